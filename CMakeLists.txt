@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.20)
+project(xtensor LANGUAGES CXX)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Threads REQUIRED)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include_directories(xtensor)
+
+# Integers wrap, and a multiply fuses with an add only where the source says so. Nothing reads
+# errno or the floating-point flags, which lets loops with sqrt or a comparison vectorise.
+add_compile_options(-Wall -Wextra -Wno-psabi -Wno-missing-field-initializers
+                    -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
+
+file(GLOB sources CONFIGURE_DEPENDS xtensor/*.cpp xtensor/_core/*.cpp xtensor/_cpu/*.cpp)
+file(GLOB loops CONFIGURE_DEPENDS xtensor/_cpu/loops/*.cpp)
+python_add_library(_native MODULE WITH_SOABI ${sources})
+target_link_libraries(_native PRIVATE Threads::Threads)
+
+function(add_instruction_set name)
+  add_library(${name} OBJECT ${loops})
+  target_compile_definitions(${name} PRIVATE XT_ISA=${name} XT_ISA_NAME="${name}")
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_link_libraries(_native PRIVATE ${name})
+endfunction()
+
+# Oldest first: of a standard-library function that several sets emit, the linker keeps the first.
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2_flags -mavx2 -mfma -mbmi2 -mf16c)
+  add_instruction_set(avx2 ${avx2_flags})
+  add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl
+                      -mprefer-vector-width=512)
+  target_compile_definitions(_native PRIVATE XT_X86)
+endif()
+
+install(TARGETS _native DESTINATION xtensor)

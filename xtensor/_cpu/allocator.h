@@ -1,0 +1,32 @@
+// A bounded cache of freed blocks, which spares large results their page faults.
+#pragma once
+
+#include <cstdint>
+
+namespace xt::cpu {
+
+// A block aligned to 64 bytes. `zeroed` tells whether it came fresh from the system as zeros.
+// Throws a memory Error, but only after the cache has been emptied.
+char* allocate(int64_t nbytes, bool* zeroed = nullptr);
+void release(char* block, int64_t nbytes);
+
+int64_t cached_bytes();
+int64_t cache_limit();
+
+// Uninitialised working memory for the length of a scope.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(int64_t count) : nbytes_(count * sizeof(T)), block_(allocate(nbytes_)) {}
+  Scratch(const Scratch&) = delete;
+  ~Scratch() { release(block_, nbytes_); }
+
+  T* data() const { return reinterpret_cast<T*>(block_); }
+  T& operator[](int64_t i) const { return data()[i]; }
+
+ private:
+  int64_t nbytes_;
+  char* block_;
+};
+
+}  // namespace xt::cpu

@@ -1,0 +1,74 @@
+// The innermost loops, which exist once per instruction set, and the choice among the sets.
+#pragma once
+
+#include "_ops/ops.h"
+
+namespace xt::cpu {
+
+// out[i] = op(in[0][i], ...) on contiguous runs. `out` may be exactly one of the inputs.
+using MapLoop = void (*)(char* out, const char* const* in, int64_t count);
+
+// A two-dimensional window on memory, with strides in bytes.
+struct Tile {
+  char* data;
+  int64_t row_stride, column_stride;
+};
+
+// Copies items of one size between any two tiles.
+using MoveLoop = void (*)(Tile to, Tile from, int64_t rows, int64_t columns);
+
+// Input for a reduction: `lines` contiguous runs of `length` items, `stride` bytes apart.
+struct Lines {
+  const char* data;
+  int64_t lines, length, stride;
+  int64_t position;    // of the first item along the reduced axes, for argmax and argmin
+  const char* centre;  // one contiguous item per total, for Reduction::deviation
+};
+
+// A reduction in steps, on running totals whose type only these loops know.
+struct ReduceLoops {
+  void (*start)(char* totals, int64_t count);
+  void (*fold_along)(char* totals, const Lines& in);   // one total per line
+  void (*fold_across)(char* totals, const Lines& in);  // one total per item of a line
+  void (*merge)(char* totals, const char* later, int64_t count);
+  void (*finish)(char* out, const char* totals, int64_t count);
+};
+constexpr int kMaxTotalBytes = 32;
+
+// Running sums or products. `carry` holds the state between calls, and starts out as `start` left it.
+struct ScanLoops {
+  void (*start)(char* carry, int64_t count);
+  void (*along)(char* carry, char* out, const char* in, int64_t count);   // one carry
+  void (*across)(char* carry, char* out, const char* in, int64_t count);  // one per item
+};
+
+// Copies the items whose mask byte is set, at most `room` of them. With no `in` it writes their
+// positions, counted from `first`.
+using CompactLoop = void (*)(char* out, int64_t room, const char* in, const char* mask,
+                             int64_t count, int64_t first);
+
+struct MatmulLoops;
+
+struct Loops {
+  const char* isa;
+  MapLoop (*map)(Op, DType);
+  MapLoop (*vector_math)(Op, DType);  // null where `map` is all there is
+  MapLoop (*cast)(DType from, DType to);
+  MoveLoop (*move)(int itemsize);
+  const ReduceLoops* (*reduce)(Reduction, DType);
+  const ScanLoops* (*scan)(Reduction, DType);
+  CompactLoop (*compact)(int itemsize);
+  int64_t (*count_set)(const char* mask, int64_t count);
+  const MatmulLoops* (*matmul)(DType);
+};
+
+// The loops in use. `select_loops` sets them once, at import.
+extern const Loops* loops;
+
+// Every set that this processor can run, the best last, ending in null.
+const Loops* const* available_loops();
+
+// Takes the set that XTENSOR_CPU_ISA names, or else the best.
+void select_loops();
+
+}  // namespace xt::cpu

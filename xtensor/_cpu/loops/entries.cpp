@@ -1,0 +1,8 @@
+#include "_cpu/loops/entries.h"
+
+namespace xt::cpu::XT_ISA {
+
+extern const Loops table = {XT_ISA_NAME,  map_loop,   vector_math_loop, cast_loop, move_loop,
+                            reduce_loops, scan_loops, compact_loop,     count_set, matmul_loops};
+
+}  // namespace xt::cpu::XT_ISA

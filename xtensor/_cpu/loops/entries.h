@@ -1,0 +1,18 @@
+// What each file of this folder contributes to its instruction set's Loops.
+#pragma once
+
+#include "_cpu/loops.h"
+
+namespace xt::cpu::XT_ISA {
+
+MapLoop map_loop(Op op, DType dtype);
+MapLoop vector_math_loop(Op op, DType dtype);
+MapLoop cast_loop(DType from, DType to);
+MoveLoop move_loop(int itemsize);
+const ReduceLoops* reduce_loops(Reduction op, DType dtype);
+const ScanLoops* scan_loops(Reduction op, DType dtype);
+CompactLoop compact_loop(int itemsize);
+int64_t count_set(const char* mask, int64_t count);
+const MatmulLoops* matmul_loops(DType dtype);
+
+}  // namespace xt::cpu::XT_ISA

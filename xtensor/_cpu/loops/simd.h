@@ -1,0 +1,52 @@
+// Vector types for the instruction set that this folder is being compiled for.
+//
+// The build compiles every file here once per instruction set, with XT_ISA naming the namespace.
+// All else must have internal linkage, or the linker may hand one set's code to another.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+namespace xt::cpu::XT_ISA {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(T);
+
+template <class T, int Lanes>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+
+template <class T, int Lanes = kLanes<T>>
+using Vector = typename VectorOf<T, Lanes>::type;
+
+// Array memory may have any alignment, so it is read and written only through these two.
+template <class T>
+T load(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+// Imported bools may hold any byte.
+template <>
+inline bool load<bool>(const void* from) {
+  return load<uint8_t>(from) != 0;
+}
+
+template <class T>
+void store(void* to, T value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+}  // namespace
+}  // namespace xt::cpu::XT_ISA

@@ -1,0 +1,105 @@
+// What the op table says about types: which dtypes an op takes and which it gives.
+#pragma once
+
+#include "_core/dtype.h"
+
+namespace xt {
+
+enum class Op : uint8_t {
+#define XT_OP(name, ...) name,
+#include "_ops/table.h"
+#undef XT_OP
+};
+
+constexpr int kMaxArity = 3;
+
+// Where NumPy accepts a dtype that the standard leaves open, a category lifts it as NumPy does.
+enum class Category : uint8_t {
+  any,
+  numeric,        // all but bool
+  real,           // all but complex
+  arithmetic,     // bool becomes int8
+  modular,        // bool becomes int8; no complex
+  integer,        // bool becomes int8; nothing floating
+  bitwise,        // bool and integers
+  logical,        // everything becomes bool
+  quotient,       // bool and integers become float64
+  floating,       // bool and integers become the narrowest float that holds them
+  real_floating,  // the same, without complex
+  stored_float,   // the same, and half types are not widened to float32 for the computation
+};
+
+enum class Result : uint8_t {
+  same,
+  boolean,
+  real,    // the real counterpart of a complex type
+  select,  // `same`, but the first operand is a condition and takes no part in promotion
+};
+
+struct OpInfo {
+  const char* name;
+  int arity;
+  Category category;
+  Result result;
+};
+
+inline constexpr OpInfo kOps[] = {
+#define XT_OP(name, arity, category, result, ...) \
+  {#name, arity, Category::category, Result::result},
+#include "_ops/table.h"
+#undef XT_OP
+};
+constexpr int kOpCount = sizeof kOps / sizeof *kOps;
+
+constexpr const OpInfo& info(Op op) { return kOps[static_cast<int>(op)]; }
+
+// The type that an op of this category computes in, given the promoted type of its operands.
+constexpr DType lift(Category category, DType t) {
+  using enum Category;
+  if (category == logical) return DType::boolean;
+  if (is_floating(t)) return t;
+  if (category == quotient) return DType::float64;
+  if (category >= floating) return promote(t, DType::float16);
+  const bool counts = category == arithmetic || category == modular || category == integer;
+  return counts && t == DType::boolean ? DType::int8 : t;
+}
+
+// Whether an op of this category computes in `t`.
+constexpr bool accepts(Category category, DType t) {
+  using enum Category;
+  if (lift(category, t) != t) return false;
+  if (category == numeric) return t != DType::boolean;
+  if (category == integer || category == bitwise) return !is_floating(t);
+  if (category == real || category == modular || category >= real_floating) {
+    return kind(t) != Kind::complex;
+  }
+  return true;
+}
+
+constexpr DType result_dtype(Op op, DType computed) {
+  const Result rule = info(op).result;
+  return rule == Result::boolean ? DType::boolean
+         : rule == Result::real  ? real_part(computed)
+                                 : computed;
+}
+
+constexpr DType operand_dtype(Op op, int position, DType computed) {
+  return position == 0 && info(op).result == Result::select ? DType::boolean : computed;
+}
+
+// `deviation` sums |x - centre|**2. Only `sum` and `prod` also exist as scans.
+enum class Reduction : uint8_t { sum, prod, max, min, any, all, argmax, argmin, deviation };
+
+inline constexpr const char* kReductionNames[] = {"sum", "prod",   "max",    "min",      "any",
+                                                  "all", "argmax", "argmin", "deviation"};
+constexpr int kReductionCount = sizeof kReductionNames / sizeof *kReductionNames;
+
+constexpr const char* name(Reduction op) { return kReductionNames[static_cast<int>(op)]; }
+constexpr bool is_positional(Reduction op) {
+  return op == Reduction::argmax || op == Reduction::argmin;
+}
+constexpr bool has_identity(Reduction op) {
+  return op != Reduction::max && op != Reduction::min && !is_positional(op);
+}
+
+}  // namespace xt
