@@ -1,0 +1,43 @@
+// The batched matrix product, and the loops that it is built from.
+#pragma once
+
+#include "_core/layout.h"
+#include "_cpu/loops.h"
+
+namespace xt::cpu {
+
+// out = a @ b. `out` is (batch..., m, n), row-major, not empty and apart from the operands.
+// `a` is (batch..., m, k) and `b` is (batch..., k, n), with k >= 1 and any strides. All three have
+// one dtype: float32, float64, an integer or bool. The result does not depend on the thread count.
+void matmul(const Tensor& out, const Tensor& a, const Tensor& b);
+
+// An (m, k) by (k, n) product.
+struct Product {
+  Tile out, a, b;
+  int64_t m, n, k;
+  bool add = false;          // to what `out` holds
+  int64_t panel_stride = 0;  // `outer` takes `b` in panels of `panel_width` columns, so far apart
+};
+
+struct BatchAxis {
+  int64_t extent, out_stride, a_stride, b_stride;
+};
+
+struct MatmulLoops {
+  // Sums outer products, with vectors along the rows of `out` and `b`, which must be contiguous.
+  void (*outer)(const Product&);
+  // Takes inner products, with vectors along k, on which both operands must be contiguous.
+  void (*inner)(const Product&);
+  // Does a run of products whose k and n are at most kTinySide. The operands may have any strides.
+  void (*tiny)(const Product&, const BatchAxis&);
+  int lanes;
+  int panel_width;
+  const void* one;
+};
+
+constexpr int kTinySide = 4;
+
+// Every tile's height divides this, so a cut at a multiple of it leaves the tiles as they were.
+constexpr int64_t kMatmulRowStep = 12;
+
+}  // namespace xt::cpu
