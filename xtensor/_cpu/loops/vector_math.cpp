@@ -156,8 +156,8 @@ struct Math {
   template <Op op>
   static V logarithm(V x, V extra) {
 #if defined(__AVX512F__)
-    // The limits come out by themselves, because every part of a constant that e meets is positive.
-    const bool ordinary = true;
+    // An infinite e or a NaN m gives the limits unaided, except through the exact sum of log10.
+    const bool ordinary = op != Op::log10 || all_ordinary(x);
     const V m = mantissa_of(x), e = exponent_of(x) - exponent_of(m);
 #else
     const bool ordinary = all_ordinary(x);
@@ -172,9 +172,10 @@ struct Math {
     } else {
       const auto& factor = op == Op::log2 ? C::log2_e : C::log10_e;
       const auto [high, low] = exact_product(f, splat<V>(factor[0]));
-      const V large = op == Op::log2 ? e + high : fma(e, C::log10_2[0], high);
-      const V tiny = fma(f, factor[1], op == Op::log2 ? low : fma(e, C::log10_2[1], low));
-      result = large + fma(s * factor[0], rest, tiny);
+      // log10 keeps the error of this sum, or powers of ten would not give integers.
+      const auto [large, lost] = exact_sum(op == Op::log2 ? e : e * C::log10_2[0], high);
+      const V tiny = op == Op::log2 ? low : fma(e, C::log10_2[1], low) + lost;
+      result = large + fma(s * factor[0], rest, fma(f, factor[1], tiny));
     }
     return ordinary ? result : with_log_limits(result, x);
   }
