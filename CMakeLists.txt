@@ -13,7 +13,7 @@ include_directories(xtensor)
 
 # Integers wrap, and a multiply fuses with an add only where the source says so. Nothing reads
 # errno or the floating-point flags, which lets loops with sqrt or a comparison vectorise.
-add_compile_options(-Wall -Wextra -Wno-psabi -Wno-missing-field-initializers
+add_compile_options(-Wall -Wextra -Wno-psabi -Wno-missing-field-initializers -Wno-invalid-offsetof
                     -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
 
 file(GLOB sources CONFIGURE_DEPENDS xtensor/*.cpp xtensor/_core/*.cpp xtensor/_cpu/*.cpp)

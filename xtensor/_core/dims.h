@@ -16,7 +16,10 @@ class SmallVector {
     reserve(count);
     for (int i = 0; i < count; ++i) push_back(value);
   }
-  SmallVector(const T* first, const T* last) { append(first, last); }
+  template <class U>
+  SmallVector(U* first, U* last) {
+    append(first, last);
+  }
   SmallVector(std::initializer_list<T> items) { append(items.begin(), items.end()); }
   SmallVector(const SmallVector& other) { *this = other; }
   ~SmallVector() {
@@ -52,7 +55,8 @@ class SmallVector {
     data_[size_++] = value;
   }
   void pop_back() { --size_; }
-  void append(const T* first, const T* last) {
+  template <class U>
+  void append(U* first, U* last) {
     for (; first != last; ++first) push_back(*first);
   }
   void insert(int position, T value) {

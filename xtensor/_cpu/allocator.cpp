@@ -35,8 +35,8 @@ SizeClass classify(int64_t nbytes) {
 
 char* system_allocate(int64_t nbytes) {
   if (nbytes < kHugePage) return static_cast<char*>(std::aligned_alloc(kAlignment, nbytes));
-  void* mapped = mmap(nullptr, nbytes + kHugePage, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapped =
+      mmap(nullptr, nbytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
   const int64_t lead = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
   char* block = static_cast<char*>(mapped) + lead;

@@ -34,8 +34,9 @@ struct ReduceLoops {
   void (*finish)(char* out, const char* totals, int64_t count);
 };
 constexpr int kMaxTotalBytes = 32;
+constexpr int kMaxTotals = 1024;  // in one call
 
-// Running sums or products. `carry` holds the state between calls, and starts out as `start` left it.
+// Running sums or products. `carry` holds the state between calls, once `start` has set it up.
 struct ScanLoops {
   void (*start)(char* carry, int64_t count);
   void (*along)(char* carry, char* out, const char* in, int64_t count);   // one carry

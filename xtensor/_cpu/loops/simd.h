@@ -7,6 +7,13 @@
 #include <cstdint>
 #include <cstring>
 
+// Before a loop whose iterations do not depend on each other: spares it the checks for overlap.
+#ifdef __clang__
+#define XT_INDEPENDENT
+#else
+#define XT_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace xt::cpu::XT_ISA {
 namespace {
 

@@ -1,0 +1,255 @@
+// The Python type of an Array: operators, conversions and attributes. Methods that are not hot
+// are added in Python.
+#include "_core/buffer.h"
+
+#include <structmember.h>
+
+#include "_core/elementwise.h"
+#include "_core/operand.h"
+#include "_core/primitive.h"
+#include "_core/views.h"
+
+namespace xt {
+namespace {
+
+Array* as_array(PyObject* self) { return reinterpret_cast<Array*>(self); }
+const Tensor& tensor_of(PyObject* self) { return as_array(self)->tensor; }
+Primitive* primitive_of(Op op) { return primitives.elementwise[static_cast<int>(op)]; }
+
+template <class... Outputs>
+PyObject* operate(Primitive* primitive, PyObject* a, PyObject* b, Outputs... out) {
+  if (!is_operand(a) || !is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
+  return guarded([&] { return invoke_with(primitive, a, b, out...); });
+}
+
+template <Op op>
+PyObject* unary(PyObject* x) {
+  return guarded([&] { return invoke_with(primitive_of(op), x); });
+}
+template <Op op>
+PyObject* binary(PyObject* a, PyObject* b) {
+  return operate(primitive_of(op), a, b);
+}
+template <Op op>
+PyObject* in_place(PyObject* a, PyObject* b) {
+  return operate(primitive_of(op), a, b, a);
+}
+template <binaryfunc Power>
+PyObject* without_modulus(PyObject* a, PyObject* b, PyObject* modulus) {
+  if (modulus != Py_None) Py_RETURN_NOTIMPLEMENTED;
+  return Power(a, b);
+}
+
+PyObject* compare(PyObject* a, PyObject* b, int which) {
+  constexpr Op kByCode[] = {Op::less,      Op::less_equal, Op::equal,
+                            Op::not_equal, Op::greater,    Op::greater_equal};
+  return operate(primitive_of(kByCode[which]), a, b);
+}
+
+PyObject* divide_with_remainder(PyObject* a, PyObject* b) {
+  if (!is_operand(a) || !is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
+  return guarded([&] {
+    return make_tuple(invoke_with(primitive_of(Op::floor_divide), a, b),
+                      invoke_with(primitive_of(Op::remainder), a, b));
+  });
+}
+
+PyObject* matmul(PyObject* a, PyObject* b) { return operate(primitives.matmul, a, b); }
+
+PyObject* matmul_in_place(PyObject* a, PyObject* b) {
+  if (!is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
+  return guarded([&] {
+    const ArrayRef product = to_array(invoke_with(primitives.matmul, a, b));
+    if (product->tensor.shape != tensor_of(a).shape) {
+      fail(ErrorType::value, "matmul: a result of shape ", product->tensor.shape,
+           " cannot replace an array of shape ", tensor_of(a).shape);
+    }
+    require_output(as_array(a), product->tensor.dtype, product->tensor.shape);
+    invoke_with(primitives.assign, a, object(product.get()));
+    return Ref::borrow(a);
+  });
+}
+
+template <unaryfunc Convert>
+PyObject* to_scalar(PyObject* self) {
+  return guarded([&] {
+    if (tensor_of(self).ndim() != 0) {
+      fail(ErrorType::type, "only a 0-d array converts to a Python scalar, but the shape is ",
+           tensor_of(self).shape);
+    }
+    return Ref::steal(Convert(invoke_with(primitives.item, self)));
+  });
+}
+
+PyObject* as_index(PyObject* self) {
+  if (is_integer(tensor_of(self).dtype)) return to_scalar<PyNumber_Index>(self);
+  return PyErr_Format(PyExc_TypeError, "an array of dtype %s is not an integer",
+                      info(tensor_of(self).dtype).name);
+}
+
+int as_bool(PyObject* self) {
+  const auto truth = [&] {
+    if (tensor_of(self).size() != 1) {
+      fail(ErrorType::value, "the truth value of an array of shape ", tensor_of(self).shape,
+           " is ambiguous; use any() or all()");
+    }
+    return PyObject_IsTrue(invoke_with(primitives.item, self));
+  };
+  return guarded(truth, -1);
+}
+
+Py_ssize_t length(PyObject* self) {
+  if (tensor_of(self).ndim()) return tensor_of(self).shape[0];
+  PyErr_SetString(PyExc_TypeError, "a 0-d array has no length and cannot be iterated over");
+  return -1;
+}
+
+PyObject* subscript(PyObject* self, PyObject* key) {
+  return guarded([&] { return get_item(as_array(self), key); });
+}
+
+int assign_subscript(PyObject* self, PyObject* key, PyObject* value) {
+  const auto assign = [&] {
+    if (!value) fail(ErrorType::value, "array elements cannot be deleted");
+    set_item(as_array(self), key, value);
+    return 0;
+  };
+  return guarded(assign, -1);
+}
+
+PyObject* row(PyObject* self, Py_ssize_t position) {
+  // Every iteration ends here, and a C++ exception would cost more than a short loop.
+  if (tensor_of(self).ndim() && (position < 0 || position >= tensor_of(self).shape[0])) {
+    return PyErr_Format(PyExc_IndexError, "index is out of bounds for axis 0");
+  }
+  return guarded([&] { return get_item(as_array(self), to_python(int64_t{position})); });
+}
+
+PyObject* iterate(PyObject* self) { return length(self) < 0 ? nullptr : PySeqIter_New(self); }
+
+// Subclasses may take further arguments for their own __init__.
+PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* keywords) {
+  return guarded([&] {
+    const Args given = items_of(args);
+    if (given.empty() || (type == array_type && (given.size() > 1 || keywords))) {
+      fail(ErrorType::type, "Array takes one positional argument, the data");
+    }
+    ArrayRef x = to_array(given[0]);
+    // The new array is a root that no hook follows, so to the old one's hook this is an export.
+    if (hook_of(x)) x = to_array(invoke_with(primitives.export_memory, object(x.get())));
+    return new_alias(x, type);
+  });
+}
+
+Ref transposed(PyObject* self, bool matrices_only) {
+  const int ndim = tensor_of(self).ndim();
+  if (matrices_only && ndim < 2) {
+    fail(ErrorType::value, "matrix_transpose: needs at least 2 dimensions, but the shape is ",
+         tensor_of(self).shape);
+  }
+  Dims axes;
+  for (int axis = 0; axis < ndim; ++axis) axes.push_back(matrices_only ? axis : ndim - 1 - axis);
+  if (matrices_only) std::swap(axes[ndim - 2], axes[ndim - 1]);
+  return invoke_with(primitives.permute, self, to_python(axes).get());
+}
+
+template <class Read>
+PyGetSetDef attribute(const char* name, const char* doc, Read) {
+  const getter get = [](PyObject* self, void*) {
+    return guarded([&] { return to_python(Read()(as_array(self))); });
+  };
+  return {name, get, nullptr, doc};
+}
+
+PyGetSetDef attributes[] = {
+    attribute("shape", "The extent of each axis.", [](Array* x) { return x->tensor.shape; }),
+    attribute("ndim", "The number of axes.", [](Array* x) { return int64_t{x->tensor.ndim()}; }),
+    attribute("size", "The number of elements.", [](Array* x) { return x->tensor.size(); }),
+    attribute("dtype", "The type of the elements.", [](Array* x) { return x->tensor.dtype; }),
+    attribute("device", "Where the elements are.", [](Array* x) { return x->device()->object; }),
+    attribute("strides", "Bytes from one element to the next along each axis.",
+              [](Array* x) { return x->tensor.strides; }),
+    attribute("itemsize", "Bytes in one element.",
+              [](Array* x) { return int64_t{itemsize(x->tensor.dtype)}; }),
+    attribute("nbytes", "Bytes in all the elements.",
+              [](Array* x) { return x->tensor.size() * itemsize(x->tensor.dtype); }),
+    attribute("data_ptr", "The address of the first element.",
+              [](Array* x) { return int64_t{reinterpret_cast<intptr_t>(x->tensor.data)}; }),
+    attribute("is_contiguous", "Whether the elements lie in row-major order without gaps.",
+              [](Array* x) { return x->tensor.is_contiguous(); }),
+    attribute("T", "A view with the axes reversed.",
+              [](Array* x) { return transposed(object(x), false); }),
+    attribute("mT", "A view with the last two axes swapped.",
+              [](Array* x) { return transposed(object(x), true); }),
+    {}};
+
+template <class Target>
+PyType_Slot slot(int id, Target* target) {
+  return {id, reinterpret_cast<void*>(target)};
+}
+
+}  // namespace
+
+void bind_array_type(PyObject* module) {
+  static char doc[] =
+      "Array(data, /)\n--\n\n"
+      "An n-dimensional array on some device. It shares memory with `data` where it can.";
+  static PyMemberDef members[] = {
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Array, weak_references), READONLY}, {}};
+  PyType_Slot slots[] = {slot(Py_tp_doc, doc),
+                         slot(Py_tp_new, construct),
+                         slot(Py_tp_dealloc, array_dealloc),
+                         slot(Py_tp_traverse, array_traverse),
+                         slot(Py_tp_clear, array_clear),
+                         slot(Py_tp_members, members),
+                         slot(Py_tp_getset, attributes),
+                         slot(Py_tp_richcompare, compare),
+                         slot(Py_tp_iter, iterate),
+                         slot(Py_bf_getbuffer, array_get_buffer),
+                         slot(Py_mp_subscript, subscript),
+                         slot(Py_mp_ass_subscript, assign_subscript),
+                         slot(Py_sq_length, length),
+                         slot(Py_sq_item, row),
+                         slot(Py_nb_bool, as_bool),
+                         slot(Py_nb_int, to_scalar<PyNumber_Long>),
+                         slot(Py_nb_float, to_scalar<PyNumber_Float>),
+                         slot(Py_nb_index, as_index),
+                         slot(Py_nb_absolute, unary<Op::abs>),
+                         slot(Py_nb_negative, unary<Op::negative>),
+                         slot(Py_nb_positive, unary<Op::positive>),
+                         slot(Py_nb_invert, unary<Op::bitwise_invert>),
+                         slot(Py_nb_add, binary<Op::add>),
+                         slot(Py_nb_subtract, binary<Op::subtract>),
+                         slot(Py_nb_multiply, binary<Op::multiply>),
+                         slot(Py_nb_true_divide, binary<Op::divide>),
+                         slot(Py_nb_floor_divide, binary<Op::floor_divide>),
+                         slot(Py_nb_remainder, binary<Op::remainder>),
+                         slot(Py_nb_divmod, divide_with_remainder),
+                         slot(Py_nb_power, without_modulus<binary<Op::pow>>),
+                         slot(Py_nb_and, binary<Op::bitwise_and>),
+                         slot(Py_nb_or, binary<Op::bitwise_or>),
+                         slot(Py_nb_xor, binary<Op::bitwise_xor>),
+                         slot(Py_nb_lshift, binary<Op::bitwise_left_shift>),
+                         slot(Py_nb_rshift, binary<Op::bitwise_right_shift>),
+                         slot(Py_nb_matrix_multiply, matmul),
+                         slot(Py_nb_inplace_add, in_place<Op::add>),
+                         slot(Py_nb_inplace_subtract, in_place<Op::subtract>),
+                         slot(Py_nb_inplace_multiply, in_place<Op::multiply>),
+                         slot(Py_nb_inplace_true_divide, in_place<Op::divide>),
+                         slot(Py_nb_inplace_floor_divide, in_place<Op::floor_divide>),
+                         slot(Py_nb_inplace_remainder, in_place<Op::remainder>),
+                         slot(Py_nb_inplace_power, without_modulus<in_place<Op::pow>>),
+                         slot(Py_nb_inplace_and, in_place<Op::bitwise_and>),
+                         slot(Py_nb_inplace_or, in_place<Op::bitwise_or>),
+                         slot(Py_nb_inplace_xor, in_place<Op::bitwise_xor>),
+                         slot(Py_nb_inplace_lshift, in_place<Op::bitwise_left_shift>),
+                         slot(Py_nb_inplace_rshift, in_place<Op::bitwise_right_shift>),
+                         slot(Py_nb_inplace_matrix_multiply, matmul_in_place),
+                         {}};
+  PyType_Spec spec = {"xtensor.Array", sizeof(Array), 0,
+                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
+  array_type = reinterpret_cast<PyTypeObject*>(Ref::steal(PyType_FromSpec(&spec)).release());
+  check(PyModule_AddType(module, array_type));
+}
+
+}  // namespace xt

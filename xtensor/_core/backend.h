@@ -1,0 +1,82 @@
+// The seam between the call path and a device: allocation, transfer and a few kernels.
+//
+// The call path has checked shapes, dtypes and overlap, and never passes an empty output. It may
+// have released the GIL round any method but `allocate` and `release`.
+#pragma once
+
+#include <span>
+
+#include "_core/error.h"
+#include "_core/layout.h"
+#include "_ops/ops.h"
+
+namespace xt {
+
+struct Block {
+  char* data = nullptr;
+  int64_t nbytes = 0;
+  void* handle = nullptr;  // the back end's own
+  bool zeroed = false;
+};
+
+// int64 positions along one axis of the array that a gather reads or a scatter writes.
+struct Index {
+  Tensor positions;  // from -extent up to but not including extent
+  int64_t extent, stride;
+  int axis;  // for messages
+};
+
+[[noreturn]] inline void fail_index(int64_t position, int axis, int64_t extent) {
+  fail(ErrorType::index, "index ", position, " is out of bounds for axis ", axis, " with size ",
+       extent);
+}
+
+class Backend {
+ public:
+  virtual Block allocate(int64_t nbytes) = 0;
+  virtual void release(const Block& block) noexcept = 0;
+
+  // Between host memory and the device's.
+  virtual void upload(char* to, const char* host, int64_t nbytes) = 0;
+  virtual void download(char* host, const char* from, int64_t nbytes) = 0;
+
+  // out = op(in...), computed in `dtype`. Inputs broadcast to out's shape; inputs and output may
+  // have any dtype, and are cast on the way. An input overlaps `out` exactly or not at all.
+  virtual void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) = 0;
+
+  // Folds `x`, cast to `dtype` and not empty, over `axes`. `out` and `centre` have x's shape with
+  // ones on those axes. Positions count in row-major order over the folded axes.
+  virtual void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
+                      const Tensor* centre) = 0;
+
+  // The next three work along the last axis. A scan casts `x` to out's dtype.
+  virtual void scan(Reduction op, const Tensor& out, const Tensor& x) = 0;
+  // Stable, with NaN as the largest value.
+  virtual void argsort(const Tensor& out, const Tensor& x, bool descending) = 0;
+  // Positions of the extremes in order: the earlier among equals first, and NaN last.
+  virtual void top_k(const Tensor& out, const Tensor& x, bool largest) = 0;
+
+  // Where each of `values` belongs in `sorted`. All three are vectors.
+  virtual void search(const Tensor& out, const Tensor& sorted, const Tensor& values,
+                      bool right) = 0;
+
+  // All tensors have one shape, and each element of `x` is displaced by its positions times their
+  // strides. A gather reports bad positions; those of a scatter have been checked.
+  virtual void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices) = 0;
+  virtual void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) = 0;
+
+  // How many items of a contiguous mask are set, and those items of a contiguous `x`, or without
+  // `x` their positions.
+  virtual int64_t count(const Tensor& mask) = 0;
+  virtual void compact(const Tensor& out, const Tensor* x, const Tensor& mask) = 0;
+
+  // (..., m, k) by (..., k, n) with k > 0, of one dtype and batch shape. Dtypes without a kernel
+  // go to the device's array library.
+  virtual bool has_matmul(DType dtype) = 0;
+  virtual void matmul(const Tensor& out, const Tensor& a, const Tensor& b) = 0;
+
+ protected:
+  ~Backend() = default;
+};
+
+}  // namespace xt

@@ -1,0 +1,88 @@
+// Sharing memory by address: the buffer protocol in both directions, and raw pointers.
+#include "_core/buffer.h"
+
+#include "_core/primitive.h"
+
+namespace xt {
+namespace {
+
+// Every way of handing memory to others starts here. They may write, so it counts as a write.
+Ref export_memory(ArrayRef x) {
+  announce_write(x);
+  x->storage->shared = true;
+  return new_alias(x);
+}
+
+// A NumPy array in native byte order. It is not `shared` if nothing else refers to it.
+Ref from_numpy(PyObject* array, bool shared) {
+  const DType dtype = to_dtype(Ref::steal(PyObject_GetAttrString(array, "dtype")));
+  // No format is asked for, as NumPy has none for bfloat16.
+  Py_buffer view;
+  check(PyObject_GetBuffer(array, &view, PyBUF_STRIDES));
+  const Tensor tensor{
+      {Dims(view.shape, view.shape + view.ndim), Dims(view.strides, view.strides + view.ndim)},
+      static_cast<char*>(view.buf),
+      dtype};
+  const bool readonly = view.readonly;
+  PyBuffer_Release(&view);
+  ArrayRef x = import_array(tensor, &host, array, readonly);
+  x->storage->shared = shared;
+  return x;
+}
+
+Ref from_pointer(int64_t address, Dims shape, Dims strides, DType dtype, Device* device,
+                 PyObject* owner, bool readonly) {
+  if (shape.size() != strides.size()) {
+    fail(ErrorType::value, "strides ", strides, " do not match shape ", shape);
+  }
+  return import_array({{shape, strides}, reinterpret_cast<char*>(address), dtype}, device, owner,
+                      readonly);
+}
+
+char required_order(int flags) {
+  if ((flags & PyBUF_F_CONTIGUOUS) == PyBUF_F_CONTIGUOUS) return 'F';
+  if ((flags & PyBUF_ANY_CONTIGUOUS) == PyBUF_ANY_CONTIGUOUS) return 'A';
+  return (flags & PyBUF_C_CONTIGUOUS) == PyBUF_STRIDES ? 0 : 'C';
+}
+
+void get_buffer(Array* self, Py_buffer* view, int flags) {
+  if (self->device() != &host) {
+    fail(ErrorType::buffer, "an array on ", self->device()->name, " has no buffer");
+  }
+  const char* format = info(self->tensor.dtype).format;
+  if (!format && (flags & PyBUF_FORMAT)) {
+    fail(ErrorType::buffer, "the buffer protocol has no format for ", self->tensor.dtype);
+  }
+  ArrayRef x = to_array(invoke_with(primitives.export_memory, object(self)));
+  if (x->readonly && (flags & PyBUF_WRITABLE)) fail(ErrorType::buffer, "the array is read-only");
+  Tensor& tensor = x->tensor;
+  *view = {.buf = tensor.data,
+           .len = tensor.size() * itemsize(tensor.dtype),
+           .itemsize = itemsize(tensor.dtype),
+           .readonly = x->readonly,
+           .ndim = tensor.ndim(),
+           .format = flags & PyBUF_FORMAT ? const_cast<char*>(format) : nullptr,
+           .shape = reinterpret_cast<Py_ssize_t*>(tensor.shape.begin()),
+           .strides = reinterpret_cast<Py_ssize_t*>(tensor.strides.begin())};
+  if (const char order = required_order(flags); order && !PyBuffer_IsContiguous(view, order)) {
+    fail(ErrorType::buffer, "a contiguous buffer is needed, but the strides are ", tensor.strides);
+  }
+  if ((flags & PyBUF_STRIDES) != PyBUF_STRIDES) view->strides = nullptr;
+  if (!(flags & PyBUF_ND)) view->shape = nullptr, view->ndim = 1;
+  view->obj = x.release();
+}
+
+}  // namespace
+
+int array_get_buffer(PyObject* self, Py_buffer* view, int flags) {
+  view->obj = nullptr;
+  return guarded([&] { return get_buffer(reinterpret_cast<Array*>(self), view, flags), 0; }, -1);
+}
+
+void bind_buffers(PyObject* module) {
+  primitives.export_memory = define_primitive<export_memory>(module, "export");
+  define_function<from_numpy>(module, "from_numpy");
+  define_function<from_pointer>(module, "from_pointer");
+}
+
+}  // namespace xt

@@ -1,0 +1,183 @@
+// The primitives that create, copy and move elements.
+#include "_core/copy.h"
+
+#include <vector>
+
+#include "_core/operand.h"
+#include "_core/primitive.h"
+
+namespace xt {
+namespace {
+
+Ref empty(Dims shape, PyObject* dtype, Device* device) {
+  return new_array(shape, dtype == Py_None ? default_float() : to_dtype(dtype), device);
+}
+
+DType inferred_dtype(const Operand& value) {
+  if (!value.is_weak()) return value.dtype();
+  if (is_floating(value.dtype())) return promote_weak(default_float(), value.dtype());
+  const bool big =
+      value.dtype() == DType::int64 && compare_to_range(value.scalar(), DType::int64) > 0;
+  return big ? DType::uint64 : value.dtype();
+}
+
+Ref full(Dims shape, PyObject* scalar, PyObject* dtype, Device* device) {
+  Operand value(scalar);
+  if (value.array()) fail(ErrorType::type, "expected a scalar, not ", type_name(scalar));
+  const DType type = dtype == Py_None ? inferred_dtype(value) : to_dtype(dtype);
+  const Tensor& item = value.tensor(type);
+  ArrayRef x = new_array(shape, type, device);
+  const bool zeros = x->storage->block.zeroed &&
+                     std::all_of(item.data, item.data + itemsize(type), [](char c) { return !c; });
+  if (!zeros) copy_elements(device, x->tensor, item);
+  return x;
+}
+
+Ref cast(ArrayRef x, DType dtype) {
+  require_castable(x->tensor.dtype, dtype);
+  return copy_as(x, dtype);
+}
+
+Ref transfer(ArrayRef x, Device* device) {
+  const DType dtype = x->tensor.dtype;
+  if (x->device() != &host && device != &host) x = to_array(transfer(std::move(x), &host));
+  x = contiguous_as(x, dtype);
+  ArrayRef result = new_array(x->tensor.shape, dtype, device);
+  const int64_t nbytes = x->tensor.size() * itemsize(dtype);
+  if (nbytes && device == &host) x->backend().download(result->tensor.data, x->tensor.data, nbytes);
+  if (nbytes && device != &host)
+    device->backend->upload(result->tensor.data, x->tensor.data, nbytes);
+  return result;
+}
+
+Ref assign(ArrayRef x, PyObject* source) {
+  require_writable(x);
+  Operand value(source);
+  if (value.array()) {
+    require_same_device(x, value.array());
+    require_castable(value.dtype(), x->tensor.dtype);
+  }
+  Tensor from = fit_for_assignment(value.tensor(x->tensor.dtype), x->tensor.shape);
+  announce_write(x);
+  if (value.array() && may_overlap(x->tensor, from)) {
+    if (from.dtype == x->tensor.dtype && same_elements(x->tensor, from)) return none();
+    value.separate_from(x->tensor);
+    from = fit_for_assignment(value.array()->tensor, x->tensor.shape);
+  }
+  copy_elements(x->device(), x->tensor, from);
+  return none();
+}
+
+Ref concat(PyObject* sequence, int64_t given_axis) {
+  const Ref listed = Ref::steal(PySequence_Tuple(sequence));
+  std::vector<ArrayRef> parts;
+  parts.reserve(items_of(listed).size());
+  for (PyObject* part : items_of(listed)) parts.push_back(to_array(part));
+  if (parts.empty()) fail(ErrorType::value, "needs at least one array");
+  const Tensor& first = parts[0]->tensor;
+  if (first.ndim() == 0) fail(ErrorType::value, "0-d arrays have no axis to join along");
+  const int axis = normalize_axis(given_axis, first.ndim());
+
+  Dims shape = first.shape;
+  Promotion promotion;
+  int64_t total = 0;
+  for (const ArrayRef& part : parts) {
+    require_same_device(parts[0], part);
+    promotion.add(part->tensor.dtype, false);
+    if (part->tensor.ndim() == shape.size()) shape[axis] = part->tensor.shape[axis];
+    if (part->tensor.shape != shape) {
+      fail(ErrorType::value, "shapes ", first.shape, " and ", part->tensor.shape,
+           " must match on every axis but ", axis);
+    }
+    if (__builtin_add_overflow(total, shape[axis], &total)) {
+      fail(ErrorType::value, "the result is too big");
+    }
+  }
+  shape[axis] = total;
+  ArrayRef result = new_array(shape, promotion.result(), parts[0]->device());
+  Tensor window = result->tensor;
+  for (const ArrayRef& part : parts) {
+    window.shape[axis] = part->tensor.shape[axis];
+    copy_elements(result->device(), window, part->tensor);
+    window.data += window.shape[axis] * window.strides[axis];
+  }
+  return result;
+}
+
+Ref item(ArrayRef x) {
+  if (x->tensor.size() != 1) {
+    fail(ErrorType::value, "needs exactly one element, but the shape is ", x->tensor.shape);
+  }
+  return read_item(x);
+}
+
+}  // namespace
+
+void require_castable(DType from, DType to) {
+  if (kind(from) != Kind::complex || kind(to) == Kind::complex || to == DType::boolean) return;
+  fail(ErrorType::type, "casting ", from, " to ", to,
+       " would drop the imaginary part; take real() or abs() first");
+}
+
+void copy_elements(Device* device, const Tensor& to, const Tensor& from) {
+  const int64_t size = to.size();
+  if (size == 0) return;
+  const Tensor* source = &from;
+  const KernelScope scope(device, size);
+  device->backend->map(Op::copy, to.dtype, to, &source);
+}
+
+void fill(Device* device, const Tensor& to, PyObject* scalar) {
+  copy_elements(device, to, Operand(scalar).tensor(to.dtype));
+}
+
+ArrayRef copy_as(Array* x, DType dtype, bool row_major) {
+  const Layout* order = row_major ? nullptr : memory_order(x->tensor);
+  ArrayRef result = new_array(x->tensor.shape, dtype, x->device(), order);
+  copy_elements(x->device(), result->tensor, x->tensor);
+  return result;
+}
+
+ArrayRef contiguous_as(Array* x, DType dtype) {
+  return x->tensor.is_contiguous() ? cast_if_needed(x, dtype) : copy_as(x, dtype, true);
+}
+
+ArrayRef cast_if_needed(Array* x, DType dtype, const Tensor* written) {
+  const bool exposed = written && may_overlap(*written, x->tensor);
+  return x->tensor.dtype == dtype && !exposed ? ArrayRef::borrow(x) : copy_as(x, dtype);
+}
+
+Tensor fit_for_assignment(Tensor value, const Dims& shape) {
+  const Dims given = value.shape;
+  while (value.ndim() > shape.size() && value.shape[0] == 1) value.erase_axis(0);
+  if (!broadcasts_to(value.shape, shape)) {
+    fail(ErrorType::value, "cannot broadcast a value of shape ", given, " to shape ", shape);
+  }
+  return value;
+}
+
+const Layout* memory_order(const Tensor& x) {
+  if (x.ndim() < 2 || x.is_contiguous()) return nullptr;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (x.strides[axis] == 0 && x.shape[axis] > 1) return nullptr;
+  }
+  return &x;
+}
+
+Ref read_item(Array* x) {
+  Item item{};
+  x->backend().download(item.bytes, x->tensor.data, itemsize(x->tensor.dtype));
+  return from_item(item, x->tensor.dtype);
+}
+
+void bind_copies(PyObject* module) {
+  define_primitive<empty>(module, "empty");
+  define_primitive<full>(module, "full");
+  define_primitive<cast>(module, "astype");
+  define_primitive<transfer>(module, "transfer");
+  define_primitive<concat>(module, "concat");
+  primitives.assign = define_primitive<assign>(module, "assign");
+  primitives.item = define_primitive<item>(module, "item");
+}
+
+}  // namespace xt

@@ -1,0 +1,29 @@
+// Copies, casts and fills, for the primitives that need one on the way. No hook sees these.
+#pragma once
+
+#include "_core/array.h"
+
+namespace xt {
+
+// Refuses complex to real, which would drop the imaginary part.
+void require_castable(DType from, DType to);
+
+// `from` broadcasts to `to`, and does not overlap it.
+void copy_elements(Device* device, const Tensor& to, const Tensor& from);
+void fill(Device* device, const Tensor& to, PyObject* scalar);
+
+// A dense copy, with its axes nested as those of `x` are, or row-major.
+ArrayRef copy_as(Array* x, DType dtype, bool row_major = false);
+// These two give `x` itself if that will do, which it does not if it overlaps `written`.
+ArrayRef contiguous_as(Array* x, DType dtype);
+ArrayRef cast_if_needed(Array* x, DType dtype, const Tensor* written = nullptr);
+
+// `value` without the leading axes of extent 1 that an assignment to `shape` ignores.
+Tensor fit_for_assignment(Tensor value, const Dims& shape);
+
+// The layout whose order of axes a result of x's shape should follow, or null for row-major.
+const Layout* memory_order(const Tensor& x);
+
+Ref read_item(Array* x);
+
+}  // namespace xt

@@ -1,0 +1,145 @@
+// The primitives that select elements by positions or by a mask.
+#include <vector>
+
+#include "_core/copy.h"
+#include "_core/operand.h"
+#include "_core/primitive.h"
+
+namespace xt {
+namespace {
+
+void check_bounds(const Array* positions, const Index& index) {
+  const Tensor& all = positions->tensor;
+  if (all.size() == 0) return;
+  const ArrayRef extreme = new_array(Dims(all.ndim(), 1), all.dtype, positions->device());
+  for (Reduction op : {Reduction::max, Reduction::min}) {
+    positions->backend().reduce(op, all.dtype, extreme->tensor, all, ~Axes{0}, nullptr);
+    const Ref found = read_item(extreme);
+    const int64_t position = PyNumber_AsSsize_t(found, nullptr);
+    if (position < -index.extent || position >= index.extent) {
+      fail(ErrorType::index, "index ", found.get(), " is out of bounds for axis ", index.axis,
+           " with size ", index.extent);
+    }
+  }
+}
+
+// Arrays of positions for consecutive axes of `x`. Their broadcast shape replaces those axes.
+struct Selection {
+  Tensor elements;  // of x, at position 0 on the indexed axes
+  std::vector<Index> indices;
+  std::vector<ArrayRef> arrays;
+
+  Selection(Array* x, PyObject* sequence, int64_t given_axis, bool writing) : elements(x->tensor) {
+    const int first = normalize_axis(given_axis, x->tensor.ndim());
+    const Ref listed = Ref::steal(PySequence_Tuple(sequence));
+    if (first + std::ssize(items_of(listed)) > x->tensor.ndim()) {
+      fail(ErrorType::index, "too many indices for an array of shape ", x->tensor.shape);
+    }
+    Dims block;
+    for (PyObject* item : items_of(listed)) {
+      ArrayRef positions = to_array(item);
+      require_same_device(x, positions);
+      if (!is_integer(positions->tensor.dtype)) {
+        fail(ErrorType::index, "indices must be integers, not ", positions->tensor.dtype);
+      }
+      if (const Dims before = block; !broadcast_into(block, positions->tensor.shape)) {
+        fail(ErrorType::index, "index arrays of shapes ", before, " and ", positions->tensor.shape,
+             " cannot be broadcast together");
+      }
+      const int axis = first + indices.size();
+      indices.push_back({{}, x->tensor.shape[axis], x->tensor.strides[axis], axis});
+      arrays.push_back(std::move(positions));
+      elements.erase_axis(first);
+    }
+    const int trailing = elements.ndim() - first;
+    for (int i = 0; i < block.size(); ++i) elements.insert_axis(first + i, block[i], 0);
+    const bool empty = checked_nbytes(elements.shape, elements.dtype) == 0;
+    const bool unused = std::find(block.begin(), block.end(), 0) != block.end();
+
+    for (size_t k = 0; k < indices.size(); ++k) {
+      // A write must not stop halfway, no kernel runs for an empty result, and a cast would turn
+      // large uint64 positions into valid negative ones.
+      if (!unused && (writing || empty || arrays[k]->tensor.dtype == DType::uint64)) {
+        check_bounds(arrays[k], indices[k]);
+      }
+      arrays[k] = cast_if_needed(arrays[k], DType::int64, writing ? &x->tensor : nullptr);
+      Tensor positions = arrays[k]->tensor;
+      for (int i = 0; i < trailing; ++i) positions.add_axis(1, 0);
+      indices[k].positions = broadcast(positions, elements.shape);
+    }
+  }
+};
+
+Ref gather(ArrayRef x, PyObject* indices, int64_t axis) {
+  const Selection selection(x, indices, axis, false);
+  ArrayRef result = new_array(selection.elements.shape, x->tensor.dtype, x->device());
+  if (const int64_t size = result->tensor.size()) {
+    const KernelScope scope(x->device(), size);
+    x->backend().gather(result->tensor, selection.elements, selection.indices);
+  }
+  return result;
+}
+
+Ref scatter(ArrayRef x, PyObject* indices, int64_t axis, PyObject* source) {
+  require_writable(x);
+  const Selection selection(x, indices, axis, true);
+  const Dims& shape = selection.elements.shape;
+  const DType dtype = x->tensor.dtype;
+  const Operand value(source);
+  ArrayRef values;
+  if (Array* given = value.array()) {
+    require_same_device(x, given);
+    require_castable(value.dtype(), dtype);
+    values = cast_if_needed(given, dtype, &x->tensor);
+  } else {
+    values = new_array({}, dtype, x->device());
+    fill(x->device(), values->tensor, source);
+  }
+  const Tensor from = broadcast(fit_for_assignment(values->tensor, shape), shape);
+  announce_write(x);
+  if (const int64_t size = from.size()) {
+    const KernelScope scope(x->device(), size);
+    x->backend().scatter(selection.elements, selection.indices, from);
+  }
+  return none();
+}
+
+// The elements of `x` where `mask` is true, or without `x` their row-major positions.
+Ref select(Array* x, ArrayRef mask) {
+  mask = contiguous_as(mask, DType::boolean);
+  const ArrayRef source = x ? contiguous_as(x, x->tensor.dtype) : ArrayRef();
+  const int64_t size = mask->tensor.size();
+  int64_t count = 0;
+  if (size) {
+    const KernelScope scope(mask->device(), size / 16);
+    count = mask->backend().count(mask->tensor);
+  }
+  ArrayRef result = new_array({count}, x ? x->tensor.dtype : DType::int64, mask->device());
+  if (count) {
+    const KernelScope scope(mask->device(), size);
+    mask->backend().compact(result->tensor, x ? &source->tensor : nullptr, mask->tensor);
+  }
+  return result;
+}
+
+Ref compress(ArrayRef x, ArrayRef mask) {
+  require_same_device(x, mask);
+  if (x->tensor.shape != mask->tensor.shape) {
+    fail(ErrorType::index, "a mask of shape ", mask->tensor.shape, " does not match shape ",
+         x->tensor.shape);
+  }
+  return select(x, std::move(mask));
+}
+
+Ref flatnonzero(ArrayRef x) { return select(nullptr, std::move(x)); }
+
+}  // namespace
+
+void bind_gathers(PyObject* module) {
+  define_primitive<gather>(module, "gather");
+  define_primitive<scatter>(module, "scatter");
+  define_primitive<compress>(module, "compress");
+  define_primitive<flatnonzero>(module, "flatnonzero");
+}
+
+}  // namespace xt

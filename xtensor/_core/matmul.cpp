@@ -1,0 +1,60 @@
+#include "_core/copy.h"
+#include "_core/primitive.h"
+
+namespace xt {
+namespace {
+
+// The stack of matrices in `x` broadcast to `batch`.
+Tensor stacked(const Tensor& x, Dims batch) {
+  batch.append(x.shape.end() - 2, x.shape.end());
+  return batch == x.shape ? x : broadcast(x, batch);
+}
+
+Ref matmul(ArrayRef x1, ArrayRef x2) {
+  require_same_device(x1, x2);
+  const auto mismatch = [&](const auto&... reason) {
+    fail(ErrorType::value, "shapes ", x1->tensor.shape, " and ", x2->tensor.shape,
+         " do not match: ", reason...);
+  };
+  if (x1->tensor.ndim() == 0 || x2->tensor.ndim() == 0) mismatch("a 0-d array is no matrix");
+  const DType dtype = promote(x1->tensor.dtype, x2->tensor.dtype);
+  const bool native = x1->backend().has_matmul(dtype);
+  const DType working = !native && is_half(dtype) ? DType::float32 : dtype;
+  x1 = cast_if_needed(x1, working);
+  x2 = cast_if_needed(x2, working);
+  if (working != dtype) return copy_as(to_array(matmul(std::move(x1), std::move(x2))), dtype);
+
+  Tensor a = x1->tensor, b = x2->tensor;
+  if (a.ndim() == 1) a.insert_axis(0, 1, 0);
+  if (b.ndim() == 1) b.add_axis(1, 0);
+  const int64_t depth = a.shape.back();
+  if (depth != b.shape[b.ndim() - 2]) mismatch(depth, " != ", b.shape[b.ndim() - 2]);
+  Dims batch(a.shape.begin(), a.shape.end() - 2);
+  if (!broadcast_into(batch, Dims(b.shape.begin(), b.shape.end() - 2))) {
+    mismatch("the stacks cannot be broadcast together");
+  }
+  if (!native) return call_with(callbacks.matmul, Ref(new_alias(x1)), Ref(new_alias(x2)));
+
+  Dims shape = batch;
+  shape.push_back(a.shape[a.ndim() - 2]);
+  shape.push_back(b.shape.back());
+  ArrayRef result = new_array(shape, dtype, x1->device());
+  Tensor& out = result->tensor;
+  if (depth == 0) {
+    fill(x1->device(), out, Py_False);
+  } else if (const int64_t size = out.size()) {
+    const KernelScope scope(x1->device(), size * std::min<int64_t>(depth, 1 << 20) / 16);
+    x1->backend().matmul(out, stacked(a, batch), stacked(b, batch));
+  }
+  if (x2->tensor.ndim() == 1) out.erase_axis(batch.size() + 1);
+  if (x1->tensor.ndim() == 1) out.erase_axis(batch.size());
+  return result;
+}
+
+}  // namespace
+
+void bind_matmul(PyObject* module) {
+  primitives.matmul = define_primitive<matmul>(module, "matmul");
+}
+
+}  // namespace xt

@@ -1,0 +1,160 @@
+// The primitives that work along axes: reductions, scans, ordering and search.
+#include "_core/copy.h"
+#include "_core/primitive.h"
+
+namespace xt {
+namespace {
+
+// The dtype that a sum or product is taken in. Back ends accumulate in wider types, so `x` is
+// cast beforehand where that would hide a rounding.
+DType arithmetic_dtype(ArrayRef& x, PyObject* requested) {
+  const DType own = x->tensor.dtype;
+  if (requested == Py_None) {
+    return is_floating(own)                      ? own
+           : kind(own) == Kind::unsigned_integer ? DType::uint64
+                                                 : DType::int64;
+  }
+  const DType dtype = to_dtype(requested);
+  require_castable(own, dtype);
+  if (dtype == DType::boolean || is_half(dtype)) x = cast_if_needed(x, dtype);
+  return dtype;
+}
+
+// op(x, axis, keepdims, extra), where extra is the dtype of a sum or product, the centre of a
+// deviation, and otherwise left out.
+Ref reduce(Primitive* self, Args args) {
+  const Reduction op = Reduction(self->code);
+  const bool arithmetic = op == Reduction::sum || op == Reduction::prod;
+  require_arguments(args, arithmetic || op == Reduction::deviation ? 4 : 3);
+  ArrayRef x = to_array(args[0]);
+  if (is_positional(op) && args[1] != Py_None) to_integer(args[1]);
+  const Axes axes = to_axes(args[1], x->tensor.ndim());
+  const bool keepdims = from_python<bool>(args[2]);
+  const bool logical = op == Reduction::any || op == Reduction::all;
+  const DType dtype = arithmetic ? arithmetic_dtype(x, args[3])
+                      : logical  ? DType::boolean
+                                 : x->tensor.dtype;
+
+  Dims kept;
+  for (int axis = 0; axis < x->tensor.ndim(); ++axis) {
+    kept.push_back(contains(axes, axis) ? 1 : x->tensor.shape[axis]);
+    if (contains(axes, axis) && x->tensor.shape[axis] == 0 && !has_identity(op)) {
+      fail(ErrorType::value, "axis ", axis, " of shape ", x->tensor.shape, " is empty");
+    }
+  }
+  ArrayRef centre;
+  if (op == Reduction::deviation) {
+    centre = to_array(args[3]);
+    require_same_device(x, centre);
+    if (kind(dtype) > Kind::real || kind(centre->tensor.dtype) != Kind::real ||
+        centre->tensor.shape != kept) {
+      fail(ErrorType::value, "needs real data and a floating centre of shape ", kept);
+    }
+  }
+  const DType working = centre ? centre->tensor.dtype : dtype;
+  ArrayRef result = new_array(kept, is_positional(op) ? DType::int64 : working, x->device());
+  if (const int64_t size = x->tensor.size()) {
+    const KernelScope scope(x->device(), size);
+    x->backend().reduce(op, working, result->tensor, x->tensor, axes,
+                        centre ? &centre->tensor : nullptr);
+  } else {
+    fill(x->device(), result->tensor,
+         op == Reduction::prod || op == Reduction::all ? Py_True : Py_False);
+  }
+  for (int axis = kept.size(); axis-- && !keepdims;) {
+    if (contains(axes, axis)) result->tensor.erase_axis(axis);
+  }
+  return result;
+}
+
+Tensor with_axis_last(Tensor x, int axis) {
+  x.add_axis(x.shape[axis], x.strides[axis]);
+  x.erase_axis(axis);
+  return x;
+}
+
+template <Reduction op>
+Ref scan(ArrayRef x, int64_t given_axis, PyObject* requested, bool include_initial) {
+  const int axis = normalize_axis(given_axis, x->tensor.ndim());
+  const DType dtype = arithmetic_dtype(x, requested);
+  Dims shape = x->tensor.shape;
+  shape[axis] += include_initial;
+  ArrayRef result = new_array(shape, dtype, x->device());
+  Tensor out = with_axis_last(result->tensor, axis);
+  if (include_initial) {
+    out.shape.back() = 1;
+    fill(x->device(), out, op == Reduction::prod ? Py_True : Py_False);
+    out.shape.back() = x->tensor.shape[axis];
+    out.data += out.strides.back();
+  }
+  if (const int64_t size = out.size()) {
+    const KernelScope scope(x->device(), size);
+    x->backend().scan(op, out, with_axis_last(x->tensor, axis));
+  }
+  return result;
+}
+
+void require_ordered(DType dtype) {
+  if (kind(dtype) == Kind::complex) fail(ErrorType::type, "not defined for ", dtype);
+}
+
+// The first `count` positions along an axis, in the order that a back end's kernel gives.
+Ref positions(Array* x, int axis, int64_t count,
+              void (Backend::*kernel)(const Tensor&, const Tensor&, bool), bool flag) {
+  require_ordered(x->tensor.dtype);
+  Dims shape = x->tensor.shape;
+  shape[axis] = count;
+  ArrayRef result = new_array(shape, DType::int64, x->device());
+  if (result->tensor.size()) {
+    const KernelScope scope(x->device(), x->tensor.size());
+    (x->backend().*kernel)(with_axis_last(result->tensor, axis), with_axis_last(x->tensor, axis),
+                           flag);
+  }
+  return result;
+}
+
+Ref argsort(ArrayRef x, int64_t given_axis, bool descending) {
+  const int axis = normalize_axis(given_axis, x->tensor.ndim());
+  return positions(x, axis, x->tensor.shape[axis], &Backend::argsort, descending);
+}
+
+Ref top_k(ArrayRef x, int64_t k, int64_t given_axis, bool largest) {
+  const int axis = normalize_axis(given_axis, x->tensor.ndim());
+  if (k < 0 || k > x->tensor.shape[axis]) {
+    fail(ErrorType::value, "k is ", k, ", but axis ", axis, " has size ", x->tensor.shape[axis]);
+  }
+  return positions(x, axis, k, &Backend::top_k, largest);
+}
+
+Ref searchsorted(ArrayRef sorted, ArrayRef values, bool right) {
+  require_same_device(sorted, values);
+  if (sorted->tensor.ndim() != 1) {
+    fail(ErrorType::value, "the sorted array must be 1-d, but has shape ", sorted->tensor.shape);
+  }
+  const DType dtype = promote(sorted->tensor.dtype, values->tensor.dtype);
+  require_ordered(dtype);
+  sorted = cast_if_needed(sorted, dtype);
+  values = contiguous_as(values, dtype);
+  ArrayRef result = new_array(values->tensor.shape, DType::int64, values->device());
+  if (const int64_t size = result->tensor.size()) {
+    const KernelScope scope(values->device(), size);
+    values->backend().search({{{size}, {8}}, result->tensor.data, DType::int64}, sorted->tensor,
+                             {{{size}, {itemsize(dtype)}}, values->tensor.data, dtype}, right);
+  }
+  return result;
+}
+
+}  // namespace
+
+void bind_reductions(PyObject* module) {
+  for (int code = 0; code < kReductionCount; ++code) {
+    add_primitive(module, kReductionNames[code], reduce, code);
+  }
+  define_primitive<scan<Reduction::sum>>(module, "cumulative_sum");
+  define_primitive<scan<Reduction::prod>>(module, "cumulative_prod");
+  define_primitive<argsort>(module, "argsort");
+  define_primitive<top_k>(module, "top_k");
+  define_primitive<searchsorted>(module, "searchsorted");
+}
+
+}  // namespace xt

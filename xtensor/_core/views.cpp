@@ -1,0 +1,201 @@
+// The primitives that give other layouts of the same storage.
+#include "_core/views.h"
+
+#include "_core/copy.h"
+#include "_core/primitive.h"
+
+namespace xt {
+namespace {
+
+Args key_items(PyObject* const& key) { return PyTuple_Check(key) ? items_of(key) : Args(&key, 1); }
+
+// Bools and arrays have __index__ too, but select by other rules.
+bool is_position(PyObject* item) {
+  return PyLong_CheckExact(item) ||
+         (PyIndex_Check(item) && !PyBool_Check(item) && !PySequence_Check(item) &&
+          !PyMapping_Check(item)) ||
+         (PyObject_TypeCheck(item, numpy.generic) && PyIndex_Check(item));
+}
+
+enum class KeyKind { element, basic, advanced };
+
+KeyKind classify(const Array* x, PyObject* key) {
+  const Args items = key_items(key);
+  bool all_positions = std::ssize(items) == x->tensor.ndim();
+  for (PyObject* item : items) {
+    if (PySlice_Check(item) || item == Py_None || item == Py_Ellipsis) {
+      all_positions = false;
+    } else if (!is_position(item)) {
+      return KeyKind::advanced;
+    }
+  }
+  return all_positions ? KeyKind::element : KeyKind::basic;
+}
+
+Tensor select(const Tensor& x, PyObject* key) {
+  const Args items = key_items(key);
+  int64_t consumed = 0, ellipses = 0;
+  for (PyObject* item : items) {
+    ellipses += item == Py_Ellipsis;
+    consumed += item != Py_Ellipsis && item != Py_None;
+  }
+  if (ellipses > 1) fail(ErrorType::index, "a key can have only one ellipsis");
+  if (consumed > x.ndim()) {
+    fail(ErrorType::index, "too many indices: ", consumed, " for an array of shape ", x.shape);
+  }
+  Tensor result{{}, x.data, x.dtype};
+  int axis = 0;
+  const auto keep_axes = [&](int count) {
+    for (; count > 0; --count, ++axis) result.add_axis(x.shape[axis], x.strides[axis]);
+  };
+  for (PyObject* item : items) {
+    if (item == Py_None) {
+      result.add_axis(1, 0);
+    } else if (item == Py_Ellipsis) {
+      keep_axes(x.ndim() - consumed);
+    } else if (PySlice_Check(item)) {
+      Py_ssize_t start, stop, step;
+      check(PySlice_Unpack(item, &start, &stop, &step));
+      const int64_t length = PySlice_AdjustIndices(x.shape[axis], &start, &stop, step);
+      if (length) result.data += start * x.strides[axis];
+      result.add_axis(length, x.strides[axis] * (length > 1 ? step : 1));
+      ++axis;
+    } else {
+      const int64_t position = check(PyNumber_AsSsize_t(item, PyExc_IndexError));
+      if (position < -x.shape[axis] || position >= x.shape[axis]) {
+        fail_index(position, axis, x.shape[axis]);
+      }
+      result.data += (position < 0 ? position + x.shape[axis] : position) * x.strides[axis];
+      ++axis;
+    }
+  }
+  keep_axes(x.ndim() - axis);
+  if (result.ndim() > kMaxDims) {
+    fail(ErrorType::index, "an array has at most ", kMaxDims, " dimensions, not ", result.ndim());
+  }
+  return result;
+}
+
+Ref index(ArrayRef x, PyObject* key) { return new_view(x, select(x->tensor, key)); }
+
+// A copy, like NumPy's scalars: `x[0], x[1] = x[1], x[0]` must swap.
+Ref element(ArrayRef x, PyObject* key) {
+  const Tensor chosen = select(x->tensor, key);
+  ArrayRef result = new_array(chosen.shape, chosen.dtype, x->device());
+  copy_elements(x->device(), result->tensor, chosen);
+  return result;
+}
+
+Ref permute_dims(ArrayRef x, PyObject* order) {
+  const Dims axes = to_dims(order);
+  if (axes.size() != x->tensor.ndim()) {
+    fail(ErrorType::value, "axes ", axes, " do not match an array of shape ", x->tensor.shape);
+  }
+  Tensor result{{}, x->tensor.data, x->tensor.dtype};
+  Axes seen = 0;
+  for (int64_t given : axes) {
+    const int axis = normalize_axis(given, axes.size());
+    if (contains(seen, axis)) fail(ErrorType::value, "axis ", axis, " is repeated in ", axes);
+    seen |= Axes{1} << axis;
+    result.add_axis(x->tensor.shape[axis], x->tensor.strides[axis]);
+  }
+  return new_view(x, result);
+}
+
+// Replaces a -1 in `shape` by the extent that gives it x's size.
+void resolve_shape(const Tensor& x, Dims& shape) {
+  const Dims given = shape;
+  int64_t* unknown = std::find(shape.begin(), shape.end(), -1);
+  if (unknown != shape.end()) *unknown = 1;
+  if (std::find(unknown, shape.end(), -1) != shape.end()) {
+    fail(ErrorType::value, "shape ", given, " has more than one -1");
+  }
+  const int64_t known = checked_nbytes(shape, x.dtype), nbytes = x.size() * itemsize(x.dtype);
+  if (unknown != shape.end() ? known == 0 || nbytes % known != 0 : known != nbytes) {
+    fail(ErrorType::value, "cannot give an array of shape ", x.shape, " the shape ", given);
+  }
+  if (unknown != shape.end()) *unknown = nbytes / known;
+}
+
+Ref reshape(ArrayRef x, Dims shape, PyObject* copy) {
+  resolve_shape(x->tensor, shape);
+  if (copy == Py_None || !from_python<bool>(copy)) {
+    if (const std::optional<Dims> strides = reshaped_strides(x->tensor, shape)) {
+      return new_view(x, {{shape, *strides}, x->tensor.data, x->tensor.dtype});
+    }
+    if (copy != Py_None) {
+      fail(ErrorType::value, "shape ", x->tensor.shape, " with strides ", x->tensor.strides,
+           " cannot become ", shape, " without a copy, and copy=False");
+    }
+  }
+  ArrayRef result = copy_as(x, x->tensor.dtype, true);
+  result->tensor.shape = shape;
+  set_dense_strides(result->tensor);
+  return result;
+}
+
+Ref broadcast_to(ArrayRef x, Dims shape) {
+  checked_nbytes(shape, x->tensor.dtype);
+  if (shape == x->tensor.shape) return new_view(x, x->tensor);
+  if (!broadcasts_to(x->tensor.shape, shape)) {
+    fail(ErrorType::value, "cannot broadcast shape ", x->tensor.shape, " to ", shape);
+  }
+  ArrayRef view = new_view(x, broadcast(x->tensor, shape));
+  view->readonly = true;
+  return view;
+}
+
+// Of the last two axes.
+Ref diagonal(ArrayRef x, int64_t offset) {
+  Tensor result = x->tensor;
+  const int row = result.ndim() - 2, column = row + 1;
+  if (row < 0)
+    fail(ErrorType::value, "needs at least 2 dimensions, but the shape is ", result.shape);
+  const int moved = offset < 0 ? row : column;
+  const int64_t skipped = std::abs(std::clamp(offset, -result.shape[row], result.shape[column]));
+  result.shape[moved] -= skipped;
+  const int64_t length = std::min(result.shape[row], result.shape[column]);
+  if (length) result.data += skipped * result.strides[moved];
+  result.shape[row] = length;
+  result.strides[row] += result.strides[column];
+  result.erase_axis(column);
+  return new_view(x, result);
+}
+
+// The real or imaginary parts of a complex array.
+Ref component(ArrayRef x, bool imaginary) {
+  Tensor result = x->tensor;
+  if (kind(result.dtype) != Kind::complex) fail(ErrorType::type, "not defined for ", result.dtype);
+  result.dtype = real_part(result.dtype);
+  result.data += imaginary * itemsize(result.dtype);
+  return new_view(x, result);
+}
+
+}  // namespace
+
+Ref get_item(Array* x, PyObject* key) {
+  const KeyKind kind = classify(x, key);
+  if (kind == KeyKind::advanced) return call_with(callbacks.getitem, object(x), key);
+  return invoke_with(kind == KeyKind::element ? primitives.element : primitives.index, object(x),
+                     key);
+}
+
+void set_item(Array* x, PyObject* key, PyObject* value) {
+  if (classify(x, key) == KeyKind::advanced) {
+    call_with(callbacks.setitem, object(x), key, value);
+  } else {
+    invoke_with(primitives.assign, invoke_with(primitives.index, object(x), key).get(), value);
+  }
+}
+
+void bind_views(PyObject* module) {
+  primitives.index = define_primitive<index>(module, "index");
+  primitives.element = define_primitive<element>(module, "element");
+  primitives.permute = define_primitive<permute_dims>(module, "permute_dims");
+  define_primitive<reshape>(module, "reshape");
+  define_primitive<broadcast_to>(module, "broadcast_to");
+  define_primitive<diagonal>(module, "diagonal");
+  define_primitive<component>(module, "component");
+}
+
+}  // namespace xt

@@ -1,0 +1,29 @@
+// The CPU back end. Each group of kernels has a file of its own.
+#pragma once
+
+#include "_core/backend.h"
+
+namespace xt::cpu {
+
+class CpuBackend final : public Backend {
+ public:
+  Block allocate(int64_t nbytes) override;
+  void release(const Block& block) noexcept override;
+  void upload(char* to, const char* host, int64_t nbytes) override;
+  void download(char* host, const char* from, int64_t nbytes) override;
+  void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) override;
+  void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
+              const Tensor* centre) override;
+  void scan(Reduction op, const Tensor& out, const Tensor& x) override;
+  void argsort(const Tensor& out, const Tensor& x, bool descending) override;
+  void top_k(const Tensor& out, const Tensor& x, bool largest) override;
+  void search(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right) override;
+  void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices) override;
+  void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) override;
+  int64_t count(const Tensor& mask) override;
+  void compact(const Tensor& out, const Tensor* x, const Tensor& mask) override;
+  bool has_matmul(DType dtype) override;
+  void matmul(const Tensor& out, const Tensor& a, const Tensor& b) override;
+};
+
+}  // namespace xt::cpu

@@ -1,0 +1,128 @@
+// Gather, scatter and selection by a mask.
+#include <atomic>
+#include <vector>
+
+#include "_cpu/backend.h"
+#include "_cpu/walk.h"
+#include "_ops/element.h"
+
+namespace xt::cpu {
+namespace {
+
+constexpr int64_t kRun = 512;
+
+// Operand 0 is the plain side and operand 1 the indexed side; the positions follow.
+Walk indexed_walk(const Tensor& plain, const Tensor& indexed, std::span<const Index> indices) {
+  Operands operands{&plain, &indexed};
+  for (const Index& index : indices) operands.push_back(&index.positions);
+  Walk walk(plain.shape, operands);
+  walk.merge();
+  return walk;
+}
+
+// Positions are checked as they are used, since another thread may change them at any time.
+int64_t displacement(const char* at, int64_t extent, int64_t stride, int axis) {
+  int64_t given;
+  std::memcpy(&given, at, sizeof given);
+  const int64_t position = given < 0 ? given + extent : given;
+  if (uint64_t(position) >= uint64_t(extent)) [[unlikely]] {
+    fail_index(given, axis, extent);
+  }
+  return position * stride;
+}
+
+// Copies one tile between the plain and the indexed side, in row-major order.
+template <int Size, bool Gather>
+void copy_indexed(const Walk& walk, std::span<const Index> indices, const Pointers& at,
+                  int64_t rows, int64_t columns) {
+  const auto copy = [](char* plain, char* indexed, int64_t nbytes) {
+    std::memcpy(Gather ? plain : indexed, Gather ? indexed : plain, nbytes);
+  };
+  const Tile plain = walk.tile(at, 0), indexed = walk.tile(at, 1);
+  bool whole_rows = true;
+  for (size_t k = 0; k < indices.size(); ++k) whole_rows &= walk.stride(0, 2 + k) == 0;
+
+  // One offset for each row if the positions are constant along rows, and else for each item.
+  int64_t offsets[kRun];
+  const int64_t per_row = whole_rows ? 1 : columns;
+  std::fill_n(offsets, rows * per_row, 0);
+  for (size_t k = 0; k < indices.size(); ++k) {
+    const Tile from = walk.tile(at, 2 + k);
+    const int64_t extent = indices[k].extent, stride = indices[k].stride;
+    for (int64_t row = 0; row < rows; ++row) {
+      const char* position = from.data + row * from.row_stride;
+      for (int64_t i = 0; i < per_row; ++i, position += from.column_stride) {
+        offsets[row * per_row + i] += displacement(position, extent, stride, indices[k].axis);
+      }
+    }
+  }
+
+  const bool dense = whole_rows && plain.column_stride == Size && indexed.column_stride == Size;
+  for (int64_t row = 0; row < rows; ++row) {
+    char *near = plain.data + row * plain.row_stride,
+         *far = indexed.data + row * indexed.row_stride;
+    const int64_t* offset = offsets + row * per_row;
+    if (dense && columns >= 8) {
+      copy(near, far + *offset, columns * Size);
+      continue;
+    }
+    for (int64_t i = 0; i < columns; ++i, offset += !whole_rows) {
+      copy(near + i * plain.column_stride, far + i * indexed.column_stride + *offset, Size);
+    }
+  }
+}
+
+template <bool Gather>
+void copy_tiles(const Tensor& plain, const Tensor& indexed, std::span<const Index> indices) {
+  const Walk walk = indexed_walk(plain, indexed, indices);
+  const auto copy = ops::visit_size(itemsize(plain.dtype),
+                                    []<class T>(T) { return &copy_indexed<sizeof(T), Gather>; });
+  const Tiling tiling(walk, std::max<int64_t>(1, kRun / walk.extent(0)), kRun);
+  const auto task = [&](int64_t begin, int64_t end) {
+    tiling.visit(begin, end, [&](const Pointers& at, int64_t rows, int64_t columns) {
+      copy(walk, indices, at, rows, columns);
+    });
+  };
+  // A scatter stays on one thread, so that the last of several writes to one place wins.
+  Gather ? tiling.split(kGrain / 4, task) : task(0, tiling.count());
+}
+
+}  // namespace
+
+void CpuBackend::gather(const Tensor& out, const Tensor& x, std::span<const Index> indices) {
+  copy_tiles<true>(out, x, indices);
+}
+
+void CpuBackend::scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) {
+  copy_tiles<false>(values, x, indices);
+}
+
+int64_t CpuBackend::count(const Tensor& mask) {
+  std::atomic<int64_t> total = 0;
+  parallel_ranges(mask.size(), task_size(mask.size(), 8 * kGrain), [&](int64_t begin, int64_t end) {
+    total += loops->count_set(mask.data + begin, end - begin);
+  });
+  return total;
+}
+
+void CpuBackend::compact(const Tensor& out, const Tensor* x, const Tensor& mask) {
+  const int64_t size = mask.size(), room = out.size(), step = itemsize(out.dtype);
+  const int64_t share = std::max(2 * kGrain, size / 256);
+  const auto keep = [&](int64_t begin, int64_t end, int64_t first, int64_t last) {
+    loops->compact(step)(out.data + first * step, last - first,
+                         x ? x->data + begin * step : nullptr, mask.data + begin, end - begin,
+                         begin);
+  };
+  if (size <= share) return keep(0, size, 0, room);
+
+  std::vector<int64_t> starts(ceil_div(size, share) + 1);
+  parallel_ranges(size, share, [&](int64_t begin, int64_t end) {
+    starts[begin / share + 1] = loops->count_set(mask.data + begin, end - begin);
+  });
+  for (size_t i = 1; i < starts.size(); ++i) starts[i] = std::min(room, starts[i] + starts[i - 1]);
+  parallel_ranges(size, share, [&](int64_t begin, int64_t end) {
+    keep(begin, end, starts[begin / share], starts[begin / share + 1]);
+  });
+}
+
+}  // namespace xt::cpu

@@ -1,0 +1,109 @@
+// Strided copies, by item size. They feed every other loop with contiguous data.
+#include <utility>
+
+#include "_cpu/loops/entries.h"
+#include "_cpu/loops/simd.h"
+#include "_ops/element.h"
+
+namespace xt::cpu::XT_ISA {
+namespace {
+
+Tile transposed(Tile tile) { return {tile.data, tile.column_stride, tile.row_stride}; }
+
+Tile at(Tile tile, int64_t row, int64_t column) {
+  tile.data += row * tile.row_stride + column * tile.column_stride;
+  return tile;
+}
+
+template <class T>
+void move_items(Tile to, Tile from, int64_t rows, int64_t columns) {
+  if (columns < 8 && rows > columns) {
+    return move_items<T>(transposed(to), transposed(from), columns, rows);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    char* target = at(to, row, 0).data;
+    const char* source = at(from, row, 0).data;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns; ++i) {
+      store(target + i * to.column_stride, load<T>(source + i * from.column_stride));
+    }
+  }
+}
+
+// The lanes of a and b in turn, from lane `First` of each.
+template <int First, class V, size_t... Lane>
+V interleave(V a, V b, std::index_sequence<Lane...>) {
+  return V{(Lane % 2 ? b : a)[First + Lane / 2]...};
+}
+
+// Transposes N by N items in registers: log2(N) perfect shuffles rotate the index bits halfway.
+template <class T, int N>
+void transpose_block(Tile to, Tile from) {
+  using V = Vector<T, N>;
+  V lines[N];
+  for (int i = 0; i < N; ++i) lines[i] = load<V>(from.data + i * from.column_stride);
+#pragma GCC unroll 4
+  for (int round = 1; round < N; round *= 2) {
+    V next[N];
+    for (int i = 0; i < N / 2; ++i) {
+      next[2 * i] = interleave<0>(lines[i], lines[i + N / 2], std::make_index_sequence<N>());
+      next[2 * i + 1] =
+          interleave<N / 2>(lines[i], lines[i + N / 2], std::make_index_sequence<N>());
+    }
+    for (int i = 0; i < N; ++i) lines[i] = next[i];
+  }
+  for (int i = 0; i < N; ++i) store(to.data + i * to.row_stride, lines[i]);
+}
+
+// `to` is contiguous along its rows and `from` along its columns.
+template <class T>
+void transpose(Tile to, Tile from, int64_t rows, int64_t columns) {
+  constexpr int N = kLanes<T> < 16 ? kLanes<T> : 16;
+  if (rows < N || columns < N) return move_items<T>(to, from, rows, columns);
+  // The last block of a row or column steps back to fit, and copies some items twice.
+  for (int64_t column = 0; column < columns; column += N) {
+    const int64_t c = column + N < columns ? column : columns - N;
+    for (int64_t row = 0; row < rows; row += N) {
+      const int64_t r = row + N < rows ? row : rows - N;
+      transpose_block<T, N>(at(to, r, c), at(from, r, c));
+    }
+  }
+}
+
+template <class T>
+void move(Tile to, Tile from, int64_t rows, int64_t columns) {
+  constexpr int64_t kSize = sizeof(T);
+  if (to.column_stride == kSize && columns >= 8) {
+    if (from.column_stride == kSize) {
+      for (int64_t row = 0; row < rows; ++row) {
+        std::memcpy(at(to, row, 0).data, at(from, row, 0).data, columns * kSize);
+      }
+      return;
+    }
+    if (from.column_stride == 0) {
+      for (int64_t row = 0; row < rows; ++row) {
+        char* target = at(to, row, 0).data;
+        const T item = load<T>(at(from, row, 0).data);
+        for (int64_t i = 0; i < columns; ++i) store(target + i * kSize, item);
+      }
+      return;
+    }
+  }
+  if constexpr (kSize <= 8) {
+    if (to.column_stride == kSize && from.row_stride == kSize) {
+      return transpose<T>(to, from, rows, columns);
+    }
+    if (to.row_stride == kSize && from.column_stride == kSize) {
+      return transpose<T>(transposed(to), transposed(from), columns, rows);
+    }
+  }
+  move_items<T>(to, from, rows, columns);
+}
+
+}  // namespace
+
+MoveLoop move_loop(int itemsize) {
+  return ops::visit_size(itemsize, []<class T>(T) -> MoveLoop { return move<T>; });
+}
+
+}  // namespace xt::cpu::XT_ISA

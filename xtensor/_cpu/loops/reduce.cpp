@@ -1,0 +1,243 @@
+#include "_cpu/loops/entries.h"
+#include "_cpu/loops/fold.h"
+
+namespace xt::cpu::XT_ISA {
+namespace {
+
+// Items are folded plainly in blocks, and the blocks' results with compensation, so that the
+// rounding error does not grow with the length.
+constexpr int64_t kBlockItems = 2048;
+constexpr int64_t kBlockLines = 128;
+
+int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+template <class F>
+typename F::Lane item_at(const char* data, int64_t i) {
+  return load<typename F::Item>(data + i * sizeof(typename F::Item));
+}
+
+// Lane by lane: GCC splits __builtin_convertvector into halves, but makes one instruction of this.
+template <class Lane, class V>
+Vector<Lane> convert_lanes(V items) {
+  Vector<Lane> lanes;
+  for (int i = 0; i < kLanes<Lane>; ++i) lanes[i] = items[i];
+  return lanes;
+}
+
+template <class F, int N>
+typename F::Lane fold_lanes(Vector<typename F::Lane, N> lanes) {
+  if constexpr (N == 2) {
+    return F::combine(lanes[0], lanes[1]);
+  } else {
+    Vector<typename F::Lane, N / 2> halves[2];
+    std::memcpy(halves, &lanes, sizeof lanes);
+    return fold_lanes<F, N / 2>(F::combine(halves[0], halves[1]));
+  }
+}
+
+template <class F>
+typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane centre) {
+  using Item = typename F::Item;
+  using Lane = typename F::Lane;
+  Lane result = F::identity();
+  int64_t i = 0;
+  if constexpr (!ops::is_complex<Lane>) {
+    constexpr int N = kLanes<Lane>;
+    const auto terms = [&](int64_t at) {
+      return F::term(convert_lanes<Lane>(load<Vector<Item, N>>(data + at * sizeof(Item))), centre);
+    };
+    if (count >= N) {
+      auto a = terms(0);
+      i = N;
+      if (count >= 4 * N) {
+        auto b = terms(N), c = terms(2 * N), d = terms(3 * N);
+        for (i = 4 * N; i + 4 * N <= count; i += 4 * N) {
+          a = F::combine(a, terms(i));
+          b = F::combine(b, terms(i + N));
+          c = F::combine(c, terms(i + 2 * N));
+          d = F::combine(d, terms(i + 3 * N));
+        }
+        a = F::combine(F::combine(a, b), F::combine(c, d));
+      }
+      for (; i + N <= count; i += N) a = F::combine(a, terms(i));
+      result = fold_lanes<F, N>(a);
+    }
+  }
+  for (; i < count; ++i) result = F::combine(result, F::term(item_at<F>(data, i), centre));
+  return result;
+}
+
+// The running total of a fold, as one value.
+template <class F, bool = F::kCompensated>
+struct Total {
+  typename F::Lane value = F::identity();
+
+  void add(typename F::Lane part) { value = F::combine(value, part); }
+  void add(const Total& later) { add(later.value); }
+  typename F::Item result() const { return typename F::Item(value); }
+};
+
+// The running total of a sum, with what its additions rounded away (Knuth's two-sum).
+template <class F>
+struct Total<F, true> {
+  using Lane = typename F::Lane;
+  Lane value = 0, lost = 0;
+
+  void add(Lane part) {
+    const Lane sum = value + part, taken = sum - value;
+    lost = lost + ((value - (sum - taken)) + (part - taken));
+    value = sum;
+  }
+  void add(const Total& later) {
+    add(later.value);
+    lost = lost + later.lost;
+  }
+  Lane result() const { return ops::is_finite(lost) ? value + lost : value; }
+};
+
+// The best item so far, and where it lies.
+template <class F>
+struct Winner {
+  typename F::Lane value = F::identity();
+  int64_t position = 0;
+
+  void add(const Winner& later) {
+    if (F::beats(later.value, value)) *this = later;
+  }
+  int64_t result() const { return position; }
+};
+
+template <class T>
+void start(char* totals, int64_t count) {
+  static_assert(sizeof(T) <= kMaxTotalBytes);
+  for (int64_t i = 0; i < count; ++i) reinterpret_cast<T*>(totals)[i] = T{};
+}
+
+template <class T>
+void merge(char* totals, const char* later, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    reinterpret_cast<T*>(totals)[i].add(reinterpret_cast<const T*>(later)[i]);
+  }
+}
+
+template <class T>
+void finish(char* out, const char* totals, int64_t count) {
+  XT_INDEPENDENT
+  for (int64_t i = 0; i < count; ++i) {
+    const auto result = reinterpret_cast<const T*>(totals)[i].result();
+    store(out + i * sizeof result, result);
+  }
+}
+
+template <class F>
+void fold_along(char* totals, const Lines& in) {
+  for (int64_t line = 0; line < in.lines; ++line) {
+    const auto centre = in.centre ? item_at<F>(in.centre, line) : F::identity();
+    for (int64_t i = 0; i < in.length; i += kBlockItems) {
+      const char* block = in.data + line * in.stride + i * sizeof(typename F::Item);
+      reinterpret_cast<Total<F>*>(totals)[line].add(
+          fold_block<F>(block, least(kBlockItems, in.length - i), centre));
+    }
+  }
+}
+
+template <class F>
+void fold_across(char* totals, const Lines& in) {
+  const auto [data, lines, length, stride, position, centre] = in;
+  const auto term = [centres = centre ? centre : data](const char* line, int64_t i) {
+    return F::term(item_at<F>(line, i), item_at<F>(centres, i));
+  };
+  typename F::Lane parts[kMaxTotals];
+  for (int64_t first = 0; first < lines; first += kBlockLines) {
+    const char* line = data + first * stride;
+    for (int64_t i = 0; i < length; ++i) parts[i] = term(line, i);
+    line += stride;
+    int64_t left = least(kBlockLines, lines - first) - 1;
+    for (; left >= 4; left -= 4, line += 4 * stride) {
+      for (int64_t i = 0; i < length; ++i) {
+        const auto low = F::combine(term(line, i), term(line + stride, i));
+        const auto high = F::combine(term(line + 2 * stride, i), term(line + 3 * stride, i));
+        parts[i] = F::combine(parts[i], F::combine(low, high));
+      }
+    }
+    for (; left > 0; --left, line += stride) {
+      for (int64_t i = 0; i < length; ++i) parts[i] = F::combine(parts[i], term(line, i));
+    }
+    for (int64_t i = 0; i < length; ++i) reinterpret_cast<Total<F>*>(totals)[i].add(parts[i]);
+  }
+}
+
+// Finds a block's extreme at full speed, and looks for its position only if it wins.
+template <class F>
+void find_along(char* totals, const Lines& in) {
+  for (int64_t line = 0; line < in.lines; ++line) {
+    Winner<F>& winner = reinterpret_cast<Winner<F>*>(totals)[line];
+    for (int64_t first = 0; first < in.length; first += kBlockItems) {
+      const char* block = in.data + line * in.stride + first * sizeof(typename F::Item);
+      const int count = static_cast<int>(least(kBlockItems, in.length - first));
+      const auto best = fold_block<F>(block, count, F::identity());
+      if (!F::beats(best, winner.value)) continue;
+      int found = count - 1;
+      for (int i = 0; i < count; ++i) {
+        const auto item = F::term(item_at<F>(block, i), best);
+        const int candidate = ((item == best) | (item != item)) ? i : count;
+        found = candidate < found ? candidate : found;
+      }
+      winner = {best, in.position + first + found};
+    }
+  }
+}
+
+template <class F>
+void find_across(char* totals, const Lines& in) {
+  const auto [data, lines, length, stride, position, centres] = in;
+  typename F::Lane best[kMaxTotals];
+  int where[kMaxTotals];
+  constexpr int64_t kLongest = 1 << 30;  // keeps `where` to 32 bits
+  for (int64_t first = 0; first < lines; first += kLongest) {
+    for (int64_t i = 0; i < length; ++i) best[i] = F::identity(), where[i] = 0;
+    for (int line = 0; line < least(kLongest, lines - first); ++line) {
+      const char* items = data + (first + line) * stride;
+      for (int64_t i = 0; i < length; ++i) {
+        const auto item = F::term(item_at<F>(items, i), 0);
+        const bool wins = F::beats(item, best[i]);
+        best[i] = wins ? item : best[i];
+        where[i] = wins ? line : where[i];
+      }
+    }
+    for (int64_t i = 0; i < length; ++i) {
+      reinterpret_cast<Winner<F>*>(totals)[i].add({best[i], position + first + where[i]});
+    }
+  }
+}
+
+template <class F>
+constexpr ReduceLoops kFold = {start<Total<F>>, fold_along<F>, fold_across<F>, merge<Total<F>>,
+                               finish<Total<F>>};
+template <class F>
+constexpr ReduceLoops kFind = {start<Winner<F>>, find_along<F>, find_across<F>, merge<Winner<F>>,
+                               finish<Winner<F>>};
+
+}  // namespace
+
+const ReduceLoops* reduce_loops(Reduction op, DType dtype) {
+  return ops::visit(dtype, [op]<class E>(E) -> const ReduceLoops* {
+    using T = typename E::type;
+    if constexpr (accumulates(E::dtype)) {
+      if (op == Reduction::sum) return &kFold<Sum<T>>;
+      if (op == Reduction::prod) return &kFold<Product<T>>;
+    }
+    if constexpr (ops::Float<T>) {
+      if (op == Reduction::deviation) return &kFold<Deviation<T>>;
+    }
+    if constexpr (!ops::Half<T>) {
+      if (op == Reduction::max || op == Reduction::any) return &kFold<Extreme<T, true>>;
+      if (op == Reduction::min || op == Reduction::all) return &kFold<Extreme<T, false>>;
+      if (op == Reduction::argmax) return &kFind<Extreme<T, true>>;
+      if (op == Reduction::argmin) return &kFind<Extreme<T, false>>;
+    }
+    return nullptr;
+  });
+}
+
+}  // namespace xt::cpu::XT_ISA

@@ -1,0 +1,54 @@
+#include "_cpu/loops/entries.h"
+#include "_cpu/loops/fold.h"
+
+namespace xt::cpu::XT_ISA {
+namespace {
+
+template <class F>
+void start(char* carry, int64_t count) {
+  using Lane = typename F::Lane;
+  // Only -0.0 leaves every first item as it is; +0.0 would lose the sign of a zero.
+  const Lane identity = F::identity() == Lane(0) ? -Lane(0) : F::identity();
+  for (int64_t i = 0; i < count; ++i) reinterpret_cast<Lane*>(carry)[i] = identity;
+}
+
+template <class F>
+void along(char* carry, char* out, const char* in, int64_t count) {
+  using Item = typename F::Item;
+  using Lane = typename F::Lane;
+  Lane total = load<Lane>(carry);
+  for (int64_t i = 0; i < count; ++i) {
+    total = F::combine(total, Lane(load<Item>(in + i * sizeof(Item))));
+    store(out + i * sizeof(Item), Item(total));
+  }
+  store(carry, total);
+}
+
+template <class F>
+void across(char* carry, char* out, const char* in, int64_t count) {
+  using Item = typename F::Item;
+  using Lane = typename F::Lane;
+  Lane* totals = reinterpret_cast<Lane*>(carry);
+  XT_INDEPENDENT
+  for (int64_t i = 0; i < count; ++i) {
+    totals[i] = F::combine(totals[i], Lane(load<Item>(in + i * sizeof(Item))));
+    store(out + i * sizeof(Item), Item(totals[i]));
+  }
+}
+
+template <class F>
+constexpr ScanLoops kScan = {start<F>, along<F>, across<F>};
+
+}  // namespace
+
+const ScanLoops* scan_loops(Reduction op, DType dtype) {
+  return ops::visit(dtype, [op]<class E>(E) -> const ScanLoops* {
+    if constexpr (accumulates(E::dtype)) {
+      if (op == Reduction::sum) return &kScan<Sum<typename E::type>>;
+      if (op == Reduction::prod) return &kScan<Product<typename E::type>>;
+    }
+    return nullptr;
+  });
+}
+
+}  // namespace xt::cpu::XT_ISA

@@ -1,0 +1,165 @@
+// Elementwise ops and copies on any layouts and dtypes, through contiguous loops.
+#include <cstdlib>
+
+#include "_cpu/backend.h"
+#include "_cpu/stage.h"
+#include "_cpu/walk.h"
+
+namespace xt::cpu {
+namespace {
+
+// A row this long repays a call of its own; shorter ones are packed together first.
+constexpr int64_t kLongRow = 64;
+
+// A loop, and the dtypes that it works on: the output's and then each input's.
+struct Kernel {
+  MapLoop loop;  // null for a copy that changes no dtype
+  int arity;
+  DType types[1 + kMaxArity];
+  int64_t grain;
+};
+
+Kernel choose_kernel(Op op, DType dtype, DType out, DType first) {
+  if (op == Op::copy) {
+    return {out == first ? nullptr : loops->cast(first, out), 1, {out, first}, kGrain};
+  }
+  const Category category = info(op).category;
+  if (category != Category::stored_float) dtype = widened(dtype);
+  const bool costly = category >= Category::floating || category == Category::modular ||
+                      op == Op::pow || kind(dtype) == Kind::complex;
+  const MapLoop tuned = costly ? loops->vector_math(op, dtype) : nullptr;
+  return {tuned ? tuned : loops->map(op, dtype),
+          info(op).arity,
+          {result_dtype(op, dtype), operand_dtype(op, 0, dtype), dtype, dtype},
+          costly ? kGrain / 4 : kGrain};
+}
+
+// The common small call: contiguous operands that need no cast, and perhaps scalars.
+bool try_small(const Kernel& kernel, const Tensor& out, const Tensor* const* in) {
+  const int64_t count = out.size();
+  const int64_t nbytes = count * itemsize(kernel.types[kernel.arity]);
+  if (count >= 2 * kernel.grain || out.dtype != kernel.types[0] || !out.is_contiguous()) {
+    return false;
+  }
+  Buffer repeated[kMaxArity];
+  const char* sources[kMaxArity];
+  for (int k = 0; k < kernel.arity; ++k) {
+    const Tensor& x = *in[k];
+    if (x.dtype != kernel.types[k + 1]) return false;
+    sources[k] = x.data;
+    if (x.size() == count && x.is_contiguous()) continue;
+    if (x.size() != 1 || nbytes > kBufferBytes) return false;
+    char* filled = kernel.loop ? repeated[k].data : out.data;
+    loops->move(itemsize(x.dtype))({filled, 0, itemsize(x.dtype)}, {x.data, 0, 0}, 1, count);
+    sources[k] = filled;
+  }
+  if (kernel.loop) {
+    kernel.loop(out.data, sources, count);
+  } else if (sources[0] != out.data) {
+    std::memcpy(out.data, sources[0], nbytes);
+  }
+  return true;
+}
+
+// Makes axis 1 the best partner of axis 0 in a tile. True if an input runs along it, transposed.
+bool choose_rows(Walk& walk, int operands) {
+  for (int k = 1; k < operands; ++k) {
+    int finest = 0;
+    for (int axis = 1; axis < walk.ndim(); ++axis) {
+      const int64_t stride = std::abs(walk.stride(axis, k));
+      if (stride && stride < std::abs(walk.stride(finest, k))) finest = axis;
+    }
+    if (finest && walk.extent(0) * walk.extent(finest) >= kLongRow) {
+      walk.swap_axes(1, finest);
+      return true;
+    }
+  }
+  for (int axis = 2; axis < walk.ndim() && walk.extent(0) * walk.extent(1) < kLongRow; ++axis) {
+    if (walk.extent(axis) > walk.extent(1)) walk.swap_axes(1, axis);
+  }
+  return false;
+}
+
+// Runs a kernel on tiles, staging the operands that it cannot use where they lie.
+class TileRunner {
+ public:
+  TileRunner(const Kernel& kernel, const Walk& walk, const Stage* stages)
+      : kernel_(kernel), walk_(walk), stages_(stages) {}
+
+  void operator()(const Pointers& at, int64_t rows, int64_t columns) {
+    if (!kernel_.loop) {
+      return loops->move(itemsize(kernel_.types[0]))(walk_.tile(at, 0), walk_.tile(at, 1), rows,
+                                                     columns);
+    }
+    const bool by_row = walk_.extent(0) >= kLongRow;
+    char* data[1 + kMaxArity];
+    int64_t steps[1 + kMaxArity];
+    for (int k = 0; k <= kernel_.arity; ++k) {
+      const Tile tile = walk_.tile(at, k);
+      data[k] = tile.data;
+      steps[k] = tile.row_stride;
+      if (stages_[k].is_direct(tile, by_row ? 1 : rows, columns)) continue;
+      data[k] = buffers_[k].data;
+      steps[k] = columns * itemsize(kernel_.types[k]);
+      // A broadcast input shows the same tile again and again, and is staged only once.
+      if (k > 0 && held_[k] != Held{tile.data, rows, columns}) {
+        stages_[k].read(data[k], tile, rows, columns);
+        held_[k] = {tile.data, rows, columns};
+      }
+    }
+    const bool staged_output = data[0] == buffers_[0].data;
+    for (int64_t call = 0; call < (by_row ? rows : 1); ++call) {
+      kernel_.loop(data[0], data + 1, by_row ? columns : rows * columns);
+      for (int k = 0; k <= kernel_.arity; ++k) data[k] += steps[k];
+    }
+    if (staged_output) stages_[0].write(walk_.tile(at, 0), buffers_[0].data, rows, columns);
+  }
+
+ private:
+  struct Held {
+    const char* data;
+    int64_t rows, columns;
+    bool operator==(const Held&) const = default;
+  };
+
+  const Kernel& kernel_;
+  const Walk& walk_;
+  const Stage* stages_;
+  Held held_[1 + kMaxArity] = {};
+  Buffer buffers_[1 + kMaxArity];
+};
+
+void map_tiles(const Kernel& kernel, const Tensor& out, const Tensor* const* in) {
+  Operands operands{&out};
+  operands.append(in, in + kernel.arity);
+  Walk walk(out.shape, operands);
+  walk.order_by(0);
+  walk.merge();
+  const bool transposed = choose_rows(walk, operands.size());
+
+  Stage stages[1 + kMaxArity];
+  int64_t items = kernel.grain;
+  for (int k = 0; k < operands.size(); ++k) {
+    stages[k] = Stage(operands[k]->dtype, kernel.types[k]);
+    const int64_t rows = walk.extent(0) >= kLongRow ? 1 : walk.extent(1);
+    if (!stages[k].is_direct(walk.tile(walk.origin(), k), rows, walk.extent(0))) {
+      items = std::min(items, stages[k].capacity());
+    }
+  }
+  // A transposed operand is read in strips of a few cache lines.
+  const int64_t widest = transposed ? items / std::min<int64_t>(walk.extent(1), 16) : items;
+  const int64_t columns = std::min(walk.extent(0), widest);
+  const Tiling tiling(walk, items / columns, columns);
+  tiling.split(kernel.grain, [&](int64_t begin, int64_t end) {
+    tiling.visit(begin, end, TileRunner(kernel, walk, stages));
+  });
+}
+
+}  // namespace
+
+void CpuBackend::map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) {
+  const Kernel kernel = choose_kernel(op, dtype, out.dtype, in[0]->dtype);
+  if (!try_small(kernel, out, in)) map_tiles(kernel, out, in);
+}
+
+}  // namespace xt::cpu

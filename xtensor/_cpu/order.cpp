@@ -1,0 +1,205 @@
+// argsort, top-k and binary search, on unsigned keys that order as the items do.
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "_cpu/allocator.h"
+#include "_cpu/backend.h"
+#include "_cpu/walk.h"
+#include "_ops/element.h"
+
+namespace xt::cpu {
+namespace {
+
+constexpr uint64_t kNaNKey = ~uint64_t{0};
+
+// Both zeros share a key, and so do all NaNs. Complex items never come here.
+template <class T>
+uint64_t key_at(const char* at) {
+  using Bits = ops::Bits<sizeof(T)>;
+  constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
+  Bits bits;
+  std::memcpy(&bits, at, sizeof bits);
+  if constexpr (ops::is_same<T, bool>) {
+    return bits != 0;
+  } else if constexpr (ops::Integer<T>) {
+    return Bits(ops::is_signed<T> ? bits ^ kSign : bits);
+  } else {
+    const Bits size = bits & Bits(~kSign), flip = -Bits(bits >= kSign);
+    const Bits key = kSign + Bits((size ^ flip) - flip);
+    return size > ops::bit_cast<Bits>(ops::convert<T>(ops::kInf)) ? kNaNKey : key;
+  }
+}
+
+struct Record {
+  uint64_t key;
+  int64_t position;
+
+  bool operator<(const Record& other) const {
+    return key != other.key ? key < other.key : position < other.position;
+  }
+};
+
+void insertion_sort(Record* records, int64_t count) {
+  for (int64_t i = 1; i < count; ++i) {
+    const Record record = records[i];
+    int64_t at = i;
+    for (; at > 0 && record.key < records[at - 1].key; --at) records[at] = records[at - 1];
+    records[at] = record;
+  }
+}
+
+// A stable radix sort from the top digit down. Each level spreads its buckets over the range of
+// keys that it really holds, so floats that crowd into a few exponents cost little more.
+void radix_sort(Record* records, Record* spare, int64_t count) {
+  constexpr int64_t kFew = 24;
+  if (count <= kFew) return insertion_sort(records, count);
+  uint64_t low = records[0].key, high = low;
+  for (int64_t i = 1; i < count; ++i) {
+    low = std::min(low, records[i].key);
+    high = std::max(high, records[i].key);
+  }
+  if (low == high) return;
+  const int digit = std::min<int>(std::bit_width(uint64_t(count)), 11);
+  const int shift = std::max<int>(std::bit_width(high - low), digit) - digit;
+  const int64_t buckets = ((high - low) >> shift) + 1;
+  const Scratch<int64_t> ends(buckets);
+  std::fill_n(ends.data(), buckets, 0);
+  for (int64_t i = 0; i < count; ++i) ++ends[(records[i].key - low) >> shift];
+  for (int64_t b = 0, start = 0; b < buckets; ++b) start += std::exchange(ends[b], start);
+  for (int64_t i = 0; i < count; ++i) spare[ends[(records[i].key - low) >> shift]++] = records[i];
+
+  parallel_ranges(buckets, count < kGrain ? buckets : 4, [&](int64_t first, int64_t last) {
+    const int64_t begin = first ? ends[first - 1] : 0;
+    for (int64_t b = first, start = begin; b < last; start = ends[b++]) {
+      if (ends[b] - start > kFew) radix_sort(spare + start, records + start, ends[b] - start);
+    }
+    // One pass finishes all the small buckets.
+    std::copy(spare + begin, spare + ends[last - 1], records + begin);
+    insertion_sort(records + begin, ends[last - 1] - begin);
+  });
+}
+
+// One line of an input, and the line of positions to fill.
+struct Line {
+  char* out;
+  const char* in;
+  int64_t out_step, in_step, wanted, length;
+
+  void write(const Record* records) const {
+    parallel_ranges(wanted, 4 * kGrain, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        std::memcpy(out + i * out_step, &records[i].position, 8);
+    });
+  }
+};
+
+template <class T>
+void sort_line(const Line& line, bool descending) {
+  const Scratch<Record> records(line.length), spare(line.length);
+  parallel_ranges(line.length, 4 * kGrain, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      records[i] = {key_at<T>(line.in + i * line.in_step) ^ -uint64_t{descending}, i};
+    }
+  });
+  radix_sort(records.data(), spare.data(), line.length);
+  line.write(records.data());
+}
+
+// Appends the best `wanted` items of [begin, end), unordered. Once that many are known, an item
+// costs one comparison with the worst of them.
+template <class T>
+void select_best(const Line& line, bool largest, int64_t begin, int64_t end,
+                 std::vector<Record>& best) {
+  const int64_t wanted = line.wanted, room = 2 * wanted + 32;
+  uint64_t bar = kNaNKey;
+  const auto prune = [&] {
+    std::nth_element(best.begin(), best.begin() + wanted - 1, best.end());
+    best.resize(wanted);
+    bar = best.back().key;
+  };
+  for (int64_t i = begin; i < end; ++i) {
+    uint64_t key = key_at<T>(line.in + i * line.in_step);
+    if (largest && (ops::Integer<T> || key != kNaNKey)) key = ~key;
+    if (key >= bar && i - begin >= wanted) continue;
+    best.push_back({key, i});
+    if (std::ssize(best) == room) prune();
+  }
+  if (std::ssize(best) > wanted) prune();
+}
+
+template <class T>
+void select_line(const Line& line, bool largest) {
+  const int64_t share = std::max({2 * kGrain, 64 * line.wanted, line.length / 16});
+  std::vector<std::vector<Record>> parts(ceil_div(line.length, share));
+  parallel_ranges(line.length, share, [&](int64_t begin, int64_t end) {
+    select_best<T>(line, largest, begin, end, parts[begin / share]);
+  });
+  std::vector<Record>& best = parts[0];
+  for (size_t i = 1; i < parts.size(); ++i)
+    best.insert(best.end(), parts[i].begin(), parts[i].end());
+  std::sort(best.begin(), best.end());
+  line.write(best.data());
+}
+
+template <class T>
+void search_range(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right,
+                  int64_t begin, int64_t end) {
+  const int64_t length = sorted.shape[0], step = sorted.strides[0];
+  // Several searches advance together, so that their cache misses overlap.
+  constexpr int64_t kBatch = 16;
+  for (; begin < end; begin += kBatch) {
+    const int64_t count = std::min(kBatch, end - begin);
+    uint64_t keys[kBatch];
+    int64_t found[kBatch] = {};
+    for (int i = 0; i < count; ++i)
+      keys[i] = key_at<T>(values.data + (begin + i) * values.strides[0]);
+    for (int64_t left = length + 1; left > 1; left -= left / 2) {
+      for (int i = 0; i < count; ++i) {
+        const uint64_t probe = key_at<T>(sorted.data + (found[i] + left / 2 - 1) * step);
+        found[i] += ((probe < keys[i]) | (right & (probe == keys[i]))) * (left / 2);
+      }
+    }
+    std::memcpy(out.data + begin * 8, found, count * 8);
+  }
+}
+
+// Calls `visitor` with a value of the dtype's C++ type.
+template <class Visitor>
+auto visit_real(DType dtype, const Visitor& visitor) {
+  return ops::visit(dtype, [&]<class E>(E) {
+    return visitor(std::conditional_t<kind(E::dtype) == Kind::complex, double, typename E::type>{});
+  });
+}
+
+void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&, bool), bool flag) {
+  const int last = x.ndim() - 1;
+  const Walk lines(x.shape, {&out, &x}, ~(Axes{1} << last));
+  parallel_ranges(lines.size(), kGrain / 4 / x.shape[last] + 1, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      Pointers at = lines.origin();
+      lines.seek(at, 0, index);
+      task({at[0], at[1], out.strides[last], x.strides[last], out.shape[last], x.shape[last]},
+           flag);
+    }
+  });
+}
+
+}  // namespace
+
+void CpuBackend::argsort(const Tensor& out, const Tensor& x, bool descending) {
+  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &sort_line<T>; }), descending);
+}
+
+void CpuBackend::top_k(const Tensor& out, const Tensor& x, bool largest) {
+  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &select_line<T>; }), largest);
+}
+
+void CpuBackend::search(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right) {
+  const auto task = visit_real(values.dtype, []<class T>(T) { return &search_range<T>; });
+  parallel_ranges(values.size(), kGrain / 8, [&](int64_t begin, int64_t end) {
+    task(out, sorted, values, right, begin, end);
+  });
+}
+
+}  // namespace xt::cpu

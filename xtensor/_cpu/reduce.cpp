@@ -1,0 +1,171 @@
+// Reductions over any axes. How the work is cut depends on the shape alone, never on the number
+// of threads, so the rounding does not either.
+#include <cstdlib>
+
+#include "_cpu/allocator.h"
+#include "_cpu/backend.h"
+#include "_cpu/stage.h"
+#include "_cpu/walk.h"
+
+namespace xt::cpu {
+namespace {
+
+// An axis shorter than this cannot fill vectors, so the loops run along the other one.
+constexpr int64_t kShortAxis = 16;
+// A reduction with fewer groups of results than this is also cut along the folded axes.
+constexpr int64_t kEnoughTasks = 64;
+
+enum Operand { kInput, kOutput, kCentre };
+
+// The results are cut into groups of neighbours along the innermost kept axis. A task folds one
+// part of the reduced positions into the totals of one group.
+class Reducer {
+ public:
+  Reducer(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
+          const Tensor* centre)
+      : steps_(*loops->reduce(op, dtype)),
+        kept_(x.shape, {&x, &out, centre ? centre : &out}, ~axes),
+        folded_(x.shape, {&x}, axes),
+        input_(x.dtype, dtype),
+        output_(out.dtype, is_positional(op) ? DType::int64 : dtype),
+        centre_(centre ? centre->dtype : dtype, dtype),
+        has_centre_(centre),
+        itemsize_(itemsize(dtype)) {
+    kept_.order_by(kInput);
+    kept_.merge();
+    if (!is_positional(op)) folded_.order_by(0);
+    folded_.merge();
+
+    const int64_t results = kept_.extent(0), run = folded_.extent(0);
+    const bool finer = std::abs(kept_.stride(0, kInput)) < std::abs(folded_.stride(0, 0));
+    across_ = results >= kShortAxis / 2 && (run < kShortAxis || (finer && results >= kShortAxis));
+    const int64_t room = std::min({int64_t{kMaxTotals}, input_.capacity(), output_.capacity()});
+    // Along lines, a group is a task's worth of them, or all of a short axis that they interleave.
+    const int64_t wanted = across_ ? room : finer ? kShortAxis : kGrain / folded_.size() + 1;
+    group_size_ = std::min({results, room, wanted});
+    groups_per_row_ = ceil_div(results, group_size_);
+  }
+
+  void run() const {
+    const int64_t groups = groups_per_row_ * kept_.size(1), positions = folded_.size();
+    const int64_t group_work = group_size_ * positions;
+    const int64_t parts = std::min({kEnoughTasks / groups, group_work / kGrain, positions / 64});
+    if (parts > 1) return run_in_parts(groups, parts);
+    const int64_t grain = task_size(groups * group_work, kGrain) / (group_work + 1) + 1;
+    parallel_ranges(groups, grain, [&](int64_t begin, int64_t end) {
+      alignas(64) char totals[kMaxTotals * kMaxTotalBytes];
+      for (int64_t index = begin; index < end; ++index) {
+        const Group group = locate(index);
+        fold(totals, group, 0, positions);
+        finish(totals, group);
+      }
+    });
+  }
+
+ private:
+  struct Group {
+    Pointers at;
+    int64_t size;
+  };
+
+  void run_in_parts(int64_t groups, int64_t parts) const {
+    const int64_t positions = folded_.size(), share = ceil_div(positions, parts * 64) * 64;
+    const int64_t pitch = ceil_div(group_size_ * kMaxTotalBytes, 64) * 64;
+    parts = ceil_div(positions, share);
+    const Scratch<char> totals(groups * parts * pitch);
+    // Parts outermost, so that a thread's consecutive tasks are neighbours in memory.
+    parallel_for(groups * parts, [&](int64_t task) {
+      const int64_t begin = task / groups * share;
+      fold(&totals[task * pitch], locate(task % groups), begin, std::min(positions, begin + share));
+    });
+    for (int64_t index = 0; index < groups; ++index) {
+      const Group group = locate(index);
+      for (int64_t part = 1; part < parts; ++part) {
+        steps_.merge(&totals[index * pitch], &totals[(part * groups + index) * pitch], group.size);
+      }
+      finish(&totals[index * pitch], group);
+    }
+  }
+
+  Group locate(int64_t index) const {
+    const int64_t first = index % groups_per_row_ * group_size_;
+    Group group{kept_.origin(), std::min(group_size_, kept_.extent(0) - first)};
+    kept_.seek(group.at, 1, index / groups_per_row_);
+    kept_.advance(group.at, 0, first);
+    return group;
+  }
+
+  // Sets `totals` to the fold over the positions [begin, end).
+  void fold(char* totals, const Group& group, int64_t begin, int64_t end) const {
+    Buffer buffer;
+    const char* centre =
+        has_centre_ ? centre_.view(buffer, group.at[kCentre], kept_.stride(0, kCentre), group.size)
+                    : nullptr;
+    steps_.start(totals, group.size);
+    while (begin < end) {
+      Pointers at{group.at[kInput]};
+      folded_.seek(at, 0, begin);
+      const int64_t count = std::min(end - begin, folded_.extent(0) - begin % folded_.extent(0));
+      fold_run(totals, at[0], group.size, count, begin, centre);
+      begin += count;
+    }
+  }
+
+  // Folds `count` evenly spaced positions for each of `results` totals.
+  void fold_run(char* totals, char* data, int64_t results, int64_t count, int64_t position,
+                const char* centre) const {
+    const int64_t step = folded_.stride(0, 0), next = kept_.stride(0, kInput);
+    const auto loop = across_ ? steps_.fold_across : steps_.fold_along;
+    Tile tile = across_ ? Tile{data, step, next} : Tile{data, next, step};
+    const bool direct = input_.has_direct_rows(tile, across_ ? results : count);
+    const int64_t piece = direct ? count : input_.capacity() / results;
+    Buffer buffer;
+    for (int64_t done = 0; done < count; done += piece, tile.data += piece * step) {
+      const int64_t taken = std::min(piece, count - done);
+      Lines in{tile.data, results, taken, tile.row_stride, position + done, centre};
+      if (across_) std::swap(in.lines, in.length);
+      if (!direct) {
+        input_.read(buffer.data, tile, in.lines, in.length);
+        in.data = buffer.data;
+        in.stride = in.length * itemsize_;
+      }
+      loop(totals, in);
+    }
+  }
+
+  void finish(const char* totals, const Group& group) const {
+    output_.emit(group.at[kOutput], kept_.stride(0, kOutput), group.size,
+                 [&](char* to) { steps_.finish(to, totals, group.size); });
+  }
+
+  const ReduceLoops& steps_;
+  Walk kept_, folded_;
+  Stage input_, output_, centre_;
+  bool has_centre_;
+  int itemsize_;
+  bool across_;
+  int64_t group_size_, groups_per_row_;
+};
+
+}  // namespace
+
+void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
+                        const Tensor* centre) {
+  dtype = accumulator(op, dtype);
+  const bool whole = out.size() == 1 && !centre && x.is_contiguous();
+  if (whole && op == Reduction::sum && x.dtype == DType::boolean && out.dtype == DType::int64) {
+    const int64_t set = count(x);
+    std::memcpy(out.data, &set, sizeof set);
+  } else if (whole && x.size() < 2 * kGrain && x.dtype == dtype &&
+             (out.dtype == dtype || is_positional(op))) {
+    const ReduceLoops& steps = *loops->reduce(op, dtype);
+    alignas(64) char total[kMaxTotalBytes];
+    steps.start(total, 1);
+    steps.fold_along(total, {x.data, 1, x.size()});
+    steps.finish(out.data, total, 1);
+  } else {
+    Reducer(op, dtype, out, x, axes, centre).run();
+  }
+}
+
+}  // namespace xt::cpu

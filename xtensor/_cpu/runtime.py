@@ -1,0 +1,37 @@
+"""NumPy as the CPU's library for LAPACK, FFTs and sorting."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._native import Array
+
+
+class NumPyRuntime:
+    module: Any = np
+
+    def view(self, x: Array) -> Any:
+        # The buffer protocol has no format for bfloat16, so that travels as integers.
+        opaque = x.dtype.kind == "V"
+        carrier = np.dtype(f"u{x.itemsize}") if opaque else x.dtype
+        memory = _native.from_pointer(
+            x.data_ptr, x.shape, x.strides, carrier, x.device, x, _native.is_readonly(x)
+        )
+        array = np.asarray(memory)
+        return array.view(x.dtype) if opaque else array
+
+    def adopt(self, result: Any) -> Array:
+        return _native.from_numpy(np.asarray(result), False)
+
+    def calling(self) -> AbstractContextManager[object]:
+        # As in xtensor's own kernels, overflow and NaN are values and not warnings.
+        return np.errstate(all="ignore")
+
+    def import_stream(self) -> None:
+        return None
+
+    def export_to_stream(self, stream: object) -> None:
+        if stream is not None:
+            raise ValueError(f"the CPU has no streams, so stream must be None, not {stream!r}")

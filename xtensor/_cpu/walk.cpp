@@ -1,0 +1,43 @@
+#include "_cpu/walk.h"
+
+#include <cstdlib>
+
+namespace xt::cpu {
+
+Walk::Walk(const Dims& shape, const Operands& operands, Axes chosen) {
+  for (const Tensor* x : operands) origin_.push_back(x->data);
+  for (int axis = shape.size(); axis--;) {
+    if (shape[axis] == 1 || !contains(chosen, axis)) continue;
+    shape_.push_back(shape[axis]);
+    for (const Tensor* x : operands) strides_.push_back(x->broadcast_stride(axis, shape.size()));
+  }
+}
+
+void Walk::swap_axes(int a, int b) {
+  const int count = origin_.size();
+  std::swap(shape_[a], shape_[b]);
+  for (int k = 0; k < count; ++k) std::swap(strides_[a * count + k], strides_[b * count + k]);
+}
+
+void Walk::order_by(int operand) {
+  // A broadcast axis says nothing about memory, and goes outermost.
+  const auto rank = [&](int axis) { return uint64_t(std::abs(stride(axis, operand))) - 1; };
+  for (int axis = 1; axis < ndim(); ++axis) {
+    for (int at = axis; at > 0 && rank(at) < rank(at - 1); --at) swap_axes(at, at - 1);
+  }
+}
+
+void Walk::merge() {
+  const int count = origin_.size();
+  for (int axis = ndim() - 1; axis > 0; --axis) {
+    bool even = true;
+    for (int k = 0; k < count; ++k)
+      even &= stride(axis, k) == stride(axis - 1, k) * shape_[axis - 1];
+    if (!even) continue;
+    shape_[axis - 1] *= shape_[axis];
+    shape_.erase(axis);
+    for (int k = 0; k < count; ++k) strides_.erase(axis * count);
+  }
+}
+
+}  // namespace xt::cpu

@@ -1,0 +1,152 @@
+"""Arrays from other objects: `asarray` and `from_dlpack`."""
+
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._core.device import DLPACK_CPU, Device, all_devices
+from xtensor._namespace.constants import complex128, float64
+from xtensor._namespace.settings import default_float, resolve_device
+from xtensor._namespace.types import DeviceLike, DType, DTypeLike
+from xtensor._native import Array
+
+_PYTHON_SCALARS = (bool, int, float, complex)
+
+
+class CopyNeededError(BufferError, ValueError):
+    """`copy=False` cannot be honoured. The standard names both of these types for it."""
+
+
+def asarray(
+    obj: Any,
+    /,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    copy: bool | None = None,
+) -> Array:
+    """Convert an array of any library, a buffer, a scalar or nested sequences to an Array.
+
+    Memory is shared where dtype, byte order and device allow. `copy=True` always copies, and
+    `copy=False` raises a ValueError if it would have to. Arrays stay on their own device by
+    default, and other objects go to the default device.
+    """
+    if isinstance(obj, Array):
+        if dtype is None and device is None and not copy:
+            return obj
+        return convert(obj, dtype, device, copy)
+    if type(obj) in _PYTHON_SCALARS or isinstance(obj, list | tuple | range | np.generic):
+        if copy is False:
+            raise CopyNeededError(f"asarray: a {type(obj).__name__} must be copied, but copy=False")
+        return _from_values(obj, None if dtype is None else _native.as_dtype(dtype), device)
+    if not isinstance(obj, np.ndarray) and hasattr(obj, "__dlpack__"):
+        imported = from_dlpack(obj, device=device, copy=False if copy is False else None)
+        return convert(imported, dtype, None, copy)
+    return _from_host_memory(obj, dtype, resolve_device(device), copy)
+
+
+def as_array(x: Any) -> Array:
+    """`asarray` for the arguments of other functions, where speed matters."""
+    return x if type(x) is Array else asarray(x)
+
+
+def beside(x: Array, other: Any, dtype: DType | None = None) -> Array:
+    """`other` as an operand for `x`. Only objects that are no Array yet move to x's device."""
+    return other if isinstance(other, Array) else asarray(other, dtype=dtype, device=x.device)
+
+
+def convert(
+    x: Array, dtype: DTypeLike | None, device: DeviceLike | None, copy: bool | None
+) -> Array:
+    """`x` with that dtype and device: `x` itself, unless that takes a copy or `copy` is set."""
+    wanted = x.dtype if dtype is None else _native.as_dtype(dtype)
+    moves = device is not None and Device(device) is not x.device
+    if copy is False and (moves or wanted != x.dtype):
+        raise CopyNeededError(
+            f"{x.dtype} data on {x.device} must be copied to become {wanted} on "
+            f"{device or x.device}, but copy=False"
+        )
+    if wanted != x.dtype or (copy and not moves):
+        x = _native.astype(x, wanted)
+    return _native.transfer(x, device) if moves else x
+
+
+def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
+    if type(obj) in _PYTHON_SCALARS:
+        return _native.full((), obj, dtype, device)
+    first = obj
+    for _ in range(_native.MAX_DIMS):
+        if isinstance(first, list | tuple) and first:
+            first = first[0]
+    if isinstance(first, Array):
+        return _from_arrays(obj, dtype, device or first.device)
+    values = np.array(obj, dtype=dtype)
+    if dtype is None and values.dtype in (float64, complex128) and not hasattr(first, "dtype"):
+        dtype = _native.result_type((default_float(), 1j if values.dtype.kind == "c" else 1.0))
+    x = _from_numpy(values, obj, shared=False)
+    return convert(x, dtype, resolve_device(device), None)
+
+
+def _from_arrays(items: Any, dtype: DType | None, device: DeviceLike) -> Array:
+    """Stack without leaving xtensor, so that devices and hooks are kept."""
+    parts = [asarray(item, dtype=dtype, device=device) for item in items]
+    for part in parts:
+        if part.shape != parts[0].shape:
+            raise ValueError(f"asarray: items have unequal shapes {parts[0].shape}, {part.shape}")
+    return _native.concat(tuple([part[None] for part in parts]), 0)
+
+
+def _from_host_memory(
+    obj: Any, dtype: DTypeLike | None, device: Device, copy: bool | None
+) -> Array:
+    if type(obj) is not np.ndarray and isinstance(obj, np.ndarray) and np.ma.is_masked(obj):
+        raise TypeError("asarray: the mask of a masked array would be lost; pass x.filled(value)")
+    source = memoryview(obj) if isinstance(obj, bytes) else obj
+    values = np.asarray(source, copy=False) if copy is False else np.asarray(source)
+    if not values.dtype.isnative:
+        if copy is False:
+            raise CopyNeededError("asarray: the byte order must be changed, but copy=False")
+        values, copy = values.astype(values.dtype.newbyteorder("=")), None
+    return convert(_from_numpy(values, obj, shared=True), dtype, device, copy)
+
+
+def _from_numpy(values: Any, source: object, shared: bool) -> Array:
+    if values.dtype.kind in "OSUT":
+        raise TypeError(
+            f"asarray: cannot convert this {type(source).__name__} (NumPy dtype {values.dtype}): "
+            "arrays hold only bools and numbers that fit 64 bits"
+        )
+    return _native.from_numpy(values, shared)
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
+    """Share the memory of any object that has `__dlpack__`.
+
+    The result is read-only if the producer says so, or if it predates DLPack 1.0 and cannot say.
+    `copy=True` gives a writable copy. `copy=False` raises where a copy would be needed.
+    """
+    if isinstance(x, Array):
+        return convert(_native.export(x), None, device, copy)
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; try asarray")
+    location = tuple(x.__dlpack_device__())
+    source = next((known for known in all_devices() if known._dlpack == location), None)
+    stream = None if source is None else source._runtime.import_stream()
+    legacy: dict[str, Any] = {} if stream is None else {"stream": stream}
+    options = {**legacy, "max_version": (1, 0)}
+    if source is None and device is not None:
+        options["dl_device"] = Device(device)._dlpack
+    # CuPy refuses copy=True within a device, so such a copy is made here.
+    if copy is False or (copy and location[0] == DLPACK_CPU):
+        options["copy"] = copy
+    try:
+        capsule = x.__dlpack__(**options)
+    except TypeError:
+        capsule = x.__dlpack__(**legacy)
+    result, copied = _native.from_capsule(capsule)
+    if copied and copy is False:
+        raise CopyNeededError("from_dlpack: the producer made a copy, but copy=False")
+    if copy and copied and not _native.is_readonly(result):
+        copy = None
+    return convert(result, None, device, copy)

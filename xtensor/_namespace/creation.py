@@ -1,0 +1,231 @@
+"""New arrays from shapes and numbers."""
+
+import cmath
+import math
+from operator import index
+from typing import Any, Literal
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._namespace.arguments import require_choice, require_matrices
+from xtensor._namespace.constants import float64, int64
+from xtensor._namespace.conversion import as_array, asarray, convert
+from xtensor._namespace.data_types import iinfo, is_floating
+from xtensor._namespace.settings import default_float
+from xtensor._namespace.types import ArrayLike, DeviceLike, DType, DTypeLike, Scalar, ShapeLike
+from xtensor._native import Array, ops
+
+
+def empty(
+    shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Array:
+    """An array whose elements are not initialised."""
+    return _native.empty(shape, dtype, device)
+
+
+def zeros(
+    shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Array:
+    """An array of zeros."""
+    return _native.full(shape, 0.0, dtype, device)
+
+
+def ones(
+    shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Array:
+    """An array of ones."""
+    return _native.full(shape, 1.0, dtype, device)
+
+
+def full(
+    shape: ShapeLike,
+    fill_value: ArrayLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """An array filled with a scalar, or with an array that broadcasts to `shape`."""
+    if type(fill_value) in (bool, int, float, complex):
+        return _native.full(shape, fill_value, dtype, device)
+    value = asarray(fill_value, dtype=dtype, device=device)
+    return _native.reshape(_native.broadcast_to(value, shape), shape, True)
+
+
+def _like(x: ArrayLike, dtype: DTypeLike | None, device: DeviceLike | None) -> dict[str, Any]:
+    x = as_array(x)
+    return {
+        "shape": x.shape,
+        "dtype": x.dtype if dtype is None else dtype,
+        "device": x.device if device is None else device,
+    }
+
+
+def empty_like(
+    x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Array:
+    """`empty` with x's shape, and by default its dtype and device."""
+    return empty(**_like(x, dtype, device))
+
+
+def zeros_like(
+    x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Array:
+    """`zeros` with x's shape, and by default its dtype and device."""
+    return zeros(**_like(x, dtype, device))
+
+
+def ones_like(
+    x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Array:
+    """`ones` with x's shape, and by default its dtype and device."""
+    return ones(**_like(x, dtype, device))
+
+
+def full_like(
+    x: ArrayLike,
+    /,
+    fill_value: ArrayLike,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """`full` with x's shape, and by default its dtype and device."""
+    return full(fill_value=fill_value, **_like(x, dtype, device))
+
+
+def _number(name: str, value: Any) -> Any:
+    """A Python number, from a scalar or 0-d array of any library."""
+    if isinstance(value, Array | np.ndarray | np.generic) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, int | float | complex):
+        raise TypeError(f"{name}: expected a number, not {type(value).__name__}")
+    return value
+
+
+def _multiples(step: float, count: int, dtype: DType, device: DeviceLike | None) -> Array:
+    """0, step, 2 * step and so on, as a running sum, which is exact for whole numbers."""
+    if count == 0:
+        return _native.empty(0, dtype, device)
+    steps = _native.broadcast_to(_native.full((), step, dtype, device), count - 1)
+    return _native.cumulative_sum(steps, 0, dtype, True)
+
+
+def _ramp(start: complex, step: complex, count: int, device: DeviceLike | None) -> Array:
+    """start + i * step in double precision."""
+    values = _multiples(1, count, float64, device)
+    real = not isinstance(step, complex)
+    values = ops.multiply(values, step, values if real else None)
+    return ops.add(values, start, values)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Numbers from `start` in steps of `step`, short of `stop`. One argument alone is `stop`."""
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    first, end, gap = (_number("arange", value) for value in bounds)
+    if gap == 0:
+        raise ZeroDivisionError("arange: step must not be 0")
+    whole = isinstance(first + end + gap, int)
+    if not whole and not (math.isfinite(gap) and math.isfinite((end - first) / gap)):
+        raise ValueError(f"arange: cannot count from {first} to {end} in steps of {gap}")
+    count = max(0, -((first - end) // gap) if whole else math.ceil((end - first) / gap))
+    chosen = _native.as_dtype(dtype) if dtype is not None else int64 if whole else default_float()
+    if not whole or chosen.kind not in "iu":
+        return convert(_ramp(first, gap, count, device), chosen, None, None)
+
+    limits = iinfo(chosen)
+    for value in (first, first + (count - 1) * gap)[:count]:
+        if not limits.min <= value <= limits.max:
+            raise OverflowError(f"arange: {value} is out of bounds for {chosen}")
+    # The step need not fit the dtype: wrapped, it still leads to the same values.
+    values = _multiples((gap - limits.min) % 2**limits.bits + limits.min, count, chosen, device)
+    return ops.add(values, first, values) if first and count else values
+
+
+def linspace(
+    start: Scalar,
+    stop: Scalar,
+    /,
+    num: int,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    endpoint: bool = True,
+) -> Array:
+    """`num` evenly spaced numbers from `start` to `stop`, or short of it without `endpoint`."""
+    first, last = _number("linspace", start), _number("linspace", stop)
+    if index(num) < 0:
+        raise ValueError(f"linspace: num must not be negative, but is {num}")
+    intervals = max(1, index(num) - bool(endpoint))
+    if cmath.isfinite(last - first):
+        values = _ramp(first, (last - first) / intervals, num, device)
+    else:
+        values = _ramp(first / 2, (last / 2 - first / 2) / intervals, num, device) * 2
+    values[:1] = first
+    if endpoint and num > 1:
+        values[-1] = last
+    if dtype is None:
+        dtype = _native.result_type((default_float(), first, last))
+    elif not is_floating(_native.as_dtype(dtype)):
+        ops.floor(values, values)
+    return convert(values, dtype, None, None)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """A matrix with ones on the diagonal `k` places above the main one, and zeros elsewhere."""
+    result = zeros((n_rows, n_rows if n_cols is None else n_cols), dtype=dtype, device=device)
+    _native.assign(_native.diagonal(result, k), 1)
+    return result
+
+
+def meshgrid(*arrays: ArrayLike, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
+    """Coordinate arrays of the grid that the vectors span. "xy" swaps the first two axes."""
+    require_choice("meshgrid", "indexing", indexing, "xy", "ij")
+    vectors = [as_array(x) for x in arrays]
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    shape = [vectors[axis].size for axis in axes]
+    lines = [
+        _native.reshape(x, [x.size] + [1] * (len(axes) - axis - 1), None)
+        for x, axis in zip(vectors, axes, strict=True)
+    ]
+    return tuple(full(shape, line) for line in lines)
+
+
+def _diagonal_numbers(name: str, x: Array, k: int) -> tuple[Array, Array]:
+    """Column numbers, and for each row the column that diagonal `k` crosses it in."""
+    require_matrices(name, x)
+    rows, columns = x.shape[-2:]
+    k = max(-rows, min(index(k), columns))
+    return arange(columns, device=x.device), arange(k, k + rows, device=x.device)[:, None]
+
+
+def tril(x: ArrayLike, /, *, k: int = 0) -> Array:
+    """Each matrix with zeros above the diagonal `k` places above the main one."""
+    x = as_array(x)
+    columns, crossings = _diagonal_numbers("tril", x, k)
+    return ops.where(columns <= crossings, x, False)
+
+
+def triu(x: ArrayLike, /, *, k: int = 0) -> Array:
+    """Each matrix with zeros below the diagonal `k` places above the main one."""
+    x = as_array(x)
+    columns, crossings = _diagonal_numbers("triu", x, k)
+    return ops.where(columns >= crossings, x, False)

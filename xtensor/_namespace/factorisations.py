@@ -1,0 +1,136 @@
+"""The part of `linalg` that LAPACK computes. Half types give float32, and integers float64."""
+
+from typing import Literal, NamedTuple
+
+from numpy.linalg import LinAlgError
+
+from xtensor import _native
+from xtensor._namespace.arguments import require_choice
+from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.library import for_library, library_primitive
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array, ops
+
+_cholesky = library_primitive("linalg.cholesky")
+_det = library_primitive("linalg.det")
+_eig = library_primitive("linalg.eig")
+_eigh = library_primitive("linalg.eigh")
+_eigvals = library_primitive("linalg.eigvals")
+_eigvalsh = library_primitive("linalg.eigvalsh")
+_inv = library_primitive("linalg.inv")
+_qr = library_primitive("linalg.qr", "mode")
+_slogdet = library_primitive("linalg.slogdet")
+_solve = library_primitive("linalg.solve")
+_svd = library_primitive("linalg.svd", "full_matrices", "compute_uv")
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class QRResult(NamedTuple):
+    Q: Array
+    R: Array
+
+
+class SlogdetResult(NamedTuple):
+    sign: Array
+    logabsdet: Array
+
+
+class SVDResult(NamedTuple):
+    U: Array
+    S: Array
+    Vh: Array
+
+
+def require_stack(name: str, x: Array, *, square: bool) -> None:
+    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+        needed = "square matrices" if square else "at least 2 dimensions"
+        raise LinAlgError(f"{name}: needs {needed}, but the shape is {x.shape}")
+
+
+def _matrices(name: str, x: ArrayLike, *, square: bool = False, finite: bool = False) -> Array:
+    x = as_array(x)
+    require_stack(name, x, square=square)
+    # LAPACK's iterations may never end on such input.
+    if finite and not _native.all(ops.isfinite(x), None, False):
+        raise LinAlgError(f"{name}: the input holds NaN or infinity")
+    return for_library(x)
+
+
+def _as_complex(x: Array) -> Array:
+    return convert(x, _native.result_type((x, 1j)), None, None)
+
+
+def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:
+    """The triangular L with `x == L @ conj(L).mT`, or with `upper` its conjugate transpose."""
+    x = _matrices("cholesky", x, square=True)
+    factor: Array = _cholesky(x.mT if upper else x)
+    return factor.mT if upper else factor
+
+
+def det(x: ArrayLike, /) -> Array:
+    """The determinant of each matrix."""
+    result: Array = _det(_matrices("det", x, square=True))
+    return result
+
+
+def slogdet(x: ArrayLike, /) -> SlogdetResult:
+    """The sign of each determinant, and the logarithm of its magnitude."""
+    return SlogdetResult(*_slogdet(_matrices("slogdet", x, square=True)))
+
+
+def eig(x: ArrayLike, /) -> EigResult:
+    """Eigenvalues, and unit eigenvectors as columns. Both are always complex."""
+    return EigResult(*map(_as_complex, _eig(_matrices("eig", x, square=True, finite=True))))
+
+
+def eigvals(x: ArrayLike, /) -> Array:
+    """The eigenvalues of each matrix, always as complex numbers."""
+    return _as_complex(_eigvals(_matrices("eigvals", x, square=True, finite=True)))
+
+
+def eigh(x: ArrayLike, /) -> EigResult:
+    """Ascending eigenvalues and eigenvectors of Hermitian matrices, from the lower triangle."""
+    return EigResult(*_eigh(_matrices("eigh", x, square=True)))
+
+
+def eigvalsh(x: ArrayLike, /) -> Array:
+    """Ascending eigenvalues of Hermitian matrices, from the lower triangle."""
+    result: Array = _eigvalsh(_matrices("eigvalsh", x, square=True))
+    return result
+
+
+def inv(x: ArrayLike, /) -> Array:
+    """The inverse of each matrix. A singular one raises LinAlgError."""
+    result: Array = _inv(_matrices("inv", x, square=True))
+    return result
+
+
+def qr(x: ArrayLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    """Orthonormal Q and upper triangular R with `x == Q @ R`. "complete" makes Q square."""
+    require_choice("qr", "mode", mode, "reduced", "complete")
+    return QRResult(*_qr(_matrices("qr", x), mode))
+
+
+def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The X with `x1 @ X == x2`, where `x2` is one vector or a stack of matrices."""
+    x1 = _matrices("solve", x1, square=True)
+    x2 = for_library(beside(x1, x2))
+    if x2.shape[-2:][:1] != x1.shape[-1:]:
+        raise ValueError(f"solve: shapes {x1.shape} and {x2.shape} do not match")
+    result: Array = _solve(x1, x2)
+    return result
+
+
+def svd(x: ArrayLike, /, *, full_matrices: bool = True) -> SVDResult:
+    """U, descending singular values S, and Vh. Without `full_matrices`, `x == U * S @ Vh`."""
+    return SVDResult(*_svd(_matrices("svd", x, finite=True), bool(full_matrices), True))
+
+
+def svdvals(x: ArrayLike, /) -> Array:
+    """The singular values of each matrix, in descending order."""
+    result: Array = _svd(_matrices("svdvals", x, finite=True), False, False)
+    return result

@@ -1,0 +1,127 @@
+"""Selection by arrays: `take`, and NumPy's advanced subscripts. Basic ones are native."""
+
+from typing import Any
+
+from xtensor import _native
+from xtensor._namespace.arguments import one_axis
+from xtensor._namespace.constants import int64
+from xtensor._namespace.conversion import as_array, beside
+from xtensor._namespace.creation import arange
+from xtensor._namespace.manipulation import flat
+from xtensor._namespace.searching import nonzero
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array, ops
+
+
+def take(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = None) -> Array:
+    """The elements at `indices` along an axis, or without one in the flattened array."""
+    x = as_array(x)
+    if axis is None:
+        x, axis = x if x.ndim == 1 else flat(x), 0
+    positions = _index_array(x, indices)
+    if positions.dtype.kind not in "iu":
+        raise TypeError(f"take: indices must be integers, not {positions.dtype}")
+    return _native.gather(x, (positions,), axis)
+
+
+def take_along_axis(x: ArrayLike, indices: ArrayLike, /, *, axis: int = -1) -> Array:
+    """For each line along an axis, the elements at that line's own `indices`."""
+    x = as_array(x)
+    axis = one_axis("take_along_axis", axis, x.ndim)
+    indices = _index_array(x, indices)
+    if indices.ndim != x.ndim:
+        raise ValueError(f"take_along_axis: shapes {x.shape} and {indices.shape} differ in length")
+    key = [
+        indices if i == axis else arange(n, device=x.device)[(..., *[None] * (x.ndim - 1 - i))]
+        for i, n in enumerate(x.shape)
+    ]
+    return _native.gather(x, tuple(key), 0)
+
+
+def get_advanced(x: Array, key: Any) -> Array:
+    if type(key) is Array and x.ndim:
+        if key.dtype.kind != "b":
+            return _native.gather(x, (key,), 0)
+        if key.shape == x.shape:
+            return _native.compress(x, key)
+    return _native.gather(*_resolve(x, key))
+
+
+def set_advanced(x: Array, key: Any, value: Any) -> None:
+    if isinstance(value, list | tuple | range):
+        value = beside(x, value, x.dtype)
+    is_mask = type(key) is Array and key.dtype.kind == "b" and key.shape == x.shape
+    if is_mask and type(value) in (bool, int, float, complex):
+        ops.where(key, _native.full((), value, x.dtype, x.device), x, x)
+    else:
+        _native.scatter(*_resolve(x, key), value)
+
+
+def _index_array(x: Array, item: Any) -> Array:
+    array = beside(x, item)
+    if array.size == 0 and isinstance(item, list | tuple | range):
+        return _native.astype(array, int64)
+    return array
+
+
+def _key_item(x: Array, item: Any) -> Any:
+    """An integer, slice, None or ellipsis as it is, and anything else as an Array."""
+    if item is None or item is ... or type(item) in (int, slice):
+        return item
+    if hasattr(item, "__index__") and not hasattr(item, "shape") and not isinstance(item, bool):
+        return item.__index__()
+    try:
+        array = _index_array(x, item)
+    except TypeError:
+        array = None
+    if array is None or array.dtype.kind not in "biu":
+        what = type(item).__name__ if array is None else array.dtype
+        raise IndexError(f"indices must be integers, slices, None, ... or masks, not {what}")
+    return array
+
+
+def _axes_consumed(item: Any) -> int:
+    if isinstance(item, Array) and item.dtype.kind == "b":
+        return item.ndim
+    return int(item is not None and item is not ...)
+
+
+def _mask_positions(mask: Array, extents: tuple[int, ...]) -> tuple[Array, ...]:
+    if any(own not in (extent, 0) for own, extent in zip(mask.shape, extents, strict=True)):
+        raise IndexError(f"a mask of shape {mask.shape} does not match axes of sizes {extents}")
+    return nonzero(mask if mask.ndim else mask[None])
+
+
+def _resolve(x: Array, key: Any) -> tuple[Array, tuple[Array, ...], int]:
+    """A view of `x`, and arrays of positions for its consecutive axes from some first one."""
+    items = [_key_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
+    consumed = sum(map(_axes_consumed, items))
+    if consumed > x.ndim:
+        raise IndexError(f"too many indices: {consumed} for an array of shape {x.shape}")
+
+    basic: list[Any] = []
+    indices: list[Array] = []
+    indexed: list[int] = []  # the axes of the view that `indices` address
+    axis = view_axis = 0
+    for item in items:
+        width = x.ndim - consumed if item is ... else _axes_consumed(item)
+        if isinstance(item, Array):
+            is_mask = item.dtype.kind == "b"
+            found = _mask_positions(item, x.shape[axis : axis + width]) if is_mask else (item,)
+            indices += found
+            indexed += range(view_axis, view_axis + len(found))
+            basic += [slice(None)] * width or [None]
+            view_axis += len(found)
+        else:
+            basic.append(item)
+            view_axis += width if item is ... else not isinstance(item, int)
+        axis += width
+    view = _native.index(x, tuple(basic))
+
+    # The result's new axes replace the indexed ones, but come first if a slice, None or an
+    # ellipsis stands between the arrays. Beside an array, an integer counts as one.
+    places = [i for i, item in enumerate(items) if isinstance(item, Array | int)]
+    if places[-1] - places[0] == len(places) - 1:
+        return view, tuple(indices), indexed[0]
+    others = [i for i in range(view.ndim) if i not in indexed]
+    return _native.permute_dims(view, indexed + others), tuple(indices), 0

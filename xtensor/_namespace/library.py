@@ -1,0 +1,41 @@
+"""Primitives that a device's array library computes, on views of xtensor's memory."""
+
+from operator import attrgetter
+from typing import Any
+
+from xtensor._namespace.conversion import convert
+from xtensor._namespace.data_types import floating_dtype, is_half
+from xtensor._native import Array, Primitive
+
+
+def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
+    """The library's function of this name, as a primitive.
+
+    It takes floating arrays and then one option for each of `keywords`, and gives an Array or a
+    tuple of them.
+    """
+
+    def compute(*args: Any) -> Any:
+        count = len(args) - len(keywords)
+        arrays, options = args[:count], dict(zip(keywords, args[count:], strict=True))
+        devices = [x.device for x in arrays]
+        if devices[0] is not devices[-1]:
+            raise ValueError(
+                f"{name}: operands are on different devices, {devices[0]} and {devices[-1]}"
+            )
+        runtime = devices[0]._runtime
+        with runtime.calling():
+            result = attrgetter(name)(runtime.module)(*map(runtime.view, arrays), **options)
+        if isinstance(result, tuple):
+            return tuple(map(runtime.adopt, result))
+        return runtime.adopt(result)
+
+    return Primitive(name, compute)
+
+
+def for_library(x: Array) -> Array:
+    """`x` in a dtype that LAPACK and FFTs take: half types as float32, integers as float64."""
+    return convert(x, "float32" if is_half(x.dtype) else floating_dtype(x.dtype), None, None)
+
+
+library_matmul = library_primitive("matmul")

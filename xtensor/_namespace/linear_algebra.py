@@ -1,0 +1,134 @@
+"""The part of `linalg` that is composed from other functions."""
+
+import math
+from operator import index
+from typing import Literal
+
+from xtensor import _native
+from xtensor._namespace.arguments import require_choice, require_matrices
+from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.creation import eye, full
+from xtensor._namespace.data_types import finfo, floating_dtype, is_half
+from xtensor._namespace.factorisations import inv, require_stack, svd, svdvals
+from xtensor._namespace.library import for_library
+from xtensor._namespace.manipulation import stack, unstack
+from xtensor._namespace.products import paired_vectors
+from xtensor._namespace.types import ArrayLike, Axes, DTypeLike
+from xtensor._native import Array, ops
+
+
+def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
+    """Cross products of the 3-vectors along an axis. Other axes broadcast."""
+    left, right = paired_vectors("cross", x1, x2, axis)
+    if left.shape[-1] != 3:
+        raise ValueError(f"cross: vectors must have 3 elements, not {left.shape[-1]}")
+    a, b = unstack(left, axis=-1), unstack(right, axis=-1)
+    return stack([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axis=axis)
+
+
+def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
+    """A view of each matrix's diagonal, `offset` places above the main one."""
+    return _native.diagonal(x, offset)
+
+
+def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
+    """The sum of each matrix's diagonal, `offset` places above the main one."""
+    return _native.sum(_native.diagonal(x, offset), -1, False, dtype)
+
+
+def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The matrix of all products of two vectors' elements."""
+    x1 = as_array(x1)
+    x2 = beside(x1, x2)
+    if x1.ndim != 1 or x2.ndim != 1:
+        raise ValueError(f"outer: needs two vectors, but the shapes are {x1.shape} and {x2.shape}")
+    return x1[:, None] * x2
+
+
+def matrix_power(x: ArrayLike, n: int, /) -> Array:
+    """Each square matrix multiplied by itself `n` times; for negative `n`, its inverse."""
+    x = as_array(x)
+    require_stack("matrix_power", x, square=True)
+    n = index(n)
+    if n == 0:
+        return full(x.shape, eye(x.shape[-1], dtype=x.dtype, device=x.device))
+    base = inv(x) if n < 0 else x
+    result = base
+    for bit in f"{abs(n):b}"[1:]:
+        result = result @ result
+        if bit == "1":
+            result = result @ base
+    return x.copy() if result is x else result
+
+
+def _significant(values: Array, x: Array, rtol: ArrayLike | None) -> Array:
+    """Which singular values exceed `rtol` times the largest."""
+    if rtol is None:
+        rtol = max(x.shape[-2:]) * finfo(floating_dtype(x.dtype)).eps
+    return values > values[..., :1] * beside(values, rtol, values.dtype)[..., None]
+
+
+def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
+    """How many singular values exceed `rtol` times the largest; by default `max(M, N) * eps`."""
+    x = as_array(x)
+    return _native.sum(_significant(svdvals(x), x, rtol), -1, False, None)
+
+
+def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
+    """The pseudo-inverse, from the singular values that `matrix_rank` would count."""
+    x = as_array(x)
+    u, s, vh = svd(x, full_matrices=False)
+    kept = _significant(s, x, rtol)
+    inverted = kept / ops.where(kept, s, 1)
+    return ops.conj(vh.mT * inverted[..., None, :] @ u.mT)
+
+
+def _largest(sizes: Array, axis: Axes | None, keepdims: bool) -> Array:
+    """The maximum of numbers that are not negative, and so 0 of none."""
+    if sizes.size == 0:
+        return _native.sum(sizes, axis, keepdims, None)
+    return _native.max(sizes, axis, keepdims)
+
+
+def vector_norm(
+    x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
+) -> Array:
+    """`sum(abs(x) ** ord) ** (1 / ord)` over the axes. `ord` may be infinite, or 0 for a count."""
+    x = as_array(x)
+    if is_half(x.dtype):
+        wide = vector_norm(for_library(x), axis=axis, keepdims=keepdims, ord=ord)
+        return convert(wide, x.dtype, None, None)
+    if isinstance(ord, str):
+        raise ValueError(f"vector_norm: ord must be a number, not {ord!r}")
+    x, ord = for_library(x), float(ord)
+    sizes = x if ord == 2 and x.dtype.kind != "c" else ops.abs(x)
+    if ord == math.inf:
+        return _largest(sizes, axis, keepdims)
+    if ord == -math.inf:
+        return _native.min(sizes, axis, keepdims)
+    if ord in (0, 1):
+        return _native.sum(sizes if ord else sizes != 0, axis, keepdims, sizes.dtype)
+    total = _native.sum(sizes**ord, axis, keepdims, None)
+    return ops.sqrt(total) if ord == 2 else total ** (1 / ord)
+
+
+def matrix_norm(
+    x: ArrayLike, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
+) -> Array:
+    """A norm of each matrix: Frobenius, nuclear, or with `ord` 1, 2 or inf the operator norm.
+
+    The negative of a numeric `ord` takes the smallest column sum, singular value or row sum.
+    """
+    require_choice("matrix_norm", "ord", ord, "fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf, None)
+    x = as_array(x)
+    require_matrices("matrix_norm", x)
+    if ord is None or ord == "fro":
+        return vector_norm(x, axis=(-2, -1), keepdims=keepdims)
+    if ord == "nuc":
+        result = vector_norm(svdvals(x), axis=-1, ord=1)
+    else:
+        sizes = (
+            svdvals(x) if abs(ord) == 2 else vector_norm(x, axis=-2 if abs(ord) == 1 else -1, ord=1)
+        )
+        result = vector_norm(sizes, axis=-1, ord=math.copysign(math.inf, ord))
+    return result[..., None, None] if keepdims else result

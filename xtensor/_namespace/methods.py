@@ -1,0 +1,87 @@
+"""The Array's Python methods. Importing this completes the type, and connects it to the core."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from xtensor import _native
+from xtensor._core.device import Device
+from xtensor._namespace import export, indexing, printing, settings, ufuncs
+from xtensor._namespace.conversion import asarray, convert
+from xtensor._namespace.library import library_matmul
+from xtensor._namespace.types import ArrayLike, DeviceLike
+from xtensor._native import Array, Primitive, ops
+
+_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+_tolist = Primitive("tolist", lambda x: printing.host_values(x).tolist())
+
+
+def array_namespace(self: Array, /, *, api_version: str | None = None) -> ModuleType:
+    """The `xtensor` module, which serves every version of the standard so far."""
+    if api_version is not None and api_version not in _VERSIONS:
+        raise ValueError(f"unknown Array API version {api_version!r}; the last is {_VERSIONS[-1]}")
+    return sys.modules["xtensor"]
+
+
+def to_device(self: Array, device: DeviceLike, /, *, stream: object = None) -> Array:
+    """This array if it is on that device, and else a copy there."""
+    if stream is not None:
+        raise ValueError(f"to_device: stream must be None, not {stream!r}")
+    return convert(self, None, Device(device), None)
+
+
+def copy(self: Array) -> Array:
+    """A writable, row-major copy."""
+    return _native.reshape(self, self.shape, True)
+
+
+def deep_copy(self: Array, memo: object, /) -> Array:
+    return copy(self)
+
+
+def item(self: Array) -> Any:
+    """The only element, as a Python scalar."""
+    return _native.item(self)
+
+
+def tolist(self: Array) -> Any:
+    """The elements as nested lists of Python scalars."""
+    return _tolist(self)
+
+
+def to_complex(self: Array) -> complex:
+    if self.ndim:
+        raise TypeError(f"only a 0-d array converts to a Python scalar, not shape {self.shape}")
+    return complex(_native.item(self))
+
+
+def contains(self: Array, value: ArrayLike, /) -> bool:
+    return bool(_native.any(ops.equal(self, value), None, False))
+
+
+_METHODS: dict[str, Any] = {
+    "__array__": export.to_numpy,
+    "__array_namespace__": array_namespace,
+    "__array_ufunc__": ufuncs.apply_ufunc,
+    "__complex__": to_complex,
+    "__contains__": contains,
+    "__copy__": copy,
+    "__deepcopy__": deep_copy,
+    "__dlpack__": export.to_dlpack,
+    "__dlpack_device__": export.dlpack_device,
+    "__format__": printing.formatted,
+    "__repr__": printing.represent,
+    "__str__": printing.to_text,
+    "copy": copy,
+    "item": item,
+    "to_device": to_device,
+    "tolist": tolist,
+}
+for _name, _method in _METHODS.items():
+    _method.__name__, _method.__qualname__ = _name, f"Array.{_name}"
+    setattr(Array, _name, _method)
+
+_native.set_callbacks(
+    asarray, Device, indexing.get_advanced, indexing.set_advanced, library_matmul, settings.current
+)

@@ -1,0 +1,81 @@
+"""Finding elements."""
+
+from typing import Literal
+
+from xtensor import _native
+from xtensor._namespace.arguments import require_choice
+from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.data_types import iinfo
+from xtensor._namespace.types import ArrayLike, Axes
+from xtensor._native import Array, ops
+
+
+def argmax(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first NaN, or else of the first largest element."""
+    return _native.argmax(x, axis, keepdims)
+
+
+def argmin(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first NaN, or else of the first smallest element."""
+    return _native.argmin(x, axis, keepdims)
+
+
+def count_nonzero(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """How many elements are not zero."""
+    return _native.sum(convert(as_array(x), bool, None, None), axis, keepdims, None)
+
+
+def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
+    """For each axis, the positions of the nonzero elements in row-major order."""
+    x = as_array(x)
+    if x.ndim == 0:
+        raise ValueError("nonzero: a 0-d array has no positions")
+    remaining = _native.flatnonzero(x)
+    positions = []
+    for extent in x.shape[:0:-1]:
+        outer = remaining // extent
+        remaining -= outer * extent
+        positions.append(remaining)
+        remaining = outer
+    return (remaining, *positions[::-1])
+
+
+def searchsorted(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    *,
+    side: Literal["left", "right"] = "left",
+    sorter: ArrayLike | None = None,
+) -> Array:
+    """Where each of `x2` would go in the ascending vector `x1`, to this side of its equals.
+
+    If `x1` is not sorted, `sorter` gives the positions that sort it.
+    """
+    require_choice("searchsorted", "side", side, "left", "right")
+    x1 = as_array(x1)
+    if sorter is not None:
+        sorter = beside(x1, sorter)
+        if sorter.shape != x1.shape:
+            raise ValueError(f"searchsorted: sorter has shape {sorter.shape}, not {x1.shape}")
+        x1 = _native.gather(x1, (sorter,), 0)
+    return _native.searchsorted(x1, comparable(x1, x2), side == "right")
+
+
+def comparable(x: Array, other: ArrayLike) -> Array:
+    """`other` as an Array. A Python scalar takes the dtype that a comparison with `x` would use."""
+    if type(other) not in (bool, int, float, complex):
+        return beside(x, other)
+    dtype = _native.result_type((x, other))
+    if dtype.kind in "iu" and isinstance(other, int):
+        limits = iinfo(dtype)
+        if not limits.min <= other <= limits.max:
+            return beside(x, float("inf" if other > 0 else "-inf"))
+    return beside(x, other, dtype)
+
+
+def where(
+    condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, *, out: Array | None = None
+) -> Array:
+    """`x1` where the condition holds, and `x2` elsewhere."""
+    return ops.where(condition, x1, x2, out)

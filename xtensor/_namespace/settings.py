@@ -1,0 +1,84 @@
+"""The default dtype and device, the number of threads, and what this build runs on."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._core.device import Device, all_devices
+from xtensor._namespace.constants import __array_api_version__, __version__, float32, float64
+from xtensor._namespace.types import DeviceLike, DType, DTypeLike
+
+# [dtype, device], which the core reads too. Outside `defaults` blocks, all threads share one list.
+_shared = [float64, Device("cpu")]
+current: ContextVar[list[Any]] = ContextVar("xtensor.defaults", default=_shared)
+
+
+def default_float() -> DType:
+    dtype: DType = current.get()[0]
+    return dtype
+
+
+def resolve_device(device: DeviceLike | None) -> Device:
+    return Device(current.get()[1] if device is None else device)
+
+
+def _settings(dtype: DTypeLike | None, device: DeviceLike | None) -> list[Any]:
+    chosen = default_float() if dtype is None else _native.as_dtype(dtype)
+    if chosen not in (float32, float64):
+        raise ValueError(f"the default dtype must be float32 or float64, not {chosen}")
+    return [chosen, resolve_device(device)]
+
+
+def set_defaults(*, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> None:
+    """Set the floating dtype and the device that new arrays get; None keeps a setting.
+
+    This holds for all threads. Inside a `defaults` block it holds until that block ends.
+    """
+    current.get()[:] = _settings(dtype, device)
+
+
+@contextmanager
+def defaults(*, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Iterator[None]:
+    """Like `set_defaults`, but only within a `with` block, and only for this thread or task."""
+    token = current.set(_settings(dtype, device))
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def set_num_threads(count: int, /) -> None:
+    """Set how many threads one CPU operation may use. Results do not depend on it."""
+    if not 1 <= index(count) <= _native.MAX_THREADS:
+        raise ValueError(f"set_num_threads: needs 1 to {_native.MAX_THREADS} threads, not {count}")
+    _native.set_num_threads(count)
+
+
+def get_num_threads() -> int:
+    """How many threads one CPU operation may use."""
+    return _native.get_num_threads()
+
+
+def show_config() -> None:
+    """Print the versions, instruction set, threads, devices and defaults in use."""
+    chosen, available = _native.instruction_sets()
+    cached, limit = _native.cache_usage()
+    rows = {
+        "xtensor": f"{__version__} (Array API {__array_api_version__})",
+        "Python": sys.version.split()[0],
+        "NumPy": np.__version__,
+        "compiler": _native.COMPILER,
+        "instruction set": f"{chosen} (of {', '.join(available)})",
+        "threads": get_num_threads(),
+        "cached memory": f"{cached >> 20} MiB (at most {limit >> 20})",
+        "devices": ", ".join(map(str, all_devices())),
+        "defaults": f"{default_float()} on {resolve_device(None)}",
+    }
+    for label, value in rows.items():
+        print(f"{label:<16} {value}")

@@ -1,0 +1,78 @@
+"""Ordering. NaN counts as larger than every number, except in `top_k`, where it comes last."""
+
+from typing import Literal, NamedTuple
+
+from xtensor import _native
+from xtensor._namespace.arguments import one_axis, require_choice
+from xtensor._namespace.constants import float32
+from xtensor._namespace.conversion import as_array, convert
+from xtensor._namespace.data_types import is_half
+from xtensor._namespace.indexing import take_along_axis
+from xtensor._namespace.manipulation import flip, moveaxis
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array, Primitive, ops
+
+
+class TopKResult(NamedTuple):
+    values: Array
+    indices: Array
+
+
+def argsort(
+    x: ArrayLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Array:
+    """The positions that sort each line. Equal elements always keep their order.
+
+    Complex numbers are ordered by their real and then their imaginary parts.
+    """
+    x = as_array(x)
+    if x.dtype.kind != "c":
+        return _native.argsort(x, axis, descending)
+    real, imag = _native.component(x, False), _native.component(x, True)
+    order = _native.argsort(imag, axis, descending)
+    for key in real, ops.isnan(real) * 2 + ops.isnan(imag):
+        refined = _native.argsort(take_along_axis(key, order, axis=axis), axis, descending)
+        order = take_along_axis(order, refined, axis=axis)
+    return order
+
+
+def _sort_values(x: Array, axis: int, descending: bool, stable: bool) -> Array:
+    runtime = x.device._runtime
+    result = _native.empty(x.shape, float32 if is_half(x.dtype) else x.dtype, x.device)
+    result[...] = x
+    with runtime.calling():
+        runtime.view(result).sort(axis=axis)
+    if descending:
+        result = flip(result, axis=axis).copy()
+    # The library's fastest sort is not stable, which shows only in the signs of zeros.
+    if stable and result.dtype.kind == "f" and not _native.all(x, None, False):
+        lines, source = moveaxis(result, axis, -1), moveaxis(x, axis, -1)
+        lines[lines == 0] = _native.compress(source, source == 0)
+    return convert(result, x.dtype, None, None)
+
+
+_sort = Primitive("sort", _sort_values)
+
+
+def sort(
+    x: ArrayLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+) -> Array:
+    """A copy with each line along an axis in order."""
+    x = as_array(x)
+    axis = one_axis("sort", axis, x.ndim)
+    if x.dtype.kind == "c":
+        return take_along_axis(x, argsort(x, axis=axis, descending=descending), axis=axis)
+    return _sort(x, axis, descending, stable)
+
+
+def top_k(
+    x: ArrayLike, k: int, /, *, axis: int = -1, mode: Literal["largest", "smallest"] = "largest"
+) -> TopKResult:
+    """The `k` largest or smallest elements of each line, best first, and their positions.
+
+    Among equal elements the earlier comes first. NaN comes last in both modes.
+    """
+    require_choice("top_k", "mode", mode, "largest", "smallest")
+    x = as_array(x)
+    indices = _native.top_k(x, k, axis, mode == "largest")
+    return TopKResult(take_along_axis(x, indices, axis=axis), indices)

@@ -1,0 +1,127 @@
+"""Reductions and running totals. `axis=None` takes in every element."""
+
+import math
+
+from xtensor import _native
+from xtensor._namespace.arguments import distinct_axes
+from xtensor._namespace.constants import float32
+from xtensor._namespace.conversion import as_array, convert
+from xtensor._namespace.data_types import floating_dtype, is_half
+from xtensor._namespace.types import ArrayLike, Axes, DTypeLike
+from xtensor._native import Array, ops
+
+
+def sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The sum, with an error that does not grow with the length. Integers widen to 64 bits."""
+    return _native.sum(x, axis, keepdims, dtype)
+
+
+def prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The product. Integers widen to 64 bits."""
+    return _native.prod(x, axis, keepdims, dtype)
+
+
+def max(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """The largest element, or NaN if there is one."""
+    return _native.max(x, axis, keepdims)
+
+
+def min(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """The smallest element, or NaN if there is one."""
+    return _native.min(x, axis, keepdims)
+
+
+def _wide_mean(name: str, x: Array, axis: Axes | None, keepdims: bool) -> tuple[Array, int]:
+    """The mean in at least single precision, and how many elements each one takes in."""
+    shape = x.shape
+    count = (
+        x.size if axis is None else math.prod([shape[i] for i in distinct_axes(name, axis, x.ndim)])
+    )
+    total = _native.sum(x, axis, keepdims, float32 if is_half(x.dtype) else floating_dtype(x.dtype))
+    return ops.divide(total, count, total), count
+
+
+def _narrowed(result: Array, x: Array) -> Array:
+    return convert(result, x.dtype, None, None) if is_half(x.dtype) else result
+
+
+def mean(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """The arithmetic mean, or NaN of no elements. Integers give float64."""
+    x = as_array(x)
+    return _narrowed(_wide_mean("mean", x, axis, keepdims)[0], x)
+
+
+def _wide_variance(
+    name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool
+) -> Array:
+    if x.dtype.kind == "c":
+        real, imag = (
+            _wide_variance(name, _native.component(x, part), axis, correction, keepdims)
+            for part in (False, True)
+        )
+        return real + imag
+    centre, count = _wide_mean(name, x, axis, True)
+    freedom = count - float(correction)
+    squares = _native.deviation(x, axis, keepdims, centre)
+    return ops.divide(squares, freedom if freedom > 0 else math.nan, squares)
+
+
+def var(
+    x: ArrayLike, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """The summed squared distances from the mean, over `N - correction`; NaN unless that is > 0."""
+    x = as_array(x)
+    return _narrowed(_wide_variance("var", x, axis, correction, keepdims), x)
+
+
+def std(
+    x: ArrayLike, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """The square root of `var`."""
+    x = as_array(x)
+    return _narrowed(ops.sqrt(_wide_variance("std", x, axis, correction, keepdims)), x)
+
+
+def _scanned(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    x = as_array(x)
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"{name}: an array of shape {x.shape} needs an axis")
+    return x if x.ndim else x[None], 0 if axis is None else axis
+
+
+def cumulative_sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """Running sums along an axis, after a leading 0 if asked. Only a vector needs no axis."""
+    return _native.cumulative_sum(*_scanned("cumulative_sum", x, axis), dtype, include_initial)
+
+
+def cumulative_prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """Running products along an axis, after a leading 1 if asked. Only a vector needs no axis."""
+    return _native.cumulative_prod(*_scanned("cumulative_prod", x, axis), dtype, include_initial)

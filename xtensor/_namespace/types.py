@@ -1,0 +1,18 @@
+"""Names for the types in signatures."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from xtensor._core.device import Device
+from xtensor._native import Array
+
+DType: TypeAlias = np.dtype[Any]
+DTypeLike: TypeAlias = DType | type | str
+DeviceLike: TypeAlias = Device | str
+Shape: TypeAlias = tuple[int, ...]
+ShapeLike: TypeAlias = int | Sequence[int]
+Axes: TypeAlias = int | Sequence[int]
+Scalar: TypeAlias = bool | int | float | complex | np.generic
+ArrayLike: TypeAlias = Array | Scalar | np.ndarray[Any, Any] | Sequence[Any]

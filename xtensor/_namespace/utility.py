@@ -1,0 +1,45 @@
+"""Truth tests and differences."""
+
+from operator import index
+
+from xtensor import _native
+from xtensor._namespace.arguments import along, one_axis
+from xtensor._namespace.conversion import as_array, beside
+from xtensor._namespace.types import ArrayLike, Axes
+from xtensor._native import Array, ops
+
+
+def all(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Whether no element is zero or false."""
+    return _native.all(x, axis, keepdims)
+
+
+def any(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Whether some element is nonzero or true."""
+    return _native.any(x, axis, keepdims)
+
+
+def diff(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> Array:
+    """Differences of neighbours along an axis, taken `n` times, after extending either end."""
+    x = as_array(x)
+    axis = one_axis("diff", axis, x.ndim)
+    if index(n) < 0:
+        raise ValueError(f"diff: n must not be negative, but is {n}")
+    if prepend is not None or append is not None or n == 0:
+        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+        parts = [beside(x, part) for part in (prepend, x, append) if part is not None]
+        x = _native.concat(
+            tuple(p if p.ndim else _native.broadcast_to(p, edge) for p in parts), axis
+        )
+    difference = ops.not_equal if x.dtype.kind == "b" else ops.subtract
+    for _ in range(min(n, x.shape[axis])):
+        x = difference(x[along(axis, slice(1, None))], x[along(axis, slice(-1))])
+    return x

@@ -1,0 +1,109 @@
+// The 16-bit float formats, and conversion between any two element types.
+#pragma once
+
+#include "_ops/complex.h"
+
+namespace xt::ops {
+namespace {
+
+// Storage only: arithmetic goes through float.
+struct Float16 {
+  unsigned short bits;
+};
+struct BFloat16 {
+  unsigned short bits;
+};
+
+template <class T>
+concept Half = is_same<T, Float16> || is_same<T, BFloat16>;
+
+inline float widen(BFloat16 h) { return bit_cast<float>(unsigned{h.bits} << 16); }
+
+inline float widen(Float16 h) {
+  const unsigned body = (h.bits & 0x7fffu) << 13, sign = (h.bits & 0x8000u) << 16;
+  // Subnormals are built by subtraction, as subnormal floats make a multiplier slow.
+  const unsigned subnormal = bit_cast<unsigned>(bit_cast<float>(body + (113u << 23)) - 0x1p-14f);
+  const unsigned normal = body + (body >= 31u << 23 ? 224u << 23 : 112u << 23);
+  return bit_cast<float>(sign | (body < 1u << 23 ? subnormal : normal));
+}
+
+// Drops `Dropped` bits, to nearest with ties to even.
+template <int Dropped>
+unsigned round_off(unsigned bits) {
+  return (bits + (1u << (Dropped - 1)) - 1 + (bits >> Dropped & 1)) >> Dropped;
+}
+
+template <Half T>
+T narrow(float x) {
+  const unsigned bits = bit_cast<unsigned>(x);
+  unsigned result;
+  if constexpr (is_same<T, BFloat16>) {
+    result = is_nan(x) ? bits >> 16 | 0x40 : round_off<16>(bits);
+  } else {
+    const float size = fabs(x);
+    // Adding 0.5 leaves units of 2**-24 in the low bits, already rounded.
+    const unsigned subnormal = bit_cast<unsigned>(size + 0.5f) & 0x7ff;
+    const unsigned normal = round_off<13>((bits & 0x7fffffff) - (112u << 23));
+    result = size < 0x1p-14f ? subnormal : size < 65520.f ? normal : is_nan(x) ? 0x7e00 : 0x7c00;
+    result |= bits >> 16 & 0x8000;
+  }
+  return {static_cast<unsigned short>(result)};
+}
+
+// Truncates and marks an inexact result in the last bit, so a second rounding is still correct.
+inline float round_to_odd(double x) {
+  const float nearest = static_cast<float>(x);
+  const unsigned truncated = bit_cast<unsigned>(nearest) - (fabs(double{nearest}) > fabs(x));
+  return bit_cast<float>(truncated | (nearest != x));
+}
+
+// NaN and floats out of range give the least `Wide`, as x86 does; C++ leaves them undefined.
+template <Integer Wide, Float T>
+Wide truncate(T x) {
+  constexpr Wide least = Wide(1) << (8 * sizeof(Wide) - 1);
+  return static_cast<Wide>(fabs(x) < -T(least) ? x : T(least));
+}
+
+// Complex to real drops the imaginary part; the call path refuses it.
+template <class To, class From>
+To convert(From x) {
+  if constexpr (is_same<To, From>) {
+    return x;
+  } else if constexpr (Half<From>) {
+    return convert<To>(widen(x));
+  } else if constexpr (is_same<To, bool>) {
+    return !(x == From(0));
+  } else if constexpr (is_complex<From>) {
+    if constexpr (is_complex<To>) {
+      return To(x);
+    } else {
+      return convert<To>(x.re);
+    }
+  } else if constexpr (Half<To>) {
+    constexpr bool exact = is_same<From, float> || sizeof(From) < 4;
+    return narrow<To>(exact ? static_cast<float>(x) : round_to_odd(static_cast<double>(x)));
+  } else if constexpr (Float<From> && Integer<To>) {
+    if constexpr (sizeof(To) < 4 || is_same<To, int>) {
+      return static_cast<To>(truncate<int>(x));
+    } else if constexpr (sizeof(To) == 8 && !is_signed<To>) {
+      const bool high = x >= From(0x1p63);
+      return To(truncate<long long>(high ? x - From(0x1p63) : x)) ^ To(high) << 63;
+    } else {
+      return static_cast<To>(truncate<long long>(x));
+    }
+  } else {
+    return To(x);
+  }
+}
+
+template <Half T>
+T next_after(T from, T to) {
+  const float a = widen(from), b = widen(to);
+  if (is_nan(a)) return from;
+  if (is_nan(b) || a == b) return to;
+  if (a == 0) return {static_cast<unsigned short>((to.bits & 0x8000) | 1)};
+  return {static_cast<unsigned short>(from.bits + ((a < b) == (a > 0) ? 1 : -1))};
+}
+
+}  // namespace
+}  // namespace xt::ops

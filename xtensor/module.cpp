@@ -1,0 +1,70 @@
+// The extension module `xtensor._native`: the core, with the CPU back end registered.
+#include "_core/primitive.h"
+#include "_cpu/allocator.h"
+#include "_cpu/backend.h"
+#include "_cpu/loops.h"
+#include "_cpu/pool.h"
+
+namespace xt {
+
+// Each adds its file's names to the module.
+void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(PyObject*),
+    bind_hooks(PyObject*), bind_promotion(PyObject*), bind_copies(PyObject*),
+    bind_elementwise(PyObject*), bind_reductions(PyObject*), bind_gathers(PyObject*),
+    bind_views(PyObject*), bind_matmul(PyObject*), bind_dlpack(PyObject*), bind_buffers(PyObject*);
+
+namespace {
+
+Ref set_callbacks(PyObject* asarray, PyObject* device, PyObject* getitem, PyObject* setitem,
+                  PyObject* matmul, PyObject* defaults) {
+  callbacks = {Py_NewRef(asarray), Py_NewRef(device), Py_NewRef(getitem),
+               Py_NewRef(setitem), Py_NewRef(matmul), Py_NewRef(defaults)};
+  return none();
+}
+
+Ref get_num_threads() { return to_python(int64_t{cpu::thread_count()}); }
+
+Ref set_num_threads(int64_t count) {
+  cpu::set_thread_count(std::clamp<int64_t>(count, 1, cpu::kMaxThreads));
+  return none();
+}
+
+// The set in use, and all that the processor runs.
+Ref instruction_sets() {
+  const Ref names = Ref::steal(PyList_New(0));
+  for (auto* set = cpu::available_loops(); *set; ++set) {
+    check(PyList_Append(names, to_python((*set)->isa)));
+  }
+  return make_tuple(cpu::loops->isa, names);
+}
+
+Ref cache_usage() { return make_tuple(cpu::cached_bytes(), cpu::cache_limit()); }
+
+Ref create_module() {
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "xtensor._native", nullptr, -1};
+  static cpu::CpuBackend cpu_backend;
+  cpu::select_loops();
+  host.backend = &cpu_backend;
+  load_numpy();
+
+  Ref module = Ref::steal(PyModule_Create(&definition));
+  for (auto bind : {bind_array_type, bind_primitive_type, bind_devices, bind_hooks, bind_promotion,
+                    bind_copies, bind_elementwise, bind_reductions, bind_gathers, bind_views,
+                    bind_matmul, bind_dlpack, bind_buffers}) {
+    bind(module);
+  }
+  define_function<set_callbacks>(module, "set_callbacks");
+  define_function<get_num_threads>(module, "get_num_threads");
+  define_function<set_num_threads>(module, "set_num_threads");
+  define_function<instruction_sets>(module, "instruction_sets");
+  define_function<cache_usage>(module, "cache_usage");
+  check(PyModule_AddIntConstant(module, "MAX_DIMS", kMaxDims));
+  check(PyModule_AddIntConstant(module, "MAX_THREADS", cpu::kMaxThreads));
+  check(PyModule_AddStringConstant(module, "COMPILER", __VERSION__));
+  return module;
+}
+
+}  // namespace
+}  // namespace xt
+
+PyMODINIT_FUNC PyInit__native() { return xt::guarded(xt::create_module); }
