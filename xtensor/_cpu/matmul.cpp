@@ -149,6 +149,7 @@ void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
   if (plan.swaps_operands()) {
     for (BatchAxis& axis : batch.axes) std::swap(axis.a_stride, axis.b_stride);
   }
+  // The most tasks that the work can fill.
   const int64_t most = std::min(batch.count * cycles(p, kernels.lanes) * (1 / kTaskCycles), 1e6);
   if (most < 2) return run_range(plan, p, batch, 0, batch.count);
 

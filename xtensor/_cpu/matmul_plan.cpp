@@ -7,12 +7,19 @@ namespace xt::cpu {
 namespace {
 
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kRunBytes = 16 << 10;  // of a row that is streamed from memory in one go
+
+// A block of `b` takes 512 KiB with AVX-512 and 256 KiB with AVX2, about half of an L2 cache.
+constexpr int64_t kBlockDepth = 512;
+constexpr int64_t kBlockVectors = 16;
 constexpr int64_t kBlockRows = 4 * kMatmulRowStep;
-constexpr int64_t kFewRows = 24;     // use `b` too little to repay packing it
+
+constexpr int64_t kNarrow = 16;   // rows or columns of a result, up to which inner products can win
+constexpr int64_t kFewRows = 24;  // so few use `b` too little to repay packing it
 constexpr int64_t kFewStreams = 16;  // rows that the caches can follow at once, however far apart
 constexpr int64_t kNearBytes = 512;  // rows at most this far apart are as good as packed
 
-// The length of the fewest equal pieces of `count` that are at most `limit`, in whole vectors.
+// The length of a piece, in whole vectors, when `count` is cut evenly into pieces within `limit`.
 int64_t even_piece(int64_t count, int64_t limit, int64_t lanes) {
   return count <= limit ? count : round_up(ceil_div(count, ceil_div(count, limit)), lanes);
 }
@@ -28,7 +35,7 @@ bool suits_inner(const Product& p, int64_t item) {
   const int64_t narrow = std::min(p.m, p.n);
   if (p.m == 1 && p.n == 1) return true;
   if ((p.m >= p.n ? p.a.column_stride : p.b.row_stride) != item) return false;
-  return narrow == 1 ? p.k > 1 : narrow <= 16 && p.k >= 16 * narrow;
+  return narrow == 1 ? p.k > 1 : narrow <= kNarrow && p.k >= kNarrow * narrow;
 }
 
 }  // namespace
@@ -58,7 +65,7 @@ MatmulPlan::MatmulPlan(const MatmulLoops& kernels, int64_t item, Product& p)
 void MatmulPlan::plan_inner(const Product& p) {
   strategy_ = Strategy::inner;
   width_ = p.n;
-  depth_ = even_piece(p.k, (16 << 10) / item_, kernels_.lanes);
+  depth_ = even_piece(p.k, kRunBytes / item_, kernels_.lanes);
   height_ = p.n == 1 ? p.m : std::min(p.m, kMatmulRowStep);
   if (p.a.column_stride != item_) a_bytes_ = height_ * packed_stride(depth_);
   if (p.b.row_stride != item_) b_bytes_ = width_ * packed_stride(depth_);
@@ -73,14 +80,14 @@ void MatmulPlan::plan_outer(const Product& p) {
   if (contiguous && !is_near(p.b.row_stride) && p.m <= kFewRows) {
     strategy_ = Strategy::streamed;
     height_ = p.m;
-    width_ = (16 << 10) / item_;
+    width_ = kRunBytes / item_;
     depth_ = p.m <= 4 ? kFewStreams / 2 : kFewStreams;
     return;
   }
   strategy_ = Strategy::blocked;
   height_ = kBlockRows;
-  width_ = 1024 / item_;
-  depth_ = even_piece(p.k, 2048 / item_, kernels_.lanes);
+  width_ = kBlockVectors * kernels_.lanes;
+  depth_ = even_piece(p.k, kBlockDepth, kernels_.lanes);
   if (!contiguous || !is_near(p.b.row_stride)) {
     b_bytes_ = depth_ * round_up(std::min(p.n, width_), panel) * item_;
   }

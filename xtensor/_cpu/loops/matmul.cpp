@@ -55,6 +55,7 @@ Lanes<T> splat(const char* item) {
   return load<Lane<T>>(item) - Lanes<T>{};  // subtracting zero is free, where adding it is not
 }
 
+// Bools come out as 0 or 1.
 template <class T, class V>
 V plus(V a, V b) {
   if constexpr (std::is_same_v<T, bool>) return V(a | b) != 0 ? V{} + 1 : V{};
@@ -82,14 +83,14 @@ template <int Vectors>
   for (int at = 0; at < Vectors * kVectorBytes; at += 64) __builtin_prefetch(from + at);
 }
 
-// Access to the first `count` lanes of a vector, at least one. The others read as zero, and the
+// Access to the first `count` lanes of a vector. The others read as zero, and the
 // memory under them is not touched.
 template <class T>
 class FirstLanes {
+ public:
   using V = Lanes<T>;
 
 #if defined(__AVX512F__)
- public:
   explicit FirstLanes(int count) : mask_(_bzhi_u64(-1, count * sizeof(T))) {}
   V read(const char* from) const { return V(_mm512_maskz_loadu_epi8(mask_, from)); }
   void write(char* to, V v) const { _mm512_mask_storeu_epi8(to, mask_, __m512i(v)); }
@@ -97,7 +98,6 @@ class FirstLanes {
  private:
   __mmask64 mask_;
 #else
- public:
   explicit FirstLanes(int count) : count_(count) {}
   V read(const char* from) const {
 #if defined(__AVX2__)
@@ -294,7 +294,8 @@ template <class T>
   });
 }
 
-// Gathers each K by N matrix `b` into registers, and passes the rows of `a` over it.
+// Gathers each K by N matrix `b` into registers, and passes the rows of `a` over it. Narrow
+// integers are widened, and the store narrows them again.
 template <class T, int K, int N>
 [[gnu::flatten]] void tiny_products(const Product& p, const BatchAxis& axis) {
   using Wide = decltype(T{} * 1u);
