@@ -1,0 +1,1 @@
+"""xtensor against NumPy, PyTorch and JAX. Run `python -m benchmarks --help`."""

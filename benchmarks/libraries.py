@@ -1,0 +1,90 @@
+"""How each library is set up and called. One is imported only in the process that times it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+
+def _as_written(code: str, inputs: dict[str, Any], scope: dict[str, Any], jit: bool) -> str:
+    return code
+
+
+@dataclass(frozen=True)
+class Library:
+    xp: ModuleType
+    description: str
+    # Copies, so that inputs lie in memory from the library's own allocator.
+    array: Callable[[np.ndarray], Any]
+    # Gives the expression to time, and adds the names that it needs to the scope.
+    expression: Callable[[str, dict[str, Any], dict[str, Any], bool], str] = _as_written
+
+
+def _xtensor() -> Library:
+    import xtensor as xp
+
+    instructions = xp._native.instruction_sets()[0]
+    description = f"{xp.__version__}, {instructions}, {xp.get_num_threads()} threads"
+    return Library(xp, description, lambda x: xp.asarray(x, copy=True))
+
+
+def _numpy() -> Library:
+    config = np.show_config("dicts")
+    simd, blas = config["SIMD Extensions"], config["Build Dependencies"]["blas"]
+    instructions = (simd.get("found") or simd.get("baseline") or ["no SIMD"])[-1]
+    try:
+        from threadpoolctl import threadpool_info
+
+        threads = max((pool["num_threads"] for pool in threadpool_info()), default="its default")
+    except ImportError:
+        threads = "its default"
+    description = f"{np.__version__}, {instructions}, {blas['name']} on {threads} threads"
+    return Library(np, description, np.array)
+
+
+def _torch() -> Library:
+    import torch
+
+    # torch.max also finds indices; amax is the standard's max, under the same keywords.
+    xp = ModuleType("torch")
+    vars(xp).update(vars(torch), max=torch.amax, min=torch.amin)
+    # Spares every call the bookkeeping of autograd. The mode lasts as long as its guard lives.
+    xp.guard = torch.inference_mode()
+    xp.guard.__enter__()
+    instructions = torch.backends.cpu.get_cpu_capability()
+    description = f"{torch.__version__}, {instructions}, {torch.get_num_threads()} threads"
+    return Library(xp, description, torch.tensor)
+
+
+def _jax() -> Library:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_platforms", "cpu")
+    # Every result is awaited at once, so handing work to another thread only adds latency.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+    def expression(code: str, inputs: dict[str, Any], scope: dict[str, Any], jit: bool) -> str:
+        scope["jax"] = jax
+        if not jit:
+            return f"jax.block_until_ready({code})"
+        names = ", ".join(inputs)
+        scope["jitted"] = jax.jit(eval(f"lambda {names}: {code}", scope))
+        lowered = scope["jitted"].lower(*inputs.values())
+        lowered.compile()
+        if isinstance(lowered.out_info, tuple | list):
+            return f"[part.block_until_ready() for part in jitted({names})]"
+        return f"jitted({names}).block_until_ready()"
+
+    description = f"{jax.__version__}, x64, XLA on all cores"
+    return Library(jax.numpy, description, jax.numpy.array, expression)
+
+
+LIBRARIES: dict[str, Callable[[], Library]] = {
+    "xtensor": _xtensor,
+    "numpy": _numpy,
+    "torch": _torch,
+    "jax": _jax,
+}

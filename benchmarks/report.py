@@ -1,0 +1,79 @@
+"""Tables, as aligned text or as Markdown."""
+
+import os
+import platform
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+from benchmarks.measure import Result
+
+
+def machine() -> dict[str, str]:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return {
+        "processor": f"{next(models, platform.processor())}, {cores} logical cores",
+        "system": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
+    }
+
+
+def summary(results: list[Result]) -> dict[str, Any]:
+    ratios = {result.name: result.ratio for result in results if result.ratio is not None}
+    if not ratios:
+        return {}
+    worst = min(ratios, key=ratios.__getitem__)
+    mean = geometric_mean(ratios.values())
+    return {"geometric_mean": mean, "worst_row": worst, "worst_ratio": ratios[worst]}
+
+
+def record(result: Result) -> dict[str, Any]:
+    derived = {key: getattr(result, key) for key in ("seconds", "fastest_peer", "ratio")}
+    return vars(result) | derived
+
+
+class Table:
+    """One group's table. Rows are printed as they are measured."""
+
+    def __init__(self, group: str, names: list[str], libraries: list[str], markdown: bool) -> None:
+        self.group, self.libraries, self.markdown = group, libraries, markdown
+        title = f"{group} (µs)"
+        self.width = max(map(len, [title, *names]))
+        print()
+        self._line(title, [*libraries, "fastest peer", "ratio"])
+        if markdown:
+            print("|---|" + "--:|" * (len(libraries) + 2))
+
+    def add(self, result: Result) -> None:
+        times = [
+            _microseconds(result.seconds.get(library)) + "!" * (library in result.faults)
+            for library in self.libraries
+        ]
+        ratio = "-" if result.ratio is None else f"{result.ratio:.2f}"
+        self._line(result.name, [*times, result.fastest_peer or "-", ratio])
+
+    def finish(self, results: list[Result]) -> None:
+        if totals := summary(results):
+            text = "geometric mean {geometric_mean:.2f}, worst row {worst_ratio:.2f} ({worst_row})"
+            print(self._escape(f"\n{self.group}: {text.format(**totals)}"))
+        for result in results:
+            for library, fault in result.faults.items():
+                print(self._escape(f"- ! {result.name}: {library} {fault}"))
+
+    def _line(self, name: str, cells: list[str]) -> None:
+        if self.markdown:
+            print(self._escape(f"| {' | '.join([name, *cells])} |"), flush=True)
+        else:
+            print(name.ljust(self.width), *(cell.rjust(12) for cell in cells), flush=True)
+
+    def _escape(self, text: str) -> str:
+        return text.replace("*", r"\*") if self.markdown else text
+
+
+def _microseconds(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    value = seconds * 1e6
+    return f"{value:,.{sum(value < limit for limit in (1, 10, 100))}f}"
