@@ -15,7 +15,6 @@ from xtensor._namespace.constants import (
     e,
     float16,
     float32,
-    float64,
     inf,
     int8,
     int16,
@@ -116,6 +115,7 @@ from xtensor._namespace.elementwise import (
     tanh,
     trunc,
 )
+from xtensor._namespace.float64 import float64
 from xtensor._namespace.indexing import take, take_along_axis
 from xtensor._namespace.inspection import __array_namespace_info__
 from xtensor._namespace.manipulation import (

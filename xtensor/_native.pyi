@@ -204,6 +204,7 @@ def set_callbacks(
     setitem: Callable[[Array, Any, Any], None],
     matmul: Callable[[Array, Array], Array],
     defaults: ContextVar[list[Any]],
+    float64: DType,
     /,
 ) -> None: ...
 def get_num_threads() -> int: ...

@@ -16,9 +16,9 @@ void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(Py
 namespace {
 
 Ref set_callbacks(PyObject* asarray, PyObject* device, PyObject* getitem, PyObject* setitem,
-                  PyObject* matmul, PyObject* defaults) {
-  callbacks = {Py_NewRef(asarray), Py_NewRef(device), Py_NewRef(getitem),
-               Py_NewRef(setitem), Py_NewRef(matmul), Py_NewRef(defaults)};
+                  PyObject* matmul, PyObject* defaults, PyObject* float64) {
+  callbacks = {Py_NewRef(asarray), Py_NewRef(device),   Py_NewRef(getitem), Py_NewRef(setitem),
+               Py_NewRef(matmul),  Py_NewRef(defaults), Py_NewRef(float64)};
   return none();
 }
 

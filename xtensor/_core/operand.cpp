@@ -20,7 +20,7 @@ Ref result_type(PyObject* values) {
   Promotion promotion;
   for (PyObject* value : items_of(listed)) {
     if (PyType_Check(value) || PyUnicode_Check(value) || PyObject_TypeCheck(value, numpy.dtype) ||
-        value == Py_None) {
+        value == callbacks.float64 || value == Py_None) {
       promotion.add(to_dtype(value), false);
     } else {
       const Operand operand(value);

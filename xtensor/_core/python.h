@@ -129,6 +129,7 @@ struct Callbacks {
   PyObject* setitem;   // (x, key, value), for advanced keys
   PyObject* matmul;    // (a, b) -> Array, for dtypes that the back end has no kernel for
   PyObject* defaults;  // a ContextVar that holds the list [dtype, device]
+  PyObject* float64;   // the public name, which is a stand-in for the NumPy dtype
 };
 extern Callbacks callbacks;
 

@@ -83,6 +83,7 @@ DType to_dtype(PyObject* value) {
   for (int i = kDTypeCount; i--;) {
     if (value == dtype_objects[i]) return DType(i);
   }
+  if (value == callbacks.float64) return DType::float64;
   if (value == Py_None) fail(ErrorType::type, "expected a dtype, not None");
   if (PyUnicode_Check(value) && PyUnicode_CompareWithASCIIString(value, "bfloat16") == 0) {
     return DType::bfloat16;

@@ -146,7 +146,8 @@ Ref broadcast_to(ArrayRef x, Dims shape) {
 }
 
 // Of the last two axes.
-Ref diagonal(ArrayRef x, int64_t offset) {
+Ref diagonal(ArrayRef x, PyObject* given_offset) {
+  const int64_t offset = check(PyNumber_AsSsize_t(given_offset, nullptr));  // saturates
   Tensor result = x->tensor;
   const int row = result.ndim() - 2, column = row + 1;
   if (row < 0)

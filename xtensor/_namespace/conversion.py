@@ -81,7 +81,13 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
             first = first[0]
     if isinstance(first, Array):
         return _from_arrays(obj, dtype, device or first.device)
-    values = np.array(obj, dtype=dtype)
+    values = np.array(obj)
+    if dtype is not None and values.dtype != dtype:
+        # Item by item, NumPy checks the range of integers and takes numbers of any class. It would
+        # also parse text and drop imaginary parts, so those never get here.
+        kind = values.dtype.kind
+        if kind == "O" or (kind in "iuf" and dtype.kind in "iu"):
+            values = np.array(obj, dtype=dtype)
     if dtype is None and values.dtype in (float64, complex128) and not hasattr(first, "dtype"):
         dtype = _native.result_type((default_float(), 1j if values.dtype.kind == "c" else 1.0))
     x = _from_numpy(values, obj, shared=False)

@@ -1,5 +1,6 @@
 """Casting, promotion and the properties of dtypes."""
 
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -75,12 +76,7 @@ def finfo(type: DTypeLike | Array, /) -> FloatInfo:
     dtype = _dtype_of(type)
     if not is_floating(dtype):
         raise ValueError(f"finfo: {dtype} is not a floating dtype")
-    if dtype.kind == "V":
-        import ml_dtypes
-
-        info = ml_dtypes.finfo(dtype)
-    else:
-        info = np.finfo(dtype)
+    info = import_module("ml_dtypes" if dtype.kind == "V" else "numpy").finfo(dtype)
     limits = map(float, (info.eps, info.max, info.min, info.smallest_normal))
     return FloatInfo._make((info.bits, *limits, _native.as_dtype(info.dtype)))
 

@@ -8,6 +8,7 @@ from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._namespace import export, indexing, printing, settings, ufuncs
 from xtensor._namespace.conversion import asarray, convert
+from xtensor._namespace.float64 import float64
 from xtensor._namespace.library import library_matmul
 from xtensor._namespace.types import ArrayLike, DeviceLike
 from xtensor._native import Array, Primitive, ops
@@ -83,5 +84,11 @@ for _name, _method in _METHODS.items():
     setattr(Array, _name, _method)
 
 _native.set_callbacks(
-    asarray, Device, indexing.get_advanced, indexing.set_advanced, library_matmul, settings.current
+    asarray,
+    Device,
+    indexing.get_advanced,
+    indexing.set_advanced,
+    library_matmul,
+    settings.current,
+    float64,
 )

@@ -1,0 +1,1 @@
+"""Runs outside test suites against xtensor."""
