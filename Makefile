@@ -1,0 +1,55 @@
+# Every target sets up what it needs in .venv. Only Python and a C++ compiler must be there first.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+NATIVE := $(shell find xtensor -name '*.cpp' -o -name '*.h')
+INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --config-settings=build-dir=build
+
+.PHONY: build demo test conformance benchmark lint peers clean
+
+build: .venv/built
+
+demo: .venv/extra-demo
+	$(BIN)/python examples/kmeans.py
+
+# Once for each instruction set that this processor runs.
+test: .venv/extra-test
+	@sets=$$($(BIN)/python -c 'import xtensor; print(*xtensor._native.instruction_sets()[1])') && \
+	for isa in $$sets; do \
+	  echo "Testing with $$isa loops"; \
+	  XTENSOR_CPU_ISA=$$isa $(BIN)/python -m pytest -q -n auto $(ARGS) || exit 1; \
+	done
+
+conformance: .venv/extra-conformance
+	$(BIN)/python -m conformance.array_api $(ARGS)
+
+benchmark: peers
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# PyTorch and JAX, for the benchmark and for the tests that exchange arrays with them.
+peers: .venv/extra-peers
+
+lint: .venv/extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+
+clean:
+	rm -rf .venv build
+
+.venv/tools:
+	$(PYTHON) -m venv .venv
+	$(PIP) scikit-build-core cmake ninja
+	@touch $@
+
+.venv/built: pyproject.toml CMakeLists.txt $(NATIVE) | .venv/tools
+	@echo "Compiling xtensor; the first time takes a few minutes."
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/extra-%: pyproject.toml | .venv/built
+	@echo "Installing the '$*' extra."
+	@$(INSTALL) --editable '.[$*]'
+	@touch $@

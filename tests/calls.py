@@ -1,0 +1,69 @@
+"""One call of every function that computes from an array, for tests of the call path."""
+
+import inspect
+
+import xtensor as xt
+from xtensor import fft, linalg
+
+# These read no element of an array.
+WITHOUT_DATA = {
+    *("arange", "empty", "eye", "linspace", "ones", "zeros", "fftfreq", "rfftfreq"),
+    *("empty_like", "ones_like", "zeros_like", "full_like", "broadcast_shapes", "from_dlpack"),
+    *("can_cast", "finfo", "iinfo", "isdtype", "result_type", "__array_namespace_info__"),
+    *("defaults", "set_defaults", "get_num_threads", "set_num_threads", "show_config"),
+}
+
+
+def matrix(device=None):
+    """Symmetric and positive definite, so that every function takes it."""
+    return xt.asarray([[4.0, 1.0, 0.5], [1.0, 3.0, 0.0], [0.5, 0.0, 2.0]], device=device)
+
+
+def _whole(x):
+    return xt.astype(x, xt.int64)
+
+
+_SPECIAL = {
+    "asarray": lambda x: xt.asarray([x, x]),
+    "astype": _whole,
+    "broadcast_arrays": lambda x: xt.broadcast_arrays(x, x[0]),
+    "broadcast_to": lambda x: xt.broadcast_to(x, (2, 3, 3)),
+    "clip": lambda x: xt.clip(x, 1, 2),
+    "concat": lambda x: xt.concat([x, x]),
+    "cumulative_prod": lambda x: xt.cumulative_prod(x, axis=0, include_initial=True),
+    "cumulative_sum": lambda x: xt.cumulative_sum(x, axis=1),
+    "full": lambda x: xt.full((2,), x[0, 0]),
+    "imag": lambda x: xt.imag(x * 1j),
+    "matrix_power": lambda x: linalg.matrix_power(x, -3),
+    "meshgrid": lambda x: xt.meshgrid(x[0], x[1]),
+    "moveaxis": lambda x: xt.moveaxis(x, 0, 1),
+    "outer": lambda x: linalg.outer(x[0], x[1]),
+    "permute_dims": lambda x: xt.permute_dims(x, (1, 0)),
+    "repeat": lambda x: xt.repeat(x, [1, 0, 2], axis=0),
+    "reshape": lambda x: xt.reshape(x.T, (9,)),
+    "roll": lambda x: xt.roll(x, 1),
+    "searchsorted": lambda x: xt.searchsorted(x[0, ::-1], x),
+    "stack": lambda x: xt.stack([x, x]),
+    "take": lambda x: xt.take(x, [2, 0], axis=1),
+    "take_along_axis": lambda x: xt.take_along_axis(x, xt.argsort(x)),
+    "tile": lambda x: xt.tile(x, (2, 1)),
+    "top_k": lambda x: xt.top_k(x, 2),
+    "where": lambda x: xt.where(x > 1, x, 0),
+    "x[mask]": lambda x: x[x > 1],
+    "x[positions]": lambda x: x[[0, 1], None, [2, 0]],
+    "complex @": lambda x: (x * 1j) @ x,
+}
+
+
+def _plain(name, function):
+    """Passes the array for each required argument."""
+    count = sum(p.default is p.empty for p in inspect.signature(function).parameters.values())
+    return lambda x: function(*[_whole(x) if name.startswith("bitwise") else x] * count)
+
+
+CALLS = {
+    name: _plain(name, function)
+    for module in (xt, linalg, fft)
+    for name, function in inspect.getmembers(module, inspect.isfunction)
+    if name in module.__all__ and name not in WITHOUT_DATA
+} | _SPECIAL

@@ -1,0 +1,113 @@
+"""A second device whose back end is NumPy on host memory, written against the Python seam."""
+
+import ctypes
+from collections import Counter
+
+import numpy as np
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._core.device import add_device
+from xtensor._cpu.runtime import NumPyRuntime
+
+DLPACK_EXTENSION = 12
+
+
+def on_memory(tensor):
+    data, dtype, shape, strides = tensor
+    if isinstance(data, bytes):
+        return np.frombuffer(data, dtype).reshape(())
+    interface = {"data": (data, False), "typestr": dtype.str, "shape": shape, "strides": strides}
+    return np.asarray(type("Memory", (), {"__array_interface__": {**interface, "version": 3}})())
+
+
+def element_addresses(x, indices):
+    data, _, shape, strides = x
+    addresses = np.full(shape, data) + sum(map(np.multiply, np.indices(shape), strides))
+    for positions, extent, stride, _ in indices:
+        positions = on_memory(positions)
+        if ((positions < -extent) | (positions >= extent)).any():
+            raise IndexError("index out of bounds")
+        addresses += positions % extent * stride
+    return [on_memory((int(address), x[1], (), ())) for address in addresses.flat]
+
+
+class Kernels:
+    def __init__(self):
+        self.calls = Counter()
+
+    def __getattribute__(self, name):
+        if name != "calls":
+            self.calls[name] += 1
+        return super().__getattribute__(name)
+
+    def allocate(self, nbytes):
+        owner = np.empty(nbytes + 1, np.uint8)
+        return owner.ctypes.data, owner
+
+    upload = download = staticmethod(ctypes.memmove)
+
+    def map(self, op, dtype, out, inputs):
+        operands = [on_memory(x) for x in inputs]
+        first = op == "where"
+        operands[first:] = [x.astype(dtype) for x in operands[first:]]
+        with np.errstate(all="ignore"):
+            on_memory(out)[...] = getattr(np, op)(*operands)
+
+    def reduce(self, op, dtype, out, x, axes, centre):
+        values = on_memory(x).astype(dtype)
+        if centre:
+            op, values = "sum", (values - on_memory(centre)) ** 2
+        if op.startswith("arg"):
+            axes = axes[0] if len(axes) == 1 else None
+        on_memory(out)[...] = getattr(np, op)(values, axis=axes, keepdims=True)
+
+    def scan(self, op, out, x):
+        on_memory(out)[...] = getattr(np, f"cum{op}")(on_memory(x), axis=-1, dtype=out[1])
+
+    def argsort(self, out, x, descending):
+        order = np.argsort(-on_memory(x) if descending else on_memory(x), stable=True)
+        on_memory(out)[...] = order[..., : out[2][-1]]
+
+    top_k = argsort
+
+    def search(self, out, ordered, values, right):
+        side = "right" if right else "left"
+        on_memory(out)[...] = np.searchsorted(on_memory(ordered), on_memory(values), side)
+
+    def gather(self, out, x, indices):
+        on_memory(out)[...] = np.reshape(element_addresses(x, indices), out[2])
+
+    def scatter(self, x, indices, values):
+        for element, value in zip(
+            element_addresses(x, indices), on_memory(values).flat, strict=True
+        ):
+            element[...] = value
+
+    def count(self, mask):
+        return np.count_nonzero(on_memory(mask))
+
+    def compact(self, out, x, mask):
+        on_memory(out)[...] = (
+            on_memory(x)[on_memory(mask)] if x else np.flatnonzero(on_memory(mask))
+        )
+
+    def has_matmul(self, dtype):
+        return dtype.kind != "c"
+
+    def matmul(self, out, a, b):
+        on_memory(out)[...] = on_memory(a) @ on_memory(b)
+
+
+class Runtime(NumPyRuntime):
+    def view(self, x):
+        return on_memory((x.data_ptr, x.dtype, x.shape, x.strides))
+
+    def adopt(self, result):
+        a = np.asarray(result)
+        device = xt.Device("mock")
+        return _native.from_pointer(a.ctypes.data, a.shape, a.strides, a.dtype, device, a, False)
+
+
+kernels = Kernels()
+device = add_device("mock", (DLPACK_EXTENSION, 0), Runtime(), kernels)

@@ -1,0 +1,194 @@
+"""The hook: nothing that reads, views, writes or exports a hooked array goes unseen."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from calls import CALLS, matrix
+
+import xtensor as xt
+from xtensor import _native
+
+
+class Recorder:
+    """Lets every primitive run, and follows its results as a tape would."""
+
+    def __init__(self):
+        self.names = []
+
+    def __call__(self, primitive, *args):
+        self.names.append(primitive.name)
+        result = primitive.run(*args)
+        if primitive.name in ("assign", "scatter"):
+            _native.set_hook(_native.root(args[0]), self)
+        elif primitive.name != "export":
+            for x in result if isinstance(result, tuple) else (result,):
+                if isinstance(x, xt.Array) and _native.root(x) is x:
+                    _native.set_hook(x, self)
+        return result
+
+
+def recorded(x):
+    recorder = Recorder()
+    _native.set_hook(x, recorder)
+    return recorder
+
+
+def is_followed(x):
+    return _native.get_hook(_native.root(x)) is not None
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_results_of_every_function_come_through_the_hook(name):
+    x = matrix()
+    expected = CALLS[name](x.copy())
+    recorder = recorded(x)
+    result = CALLS[name](x)
+    assert recorder.names and "export" not in recorder.names
+    pairs = (
+        zip(result, expected, strict=True) if isinstance(result, tuple) else [(result, expected)]
+    )
+    for got, wanted in pairs:
+        assert is_followed(got)
+        np.testing.assert_array_equal(got.tolist(), wanted.tolist())
+
+
+def test_every_primitive_with_an_operand_is_seen():
+    x = matrix()
+    recorder = recorded(x)
+    for call in CALLS.values():
+        call(x)
+    _native.transfer(x, x.device), _native.export(x), _native.ops.copy(x)
+    x[0, 0].item(), x.tolist()
+    x[[0]] = 1
+    x[0] = 1
+    defined = {p.name for p in gc.get_objects() if type(p) is _native.Primitive}
+    assert {"linalg.svd", "fft.irfftn", "sort", "add"} < defined
+    assert defined - set(recorder.names) == {"empty", "full"}
+
+
+@pytest.mark.parametrize("name", ["inv", "svd", "eigh"])
+def test_a_library_call_is_one_named_primitive(name):
+    x = matrix()
+    recorder = recorded(x)
+    getattr(xt.linalg, name)(x)
+    assert recorder.names[-1] == f"linalg.{name}"
+    assert not _native.is_shared(x)
+
+
+def test_a_primitive_defined_in_python_hides_its_parts():
+    x = matrix()
+    recorder = recorded(x)
+    result = _native.Primitive("twice", lambda pair: pair[0] + pair[1])((x, x))
+    assert recorder.names == ["twice"]
+    assert result.tolist() == (2 * matrix()).tolist()
+
+
+WRITES = {
+    "slice": (lambda x: x.__setitem__(slice(1), 5), ["index", "assign"]),
+    "element": (lambda x: x.__setitem__((0, 0), 5), ["index", "assign"]),
+    "positions": (lambda x: x.__setitem__([0], 5), ["index", "scatter"]),
+    "in place": (lambda x: x.__iadd__(5), ["add", "assign"]),
+    "matmul": (lambda x: x.__imatmul__(xt.ones((3, 3))), ["matmul", "assign"]),
+    "out": (lambda x: xt.exp(xt.ones(3), out=x), ["assign"]),
+    "mask": (lambda x: x.__setitem__(xt.ones(x.shape, dtype=bool), 5), ["where", "assign"]),
+}
+EXPORTS = {
+    "__array__": lambda x: x.__array__(),
+    "buffer": memoryview,
+    "asarray": np.asarray,
+    "DLPack": np.from_dlpack,
+    "legacy DLPack": xt.Array.__dlpack__,
+    "own DLPack": xt.from_dlpack,
+}
+
+
+@pytest.mark.parametrize(("write", "names"), WRITES.values(), ids=WRITES)
+def test_writes_are_seen_through_a_view_made_earlier(write, names):
+    x, expected = matrix(), matrix()
+    view = x[1:][:1]
+    recorder = recorded(x)
+    write(view)
+    write(expected[1:2])
+    assert recorder.names == names
+    assert x.tolist() == expected.tolist()
+
+
+def test_a_hooked_value_written_into_a_plain_array_is_seen():
+    x = matrix()
+    recorder = recorded(x)
+    xt.zeros((2, 3, 3))[0] = x
+    xt.zeros((2, 3, 3))[[1]] = x
+    assert recorder.names == ["assign", "scatter"]
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+@pytest.mark.parametrize("export", [*EXPORTS.values(), xt.Array], ids=[*EXPORTS, "Array"])
+def test_a_hook_can_refuse_an_export_of_an_earlier_view(export):
+    def refuse(primitive, *args):
+        raise RuntimeError(f"{primitive.name}: detach first")
+
+    x = matrix()
+    view = x.T
+    _native.set_hook(x, refuse)
+    with pytest.raises(RuntimeError, match="export: detach"):
+        export(view)
+    assert not _native.is_shared(x)
+
+
+@pytest.mark.parametrize("write", [write for write, _ in WRITES.values()], ids=WRITES)
+def test_watchers_are_told_before_a_write_through_any_alias(write):
+    x = matrix()
+    alias, seen = _native.alias(x), []
+    _native.watchers(x).append(lambda _: seen.append(x.tolist()))
+    write(alias[1:2])
+    assert seen == [matrix().tolist()] != [x.tolist()]
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+@pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
+def test_an_export_counts_as_a_write_and_marks_the_storage(export):
+    x, seen = matrix(), []
+    _native.watchers(x).append(seen.append)
+    repr(x), x.tolist(), x + x, xt.sort(x), xt.linalg.det(x)
+    assert not seen and not _native.is_shared(x)
+    export(x[0])
+    assert len(seen) == 1 and _native.is_shared(x)
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_imports_are_shared_and_private_results_are_not():
+    assert _native.is_shared(xt.asarray(np.ones(2)))
+    assert _native.is_shared(xt.from_dlpack(np.ones(2)))
+    assert not _native.is_shared(xt.asarray([1, 2]))
+    assert not _native.is_shared(xt.linalg.inv(matrix()))
+
+
+@pytest.mark.parametrize("write", [write for write, _ in WRITES.values()], ids=WRITES)
+def test_a_watcher_that_raises_stops_the_write(write):
+    x = matrix()
+    _native.watchers(x).append(lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        write(x)
+    assert x.tolist() == matrix().tolist()
+
+
+def test_an_alias_and_a_cleared_hook_are_not_seen():
+    x = matrix()
+    recorder = recorded(x)
+    alias = _native.alias(x)
+    alias += 1
+    _native.set_hook(x, None)
+    assert (x - 1).tolist() == matrix().tolist()
+    assert recorder.names == []
+
+
+def test_a_cycle_through_the_hook_is_collected():
+    x = matrix()
+    view = x[0]
+    recorded(x).kept = view
+    alive = weakref.ref(x)
+    del x, view
+    gc.collect()
+    assert alive() is None

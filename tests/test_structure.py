@@ -1,0 +1,79 @@
+"""Imports go one way, and the public surface is what it claims to be."""
+
+import ast
+import inspect
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import xtensor as xt
+from xtensor import _native
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "xtensor"
+MAY_USE = {
+    "_ops": {"_ops", "_core"},
+    "_core": {"_core", "_ops", "_native"},
+    "_cpu": {"_cpu", "_core", "_ops", "_native"},
+    "_namespace": {"_namespace", "_core", "_native"},
+}
+USES = re.compile(
+    r'^\s*(?:#include "|from xtensor\.|from xtensor import |import xtensor\.)(\w+)', re.M
+)
+
+
+@pytest.mark.parametrize("layer", MAY_USE)
+def test_imports_go_one_way(layer):
+    files = [path for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".h", ".cpp")]
+    assert files
+    for path in files:
+        assert set(USES.findall(path.read_text())) <= MAY_USE[layer], path
+
+
+def test_kernels_see_no_python():
+    for path in [*PACKAGE.glob("_cpu/**/*.[ch]*"), *PACKAGE.glob("_ops/*.h")]:
+        if path.suffix != ".pyc":
+            used = set(re.findall(r'#include "_core/(\w+)', path.read_text()))
+            assert used <= {"backend", "dims", "dtype", "error", "layout"}, path
+
+
+@pytest.mark.parametrize("module", [xt, xt.linalg, xt.fft])
+def test_public_names_are_listed_typed_and_documented(module):
+    assert {name for name in vars(module) if not name.startswith("_")} <= set(module.__all__)
+    for name in module.__all__:
+        value = getattr(module, name)
+        if inspect.isfunction(value):
+            assert value.__doc__ and "return" in value.__annotations__, name
+
+
+def test_the_stub_matches_the_extension():
+    body = ast.parse((PACKAGE / "_native.pyi").read_text()).body
+
+    def declared(nodes):
+        names = {getattr(getattr(n, "target", n), "id", getattr(n, "name", "_")) for n in nodes}
+        return {name for name in names if not name.startswith("_")}
+
+    assert declared(body) == {name for name in vars(_native) if not name.startswith("_")}
+    members = next(node.body for node in body if getattr(node, "name", "") == "Array")
+    assert declared(members) == {name for name in vars(xt.Array) if not name.startswith("_")}
+
+
+def test_the_version_is_the_packages():
+    assert (
+        xt.__version__ == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    )
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_and_samples_in_the_docs(page):
+    text = page.read_text()
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+    names = {}
+    for sample in re.findall(r"```python\n(.*?)```", text, re.S):
+        exec(sample, names)
