@@ -21,6 +21,11 @@ file(GLOB loops CONFIGURE_DEPENDS xtensor/_cpu/loops/*.cpp)
 python_add_library(_native MODULE WITH_SOABI ${sources})
 target_link_libraries(_native PRIVATE Threads::Threads)
 
+# The call path crosses many small files, and gains from being inlined across them.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_ipo)
+set_target_properties(_native PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${has_ipo})
+
 function(add_instruction_set name)
   add_library(${name} OBJECT ${loops})
   target_compile_definitions(${name} PRIVATE XT_ISA=${name} XT_ISA_NAME="${name}")

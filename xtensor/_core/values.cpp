@@ -46,7 +46,8 @@ int64_t to_integer(PyObject* value) {
 
 Dims to_dims(PyObject* value) {
   if (PyLong_CheckExact(value) || !PySequence_Check(value)) return {to_integer(value)};
-  const int64_t count = PySequence_Size(value);
+  const bool is_tuple = PyTuple_CheckExact(value);
+  const int64_t count = is_tuple ? PyTuple_GET_SIZE(value) : PySequence_Size(value);
   if (count < 0) {  // a 0-d array
     PyErr_Clear();
     return {to_integer(value)};
@@ -56,7 +57,8 @@ Dims to_dims(PyObject* value) {
   }
   Dims dims;
   for (int i = 0; i < count; ++i) {
-    dims.push_back(to_integer(Ref::steal(PySequence_GetItem(value, i))));
+    dims.push_back(is_tuple ? to_integer(PyTuple_GET_ITEM(value, i))
+                            : to_integer(Ref::steal(PySequence_GetItem(value, i))));
   }
   return dims;
 }

@@ -42,6 +42,22 @@ void copy_indexed(const Walk& walk, std::span<const Index> indices, const Pointe
   bool whole_rows = true;
   for (size_t k = 0; k < indices.size(); ++k) whole_rows &= walk.stride(0, 2 + k) == 0;
 
+  if (!whole_rows && indices.size() == 1) {
+    const int64_t extent = indices[0].extent, stride = indices[0].stride;
+    const int axis = indices[0].axis;
+    const Tile from = walk.tile(at, 2);
+    for (int64_t row = 0; row < rows; ++row) {
+      char* near = plain.data + row * plain.row_stride;
+      char* far = indexed.data + row * indexed.row_stride;
+      const char* position = from.data + row * from.row_stride;
+      for (int64_t i = 0; i < columns; ++i) {
+        copy(near, far + displacement(position, extent, stride, axis), Size);
+        near += plain.column_stride, far += indexed.column_stride, position += from.column_stride;
+      }
+    }
+    return;
+  }
+
   // One offset for each row if the positions are constant along rows, and else for each item.
   int64_t offsets[kRun];
   const int64_t per_row = whole_rows ? 1 : columns;

@@ -23,7 +23,11 @@ struct Lines {
   int64_t lines, length, stride;
   int64_t position;    // of the first item along the reduced axes, for argmax and argmin
   const char* centre;  // one contiguous item per total, for Reduction::deviation
+  // Where fold_across writes at once, and leaves the totals alone, if these are all the lines
+  // there are and no more than kBlockLines.
+  char* results;
 };
+constexpr int64_t kBlockLines = 128;
 
 // A reduction in steps, on running totals whose type only these loops know.
 struct ReduceLoops {

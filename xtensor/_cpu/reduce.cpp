@@ -39,7 +39,10 @@ class Reducer {
     const int64_t results = kept_.extent(0), run = folded_.extent(0);
     const bool finer = std::abs(kept_.stride(0, kInput)) < std::abs(folded_.stride(0, 0));
     across_ = results >= kShortAxis / 2 && (run < kShortAxis || (finer && results >= kShortAxis));
-    const int64_t room = std::min({int64_t{kMaxTotals}, input_.capacity(), output_.capacity()});
+    int64_t room = std::min({int64_t{kMaxTotals}, input_.capacity(), output_.capacity()});
+    // A short axis is folded in one call, so it must fit one buffer.
+    at_once_ = across_ && folded_.size() <= kShortAxis && folded_.ndim() <= 1;
+    if (at_once_) room = std::min(room, input_.capacity() / run / 32 * 32);
     // Along lines, a group is a task's worth of them, or all of a short axis that they interleave.
     const int64_t wanted = across_ ? room : finer ? kShortAxis : kGrain / folded_.size() + 1;
     group_size_ = std::min({results, room, wanted});
@@ -56,8 +59,12 @@ class Reducer {
       alignas(64) char totals[kMaxTotals * kMaxTotalBytes];
       for (int64_t index = begin; index < end; ++index) {
         const Group group = locate(index);
-        fold(totals, group, 0, positions);
-        finish(totals, group);
+        if (at_once_) {
+          emit(group, [&](char* results) { fold(totals, group, 0, positions, results); });
+        } else {
+          fold(totals, group, 0, positions);
+          finish(totals, group);
+        }
       }
     });
   }
@@ -95,47 +102,50 @@ class Reducer {
     return group;
   }
 
-  // Sets `totals` to the fold over the positions [begin, end).
-  void fold(char* totals, const Group& group, int64_t begin, int64_t end) const {
+  // Sets `totals`, or else `results`, to the fold over the positions [begin, end).
+  void fold(char* totals, const Group& group, int64_t begin, int64_t end,
+            char* results = nullptr) const {
     Buffer buffer;
     const char* centre =
         has_centre_ ? centre_.view(buffer, group.at[kCentre], kept_.stride(0, kCentre), group.size)
                     : nullptr;
-    steps_.start(totals, group.size);
+    if (!results) steps_.start(totals, group.size);
     while (begin < end) {
       Pointers at{group.at[kInput]};
       folded_.seek(at, 0, begin);
       const int64_t count = std::min(end - begin, folded_.extent(0) - begin % folded_.extent(0));
-      fold_run(totals, at[0], group.size, count, begin, centre);
+      fold_run(totals, {at[0], group.size, count, kept_.stride(0, kInput), begin, centre, results});
       begin += count;
     }
   }
 
-  // Folds `count` evenly spaced positions for each of `results` totals.
-  void fold_run(char* totals, char* data, int64_t results, int64_t count, int64_t position,
-                const char* centre) const {
-    const int64_t step = folded_.stride(0, 0), next = kept_.stride(0, kInput);
-    const auto loop = across_ ? steps_.fold_across : steps_.fold_along;
-    Tile tile = across_ ? Tile{data, step, next} : Tile{data, next, step};
-    const bool direct = input_.has_direct_rows(tile, across_ ? results : count);
-    const int64_t piece = direct ? count : input_.capacity() / results;
+  // Folds a run of evenly spaced positions, given as one line for each total.
+  void fold_run(char* totals, const Lines& run) const {
+    const int64_t step = folded_.stride(0, 0);
+    char* data = const_cast<char*>(run.data);
+    Tile tile = across_ ? Tile{data, step, run.stride} : Tile{data, run.stride, step};
+    const bool direct = input_.has_direct_rows(tile, across_ ? run.lines : run.length);
+    const int64_t piece = direct ? run.length : input_.capacity() / run.lines;
     Buffer buffer;
-    for (int64_t done = 0; done < count; done += piece, tile.data += piece * step) {
-      const int64_t taken = std::min(piece, count - done);
-      Lines in{tile.data, results, taken, tile.row_stride, position + done, centre};
+    for (int64_t done = 0; done < run.length; done += piece, tile.data += piece * step) {
+      Lines in = run;
+      in.length = std::min(piece, run.length - done);
+      in.position += done;
       if (across_) std::swap(in.lines, in.length);
-      if (!direct) {
-        input_.read(buffer.data, tile, in.lines, in.length);
-        in.data = buffer.data;
-        in.stride = in.length * itemsize_;
-      }
-      loop(totals, in);
+      if (!direct) input_.read(buffer.data, tile, in.lines, in.length);
+      in.data = direct ? tile.data : buffer.data;
+      in.stride = direct ? tile.row_stride : in.length * itemsize_;
+      (across_ ? steps_.fold_across : steps_.fold_along)(totals, in);
     }
   }
 
+  template <class Produce>
+  void emit(const Group& group, const Produce& produce) const {
+    output_.emit(group.at[kOutput], kept_.stride(0, kOutput), group.size, produce);
+  }
+
   void finish(const char* totals, const Group& group) const {
-    output_.emit(group.at[kOutput], kept_.stride(0, kOutput), group.size,
-                 [&](char* to) { steps_.finish(to, totals, group.size); });
+    emit(group, [&](char* results) { steps_.finish(results, totals, group.size); });
   }
 
   const ReduceLoops& steps_;
@@ -143,7 +153,7 @@ class Reducer {
   Stage input_, output_, centre_;
   bool has_centre_;
   int itemsize_;
-  bool across_;
+  bool across_, at_once_;
   int64_t group_size_, groups_per_row_;
 };
 

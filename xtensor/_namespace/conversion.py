@@ -12,6 +12,8 @@ from xtensor._namespace.types import DeviceLike, DType, DTypeLike
 from xtensor._native import Array
 
 _PYTHON_SCALARS = (bool, int, float, complex)
+_NESTING = (list, tuple)
+_HELD_BY_VALUE = (list, tuple, range, np.generic)
 
 
 class CopyNeededError(BufferError, ValueError):
@@ -36,7 +38,7 @@ def asarray(
         if dtype is None and device is None and not copy:
             return obj
         return convert(obj, dtype, device, copy)
-    if type(obj) in _PYTHON_SCALARS or isinstance(obj, list | tuple | range | np.generic):
+    if type(obj) in _PYTHON_SCALARS or isinstance(obj, _HELD_BY_VALUE):
         if copy is False:
             raise CopyNeededError(f"asarray: a {type(obj).__name__} must be copied, but copy=False")
         return _from_values(obj, None if dtype is None else _native.as_dtype(dtype), device)
@@ -77,8 +79,9 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
         return _native.full((), obj, dtype, device)
     first = obj
     for _ in range(_native.MAX_DIMS):
-        if isinstance(first, list | tuple) and first:
-            first = first[0]
+        if not (isinstance(first, _NESTING) and first):
+            break
+        first = first[0]
     if isinstance(first, Array):
         return _from_arrays(obj, dtype, device or first.device)
     values = np.array(obj)

@@ -55,6 +55,47 @@ void transpose_block(Tile to, Tile from) {
   for (int i = 0; i < N; ++i) store(to.data + i * to.row_stride, lines[i]);
 }
 
+// Short axes, as of points or pixels. With K known, the compiler turns these loops into shuffles.
+// A dense tile of K columns is split into its columns, joined from them, or filled from just one.
+enum class Weave { split, join, repeat };
+
+template <class T, Weave weave, int K>
+void weave_items(char* woven, char* lines, int64_t line_stride, int64_t count) {
+  XT_INDEPENDENT
+  for (int64_t i = 0; i < count; ++i) {
+    for (int k = 0; k < K; ++k) {
+      char* item = woven + (i * K + k) * sizeof(T);
+      char* own = lines + (weave == Weave::repeat ? 0 : k * line_stride) + i * sizeof(T);
+      weave == Weave::split ? store(own, load<T>(item)) : store(item, load<T>(own));
+    }
+  }
+}
+
+template <class T, Weave weave>
+bool try_weave(Tile woven, Tile lines, int64_t rows, int64_t columns) {
+  constexpr int64_t kSize = sizeof(T);
+  if (woven.column_stride != kSize || woven.row_stride != columns * kSize ||
+      lines.row_stride != kSize) {
+    return false;
+  }
+  const auto loop = columns == 2   ? weave_items<T, weave, 2>
+                    : columns == 3 ? weave_items<T, weave, 3>
+                    : columns == 4 ? weave_items<T, weave, 4>
+                    : columns == 8 ? weave_items<T, weave, 8>
+                                   : nullptr;
+  if (loop) loop(woven.data, lines.data, lines.column_stride, rows);
+  return loop;
+}
+
+template <class T>
+bool try_short_axis(Tile to, Tile from, int64_t rows, int64_t columns) {
+  if (rows < columns) return try_short_axis<T>(transposed(to), transposed(from), columns, rows);
+  if (rows < 16) return false;
+  if (from.column_stride == 0) return try_weave<T, Weave::repeat>(to, from, rows, columns);
+  return try_weave<T, Weave::join>(to, from, rows, columns) ||
+         try_weave<T, Weave::split>(from, to, rows, columns);
+}
+
 // `to` is contiguous along its rows and `from` along its columns.
 template <class T>
 void transpose(Tile to, Tile from, int64_t rows, int64_t columns) {
@@ -73,6 +114,7 @@ void transpose(Tile to, Tile from, int64_t rows, int64_t columns) {
 template <class T>
 void move(Tile to, Tile from, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(T);
+  if (kSize <= 8 && rows > 1 && try_short_axis<T>(to, from, rows, columns)) return;
   if (to.column_stride == kSize && columns >= 8) {
     if (from.column_stride == kSize) {
       for (int64_t row = 0; row < rows; ++row) {

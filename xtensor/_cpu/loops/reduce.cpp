@@ -7,7 +7,6 @@ namespace {
 // Items are folded plainly in blocks, and the blocks' results with compensation, so that the
 // rounding error does not grow with the length.
 constexpr int64_t kBlockItems = 2048;
-constexpr int64_t kBlockLines = 128;
 
 int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -17,11 +16,17 @@ typename F::Lane item_at(const char* data, int64_t i) {
 }
 
 // Lane by lane: GCC splits __builtin_convertvector into halves, but makes one instruction of this.
-template <class Lane, class V>
-Vector<Lane> convert_lanes(V items) {
-  Vector<Lane> lanes;
-  for (int i = 0; i < kLanes<Lane>; ++i) lanes[i] = items[i];
-  return lanes;
+template <class F, class Lane = typename F::Lane>
+Vector<Lane> vector_at(const char* data, int64_t first) {
+  using Item = typename F::Item;
+  const auto items = load<Vector<Item, kLanes<Lane>>>(data + first * sizeof(Item));
+  if constexpr (ops::is_same<Item, Lane>) {
+    return items;
+  } else {
+    Vector<Lane> lanes;
+    for (int i = 0; i < kLanes<Lane>; ++i) lanes[i] = items[i];
+    return lanes;
+  }
 }
 
 template <class F, int N>
@@ -37,15 +42,12 @@ typename F::Lane fold_lanes(Vector<typename F::Lane, N> lanes) {
 
 template <class F>
 typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane centre) {
-  using Item = typename F::Item;
   using Lane = typename F::Lane;
   Lane result = F::identity();
   int64_t i = 0;
   if constexpr (!ops::is_complex<Lane>) {
     constexpr int N = kLanes<Lane>;
-    const auto terms = [&](int64_t at) {
-      return F::term(convert_lanes<Lane>(load<Vector<Item, N>>(data + at * sizeof(Item))), centre);
-    };
+    const auto terms = [&](int64_t at) { return F::term(vector_at<F>(data, at), centre); };
     if (count >= N) {
       auto a = terms(0);
       i = N;
@@ -141,29 +143,44 @@ void fold_along(char* totals, const Lines& in) {
   }
 }
 
+// Folds `Count` lines into `parts`, a vector at a time and then an item at a time.
+template <class F, int Count, bool First>
+void fold_lines(typename F::Lane* parts, const char* line, const Lines& in) {
+  const char* centre = in.centre ? in.centre : line;
+  const int64_t length = in.length, stride = in.stride;
+  const auto step = [&](int64_t i, auto read) {
+    const auto middle = read(centre, i);
+    auto folded = F::term(read(line, i), middle);
+    for (int k = 1; k < Count; ++k) {
+      folded = F::combine(folded, F::term(read(line + k * stride, i), middle));
+    }
+    store(parts + i, First ? folded : F::combine(load<decltype(folded)>(parts + i), folded));
+  };
+  int64_t i = 0;
+  if constexpr (!ops::is_complex<typename F::Lane>) {
+    constexpr int N = kLanes<typename F::Lane>;
+    for (; i + N <= length; i += N) step(i, [](auto... at) { return vector_at<F>(at...); });
+  }
+  for (; i < length; ++i) step(i, [](auto... at) { return item_at<F>(at...); });
+}
+
 template <class F>
 void fold_across(char* totals, const Lines& in) {
-  const auto [data, lines, length, stride, position, centre] = in;
-  const auto term = [centres = centre ? centre : data](const char* line, int64_t i) {
-    return F::term(item_at<F>(line, i), item_at<F>(centres, i));
-  };
-  typename F::Lane parts[kMaxTotals];
-  for (int64_t first = 0; first < lines; first += kBlockLines) {
-    const char* line = data + first * stride;
-    for (int64_t i = 0; i < length; ++i) parts[i] = term(line, i);
-    line += stride;
-    int64_t left = least(kBlockLines, lines - first) - 1;
-    for (; left >= 4; left -= 4, line += 4 * stride) {
-      for (int64_t i = 0; i < length; ++i) {
-        const auto low = F::combine(term(line, i), term(line + stride, i));
-        const auto high = F::combine(term(line + 2 * stride, i), term(line + 3 * stride, i));
-        parts[i] = F::combine(parts[i], F::combine(low, high));
-      }
+  const int64_t length = in.length;
+  alignas(64) typename F::Lane parts[kMaxTotals];
+  for (int64_t line = 0; line < in.lines;) {
+    const int64_t end = least(line + kBlockLines, in.lines);
+    const auto take = [&](int count) { return in.data + ((line += count) - count) * in.stride; };
+    line + 4 <= end ? fold_lines<F, 4, true>(parts, take(4), in)
+                    : fold_lines<F, 1, true>(parts, take(1), in);
+    while (line + 4 <= end) fold_lines<F, 4, false>(parts, take(4), in);
+    while (line < end) fold_lines<F, 1, false>(parts, take(1), in);
+    if (char* out = in.results) {
+      using Item = typename F::Item;
+      for (int64_t i = 0; i < length; ++i) store(out + i * sizeof(Item), Item(parts[i]));
+    } else {
+      for (int64_t i = 0; i < length; ++i) reinterpret_cast<Total<F>*>(totals)[i].add(parts[i]);
     }
-    for (; left > 0; --left, line += stride) {
-      for (int64_t i = 0; i < length; ++i) parts[i] = F::combine(parts[i], term(line, i));
-    }
-    for (int64_t i = 0; i < length; ++i) reinterpret_cast<Total<F>*>(totals)[i].add(parts[i]);
   }
 }
 
@@ -190,9 +207,9 @@ void find_along(char* totals, const Lines& in) {
 
 template <class F>
 void find_across(char* totals, const Lines& in) {
-  const auto [data, lines, length, stride, position, centres] = in;
-  typename F::Lane best[kMaxTotals];
-  int where[kMaxTotals];
+  const auto [data, lines, length, stride, position, centres, results] = in;
+  alignas(64) typename F::Lane best[kMaxTotals];
+  alignas(64) int where[kMaxTotals];
   constexpr int64_t kLongest = 1 << 30;  // keeps `where` to 32 bits
   for (int64_t first = 0; first < lines; first += kLongest) {
     for (int64_t i = 0; i < length; ++i) best[i] = F::identity(), where[i] = 0;
@@ -205,7 +222,8 @@ void find_across(char* totals, const Lines& in) {
         where[i] = wins ? line : where[i];
       }
     }
-    for (int64_t i = 0; i < length; ++i) {
+    for (int64_t i = 0; results && i < length; ++i) store(results + 8 * i, int64_t{where[i]});
+    for (int64_t i = 0; !results && i < length; ++i) {
       reinterpret_cast<Winner<F>*>(totals)[i].add({best[i], position + first + where[i]});
     }
   }
