@@ -11,7 +11,7 @@ from xtensor import _native
 from xtensor._namespace.arguments import require_choice, require_matrices
 from xtensor._namespace.constants import float64, int64
 from xtensor._namespace.conversion import as_array, asarray, convert
-from xtensor._namespace.data_types import iinfo, is_floating
+from xtensor._namespace.data_types import iinfo
 from xtensor._namespace.settings import default_float
 from xtensor._namespace.types import ArrayLike, DeviceLike, DType, DTypeLike, Scalar, ShapeLike
 from xtensor._native import Array, ops
@@ -116,7 +116,21 @@ def _ramp(start: complex, step: complex, count: int, device: DeviceLike | None) 
     values = _multiples(1, count, float64, device)
     real = not isinstance(step, complex)
     values = ops.multiply(values, step, values if real else None)
-    return ops.add(values, start, values)
+    ops.add(values, start, values)
+    values[:1] = start  # 0 * step + start is NaN for an infinite step, and never -0.0
+    return values
+
+
+def _count(first: float, end: float, gap: float) -> int:
+    """How many of first, first + gap and so on fall short of `end`."""
+    if gap == 0:
+        raise ZeroDivisionError("arange: step must not be 0")
+    whole = isinstance(first + end + gap, int)
+    steps = -((first - end) // gap) if whole else (end - first) / gap
+    if not -math.inf < steps < 2**63:
+        raise ValueError(f"arange: cannot count from {first} to {end} in steps of {gap}")
+    # The quotient may have underflowed to 0.
+    return max(math.ceil(steps), int(first < end if gap > 0 else first > end))
 
 
 def arange(
@@ -131,13 +145,10 @@ def arange(
     """Numbers from `start` in steps of `step`, short of `stop`. One argument alone is `stop`."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
     first, end, gap = (_number("arange", value) for value in bounds)
-    if gap == 0:
-        raise ZeroDivisionError("arange: step must not be 0")
-    whole = isinstance(first + end + gap, int)
-    if not whole and not (math.isfinite(gap) and math.isfinite((end - first) / gap)):
-        raise ValueError(f"arange: cannot count from {first} to {end} in steps of {gap}")
-    count = max(0, -((first - end) // gap) if whole else math.ceil((end - first) / gap))
+    count, whole = _count(first, end, gap), isinstance(first + end + gap, int)
     chosen = _native.as_dtype(dtype) if dtype is not None else int64 if whole else default_float()
+    if chosen.kind == "b" and count > 2:
+        raise TypeError(f"arange: bool has no {count} distinct values")
     if not whole or chosen.kind not in "iu":
         return convert(_ramp(first, gap, count, device), chosen, None, None)
 
@@ -165,16 +176,20 @@ def linspace(
     if index(num) < 0:
         raise ValueError(f"linspace: num must not be negative, but is {num}")
     intervals = max(1, index(num) - bool(endpoint))
-    if cmath.isfinite(last - first):
-        values = _ramp(first, (last - first) / intervals, num, device)
-    else:
+    step = (last - first) / intervals
+    if not cmath.isfinite(step):
         values = _ramp(first / 2, (last / 2 - first / 2) / intervals, num, device) * 2
-    values[:1] = first
+        values[:1] = first
+    elif step == 0 and first != last:
+        values = _multiples(1, num, float64, device) / intervals * (last - first) + first
+    else:
+        values = _ramp(first, step, num, device)
     if endpoint and num > 1:
         values[-1] = last
     if dtype is None:
-        dtype = _native.result_type((default_float(), first, last))
-    elif not is_floating(_native.as_dtype(dtype)):
+        typed = hasattr(start, "dtype") or hasattr(stop, "dtype")
+        dtype = _native.result_type((start, stop, 1.0 if typed else default_float()))
+    elif _native.as_dtype(dtype).kind in "iu":
         ops.floor(values, values)
     return convert(values, dtype, None, None)
 

@@ -1,9 +1,9 @@
 """Elementwise functions. Operands broadcast and promote, and `out=` receives the result."""
 
 from xtensor import _native
-from xtensor._namespace.conversion import as_array
+from xtensor._namespace.conversion import as_array, beside
 from xtensor._namespace.creation import zeros_like
-from xtensor._namespace.data_types import iinfo, is_floating
+from xtensor._namespace.data_types import can_cast, iinfo, is_floating
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 
@@ -88,6 +88,17 @@ def ceil(x: ArrayLike, /, *, out: Array | None = None) -> Array:
     return ops.ceil(x, out)
 
 
+def _integer_bound(x: Array, bound: ArrayLike | None) -> ArrayLike | None:
+    """The bound in x's integer dtype, stopped at its limits. Promotion could round or wrap it."""
+    if bound is None or isinstance(bound, int):
+        return bound
+    bound = beside(x, bound)
+    if can_cast(bound, x.dtype):
+        return bound
+    limits = iinfo(x.dtype)
+    return _native.astype(clip(bound, limits.min, limits.max), x.dtype)
+
+
 def clip(
     x: ArrayLike,
     /,
@@ -102,6 +113,8 @@ def clip(
     """
     x = as_array(x)
     if x.dtype.kind in "iu":
+        if not any(is_floating(_native.result_type((b,))) for b in (min, max) if b is not None):
+            min, max = _integer_bound(x, min), _integer_bound(x, max)
         limits = iinfo(x.dtype)
         min = None if isinstance(min, int) and min <= limits.min else min
         max = None if isinstance(max, int) and max >= limits.max else max

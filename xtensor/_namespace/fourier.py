@@ -5,7 +5,7 @@ from operator import index
 from typing import Literal, TypeAlias
 
 from xtensor import _native
-from xtensor._namespace.arguments import distinct_axes, integers, one_axis, require_choice
+from xtensor._namespace.arguments import integers, one_axis, require_choice
 from xtensor._namespace.constants import float64
 from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.creation import arange
@@ -172,7 +172,8 @@ def rfftfreq(
 
 def _shift(name: str, x: ArrayLike, axes: Axes | None, direction: int) -> Array:
     x = as_array(x)
-    axes = distinct_axes(name, axes, x.ndim)
+    axes = integers(name, range(x.ndim) if axes is None else axes)
+    axes = [one_axis(name, axis, x.ndim) for axis in axes]
     return roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axis=axes)
 
 

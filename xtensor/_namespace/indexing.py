@@ -3,11 +3,11 @@
 from typing import Any
 
 from xtensor import _native
-from xtensor._namespace.arguments import one_axis
+from xtensor._namespace.arguments import along
 from xtensor._namespace.constants import int64
-from xtensor._namespace.conversion import as_array, beside
+from xtensor._namespace.conversion import beside
 from xtensor._namespace.creation import arange
-from xtensor._namespace.manipulation import flat
+from xtensor._namespace.manipulation import flat, lines_of
 from xtensor._namespace.searching import nonzero
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
@@ -15,19 +15,18 @@ from xtensor._native import Array, ops
 
 def take(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = None) -> Array:
     """The elements at `indices` along an axis, or without one in the flattened array."""
-    x = as_array(x)
-    if axis is None:
-        x, axis = x if x.ndim == 1 else flat(x), 0
+    x, axis = lines_of("take", x, axis)
     positions = _index_array(x, indices)
+    if positions.dtype.kind == "b":
+        positions = _native.astype(positions, int64)
     if positions.dtype.kind not in "iu":
         raise TypeError(f"take: indices must be integers, not {positions.dtype}")
     return _native.gather(x, (positions,), axis)
 
 
-def take_along_axis(x: ArrayLike, indices: ArrayLike, /, *, axis: int = -1) -> Array:
+def take_along_axis(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = -1) -> Array:
     """For each line along an axis, the elements at that line's own `indices`."""
-    x = as_array(x)
-    axis = one_axis("take_along_axis", axis, x.ndim)
+    x, axis = lines_of("take_along_axis", x, axis)
     indices = _index_array(x, indices)
     if indices.ndim != x.ndim:
         raise ValueError(f"take_along_axis: shapes {x.shape} and {indices.shape} differ in length")
@@ -49,12 +48,17 @@ def get_advanced(x: Array, key: Any) -> Array:
 
 def set_advanced(x: Array, key: Any, value: Any) -> None:
     if isinstance(value, list | tuple | range):
-        value = beside(x, value, x.dtype)
-    is_mask = type(key) is Array and key.dtype.kind == "b" and key.shape == x.shape
-    if is_mask and type(value) in (bool, int, float, complex):
-        ops.where(key, _native.full((), value, x.dtype, x.device), x, x)
-    else:
-        _native.scatter(*_resolve(x, key), value)
+        x[key] = beside(x, value, x.dtype)
+        return
+    if type(key) is Array and key.dtype.kind == "b" and key.shape == x.shape:
+        # This spares a GPU the wait for a count. On the CPU it would rewrite elements outside the
+        # mask, which another thread may be writing.
+        if x.device != "cpu" and type(value) in (bool, int, float, complex):
+            ops.where(key, _native.full((), value, x.dtype, x.device), x, x)
+            return
+        if x.is_contiguous:
+            x, key = flat(x), flat(key)
+    _native.scatter(*_resolve(x, key), value)
 
 
 def _index_array(x: Array, item: Any) -> Array:
@@ -117,6 +121,11 @@ def _resolve(x: Array, key: Any) -> tuple[Array, tuple[Array, ...], int]:
             view_axis += width if item is ... else not isinstance(item, int)
         axis += width
     view = _native.index(x, tuple(basic))
+    if not all(positions.size for positions in indices):
+        # Nothing is selected, so no position is read. A 0-d one is checked as an integer would be.
+        for positions, axis in zip(indices, indexed, strict=True):
+            if positions.ndim == 0:
+                _native.index(view, along(axis, int(positions)))
 
     # The result's new axes replace the indexed ones, but come first if a slice, None or an
     # ellipsis stands between the arrays. Beside an array, an integer counts as one.

@@ -8,7 +8,7 @@ from xtensor import _native
 from xtensor._namespace.arguments import require_choice, require_matrices
 from xtensor._namespace.conversion import as_array, beside, convert
 from xtensor._namespace.creation import eye, full
-from xtensor._namespace.data_types import finfo, floating_dtype, is_half
+from xtensor._namespace.data_types import finfo, is_half
 from xtensor._namespace.factorisations import inv, require_stack, svd, svdvals
 from xtensor._namespace.library import for_library
 from xtensor._namespace.manipulation import stack, unstack
@@ -64,13 +64,15 @@ def matrix_power(x: ArrayLike, n: int, /) -> Array:
 def _significant(values: Array, x: Array, rtol: ArrayLike | None) -> Array:
     """Which singular values exceed `rtol` times the largest."""
     if rtol is None:
-        rtol = max(x.shape[-2:]) * finfo(floating_dtype(x.dtype)).eps
+        rtol = max(x.shape[-2:]) * finfo(values).eps
     return values > values[..., :1] * beside(values, rtol, values.dtype)[..., None]
 
 
 def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
     """How many singular values exceed `rtol` times the largest; by default `max(M, N) * eps`."""
     x = as_array(x)
+    if x.ndim < 2:
+        x = _native.reshape(x, (1, x.size), None)
     return _native.sum(_significant(svdvals(x), x, rtol), -1, False, None)
 
 

@@ -18,6 +18,14 @@ def flat(x: ArrayLike) -> Array:
     return _native.reshape(x, -1, None)
 
 
+def lines_of(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    """The array and its axis counted from the front. Without an axis, it is flattened."""
+    x = as_array(x)
+    if axis is None:
+        return x if x.ndim == 1 else flat(x), 0
+    return x, one_axis(name, axis, x.ndim)
+
+
 def broadcast_shapes(*shapes: ShapeLike) -> Shape:
     """The shape that arrays of these shapes broadcast to."""
     listed = [integers("broadcast_shapes", shape) for shape in shapes]
@@ -127,14 +135,16 @@ def reshape(x: ArrayLike, /, shape: ShapeLike, *, copy: bool | None = None) -> A
 
 def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> Array:
     """Repeat each element along an axis, all equally often or each by its own count."""
-    x = flat(x) if axis is None else as_array(x)
-    axis = 0 if axis is None else one_axis("repeat", axis, x.ndim)
+    x, axis = lines_of("repeat", x, axis)
     length = x.shape[axis]
     if type(repeats) is int:
         if repeats < 0:
             raise ValueError(f"repeat: the count {repeats} is negative")
         before, after = x.shape[:axis], x.shape[axis + 1 :]
-        grown = _native.broadcast_to(x[along(axis + 1, None)], (*before, length, repeats, *after))
+        # Axes of size 1 are left out, to save a dimension for the copies.
+        outer, inner = [n for n in (*before, length) if n != 1], [n for n in after if n != 1]
+        spread = _native.reshape(x, (*outer, 1, *inner), None)
+        grown = _native.broadcast_to(spread, (*outer, repeats, *inner))
         return _native.reshape(grown, (*before, length * repeats, *after), True)
 
     counts = beside(x, repeats)
@@ -146,6 +156,8 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> A
         raise ValueError("repeat: a count is negative")
     counts = _native.broadcast_to(counts, length)
     total = float(_native.sum(counts, None, False, float64))  # in integers it could wrap
+    if total >= 2**63:
+        raise ValueError(f"repeat: {total:.0f} elements are too many")
     ends = _native.cumulative_sum(counts, 0, int64, False)
     sources = _native.searchsorted(ends, arange(int(total), device=x.device), True)
     return _native.gather(x, (sources,), axis)
@@ -157,7 +169,9 @@ def roll(x: ArrayLike, /, shift: Axes, *, axis: Axes | None = None) -> Array:
     if axis is None:
         return _native.reshape(roll(flat(x), shift, axis=0), x.shape, None)
     shifts, axes = integers("roll", shift), integers("roll", axis)
-    (count,) = broadcast_shapes(len(shifts), len(axes))
+    if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
+        raise ValueError(f"roll: shifts {shifts} and axes {axes} differ in length")
+    count = len(axes) if len(shifts) == 1 else len(shifts)
     result = x
     for i in range(count):
         rolled = one_axis("roll", axes[i % len(axes)], x.ndim)

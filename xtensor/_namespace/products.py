@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import index
 
 from xtensor import _native
-from xtensor._namespace.arguments import distinct_axes
+from xtensor._namespace.arguments import distinct_axes, one_axis
 from xtensor._namespace.conversion import as_array, beside
 from xtensor._namespace.manipulation import moveaxis
 from xtensor._namespace.types import ArrayLike, Axes
@@ -52,7 +52,11 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     left, right = paired_vectors("vecdot", x1, x2, axis)
     if left.dtype.kind == "c":
         left = ops.conj(left)
-    return (left[..., None, :] @ right[..., None])[..., 0, 0]
+    if max(left.ndim, right.ndim) < _native.MAX_DIMS:
+        return (left[..., None, :] @ right[..., None])[..., 0, 0]
+    # No dimension is left to make matrices of the vectors.
+    products = left * right
+    return _native.sum(products, -1, False, products.dtype)
 
 
 def paired_vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: int) -> tuple[Array, Array]:
@@ -62,7 +66,7 @@ def paired_vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: int) -> tuple[
     if axis == -1 and x1.ndim and x2.ndim:
         left, right = x1, x2
     else:
-        left, right = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
+        left, right = (moveaxis(x, one_axis(name, axis, x.ndim), -1) for x in (x1, x2))
     if left.shape[-1] != right.shape[-1]:
         raise ValueError(f"{name}: shapes {x1.shape} and {x2.shape} differ along axis {axis}")
     return left, right

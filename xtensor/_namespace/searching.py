@@ -58,8 +58,41 @@ def searchsorted(
         sorter = beside(x1, sorter)
         if sorter.shape != x1.shape:
             raise ValueError(f"searchsorted: sorter has shape {sorter.shape}, not {x1.shape}")
+        if sorter.dtype.kind not in "iu":
+            raise TypeError(f"searchsorted: sorter must hold integers, not {sorter.dtype}")
+        if _native.any((sorter < 0) | (sorter >= x1.size), None, False):
+            raise ValueError(f"searchsorted: sorter has a position outside 0 to {x1.size - 1}")
         x1 = _native.gather(x1, (sorter,), 0)
-    return _native.searchsorted(x1, comparable(x1, x2), side == "right")
+    x2 = comparable(x1, x2)
+    if x1.ndim == 1 and "c" in (x1.dtype.kind, x2.dtype.kind):
+        return _search_complex(x1, x2, side == "right")
+    return _native.searchsorted(x1, x2, side == "right")
+
+
+def complex_keys(x: Array) -> tuple[Array, Array, Array]:
+    """The real keys that order complex numbers, the least significant first."""
+    real, imag = _native.component(x, False), _native.component(x, True)
+    return imag, real, ops.isnan(real) * 2 + ops.isnan(imag)
+
+
+def _precedes(x1: Array, x2: Array) -> Array:
+    result: Array | bool = False
+    for first, second in zip(complex_keys(x1), complex_keys(x2), strict=True):
+        result = (first < second) | (~(second < first) & result)
+    return as_array(result)
+
+
+def _search_complex(ordered: Array, values: Array, right: bool) -> Array:
+    """A binary search for all the values at once."""
+    dtype = _native.result_type((ordered, values))
+    ordered, values = convert(ordered, dtype, None, None), convert(values, dtype, None, None)
+    found = _native.full(values.shape, 0, None, values.device)
+    remaining = ordered.size + 1
+    while half := remaining // 2:
+        probes = _native.gather(ordered, (found + (half - 1),), 0)
+        found += half * (~_precedes(values, probes) if right else _precedes(probes, values))
+        remaining -= half
+    return found
 
 
 def comparable(x: Array, other: ArrayLike) -> Array:

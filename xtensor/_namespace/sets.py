@@ -82,7 +82,7 @@ def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
     if candidates.size == 0:
         return full(x1.shape, bool(invert), device=x1.device)
     if "c" in (x1.dtype.kind, candidates.dtype.kind):
-        # Complex numbers cannot be searched for, but their ranks among all the values can.
+        # The back ends search only among real numbers, such as the ranks of all the values.
         ranks = unique_inverse(_native.concat((flat(x1), candidates), 0)).inverse_indices
         x1, candidates = _native.reshape(ranks[: x1.size], x1.shape, None), ranks[x1.size :]
     candidates = sort(candidates, stable=False)

@@ -3,14 +3,15 @@
 from typing import Literal, NamedTuple
 
 from xtensor import _native
-from xtensor._namespace.arguments import one_axis, require_choice
+from xtensor._namespace.arguments import require_choice
 from xtensor._namespace.constants import float32
 from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.data_types import is_half
 from xtensor._namespace.indexing import take_along_axis
-from xtensor._namespace.manipulation import flip, moveaxis
+from xtensor._namespace.manipulation import flip, lines_of, moveaxis
+from xtensor._namespace.searching import complex_keys
 from xtensor._namespace.types import ArrayLike
-from xtensor._native import Array, Primitive, ops
+from xtensor._native import Array, Primitive
 
 
 class TopKResult(NamedTuple):
@@ -19,24 +20,24 @@ class TopKResult(NamedTuple):
 
 
 def argsort(
-    x: ArrayLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+    x: ArrayLike, /, *, axis: int | None = -1, descending: bool = False, stable: bool = True
 ) -> Array:
     """The positions that sort each line. Equal elements always keep their order.
 
     Complex numbers are ordered by their real and then their imaginary parts.
     """
-    x = as_array(x)
+    x, axis = lines_of("argsort", x, axis)
     if x.dtype.kind != "c":
         return _native.argsort(x, axis, descending)
-    real, imag = _native.component(x, False), _native.component(x, True)
-    order = _native.argsort(imag, axis, descending)
-    for key in real, ops.isnan(real) * 2 + ops.isnan(imag):
+    least, *others = complex_keys(x)
+    order = _native.argsort(least, axis, descending)
+    for key in others:
         refined = _native.argsort(take_along_axis(key, order, axis=axis), axis, descending)
         order = take_along_axis(order, refined, axis=axis)
     return order
 
 
-def _sort_values(x: Array, axis: int, descending: bool, stable: bool) -> Array:
+def _sort_values(x: Array, axis: int, descending: bool) -> Array:
     runtime = x.device._runtime
     result = _native.empty(x.shape, float32 if is_half(x.dtype) else x.dtype, x.device)
     result[...] = x
@@ -44,8 +45,8 @@ def _sort_values(x: Array, axis: int, descending: bool, stable: bool) -> Array:
         runtime.view(result).sort(axis=axis)
     if descending:
         result = flip(result, axis=axis).copy()
-    # The library's fastest sort is not stable, which shows only in the signs of zeros.
-    if stable and result.dtype.kind == "f" and not _native.all(x, None, False):
+    # The library's fastest sort takes the zeros as one: it reorders them, and may change signs.
+    if result.dtype.kind == "f" and not _native.all(x, None, False):
         lines, source = moveaxis(result, axis, -1), moveaxis(x, axis, -1)
         lines[lines == 0] = _native.compress(source, source == 0)
     return convert(result, x.dtype, None, None)
@@ -55,14 +56,13 @@ _sort = Primitive("sort", _sort_values)
 
 
 def sort(
-    x: ArrayLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+    x: ArrayLike, /, *, axis: int | None = -1, descending: bool = False, stable: bool = True
 ) -> Array:
-    """A copy with each line along an axis in order."""
-    x = as_array(x)
-    axis = one_axis("sort", axis, x.ndim)
+    """A copy with each line along an axis in order. Equal elements always keep their order."""
+    x, axis = lines_of("sort", x, axis)
     if x.dtype.kind == "c":
         return take_along_axis(x, argsort(x, axis=axis, descending=descending), axis=axis)
-    return _sort(x, axis, descending, stable)
+    return _sort(x, axis, descending)
 
 
 def top_k(

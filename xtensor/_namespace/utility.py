@@ -36,6 +36,9 @@ def diff(
     if prepend is not None or append is not None or n == 0:
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
         parts = [beside(x, part) for part in (prepend, x, append) if part is not None]
+        for part in parts:
+            if part.ndim not in (0, x.ndim):
+                raise ValueError(f"diff: shape {part.shape} cannot extend shape {x.shape}")
         x = _native.concat(
             tuple(p if p.ndim else _native.broadcast_to(p, edge) for p in parts), axis
         )

@@ -29,8 +29,11 @@ struct Complex {
       a = {a.im, -a.re};
       b = {b.im, -b.re};
     }
+    const T above = a.safe_factor(), below = b.safe_factor(), undo = below / above;
+    a = {a.re * above, a.im * above};
+    b = {b.re * below, b.im * below};
     const T ratio = b.im / b.re, scale = b.re + b.im * ratio;
-    return {(a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale};
+    return {(a.re + a.im * ratio) / scale * undo, (a.im - a.re * ratio) / scale * undo};
   }
 
   friend bool operator==(Complex a, Complex b) { return (a.re == b.re) & (a.im == b.im); }
@@ -39,6 +42,13 @@ struct Complex {
     return a == a && b == b && (a.re < b.re || (a.re == b.re && a.im < b.im));
   }
   friend bool operator<=(Complex a, Complex b) { return a < b || a == b; }
+
+  // A power of two after which sums of the parts neither overflow nor round as subnormals.
+  T safe_factor() const {
+    constexpr T least = T(is_same<T, float> ? 0x1p-100 : 0x1p-960);
+    const T size = fabs(re) + fabs(im);
+    return is_inf(size) ? T(0.25) : size < least ? T(0x1p54) : T(1);
+  }
 };
 
 template <class T>

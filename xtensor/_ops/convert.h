@@ -57,6 +57,16 @@ inline float round_to_odd(double x) {
   return bit_cast<float>(truncated | (nearest != x));
 }
 
+// Past 2**53, the bits that a double would round away are first gathered into one that it keeps.
+template <Integer T>
+float round_to_odd(T x) {
+  if constexpr (sizeof(T) == 8) {
+    const T high = x >> 53;
+    if (high != 0 && high != T(-1)) x = (x | ((x & 0x7ff) + 0x7ff)) & ~T(0x7ff);
+  }
+  return round_to_odd(static_cast<double>(x));
+}
+
 // NaN and floats out of range give the least `Wide`, as x86 does; C++ leaves them undefined.
 template <Integer Wide, Float T>
 Wide truncate(T x) {
@@ -81,7 +91,7 @@ To convert(From x) {
     }
   } else if constexpr (Half<To>) {
     constexpr bool exact = is_same<From, float> || sizeof(From) < 4;
-    return narrow<To>(exact ? static_cast<float>(x) : round_to_odd(static_cast<double>(x)));
+    return narrow<To>(exact ? static_cast<float>(x) : round_to_odd(x));
   } else if constexpr (Float<From> && Integer<To>) {
     if constexpr (sizeof(To) < 4 || is_same<To, int>) {
       return static_cast<To>(truncate<int>(x));
