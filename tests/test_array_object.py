@@ -31,7 +31,7 @@ def test_attributes(x):
 def test_as_a_sequence(x):
     assert len(x) == 2 and [row.tolist() for row in x] == [[0, 1, 2], [3, 4, 5]]
     assert [int(item) for item in reversed(x[0])] == [2, 1, 0]
-    assert 4 in x and 9 not in x
+    assert 4 in x and 9 not in x and None not in x
     for function in len, iter:
         with pytest.raises(TypeError, match="0-d"):
             function(x[0, 0])
@@ -48,6 +48,7 @@ def test_elements_swap(x):
 
 def test_python_scalars(x):
     assert [f(x[1, 1]) for f in (int, float, complex, operator.index, bool)] == [4, 4, 4, 4, True]
+    assert round(xt.asarray(2.26), 1) == 2.3
     assert xt.asarray(2**64 - 1).item() == 2**64 - 1
     for function in int, float, complex, operator.index:
         with pytest.raises(TypeError, match=r"\(2, 3\)"):

@@ -4,6 +4,7 @@ import array
 import ctypes
 import enum
 import hashlib
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -41,6 +42,7 @@ FORMS = {
     "nothing masked": np.ma.array(VALUES),
     "lists": VALUES.tolist(),
     "tuples of scalars": tuple(map(tuple, VALUES)),
+    "list of big-endian rows": [VALUES.astype(">f8")[i] for i in range(3)],
     "list of ndarrays": list(VALUES),
     "list of arrays": list(xt.asarray(VALUES)),
     "lists of 0-d arrays": [list(row) for row in xt.asarray(VALUES)],
@@ -151,6 +153,9 @@ def nested_in_itself():
         (np.array(["2020"], "M8[D]"), {}, TypeError, "M8"),
         (np.zeros(2, "i4,i4"), {}, TypeError, "not supported"),
         (np.ma.array([1, 2], mask=[0, 1]), {}, TypeError, "mask"),
+        ([np.ma.array([1, 2], mask=[0, 1])], {}, TypeError, "mask"),
+        ([None, 1], {"dtype": xt.float64}, TypeError, "object"),
+        ([2**70, "3"], {"dtype": xt.float64}, TypeError, "object"),
         (2**64, {}, OverflowError, "out of bounds"),
         (300, {"dtype": xt.uint8}, OverflowError, "300"),
         ([1, -1], {"dtype": xt.uint8}, OverflowError, "-1"),
@@ -209,3 +214,16 @@ def test_other_ufunc_calls_run_in_numpy_on_the_same_memory():
     assert np.add.reduce(x, 1).tolist() == VALUES.sum(1).tolist()
     assert np.add(x, 1, out=x, where=x > 9) is x
     assert x[2].tolist() == [8, 9, 11, 12]
+
+
+def test_one_big_endian_array_in_a_list():
+    assert xt.asarray([np.arange(3).astype(">i4")]).tolist() == [[0, 1, 2]]
+
+
+def test_numbers_of_any_class_convert_to_a_given_dtype():
+    assert xt.asarray([2**70, Fraction(1, 2)], dtype=xt.float32).tolist() == [2**70, 0.5]
+
+
+def test_ufunc_at_honours_read_only():
+    with pytest.raises(ValueError, match="read-only"):
+        np.add.at(xt.asarray(b"ab"), [0], 1)

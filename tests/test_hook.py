@@ -92,7 +92,6 @@ WRITES = {
     "in place": (lambda x: x.__iadd__(5), ["add", "assign"]),
     "matmul": (lambda x: x.__imatmul__(xt.ones((3, 3))), ["matmul", "assign"]),
     "out": (lambda x: xt.exp(xt.ones(3), out=x), ["assign"]),
-    "mask": (lambda x: x.__setitem__(xt.ones(x.shape, dtype=bool), 5), ["where", "assign"]),
 }
 EXPORTS = {
     "__array__": lambda x: x.__array__(),
@@ -101,6 +100,7 @@ EXPORTS = {
     "DLPack": np.from_dlpack,
     "legacy DLPack": xt.Array.__dlpack__,
     "own DLPack": xt.from_dlpack,
+    "Array": xt.Array,
 }
 
 
@@ -124,7 +124,7 @@ def test_a_hooked_value_written_into_a_plain_array_is_seen():
 
 
 @pytest.mark.usefixtures("on_the_cpu")
-@pytest.mark.parametrize("export", [*EXPORTS.values(), xt.Array], ids=[*EXPORTS, "Array"])
+@pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
 def test_a_hook_can_refuse_an_export_of_an_earlier_view(export):
     def refuse(primitive, *args):
         raise RuntimeError(f"{primitive.name}: detach first")
@@ -141,7 +141,11 @@ def test_a_hook_can_refuse_an_export_of_an_earlier_view(export):
 def test_watchers_are_told_before_a_write_through_any_alias(write):
     x = matrix()
     alias, seen = _native.alias(x), []
-    _native.watchers(x).append(lambda _: seen.append(x.tolist()))
+
+    def watcher(_):
+        seen.append(x.tolist())
+
+    _native.watch(x, watcher)
     write(alias[1:2])
     assert seen == [matrix().tolist()] != [x.tolist()]
 
@@ -150,7 +154,8 @@ def test_watchers_are_told_before_a_write_through_any_alias(write):
 @pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
 def test_an_export_counts_as_a_write_and_marks_the_storage(export):
     x, seen = matrix(), []
-    _native.watchers(x).append(seen.append)
+    watcher = seen.append
+    _native.watch(x, watcher)
     repr(x), x.tolist(), x + x, xt.sort(x), xt.linalg.det(x)
     assert not seen and not _native.is_shared(x)
     export(x[0])
@@ -167,8 +172,11 @@ def test_imports_are_shared_and_private_results_are_not():
 
 @pytest.mark.parametrize("write", [write for write, _ in WRITES.values()], ids=WRITES)
 def test_a_watcher_that_raises_stops_the_write(write):
+    def watcher(_):
+        raise ZeroDivisionError
+
     x = matrix()
-    _native.watchers(x).append(lambda _: 1 / 0)
+    _native.watch(x, watcher)
     with pytest.raises(ZeroDivisionError):
         write(x)
     assert x.tolist() == matrix().tolist()
@@ -191,4 +199,35 @@ def test_a_cycle_through_the_hook_is_collected():
     alive = weakref.ref(x)
     del x, view
     gc.collect()
+    assert alive() is None
+
+
+@pytest.mark.parametrize(
+    ("use", "last"),
+    [
+        (lambda x, h: x * [h], "multiply"),
+        (lambda x, h: xt.sum([[h]]), "sum"),
+        (lambda x, h: [h] @ x, "matmul"),
+        (lambda x, h: xt.concat([x, [h]]), "concat"),
+        (lambda x, h: x.__iadd__([h]), "assign"),
+    ],
+)
+def test_a_hooked_array_inside_a_list_is_seen(use, last):
+    row = matrix()[0].copy()
+    recorder = recorded(row)
+    assert is_followed(use(matrix(), row))
+    assert recorder.names[-1] == last
+
+
+def test_only_a_root_takes_a_hook():
+    with pytest.raises(ValueError, match="root"):
+        recorded(matrix()[0])
+
+
+def test_a_watcher_that_holds_its_array_does_not_keep_it():
+    x = matrix()
+    _native.watch(x, lambda _, kept=x: 1 / 0)
+    x += 1
+    alive = weakref.ref(x)
+    del x
     assert alive() is None

@@ -70,3 +70,18 @@ def test_exchange_with_jax(dtype):
     back = jnp.from_dlpack(own)
     assert (back.dtype, back.tolist()) == (source.dtype, source.tolist())
     assert back.unsafe_buffer_pointer() == own.data_ptr
+
+
+def test_peers_arrays_are_operands():
+    x = xt.ones(2)
+    assert (x == torch.ones(2)).tolist() == (x == jnp.ones(2)).tolist() == [True, True]
+
+
+def test_workers_follow_the_callers_treatment_of_subnormals():
+    x = xt.full(10**6, 1e-310)
+    torch.set_flush_denormal(True)
+    try:
+        assert not xt.any(x * 1.0)
+    finally:
+        torch.set_flush_denormal(False)
+    assert xt.all(x * 1.0)

@@ -47,11 +47,14 @@ def test_a_defaults_block_is_local_to_its_thread_and_ends_on_error():
 
 
 def test_set_defaults_reaches_all_threads():
-    assert run("""
+    assert (
+        run("""
         import threading, xtensor as xt
         xt.set_defaults(dtype=xt.float32)
         threading.Thread(target=lambda: print(xt.zeros(1).dtype)).start()
-    """) == "float32"
+    """)
+        == "float32"
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,9 +87,10 @@ def test_each_instruction_set_can_be_forced():
 
 
 def test_import_loads_nothing_slow():
-    assert run(
-        "import sys, xtensor as xt; xt.ones(2) + 1; print('ml_dtypes' in sys.modules)"
-    ) == "False"
+    assert (
+        run("import sys, xtensor as xt; xt.ones(2) + 1; print('ml_dtypes' in sys.modules)")
+        == "False"
+    )
 
 
 @linux_only
@@ -110,7 +114,8 @@ def test_cgroup_quotas(tmp_path):
 
 
 def test_a_forked_child_computes():
-    assert run("""
+    assert (
+        run("""
         import os, xtensor as xt
         xt.set_num_threads(4)
         x = xt.ones((1000, 1000))
@@ -118,7 +123,9 @@ def test_a_forked_child_computes():
         if os.fork() == 0:
             os._exit(float(xt.sum(x @ x + x)) != 1001e6)
         print(os.wait()[1])
-    """) == "0"
+    """)
+        == "0"
+    )
 
 
 def test_python_threads_compute_at_once():
@@ -134,7 +141,8 @@ def test_python_threads_compute_at_once():
 
 
 def test_long_kernels_release_the_gil():
-    assert run("""
+    assert (
+        run("""
         import sys, threading, xtensor as xt
         sys.setswitchinterval(1000)
         x, go, ran = xt.ones(2**20), threading.Event(), []
@@ -144,24 +152,38 @@ def test_long_kernels_release_the_gil():
             if not ran:
                 xt.exp(x)
         print(bool(ran))
-    """) == "True"
+    """)
+        == "True"
+    )
 
 
 @pytest.mark.parametrize("attempt", range(3))
 def test_exit_with_daemon_threads_and_live_exports(attempt):
-    assert run("""
-        import threading, numpy as np, xtensor as xt
+    assert (
+        run("""
+        import threading, time, weakref, numpy as np, xtensor as xt
         x, started = xt.ones(2**16), threading.Barrier(4)
         exports = np.from_dlpack(x), x.__dlpack__(), xt.from_dlpack(np.ones(3))
-        def spin():
+        class Slow:
+            def __del__(self):
+                time.sleep(0.02)
+            def __array__(self, dtype=None, copy=None):
+                a = np.ones(2)
+                weakref.finalize(a, time.sleep, 0.001).atexit = False
+                return a
+        last_to_go = Slow()
+        def spin(slow=Slow()):
             started.wait()
             while True:
+                xt.add(slow, 1)
                 np.from_dlpack(xt.exp(x)[[0, 1]])
         for _ in range(3):
             threading.Thread(target=spin, daemon=True).start()
         started.wait()
         print("done")
-    """) == "done"
+    """)
+        == "done"
+    )
 
 
 @pytest.mark.parametrize("size", [1, 1000, 3_000_000])
@@ -187,9 +209,39 @@ def test_the_cache_gives_way_before_memory_runs_out():
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, -1))
         for mebibytes in range(100, 220, 20):
             xt.empty(mebibytes << 20, dtype=xt.uint8)
+        xt.fft.rfft(xt.ones(2**21))
         try:
             xt.empty(2**28)
         except MemoryError as error:
             print(error)
         print(xt.sum(xt.ones(6)))
     """)
+
+
+def test_a_thread_with_a_small_stack():
+    assert "150.0" == run("""
+        import threading, xtensor as xt
+        x = xt.ones((300, 300), dtype=xt.float16).T[::2]
+        threading.stack_size(2**16)
+        threading.Thread(target=lambda: print(xt.cumulative_sum(xt.sum(x * x, axis=0))[0])).start()
+    """)
+
+
+def test_threads_that_assign_through_disjoint_masks_lose_nothing():
+    x, even = xt.zeros(10**6), xt.arange(10**6) % 2 == 0
+    with ThreadPoolExecutor(2) as pool:
+        for value in range(1, 20):
+            list(pool.map(x.__setitem__, [even, ~even], [value] * 2))
+            assert xt.all(x == value)
+
+
+def test_huge_broadcasts_fail_at_once():
+    with pytest.raises(ValueError, match="too big"):
+        xt.broadcast_to(xt.ones((), dtype=xt.int8), 2**63 - 1)
+    huge = xt.broadcast_to(xt.ones((), dtype=xt.int64), 2**50)
+    with pytest.raises(MemoryError):
+        huge**huge
+    with pytest.raises(MemoryError):
+        xt.ones(3)[xt.broadcast_to(xt.ones((), dtype=xt.uint64), 2**50)]
+    with pytest.raises(ValueError, match="3 != 4"):
+        xt.broadcast_to(xt.ones((), dtype=xt.int8), (2**40, 3)) @ xt.ones((4, 4))

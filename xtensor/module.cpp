@@ -25,7 +25,7 @@ Ref set_callbacks(PyObject* asarray, PyObject* device, PyObject* getitem, PyObje
 Ref get_num_threads() { return to_python(int64_t{cpu::thread_count()}); }
 
 Ref set_num_threads(int64_t count) {
-  cpu::set_thread_count(std::clamp<int64_t>(count, 1, cpu::kMaxThreads));
+  cpu::set_thread_count(count);
   return none();
 }
 
@@ -36,6 +36,11 @@ Ref instruction_sets() {
     check(PyList_Append(names, to_python((*set)->isa)));
   }
   return make_tuple(cpu::loops->isa, names);
+}
+
+Ref empty_cache() {
+  cpu::empty_cache();
+  return none();
 }
 
 Ref cache_usage() { return make_tuple(cpu::cached_bytes(), cpu::cache_limit()); }
@@ -57,6 +62,7 @@ Ref create_module() {
   define_function<get_num_threads>(module, "get_num_threads");
   define_function<set_num_threads>(module, "set_num_threads");
   define_function<instruction_sets>(module, "instruction_sets");
+  define_function<empty_cache>(module, "empty_cache");
   define_function<cache_usage>(module, "cache_usage");
   check(PyModule_AddIntConstant(module, "MAX_DIMS", kMaxDims));
   check(PyModule_AddIntConstant(module, "MAX_THREADS", cpu::kMaxThreads));

@@ -1,5 +1,6 @@
 #include "_core/array.h"
 
+#include <bit>
 #include <vector>
 
 #include "_core/primitive.h"
@@ -69,6 +70,8 @@ ArrayRef share_storage(Array* x, const Tensor& tensor, PyTypeObject* type) {
 }
 
 Ref set_hook(ArrayRef x, PyObject* hook) {
+  if (x->base)
+    fail(ErrorType::value, "a view follows the hook of its root, and has none of its own");
   PyObject* previous = std::exchange(x->hook, hook == Py_None ? nullptr : Py_NewRef(hook));
   hooked_arrays += (x->hook != nullptr) - (previous != nullptr);
   if (!PyObject_GC_IsTracked(object(x.get()))) PyObject_GC_Track(x.get());
@@ -82,9 +85,34 @@ Ref alias(ArrayRef x) { return new_alias(x); }
 Ref is_shared(ArrayRef x) { return to_python(x->storage->shared); }
 Ref is_readonly(ArrayRef x) { return to_python(x->readonly); }
 
-Ref watchers(ArrayRef x) {
-  if (!x->storage->watchers) x->storage->watchers = Ref::steal(PyList_New(0)).release();
-  return Ref::borrow(x->storage->watchers);
+Ref set_shared(ArrayRef x, bool shared) {
+  x->storage->shared = shared;
+  return none();
+}
+
+// The watchers that are still alive, with the others struck off the list.
+Ref live_watchers(Storage* storage) {
+  const Ref references = Ref::steal(PyList_New(0));
+  Ref alive = Ref::steal(PyList_New(0));
+  const Ref listed = Ref::steal(PyList_AsTuple(storage->watchers));
+  for (PyObject* reference : items_of(listed)) {
+    const Ref watcher = call_with(reference);
+    if (watcher == Py_None) continue;
+    check(PyList_Append(references, reference));
+    check(PyList_Append(alive, watcher));
+  }
+  check(PyList_SetSlice(storage->watchers, 0, items_of(listed).size(), references));
+  return Ref::steal(PyList_AsTuple(alive));
+}
+
+// Weakly, since a watcher usually holds an alias, and the collector cannot see into a Storage.
+Ref watch(ArrayRef x, PyObject* watcher) {
+  PyObject*& watchers = x->storage->watchers;
+  if (!watchers) watchers = Ref::steal(PyList_New(0)).release();
+  check(PyList_Append(watchers, Ref::steal(PyWeakref_NewRef(watcher, nullptr))));
+  const size_t count = PyList_GET_SIZE(watchers);
+  if (count >= 16 && std::has_single_bit(count)) live_watchers(x->storage);
+  return none();
 }
 
 }  // namespace
@@ -144,8 +172,7 @@ void require_writable(const Array* x) {
 
 void announce_write(Array* x) {
   if (!x->storage->watchers) return;
-  // A snapshot, since watchers may take themselves off the list.
-  const Ref listed = Ref::steal(PyList_AsTuple(x->storage->watchers));
+  const Ref listed = live_watchers(x->storage);
   for (PyObject* watcher : items_of(listed)) call_with(watcher, object(x));
 }
 
@@ -153,9 +180,11 @@ void array_dealloc(PyObject* self) {
   Array* x = reinterpret_cast<Array*>(self);
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
+  Parking parking;
   if (x->weak_references) PyObject_ClearWeakRefs(self);
   array_clear(self);
   release_storage(x->storage);
+  parking.armed = false;
   x->tensor.~Tensor();
   type->tp_free(self);
   Py_DECREF(type);
@@ -182,7 +211,8 @@ void bind_hooks(PyObject* module) {
   define_function<get_hook>(module, "get_hook");
   define_function<root>(module, "root");
   define_function<alias>(module, "alias");
-  define_function<watchers>(module, "watchers");
+  define_function<watch>(module, "watch");
+  define_function<set_shared>(module, "set_shared");
   define_function<is_shared>(module, "is_shared");
   define_function<is_readonly>(module, "is_readonly");
 }

@@ -11,7 +11,7 @@ struct Storage {
   Block block;
   Device* device;
   PyObject* owner;     // keeps imported memory alive; null if the back end allocated it
-  PyObject* watchers;  // a list of callables that are told before each write, or null
+  PyObject* watchers;  // weak references to callables that are told before each write, or null
   bool shared;         // imported or exported, so others can write unseen
 };
 
@@ -58,9 +58,7 @@ void announce_write(Array* x);
 // How many arrays have a hook. While none has, the call path does not look for one.
 extern int64_t hooked_arrays;
 
-inline PyObject* hook_of(const Array* x) {
-  return x->hook ? x->hook : x->base ? x->base->hook : nullptr;
-}
+inline PyObject* hook_of(const Array* x) { return (x->base ? x->base : x)->hook; }
 
 // Slots of the type.
 void array_dealloc(PyObject* self);

@@ -135,8 +135,9 @@ PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* keywords) {
       fail(ErrorType::type, "Array takes one positional argument, the data");
     }
     ArrayRef x = to_array(given[0]);
-    // The new array is a root that no hook follows, so to the old one's hook this is an export.
-    if (hook_of(x)) x = to_array(invoke_with(primitives.export_memory, object(x.get())));
+    // The new array is a root that no hook follows, so for an existing one this is an export.
+    if (if_array(given[0]) || hook_of(x))
+      x = to_array(invoke_with(primitives.export_memory, object(x.get())));
     return new_alias(x, type);
   });
 }

@@ -13,8 +13,8 @@ Ref export_memory(ArrayRef x) {
   return new_alias(x);
 }
 
-// A NumPy array in native byte order. It is not `shared` if nothing else refers to it.
-Ref from_numpy(PyObject* array, bool shared) {
+// A NumPy array in native byte order.
+Ref from_numpy(PyObject* array) {
   const DType dtype = to_dtype(Ref::steal(PyObject_GetAttrString(array, "dtype")));
   // No format is asked for, as NumPy has none for bfloat16.
   Py_buffer view;
@@ -25,9 +25,7 @@ Ref from_numpy(PyObject* array, bool shared) {
       dtype};
   const bool readonly = view.readonly;
   PyBuffer_Release(&view);
-  ArrayRef x = import_array(tensor, &host, array, readonly);
-  x->storage->shared = shared;
-  return x;
+  return import_array(tensor, &host, array, readonly);
 }
 
 Ref from_pointer(int64_t address, Dims shape, Dims strides, DType dtype, Device* device,

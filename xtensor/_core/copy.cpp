@@ -170,6 +170,19 @@ Ref read_item(Array* x) {
   return from_item(item, x->tensor.dtype);
 }
 
+Ref read_extreme(const Array* x, Reduction op) {
+  Tensor distinct = x->tensor;
+  for (int axis = 0; axis < distinct.ndim(); ++axis) {
+    if (distinct.strides[axis] == 0) distinct.shape[axis] = 1;
+  }
+  const ArrayRef result = new_array(Dims(distinct.ndim(), 1), distinct.dtype, x->device());
+  {
+    const KernelScope scope(x->device(), distinct.size());
+    x->backend().reduce(op, distinct.dtype, result->tensor, distinct, ~Axes{0}, nullptr);
+  }
+  return read_item(result);
+}
+
 void bind_copies(PyObject* module) {
   define_primitive<empty>(module, "empty");
   define_primitive<full>(module, "full");

@@ -25,5 +25,7 @@ Tensor fit_for_assignment(Tensor value, const Dims& shape);
 const Layout* memory_order(const Tensor& x);
 
 Ref read_item(Array* x);
+// The max or min of an array that is not empty, as a Python scalar.
+Ref read_extreme(const Array* x, Reduction op);
 
 }  // namespace xt

@@ -64,6 +64,7 @@ constexpr bool casts_safely(DType from, DType to) {
 
 constexpr DType promote(DType a, DType b) {
   DType result = a > b ? a : b;
+  if (a == b || a == DType::boolean || b == DType::boolean) return result;
   while (!casts_safely(a, result) || !casts_safely(b, result)) {
     result = static_cast<DType>(static_cast<int>(result) + 1);
   }

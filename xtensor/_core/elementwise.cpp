@@ -44,20 +44,17 @@ Ref compare_mixed_signs(Op op, const Operand* operands, Device* device, Array* o
   return apply(Op::where, choice, out);
 }
 
-bool has_mixed_signs(const Operand* operands) {
+bool are_strong_integers(const Operand* operands) {
   return !operands[0].is_weak() && !operands[1].is_weak() && is_integer(operands[0].dtype()) &&
          is_integer(operands[1].dtype());
 }
 
-void require_natural_exponent(const Operand& exponent) {
-  if (kind(exponent.dtype()) != Kind::signed_integer) return;
+void require_natural_exponent(const Operand& exponent, DType dtype) {
+  if (kind(exponent.dtype()) != Kind::signed_integer || kind(dtype) != Kind::signed_integer) return;
   Ref least;
   if (const Array* x = exponent.array()) {
     if (x->tensor.size() == 0) return;
-    const ArrayRef result = new_array(Dims(x->tensor.ndim(), 1), exponent.dtype(), x->device());
-    x->backend().reduce(Reduction::min, exponent.dtype(), result->tensor, x->tensor, ~Axes{0},
-                        nullptr);
-    least = read_item(result);
+    least = read_extreme(x, Reduction::min);
   } else {
     least = Ref::steal(PyNumber_Long(exponent.scalar()));
   }
@@ -104,7 +101,8 @@ const Layout* result_order(std::span<const Operand> operands, const Dims& shape)
   return order;
 }
 
-Ref apply(Op op, Args args, Array* out) {
+Ref apply(const Op given, Args args, Array* out) {
+  Op op = given;
   Operand storage[kMaxArity];
   const std::span<Operand> operands(storage, info(op).arity);
   Promotion promotion;
@@ -123,27 +121,35 @@ Ref apply(Op op, Args args, Array* out) {
     }
   }
   Device* device = placed ? placed->device() : to_device(Py_None);
-  DType dtype = lift(info(op).category, promotion.result());
+  DType dtype = lift(info(op).category, promotion.result(info(op).category >= Category::floating));
   if (!accepts(info(op).category, dtype)) {
-    std::string given;
+    std::string types;
     for (const Operand& x : operands)
-      (given += given.empty() ? "" : " and ") += info(x.dtype()).name;
-    fail(ErrorType::type, "not defined for ", given);
+      (types += types.empty() ? "" : " and ") += info(x.dtype()).name;
+    fail(ErrorType::type, "not defined for ", types);
   }
 
   const Tensor* in[kMaxArity] = {};
   if (is_comparison(op)) {
-    if (dtype == DType::float64 && has_mixed_signs(storage)) {
+    if (dtype == DType::float64 && are_strong_integers(storage)) {
       return compare_mixed_signs(op, storage, device, out);
     }
-    for (int k = 0; k < 2; ++k) in[k] = as_infinity(operands[k], dtype);
+    for (int k = 0; k < 2; ++k) {
+      if (!operands[1 - k].is_weak()) in[k] = as_infinity(operands[k], dtype);
+    }
   } else if (op == Op::pow) {
-    if (is_integer(dtype)) require_natural_exponent(operands[1]);
+    if (is_integer(dtype)) require_natural_exponent(operands[1], dtype);
     if (is_two(operands[1])) op = Op::square;
   }
 
   const DType result_type = result_dtype(op, dtype);
   if (out) require_output(out, result_type, shape);
+  if (out && op != Op::copy && is_half(result_type) && out->tensor.dtype != result_type) {
+    // Back ends compute half types in float32, and would not round on the way to a wider type.
+    const Ref rounded = apply(given, args);
+    PyObject* const source[] = {rounded};
+    return apply(Op::copy, source, out);
+  }
   for (size_t k = 0; k < operands.size(); ++k) {
     if (out) operands[k].separate_from(out->tensor);
     if (!in[k]) in[k] = &operands[k].tensor(operand_dtype(op, k, dtype));

@@ -9,12 +9,8 @@ namespace xt {
 namespace {
 
 void check_bounds(const Array* positions, const Index& index) {
-  const Tensor& all = positions->tensor;
-  if (all.size() == 0) return;
-  const ArrayRef extreme = new_array(Dims(all.ndim(), 1), all.dtype, positions->device());
   for (Reduction op : {Reduction::max, Reduction::min}) {
-    positions->backend().reduce(op, all.dtype, extreme->tensor, all, ~Axes{0}, nullptr);
-    const Ref found = read_item(extreme);
+    const Ref found = read_extreme(positions, op);
     const int64_t position = PyNumber_AsSsize_t(found, nullptr);
     if (position < -index.extent || position >= index.extent) {
       fail(ErrorType::index, "index ", found.get(), " is out of bounds for axis ", index.axis,

@@ -30,7 +30,7 @@ int64_t checked_nbytes(const Dims& shape, DType dtype) {
   for (int64_t extent : shape) {
     if (extent < 0) fail(ErrorType::value, "shape ", shape, " has a negative extent");
     empty |= extent == 0;
-    if (extent && __builtin_mul_overflow(nbytes, extent, &nbytes)) {
+    if (extent && (__builtin_mul_overflow(nbytes, extent, &nbytes) || nbytes > kMaxBytes)) {
       fail(ErrorType::value, "an array of shape ", shape, " and dtype ", dtype, " is too big");
     }
   }

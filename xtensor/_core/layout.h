@@ -9,6 +9,8 @@
 namespace xt {
 
 constexpr int kMaxDims = 64;
+// Leaves room for kernels to round a count up.
+constexpr int64_t kMaxBytes = int64_t{1} << 62;
 
 // A set of axes, one bit each.
 using Axes = uint64_t;

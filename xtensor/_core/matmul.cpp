@@ -17,24 +17,26 @@ Ref matmul(ArrayRef x1, ArrayRef x2) {
          " do not match: ", reason...);
   };
   if (x1->tensor.ndim() == 0 || x2->tensor.ndim() == 0) mismatch("a 0-d array is no matrix");
+  const Dims &left = x1->tensor.shape, &right = x2->tensor.shape;
+  const int64_t depth = left.back(), right_depth = right[std::max(0, right.size() - 2)];
+  if (depth != right_depth) mismatch(depth, " != ", right_depth);
+  const auto stack = [](const Dims& shape) {
+    return Dims(shape.begin(), shape.end() - std::min(2, shape.size()));
+  };
+  Dims batch = stack(left);
+  if (!broadcast_into(batch, stack(right))) mismatch("the stacks cannot be broadcast together");
+
   const DType dtype = promote(x1->tensor.dtype, x2->tensor.dtype);
   const bool native = x1->backend().has_matmul(dtype);
   const DType working = !native && is_half(dtype) ? DType::float32 : dtype;
   x1 = cast_if_needed(x1, working);
   x2 = cast_if_needed(x2, working);
   if (working != dtype) return copy_as(to_array(matmul(std::move(x1), std::move(x2))), dtype);
+  if (!native) return call_with(callbacks.matmul, Ref(new_alias(x1)), Ref(new_alias(x2)));
 
   Tensor a = x1->tensor, b = x2->tensor;
   if (a.ndim() == 1) a.insert_axis(0, 1, 0);
   if (b.ndim() == 1) b.add_axis(1, 0);
-  const int64_t depth = a.shape.back();
-  if (depth != b.shape[b.ndim() - 2]) mismatch(depth, " != ", b.shape[b.ndim() - 2]);
-  Dims batch(a.shape.begin(), a.shape.end() - 2);
-  if (!broadcast_into(batch, Dims(b.shape.begin(), b.shape.end() - 2))) {
-    mismatch("the stacks cannot be broadcast together");
-  }
-  if (!native) return call_with(callbacks.matmul, Ref(new_alias(x1)), Ref(new_alias(x2)));
-
   Dims shape = batch;
   shape.push_back(a.shape[a.ndim() - 2]);
   shape.push_back(b.shape.back());

@@ -58,7 +58,7 @@ void Operand::separate_from(const Tensor& out) {
 bool is_operand(PyObject* value) {
   return if_array(value) || PyFloat_Check(value) || PyLong_Check(value) || PyComplex_Check(value) ||
          PyList_Check(value) || PyTuple_Check(value) || PyRange_Check(value) ||
-         PyObject_TypeCheck(value, numpy.generic) || PyObject_TypeCheck(value, numpy.ndarray);
+         PyObject_TypeCheck(value, numpy.generic) || PyObject_HasAttrString(value, "__dlpack__");
 }
 
 void bind_promotion(PyObject* module) {

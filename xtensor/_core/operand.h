@@ -45,18 +45,33 @@ class Operand {
 // Whether an operator should take `value`, and not leave it to that object's own method.
 bool is_operand(PyObject* value);
 
+// As in NumPy, each integer meets the floats on its own: int16, uint16 and float32 give float32.
 class Promotion {
  public:
   void add(DType dtype, bool weak) {
-    std::optional<DType>& so_far = weak ? weak_ : strong_;
-    so_far = !so_far || *so_far == dtype ? dtype : promote(*so_far, dtype);
+    if (weak) {
+      weak_ = std::max(weak_, dtype);
+    } else {
+      DType& so_far = is_floating(dtype)                    ? floats_
+                      : kind(dtype) == Kind::signed_integer ? signed_
+                                                            : unsigned_;
+      so_far = promote(so_far, dtype);
+      has_strong_ = true;
+    }
   }
-  DType result() const {
-    return !weak_ ? *strong_ : strong_ ? promote_weak(*strong_, *weak_) : *weak_;
+  // `floating` is for an op that needs floats, which integers alone then become.
+  DType result(bool floating = false) const {
+    if (!has_strong_) return weak_;
+    const bool lifted =
+        floating && !is_floating(floats_) && !is_floating(weak_) && signed_ != DType::boolean;
+    const DType first = lifted ? DType::float16 : floats_;
+    return promote_weak(promote(promote(first, signed_), unsigned_), weak_);
   }
 
  private:
-  std::optional<DType> strong_, weak_;
+  // bool promotes to anything, and so also stands for none.
+  DType floats_{}, signed_{}, unsigned_{}, weak_{};
+  bool has_strong_ = false;
 };
 
 }  // namespace xt

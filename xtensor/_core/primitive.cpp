@@ -12,23 +12,28 @@ PyTypeObject* primitive_type;
 
 Primitive* as_primitive(PyObject* self) { return reinterpret_cast<Primitive*>(self); }
 
-// Operands are the arrays among the arguments, and in tuples among them.
-PyObject* find_hook(Args args, bool nested = false) {
+// The first hook among the arguments, however deep in lists and tuples its array lies.
+PyObject* find_hook(Args args, int depth = 0) {
   for (PyObject* arg : args) {
     const Array* x = if_array(arg);
     PyObject* hook = x ? hook_of(x) : nullptr;
-    if (!nested && PyTuple_Check(arg)) hook = find_hook(items_of(arg), true);
+    if ((PyTuple_Check(arg) || PyList_Check(arg)) && depth <= kMaxDims) {
+      hook = find_hook(Args(PySequence_Fast_ITEMS(arg), PySequence_Fast_GET_SIZE(arg)), depth + 1);
+    }
     if (hook) return hook;
   }
   return nullptr;
 }
 
-Ref without_hooks(Args args, bool nested = false) {
+// The arguments with each hooked operand replaced by `change(array)`. An operand is an argument or
+// an item of a tuple; a list that holds hooked arrays is one operand, and is stacked first.
+Ref change_hooked(Args args, ArrayRef (*change)(Array*), bool nested = false) {
   Ref tuple = Ref::steal(PyTuple_New(args.size()));
   for (size_t i = 0; i < args.size(); ++i) {
     Ref arg = Ref::borrow(args[i]);
-    if (find_hook(args.subspan(i, 1), nested)) {
-      arg = if_array(arg) ? Ref(new_alias(if_array(arg))) : without_hooks(items_of(arg), true);
+    if (find_hook(args.subspan(i, 1))) {
+      arg = PyTuple_Check(arg) && !nested ? change_hooked(items_of(arg), change, true)
+                                          : Ref(change(to_array(arg)));
     }
     PyTuple_SET_ITEM(tuple.get(), i, arg.release());
   }
@@ -38,7 +43,7 @@ Ref without_hooks(Args args, bool nested = false) {
 // The function sees no hooks, so that what it calls is not reported a second time.
 Ref run_python(Primitive* self, Args args) {
   if (!hooked_arrays) return call(self->function, args);
-  return call(self->function, items_of(without_hooks(args)));
+  return call(self->function, items_of(change_hooked(args, [](Array* x) { return new_alias(x); })));
 }
 
 template <class Body>
@@ -113,6 +118,8 @@ Ref invoke(Primitive* primitive, Args args) {
 }
 
 Ref call_hook(Primitive* self, PyObject* hook, Args args) {
+  const Ref operands = change_hooked(args, ArrayRef::borrow);
+  args = items_of(operands);
   SmallVector<PyObject*, 8> all{object(self)};
   all.append(args.data(), args.data() + args.size());
   return call(hook, Args(all.begin(), all.size()));

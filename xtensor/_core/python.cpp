@@ -1,7 +1,5 @@
 #include "_core/python.h"
 
-#include <unistd.h>
-
 void describe(std::string& text, PyObject* part) {
   const xt::Ref shown = xt::Ref::steal(PyObject_ASCII(part));
   text += PyUnicode_AsUTF8(shown);
@@ -12,14 +10,6 @@ namespace xt {
 Callbacks callbacks;
 
 namespace {
-
-// Only a forced unwind can leave a C call early, and so reach this destructor while armed.
-struct Parking {
-  bool armed = true;
-  ~Parking() {
-    while (armed) pause();
-  }
-};
 
 template <class Call>
 [[gnu::noinline]] void run_or_park(const Call& call) {

@@ -3,6 +3,7 @@
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <unistd.h>
 
 #include <span>
 #include <utility>
@@ -92,12 +93,20 @@ T guarded(const Body& body, T failed = nullptr) {
     raise(error);
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
   }
   return failed;
 }
 
 // A daemon thread that wants the GIL after the interpreter has ended is unwound by pthread_exit,
-// which aborts or runs destructors without the GIL. These functions park such a thread instead.
+// which aborts or runs destructors without the GIL. These park such a thread instead.
+struct Parking {
+  bool armed = true;  // until the C calls have returned, which only that unwinding can prevent
+  ~Parking() {
+    while (armed) pause();
+  }
+};
 Ref call(PyObject* function, Args args);
 void restore_thread(PyThreadState* state);
 // Drops a reference from any thread, or leaks it once the interpreter is ending.
@@ -126,7 +135,7 @@ struct Callbacks {
   PyObject* asarray;   // (object) -> Array
   PyObject* device;    // (object) -> Device
   PyObject* getitem;   // (x, key) -> Array, for advanced keys
-  PyObject* setitem;   // (x, key, value), for advanced keys
+  PyObject* setitem;   // (x, key, value), for advanced keys and for lists as values
   PyObject* matmul;    // (a, b) -> Array, for dtypes that the back end has no kernel for
   PyObject* defaults;  // a ContextVar that holds the list [dtype, device]
   PyObject* float64;   // the public name, which is a stand-in for the NumPy dtype

@@ -27,7 +27,7 @@ bool is_complex_scalar(PyObject* scalar) {
 }  // namespace
 
 void load_numpy() {
-  numpy = {numpy_type("ndarray"), numpy_type("generic"), numpy_type("dtype")};
+  numpy = {numpy_type("generic"), numpy_type("dtype")};
   for (int i = 0; i < kDTypeCount; ++i) {
     if (DType(i) == DType::bfloat16) continue;
     dtype_objects[i] = call_with(object(numpy.dtype), to_python(kDTypes[i].name)).release();

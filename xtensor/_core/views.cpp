@@ -182,7 +182,9 @@ Ref get_item(Array* x, PyObject* key) {
 }
 
 void set_item(Array* x, PyObject* key, PyObject* value) {
-  if (classify(x, key) == KeyKind::advanced) {
+  // Python also converts lists, whose items are checked against x's dtype.
+  const bool listed = PyList_Check(value) || PyTuple_Check(value) || PyRange_Check(value);
+  if (listed || classify(x, key) == KeyKind::advanced) {
     call_with(callbacks.setitem, object(x), key, value);
   } else {
     invoke_with(primitives.assign, invoke_with(primitives.index, object(x), key).get(), value);

@@ -110,8 +110,7 @@ char* allocate(int64_t nbytes, bool* zeroed) {
     if (std::lock_guard guard(lock); lists[size.index].head) return pop(lists[size.index]);
     if (zeroed) *zeroed = size.nbytes >= kHugePage;
     if (char* block = system_allocate(size.nbytes)) return block;
-    std::lock_guard guard(lock);
-    shrink_to(0);
+    empty_cache();
     if (char* block = system_allocate(size.nbytes)) return block;
   }
   fail(ErrorType::memory, "cannot allocate ", nbytes, " bytes on device cpu");
@@ -126,6 +125,11 @@ void release(char* block, int64_t nbytes) {
   *reinterpret_cast<char**>(block) = list.head;
   list = {block, size.nbytes, ++ticks};
   cached += size.nbytes;
+}
+
+void empty_cache() {
+  std::lock_guard guard(lock);
+  shrink_to(0);
 }
 
 int64_t cached_bytes() {

@@ -10,6 +10,7 @@ namespace xt::cpu {
 char* allocate(int64_t nbytes, bool* zeroed = nullptr);
 void release(char* block, int64_t nbytes);
 
+void empty_cache();
 int64_t cached_bytes();
 int64_t cache_limit();
 

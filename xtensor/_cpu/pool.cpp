@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -52,6 +53,7 @@ class Pool {
     const int threads = std::min(wanted, workers_ + 1);
     task_ = task;
     context_ = context;
+    std::fegetenv(&arithmetic_);
     threads_.store(threads, std::memory_order_relaxed);
     for (int i = 0; i < threads; ++i) {
       shares_[i].next.store(count * i / threads, std::memory_order_relaxed);
@@ -121,7 +123,10 @@ class Pool {
       seen = job_;
       if (seen % 2 == 0) continue;
       ++inside_;
-      if (job_ == seen && self < threads_) work(self);
+      if (job_ == seen && self < threads_) {
+        std::fesetenv(&arithmetic_);
+        work(self);
+      }
       --inside_;
     }
   }
@@ -130,6 +135,7 @@ class Pool {
   std::atomic<int> threads_{0};
   void (*task_)(const void*, int64_t) = nullptr;
   const void* context_ = nullptr;
+  std::fenv_t arithmetic_;  // the caller's, since other libraries switch subnormals off and on
   alignas(64) std::atomic<int> inside_{0};
   alignas(64) std::atomic<bool> busy_{false};
   std::atomic<int> sleepers_{0};
@@ -150,7 +156,9 @@ Pool* pool = [] {
 }  // namespace
 
 int thread_count() { return wanted_threads; }
-void set_thread_count(int count) { wanted_threads = std::clamp(count, 1, kMaxThreads); }
+void set_thread_count(int64_t count) {
+  wanted_threads = std::clamp<int64_t>(count, 1, kMaxThreads);
+}
 
 void run_tasks(int64_t count, void (*task)(const void*, int64_t), const void* context) {
   if (count > 1 && wanted_threads > 1 && pool->try_run(count, task, context)) return;

@@ -9,7 +9,7 @@ namespace xt::cpu {
 constexpr int kMaxThreads = 256;
 
 int thread_count();
-void set_thread_count(int count);
+void set_thread_count(int64_t count);
 
 void run_tasks(int64_t count, void (*task)(const void*, int64_t), const void* context);
 

@@ -56,7 +56,8 @@ class Reducer {
     if (parts > 1) return run_in_parts(groups, parts);
     const int64_t grain = task_size(groups * group_work, kGrain) / (group_work + 1) + 1;
     parallel_ranges(groups, grain, [&](int64_t begin, int64_t end) {
-      alignas(64) char totals[kMaxTotals * kMaxTotalBytes];
+      const Scratch<char> memory(group_size_ * kMaxTotalBytes);
+      char* totals = memory.data();
       for (int64_t index = begin; index < end; ++index) {
         const Group group = locate(index);
         if (at_once_) {
@@ -124,7 +125,7 @@ class Reducer {
     const int64_t step = folded_.stride(0, 0);
     char* data = const_cast<char*>(run.data);
     Tile tile = across_ ? Tile{data, step, run.stride} : Tile{data, run.stride, step};
-    const bool direct = input_.has_direct_rows(tile, across_ ? run.lines : run.length);
+    const bool direct = input_.is_direct(tile, 1, across_ ? run.lines : run.length);
     const int64_t piece = direct ? run.length : input_.capacity() / run.lines;
     Buffer buffer;
     for (int64_t done = 0; done < run.length; done += piece, tile.data += piece * step) {

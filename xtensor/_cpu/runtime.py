@@ -23,7 +23,9 @@ class NumPyRuntime:
         return array.view(x.dtype) if opaque else array
 
     def adopt(self, result: Any) -> Array:
-        return _native.from_numpy(np.asarray(result), False)
+        x = _native.from_numpy(np.asarray(result))
+        _native.set_shared(x, False)
+        return x
 
     def calling(self) -> AbstractContextManager[object]:
         # As in xtensor's own kernels, overflow and NaN are values and not warnings.

@@ -13,7 +13,8 @@ void CpuBackend::scan(Reduction op, const Tensor& out, const Tensor& x) {
   const Stage output(out.dtype, dtype), input(x.dtype, dtype);
   const int last = x.ndim() - 1;
   const int64_t length = x.shape[last], out_step = out.strides[last], in_step = x.strides[last];
-  const int64_t room = std::min({int64_t{kMaxTotals}, input.capacity(), output.capacity()});
+  const int64_t room =
+      std::min({kBufferBytes / 16, input.capacity(), output.capacity()});  // carries take 16 bytes
 
   Walk lines(x.shape, {&out, &x}, ~(Axes{1} << last));
   lines.order_by(0);
@@ -24,7 +25,7 @@ void CpuBackend::scan(Reduction op, const Tensor& out, const Tensor& x) {
       lines.extent(0) >= 8 && (std::abs(out_next) < std::abs(out_step) || length < 8);
 
   const auto scan_group = [&](const Pointers& at, int64_t, int64_t count) {
-    alignas(64) char carry[kMaxTotals * kMaxTotalBytes];
+    alignas(64) char carry[kBufferBytes];
     Buffer buffer;
     steps.start(carry, count);
     for (int64_t i = 0; i < length; i += across ? 1 : room) {

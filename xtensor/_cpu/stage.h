@@ -33,10 +33,7 @@ class Stage {
   int64_t capacity() const {
     return kBufferBytes / std::max(itemsize(stored_), itemsize(working_));
   }
-  // Whether a loop can work on each row, or on the whole tile, where it lies.
-  bool has_direct_rows(Tile tile, int64_t columns) const {
-    return stored_ == working_ && is_dense(tile, 1, columns);
-  }
+  // Whether a loop can work on this many rows as one run, where they lie.
   bool is_direct(Tile tile, int64_t rows, int64_t columns) const {
     return stored_ == working_ && is_dense(tile, rows, columns);
   }

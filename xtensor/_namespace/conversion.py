@@ -1,5 +1,7 @@
 """Arrays from other objects: `asarray` and `from_dlpack`."""
 
+from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,15 @@ class CopyNeededError(BufferError, ValueError):
     """`copy=False` cannot be honoured. The standard names both of these types for it."""
 
 
+def with_room(function: Callable[..., Any], *args: object, **options: object) -> Any:
+    """Call a function that allocates outside xtensor. If memory runs out, ours is given back."""
+    try:
+        return function(*args, **options)
+    except MemoryError:
+        _native.empty_cache()
+        return function(*args, **options)
+
+
 def asarray(
     obj: Any,
     /,
@@ -34,6 +45,7 @@ def asarray(
     `copy=False` raises a ValueError if it would have to. Arrays stay on their own device by
     default, and other objects go to the default device.
     """
+    copy = copy if copy is None else bool(copy)
     if isinstance(obj, Array):
         if dtype is None and device is None and not copy:
             return obj
@@ -84,12 +96,13 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
         first = first[0]
     if isinstance(first, Array):
         return _from_arrays(obj, dtype, device or first.device)
-    values = np.array(obj)
+    _refuse_mask(first)
+    values = with_room(np.array, obj)
+    # Item by item, NumPy checks the range of integers and takes numbers of any class.
     if dtype is not None and values.dtype != dtype:
-        # Item by item, NumPy checks the range of integers and takes numbers of any class. It would
-        # also parse text and drop imaginary parts, so those never get here.
         kind = values.dtype.kind
-        if kind == "O" or (kind in "iuf" and dtype.kind in "iu"):
+        is_numbers = kind == "O" and all(isinstance(item, Number) for item in values.flat)
+        if is_numbers or (kind in "iuf" and dtype.kind in "iu"):
             values = np.array(obj, dtype=dtype)
     if dtype is None and values.dtype in (float64, complex128) and not hasattr(first, "dtype"):
         dtype = _native.result_type((default_float(), 1j if values.dtype.kind == "c" else 1.0))
@@ -109,15 +122,17 @@ def _from_arrays(items: Any, dtype: DType | None, device: DeviceLike) -> Array:
 def _from_host_memory(
     obj: Any, dtype: DTypeLike | None, device: Device, copy: bool | None
 ) -> Array:
-    if type(obj) is not np.ndarray and isinstance(obj, np.ndarray) and np.ma.is_masked(obj):
-        raise TypeError("asarray: the mask of a masked array would be lost; pass x.filled(value)")
+    _refuse_mask(obj)
     source = memoryview(obj) if isinstance(obj, bytes) else obj
     values = np.asarray(source, copy=False) if copy is False else np.asarray(source)
-    if not values.dtype.isnative:
-        if copy is False:
-            raise CopyNeededError("asarray: the byte order must be changed, but copy=False")
-        values, copy = values.astype(values.dtype.newbyteorder("=")), None
+    if copy is False and not values.dtype.isnative:
+        raise CopyNeededError("asarray: the byte order must be changed, but copy=False")
     return convert(_from_numpy(values, obj, shared=True), dtype, device, copy)
+
+
+def _refuse_mask(obj: object) -> None:
+    if type(obj) is not np.ndarray and isinstance(obj, np.ndarray) and np.ma.is_masked(obj):
+        raise TypeError("asarray: the mask of a masked array would be lost; pass x.filled(value)")
 
 
 def _from_numpy(values: Any, source: object, shared: bool) -> Array:
@@ -126,7 +141,11 @@ def _from_numpy(values: Any, source: object, shared: bool) -> Array:
             f"asarray: cannot convert this {type(source).__name__} (NumPy dtype {values.dtype}): "
             "arrays hold only bools and numbers that fit 64 bits"
         )
-    return _native.from_numpy(values, shared)
+    if not values.dtype.isnative:
+        values, shared = values.astype(values.dtype.newbyteorder("=")), False
+    x = _native.from_numpy(values)
+    _native.set_shared(x, shared)
+    return x
 
 
 def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
@@ -135,6 +154,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     The result is read-only if the producer says so, or if it predates DLPack 1.0 and cannot say.
     `copy=True` gives a writable copy. `copy=False` raises where a copy would be needed.
     """
+    copy = copy if copy is None else bool(copy)
     if isinstance(x, Array):
         return convert(_native.export(x), None, device, copy)
     if not hasattr(x, "__dlpack__"):

@@ -28,8 +28,8 @@ def to_dlpack(
             raise BufferError(f"__dlpack__: cannot export to the DLPack device {dl_device}")
         device = matches[0]
     x = convert(self, None, device, copy)
-    exported = _native.export(x)
     device._runtime.export_to_stream(stream)
+    exported = _native.export(x)
     versioned = max_version is not None and max_version[0] >= 1
     return _native.to_capsule(exported, versioned, x is not self)
 

@@ -3,7 +3,7 @@
 from operator import attrgetter
 from typing import Any
 
-from xtensor._namespace.conversion import convert
+from xtensor._namespace.conversion import convert, with_room
 from xtensor._namespace.data_types import floating_dtype, is_half
 from xtensor._native import Array, Primitive
 
@@ -25,7 +25,9 @@ def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
             )
         runtime = devices[0]._runtime
         with runtime.calling():
-            result = attrgetter(name)(runtime.module)(*map(runtime.view, arrays), **options)
+            result = with_room(
+                attrgetter(name)(runtime.module), *map(runtime.view, arrays), **options
+            )
         if isinstance(result, tuple):
             return tuple(map(runtime.adopt, result))
         return runtime.adopt(result)

@@ -11,7 +11,7 @@ from xtensor._namespace.conversion import asarray, convert
 from xtensor._namespace.float64 import float64
 from xtensor._namespace.library import library_matmul
 from xtensor._namespace.types import ArrayLike, DeviceLike
-from xtensor._native import Array, Primitive, ops
+from xtensor._native import Array, Primitive
 
 _VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -51,14 +51,22 @@ def tolist(self: Array) -> Any:
     return _tolist(self)
 
 
+def _scalar(x: Array) -> Any:
+    if x.ndim:
+        raise TypeError(f"only a 0-d array converts to a Python scalar, but the shape is {x.shape}")
+    return _native.item(x)
+
+
 def to_complex(self: Array) -> complex:
-    if self.ndim:
-        raise TypeError(f"only a 0-d array converts to a Python scalar, not shape {self.shape}")
-    return complex(_native.item(self))
+    return complex(_scalar(self))
+
+
+def rounded(self: Array, ndigits: int | None = None, /) -> Any:
+    return round(_scalar(self), ndigits)
 
 
 def contains(self: Array, value: ArrayLike, /) -> bool:
-    return bool(_native.any(ops.equal(self, value), None, False))
+    return bool(_native.any(self == value, None, False))
 
 
 _METHODS: dict[str, Any] = {
@@ -73,6 +81,7 @@ _METHODS: dict[str, Any] = {
     "__dlpack_device__": export.dlpack_device,
     "__format__": printing.formatted,
     "__repr__": printing.represent,
+    "__round__": rounded,
     "__str__": printing.to_text,
     "copy": copy,
     "item": item,

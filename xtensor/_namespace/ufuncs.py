@@ -31,11 +31,17 @@ def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **op
             return NotImplemented
     if method == "__call__" and ufunc is np.matmul and not options:
         return _native.matmul(*inputs)
+    if method == "__call__" and ufunc is np.divmod and not options:
+        return elementwise.floor_divide(*inputs), elementwise.remainder(*inputs)
     if method == "__call__" and ufunc in _FORWARDED:
         if not options:
             return _FORWARDED[ufunc](*inputs)
         if list(options) == ["out"] and isinstance(outputs[0], Array):
             return _FORWARDED[ufunc](*inputs, out=outputs[0])
+    if method == "at" and isinstance(inputs[0], Array) and _native.is_readonly(inputs[0]):
+        raise ValueError(
+            f"{ufunc.__name__}.at: the destination is read-only"
+        )  # NumPy does not look
     converted = {name: _for_numpy(value) for name, value in options.items()}
     result = getattr(ufunc, method)(*_for_numpy(inputs), **converted)
     return outputs[0] if len(outputs) == 1 else result
