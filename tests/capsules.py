@@ -93,6 +93,7 @@ class Producer:
     def __dlpack__(self, stream=None, **newer):
         if newer and not self.versioned:
             raise TypeError("unexpected keyword argument")
+        self.stream = stream
         return self.capsule
 
 

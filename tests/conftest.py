@@ -1,15 +1,21 @@
 """Options for the whole suite.
 
-`--device` chooses where arrays are made. XTENSOR_TEST_EXAMPLES sets how many examples Hypothesis
-tries per test; they are the same on every run.
+`--device` chooses where arrays are made; "cuda" is simulated where there is no GPU.
+XTENSOR_TEST_EXAMPLES sets how many examples Hypothesis tries per test; they are the same on every
+run.
 """
 
 import os
+import zlib
+from pathlib import Path
 
 import pytest
+import simulator
 from hypothesis import HealthCheck, settings
 
 import xtensor as xt
+
+GPU_TESTS = Path(__file__).parent / "gpu"
 
 pytest.register_assert_rewrite("arrays", "records")
 
@@ -28,9 +34,36 @@ settings.load_profile("xtensor")
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="the default device of the tests' arrays")
 
+    parser.addoption("--share", type=int, default=1, help="run one in so many tests outside gpu/")
+
 
 def pytest_configure(config):
+    if config.getoption("--device") != "cpu":
+        simulator.install_unless_there_is_a_gpu()
     xt.set_defaults(device=config.getoption("--device"))
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path == GPU_TESTS and config.getoption("--device") == "cpu") or None
+
+
+def _applies(item, config):
+    if item.get_closest_marker("real_gpu" if simulator.is_installed() else "simulated"):
+        return False
+    if config.getoption("--device") != "cpu" and "on_the_cpu" in item.fixturenames:
+        return False
+    drawn = zlib.crc32(item.nodeid.encode()) % config.getoption("--share") == 0
+    return drawn or item.path.parent == GPU_TESTS
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not _applies(item, config)])
+    items[:] = [item for item in items if _applies(item, config)]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("--device") != "cpu":
+        terminalreporter.write_line(f"CUDA device: {xt.cuda.properties().name}")
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ class Kernels:
 
     upload = download = staticmethod(ctypes.memmove)
 
-    def map(self, op, dtype, out, inputs):
+    def map(self, op, dtype, result, out, inputs):
         operands = [on_memory(x) for x in inputs]
         first = op == "where"
         operands[first:] = [x.astype(dtype) for x in operands[first:]]
@@ -62,7 +62,7 @@ class Kernels:
             axes = axes[0] if len(axes) == 1 else None
         on_memory(out)[...] = getattr(np, op)(values, axis=axes, keepdims=True)
 
-    def scan(self, op, out, x):
+    def scan(self, op, dtype, out, x):
         on_memory(out)[...] = getattr(np, f"cum{op}")(on_memory(x), axis=-1, dtype=out[1])
 
     def argsort(self, out, x, descending):
@@ -75,7 +75,7 @@ class Kernels:
         side = "right" if right else "left"
         on_memory(out)[...] = np.searchsorted(on_memory(ordered), on_memory(values), side)
 
-    def gather(self, out, x, indices):
+    def gather(self, out, x, indices, trusted):
         on_memory(out)[...] = np.reshape(element_addresses(x, indices), out[2])
 
     def scatter(self, x, indices, values):

@@ -17,16 +17,17 @@ MAY_USE = {
     "_ops": {"_ops", "_core"},
     "_core": {"_core", "_ops", "_native"},
     "_cpu": {"_cpu", "_core", "_ops", "_native"},
+    "_cuda": {"_cuda", "_core", "_ops", "_native"},
     "_namespace": {"_namespace", "_core", "_native"},
 }
 USES = re.compile(
-    r'^\s*(?:#include "|from xtensor\.|from xtensor import |import xtensor\.)(\w+)', re.M
+    r'^\s*(?:#include "(?=_)|from xtensor\.|from xtensor import |import xtensor\.)(\w+)', re.M
 )
 
 
 @pytest.mark.parametrize("layer", MAY_USE)
 def test_imports_go_one_way(layer):
-    files = [path for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".h", ".cpp")]
+    files = [path for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".h", ".cpp", ".cuh")]
     assert files
     for path in files:
         assert set(USES.findall(path.read_text())) <= MAY_USE[layer], path
@@ -39,7 +40,7 @@ def test_kernels_see_no_python():
             assert used <= {"backend", "dims", "dtype", "error", "layout"}, path
 
 
-@pytest.mark.parametrize("module", [xt, xt.linalg, xt.fft])
+@pytest.mark.parametrize("module", [xt, xt.linalg, xt.fft, xt.cuda])
 def test_public_names_are_listed_typed_and_documented(module):
     assert {name for name in vars(module) if not name.startswith("_")} <= set(module.__all__)
     for name in module.__all__:

@@ -3,7 +3,7 @@
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
 # isort: split
-from xtensor import _native, fft, linalg
+from xtensor import _native, cuda, fft, linalg
 from xtensor._core.device import Device
 from xtensor._namespace import methods as _methods  # noqa: F401
 from xtensor._namespace.constants import (
@@ -206,6 +206,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cuda",
     "cumulative_prod",
     "cumulative_sum",
     "defaults",

@@ -113,6 +113,8 @@ class Array:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
     def __dlpack_device__(self, /) -> tuple[int, int]: ...
     def __complex__(self) -> complex: ...
     def __contains__(self, value: ArrayLike, /) -> bool: ...
@@ -169,7 +171,8 @@ argsort: Primitive[Array]  # x, axis, descending
 top_k: Primitive[Array]  # x, k, axis, largest
 searchsorted: Primitive[Array]  # sorted, values, right
 
-gather: Primitive[Array]  # x, indices, first axis
+gather: Primitive[Array]  # x, indices, first axis, trusted
+take_along_axis: Primitive[Array]  # x, indices, axis, trusted
 scatter: Primitive[None]  # x, indices, first axis, values
 compress: Primitive[Array]  # x, mask
 flatnonzero: Primitive[Array]  # x
@@ -199,6 +202,7 @@ def from_pointer(
     /,
 ) -> Array: ...
 def register_device(device: Device, dlpack_type: int, index: int, kernels: object, /) -> None: ...
+def default_device() -> Device: ...
 def set_callbacks(
     asarray: Callable[[Any], Array],
     device: Callable[[Any], Device],

@@ -38,15 +38,23 @@ Ref cast(ArrayRef x, DType dtype) {
   return copy_as(x, dtype);
 }
 
-Ref transfer(ArrayRef x, Device* device) {
+Ref transfer(ArrayRef x, Device* to) {
   const DType dtype = x->tensor.dtype;
-  if (x->device() != &host && device != &host) x = to_array(transfer(std::move(x), &host));
+  Device* from = x->device();
+  if (from != &host && to != &host && from->dlpack_type != to->dlpack_type) {
+    return transfer(to_array(transfer(std::move(x), &host)), to);
+  }
   x = contiguous_as(x, dtype);
-  ArrayRef result = new_array(x->tensor.shape, dtype, device);
+  ArrayRef result = new_array(x->tensor.shape, dtype, to);
   const int64_t nbytes = x->tensor.size() * itemsize(dtype);
-  if (nbytes && device == &host) x->backend().download(result->tensor.data, x->tensor.data, nbytes);
-  if (nbytes && device != &host)
-    device->backend->upload(result->tensor.data, x->tensor.data, nbytes);
+  if (nbytes == 0) return result;
+  if (to == &host) {
+    from->backend->download(result->tensor.data, x->tensor.data, nbytes);
+  } else if (from == &host) {
+    to->backend->upload(result->tensor.data, x->tensor.data, nbytes);
+  } else {
+    to->backend->copy_from_peer(result->tensor.data, x->tensor.data, from->index, nbytes);
+  }
   return result;
 }
 

@@ -37,17 +37,20 @@ Ref register_device(PyObject* device, int64_t dlpack_type, int64_t index, PyObje
   return none();
 }
 
+Ref default_device() { return default_setting(1); }
+
 }  // namespace
 
 Device* to_device(PyObject* value) {
-  if (value == Py_None) return to_device(default_setting(1));
+  if (value == Py_None) return to_device(default_device());
   if (Device* device = find_device(value)) return device;
   if (Device* device = find_device(call_with(callbacks.device, value))) return device;
   fail(ErrorType::value, value, " is not a device");
 }
 
 Device* dlpack_device(int32_t type, int32_t index) {
-  constexpr int32_t kPinnedHost = 3;
+  constexpr int32_t kCuda = 2, kPinnedHost = 3, kCudaManaged = 13;
+  if (type == kCudaManaged) type = kCuda;
   if (type == host.dlpack_type || type == kPinnedHost) return &host;
   for (Device* device : devices) {
     if (device->dlpack_type == type && device->index == index) return device;
@@ -57,6 +60,7 @@ Device* dlpack_device(int32_t type, int32_t index) {
 
 DType default_float() { return to_dtype(default_setting(0)); }
 
-void bind_devices(PyObject* module) { define_function<register_device>(module, "register_device"); }
+void bind_devices(PyObject* module) { define_function<register_device>(module, "register_device");
+ define_function<default_device>(module, "default_device"); }
 
 }  // namespace xt

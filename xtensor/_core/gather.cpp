@@ -8,6 +8,13 @@
 namespace xt {
 namespace {
 
+void require_positions(const Array* x, const Array* positions) {
+  require_same_device(x, positions);
+  if (!is_integer(positions->tensor.dtype)) {
+    fail(ErrorType::index, "indices must be integers, not ", positions->tensor.dtype);
+  }
+}
+
 void check_bounds(const Array* positions, const Index& index) {
   for (Reduction op : {Reduction::max, Reduction::min}) {
     const Ref found = read_extreme(positions, op);
@@ -34,10 +41,7 @@ struct Selection {
     Dims block;
     for (PyObject* item : items_of(listed)) {
       ArrayRef positions = to_array(item);
-      require_same_device(x, positions);
-      if (!is_integer(positions->tensor.dtype)) {
-        fail(ErrorType::index, "indices must be integers, not ", positions->tensor.dtype);
-      }
+      require_positions(x, positions);
       if (const Dims before = block; !broadcast_into(block, positions->tensor.shape)) {
         fail(ErrorType::index, "index arrays of shapes ", before, " and ", positions->tensor.shape,
              " cannot be broadcast together");
@@ -66,14 +70,41 @@ struct Selection {
   }
 };
 
-Ref gather(ArrayRef x, PyObject* indices, int64_t axis) {
-  const Selection selection(x, indices, axis, false);
-  ArrayRef result = new_array(selection.elements.shape, x->tensor.dtype, x->device());
+Ref gather_into_new(Array* x, const Tensor& elements, std::span<const Index> indices, bool trusted) {
+  ArrayRef result = new_array(elements.shape, elements.dtype, x->device());
   if (const int64_t size = result->tensor.size()) {
     const KernelScope scope(x->device(), size);
-    x->backend().gather(result->tensor, selection.elements, selection.indices);
+    x->backend().gather(result->tensor, elements, indices, trusted);
   }
   return result;
+}
+
+// `trusted` positions come from xtensor itself, so that a GPU need not be waited for to check them.
+Ref gather(ArrayRef x, PyObject* indices, int64_t axis, bool trusted) {
+  const Selection selection(x, indices, axis, false);
+  return gather_into_new(x, selection.elements, selection.indices, trusted);
+}
+
+// Each line along the axis has positions of its own. The other axes broadcast.
+Ref gather_along(ArrayRef x, ArrayRef positions, int64_t given_axis, bool trusted) {
+  const int axis = normalize_axis(given_axis, x->tensor.ndim());
+  require_positions(x, positions);
+  if (positions->tensor.ndim() != x->tensor.ndim()) {
+    fail(ErrorType::value, "shapes ", x->tensor.shape, " and ", positions->tensor.shape, " differ in length");
+  }
+  Index index{{}, x->tensor.shape[axis], x->tensor.strides[axis], axis};
+  Tensor lines = x->tensor;
+  lines.shape[axis] = 1;
+  Dims shape = lines.shape;
+  if (!broadcast_into(shape, positions->tensor.shape)) {
+    fail(ErrorType::index, "shapes ", x->tensor.shape, " and ", positions->tensor.shape,
+         " cannot be broadcast together on the axes other than ", axis);
+  }
+  const bool empty = checked_nbytes(shape, lines.dtype) == 0;
+  if (!empty && positions->tensor.dtype == DType::uint64) check_bounds(positions, index);
+  positions = cast_if_needed(positions, DType::int64);
+  index.positions = broadcast(positions->tensor, shape);
+  return gather_into_new(x, broadcast(lines, shape), {&index, 1}, trusted);
 }
 
 Ref scatter(ArrayRef x, PyObject* indices, int64_t axis, PyObject* source) {
@@ -133,6 +164,7 @@ Ref flatnonzero(ArrayRef x) { return select(nullptr, std::move(x)); }
 
 void bind_gathers(PyObject* module) {
   define_primitive<gather>(module, "gather");
+  define_primitive<gather_along>(module, "take_along_axis");
   define_primitive<scatter>(module, "scatter");
   define_primitive<compress>(module, "compress");
   define_primitive<flatnonzero>(module, "flatnonzero");

@@ -1,5 +1,6 @@
 // Lets a back end be written in Python. A Tensor arrives there as (data, dtype, shape, strides),
-// where data is an address, or the bytes of the element if it is an immediate scalar.
+// where data is an address, or the bytes of the element if it is an immediate scalar. Kernels are
+// told the dtype to work in, and for a map also that of its result.
 #include "_core/device.h"
 #include "_core/values.h"
 
@@ -45,8 +46,12 @@ class PythonBackend final : public Backend {
   void download(char* to, const char* from, int64_t nbytes) override {
     forward("download", address(to), address(from), nbytes);
   }
+  void copy_from_peer(char* to, const char* from, int peer, int64_t nbytes) override {
+    forward("copy_from_peer", address(to), address(from), int64_t{peer}, nbytes);
+  }
   void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) override {
-    forward("map", info(op).name, dtype, pack(&out), pack(std::span(in, info(op).arity)));
+    dtype = working_dtype(op, dtype);
+ forward("map", info(op).name, dtype, result_dtype(op, dtype), pack(&out), pack(std::span(in, info(op).arity)));
   }
   void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
               const Tensor* centre) override {
@@ -54,10 +59,10 @@ class PythonBackend final : public Backend {
     for (int axis = 0; axis < x.ndim(); ++axis) {
       if (contains(axes, axis)) listed.push_back(axis);
     }
-    forward("reduce", name(op), dtype, pack(&out), pack(&x), listed, pack(centre));
+    forward("reduce", name(op), working_dtype(op, dtype), pack(&out), pack(&x), listed, pack(centre));
   }
   void scan(Reduction op, const Tensor& out, const Tensor& x) override {
-    forward("scan", name(op), pack(&out), pack(&x));
+    forward("scan", name(op), working_dtype(op, out.dtype), pack(&out), pack(&x));
   }
   void argsort(const Tensor& out, const Tensor& x, bool descending) override {
     forward("argsort", pack(&out), pack(&x), descending);
@@ -68,8 +73,8 @@ class PythonBackend final : public Backend {
   void search(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right) override {
     forward("search", pack(&out), pack(&sorted), pack(&values), right);
   }
-  void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices) override {
-    forward("gather", pack(&out), pack(&x), pack(indices));
+  void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices, bool trusted) override {
+    forward("gather", pack(&out), pack(&x), pack(indices), trusted);
   }
   void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) override {
     forward("scatter", pack(&x), pack(indices), pack(&values));

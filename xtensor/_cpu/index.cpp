@@ -105,7 +105,7 @@ void copy_tiles(const Tensor& plain, const Tensor& indexed, std::span<const Inde
 
 }  // namespace
 
-void CpuBackend::gather(const Tensor& out, const Tensor& x, std::span<const Index> indices) {
+void CpuBackend::gather(const Tensor& out, const Tensor& x, std::span<const Index> indices, bool) {
   copy_tiles<true>(out, x, indices);
 }
 

@@ -24,7 +24,7 @@ Kernel choose_kernel(Op op, DType dtype, DType out, DType first) {
     return {out == first ? nullptr : loops->cast(first, out), 1, {out, first}, kGrain};
   }
   const Category category = info(op).category;
-  if (category != Category::stored_float) dtype = widened(dtype);
+  dtype = working_dtype(op, dtype);
   const bool costly = category >= Category::floating || category == Category::modular ||
                       op == Op::pow || kind(dtype) == Kind::complex;
   const MapLoop tuned = costly ? loops->vector_math(op, dtype) : nullptr;

@@ -7,28 +7,19 @@
 #include "_cpu/backend.h"
 #include "_cpu/walk.h"
 #include "_ops/element.h"
+#include "_ops/order.h"
 
 namespace xt::cpu {
 namespace {
 
-constexpr uint64_t kNaNKey = ~uint64_t{0};
+using ops::Order;
 
-// Both zeros share a key, and so do all NaNs. Complex items never come here.
+// Complex items never come here.
 template <class T>
-uint64_t key_at(const char* at) {
-  using Bits = ops::Bits<sizeof(T)>;
-  constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
-  Bits bits;
+uint64_t key_at(const char* at, Order order = Order::ascending) {
+  ops::Bits<sizeof(T)> bits;
   std::memcpy(&bits, at, sizeof bits);
-  if constexpr (ops::is_same<T, bool>) {
-    return bits != 0;
-  } else if constexpr (ops::Integer<T>) {
-    return Bits(ops::is_signed<T> ? bits ^ kSign : bits);
-  } else {
-    const Bits size = bits & Bits(~kSign), flip = -Bits(bits >= kSign);
-    const Bits key = kSign + Bits((size ^ flip) - flip);
-    return size > ops::bit_cast<Bits>(ops::convert<T>(ops::kInf)) ? kNaNKey : key;
-  }
+  return ops::order_key<T>(bits, order);
 }
 
 struct Record {
@@ -95,11 +86,11 @@ struct Line {
 };
 
 template <class T>
-void sort_line(const Line& line, bool descending) {
+void sort_line(const Line& line, Order order) {
   const Scratch<Record> records(line.length), spare(line.length);
   parallel_ranges(line.length, 4 * kGrain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      records[i] = {key_at<T>(line.in + i * line.in_step) ^ -uint64_t{descending}, i};
+      records[i] = {key_at<T>(line.in + i * line.in_step, order), i};
     }
   });
   radix_sort(records.data(), spare.data(), line.length);
@@ -109,18 +100,17 @@ void sort_line(const Line& line, bool descending) {
 // Appends the best `wanted` items of [begin, end), unordered. Once that many are known, an item
 // costs one comparison with the worst of them.
 template <class T>
-void select_best(const Line& line, bool largest, int64_t begin, int64_t end,
+void select_best(const Line& line, Order order, int64_t begin, int64_t end,
                  std::vector<Record>& best) {
   const int64_t wanted = line.wanted, room = 2 * wanted + 32;
-  uint64_t bar = kNaNKey;
+  uint64_t bar = ~uint64_t{0};
   const auto prune = [&] {
     std::nth_element(best.begin(), best.begin() + wanted - 1, best.end());
     best.resize(wanted);
     bar = best.back().key;
   };
   for (int64_t i = begin; i < end; ++i) {
-    uint64_t key = key_at<T>(line.in + i * line.in_step);
-    if (largest && (ops::Integer<T> || key != kNaNKey)) key = ~key;
+    const uint64_t key = key_at<T>(line.in + i * line.in_step, order);
     if (key >= bar && i - begin >= wanted) continue;
     best.push_back({key, i});
     if (std::ssize(best) == room) prune();
@@ -129,11 +119,11 @@ void select_best(const Line& line, bool largest, int64_t begin, int64_t end,
 }
 
 template <class T>
-void select_line(const Line& line, bool largest) {
+void select_line(const Line& line, Order order) {
   const int64_t share = std::max({2 * kGrain, 64 * line.wanted, line.length / 16});
   std::vector<std::vector<Record>> parts(ceil_div(line.length, share));
   parallel_ranges(line.length, share, [&](int64_t begin, int64_t end) {
-    select_best<T>(line, largest, begin, end, parts[begin / share]);
+    select_best<T>(line, order, begin, end, parts[begin / share]);
   });
   std::vector<Record>& best = parts[0];
   for (size_t i = 1; i < parts.size(); ++i)
@@ -172,7 +162,7 @@ auto visit_real(DType dtype, const Visitor& visitor) {
   });
 }
 
-void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&, bool), bool flag) {
+void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&, Order), Order order) {
   const int last = x.ndim() - 1;
   const Walk lines(x.shape, {&out, &x}, ~(Axes{1} << last));
   parallel_ranges(lines.size(), kGrain / 4 / x.shape[last] + 1, [&](int64_t begin, int64_t end) {
@@ -180,7 +170,7 @@ void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&,
       Pointers at = lines.origin();
       lines.seek(at, 0, index);
       task({at[0], at[1], out.strides[last], x.strides[last], out.shape[last], x.shape[last]},
-           flag);
+           order);
     }
   });
 }
@@ -188,11 +178,11 @@ void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&,
 }  // namespace
 
 void CpuBackend::argsort(const Tensor& out, const Tensor& x, bool descending) {
-  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &sort_line<T>; }), descending);
+  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &sort_line<T>; }), descending ? Order::descending : Order::ascending);
 }
 
 void CpuBackend::top_k(const Tensor& out, const Tensor& x, bool largest) {
-  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &select_line<T>; }), largest);
+  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &select_line<T>; }), largest ? Order::largest_first : Order::ascending);
 }
 
 void CpuBackend::search(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right) {

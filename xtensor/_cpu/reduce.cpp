@@ -162,7 +162,7 @@ class Reducer {
 
 void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
                         const Tensor* centre) {
-  dtype = accumulator(op, dtype);
+  dtype = working_dtype(op, dtype);
   const bool whole = out.size() == 1 && !centre && x.is_contiguous();
   if (whole && op == Reduction::sum && x.dtype == DType::boolean && out.dtype == DType::int64) {
     const int64_t set = count(x);

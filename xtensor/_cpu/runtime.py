@@ -11,6 +11,8 @@ from xtensor._native import Array
 
 class NumPyRuntime:
     module: Any = np
+    sort_kind: str | None = None
+    takes_misaligned = True
 
     def view(self, x: Array) -> Any:
         # The buffer protocol has no format for bfloat16, so that travels as integers.
@@ -31,9 +33,12 @@ class NumPyRuntime:
         # As in xtensor's own kernels, overflow and NaN are values and not warnings.
         return np.errstate(all="ignore")
 
-    def import_stream(self) -> None:
+    def current_stream(self) -> None:
         return None
 
     def export_to_stream(self, stream: object) -> None:
         if stream is not None:
             raise ValueError(f"the CPU has no streams, so stream must be None, not {stream!r}")
+
+    def import_from_stream(self, stream: int) -> None:
+        self.export_to_stream(stream)

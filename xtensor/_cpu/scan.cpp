@@ -8,7 +8,7 @@
 namespace xt::cpu {
 
 void CpuBackend::scan(Reduction op, const Tensor& out, const Tensor& x) {
-  const DType dtype = accumulator(op, out.dtype);
+  const DType dtype = working_dtype(op, out.dtype);
   const ScanLoops& steps = *loops->scan(op, dtype);
   const Stage output(out.dtype, dtype), input(x.dtype, dtype);
   const int last = x.ndim() - 1;

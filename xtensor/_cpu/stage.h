@@ -15,14 +15,6 @@ struct alignas(64) Buffer {
   char data[kBufferBytes];
 };
 
-// The dtype that loops use in place of `dtype`.
-constexpr DType widened(DType dtype) { return is_half(dtype) ? DType::float32 : dtype; }
-
-constexpr DType accumulator(Reduction op, DType dtype) {
-  const bool arithmetic = op == Reduction::sum || op == Reduction::prod;
-  return arithmetic && dtype < DType::int64 ? DType::int64 : widened(dtype);
-}
-
 class Stage {
  public:
   Stage() = default;

@@ -1,5 +1,6 @@
 """Arrays from other objects: `asarray` and `from_dlpack`."""
 
+import math
 from collections.abc import Callable
 from numbers import Number
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._core.device import DLPACK_CPU, Device, all_devices
-from xtensor._namespace.constants import complex128, float64
+from xtensor._core.device import Device, device_holding, dlpack_device
+from xtensor._namespace.constants import complex128, float64, uint8
 from xtensor._namespace.settings import default_float, resolve_device
 from xtensor._namespace.types import DeviceLike, DType, DTypeLike
 from xtensor._native import Array
@@ -57,6 +58,8 @@ def asarray(
     if not isinstance(obj, np.ndarray) and hasattr(obj, "__dlpack__"):
         imported = from_dlpack(obj, device=device, copy=False if copy is False else None)
         return convert(imported, dtype, None, copy)
+    if interface := getattr(obj, "__cuda_array_interface__", None):
+        return convert(_from_cuda_interface(obj, interface, copy), dtype, device, copy)
     return _from_host_memory(obj, dtype, resolve_device(device), copy)
 
 
@@ -159,15 +162,14 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
         return convert(_native.export(x), None, device, copy)
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; try asarray")
-    location = tuple(x.__dlpack_device__())
-    source = next((known for known in all_devices() if known._dlpack == location), None)
-    stream = None if source is None else source._runtime.import_stream()
+    source = dlpack_device(x.__dlpack_device__())
+    stream = None if source is None else source._runtime.current_stream()
     legacy: dict[str, Any] = {} if stream is None else {"stream": stream}
     options = {**legacy, "max_version": (1, 0)}
     if source is None and device is not None:
         options["dl_device"] = Device(device)._dlpack
     # CuPy refuses copy=True within a device, so such a copy is made here.
-    if copy is False or (copy and location[0] == DLPACK_CPU):
+    if copy is False or (copy and source == "cpu"):
         options["copy"] = copy
     try:
         capsule = x.__dlpack__(**options)
@@ -178,4 +180,33 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
         raise CopyNeededError("from_dlpack: the producer made a copy, but copy=False")
     if copy and copied and not _native.is_readonly(result):
         copy = None
-    return convert(result, None, device, copy)
+    return convert(_aligned(result, copy), None, device, copy)
+
+
+def _from_cuda_interface(owner: object, interface: dict[str, Any], copy: bool | None) -> Array:
+    if interface.get("mask") is not None:
+        raise TypeError("asarray: the mask of this CUDA array would be lost")
+    described = np.dtype(interface["typestr"])
+    if not described.isnative:
+        raise TypeError(f"asarray: a GPU cannot read {described.str}, for its byte order")
+    dtype, shape = _native.as_dtype(described), tuple(interface["shape"])
+    address, readonly = interface["data"]
+    device = Device("cuda") if 0 in shape else device_holding("cuda", address)
+    dense = tuple(dtype.itemsize * math.prod(shape[i + 1 :]) for i in range(len(shape)))
+    strides = interface.get("strides") or dense
+    x = _native.from_pointer(address, shape, strides, dtype, device, owner, readonly)
+    if interface.get("stream") is not None:
+        device._runtime.import_from_stream(interface["stream"])
+    return _aligned(x, copy)
+
+
+def _aligned(x: Array, copy: bool | None) -> Array:
+    """`x`, or a copy of its bytes if its device would fault on reading it."""
+    steps = [stride for extent, stride in zip(x.shape, x.strides, strict=True) if extent > 1]
+    if x.device._runtime.takes_misaligned or math.gcd(x.data_ptr, *steps) % x.itemsize == 0:
+        return x
+    if copy is False:
+        raise CopyNeededError(f"{x.dtype} data on {x.device} must be aligned, but copy=False")
+    shape, strides = (*x.shape, x.itemsize), (*x.strides, 1)
+    raw = _native.from_pointer(x.data_ptr, shape, strides, uint8, x.device, x, True).copy()
+    return _native.from_pointer(raw.data_ptr, x.shape, raw.strides[:-1], x.dtype, x.device, raw, False)

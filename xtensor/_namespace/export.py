@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._core.device import all_devices
+from xtensor._core.device import dlpack_device
 from xtensor._namespace.conversion import convert
 from xtensor._namespace.types import DTypeLike
 from xtensor._native import Array
@@ -21,20 +21,19 @@ def to_dlpack(
     copy: bool | None = None,
 ) -> Any:
     """A DLPack capsule on this array's memory: versioned if `max_version` is at least (1, 0)."""
-    device = self.device
-    if dl_device is not None:
-        matches = [known for known in all_devices() if known._dlpack == tuple(dl_device)]
-        if not matches:
-            raise BufferError(f"__dlpack__: cannot export to the DLPack device {dl_device}")
-        device = matches[0]
+    device = self.device if dl_device is None else dlpack_device(dl_device)
+    if device is None:
+        raise BufferError(f"__dlpack__: cannot export to the DLPack device {dl_device}")
     x = convert(self, None, device, copy)
-    device._runtime.export_to_stream(stream)
+    # A copy on the host is complete by now, whatever stream the consumer names for the source.
+    if device != "cpu" or self.device == "cpu":
+        device._runtime.export_to_stream(stream)
     exported = _native.export(x)
     versioned = max_version is not None and max_version[0] >= 1
     return _native.to_capsule(exported, versioned, x is not self)
 
 
-def dlpack_device(self: Array, /) -> tuple[int, int]:
+def dlpack_location(self: Array, /) -> tuple[int, int]:
     """The DLPack device type and index."""
     return self.device._dlpack
 
@@ -44,3 +43,18 @@ def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = No
     if self.device != "cpu":
         raise TypeError(f'NumPy cannot read an array on {self.device}; use x.to_device("cpu")')
     return np.asarray(self.device._runtime.view(_native.export(self)), dtype=dtype, copy=copy)
+
+
+def cuda_array_interface(self: Array) -> dict[str, Any]:
+    """Version 3 of the CUDA Array Interface. Arrays on other devices do not have it."""
+    if self.device.type != "cuda":
+        raise AttributeError(f"an array on {self.device} has no __cuda_array_interface__")
+    x = _native.export(self)
+    return {
+        "version": 3,
+        "shape": x.shape,
+        "typestr": x.dtype.str,
+        "strides": None if x.is_contiguous else x.strides,
+        "data": (x.data_ptr if x.size else 0, _native.is_readonly(x)),
+        "stream": x.device._runtime.current_stream(),
+    }

@@ -8,6 +8,7 @@ from xtensor import _native
 from xtensor._namespace.arguments import require_choice
 from xtensor._namespace.conversion import as_array, beside, convert
 from xtensor._namespace.library import for_library, library_primitive
+from xtensor._namespace.manipulation import broadcast_shapes
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 
@@ -121,6 +122,9 @@ def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     x2 = for_library(beside(x1, x2))
     if x2.shape[-2:][:1] != x1.shape[-1:]:
         raise ValueError(f"solve: shapes {x1.shape} and {x2.shape} do not match")
+    if x2.ndim > 1:  # CuPy does not broadcast
+        stack = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+        x1, x2 = (_native.broadcast_to(x, stack + x.shape[-2:]) for x in (x1, x2))
     result: Array = _solve(x1, x2)
     return result
 

@@ -21,29 +21,22 @@ def take(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = None) -> Arr
         positions = _native.astype(positions, int64)
     if positions.dtype.kind not in "iu":
         raise TypeError(f"take: indices must be integers, not {positions.dtype}")
-    return _native.gather(x, (positions,), axis)
+    return _native.gather(x, (positions,), axis, False)
 
 
 def take_along_axis(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = -1) -> Array:
     """For each line along an axis, the elements at that line's own `indices`."""
     x, axis = lines_of("take_along_axis", x, axis)
-    indices = _index_array(x, indices)
-    if indices.ndim != x.ndim:
-        raise ValueError(f"take_along_axis: shapes {x.shape} and {indices.shape} differ in length")
-    key = [
-        indices if i == axis else arange(n, device=x.device)[(..., *[None] * (x.ndim - 1 - i))]
-        for i, n in enumerate(x.shape)
-    ]
-    return _native.gather(x, tuple(key), 0)
+    return _native.take_along_axis(x, _index_array(x, indices), axis, False)
 
 
 def get_advanced(x: Array, key: Any) -> Array:
     if type(key) is Array and x.ndim:
         if key.dtype.kind != "b":
-            return _native.gather(x, (key,), 0)
+            return _native.gather(x, (key,), 0, False)
         if key.shape == x.shape:
             return _native.compress(x, key)
-    return _native.gather(*_resolve(x, key))
+    return _native.gather(*_resolve(x, key), False)
 
 
 def set_advanced(x: Array, key: Any, value: Any) -> None:

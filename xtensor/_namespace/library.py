@@ -3,9 +3,21 @@
 from operator import attrgetter
 from typing import Any
 
+from numpy.linalg import LinAlgError
+
 from xtensor._namespace.conversion import convert, with_room
 from xtensor._namespace.data_types import floating_dtype, is_half
 from xtensor._native import Array, Primitive
+
+
+# The keywords that each function of a library is called with.
+LIBRARY_CALLS: dict[str, tuple[str, ...]] = {}
+# Each library has its own words for these.
+_FAILURES = {
+    "linalg.cholesky": "a matrix is not positive definite",
+    "linalg.inv": "a matrix is singular",
+    "linalg.solve": "a matrix is singular",
+}
 
 
 def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
@@ -24,14 +36,17 @@ def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
                 f"{name}: operands are on different devices, {devices[0]} and {devices[-1]}"
             )
         runtime = devices[0]._runtime
-        with runtime.calling():
-            result = with_room(
-                attrgetter(name)(runtime.module), *map(runtime.view, arrays), **options
-            )
+        function = attrgetter(name)(runtime.module)
+        try:
+            with runtime.calling():
+                result = with_room(function, *map(runtime.view, arrays), **options)
+        except LinAlgError as error:
+            raise LinAlgError(f"{name}: {_FAILURES.get(name, error)}") from error
         if isinstance(result, tuple):
             return tuple(map(runtime.adopt, result))
         return runtime.adopt(result)
 
+    LIBRARY_CALLS[name] = keywords
     return Primitive(name, compute)
 
 

@@ -160,7 +160,7 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> A
         raise ValueError(f"repeat: {total:.0f} elements are too many")
     ends = _native.cumulative_sum(counts, 0, int64, False)
     sources = _native.searchsorted(ends, arange(int(total), device=x.device), True)
-    return _native.gather(x, (sources,), axis)
+    return _native.gather(x, (sources,), axis, True)
 
 
 def roll(x: ArrayLike, /, shift: Axes, *, axis: Axes | None = None) -> Array:

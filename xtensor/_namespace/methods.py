@@ -78,7 +78,7 @@ _METHODS: dict[str, Any] = {
     "__copy__": copy,
     "__deepcopy__": deep_copy,
     "__dlpack__": export.to_dlpack,
-    "__dlpack_device__": export.dlpack_device,
+    "__dlpack_device__": export.dlpack_location,
     "__format__": printing.formatted,
     "__repr__": printing.represent,
     "__round__": rounded,
@@ -91,6 +91,7 @@ _METHODS: dict[str, Any] = {
 for _name, _method in _METHODS.items():
     _method.__name__, _method.__qualname__ = _name, f"Array.{_name}"
     setattr(Array, _name, _method)
+Array.__cuda_array_interface__ = property(export.cuda_array_interface)  # type: ignore[assignment, method-assign]
 
 _native.set_callbacks(
     asarray,

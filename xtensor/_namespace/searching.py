@@ -62,7 +62,7 @@ def searchsorted(
             raise TypeError(f"searchsorted: sorter must hold integers, not {sorter.dtype}")
         if _native.any((sorter < 0) | (sorter >= x1.size), None, False):
             raise ValueError(f"searchsorted: sorter has a position outside 0 to {x1.size - 1}")
-        x1 = _native.gather(x1, (sorter,), 0)
+        x1 = _native.gather(x1, (sorter,), 0, False)
     x2 = comparable(x1, x2)
     if x1.ndim == 1 and "c" in (x1.dtype.kind, x2.dtype.kind):
         return _search_complex(x1, x2, side == "right")
@@ -89,7 +89,7 @@ def _search_complex(ordered: Array, values: Array, right: bool) -> Array:
     found = _native.full(values.shape, 0, None, values.device)
     remaining = ordered.size + 1
     while half := remaining // 2:
-        probes = _native.gather(ordered, (found + (half - 1),), 0)
+        probes = _native.gather(ordered, (found + (half - 1),), 0, True)
         found += half * (~_precedes(values, probes) if right else _precedes(probes, values))
         remaining -= half
     return found

@@ -65,7 +65,7 @@ def unique_all(x: ArrayLike, /) -> UniqueAllResult:
     x = as_array(x)
     elements = flat(x)
     order = argsort(elements)
-    ordered = elements[order]
+    ordered = _native.gather(elements, (order,), 0, True)
     starts = _run_starts(ordered)
     inverse = empty_like(order)
     inverse[order] = _native.cumulative_sum(starts, 0, None, False) - 1
@@ -90,5 +90,6 @@ def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
     if x1.dtype.kind in "iu" and candidates.dtype.kind in "iu":
         # An element that wraps in this cast equals no candidate, wherever its search ends.
         keys = _native.astype(x1, candidates.dtype)
-    nearest = candidates[_native.searchsorted(candidates[:-1], keys, False)]
+    found = _native.searchsorted(candidates[:-1], keys, False)
+    nearest = _native.gather(candidates, (found,), 0, True)
     return nearest != x1 if invert else nearest == x1

@@ -7,7 +7,6 @@ from xtensor._namespace.arguments import require_choice
 from xtensor._namespace.constants import float32
 from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.data_types import is_half
-from xtensor._namespace.indexing import take_along_axis
 from xtensor._namespace.manipulation import flip, lines_of, moveaxis
 from xtensor._namespace.searching import complex_keys
 from xtensor._namespace.types import ArrayLike
@@ -17,6 +16,10 @@ from xtensor._native import Array, Primitive
 class TopKResult(NamedTuple):
     values: Array
     indices: Array
+
+
+def _reorder(x: Array, order: Array, axis: int) -> Array:
+    return _native.take_along_axis(x, order, axis, True)
 
 
 def argsort(
@@ -32,8 +35,8 @@ def argsort(
     least, *others = complex_keys(x)
     order = _native.argsort(least, axis, descending)
     for key in others:
-        refined = _native.argsort(take_along_axis(key, order, axis=axis), axis, descending)
-        order = take_along_axis(order, refined, axis=axis)
+        refined = _native.argsort(_reorder(key, order, axis), axis, descending)
+        order = _reorder(order, refined, axis)
     return order
 
 
@@ -42,11 +45,11 @@ def _sort_values(x: Array, axis: int, descending: bool) -> Array:
     result = _native.empty(x.shape, float32 if is_half(x.dtype) else x.dtype, x.device)
     result[...] = x
     with runtime.calling():
-        runtime.view(result).sort(axis=axis)
+        runtime.view(result).sort(axis=axis, kind=runtime.sort_kind)
     if descending:
         result = flip(result, axis=axis).copy()
-    # The library's fastest sort takes the zeros as one: it reorders them, and may change signs.
-    if result.dtype.kind == "f" and not _native.all(x, None, False):
+    # A sort that is not stable takes the zeros as one: it reorders them, and may change signs.
+    if not runtime.sort_kind and result.dtype.kind == "f" and not _native.all(x, None, False):
         lines, source = moveaxis(result, axis, -1), moveaxis(x, axis, -1)
         lines[lines == 0] = _native.compress(source, source == 0)
     return convert(result, x.dtype, None, None)
@@ -61,7 +64,7 @@ def sort(
     """A copy with each line along an axis in order. Equal elements always keep their order."""
     x, axis = lines_of("sort", x, axis)
     if x.dtype.kind == "c":
-        return take_along_axis(x, argsort(x, axis=axis, descending=descending), axis=axis)
+        return _reorder(x, argsort(x, axis=axis, descending=descending), axis)
     return _sort(x, axis, descending)
 
 
@@ -75,4 +78,4 @@ def top_k(
     require_choice("top_k", "mode", mode, "largest", "smallest")
     x = as_array(x)
     indices = _native.top_k(x, k, axis, mode == "largest")
-    return TopKResult(take_along_axis(x, indices, axis=axis), indices)
+    return TopKResult(_reorder(x, indices, axis), indices)

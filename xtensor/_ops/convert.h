@@ -20,11 +20,17 @@ concept Half = is_same<T, Float16> || is_same<T, BFloat16>;
 inline float widen(BFloat16 h) { return bit_cast<float>(unsigned{h.bits} << 16); }
 
 inline float widen(Float16 h) {
+#ifdef __CUDA_ARCH__
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(h.bits));
+  return wide;
+#else
   const unsigned body = (h.bits & 0x7fffu) << 13, sign = (h.bits & 0x8000u) << 16;
   // Subnormals are built by subtraction, as subnormal floats make a multiplier slow.
   const unsigned subnormal = bit_cast<unsigned>(bit_cast<float>(body + (113u << 23)) - 0x1p-14f);
   const unsigned normal = body + (body >= 31u << 23 ? 224u << 23 : 112u << 23);
   return bit_cast<float>(sign | (body < 1u << 23 ? subnormal : normal));
+#endif
 }
 
 // Drops `Dropped` bits, to nearest with ties to even.
@@ -40,12 +46,18 @@ T narrow(float x) {
   if constexpr (is_same<T, BFloat16>) {
     result = is_nan(x) ? bits >> 16 | 0x40 : round_off<16>(bits);
   } else {
+#ifdef __CUDA_ARCH__
+    unsigned short rounded;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded) : "f"(x));
+    result = rounded;
+#else
     const float size = fabs(x);
     // Adding 0.5 leaves units of 2**-24 in the low bits, already rounded.
     const unsigned subnormal = bit_cast<unsigned>(size + 0.5f) & 0x7ff;
     const unsigned normal = round_off<13>((bits & 0x7fffffff) - (112u << 23));
     result = size < 0x1p-14f ? subnormal : size < 65520.f ? normal : is_nan(x) ? 0x7e00 : 0x7c00;
     result |= bits >> 16 & 0x8000;
+#endif
   }
   return {static_cast<unsigned short>(result)};
 }

@@ -87,6 +87,13 @@ constexpr DType operand_dtype(Op op, int position, DType computed) {
   return position == 0 && info(op).result == Result::select ? DType::boolean : computed;
 }
 
+// Kernels compute half types in float32.
+constexpr DType widened(DType t) { return is_half(t) ? DType::float32 : t; }
+
+constexpr DType working_dtype(Op op, DType computed) {
+  return info(op).category == Category::stored_float ? computed : widened(computed);
+}
+
 // `deviation` sums |x - centre|**2. Only `sum` and `prod` also exist as scans.
 enum class Reduction : uint8_t { sum, prod, max, min, any, all, argmax, argmin, deviation };
 
@@ -98,6 +105,12 @@ constexpr const char* name(Reduction op) { return kReductionNames[static_cast<in
 constexpr bool is_positional(Reduction op) {
   return op == Reduction::argmax || op == Reduction::argmin;
 }
+// Narrow integers are summed and multiplied as 64-bit ones.
+constexpr DType working_dtype(Reduction op, DType computed) {
+  const bool arithmetic = op == Reduction::sum || op == Reduction::prod;
+  return arithmetic && computed < DType::int64 ? DType::int64 : widened(computed);
+}
+constexpr bool accumulates(DType t) { return working_dtype(Reduction::sum, t) == t; }
 constexpr bool has_identity(Reduction op) {
   return op != Reduction::max && op != Reduction::min && !is_positional(op);
 }

@@ -33,10 +33,13 @@ struct Choose<false, A, B> {
   using type = B;
 };
 
+template <bool First, class A, class B>
+using Either = typename Choose<First, A, B>::type;
+
 // The unsigned integer of `Bytes` bytes, and at most 8.
 template <int Bytes>
-using Bits = typename Choose<Bytes <= 2, Choose<Bytes == 1, unsigned char, unsigned short>,
-                             Choose<Bytes == 4, unsigned, unsigned long long>>::type::type;
+using Bits = Either<Bytes <= 2, Either<Bytes == 1, unsigned char, unsigned short>,
+                    Either<Bytes == 4, unsigned, unsigned long long>>;
 
 template <class To, class From>
 To bit_cast(From from) {
@@ -45,8 +48,8 @@ To bit_cast(From from) {
   return to;
 }
 
-constexpr double kInf = __builtin_huge_val();
-constexpr double kNaN = __builtin_nan("");
+constexpr double kInf = __builtin_bit_cast(double, 0x7ffull << 52);
+constexpr double kNaN = __builtin_bit_cast(double, 0xfffull << 51);
 constexpr double kPi = 3.14159265358979323846;
 constexpr double kLn2 = 0.69314718055994530942;
 constexpr double kLn10 = 2.30258509299404568402;

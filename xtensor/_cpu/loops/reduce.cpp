@@ -1,8 +1,12 @@
 #include "_cpu/loops/entries.h"
-#include "_cpu/loops/fold.h"
+#include "_cpu/loops/simd.h"
+#include "_ops/element.h"
+#include "_ops/fold.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
+
+using ops::Deviation, ops::Extreme, ops::Product, ops::Sum, ops::Total, ops::Winner;
 
 // Items are folded plainly in blocks, and the blocks' results with compensation, so that the
 // rounding error does not grow with the length.
@@ -68,46 +72,6 @@ typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane ce
   for (; i < count; ++i) result = F::combine(result, F::term(item_at<F>(data, i), centre));
   return result;
 }
-
-// The running total of a fold, as one value.
-template <class F, bool = F::kCompensated>
-struct Total {
-  typename F::Lane value = F::identity();
-
-  void add(typename F::Lane part) { value = F::combine(value, part); }
-  void add(const Total& later) { add(later.value); }
-  typename F::Item result() const { return typename F::Item(value); }
-};
-
-// The running total of a sum, with what its additions rounded away (Knuth's two-sum).
-template <class F>
-struct Total<F, true> {
-  using Lane = typename F::Lane;
-  Lane value = 0, lost = 0;
-
-  void add(Lane part) {
-    const Lane sum = value + part, taken = sum - value;
-    lost = lost + ((value - (sum - taken)) + (part - taken));
-    value = sum;
-  }
-  void add(const Total& later) {
-    add(later.value);
-    lost = lost + later.lost;
-  }
-  Lane result() const { return ops::is_finite(lost) ? value + lost : value; }
-};
-
-// The best item so far, and where it lies.
-template <class F>
-struct Winner {
-  typename F::Lane value = F::identity();
-  int64_t position = 0;
-
-  void add(const Winner& later) {
-    if (F::beats(later.value, value)) *this = later;
-  }
-  int64_t result() const { return position; }
-};
 
 template <class T>
 void start(char* totals, int64_t count) {

@@ -1,15 +1,17 @@
 #include "_cpu/loops/entries.h"
-#include "_cpu/loops/fold.h"
+#include "_cpu/loops/simd.h"
+#include "_ops/element.h"
+#include "_ops/fold.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
 
+using ops::Product, ops::Sum;
+
 template <class F>
 void start(char* carry, int64_t count) {
   using Lane = typename F::Lane;
-  // Only -0.0 leaves every first item as it is; +0.0 would lose the sign of a zero.
-  const Lane identity = F::identity() == Lane(0) ? -Lane(0) : F::identity();
-  for (int64_t i = 0; i < count; ++i) reinterpret_cast<Lane*>(carry)[i] = identity;
+  for (int64_t i = 0; i < count; ++i) reinterpret_cast<Lane*>(carry)[i] = F::neutral();
 }
 
 template <class F>

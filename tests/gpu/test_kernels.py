@@ -1,0 +1,140 @@
+"""Each way in which a kernel can be planned, against NumPy. compute-sanitizer runs these too."""
+
+import numpy as np
+import pytest
+from arrays import BFLOAT16, LAYOUTS, assert_matches, make, read, sample
+
+import xtensor as xt
+from xtensor._cuda import matmul, tensor
+
+
+def whole(shape, dtype="float32", seed=0):
+    """Small integers, so that sums are exact in any order, and ties are common."""
+    return np.random.default_rng(seed).integers(-9, 10, shape).astype(dtype)
+
+
+@pytest.fixture(params=["32-bit", "64-bit"])
+def index_width(request, monkeypatch, fresh_plans):
+    if request.param == "64-bit":
+        monkeypatch.setattr(tensor, "LARGE", 0)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_maps_with_packed_repeated_and_strided_operands(layout, dtype, index_width):
+    for shape in (130, 128), (3, 5, 1103):
+        a, row, column = whole(shape, dtype), whole(shape[-1], dtype), whole((*shape[:-1], 1), dtype)
+        assert_matches(make(a, layout) * make(row) + make(column) + 1, a * row + column + 1)
+
+
+@pytest.mark.parametrize("start", range(5))
+def test_a_map_writes_nothing_beside_its_output(start):
+    expected = whole(20_011)
+    x = make(expected)
+    x[start:-2] *= 2
+    expected[start:-2] *= 2
+    assert_matches(x, expected)
+
+
+@pytest.mark.parametrize("name", ["sum", "max", "argmin"])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        ((200_003,), None),
+        ((3, 50_000), 1),
+        ((3, 50_001), 1),
+        ((50_000, 3), 0),
+        ((50_000, 3), 1),
+        ((700, 70), 0),
+        ((300, 260), 1),
+        ((9, 40, 64), 1),
+        ((9, 40, 64), None),
+        ((2,) * 15, 7),
+    ],
+    ids=str,
+)
+def test_reductions_along_and_across_in_teams_and_parts(shape, axis, name, index_width):
+    values = whole(shape)
+    for layout in "contiguous", "transposed", "padded":
+        result = getattr(xt, name)(make(values, layout), axis=axis)
+        assert_matches(result, getattr(np, name)(values, axis=axis))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((100_003,), 0), ((3, 9001), 1), ((9001, 3), 0), ((40, 2100), 0), ((2100, 5), 1), ((40, 70), 1)],
+    ids=str,
+)
+def test_scans_in_segments_and_side_by_side(shape, axis, index_width):
+    values = whole(shape)
+    assert_matches(xt.cumulative_sum(make(values), axis=axis), np.cumsum(values, axis))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize("size", [1, 2048, 2049, 70_001])
+def test_compaction(size, dtype):
+    values, mask = whole(size, dtype), whole(size, seed=1) >= -2
+    assert_matches(make(values)[make(mask)], values[mask])
+    assert_matches(xt.nonzero(make(mask)), np.nonzero(mask))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float64"])
+@pytest.mark.parametrize(("shape", "k"), [((70_001,), 300), ((3, 9000), 5), ((40, 50), 50), ((3000,), 1500)])
+def test_top_k_in_one_or_more_rounds(shape, k, dtype):
+    values = sample(shape, dtype, "wild")
+    for mode, sign in ("largest", -1), ("smallest", 1):
+        expected = np.argsort(sign * values.astype(float), stable=True)[..., :k]
+        assert_matches(xt.top_k(make(values), k, mode=mode).indices, expected)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "complex128"])
+def test_the_last_of_many_writes_to_one_place_wins(dtype, index_width):
+    rows, columns = whole((200, 1), int), whole((200, 30), int, seed=1)
+    values, expected = sample((3, 200, 30), dtype), np.zeros((3, 10, 10), dtype)
+    x = make(expected)
+    x[:, make(rows), make(columns)] = make(values)
+    for i, j in np.ndindex(columns.shape):
+        expected[:, rows[i, 0], columns[i, j]] = values[:, i, j]
+    assert_matches(x, expected)
+    assert_matches(x[:, make(rows), make(columns)], expected[:, rows, columns])
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", BFLOAT16, "float32", "complex64"])
+@pytest.mark.parametrize(
+    "shapes",
+    [((17, 33), (33, 18)), ((2, 3, 4, 5), (5, 6)), ((3, 1, 4, 5), (2, 5, 1)), ((5,), (3, 5, 4))],
+    ids=str,
+)
+def test_matmul_takes_any_layout(shapes, dtype):
+    a, b = (whole(shape, int, seed).astype(dtype) for seed, shape in enumerate(shapes))
+    expected = a @ b if a.dtype.kind in "biu" else (a.astype("c16") @ b.astype("c16"))
+    expected = (expected if a.dtype.kind == "c" else expected.real).astype(dtype)
+    for left in LAYOUTS:
+        for right in "contiguous", "transposed", "reversed":
+            np.testing.assert_array_equal(read(make(a, left) @ make(b, right)), expected)
+
+
+def test_sizes_past_cublas_limit_use_our_own_kernel(monkeypatch, fresh_plans, calls):
+    monkeypatch.setattr(matmul, "BLAS_LIMIT", 30)
+    a, b = whole((5, 40)), whole((40, 3))
+    assert_matches(make(a) @ make(b) + 0, a @ b + 0)
+    assert "gemm" not in [call[0] for call in calls]
+
+
+def test_a_stack_with_one_right_matrix_is_one_product_without_tf32(calls, monkeypatch):
+    a, b = xt.ones((6, 4, 5), dtype=xt.float32), xt.ones((5, 3), dtype=xt.float32)
+    a @ b
+    monkeypatch.setenv("XTENSOR_CUDA_TF32", "1")
+    a @ b
+    assert [(call[3], call[-1]) for call in calls] == [((1, 3, 24, 5), tf32) for tf32 in (False, True)]
+
+
+@pytest.mark.real_gpu
+def test_float32_matmul_has_full_precision():
+    a = sample((512, 512), "float32", "tame")
+    np.testing.assert_allclose(read(make(a) @ make(a)), a.astype(float) @ a, rtol=0, atol=1e-3)
+
+
+def test_subnormals_are_kept():
+    tiny = np.float32(1e-42)
+    assert (xt.asarray([tiny]) * 2).tolist() == [tiny * 2]

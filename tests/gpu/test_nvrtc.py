@@ -1,0 +1,129 @@
+"""Real NVRTC compiles every family of kernels in every dtype, with no GPU.
+
+Each source asserts that its argument struct has the layout that Python packs.
+"""
+
+import contextlib
+import itertools
+import math
+import random
+import re
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from arrays import DTYPES
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._cuda import driver, launch, matmul, tensor
+
+OPS = [op for op in vars(_native.ops).values() if type(op) is _native.Primitive]
+LONG = 2**20
+
+
+def ops(x):
+    """The general kernel of every op, where the dtype is the one that the op computes in."""
+    for op in OPS:
+        for arity in 1, 2, 3:
+            with contextlib.suppress(TypeError):
+                assert op(*[x[:3]] * arity).shape == (3,)
+                break
+
+
+def accesses(x):
+    rows = xt.reshape(x, (-1, 64))
+    xt.maximum(rows, rows[:, :1]), xt.maximum(rows, rows[:, ::-1]), xt.maximum(x, True)
+    for dtype in DTYPES:
+        if x.dtype.kind != "c" or dtype.kind in "bc":
+            xt.astype(x, dtype)
+
+
+def reductions(x):
+    for function in xt.sum, xt.prod, xt.max, xt.min, xt.any, xt.all, xt.argmax, xt.argmin, xt.var:
+        function(x)
+    xt.sum(xt.reshape(x, (-1, 64)), axis=0)
+
+
+def scans(x):
+    for function in xt.cumulative_sum, xt.cumulative_prod:
+        function(x), function(xt.reshape(x, (-1, 4)), axis=1)
+    x[x == x], xt.nonzero(x)
+
+
+def indexing(x):
+    positions = xt.zeros(5, dtype=xt.int64)
+    x[positions] = x[positions]
+
+
+def ordering(x):
+    if x.dtype.kind != "c":
+        xt.top_k(x, 3), xt.top_k(x[:9], 3, mode="smallest"), xt.searchsorted(x, x[:3])
+        xt.argsort(x[:9]), xt.argsort(x[:9], descending=True)
+
+
+def products(x):
+    xt.reshape(x[:9], (3, 3)) @ x[:3]
+
+
+USES = [ops, accesses, reductions, scans, indexing, ordering, products]
+
+
+@pytest.fixture
+def sources(monkeypatch, fresh_plans):
+    """Collects the sources that calls ask for. Nothing is launched, and every count reads as 1."""
+    found = set()
+    one = np.array([1, 0, 0])
+
+    def download(index, host, source, nbytes):
+        np.ctypeslib.ctypes.memmove(host, one[int(nbytes == 16) :].ctypes.data, nbytes)
+
+    monkeypatch.setattr(launch.Gpu, "kernel", lambda gpu, source: found.add(source))
+    monkeypatch.setattr(driver, "launch", lambda *arguments: None)
+    monkeypatch.setattr(driver, "download", download)
+    monkeypatch.setattr(matmul, "BLAS_LIMIT", 0)
+    return found
+
+
+@pytest.fixture
+def compile_all(sources, real_driver, request):
+    """Under `--share`, it takes one kernel of each family, in this dtype where there is a choice."""
+
+    def compile_them(dtype):
+        families = defaultdict(list)
+        for source in sorted(sources):
+            families[re.search(r"using Kernel = (\w+(<Step::\w+)?)", source)[1]].append(source)
+        assert families
+        for kernels in families.values():
+            if request.config.getoption("--share") > 1:
+                own = [k for k in kernels if re.search(f"(<|, ){tensor.c_type(dtype)}[,>]", k)]
+                kernels = [random.Random(dtype.name).choice(own or kernels)]
+            for source, capability in itertools.product(kernels, [(8, 0), (9, 0)]):
+                cubin = real_driver.compile_kernel(source, launch.headers(), capability)
+                assert cubin.startswith(b"\x7fELF") and b".text.run\0" in cubin
+
+    return compile_them
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_family_in_every_dtype(dtype, compile_all):
+    for use in USES:
+        use(xt.ones(LONG, dtype=dtype))
+    compile_all(dtype)
+
+
+def test_64_bit_indices_and_many_dimensions(compile_all, monkeypatch):
+    monkeypatch.setattr(tensor, "LARGE", 0)
+    x = xt.empty(LONG, dtype=xt.float32)
+    for family in reductions, scans, indexing, ordering, products:
+        family(x)
+    cube = xt.reshape(x, (2,) * int(math.log2(LONG)))
+    cube + cube.T
+    compile_all(x.dtype)
+
+
+def test_a_wrong_layout_does_not_compile(compile_all):
+    gpu = launch.Gpu(0)
+    launch.Launch(gpu, "order", "Search<int>", 1, 3, length=1, count=1, step=1, right=1)
+    with pytest.raises(RuntimeError, match="static assertion failed"):
+        compile_all(xt.int32)

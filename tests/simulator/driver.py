@@ -1,0 +1,183 @@
+"""The functions of `xtensor._cuda.driver`, simulated.
+
+Work is done at once. `log` lists what a real stream would have been asked to order or wait for.
+"""
+
+import ctypes
+from collections import Counter, deque
+from types import SimpleNamespace
+
+import numpy as np
+
+from simulator import compiler
+from xtensor._cuda.tensor import byte_bounds
+
+DEVICES = 2
+MULTIPROCESSORS = 2
+MEMORY = 2**31
+POISON = 0xCD
+
+log = deque(maxlen=1000)
+streams = [1] * DEVICES  # the current one of each device
+used = Counter()
+
+
+class DeviceFault(BaseException):
+    """What would end the process's use of a real GPU. No `except Exception` hides it."""
+
+
+def _solve(a, b):
+    if b.ndim > 1 and a.shape[:-1] != b.shape[:-1]:
+        raise DeviceFault("CuPy's solve does not broadcast")
+    return np.linalg.solve(a, b)
+
+
+library = SimpleNamespace(fft=np.fft, linalg=SimpleNamespace(**{**vars(np.linalg), "solve": _solve}))
+
+
+class _Allocation:
+    def __init__(self, index, nbytes):
+        self.index, self.nbytes, self.machine, self.used = index, nbytes, compiler.machine(), used
+        # The gap in front keeps an overrun of one allocation from landing in the next.
+        self.memory = np.full(nbytes + 1024, POISON, np.uint8)
+        self.address = (self.memory.ctypes.data + 1024) // 512 * 512
+        self.machine.add_allocation(self.address, nbytes, index)
+        used[index] += nbytes
+
+    def __del__(self):
+        self.machine.remove_allocation(self.address)
+        self.used[self.index] -= self.nbytes
+
+
+def _require(index, address, nbytes):
+    if nbytes and compiler.machine().device_of(address, nbytes) != index:
+        raise DeviceFault(f"{nbytes} bytes at {address:#x} are not memory of device {index}")
+
+
+def device_count():
+    return DEVICES
+
+
+def runtime_version():
+    return 13000
+
+
+def properties(index):
+    return "simulated GPU", MEMORY, (8, 0), MULTIPROCESSORS
+
+
+def allocate(index, nbytes):
+    if used[index] + nbytes > MEMORY:
+        raise MemoryError(f"Out of memory allocating {nbytes:,} bytes")
+    if nbytes == 0:
+        return 0, None
+    owner = _Allocation(index, nbytes)
+    return owner.address, owner
+
+
+def memory_stats(index):
+    return used[index], used[index], MEMORY - used[index], MEMORY
+
+
+def empty_cache(index):
+    log.append(("empty_cache", index))
+
+
+def device_of(address):
+    index = compiler.machine().device_of(address, 1)
+    return None if index < 0 else index
+
+
+def current_stream(index):
+    return streams[index]
+
+
+def order_streams(first_index, first, then_index, then):
+    log.append(("order", (first_index, first), (then_index, then)))
+
+
+def synchronize(index):
+    log.append(("wait", index))
+
+
+def upload(index, to, host, nbytes):
+    _require(index, to, nbytes)
+    log.append(("upload", index))
+    ctypes.memmove(to, host, nbytes)
+
+
+def download(index, host, source, nbytes):
+    _require(index, source, nbytes)
+    log.append(("wait", index))
+    ctypes.memmove(host, source, nbytes)
+
+
+def copy_peer(index, to, source_index, source, nbytes):
+    _require(index, to, nbytes)
+    _require(source_index, source, nbytes)
+    log.append(("peer", source_index, index))
+    ctypes.memmove(to, source, nbytes)
+
+
+def clear(index, address, nbytes):
+    _require(index, address, nbytes)
+    ctypes.memset(address, 0, nbytes)
+
+
+def compiler_version():
+    return compiler.version()
+
+
+def compile_kernel(source, headers, capability):
+    return compiler.build_kernel(source, headers)
+
+
+def load_kernel(index, binary):
+    compiler.machine()
+    module = compiler.load(binary)
+    return [ctypes.cast(symbol, ctypes.c_void_p).value for symbol in (module.enter, module.image)]
+
+
+def launch(index, kernel, blocks, threads, arguments):
+    if threads != 256 or not 0 < blocks < 2**31 or len(arguments) > 32764:
+        raise DeviceFault(f"cannot launch {blocks} blocks of {threads} with {len(arguments)} bytes")
+    if fault := compiler.machine().launch(index, *kernel, blocks, arguments, len(arguments)):
+        raise DeviceFault(fault.decode())
+
+
+def gemm(index, dtype, sizes, a, b, c, tf32):
+    batches, m, n, k = sizes
+
+    def column_major(address, transposed, leading, between, shape):
+        rows, columns = shape[::-1] if transposed else shape
+        if not (rows <= leading < 2**31 and max(sizes) < 2**31 and between >= 0):
+            raise DeviceFault(f"cuBLAS refuses {sizes} with leading dimension {leading}")
+        strides = [items * dtype.itemsize for items in (between, 1, leading)]
+        stored = wrap(index, address, (batches, rows, columns), tuple(strides), dtype, None)
+        return stored.mT if transposed else stored
+
+    log.append(("gemm", sizes, tf32))
+    left, right = column_major(*a, (m, k)), column_major(*b, (k, n))
+    wide = complex if dtype.kind == "c" else float
+    with np.errstate(all="ignore"):
+        column_major(c, False, m, m * n, (m, n))[...] = left.astype(wide) @ right.astype(wide)
+
+
+def wrap(index, address, shape, strides, dtype, owner):
+    low, high = byte_bounds(shape, strides, dtype.itemsize)
+    _require(index, address + low, high - low)
+    memory = (ctypes.c_char * (high - low)).from_address(address + low)
+    memory.owner = owner
+    return np.ndarray(shape, dtype, memory, -low, strides) if high else np.empty(shape, dtype)
+
+
+def unwrap(index, array):
+    array = np.asarray(array, order="C")
+    address, owner = allocate(index, array.nbytes)
+    placed = wrap(index, address, array.shape, array.strides, array.dtype, owner)
+    placed[...] = array
+    return address, placed
+
+
+def calling_library(index):
+    return np.errstate(all="ignore")

@@ -1,0 +1,61 @@
+// What a device compiler has built in, for the host's C++ compiler. No library header is included,
+// because one would take longer to read than the kernel does to compile.
+#pragma once
+
+#define __global__ __attribute__((visibility("default")))
+#define __launch_bounds__(threads)
+#define __grid_constant__
+#define __noinline__ __attribute__((noinline))
+#define __shared__ static
+
+struct Index {
+  unsigned x;
+};
+
+extern "C" {
+extern Index threadIdx, blockIdx, gridDim;
+void __syncthreads();
+unsigned __shfl_sync(unsigned mask, unsigned value, int source);
+// Lets other threads run, so that atomics interleave.
+void simulator_yield();
+}
+
+inline unsigned __umulhi(unsigned a, unsigned b) { return (0ull + a) * b >> 32; }
+
+template <class T, class Update>
+T atomically(T* address, Update update) {
+  simulator_yield();
+  const T old = *address;
+  *address = update(old);
+  return old;
+}
+
+template <class T>
+T atomicAdd(T* address, decltype(T()) value) {
+  return atomically(address, [=](T old) { return old + value; });
+}
+template <class T>
+T atomicMax(T* address, decltype(T()) value) {
+  return atomically(address, [=](T old) { return old < value ? value : old; });
+}
+template <class T>
+T atomicCAS(T* address, decltype(T()) expected, decltype(T()) value) {
+  return atomically(address, [=](T old) { return old == expected ? value : old; });
+}
+
+#define UNARY(name)                                          \
+  inline float name(float a) { return __builtin_##name##f(a); } \
+  extern "C" double name(double) noexcept;
+#define BINARY(name)                                                     \
+  inline float name(float a, float b) { return __builtin_##name##f(a, b); } \
+  extern "C" double name(double, double) noexcept;
+
+// clang-format off
+UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(ceil) UNARY(cos)
+UNARY(cosh) UNARY(exp) UNARY(expm1) UNARY(fabs) UNARY(floor) UNARY(log) UNARY(log10) UNARY(log1p)
+UNARY(log2) UNARY(rint) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tan) UNARY(tanh) UNARY(trunc)
+BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(hypot) BINARY(nextafter) BINARY(pow)
+
+inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+extern "C" double fma(double, double, double) noexcept;
+// clang-format on

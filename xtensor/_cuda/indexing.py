@@ -1,0 +1,82 @@
+"""Plans for gather and scatter."""
+
+import math
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+from xtensor._cuda import driver
+from xtensor._cuda.launch import PLANS, Gpu, Launch
+from xtensor._cuda.tensor import Dims, DType, Tensor, Walk, carrier, dense_strides
+
+# Positions, and the extent, stride and number of the axis that they address.
+Index: TypeAlias = tuple[Tensor, int, int, int]
+
+_CLAIM_BYTES = 16
+
+
+def gather(gpu: Gpu, out: Tensor, x: Tensor, indices: tuple[Index, ...], trusted: bool) -> None:
+    launch = _plan(gpu, "gather", out[1:], x[3], _layouts(indices), 0)
+    positions = [index[0][0] for index in indices]
+    if trusted:
+        launch(out[0], x[0], 0, *positions)
+        return
+    found = np.empty(2, np.int64)
+    report, _owner = driver.allocate(gpu.index, found.nbytes)
+    driver.clear(gpu.index, report, found.nbytes)
+    launch(out[0], x[0], report, *positions)
+    driver.download(gpu.index, found.ctypes.data, report, found.nbytes)
+    if found[0]:
+        _, extent, _, axis = indices[found[0] - 1]
+        raise IndexError(f"index {found[1]} is out of bounds for axis {axis} with size {extent}")
+
+
+def scatter(gpu: Gpu, x: Tensor, indices: tuple[Index, ...], values: Tensor) -> None:
+    writes = math.prod(_block(x[2], x[3]))
+    places = math.prod(index[1] for index in indices)
+    bits = min(writes, places).bit_length() + 1 if writes > 1 else 0
+    claims, _owner = driver.allocate(gpu.index, _CLAIM_BYTES << bits)
+    if bits:
+        driver.clear(gpu.index, claims, _CLAIM_BYTES << bits)
+    for step in ["claim", "scatter"][not bits :]:
+        launch = _plan(gpu, step, values[1:], x[3], _layouts(indices), bits)
+        launch(values[0], x[0], claims, *[index[0][0] for index in indices])
+
+
+def _layouts(indices: tuple[Index, ...]) -> tuple[tuple[Dims, int, int], ...]:
+    return tuple((positions[3], extent, stride) for positions, extent, stride, _ in indices)
+
+
+def _block(shape: Dims, strides: Dims) -> Dims:
+    """The shape of the positions: the axes along which only they move the indexed side."""
+    return tuple(1 if stride else extent for extent, stride in zip(shape, strides, strict=True))
+
+
+@lru_cache(PLANS)
+def _plan(
+    gpu: Gpu,
+    step: str,
+    plain: tuple[DType, Dims, Dims],
+    strides: Dims,
+    indices: tuple[tuple[Dims, int, int], ...],
+    claim_bits: int,
+) -> Launch:
+    dtype, shape, plain_strides = plain
+    block = _block(shape, strides)
+    numbers = tuple(s * (n > 1) for n, s in zip(block, dense_strides(block, 1), strict=True))
+    position_strides, extents, steps = zip(*indices, strict=True)
+    operands = plain_strides, strides, numbers, *position_strides
+    walk = Walk(block if step == "claim" else shape, operands)
+    return Launch(
+        gpu,
+        "index",
+        f"Indexed<Step::{step}, {carrier(dtype)}, {len(indices)}, {walk.c_type}>",
+        gpu.blocks_for(walk.size),
+        3 + len(indices),
+        count=walk.size,
+        claim_bits=claim_bits,
+        extent=extents,
+        stride=steps,
+        walk=walk,
+    )

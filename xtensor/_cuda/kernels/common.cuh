@@ -1,0 +1,123 @@
+// What all kernels share.
+//
+// A kernel is a struct of 64-bit words that travels by value: first its addresses, in `data`, then
+// its sizes. Python packs the words, and asserts each member's offset when it compiles the kernel.
+// Every block has kThreads threads, and every function is a device function.
+#pragma once
+
+#ifdef __CUDACC_RTC__
+#define __builtin_memcpy memcpy
+#define XT_OFFSET(Struct, member) __INTADDR__(&((Struct*)0)->member)  // NVRTC 12 has no offsetof
+#else
+#define XT_OFFSET __builtin_offsetof
+#endif
+
+#include "_ops/apply.h"
+#include "_ops/fold.h"
+#include "_ops/order.h"
+
+namespace xt::cuda {
+namespace {
+
+using namespace ops;
+using i64 = long long;
+using u64 = unsigned long long;
+
+constexpr int kThreads = 256;
+constexpr int kWarp = 32;
+
+inline i64 first_thread() { return i64{blockIdx.x} * kThreads + threadIdx.x; }
+inline i64 all_threads() { return i64{gridDim.x} * kThreads; }
+
+// Items that are read or written in one access. Imported bools may hold any byte.
+template <class T, int Count>
+struct alignas(Count * sizeof(T)) Pack {
+  Either<is_same<T, bool>, unsigned char, T> items[Count];
+};
+
+template <class T, int Count>
+Pack<T, Count> load_pack(const char* from) {
+  return *reinterpret_cast<const Pack<T, Count>*>(from);
+}
+template <class T>
+T load(const char* from) {
+  return T(load_pack<T, 1>(from).items[0]);
+}
+template <class T>
+void store(char* to, T value) {
+  *reinterpret_cast<Pack<T, 1>*>(to) = {{value}};
+}
+
+// An index space that N strided operands share, axis 0 innermost. Unless it is `Large`, it has
+// under 2**31 positions, and dividing one by an extent is a multiplication and a shift.
+template <int N, int Rank, bool Large>
+struct Walk {
+  i64 extent[Rank], magic[Rank], shift[Rank], stride[Rank][N];
+
+  struct Place {
+    i64 offset[N];
+    i64 column;  // the coordinate on axis 0
+  };
+
+  Place at(i64 position) const {
+    Place place{};
+    Either<Large, u64, unsigned> rest = position;
+#pragma unroll
+    for (int axis = 0; axis < Rank; ++axis) {
+      auto coordinate = rest;
+      if (axis + 1 < Rank) {
+        rest = Large ? rest / u64(extent[axis])
+                     : (__umulhi(rest, magic[axis]) + unsigned(rest)) >> shift[axis];
+        coordinate -= rest * decltype(rest)(extent[axis]);
+      }
+      if (axis == 0) place.column = coordinate;
+#pragma unroll
+      for (int k = 0; k < N; ++k) place.offset[k] += i64(coordinate) * stride[axis][k];
+    }
+    return place;
+  }
+};
+
+// The `value` that lane `source` of this warp holds. The whole warp must call this.
+template <class T>
+T shuffle(T value, int source) {
+  unsigned words[(sizeof(T) + 3) / 4] = {};
+  __builtin_memcpy(words, &value, sizeof value);
+#pragma unroll
+  for (unsigned& word : words) word = __shfl_sync(~0u, word, source);
+  __builtin_memcpy(static_cast<void*>(&value), words, sizeof value);
+  return value;
+}
+
+template <class Lane>
+struct Prefix {
+  Lane before;  // the fold of the threads before this one
+  Lane total;   // the fold of the whole block
+};
+
+// The whole block must call this.
+template <class F>
+Prefix<typename F::Lane> block_scan(typename F::Lane value) {
+  using Lane = typename F::Lane;
+  __shared__ Lane warps[kThreads / kWarp];
+  const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
+#pragma unroll
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const Lane earlier = shuffle(value, (lane - distance) & (kWarp - 1));
+    if (lane >= distance) value = F::combine(earlier, value);
+  }
+  const Lane previous = shuffle(value, (lane - 1) & (kWarp - 1));
+  __syncthreads();  // an earlier call may still be reading
+  if (lane == kWarp - 1) warps[warp] = value;
+  __syncthreads();
+  Prefix<Lane> result{F::neutral(), F::neutral()};
+#pragma unroll
+  for (int i = 0; i < kThreads / kWarp; ++i) {
+    if (i == warp) result.before = lane ? F::combine(result.total, previous) : result.total;
+    result.total = F::combine(result.total, warps[i]);
+  }
+  return result;
+}
+
+}  // namespace
+}  // namespace xt::cuda

@@ -1,0 +1,73 @@
+// Gather and scatter. In their walks, the positions follow three operands: the plain side, the
+// indexed side, and the number of each combination of positions in row-major order.
+#pragma once
+
+#include "common.cuh"
+
+namespace xt::cuda {
+namespace {
+
+enum class Step { gather, claim, scatter };
+
+// Of several writes to one place the last must win. So a scatter first claims each place, in a
+// zeroed hash table, for the highest number that aims at it.
+struct Claim {
+  u64 key;
+  u64 number;
+};
+
+template <Step Kind, class Item, int Indices, class Space>
+struct Indexed {
+  char* data[3 + Indices];  // plain side, indexed side, error report or claims, positions
+  i64 count;
+  i64 claim_bits;  // the table has 2**claim_bits entries, or none if that is 0
+  i64 extent[Indices], stride[Indices];
+  Space walk;
+
+  // The report is (1 + which index, position), and the first thread to fail fills it.
+  void report(int which, i64 position) const {
+    u64* words = reinterpret_cast<u64*>(data[2]);
+    if (Kind == Step::gather && words && atomicCAS(words, 0, 1 + which) == 0) words[1] = position;
+  }
+
+  Claim* find_claim(i64 displacement) const {
+    Claim* claims = reinterpret_cast<Claim*>(data[2]);
+    const u64 key = 2 * u64(displacement) + 1, mask = (u64{1} << claim_bits) - 1;
+    for (u64 slot = key * 0x9e3779b97f4a7c15 >> (64 - claim_bits);; slot = (slot + 1) & mask) {
+      const u64 held = Kind == Step::claim ? atomicCAS(&claims[slot].key, 0, key) : claims[slot].key;
+      if (held == 0 || held == key) return &claims[slot];
+    }
+  }
+
+  void operator()() const {
+    for (i64 index = first_thread(); index < count; index += all_threads()) {
+      const auto place = walk.at(index);
+      i64 displacement = 0;
+      bool valid = true;
+#pragma unroll
+      for (int k = 0; k < Indices; ++k) {
+        const i64 given = load<i64>(data[3 + k] + place.offset[3 + k]);
+        const i64 position = given < 0 ? given + extent[k] : given;
+        if (u64(position) >= u64(extent[k])) {
+          report(k, given);
+          valid = false;
+        }
+        displacement += u64(position) * stride[k];
+      }
+      if (!valid) continue;
+      char* near = data[0] + place.offset[0];
+      char* far = data[1] + place.offset[1] + displacement;
+      const u64 number = place.offset[2];
+      if constexpr (Kind == Step::gather) {
+        store(near, load<Item>(far));
+      } else if constexpr (Kind == Step::claim) {
+        atomicMax(&find_claim(displacement)->number, number);
+      } else if (claim_bits == 0 || find_claim(displacement)->number == number) {
+        store(far, load<Item>(near));
+      }
+    }
+  }
+};
+
+}  // namespace
+}  // namespace xt::cuda

@@ -1,0 +1,138 @@
+"""Tensors as the core hands them over, and the index spaces that kernels walk."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+Dims: TypeAlias = tuple[int, ...]
+# An address (or the bytes of an immediate scalar), dtype, shape and strides in bytes.
+Tensor: TypeAlias = tuple[Any, DType, Dims, Dims]
+
+INT64 = np.dtype(np.int64)
+
+# Work on fewer items is bound by the launch, so it shares one general kernel, compiled once.
+SMALL = 2**14
+# From this many positions on, a walk divides in 64 bits.
+LARGE = 2**31
+
+_C_TYPES = {
+    "bool": "bool",
+    "int8": "signed char",
+    "uint8": "unsigned char",
+    "int16": "short",
+    "uint16": "unsigned short",
+    "int32": "int",
+    "uint32": "unsigned",
+    "int64": "i64",
+    "uint64": "u64",
+    "float16": "Float16",
+    "bfloat16": "BFloat16",
+    "float32": "float",
+    "float64": "double",
+    "complex64": "Complex<float>",
+    "complex128": "Complex<double>",
+}
+
+
+def c_type(dtype: DType) -> str:
+    return _C_TYPES[dtype.name]
+
+
+def type_code(dtype: DType) -> int:
+    return list(_C_TYPES).index(dtype.name)
+
+
+def unsigned(dtype: DType) -> DType:
+    return np.dtype(f"u{dtype.itemsize}")
+
+
+def carrier(dtype: DType) -> str:
+    """One type for each size, for kernels that only move items."""
+    return c_type(dtype if dtype.itemsize > 8 else unsigned(dtype))
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def dense_strides(shape: Dims, itemsize: int) -> Dims:
+    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def byte_bounds(shape: Dims, strides: Dims, itemsize: int) -> tuple[int, int]:
+    """The range of bytes that the elements touch, from the first element's address."""
+    if 0 in shape:
+        return 0, 0
+    reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
+    return sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches) + itemsize
+
+
+def broadcast_strides(shape: Dims, strides: Dims, rank: int) -> Dims:
+    own = [0 if extent == 1 else stride for extent, stride in zip(shape, strides, strict=True)]
+    return (0,) * (rank - len(own)) + tuple(own)
+
+
+class Axis(NamedTuple):
+    extent: int
+    strides: Dims  # one for each operand
+
+
+class Walk:
+    """Axes that several operands share, the innermost first, merged where all step evenly."""
+
+    def __init__(
+        self,
+        shape: Dims,
+        strides: Sequence[Dims],
+        axes: Iterable[int] | None = None,
+        order_by: int | None = None,
+    ) -> None:
+        chosen = sorted(range(len(shape)) if axes is None else axes, reverse=True)
+        found = [Axis(shape[i], tuple(s[i] for s in strides)) for i in chosen if shape[i] != 1]
+        if order_by is not None:
+            found.sort(key=lambda axis: abs(axis.strides[order_by]) or math.inf)
+        self.axes = found[:1] or [Axis(1, (0,) * len(strides))]
+        for axis in found[1:]:
+            inner = self.axes[-1]
+            if axis.strides == tuple(inner.extent * stride for stride in inner.strides):
+                self.axes[-1] = Axis(inner.extent * axis.extent, inner.strides)
+            else:
+                self.axes.append(axis)
+        self.small = self.size < SMALL
+
+    @property
+    def size(self) -> int:
+        return math.prod(axis.extent for axis in self.axes)
+
+    def is_packed(self, operand: int, itemsize: int, count: int, *offsets: int) -> bool:
+        """Whether `count` neighbours can be one aligned access, from any of these offsets."""
+        outer = [axis.strides[operand] for axis in self.axes[1:]]
+        aligned = all(n % (count * itemsize) == 0 for n in (*outer, *offsets))
+        return aligned and self.axes[0].strides[operand] == itemsize
+
+    def group_innermost(self, count: int, extent: int) -> None:
+        """Step along the innermost axis `count` items at a time, `extent` times."""
+        self.axes[0] = Axis(extent, tuple(count * stride for stride in self.axes[0].strides))
+
+    def _padded(self) -> list[Axis]:
+        # Few ranks are compiled, so that similar layouts share a kernel.
+        rank = len(self.axes)
+        rank = rank if rank <= 2 and not self.small else 4 * ceil_div(rank, 4)
+        return self.axes + [Axis(1, (0,) * len(self.axes[0].strides))] * (rank - len(self.axes))
+
+    @property
+    def c_type(self) -> str:
+        large = "true" if self.size >= LARGE else "false"
+        return f"Walk<{len(self.axes[0].strides)}, {len(self._padded())}, {large}>"
+
+    @property
+    def words(self) -> list[int]:
+        """The members of the kernels' Walk."""
+        axes = self._padded()
+        extents = [axis.extent for axis in axes]
+        shifts = [(extent - 1).bit_length() for extent in extents]
+        magics = [(2**s - n << 32) // n + 1 for n, s in zip(extents, shifts, strict=True)]
+        return extents + magics + shifts + [stride for axis in axes for stride in axis.strides]
