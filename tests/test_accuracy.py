@@ -1,4 +1,4 @@
-"""The real functions stay within 2 ULP over their whole range, and get the special cases right."""
+"""On the CPU, the real functions stay within 2 ULP over their whole range, special cases too."""
 
 import mpmath
 import numpy as np
@@ -19,7 +19,10 @@ EXACT = [
 # Per region of the range. A float64 reference costs a call to mpmath.
 SAMPLES = {np.float32: 20_000, np.float64: 400}
 
-pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+pytestmark = [
+    pytest.mark.usefixtures("on_the_cpu"),
+    pytest.mark.parametrize("dtype", [np.float32, np.float64]),
+]
 
 
 @pytest.fixture(autouse=True)

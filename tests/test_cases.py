@@ -28,10 +28,12 @@ def test_a_broadcast_refuses_writes():
     assert x.tolist() == [1, 2, 3]
 
 
+@pytest.mark.real_gpu
 def test_float32_sums_do_not_stall():
     assert xt.sum(xt.ones((20_000_000, 2), dtype=xt.float32), axis=0).tolist() == [2e7, 2e7]
 
 
+@pytest.mark.real_gpu
 def test_positions_beyond_32_bits():
     x = xt.zeros(2**31 + 1, dtype=xt.int8)
     x[-1] = 1
@@ -90,6 +92,7 @@ THREADED = {
 }
 
 
+@pytest.mark.usefixtures("on_the_cpu")
 @pytest.mark.parametrize("name", THREADED)
 @pytest.mark.parametrize("shape", [(50_001, 3), (390, 401)], ids=str)
 def test_results_do_not_depend_on_the_number_of_threads(shape, name):

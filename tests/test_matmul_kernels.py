@@ -8,6 +8,8 @@ import pytest
 
 import xtensor as xt
 
+pytestmark = pytest.mark.usefixtures("on_the_cpu")
+
 FLOATS = ["float32", "float64"]
 EXACT = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 

@@ -103,7 +103,9 @@ def test_everything_works_after_memory_has_run_out():
 def test_a_bad_index_is_an_index_error_and_no_fault(bad):
     x, positions = xt.zeros((4, 5)), xt.asarray([0] * 1000 + [bad])
     for use in x.__getitem__, lambda key: x.__setitem__(key, 1):
-        with pytest.raises(IndexError, match=f"index {bad} is out of bounds for axis 1 with size 5"):
+        with pytest.raises(
+            IndexError, match=f"index {bad} is out of bounds for axis 1 with size 5"
+        ):
             use((slice(None), positions))
     assert not xt.any(x)
 

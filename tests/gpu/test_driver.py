@@ -59,7 +59,9 @@ class Checked:
                 assert isinstance(value, int) and low <= value < high, (real, name, value)
         self._log.append((real.__name__, given))
         result = self._results.get(real.__name__, real if inspect.isclass(real) else None)
-        return Checked(result, self._results, self._log, True) if inspect.isclass(result) else result
+        return (
+            Checked(result, self._results, self._log, True) if inspect.isclass(result) else result
+        )
 
     def __enter__(self):
         assert hasattr(self._real, "__enter__")
@@ -134,7 +136,9 @@ def test_every_function_is_checked_and_simulated(real_driver):
     elsewhere = {"compiler_version", "compile_kernel", "launch", "gemm", "wrap", "unwrap"}
     assert set(real) == set(ARGUMENTS) | elsewhere
     parameters = {name: list(inspect.signature(f).parameters) for name, f in real.items()}
-    assert parameters == {n: list(inspect.signature(f).parameters) for n, f in functions_of(simulated).items()}
+    assert parameters == {
+        n: list(inspect.signature(f).parameters) for n, f in functions_of(simulated).items()
+    }
 
 
 def test_the_arguments_of_a_launch_go_as_one_struct_by_value(checked):
@@ -158,7 +162,9 @@ def test_the_arguments_of_a_launch_go_as_one_struct_by_value(checked):
     ],
 )
 def test_gemm(checked, dtype, code, compute):
-    checked.driver.gemm(0, np.dtype(dtype), (2, 3, 4, 5), (16, True, 6, 60), (32, False, 7, 70), 48, False)
+    checked.driver.gemm(
+        0, np.dtype(dtype), (2, 3, 4, 5), (16, True, 6, 60), (32, False, 7, 70), 48, False
+    )
     (given,) = [given for name, given in checked.log if name == "gemmStridedBatchedEx"]
     code = getattr(checked.cupy.cuda.runtime, f"CUDA_{code}")
     expected = {

@@ -67,7 +67,9 @@ def test_a_host_consumer_gets_a_copy():
 
 def test_misaligned_device_memory_is_copied_and_never_faults():
     raw = xt.asarray(np.frombuffer(bytes(3) + np.arange(4.0).tobytes(), np.uint8))
-    shifted = described(raw, typestr="<f8", shape=(4,), strides=None, data=(raw.data_ptr + 3, False))
+    shifted = described(
+        raw, typestr="<f8", shape=(4,), strides=None, data=(raw.data_ptr + 3, False)
+    )
     for convert, source in [
         (xt.from_dlpack, lambda: producer_of(raw, shape=(4,), byte_offset=3)),
         (xt.asarray, lambda: shifted),

@@ -23,7 +23,11 @@ def index_width(request, monkeypatch, fresh_plans):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_maps_with_packed_repeated_and_strided_operands(layout, dtype, index_width):
     for shape in (130, 128), (3, 5, 1103):
-        a, row, column = whole(shape, dtype), whole(shape[-1], dtype), whole((*shape[:-1], 1), dtype)
+        a, row, column = (
+            whole(shape, dtype),
+            whole(shape[-1], dtype),
+            whole((*shape[:-1], 1), dtype),
+        )
         assert_matches(make(a, layout) * make(row) + make(column) + 1, a * row + column + 1)
 
 
@@ -62,7 +66,14 @@ def test_reductions_along_and_across_in_teams_and_parts(shape, axis, name, index
 
 @pytest.mark.parametrize(
     ("shape", "axis"),
-    [((100_003,), 0), ((3, 9001), 1), ((9001, 3), 0), ((40, 2100), 0), ((2100, 5), 1), ((40, 70), 1)],
+    [
+        ((100_003,), 0),
+        ((3, 9001), 1),
+        ((9001, 3), 0),
+        ((40, 2100), 0),
+        ((2100, 5), 1),
+        ((40, 70), 1),
+    ],
     ids=str,
 )
 def test_scans_in_segments_and_side_by_side(shape, axis, index_width):
@@ -79,7 +90,9 @@ def test_compaction(size, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float64"])
-@pytest.mark.parametrize(("shape", "k"), [((70_001,), 300), ((3, 9000), 5), ((40, 50), 50), ((3000,), 1500)])
+@pytest.mark.parametrize(
+    ("shape", "k"), [((70_001,), 300), ((3, 9000), 5), ((40, 50), 50), ((3000,), 1500)]
+)
 def test_top_k_in_one_or_more_rounds(shape, k, dtype):
     values = sample(shape, dtype, "wild")
     for mode, sign in ("largest", -1), ("smallest", 1):
@@ -99,7 +112,9 @@ def test_the_last_of_many_writes_to_one_place_wins(dtype, index_width):
     assert_matches(x[:, make(rows), make(columns)], expected[:, rows, columns])
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", BFLOAT16, "float32", "complex64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint64", "float16", BFLOAT16, "float32", "complex64"]
+)
 @pytest.mark.parametrize(
     "shapes",
     [((17, 33), (33, 18)), ((2, 3, 4, 5), (5, 6)), ((3, 1, 4, 5), (2, 5, 1)), ((5,), (3, 5, 4))],
@@ -126,7 +141,9 @@ def test_a_stack_with_one_right_matrix_is_one_product_without_tf32(calls, monkey
     a @ b
     monkeypatch.setenv("XTENSOR_CUDA_TF32", "1")
     a @ b
-    assert [(call[3], call[-1]) for call in calls] == [((1, 3, 24, 5), tf32) for tf32 in (False, True)]
+    assert [(call[3], call[-1]) for call in calls] == [
+        ((1, 3, 24, 5), tf32) for tf32 in (False, True)
+    ]
 
 
 @pytest.mark.real_gpu

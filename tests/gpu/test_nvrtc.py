@@ -87,7 +87,7 @@ def sources(monkeypatch, fresh_plans):
 
 @pytest.fixture
 def compile_all(sources, real_driver, request):
-    """Under `--share`, it takes one kernel of each family, in this dtype where there is a choice."""
+    """Under `--share`, it takes one kernel of each family, in this dtype if there is a choice."""
 
     def compile_them(dtype):
         families = defaultdict(list)

@@ -33,7 +33,7 @@ def run(body, x, monkeypatch):
         ("items[t + 1] = 0;", "write of 4 bytes out of bounds, by thread 255"),
         ("items[t] = items[t - 1];", "read of 4 bytes out of bounds, by thread 0"),
         ("items[0] = load<int>(data[0] + t);", "misaligned"),
-("items[0] = load_pack<int, 4>(data[0] + 4 * t % 64).items[t % 4];", "misaligned"),
+        ("items[0] = load_pack<int, 4>(data[0] + 4 * t % 64).items[t % 4];", "misaligned"),
         ("items[0] = load_pack<int, 4>(data[0] + 1024).items[t % 4];", "out of bounds"),
         ("if (t < 64) __syncthreads();", "part of a block reached a barrier"),
         ("if (t % 2) items[t] = shuffle(t, 0);", "part of a warp reached a shuffle"),

@@ -14,7 +14,12 @@ CXX = os.environ.get("CXX", "c++")
 # Signed overflow wraps on a GPU, and its compiler is told not to fuse.
 KERNEL_FLAGS = [
     *("-std=c++20", "-O1", "-fPIC", "-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing", "-w"),
-    *("-fsanitize=thread", "-fno-exceptions", "-fno-threadsafe-statics", "-fvisibility=hidden"),
+    *(
+        "-fsanitize=thread,alignment",
+        "-fno-exceptions",
+        "-fno-threadsafe-statics",
+        "-fvisibility=hidden",
+    ),
 ]
 ENTRY = """
 extern __attribute__((visibility("hidden"))) char __ehdr_start[], _end[];
@@ -51,7 +56,16 @@ def _include_folder(headers):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     (folder / "all.h").write_text(f'#include "{HERE / "prelude.h"}"\n#include "common.cuh"\n')
-    _run(*KERNEL_FLAGS, "-I", folder, "-x", "c++-header", folder / "all.h", "-o", folder / "all.h.gch")
+    _run(
+        *KERNEL_FLAGS,
+        "-I",
+        folder,
+        "-x",
+        "c++-header",
+        folder / "all.h",
+        "-o",
+        folder / "all.h.gch",
+    )
     return folder
 
 

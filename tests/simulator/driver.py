@@ -32,7 +32,9 @@ def _solve(a, b):
     return np.linalg.solve(a, b)
 
 
-library = SimpleNamespace(fft=np.fft, linalg=SimpleNamespace(**{**vars(np.linalg), "solve": _solve}))
+library = SimpleNamespace(
+    fft=np.fft, linalg=SimpleNamespace(**{**vars(np.linalg), "solve": _solve})
+)
 
 
 class _Allocation:

@@ -176,14 +176,19 @@ unsigned __shfl_sync(unsigned, unsigned value, int source) {
   return self.received;
 }
 
-#define ACCESSES(size)                                                             \
-  void __tsan_read##size(void* at) { check(at, size, size, "a read"); }            \
-  void __tsan_write##size(void* at) { check(at, size, size, "a write"); }          \
-  void __tsan_unaligned_read##size(void* at) { check(at, size, 1, "a read"); }     \
+#define ACCESSES(size)                                                         \
+  void __tsan_read##size(void* at) { check(at, size, size, "a read"); }        \
+  void __tsan_write##size(void* at) { check(at, size, size, "a write"); }      \
+  void __tsan_unaligned_read##size(void* at) { check(at, size, 1, "a read"); } \
   void __tsan_unaligned_write##size(void* at) { check(at, size, 1, "a write"); }
-ACCESSES(1) ACCESSES(2) ACCESSES(4) ACCESSES(8) ACCESSES(16)
-void __tsan_read_range(void* at, size_t size) { check(at, size, 1, "a read"); }
+ACCESSES(1)
+ACCESSES(2) ACCESSES(4) ACCESSES(8) ACCESSES(16) void __tsan_read_range(void* at, size_t size) {
+  check(at, size, 1, "a read");
+}
 void __tsan_write_range(void* at, size_t size) { check(at, size, 1, "a write"); }
+// The optimiser may narrow a wide access before it is reported, so alignment is checked by type
+// too.
+void __ubsan_handle_type_mismatch_v1(void*, void* at) { check(at, 1, UINTPTR_MAX, "an access"); }
 void __tsan_init() {}
 void __tsan_func_entry(void*) {}
 void __tsan_func_exit() {}

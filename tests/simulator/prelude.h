@@ -43,10 +43,10 @@ T atomicCAS(T* address, decltype(T()) expected, decltype(T()) value) {
   return atomically(address, [=](T old) { return old == expected ? value : old; });
 }
 
-#define UNARY(name)                                          \
+#define UNARY(name)                                             \
   inline float name(float a) { return __builtin_##name##f(a); } \
   extern "C" double name(double) noexcept;
-#define BINARY(name)                                                     \
+#define BINARY(name)                                                        \
   inline float name(float a, float b) { return __builtin_##name##f(a, b); } \
   extern "C" double name(double, double) noexcept;
 

@@ -41,7 +41,8 @@ class Backend {
   virtual void download(char* host, const char* from, int64_t nbytes) = 0;
 
   // From device number `peer` of the same kind. A back end with only one device is never asked.
-  virtual void copy_from_peer(char* /*to*/, const char* /*from*/, int /*peer*/, int64_t /*nbytes*/) {}
+  virtual void copy_from_peer(char* /*to*/, const char* /*from*/, int /*peer*/,
+                              int64_t /*nbytes*/) {}
 
   // out = op(in...), computed in `dtype`. Inputs broadcast to out's shape; inputs and output may
   // have any dtype, and are cast on the way. An input overlaps `out` exactly or not at all.
@@ -66,7 +67,8 @@ class Backend {
   // All tensors have one shape, and each element of `x` is displaced by its positions times their
   // strides. A gather reports bad positions, but need not wait to do so if they are `trusted`.
   // Those of a scatter have been checked, and of several writes to one place the last wins.
-  virtual void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices, bool trusted) = 0;
+  virtual void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices,
+                      bool trusted) = 0;
   virtual void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) = 0;
 
   // How many items of a contiguous mask are set, and those items of a contiguous `x`, or without

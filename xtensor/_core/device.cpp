@@ -60,7 +60,9 @@ Device* dlpack_device(int32_t type, int32_t index) {
 
 DType default_float() { return to_dtype(default_setting(0)); }
 
-void bind_devices(PyObject* module) { define_function<register_device>(module, "register_device");
- define_function<default_device>(module, "default_device"); }
+void bind_devices(PyObject* module) {
+  define_function<register_device>(module, "register_device");
+  define_function<default_device>(module, "default_device");
+}
 
 }  // namespace xt

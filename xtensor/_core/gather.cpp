@@ -70,7 +70,8 @@ struct Selection {
   }
 };
 
-Ref gather_into_new(Array* x, const Tensor& elements, std::span<const Index> indices, bool trusted) {
+Ref gather_into_new(Array* x, const Tensor& elements, std::span<const Index> indices,
+                    bool trusted) {
   ArrayRef result = new_array(elements.shape, elements.dtype, x->device());
   if (const int64_t size = result->tensor.size()) {
     const KernelScope scope(x->device(), size);
@@ -90,7 +91,8 @@ Ref gather_along(ArrayRef x, ArrayRef positions, int64_t given_axis, bool truste
   const int axis = normalize_axis(given_axis, x->tensor.ndim());
   require_positions(x, positions);
   if (positions->tensor.ndim() != x->tensor.ndim()) {
-    fail(ErrorType::value, "shapes ", x->tensor.shape, " and ", positions->tensor.shape, " differ in length");
+    fail(ErrorType::value, "shapes ", x->tensor.shape, " and ", positions->tensor.shape,
+         " differ in length");
   }
   Index index{{}, x->tensor.shape[axis], x->tensor.strides[axis], axis};
   Tensor lines = x->tensor;

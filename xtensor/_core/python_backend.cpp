@@ -51,7 +51,8 @@ class PythonBackend final : public Backend {
   }
   void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) override {
     dtype = working_dtype(op, dtype);
- forward("map", info(op).name, dtype, result_dtype(op, dtype), pack(&out), pack(std::span(in, info(op).arity)));
+    forward("map", info(op).name, dtype, result_dtype(op, dtype), pack(&out),
+            pack(std::span(in, info(op).arity)));
   }
   void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
               const Tensor* centre) override {
@@ -59,7 +60,8 @@ class PythonBackend final : public Backend {
     for (int axis = 0; axis < x.ndim(); ++axis) {
       if (contains(axes, axis)) listed.push_back(axis);
     }
-    forward("reduce", name(op), working_dtype(op, dtype), pack(&out), pack(&x), listed, pack(centre));
+    forward("reduce", name(op), working_dtype(op, dtype), pack(&out), pack(&x), listed,
+            pack(centre));
   }
   void scan(Reduction op, const Tensor& out, const Tensor& x) override {
     forward("scan", name(op), working_dtype(op, out.dtype), pack(&out), pack(&x));
@@ -73,7 +75,8 @@ class PythonBackend final : public Backend {
   void search(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right) override {
     forward("search", pack(&out), pack(&sorted), pack(&values), right);
   }
-  void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices, bool trusted) override {
+  void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices,
+              bool trusted) override {
     forward("gather", pack(&out), pack(&x), pack(indices), trusted);
   }
   void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) override {

@@ -18,7 +18,8 @@ class CpuBackend final : public Backend {
   void argsort(const Tensor& out, const Tensor& x, bool descending) override;
   void top_k(const Tensor& out, const Tensor& x, bool largest) override;
   void search(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right) override;
-  void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices, bool trusted) override;
+  void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices,
+              bool trusted) override;
   void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) override;
   int64_t count(const Tensor& mask) override;
   void compact(const Tensor& out, const Tensor* x, const Tensor& mask) override;

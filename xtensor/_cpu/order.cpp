@@ -162,7 +162,8 @@ auto visit_real(DType dtype, const Visitor& visitor) {
   });
 }
 
-void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&, Order), Order order) {
+void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&, Order),
+                   Order order) {
   const int last = x.ndim() - 1;
   const Walk lines(x.shape, {&out, &x}, ~(Axes{1} << last));
   parallel_ranges(lines.size(), kGrain / 4 / x.shape[last] + 1, [&](int64_t begin, int64_t end) {
@@ -178,11 +179,13 @@ void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&,
 }  // namespace
 
 void CpuBackend::argsort(const Tensor& out, const Tensor& x, bool descending) {
-  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &sort_line<T>; }), descending ? Order::descending : Order::ascending);
+  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &sort_line<T>; }),
+                descending ? Order::descending : Order::ascending);
 }
 
 void CpuBackend::top_k(const Tensor& out, const Tensor& x, bool largest) {
-  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &select_line<T>; }), largest ? Order::largest_first : Order::ascending);
+  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &select_line<T>; }),
+                largest ? Order::largest_first : Order::ascending);
 }
 
 void CpuBackend::search(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right) {

@@ -23,7 +23,14 @@ _PER_THREAD = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0"))
 _DEFAULT_STREAM = runtime.streamPerThread if _PER_THREAD else runtime.streamLegacy
 _UNREGISTERED_MEMORY = 0
 # cudaDataType, by the name of the dtype.
-_BLAS_TYPES = {"float32": 0, "float64": 1, "float16": 2, "complex64": 4, "complex128": 5, "bfloat16": 14}
+_BLAS_TYPES = {
+    "float32": 0,
+    "float64": 1,
+    "float16": 2,
+    "complex64": 4,
+    "complex128": 5,
+    "bfloat16": 14,
+}
 _FULL_PRECISION_REDUCTIONS = 16  # CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
 
 

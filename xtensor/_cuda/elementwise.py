@@ -71,4 +71,6 @@ def _plan(gpu: Gpu, function: str, working: DType, result: DType, *layouts: Tens
     walk.group_innermost(count, ceil_div(columns, count))
     kernel = f"Map<{function}, {types}, {count}, {walk.c_type}, {', '.join(operands)}>"
     blocks = gpu.blocks_for(walk.size)
-    return Launch(gpu, "map", kernel, blocks, 8, packs=walk.size, columns=columns, step=steps, walk=walk)
+    return Launch(
+        gpu, "map", kernel, blocks, 8, packs=walk.size, columns=columns, step=steps, walk=walk
+    )

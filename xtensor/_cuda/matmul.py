@@ -53,7 +53,9 @@ def _blas_layout(itemsize: int, shape: Dims, strides: Dims) -> tuple[bool, int, 
         return None
     for inner, outer in (-1, -2), (-2, -1):
         leading = strides[outer] // itemsize if shape[outer] > 1 else shape[inner]
-        if (shape[inner] == 1 or strides[inner] == itemsize) and shape[inner] <= leading < BLAS_LIMIT:
+        if (shape[inner] == 1 or strides[inner] == itemsize) and shape[
+            inner
+        ] <= leading < BLAS_LIMIT:
             return inner == -2, leading, stack[0].strides[0] // itemsize
     return None
 

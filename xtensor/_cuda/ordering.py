@@ -75,7 +75,9 @@ def _plan_select(
 def _plan_rank(gpu: Gpu, key: DType, shape: Dims, strides: Dims) -> Launch:
     lines, count = _lines(shape, strides), math.prod(shape)
     kernel, blocks = f"Rank<{c_type(key)}, {lines.c_type}>", gpu.blocks_for(count)
-    return Launch(gpu, "order", kernel, blocks, 3, count=count, k=shape[-1], step=strides[-1], lines=lines)
+    return Launch(
+        gpu, "order", kernel, blocks, 3, count=count, k=shape[-1], step=strides[-1], lines=lines
+    )
 
 
 def search(gpu: Gpu, out: Tensor, ordered: Tensor, values: Tensor, right: bool) -> None:
@@ -83,6 +85,10 @@ def search(gpu: Gpu, out: Tensor, ordered: Tensor, values: Tensor, right: bool) 
 
 
 @lru_cache(PLANS)
-def _plan_search(gpu: Gpu, count: int, right: bool, dtype: DType, shape: Dims, strides: Dims) -> Launch:
+def _plan_search(
+    gpu: Gpu, count: int, right: bool, dtype: DType, shape: Dims, strides: Dims
+) -> Launch:
     kernel, blocks = f"Search<{c_type(dtype)}>", gpu.blocks_for(count)
-    return Launch(gpu, "order", kernel, blocks, 3, count=count, length=shape[0], step=strides[0], right=right)
+    return Launch(
+        gpu, "order", kernel, blocks, 3, count=count, length=shape[0], step=strides[0], right=right
+    )

@@ -42,7 +42,9 @@ def reduce(
     gpu: Gpu, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims, centre: Tensor | None
 ) -> None:
     layout = (x[0] % 16, *x[1:])
-    fold, merge, nbytes = _plan_reduce(gpu, op, working, layout, out[1], out[3], (centre or out)[3], axes)
+    fold, merge, nbytes = _plan_reduce(
+        gpu, op, working, layout, out[1], out[3], (centre or out)[3], axes
+    )
     totals, _owner = driver.allocate(gpu.index, nbytes) if merge else (0, None)
     fold(x[0], out[0], centre[0] if centre else 0, totals)
     if merge:
@@ -101,7 +103,10 @@ def _plan_reduce(
     )
     if parts == 1:
         return fold, None, 0
-    kernel, blocks = f"MergeParts<{state}, {out}, {kept.c_type}>", ceil_div(results * _WARP, THREADS)
+    kernel, blocks = (
+        f"MergeParts<{state}, {out}, {kept.c_type}>",
+        ceil_div(results * _WARP, THREADS),
+    )
     merge = Launch(gpu, "reduce", kernel, blocks, 2, results=results, parts=parts, kept=kept)
     return fold, merge, results * parts * _STATE_BYTES
 

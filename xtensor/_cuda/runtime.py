@@ -26,7 +26,9 @@ class CuPyRuntime:
     def adopt(self, result: Any) -> Array:
         address, array = driver.unwrap(self.index, result)
         device = Device(f"cuda:{self.index}")
-        x = _native.from_pointer(address, array.shape, array.strides, array.dtype, device, array, False)
+        x = _native.from_pointer(
+            address, array.shape, array.strides, array.dtype, device, array, False
+        )
         _native.set_shared(x, False)
         return x
 

@@ -34,7 +34,8 @@ struct Indexed {
     Claim* claims = reinterpret_cast<Claim*>(data[2]);
     const u64 key = 2 * u64(displacement) + 1, mask = (u64{1} << claim_bits) - 1;
     for (u64 slot = key * 0x9e3779b97f4a7c15 >> (64 - claim_bits);; slot = (slot + 1) & mask) {
-      const u64 held = Kind == Step::claim ? atomicCAS(&claims[slot].key, 0, key) : claims[slot].key;
+      const u64 held =
+          Kind == Step::claim ? atomicCAS(&claims[slot].key, 0, key) : claims[slot].key;
       if (held == 0 || held == key) return &claims[slot];
     }
   }

@@ -72,7 +72,8 @@ struct SmallMap {
     const i64 index = first_thread();
     if (index >= count) return;
     const auto [offset, column] = walk.at(index);
-    const Result result = Result(Function::apply(fetch<First, 1>(offset[1]), fetch<T, 2>(offset[2]), fetch<T, 3>(offset[3])));
+    const Result result = Result(Function::apply(fetch<First, 1>(offset[1]), fetch<T, 2>(offset[2]),
+                                                 fetch<T, 3>(offset[3])));
     char* out = data[0] + offset[0];
     visit(code[0], [=]<class Out>(Out) { store(out, convert<Out>(result)); });
   }
@@ -115,7 +116,8 @@ struct Map {
     } else if (In::kAccess != Access::unused) {
 #pragma unroll
       for (int i = 0; i < Count; ++i) {
-        if (i < valid) items[i] = convert<Working>(load<Stored>(data[2 * K] + offset + i * step[K]));
+        if (i < valid)
+          items[i] = convert<Working>(load<Stored>(data[2 * K] + offset + i * step[K]));
       }
     }
   }

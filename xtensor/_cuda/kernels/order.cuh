@@ -67,7 +67,8 @@ struct Select {
         const i64 slot = unsigned(before) + smaller(ties, bar.ties);
         if ((below || (tied && ties < bar.ties)) && slot < k) {
           reinterpret_cast<Key*>(data[2])[task * k + slot] = key;
-          reinterpret_cast<i64*>(data[3])[task * k + slot] = earlier ? earlier[line * length + i] : i;
+          reinterpret_cast<i64*>(data[3])[task * k + slot] =
+              earlier ? earlier[line * length + i] : i;
         }
       }
     }

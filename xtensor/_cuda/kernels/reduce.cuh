@@ -54,7 +54,8 @@ struct Reduce {
     const auto start = kept.at(result);
     const char* in = data[0] + start.offset[0];
     Lane centre = F::identity();
-    if constexpr (is_same<F, Deviation<T>>) centre = convert<T>(load<Out>(data[2] + start.offset[2]));
+    if constexpr (is_same<F, Deviation<T>>)
+      centre = convert<T>(load<Out>(data[2] + start.offset[2]));
     State total;
 #pragma unroll 4
     for (i64 index = first; index < packs; index += step) {
