@@ -11,6 +11,7 @@ WITHOUT_DATA = {
     *("empty_like", "ones_like", "zeros_like", "full_like", "broadcast_shapes", "from_dlpack"),
     *("can_cast", "finfo", "iinfo", "isdtype", "result_type", "__array_namespace_info__"),
     *("defaults", "set_defaults", "get_num_threads", "set_num_threads", "show_config"),
+    *("logspace", "frombuffer"),
 }
 
 
@@ -23,8 +24,15 @@ def _whole(x):
     return xt.astype(x, xt.int64)
 
 
+def _copied(x):
+    result = xt.empty_like(x)
+    xt.copyto(result, x[0])
+    return result
+
+
 _SPECIAL = {
     "asarray": lambda x: xt.asarray([x, x]),
+    "ascontiguousarray": lambda x: xt.ascontiguousarray(x.T),
     "astype": _whole,
     "broadcast_arrays": lambda x: xt.broadcast_arrays(x, x[0]),
     "broadcast_to": lambda x: xt.broadcast_to(x, (2, 3, 3)),
@@ -51,6 +59,16 @@ _SPECIAL = {
     "where": lambda x: xt.where(x > 1, x, 0),
     "x[mask]": lambda x: x[x > 1],
     "x[positions]": lambda x: x[[0, 1], None, [2, 0]],
+    "allclose": lambda x: xt.isclose(x, xt.allclose(x, x)),
+    "array_split": lambda x: xt.array_split(x, 2),
+    "copyto": _copied,
+    "einsum": lambda x: xt.einsum("ii,ij,kj->k", x, x, x),
+    "hstack": lambda x: xt.hstack([x, x]),
+    "pad": lambda x: xt.pad(xt.pad(x, 1, "reflect"), (0, 1)),
+    "quantile": lambda x: xt.quantile(x, [0.3, 0.9], axis=1),
+    "split": lambda x: xt.split(x, [1]),
+    "swapaxes": lambda x: xt.swapaxes(x, 0, 1),
+    "vstack": lambda x: xt.vstack([x, x[0]]),
     "complex @": lambda x: (x * 1j) @ x,
 }
 

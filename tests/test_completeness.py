@@ -10,7 +10,7 @@ import xtensor as xt
 from xtensor import _native
 
 CHAPTERS = ["creation", "data_types", "elementwise", "fft", "indexing", "linalg"]
-CHAPTERS += ["manipulation", "sorting", "statistics"]
+CHAPTERS += ["manipulation", "sorting", "statistics", "everyday", "memory"]
 # Tested with exchange and the runtime, where NumPy has no counterpart to compare with.
 ELSEWHERE = ["__array_namespace_info__", "from_dlpack", "defaults", "set_defaults", "show_config"]
 ELSEWHERE += ["get_num_threads", "set_num_threads"]
@@ -26,6 +26,8 @@ def _recorded():
 def _public_functions(module):
     for name in module.__all__:
         value = getattr(module, name)
+        if value is xt.cuda:  # tests/gpu has these
+            continue
         if inspect.ismodule(value):
             yield from _public_functions(value)
         elif callable(value) and not inspect.isclass(value):

@@ -60,7 +60,7 @@ def test_every_primitive_with_an_operand_is_seen():
     for call in CALLS.values():
         call(x)
     _native.transfer(x, x.device), _native.export(x), _native.ops.copy(x)
-    x[0, 0].item(), x.tolist()
+    x[0, 0].item(), x.tolist(), x.tobytes()
     x[[0]] = 1
     x[0] = 1
     defined = {p.name for p in gc.get_objects() if type(p) is _native.Primitive}

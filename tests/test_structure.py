@@ -27,7 +27,11 @@ USES = re.compile(
 
 @pytest.mark.parametrize("layer", MAY_USE)
 def test_imports_go_one_way(layer):
-    files = [path for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".h", ".cpp", ".cuh")]
+    files = [
+        path
+        for path in (PACKAGE / layer).rglob("*")
+        if path.suffix in (".py", ".h", ".cpp", ".cuh")
+    ]
     assert files
     for path in files:
         assert set(USES.findall(path.read_text())) <= MAY_USE[layer], path

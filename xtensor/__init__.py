@@ -6,6 +6,8 @@ from xtensor import _cpu  # noqa: F401  (registers the device, which the rest ne
 from xtensor import _native, cuda, fft, linalg
 from xtensor._core.device import Device
 from xtensor._namespace import methods as _methods  # noqa: F401
+from xtensor._namespace.assembly import array_split, hstack, pad, split, swapaxes, vstack
+from xtensor._namespace.closeness import allclose, isclose
 from xtensor._namespace.constants import (
     __array_api_version__,
     __version__,
@@ -29,6 +31,7 @@ from xtensor._namespace.constants import (
     uint64,
 )
 from xtensor._namespace.conversion import asarray, from_dlpack
+from xtensor._namespace.covariance import corrcoef, cov
 from xtensor._namespace.creation import (
     arange,
     empty,
@@ -37,6 +40,7 @@ from xtensor._namespace.creation import (
     full,
     full_like,
     linspace,
+    logspace,
     meshgrid,
     ones,
     ones_like,
@@ -46,6 +50,7 @@ from xtensor._namespace.creation import (
     zeros_like,
 )
 from xtensor._namespace.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
+from xtensor._namespace.einsum import einsum
 from xtensor._namespace.elementwise import (
     abs,
     acos,
@@ -135,7 +140,16 @@ from xtensor._namespace.manipulation import (
     tile,
     unstack,
 )
-from xtensor._namespace.products import matmul, matrix_transpose, tensordot, vecdot
+from xtensor._namespace.memory import (
+    _unpickle,  # noqa: F401
+    ascontiguousarray,
+    copyto,
+    frombuffer,
+)
+from xtensor._namespace.missing import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
+from xtensor._namespace.polar import angle, polar
+from xtensor._namespace.products import addmm, matmul, matrix_transpose, tensordot, vecdot
+from xtensor._namespace.quantiles import median, quantile
 from xtensor._namespace.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
 from xtensor._namespace.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from xtensor._namespace.settings import (
@@ -171,13 +185,18 @@ __all__ = [
     "acos",
     "acosh",
     "add",
+    "addmm",
     "all",
+    "allclose",
+    "angle",
     "any",
     "arange",
     "argmax",
     "argmin",
     "argsort",
+    "array_split",
     "asarray",
+    "ascontiguousarray",
     "asin",
     "asinh",
     "astype",
@@ -203,9 +222,12 @@ __all__ = [
     "concat",
     "conj",
     "copysign",
+    "copyto",
+    "corrcoef",
     "cos",
     "cosh",
     "count_nonzero",
+    "cov",
     "cuda",
     "cumulative_prod",
     "cumulative_sum",
@@ -213,6 +235,7 @@ __all__ = [
     "diff",
     "divide",
     "e",
+    "einsum",
     "empty",
     "empty_like",
     "equal",
@@ -229,11 +252,13 @@ __all__ = [
     "floor",
     "floor_divide",
     "from_dlpack",
+    "frombuffer",
     "full",
     "full_like",
     "get_num_threads",
     "greater",
     "greater_equal",
+    "hstack",
     "hypot",
     "iinfo",
     "imag",
@@ -242,6 +267,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "isclose",
     "isdtype",
     "isfinite",
     "isin",
@@ -260,17 +286,25 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "logspace",
     "matmul",
     "matrix_transpose",
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
     "moveaxis",
     "multiply",
     "nan",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "negative",
     "newaxis",
     "nextafter",
@@ -278,11 +312,14 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "pad",
     "permute_dims",
     "pi",
+    "polar",
     "positive",
     "pow",
     "prod",
+    "quantile",
     "real",
     "reciprocal",
     "remainder",
@@ -300,6 +337,7 @@ __all__ = [
     "sin",
     "sinh",
     "sort",
+    "split",
     "sqrt",
     "square",
     "squeeze",
@@ -307,6 +345,7 @@ __all__ = [
     "std",
     "subtract",
     "sum",
+    "swapaxes",
     "take",
     "take_along_axis",
     "tan",
@@ -328,6 +367,7 @@ __all__ = [
     "unstack",
     "var",
     "vecdot",
+    "vstack",
     "where",
     "zeros",
     "zeros_like",

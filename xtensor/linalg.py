@@ -19,6 +19,7 @@ from xtensor._namespace.factorisations import (
 from xtensor._namespace.linear_algebra import (
     cross,
     diagonal,
+    lstsq,
     matrix_norm,
     matrix_power,
     matrix_rank,
@@ -40,6 +41,7 @@ __all__ = [
     "eigvals",
     "eigvalsh",
     "inv",
+    "lstsq",
     "matmul",
     "matrix_norm",
     "matrix_power",

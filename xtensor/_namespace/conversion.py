@@ -209,4 +209,6 @@ def _aligned(x: Array, copy: bool | None) -> Array:
         raise CopyNeededError(f"{x.dtype} data on {x.device} must be aligned, but copy=False")
     shape, strides = (*x.shape, x.itemsize), (*x.strides, 1)
     raw = _native.from_pointer(x.data_ptr, shape, strides, uint8, x.device, x, True).copy()
-    return _native.from_pointer(raw.data_ptr, x.shape, raw.strides[:-1], x.dtype, x.device, raw, False)
+    return _native.from_pointer(
+        raw.data_ptr, x.shape, raw.strides[:-1], x.dtype, x.device, raw, False
+    )

@@ -194,6 +194,27 @@ def linspace(
     return convert(values, dtype, None, None)
 
 
+def logspace(
+    start: Scalar,
+    stop: Scalar,
+    /,
+    num: int = 50,
+    *,
+    base: float = 10.0,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    endpoint: bool = True,
+) -> Array:
+    """`base` to the powers `linspace(start, stop, num)`, computed in double precision."""
+    first, last = _number("logspace", start), _number("logspace", stop)
+    wide = _native.result_type((float64, first, last))
+    powers = linspace(first, last, num, dtype=wide, device=device, endpoint=endpoint)
+    values = ops.pow(_number("logspace", base), powers)
+    if dtype is None:
+        dtype = _native.result_type((default_float(), 1j if values.dtype.kind == "c" else 1.0))
+    return convert(values, dtype, None, None)
+
+
 def eye(
     n_rows: int,
     n_cols: int | None = None,

@@ -6,7 +6,6 @@ from xtensor import _native
 from xtensor._namespace.arguments import along
 from xtensor._namespace.constants import int64
 from xtensor._namespace.conversion import beside
-from xtensor._namespace.creation import arange
 from xtensor._namespace.manipulation import flat, lines_of
 from xtensor._namespace.searching import nonzero
 from xtensor._namespace.types import ArrayLike

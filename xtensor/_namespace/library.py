@@ -9,7 +9,6 @@ from xtensor._namespace.conversion import convert, with_room
 from xtensor._namespace.data_types import floating_dtype, is_half
 from xtensor._native import Array, Primitive
 
-
 # The keywords that each function of a library is called with.
 LIBRARY_CALLS: dict[str, tuple[str, ...]] = {}
 # Each library has its own words for these.

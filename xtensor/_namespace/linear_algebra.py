@@ -2,7 +2,9 @@
 
 import math
 from operator import index
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from numpy.linalg import LinAlgError
 
 from xtensor import _native
 from xtensor._namespace.arguments import require_choice, require_matrices
@@ -80,9 +82,41 @@ def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
     """The pseudo-inverse, from the singular values that `matrix_rank` would count."""
     x = as_array(x)
     u, s, vh = svd(x, full_matrices=False)
-    kept = _significant(s, x, rtol)
-    inverted = kept / ops.where(kept, s, 1)
-    return ops.conj(vh.mT * inverted[..., None, :] @ u.mT)
+    return ops.conj(vh.mT * _inverted(s, _significant(s, x, rtol))[..., None, :] @ u.mT)
+
+
+def _inverted(values: Array, kept: Array) -> Array:
+    return kept / ops.where(kept, values, 1)
+
+
+class LstsqResult(NamedTuple):
+    solution: Array
+    residuals: Array
+    rank: Array
+    singular_values: Array
+
+
+def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: ArrayLike | None = None) -> LstsqResult:
+    """The shortest X that brings `x1 @ X` nearest to `x2`, a vector or a stack of matrices.
+
+    Singular values up to `rcond` times the largest count as zero; the default is `matrix_rank`'s.
+    `residuals` holds the sum of squared errors of each column, whatever the rank.
+    """
+    x1 = as_array(x1)
+    x2 = beside(x1, x2)
+    require_stack("lstsq", x1, square=False)
+    if x2.shape[-2:][:1] != x1.shape[-2:-1]:
+        raise LinAlgError(f"lstsq: shapes {x1.shape} and {x2.shape} differ in their rows")
+    x1, x2 = for_library(x1), for_library(x2)
+    x1 = convert(x1, _native.result_type((x1.dtype, x2.real.dtype)), None, None)
+    columns = x2[:, None] if x2.ndim == 1 else x2
+    u, s, vh = svd(x1, full_matrices=False)
+    kept = _significant(s, x1, rcond)
+    solution = ops.conj(vh.mT) @ (_inverted(s, kept)[..., None] * (ops.conj(u.mT) @ columns))
+    residuals = (abs(x1 @ solution - columns) ** 2).sum(axis=-2)
+    return LstsqResult(
+        solution[..., 0] if x2.ndim == 1 else solution, residuals, kept.sum(axis=-1), s
+    )
 
 
 def _largest(sizes: Array, axis: Axes | None, keepdims: bool) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._namespace import export, indexing, printing, settings, ufuncs
+from xtensor._namespace import export, indexing, memory, printing, settings, shorthands, ufuncs
 from xtensor._namespace.conversion import asarray, convert
 from xtensor._namespace.float64 import float64
 from xtensor._namespace.library import library_matmul
@@ -80,18 +80,26 @@ _METHODS: dict[str, Any] = {
     "__dlpack__": export.to_dlpack,
     "__dlpack_device__": export.dlpack_location,
     "__format__": printing.formatted,
+    "__reduce_ex__": memory.reduce_for_pickle,
     "__repr__": printing.represent,
     "__round__": rounded,
     "__str__": printing.to_text,
     "copy": copy,
     "item": item,
     "to_device": to_device,
+    "tobytes": memory.tobytes,
     "tolist": tolist,
+    **{method.__name__: method for method in shorthands.METHODS},
+}
+_PROPERTIES = {
+    "__cuda_array_interface__": property(export.cuda_array_interface),
+    **shorthands.PROPERTIES,
 }
 for _name, _method in _METHODS.items():
     _method.__name__, _method.__qualname__ = _name, f"Array.{_name}"
     setattr(Array, _name, _method)
-Array.__cuda_array_interface__ = property(export.cuda_array_interface)  # type: ignore[assignment, method-assign]
+for _name, _property in _PROPERTIES.items():
+    setattr(Array, _name, _property)
 
 _native.set_callbacks(
     asarray,

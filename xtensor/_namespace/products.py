@@ -6,15 +6,33 @@ from operator import index
 
 from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes, one_axis
-from xtensor._namespace.conversion import as_array, beside
-from xtensor._namespace.manipulation import moveaxis
-from xtensor._namespace.types import ArrayLike, Axes
+from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.manipulation import broadcast_shapes, moveaxis
+from xtensor._namespace.types import ArrayLike, Axes, Scalar
 from xtensor._native import Array, ops
 
 
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The matrix product `x1 @ x2`. Stacks broadcast, and a vector loses its axis."""
     return _native.matmul(x1, x2)
+
+
+def addmm(
+    c: ArrayLike, a: ArrayLike, b: ArrayLike, /, *, alpha: Scalar = 1, beta: Scalar = 1
+) -> Array:
+    """`beta * c + alpha * (a @ b)`. `c` broadcasts to the product; a `beta` of 0 ignores it."""
+    product = _native.matmul(a, b)
+    if type(c) not in (bool, int, float, complex):
+        c = beside(product, c)
+        if broadcast_shapes(c.shape, product.shape) != product.shape:
+            raise ValueError(f"addmm: shape {c.shape} does not broadcast to {product.shape}")
+    factors = [factor for factor in (alpha, beta) if factor != 1]
+    result = convert(product, _native.result_type((product, c, *factors)), None, None)
+    if alpha != 1:
+        result *= alpha
+    if beta != 0:
+        result += c if beta == 1 else ops.multiply(c, beside(result, beta, result.dtype))
+    return result
 
 
 def matrix_transpose(x: ArrayLike, /) -> Array:

@@ -55,14 +55,14 @@ def _wide_mean(name: str, x: Array, axis: Axes | None, keepdims: bool) -> tuple[
     return ops.divide(total, count, total), count
 
 
-def _narrowed(result: Array, x: Array) -> Array:
+def narrowed(result: Array, x: Array) -> Array:
     return convert(result, x.dtype, None, None) if is_half(x.dtype) else result
 
 
 def mean(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """The arithmetic mean, or NaN of no elements. Integers give float64."""
     x = as_array(x)
-    return _narrowed(_wide_mean("mean", x, axis, keepdims)[0], x)
+    return narrowed(_wide_mean("mean", x, axis, keepdims)[0], x)
 
 
 def _wide_variance(
@@ -85,7 +85,7 @@ def var(
 ) -> Array:
     """The summed squared distances from the mean, over `N - correction`; NaN unless that is > 0."""
     x = as_array(x)
-    return _narrowed(_wide_variance("var", x, axis, correction, keepdims), x)
+    return narrowed(_wide_variance("var", x, axis, correction, keepdims), x)
 
 
 def std(
@@ -93,7 +93,7 @@ def std(
 ) -> Array:
     """The square root of `var`."""
     x = as_array(x)
-    return _narrowed(ops.sqrt(_wide_variance("std", x, axis, correction, keepdims)), x)
+    return narrowed(ops.sqrt(_wide_variance("std", x, axis, correction, keepdims)), x)
 
 
 def _scanned(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:

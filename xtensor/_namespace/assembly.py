@@ -1,0 +1,134 @@
+"""NumPy's everyday ways to cut, join and pad arrays."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from operator import index
+from typing import Any, Literal
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._namespace.arguments import along, one_axis, require_choice
+from xtensor._namespace.conversion import as_array
+from xtensor._namespace.creation import arange
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array, ops
+
+
+def swapaxes(x: ArrayLike, axis1: int, axis2: int, /) -> Array:
+    """A view with two axes exchanged."""
+    x = as_array(x)
+    first, second = one_axis("swapaxes", axis1, x.ndim), one_axis("swapaxes", axis2, x.ndim)
+    order = list(range(x.ndim))
+    order[first], order[second] = second, first
+    return _native.permute_dims(x, order)
+
+
+def _split(name: str, x: Array, cuts: Any, axis: int) -> tuple[Array, ...]:
+    axis = one_axis(name, axis, x.ndim)
+    if hasattr(cuts, "tolist"):
+        cuts = cuts.tolist()
+    if isinstance(cuts, Sequence):
+        edges = [0, *map(index, cuts), x.shape[axis]]
+    else:
+        if index(cuts) < 1:
+            raise ValueError(f"{name}: needs at least 1 section, not {cuts}")
+        size, longer = divmod(x.shape[axis], cuts)
+        if longer and name == "split":
+            raise ValueError(f"split: {x.shape[axis]} elements make no {cuts} equal sections")
+        edges = (np.arange(cuts + 1) * size + np.arange(cuts + 1).clip(0, longer)).tolist()
+    return tuple(_native.index(x, along(axis, slice(*bounds))) for bounds in pairwise(edges))
+
+
+def split(x: ArrayLike, indices_or_sections: ArrayLike, /, axis: int = 0) -> tuple[Array, ...]:
+    """Views of so many equal sections along an axis, or of those between the given positions."""
+    return _split("split", as_array(x), indices_or_sections, axis)
+
+
+def array_split(
+    x: ArrayLike, indices_or_sections: ArrayLike, /, axis: int = 0
+) -> tuple[Array, ...]:
+    """`split`, except that the first sections may be one element longer than the rest."""
+    return _split("array_split", as_array(x), indices_or_sections, axis)
+
+
+def _at_least(ndim: int, arrays: Sequence[ArrayLike]) -> tuple[Array, ...]:
+    return tuple(x[(None,) * (ndim - x.ndim) + (...,)] for x in map(as_array, arrays))
+
+
+def hstack(arrays: Sequence[ArrayLike], /) -> Array:
+    """Join along the second axis, or vectors and numbers end to end."""
+    parts = _at_least(1, arrays)
+    return _native.concat(parts, int(bool(parts) and parts[0].ndim > 1))
+
+
+def vstack(arrays: Sequence[ArrayLike], /) -> Array:
+    """Join along the first axis. A vector counts as one row."""
+    return _native.concat(_at_least(2, arrays), 0)
+
+
+def _pairs(argument: str, given: Any, ndim: int) -> list[list[Any]]:
+    """A (before, after) pair for each axis."""
+    values = np.array(given.tolist() if isinstance(given, Array) else given, object)
+    try:
+        pairs: list[list[Any]] = np.broadcast_to(values, (ndim or 1, 2))[:ndim].tolist()
+    except ValueError:
+        raise ValueError(f"pad: {argument} {given} gives no pair for each of {ndim} axes") from None
+    return pairs
+
+
+def pad(
+    x: ArrayLike,
+    pad_width: ArrayLike,
+    /,
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
+    *,
+    constant_values: ArrayLike | None = None,
+) -> Array:
+    """A copy that is longer at both ends of each axis.
+
+    `pad_width` and `constant_values` (by default 0) are one number, one (before, after) pair, or a
+    pair for each axis. "reflect" mirrors about the edge's element, and "symmetric" repeats it.
+    """
+    require_choice("pad", "mode", mode, "constant", "edge", "reflect", "symmetric", "wrap")
+    x = as_array(x)
+    widths = [(index(a), index(b)) for a, b in _pairs("pad_width", pad_width, x.ndim)]
+    if any(min(pair) < 0 for pair in widths):
+        raise ValueError(f"pad: a width in {pad_width} is negative")
+    if mode == "constant":
+        return _pad_constant(x, widths, 0 if constant_values is None else constant_values)
+    if constant_values is not None:
+        raise ValueError(f"pad: mode {mode!r} takes no constant_values")
+    result = x
+    for axis, (before, after) in enumerate(widths):
+        if before or after:
+            if x.shape[axis] == 0:
+                raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
+            positions = arange(-before, x.shape[axis] + after, device=x.device)
+            result = _native.gather(result, (_folded(positions, x.shape[axis], mode),), axis, True)
+    return x.copy() if result is x else result
+
+
+def _folded(positions: Array, length: int, mode: str) -> Array:
+    """The element that each position, inside the axis or not, shows."""
+    if mode == "edge" or length == 1:
+        return ops.clip(positions, 0, length - 1)
+    if mode == "wrap":
+        return positions % length
+    repeats_edge = mode == "symmetric"
+    period = 2 * (length - 1 + repeats_edge)
+    return ops.minimum(positions % period, period - repeats_edge - positions % period)
+
+
+def _pad_constant(x: Array, widths: list[tuple[int, int]], values: ArrayLike) -> Array:
+    inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
+    shape = [n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)]
+    result = _native.empty(shape, x.dtype, x.device)
+    # A 0-d Array is written as it is, with no wait for its device and no loss of its derivative.
+    single = isinstance(values, Array) and values.ndim == 0
+    pairs = [[values] * 2] * x.ndim if single else _pairs("constant_values", values, x.ndim)
+    for axis, (part, (first, last)) in enumerate(zip(inner, pairs, strict=True)):
+        result[along(axis, slice(part.start))] = first
+        result[along(axis, slice(part.stop, None))] = last
+    result[(*inner, ...)] = x
+    return result

@@ -1,0 +1,43 @@
+"""Comparison within a tolerance."""
+
+from xtensor import _native
+from xtensor._namespace.conversion import asarray
+from xtensor._namespace.settings import resolve_device
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array, ops
+
+
+def isclose(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    rtol: ArrayLike = 1e-5,
+    atol: ArrayLike = 1e-8,
+    equal_nan: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Whether `abs(x1 - x2) <= atol + rtol * abs(x2)`. An infinity is close only to itself."""
+    device = resolve_device(next((x.device for x in (x1, x2) if isinstance(x, Array)), None))
+    given = [
+        x if isinstance(x, Array | int | float | complex) else asarray(x, device=device)
+        for x in (x1, x2)
+    ]
+    dtype = _native.result_type((*given, 1.0))
+    a, b = (asarray(x, dtype=dtype, device=getattr(x, "device", device)) for x in given)
+    close = (abs(a - b) <= abs(b) * rtol + atol) & ops.isfinite(b)
+    if equal_nan:
+        close = close | (ops.isnan(a) & ops.isnan(b))
+    return ops.logical_or(close, a == b, out)
+
+
+def allclose(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    rtol: ArrayLike = 1e-5,
+    atol: ArrayLike = 1e-8,
+    equal_nan: bool = False,
+) -> bool:
+    """Whether `isclose` holds everywhere, as a Python bool."""
+    return bool(_native.all(isclose(x1, x2, rtol, atol, equal_nan), None, False))

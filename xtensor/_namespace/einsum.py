@@ -1,0 +1,145 @@
+"""Einstein summation, as views and matrix products."""
+
+import math
+import re
+from collections import Counter
+from itertools import combinations
+from typing import NamedTuple
+
+from xtensor import _native
+from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.manipulation import moveaxis
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array
+
+_TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
+# Labels for the axes that an ellipsis stands for, the last axis last.
+_HIDDEN = "".join(map(chr, range(256, 256 + _native.MAX_DIMS)))
+
+
+class _Term(NamedTuple):
+    labels: str
+    array: Array
+
+    def arranged(self, *groups: list[str]) -> Array:
+        order = [self.labels.index(label) for group in groups for label in group]
+        return _native.permute_dims(self.array, order)
+
+
+def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
+    """Sums of products over labelled axes, such as `einsum("bij,bjk->bik", a, b)`.
+
+    Without "->" the result has the labels that occur once, in alphabetical order. "..." stands for
+    axes that broadcast. Operands are multiplied in pairs, that with the smallest result first.
+    """
+    if not isinstance(subscripts, str):
+        raise TypeError(f"einsum: subscripts must be a string, not {type(subscripts).__name__}")
+    if not operands:
+        raise ValueError("einsum: needs at least one operand")
+    first = as_array(next((x for x in operands if isinstance(x, Array)), operands[0]))
+    arrays = [beside(first, x) for x in operands]
+    dtype = _native.result_type(arrays)
+    inputs, output = _parse(subscripts, arrays)
+    terms = [
+        _diagonals(labels, convert(x, dtype, None, None))
+        for labels, x in zip(inputs, arrays, strict=True)
+    ]
+    extents = _extents(terms)
+    terms = [_without_broadcast_axes(term, extents) for term in terms]
+
+    def needed(*leaving: int) -> set[str]:
+        return set(output).union(*(t.labels for i, t in enumerate(terms) if i not in leaving))
+
+    def cost(pair: tuple[int, int]) -> tuple[bool, int]:
+        left, right = (set(terms[i].labels) for i in pair)
+        return not left & right, math.prod(extents[c] for c in (left | right) & needed(*pair))
+
+    terms = [_summed(term, needed(i)) for i, term in enumerate(terms)]
+    while len(terms) > 1:
+        i, j = min(combinations(range(len(terms)), 2), key=cost)
+        terms[i] = _product(terms[i], terms[j], needed(i, j), extents)
+        del terms[j]
+    return terms[0].arranged(list(output))
+
+
+def _parse(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:
+    left, arrow, right = subscripts.replace(" ", "").partition("->")
+    inputs = left.split(",")
+    for term in (*inputs, right):
+        if not _TERM.fullmatch(term):
+            raise ValueError(f'einsum: {term!r} must be letters, with at most one "..."')
+    if len(inputs) != len(arrays):
+        raise ValueError(
+            f"einsum: {subscripts!r} has {len(inputs)} terms for {len(arrays)} operands"
+        )
+    most = 0
+    for k, (term, x) in enumerate(zip(inputs, arrays, strict=True)):
+        hidden = x.ndim - len(term.replace("...", ""))
+        if hidden < 0 or (hidden and "..." not in term):
+            raise ValueError(f"einsum: {term!r} does not label the axes of shape {x.shape}")
+        inputs[k], most = term.replace("...", _HIDDEN[len(_HIDDEN) - hidden :]), max(most, hidden)
+    counts = Counter("".join(inputs))
+    if not arrow:
+        right = "..." + "".join(sorted(c for c, n in counts.items() if n == 1 and c.isascii()))
+    if most and "..." not in right:
+        raise ValueError(f'einsum: the result of {subscripts!r} needs a "..." for {most} axes')
+    output = right.replace("...", _HIDDEN[len(_HIDDEN) - most :])
+    for label in output:
+        if label not in counts or output.count(label) > 1:
+            raise ValueError(
+                f"einsum: {label!r} must be in an operand, and only once in the result"
+            )
+    return inputs, output
+
+
+def _diagonals(labels: str, x: Array) -> _Term:
+    """Each label once."""
+    while repeated := [label for label in labels if labels.count(label) > 1]:
+        label = repeated[0]
+        axes = labels.index(label), labels.rindex(label)
+        if x.shape[axes[0]] != x.shape[axes[1]]:
+            raise ValueError(f"einsum: axes {label!r} of shape {x.shape} differ in length")
+        x = _native.diagonal(moveaxis(x, axes, (-2, -1)), 0)
+        labels = "".join(c for i, c in enumerate(labels) if i not in axes) + label
+    return _Term(labels, x)
+
+
+def _extents(terms: list[_Term]) -> dict[str, int]:
+    extents: dict[str, int] = {}
+    for labels, x in terms:
+        for label, extent in zip(labels, x.shape, strict=True):
+            if extents.get(label, 1) == 1:
+                extents[label] = extent
+            elif extent not in (1, extents[label]):
+                shown = label if label.isascii() else "..."
+                raise ValueError(f"einsum: {shown!r} has lengths {extents[label]} and {extent}")
+    return extents
+
+
+def _without_broadcast_axes(term: _Term, extents: dict[str, int]) -> _Term:
+    kept = [c for c, n in zip(term.labels, term.array.shape, strict=True) if n == extents[c]]
+    return _Term("".join(kept), term.array.reshape([extents[label] for label in kept]))
+
+
+def _summed(term: _Term, needed: set[str]) -> _Term:
+    axes = tuple(i for i, label in enumerate(term.labels) if label not in needed)
+    if not axes:
+        return term
+    labels = "".join(label for label in term.labels if label in needed)
+    return _Term(labels, _native.sum(term.array, axes, False, term.array.dtype))
+
+
+def _product(a: _Term, b: _Term, needed: set[str], extents: dict[str, int]) -> _Term:
+    shared = [label for label in a.labels if label in b.labels]
+    batch, inner = [c for c in shared if c in needed], [c for c in shared if c not in needed]
+    rows, columns = ([c for c in term.labels if c not in shared] for term in (a, b))
+
+    def stack(term: _Term, *sides: list[str]) -> Array:
+        sizes = [math.prod(extents[label] for label in side) for side in sides]
+        return term.arranged(batch, *sides).reshape([extents[c] for c in batch] + sizes)
+
+    left, right = stack(a, rows, inner), stack(b, inner, columns)
+    labels = "".join(batch + rows + columns)
+    return _Term(
+        labels, (left @ right if inner else left * right).reshape([extents[c] for c in labels])
+    )
