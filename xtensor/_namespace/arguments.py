@@ -28,7 +28,7 @@ def one_axis(name: str, axis: int, ndim: int) -> int:
     """The axis counted from the front."""
     axis = index(axis)
     if not -ndim <= axis < ndim:
-        raise AxisError(f"{name}: axis {axis} is out of bounds for an array of dimension {ndim}")
+        raise AxisError(f"{name}: axis {axis} is out of bounds for array of dimension {ndim}")
     return axis % ndim
 
 

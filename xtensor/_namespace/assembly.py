@@ -14,6 +14,8 @@ from xtensor._namespace.creation import arange
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 
+PAD_MODES = "constant", "edge", "reflect", "symmetric", "wrap"
+
 
 def swapaxes(x: ArrayLike, axis1: int, axis2: int, /) -> Array:
     """A view with two axes exchanged."""
@@ -90,7 +92,7 @@ def pad(
     `pad_width` and `constant_values` (by default 0) are one number, one (before, after) pair, or a
     pair for each axis. "reflect" mirrors about the edge's element, and "symmetric" repeats it.
     """
-    require_choice("pad", "mode", mode, "constant", "edge", "reflect", "symmetric", "wrap")
+    require_choice("pad", "mode", mode, *PAD_MODES)
     x = as_array(x)
     widths = [(index(a), index(b)) for a, b in _pairs("pad_width", pad_width, x.ndim)]
     if any(min(pair) < 0 for pair in widths):

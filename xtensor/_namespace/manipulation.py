@@ -35,7 +35,8 @@ def broadcast_shapes(*shapes: ShapeLike) -> Shape:
             if result[axis] == 1:
                 result[axis] = extent
             if extent < 0 or extent not in (1, result[axis]):
-                raise ValueError(f"shapes {' and '.join(map(str, listed))} cannot be broadcast")
+                names = " and ".join(map(str, listed))
+                raise ValueError(f"shapes {names} cannot be broadcast together")
     return tuple(result)
 
 

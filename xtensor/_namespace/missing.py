@@ -4,11 +4,17 @@ import math
 
 from xtensor import _native
 from xtensor._namespace.conversion import as_array, convert
-from xtensor._namespace.data_types import floating_dtype, is_floating
+from xtensor._namespace.data_types import finfo, is_floating
 from xtensor._namespace.library import for_library
-from xtensor._namespace.statistics import narrowed
+from xtensor._namespace.statistics import corrected, mean_dtype
 from xtensor._namespace.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, Primitive, ops
+
+
+def filled(x: ArrayLike, value: bool) -> Array:
+    """`x` with 0 or 1 for NaN. As a bool, the value changes no dtype."""
+    x = as_array(x)
+    return ops.where(ops.isnan(x), value, x)
 
 
 def nansum(
@@ -20,8 +26,7 @@ def nansum(
     keepdims: bool = False,
 ) -> Array:
     """The sum of the elements that are not NaN."""
-    x = as_array(x)
-    return _native.sum(ops.where(ops.isnan(x), False, x), axis, keepdims, dtype)
+    return _native.sum(filled(x, False), axis, keepdims, dtype)
 
 
 def _extreme(reduce: "Primitive[Array]", worst: float, x: Array, *how: object) -> Array:
@@ -44,6 +49,13 @@ def nanmin(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False)
     return _extreme(_native.min, math.inf, as_array(x), axis, keepdims)
 
 
+def nanposition(x: Array, extreme: Array, axis: int | None, keepdims: bool) -> Array:
+    """Where each line first holds its `nanmax` or `nanmin`, given with the dimensions kept."""
+    if _native.any(ops.isnan(extreme), None, False):
+        raise ValueError("All-NaN slice encountered")
+    return _native.argmax(x == extreme, axis, keepdims)
+
+
 def _average(
     values: Array, present: Array, axis: Axes | None, keepdims: bool, less: float
 ) -> Array:
@@ -54,9 +66,7 @@ def _average(
 
 def _precision(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType]:
     """`x` in at least single precision, and the dtype of its mean."""
-    wanted = floating_dtype(x.dtype) if dtype is None else _native.as_dtype(dtype)
-    if not is_floating(wanted):
-        raise TypeError(f"the dtype of a mean or variance must be floating, not {wanted}")
+    wanted = mean_dtype(x, dtype)
     return for_library(convert(x, wanted, None, None)), wanted
 
 
@@ -73,26 +83,41 @@ def nanmean(
     return convert(_average(values, values == values, axis, keepdims, 0), wanted, None, None)
 
 
-def _variance(x: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
-    values = for_library(x)
+def _variance(values: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
     present = values == values
     # The second `where` keeps NaN out of the square, whose derivative would spread it.
     offsets = ops.where(present, values - _average(values, present, axis, True, 0), 0)
-    squares = offsets.real**2 + offsets.imag**2 if x.dtype.kind == "c" else offsets**2
+    squares = offsets.real**2 + offsets.imag**2 if values.dtype.kind == "c" else offsets**2
     return _average(squares, present, axis, keepdims, float(correction))
 
 
 def nanvar(
-    x: ArrayLike, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float = 0.0,
 ) -> Array:
     """`var` of the elements that are not NaN."""
-    x = as_array(x)
-    return narrowed(_variance(x, axis, correction, keepdims), x)
+    values, wanted = _precision(as_array(x), dtype)
+    variance = _variance(values, axis, corrected("nanvar", correction, ddof), keepdims)
+    return convert(variance, finfo(wanted).dtype, None, None)
 
 
 def nanstd(
-    x: ArrayLike, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float = 0.0,
 ) -> Array:
     """`std` of the elements that are not NaN."""
-    x = as_array(x)
-    return narrowed(ops.sqrt(_variance(x, axis, correction, keepdims)), x)
+    values, wanted = _precision(as_array(x), dtype)
+    variance = _variance(values, axis, corrected("nanstd", correction, ddof), keepdims)
+    return convert(ops.sqrt(variance), finfo(wanted).dtype, None, None)

@@ -15,6 +15,7 @@ from xtensor._namespace.types import ArrayLike, Axes
 from xtensor._native import Array, ops
 
 _ROUNDINGS = {"lower": ops.floor, "higher": ops.ceil, "nearest": ops.round}
+METHODS = "linear", "midpoint", *_ROUNDINGS
 
 
 def median(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
@@ -35,12 +36,25 @@ def quantile(
 
     The axes of `q` come first in the result. `method` says what to take between two elements.
     """
-    require_choice("quantile", "method", method, "linear", "midpoint", *_ROUNDINGS)
+    require_choice("quantile", "method", method, *METHODS)
     return _quantile("quantile", as_array(x), q, axis, keepdims, method)
 
 
+def nanquantile(
+    x: ArrayLike, q: ArrayLike, *, axis: Axes | None, keepdims: bool = False, method: str = "linear"
+) -> Array:
+    """`quantile` of the elements that are not NaN. It serves NumPy's function of this name."""
+    return _quantile("nanquantile", as_array(x), q, axis, keepdims, method, skips_nan=True)
+
+
 def _quantile(
-    name: str, x: Array, q: ArrayLike, axis: Axes | None, keepdims: bool, method: str
+    name: str,
+    x: Array,
+    q: ArrayLike,
+    axis: Axes | None,
+    keepdims: bool,
+    method: str,
+    skips_nan: bool = False,
 ) -> Array:
     if x.dtype.kind == "c":
         raise TypeError(f"{name}: not defined for {x.dtype}")
@@ -61,23 +75,24 @@ def _quantile(
         moveaxis(x, axes, range(-len(axes), 0)), (math.prod(kept), length), None
     )
     ordered = sort(lines, stable=False).T
-    values = _pick(ordered, fractions * (length - 1), method)
-    if is_floating(x.dtype):
+    last = ops.maximum((ordered == ordered).sum(0) - 1, 0) if skips_nan else length - 1
+    values = _pick(ordered, _native.reshape(fractions, (fractions.size, 1), None) * last, method)
+    if is_floating(x.dtype) and not skips_nan:
         values = ops.where(ops.isnan(ordered[-1]), ordered[-1], values)
     return _native.reshape(values, (*fractions.shape, *shape), None)
 
 
 def _pick(ordered: Array, positions: Array, method: str) -> Array:
-    """The rows at fractional positions."""
+    """The elements at fractional positions down each column."""
 
     def rows(whole: Array) -> Array:
-        return _native.gather(ordered, (_native.astype(whole, int64),), 0, True)
+        return _native.take_along_axis(ordered, _native.astype(whole, int64), 0, True)
 
     if method in _ROUNDINGS:
         return rows(_ROUNDINGS[method](positions))
     below = ops.floor(positions)
     low, high = for_library(rows(below)), for_library(rows(ops.ceil(positions)))
-    share = 0.5 if method == "midpoint" else _native.astype(positions - below, low.dtype)[..., None]
+    share = 0.5 if method == "midpoint" else _native.astype(positions - below, low.dtype)
     # Unlike low + (high - low) * share, this neither overflows nor makes NaN of an infinity.
     blend = ops.where(low == high, low, low * (1 - share) + high * share)
     return convert(blend, floating_dtype(ordered.dtype), None, None)

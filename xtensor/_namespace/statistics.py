@@ -6,8 +6,8 @@ from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes
 from xtensor._namespace.constants import float32
 from xtensor._namespace.conversion import as_array, convert
-from xtensor._namespace.data_types import floating_dtype, is_half
-from xtensor._namespace.types import ArrayLike, Axes, DTypeLike
+from xtensor._namespace.data_types import floating_dtype, is_floating, is_half
+from xtensor._namespace.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, ops
 
 
@@ -45,6 +45,13 @@ def min(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) ->
     return _native.min(x, axis, keepdims)
 
 
+def mean_dtype(x: Array, dtype: DTypeLike | None) -> DType:
+    wanted = floating_dtype(x.dtype) if dtype is None else _native.as_dtype(dtype)
+    if not is_floating(wanted):
+        raise TypeError(f"the dtype of a mean or variance must be floating, not {wanted}")
+    return wanted
+
+
 def _wide_mean(name: str, x: Array, axis: Axes | None, keepdims: bool) -> tuple[Array, int]:
     """The mean in at least single precision, and how many elements each one takes in."""
     shape = x.shape
@@ -59,10 +66,29 @@ def narrowed(result: Array, x: Array) -> Array:
     return convert(result, x.dtype, None, None) if is_half(x.dtype) else result
 
 
-def mean(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
-    """The arithmetic mean, or NaN of no elements. Integers give float64."""
+def mean(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The arithmetic mean, or NaN of no elements. Integers give float64.
+
+    With a floating `dtype`, it is the mean of the elements cast to that.
+    """
     x = as_array(x)
+    if dtype is not None:
+        x = convert(x, mean_dtype(x, dtype), None, None)
     return narrowed(_wide_mean("mean", x, axis, keepdims)[0], x)
+
+
+def corrected(name: str, correction: float, ddof: float) -> float:
+    """The correction, under either of its names. xarray passes NumPy's to any namespace."""
+    if ddof and correction:
+        raise ValueError(f"{name}: give either correction or ddof, not both")
+    return ddof if ddof else correction
 
 
 def _wide_variance(
@@ -81,19 +107,35 @@ def _wide_variance(
 
 
 def var(
-    x: ArrayLike, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float = 0.0,
 ) -> Array:
-    """The summed squared distances from the mean, over `N - correction`; NaN unless that is > 0."""
+    """The summed squared distances from the mean, over `N - correction`; NaN unless that is > 0.
+
+    `ddof` is NumPy's name for `correction`.
+    """
     x = as_array(x)
-    return narrowed(_wide_variance("var", x, axis, correction, keepdims), x)
+    return narrowed(_wide_variance("var", x, axis, corrected("var", correction, ddof), keepdims), x)
 
 
 def std(
-    x: ArrayLike, /, *, axis: Axes | None = None, correction: float = 0.0, keepdims: bool = False
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float = 0.0,
 ) -> Array:
     """The square root of `var`."""
     x = as_array(x)
-    return narrowed(ops.sqrt(_wide_variance("std", x, axis, correction, keepdims)), x)
+    variance = _wide_variance("std", x, axis, corrected("std", correction, ddof), keepdims)
+    return narrowed(ops.sqrt(variance), x)
 
 
 def _scanned(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:

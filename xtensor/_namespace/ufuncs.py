@@ -1,47 +1,89 @@
-"""NumPy's ufuncs on Arrays, so that `ndarray + x` and `np.float64(2) * x` stay in xtensor."""
+"""NumPy's ufuncs and functions, called on Arrays.
 
-from collections.abc import Callable
+What xtensor has, it computes, so that `ndarray + x` and `np.sum(x, 0)` stay in xtensor. The rest
+runs in NumPy, on views of the same memory. So does a call that xtensor answers with a TypeError:
+NumPy may know the argument or the dtype, and else it raises its own.
+"""
+
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace import elementwise
+from xtensor._namespace import elementwise, products
+from xtensor._namespace.adapters import ADAPTERS, Adapter
 from xtensor._native import Array
 
 # NumPy 2 has the standard's names as aliases. Its reciprocal of integers is another function.
-_FORWARDED: dict[np.ufunc, Callable[..., Array]] = {
+_UFUNCS: dict[object, Adapter] = {
     getattr(np, name): function
     for name, function in vars(elementwise).items()
     if isinstance(getattr(np, name, None), np.ufunc) and name != "reciprocal"
+} | {
+    np.matmul: products.matmul,
+    np.vecdot: products.vecdot,
+    np.divmod: lambda a, b: (elementwise.floor_divide(a, b), elementwise.remainder(a, b)),
 }
 
 
 def _for_numpy(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(map(_for_numpy, value))
+    if type(value) in (tuple, list):
+        return type(value)(map(_for_numpy, value))
     return value.__array__() if isinstance(value, Array) else value
 
 
+def _in_numpy(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    result = function(*_for_numpy(args), **{k: _for_numpy(value) for k, value in options.items()})
+    out = options.get("out")
+    if isinstance(out, tuple):
+        return tuple(new if old is None else old for old, new in zip(out, result, strict=True))
+    return out if isinstance(out, Array) else result
+
+
+def _forward(
+    ours: Adapter | None, theirs: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]
+) -> Any:
+    if ours is None or isinstance(options.get("out"), np.ndarray):
+        return _in_numpy(theirs, args, options)
+    unset = [name for name in ("out", "dtype") if options.get(name) is None]
+    try:
+        return ours(*args, **{name: value for name, value in options.items() if name not in unset})
+    except TypeError:
+        # Within this block, so that an array which NumPy cannot read shows both reasons.
+        return _in_numpy(theirs, args, options)
+
+
 def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
-    """Compute a plain call here. Anything else runs in NumPy, on views of the same memory."""
     outputs = options.get("out", ())
     for value in inputs + outputs:
         if not isinstance(value, Array | np.ndarray) and hasattr(value, "__array_ufunc__"):
             return NotImplemented
-    if method == "__call__" and ufunc is np.matmul and not options:
-        return _native.matmul(*inputs)
-    if method == "__call__" and ufunc is np.divmod and not options:
-        return elementwise.floor_divide(*inputs), elementwise.remainder(*inputs)
-    if method == "__call__" and ufunc in _FORWARDED:
-        if not options:
-            return _FORWARDED[ufunc](*inputs)
-        if list(options) == ["out"] and isinstance(outputs[0], Array):
-            return _FORWARDED[ufunc](*inputs, out=outputs[0])
+    if len(outputs) == 1:
+        options["out"] = outputs[0]
+    # NumPy does not look.
     if method == "at" and isinstance(inputs[0], Array) and _native.is_readonly(inputs[0]):
-        raise ValueError(
-            f"{ufunc.__name__}.at: the destination is read-only"
-        )  # NumPy does not look
-    converted = {name: _for_numpy(value) for name, value in options.items()}
-    result = getattr(ufunc, method)(*_for_numpy(inputs), **converted)
-    return outputs[0] if len(outputs) == 1 else result
+        raise ValueError(f"{ufunc.__name__}.at: the destination is read-only")
+    ours = _UFUNCS.get(ufunc) if method == "__call__" else None
+    return _forward(ours, getattr(ufunc, method), inputs, options)
+
+
+def apply_function(
+    self: Array,
+    function: Callable[..., Any],
+    types: Collection[Any],
+    args: tuple[Any, ...],
+    options: dict[str, Any],
+    /,
+) -> Any:
+    others = [kind for kind in types if kind is not np.ndarray and not issubclass(kind, Array)]
+    if any(kind.__array_function__ is not np.ndarray.__array_function__ for kind in others):
+        return NotImplemented
+    # This skips the dispatch, which an Array inside some other container would start again.
+    theirs = getattr(function, "_implementation", function)
+    # What is left of the others are subclasses of ndarray, which may mean more, as a mask does.
+    return _forward(None if others else ADAPTERS.get(function), theirs, args, options)
+
+
+for _name, _method in ("__array_ufunc__", apply_ufunc), ("__array_function__", apply_function):
+    setattr(Array, _name, _method)

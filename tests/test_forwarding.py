@@ -1,0 +1,204 @@
+"""NumPy's functions and ufuncs on Arrays: the values, and which library the result belongs to."""
+
+from collections import deque
+
+import numpy as np
+import pytest
+from arrays import quiet
+from numpy.lib.stride_tricks import sliding_window_view
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._namespace.adapters import ADAPTERS
+
+VALUES = np.random.default_rng(0).standard_normal((4, 6))
+GAPS = np.where(VALUES > 0.6, np.nan, VALUES)
+SQUARE = VALUES @ VALUES.T
+ORDER = np.argsort(VALUES)
+
+
+def call(function, *args, **options):
+    return pytest.param(function, args, options, id=function.__name__)
+
+
+def calls(names, *args, within=np, **options):
+    return [call(getattr(within, name), *args, **options) for name in names.split()]
+
+
+PLAIN = "all any count_nonzero max amax min amin argmax argmin sum prod mean std var median"
+SKIPPING = "nansum nanprod nanmean nanmax nanmin nanargmax nanargmin nanstd nanvar nanmedian"
+FORWARDED = [
+    *calls("shape ndim size iscomplexobj copy zeros_like ones_like ravel transpose", VALUES),
+    *calls("squeeze flip round real imag angle nonzero where sort argsort diff cov", VALUES),
+    *calls("cumsum cumprod nancumsum nancumprod", GAPS),
+    *calls("cumsum cumprod nancumsum nancumprod", ORDER, 1, np.float32),
+    *calls(PLAIN, VALUES),
+    *calls(PLAIN, ORDER, 0, keepdims=True),
+    *calls(SKIPPING, GAPS),
+    *calls(SKIPPING, GAPS, 1, keepdims=True),
+    *calls(SKIPPING, ORDER, axis=0),
+    *calls("sum prod mean nansum nanmean nanstd nanvar", ORDER, axis=1, dtype="f4", out=None),
+    *calls("std var nanstd nanvar", VALUES, 1, ddof=1),
+    *calls("quantile nanquantile", GAPS, [[0.2], [1]], 1),
+    *calls("quantile nanquantile", GAPS, q=0.4, axis=(0, 1), method="lower", keepdims=True),
+    *calls("nanmedian nanmax", np.stack([GAPS[0], GAPS[0] * np.nan]), 1),
+    *calls("concatenate stack hstack vstack", [VALUES, ORDER]),
+    *calls("concatenate stack", (VALUES, VALUES), 1),
+    *calls("split array_split", VALUES, 3, axis=1),
+    *calls("swapaxes moveaxis", VALUES, 0, 1),
+    *calls("expand_dims flip repeat roll tile take sort argsort", VALUES, 1),
+    *calls("repeat roll take diff", VALUES, 2, 1),
+    *calls("isclose allclose isin outer broadcast_arrays", VALUES, VALUES[1]),
+    *calls("cholesky det inv norm", SQUARE, within=np.linalg),
+    *calls("fft ifft rfft irfft", VALUES, 4, 0, "ortho", within=np.fft),
+    *calls("fftn ifftn rfftn irfftn", VALUES, within=np.fft),
+    call(np.result_type, ORDER, 1.0, np.float32),
+    call(np.empty_like, VALUES[:0], np.int8),
+    call(np.full_like, VALUES, 3, np.int8),
+    call(np.reshape, VALUES, (2, -1)),
+    call(np.transpose, VALUES[None], (1, 0, 2)),
+    call(np.broadcast_to, VALUES, (2, 4, 6)),
+    call(np.pad, VALUES, (1, 2), "reflect"),
+    call(np.pad, VALUES, 1, constant_values=7),
+    call(sliding_window_view, VALUES, (2, 3)),
+    call(np.where, VALUES > 0, VALUES, 0),
+    call(np.clip, VALUES, None, 0.5),
+    call(np.clip, VALUES.astype("f4"), VALUES[0], 9),
+    call(np.clip, ORDER.astype("u1"), -1, 300),
+    call(np.take_along_axis, VALUES, ORDER, 1),
+    call(np.searchsorted, np.sort(VALUES[0]), VALUES, "right"),
+    call(np.cov, VALUES.astype("f4"), VALUES, False, ddof=0),
+    call(np.dot, VALUES, VALUES[0]),
+    call(np.dot, VALUES, np.stack([VALUES.T] * 2)),
+    call(np.dot, VALUES.astype("f4"), 2.0),
+    call(np.tensordot, VALUES, VALUES, (0, 0)),
+    call(np.einsum, "ij,kj->ik", VALUES, VALUES, optimize=True),
+    call(np.linalg.norm, VALUES, 1),
+    call(np.linalg.norm, VALUES, 1, 0, True),
+    call(np.linalg.norm, VALUES[0], np.inf),
+    call(np.linalg.solve, SQUARE, VALUES),
+    call(np.linalg.eigh, np.diag([1.0, 2])),
+    call(np.linalg.svd, np.diag([2.0, 1]), False),
+    *calls("add maximum divmod vecdot arctan2", VALUES, VALUES[0]),
+    call(np.matmul, VALUES, VALUES.T),
+]
+LEFT_TO_NUMPY = [
+    *calls("cbrt unique gradient histogram", VALUES[0]),
+    call(np.add.reduce, VALUES, 1),
+    call(np.add, VALUES, 1, dtype="f4"),
+    call(np.add, ORDER, np.timedelta64(1, "s")),
+    call(np.sum, VALUES, 0, initial=2),
+    call(np.sum, VALUES, where=VALUES > 0),
+    call(np.mean, ORDER, 0, dtype=int),
+    call(np.round, VALUES, 2),
+    call(np.reshape, VALUES, (6, 4), "F"),
+    call(np.pad, VALUES, 1, "mean"),
+    call(np.quantile, VALUES, 0.3, method="weibull"),
+    call(np.where, VALUES > 0, "yes", "no"),
+    call(np.zeros_like, VALUES, "U1"),
+    call(np.einsum, VALUES, [0, 1], [1]),
+    call(np.linalg.norm, VALUES[None], 1, (1, 2)),
+    call(np.block, [[VALUES, VALUES]]),
+]
+
+
+def in_xtensor(value):
+    if isinstance(value, list | tuple):
+        return type(value)(map(in_xtensor, value))
+    return xt.asarray(value, copy=True) if isinstance(value, np.ndarray) else value
+
+
+def compare(function, args, options, stays):
+    result = function(*in_xtensor(args), **{k: in_xtensor(v) for k, v in options.items()})
+    with quiet():
+        expected = function(*args, **options)
+    several = isinstance(expected, list | tuple)
+    assert isinstance(result, list) == isinstance(expected, list)
+    for got, want in zip(result, expected, strict=True) if several else [(result, expected)]:
+        if not isinstance(want, np.ndarray | np.generic) and type(got) is not xt.Array:
+            assert got == want
+        elif stays:
+            assert type(got) is xt.Array
+            rtol = 1e-6 if got.dtype == xt.float32 else 1e-12
+            got = np.asarray(got.to_device("cpu"))
+            np.testing.assert_allclose(got, want, rtol=rtol, atol=1e-15, strict=True)
+        else:
+            assert type(got) is type(want)
+            np.testing.assert_array_equal(got, want, strict=True)
+
+
+@pytest.mark.parametrize(("function", "args", "options"), FORWARDED)
+def test_what_xtensor_has_stays_in_xtensor(function, args, options):
+    compare(function, args, options, stays=True)
+
+
+def test_every_adapter_is_tested():
+    assert set(ADAPTERS) <= {case.values[0] for case in FORWARDED}
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+@pytest.mark.parametrize(("function", "args", "options"), LEFT_TO_NUMPY)
+def test_the_rest_runs_in_numpy(function, args, options):
+    compare(function, args, options, stays=False)
+
+
+def test_questions_about_the_shape_export_nothing():
+    x = xt.zeros((2, 3))
+    assert (np.shape(x), np.ndim(x), np.size(x)) == ((2, 3), 2, 6)
+    assert not _native.is_shared(x)
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_numpy_writes_to_the_same_memory():
+    x, out, plain = xt.asarray(VALUES, copy=True), xt.zeros(6), np.zeros(6)
+    assert np.sum(x, 0, out=out) is out and out.tolist() == VALUES.sum(0).tolist()
+    assert np.max(x, 0, out=plain) is plain and plain.tolist() == VALUES.max(0).tolist()
+    np.round(x[0], 0, out)
+    assert out.tolist() == VALUES[0].round().tolist()
+    fraction, whole = np.modf(x[1], out=(out, None))
+    assert fraction is out and type(whole) is np.ndarray
+    np.fill_diagonal(x, 7)
+    assert x[2, 2].item() == 7
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_other_array_types_keep_their_meaning():
+    class Other:
+        def __array_function__(self, function, types, args, options):
+            return "its turn"
+
+    x, masked = xt.ones(2), np.ma.array([1.0, 2], mask=[True, False])
+    assert np.concatenate([x, Other()]) == "its turn"
+    assert np.add(x, masked).tolist() == [None, 3]
+    assert np.dot(x, np.ma.array([1.0, 2])) == 3
+    assert np.column_stack(deque([x, x])).tolist() == [[1, 1], [1, 1]]
+
+
+def test_bad_calls_raise_what_numpy_does():
+    x = xt.asarray(VALUES)
+    with pytest.raises(np.exceptions.AxisError):
+        np.sum(x, 2)
+    with pytest.raises(ValueError, match="All-NaN"):
+        np.nanargmax(x * np.nan, 0)
+    with pytest.raises(TypeError):
+        np.bitwise_and(x, 1)
+    with pytest.raises(ValueError):
+        np.where(x > 0, x)
+
+
+def test_numpys_keywords_that_xarray_and_cubed_pass():
+    x = xt.asarray(ORDER, dtype=xt.int8)
+    assert xt.mean(x, dtype=xt.float32).dtype == xt.float32
+    with pytest.raises(TypeError, match="floating"):
+        xt.mean(x, dtype=xt.int64)
+    for function in xt.std, xt.var, xt.nanstd, xt.nanvar:
+        assert function(x, ddof=1) == function(x, correction=1) != function(x)
+        with pytest.raises(ValueError, match="not both"):
+            function(x, ddof=1, correction=1)
+
+
+def test_messages_that_scipy_matches():
+    with pytest.raises(ValueError, match="axis 9 is out of bounds for array of dimension 1"):
+        xt.moveaxis(xt.zeros(1), 9, 0)
+    with pytest.raises(ValueError, match="be broadcast together"):
+        xt.broadcast_shapes((2,), (3,))

@@ -1,0 +1,34 @@
+"""Sliding windows."""
+
+from xtensor import _native
+from xtensor._namespace.arguments import integers, one_axis
+from xtensor._namespace.conversion import as_array
+from xtensor._namespace.creation import arange
+from xtensor._namespace.manipulation import moveaxis
+from xtensor._namespace.types import ArrayLike, Axes, ShapeLike
+from xtensor._native import Array
+
+
+def sliding_window_view(x: ArrayLike, window_shape: ShapeLike, axis: Axes | None = None) -> Array:
+    """A view of every window of this shape along these axes, by default all.
+
+    Those axes count the windows, and new ones at the end run through each. Where windows overlap,
+    the view is read-only.
+    """
+    name, x = "sliding_window_view", as_array(x)
+    sizes = integers(name, window_shape)
+    axes = (
+        range(x.ndim) if axis is None else [one_axis(name, i, x.ndim) for i in integers(name, axis)]
+    )
+    if len(sizes) != len(axes):
+        raise ValueError(
+            f"{name}: windows of shape {sizes} need {len(sizes)} axes, not {len(axes)}"
+        )
+    for i, size in zip(axes, sizes, strict=True):
+        if not 0 <= size <= x.shape[i]:
+            raise ValueError(f"{name}: a window of {size} does not fit an axis of {x.shape[i]}")
+        starts = arange(x.shape[i] - size + 1, device=x.device)[:, None]
+        x = moveaxis(
+            _native.gather(x, (starts + arange(size, device=x.device),), i, True), i + 1, -1
+        )
+    return x
