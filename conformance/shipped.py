@@ -54,7 +54,8 @@ def run(title: str, root: Path, arguments: list[str], known: dict[str, str], lea
         status = pytest.main(
             [
                 *("-c", str(settings), f"--rootdir={root}", f"--confcutdir={root}"),
-                *("-p", "xdist", "-n", "auto", "--dist=worksteal", "-p", "no:cacheprovider"),
+                *("-p", "xdist", "-n", "auto", "--dist=worksteal"),
+                *(f"-pno:{name}" for name in ("cacheprovider", "logging", "unraisableexception")),
                 *("-qq", "--tb=short", "--assert=plain", "--disable-warnings", "-rN"),
                 *arguments,
                 *extra,

@@ -174,6 +174,11 @@ def test_other_array_types_keep_their_meaning():
     assert np.column_stack(deque([x, x])).tolist() == [[1, 1], [1, 1]]
 
 
+@pytest.mark.usefixtures("on_the_cpu")
+def test_numpy_testing_takes_arrays_for_values_and_tolerances():
+    np.testing.assert_allclose(xt.asarray(VALUES), VALUES + 0.1, atol=xt.asarray(0.2))
+
+
 def test_bad_calls_raise_what_numpy_does():
     x = xt.asarray(VALUES)
     with pytest.raises(np.exceptions.AxisError):

@@ -1,5 +1,6 @@
 """A pytest plugin that makes xtensor the only back end of SciPy's tests."""
 
+import gc
 import re
 import sys
 from importlib import import_module
@@ -9,6 +10,9 @@ from types import ModuleType
 import pytest
 
 import xtensor as xt
+
+
+gc.set_threshold(100_000)  # else it walks the 35,000 collected tests again and again
 
 
 def _import_without(name: str, *hidden: str) -> ModuleType:

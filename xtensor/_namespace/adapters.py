@@ -89,6 +89,12 @@ def _dot(a: Any, b: Any) -> Array:
     return products.tensordot(a, b, axes=(-1, -min(2, b.ndim)) if a.ndim and b.ndim else 0)
 
 
+def _isclose(a: Any, b: Any, *args: Any, **options: Any) -> Array:
+    # numpy.testing needs an ndarray back when it compares two, even if a tolerance is an Array.
+    _only(isinstance(a, Array) or isinstance(b, Array), True)
+    return closeness.isclose(a, b, *args, **options)
+
+
 def _norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
     count = x.ndim if axis is None else np.size(axis)
     if ord is None or count == 1:
@@ -153,7 +159,7 @@ ADAPTERS: dict[object, Adapter] = {
     np.real: elementwise.real,
     np.imag: elementwise.imag,
     np.angle: angle,
-    np.isclose: closeness.isclose,
+    np.isclose: _isclose,
     np.allclose: closeness.allclose,
     # Selection.
     np.take: lambda a, indices, axis=None: indexing.take(a, indices, axis=axis),
