@@ -12,7 +12,8 @@ from xtensor._namespace.types import DType
 
 
 class _Float64:
-    dtype = constants.float64  # NumPy takes any object with this attribute as a dtype
+    # NumPy takes any object with one of these as a dtype. From 2.4 it asks for the second first.
+    dtype = __numpy_dtype__ = constants.float64
     __class__ = cast(Any, type(constants.float64))  # for isinstance
 
     def __getattr__(self, name: str) -> Any:

@@ -48,7 +48,7 @@ def set_advanced(x: Array, key: Any, value: Any) -> None:
         if x.device != "cpu" and type(value) in (bool, int, float, complex):
             ops.where(key, _native.full((), value, x.dtype, x.device), x, x)
             return
-        if x.is_contiguous:
+        if x.ndim != 1 and x.is_contiguous:
             x, key = flat(x), flat(key)
     _native.scatter(*_resolve(x, key), value)
 
@@ -90,6 +90,12 @@ def _mask_positions(mask: Array, extents: tuple[int, ...]) -> tuple[Array, ...]:
 
 def _resolve(x: Array, key: Any) -> tuple[Array, tuple[Array, ...], int]:
     """A view of `x`, and arrays of positions for its consecutive axes from some first one."""
+    # Iterative solvers select and update their active rows like this at every step.
+    if type(key) is Array and key.ndim == 1 and x.ndim:
+        if key.dtype.kind in "iu":
+            return x, (key,), 0
+        if key.dtype.kind == "b" and key.size == x.shape[0]:
+            return x, (_native.flatnonzero(key),), 0
     items = [_key_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
     consumed = sum(map(_axes_consumed, items))
     if consumed > x.ndim:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from numpy.linalg import LinAlgError
 
 from xtensor import _native
-from xtensor._namespace.arguments import require_choice, require_matrices
+from xtensor._namespace.arguments import distinct_axes, require_choice, require_matrices
 from xtensor._namespace.conversion import as_array, beside, convert
 from xtensor._namespace.creation import eye, full
 from xtensor._namespace.data_types import finfo, is_half
@@ -144,8 +144,14 @@ def vector_norm(
         return _native.min(sizes, axis, keepdims)
     if ord in (0, 1):
         return _native.sum(sizes if ord else sizes != 0, axis, keepdims, sizes.dtype)
-    total = _native.sum(sizes**ord, axis, keepdims, None)
-    return ops.sqrt(total) if ord == 2 else total ** (1 / ord)
+    if ord != 2:
+        return _native.sum(sizes**ord, axis, keepdims, None) ** (1 / ord)
+    # As distances from zero, the squares are summed without being stored.
+    kept = list(x.shape)
+    for i in distinct_axes("vector_norm", axis, x.ndim):
+        kept[i] = 1
+    zero = _native.full(kept, 0, sizes.dtype, x.device)
+    return ops.sqrt(_native.deviation(sizes, axis, keepdims, zero))
 
 
 def matrix_norm(
