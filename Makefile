@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 NATIVE := $(shell find xtensor -name '*.cpp' -o -name '*.h')
 INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --config-settings=build-dir=build
 
-.PHONY: build demo test conformance benchmark lint peers clean
+.PHONY: build demo test test-cuda conformance benchmark lint peers clean
 
 build: .venv/built
 
@@ -21,6 +21,10 @@ test: .venv/extra-test
 	  XTENSOR_CPU_ISA=$$isa $(BIN)/python -m pytest -q -n auto $(ARGS) || exit 1; \
 	done
 
+# On the GPU if there is one, and else on the host simulator.
+test-cuda: .venv/extra-test .venv/extra-$(if $(shell nvidia-smi -L 2>/dev/null),cuda,nvrtc)
+	$(BIN)/python -m pytest -q -n auto --device cuda $(ARGS)
+
 conformance: .venv/extra-conformance
 	$(BIN)/python -m conformance.array_api $(ARGS)
 
@@ -34,7 +38,8 @@ lint: .venv/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE) xtensor/_cuda/kernels/* \
+	  tests/simulator/*.h tests/simulator/*.cpp
 
 clean:
 	rm -rf .venv build

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.groups import GROUPS
+from benchmarks.groups import DEFAULT_GROUPS, GROUPS
 from benchmarks.libraries import LIBRARIES
 from benchmarks.measure import Result, measure
 from benchmarks.worker import Bench, Worker
@@ -17,22 +17,30 @@ from benchmarks.worker import Bench, Worker
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("groups", nargs="*", metavar="group", help=f"{', '.join(GROUPS)} (default: all)")
+    add(
+        "groups",
+        nargs="*",
+        metavar="group",
+        help=f"{', '.join(GROUPS)} (default: all for the device)",
+    )
+    add("--device", choices=LIBRARIES, default="cpu")
     add("-k", default="", metavar="TEXT", help="only rows whose name contains this")
     add("--rounds", type=int, default=5, help="rounds per row, at most (default: 5)")
-    add("--libraries", default=",".join(LIBRARIES), help="(default: %(default)s)")
+    add("--libraries", help="separated by commas (default: all for the device)")
     add("--json", type=Path, metavar="PATH", help="also write every measurement there")
     add("--markdown", action="store_true", help="print Markdown tables")
     args = parser.parse_args()
-    args.libraries = list(dict.fromkeys(args.libraries.split(",")))
-    for names, known in (args.groups, GROUPS), (args.libraries, LIBRARIES):
+    libraries = LIBRARIES[args.device]
+    args.libraries = list(dict.fromkeys(args.libraries.split(",") if args.libraries else libraries))
+    args.groups = args.groups or DEFAULT_GROUPS[args.device]
+    for names, known in (args.groups, GROUPS), (args.libraries, libraries):
         if unknown := [name for name in names if name not in known]:
             parser.error(f"{unknown[0]!r} is not one of {', '.join(known)}")
     if args.rounds < 1:
         parser.error(f"--rounds must be at least 1, not {args.rounds}")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"--json: there is no folder {args.json.parent}")
-    chosen = {g: [row for row in GROUPS[g]() if args.k in row.name] for g in args.groups or GROUPS}
+    chosen = {g: [row for row in GROUPS[g]() if args.k in row.name] for g in args.groups}
     args.rows = {group: rows for group, rows in chosen.items() if rows}
     if not args.rows:
         parser.error(f"no row's name contains {args.k!r}")
@@ -50,7 +58,7 @@ def main() -> None:
         workers = {}
         for name in args.libraries:
             if name == "xtensor" or find_spec(name):
-                workers[name] = stack.enter_context(closing(Worker(name)))
+                workers[name] = stack.enter_context(closing(Worker(name, args.device)))
                 header[name] = workers[name].call(Bench.load)
             else:
                 header[name] = "not installed, so left out"

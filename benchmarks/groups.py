@@ -87,10 +87,23 @@ def _rearrangements(size: int, dtype: str) -> Iterator[Row]:
     yield Row("take", "xp.take(a, b)", (v, index), "a.take(b)", "a.index_select(0, b)", "a[b]")
     # The shape of the result depends on the data, which jit does not allow.
     yield Row("mask", "a[b]", (v, mask), "a.compress(b)", "a.masked_select(b)", jit=False)
-    yield Row("concat", "xp.concat((a, b))", (half, half), torch="xp.cat((a, b))")
+    yield Row(
+        "concat",
+        "xp.concat((a, b))",
+        (half, half),
+        torch="xp.cat((a, b))",
+    )
     # No library is asked for a stable sort, so each is free to use its fastest.
-    yield Row("sort", "xp.sort(a, stable=False)", (v,), torch="xp.sort(a, stable=False).values")
-    yield Row("argsort", "xp.argsort(a, stable=False)", (v,), canonical=_ordered)
+    yield Row(
+        "sort",
+        "xp.sort(a, stable=False)",
+        (v,),
+        torch="xp.sort(a, stable=False).values",
+        cupy="xp.sort(a)",
+    )
+    yield Row(
+        "argsort", "xp.argsort(a, stable=False)", (v,), cupy="a.argsort()", canonical=_ordered
+    )
     yield Row(
         "top_k 10 of 1024",
         "xp.top_k(a, 10)",
@@ -119,6 +132,15 @@ def _ordered(result: tuple[np.ndarray, ...], x: np.ndarray) -> tuple[np.ndarray,
 def _selected(result: tuple[np.ndarray, ...], x: np.ndarray) -> tuple[np.ndarray, ...]:
     values, indices = result
     return values, np.take_along_axis(x, indices, axis=-1)
+
+
+def bandwidth() -> Iterator[Row]:
+    """How near a map and a reduction come to a plain copy, far outside any cache."""
+    size = 2**30
+    v = (Input((size // 4,), "float32"),)
+    yield Row("copy of 1 GiB", "a.copy()", v, torch="a.clone()", bytes_moved=2 * size)
+    yield Row("map of 1 GiB", "2.5 * a", v, bytes_moved=2 * size)
+    yield Row("sum of 1 GiB", "a.sum()", v, accumulates=True, bytes_moved=size)
 
 
 def matmul() -> Iterator[Row]:
@@ -156,5 +178,9 @@ def programs() -> Iterator[Row]:
 
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
-    group.__name__: group for group in (small, kernels, matmul, programs)
+    group.__name__: group for group in (small, kernels, matmul, programs, bandwidth)
+}
+DEFAULT_GROUPS = {
+    "cpu": ["small", "kernels", "matmul", "programs"],
+    "cuda": ["kernels", "matmul", "bandwidth"],
 }

@@ -1,7 +1,7 @@
 """How each library is set up and called. One is imported only in the process that times it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +20,20 @@ class Library:
     array: Callable[[np.ndarray], Any]
     # Gives the expression to time, and adds the names that it needs to the scope.
     expression: Callable[[str, dict[str, Any], dict[str, Any], bool], str] = _as_written
+    to_numpy: Callable[[Any], np.ndarray] = np.asarray
+
+
+def _on_gpu(
+    library: Library, wait: Callable[[], object], name: str, to_numpy: Callable[[Any], np.ndarray]
+) -> Library:
+    """Each timed call ends when the device has finished it."""
+
+    def expression(code: str, inputs: dict[str, Any], scope: dict[str, Any], jit: bool) -> str:
+        scope["wait"] = wait
+        return f"({code}, wait())[0]"
+
+    description = f"{library.xp.__version__} on {name}"
+    return replace(library, description=description, expression=expression, to_numpy=to_numpy)
 
 
 def _xtensor() -> Library:
@@ -82,9 +96,34 @@ def _jax() -> Library:
     return Library(jax.numpy, description, jax.numpy.array, expression)
 
 
-LIBRARIES: dict[str, Callable[[], Library]] = {
-    "xtensor": _xtensor,
-    "numpy": _numpy,
-    "torch": _torch,
-    "jax": _jax,
+def _xtensor_cuda() -> Library:
+    import xtensor as xp
+
+    xp.set_defaults(device="cuda")
+    name = xp.cuda.properties().name
+    return _on_gpu(_xtensor(), xp.cuda.synchronize, name, lambda x: np.asarray(x.to_device("cpu")))
+
+
+def _cupy() -> Library:
+    import cupy
+
+    name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
+    return _on_gpu(
+        Library(cupy, "", cupy.array), cupy.cuda.runtime.deviceSynchronize, name, cupy.asnumpy
+    )
+
+
+def _torch_cuda() -> Library:
+    import torch
+
+    library = replace(_torch(), array=lambda x: torch.tensor(x, device="cuda"))
+    return _on_gpu(
+        library, torch.cuda.synchronize, torch.cuda.get_device_name(), lambda x: x.numpy(force=True)
+    )
+
+
+# By device and name.
+LIBRARIES: dict[str, dict[str, Callable[[], Library]]] = {
+    "cpu": {"xtensor": _xtensor, "numpy": _numpy, "torch": _torch, "jax": _jax},
+    "cuda": {"xtensor": _xtensor_cuda, "cupy": _cupy, "torch": _torch_cuda},
 }

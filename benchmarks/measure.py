@@ -19,6 +19,7 @@ LONG_CALL_SECONDS = 1.0
 @dataclass
 class Result:
     name: str
+    bytes_moved: int
     rounds: dict[str, list[float]] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
 
@@ -61,7 +62,7 @@ def measure(row: Row, workers: dict[str, Worker], referee: Worker, rounds: int) 
 
 def _check(row: Row, workers: dict[str, Worker], referee: Worker) -> Result:
     """Warm each library up and check its result. An inaccurate peer is noted but still competes."""
-    result = Result(row.name)
+    result = Result(row.name, row.bytes_moved)
     with tempfile.TemporaryDirectory() as folder:
         referee.call(Bench.write_reference, row, Path(folder))
         for name, worker in workers.items():

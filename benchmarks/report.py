@@ -59,6 +59,12 @@ class Table:
             text = "geometric mean {geometric_mean:.2f}, worst row {worst_ratio:.2f} ({worst_row})"
             print(self._escape(f"\n{self.group}: {text.format(**totals)}"))
         for result in results:
+            if result.bytes_moved:
+                rates = [
+                    f"{name} {result.bytes_moved / s / 1e9:.0f}"
+                    for name, s in result.seconds.items()
+                ]
+                print(f"- {result.name}, in GB/s: {', '.join(rates)}")
             for library, fault in result.faults.items():
                 print(self._escape(f"- ! {result.name}: {library} {fault}"))
 

@@ -52,12 +52,14 @@ class Row:
     numpy: str | None = None
     torch: str | None = None
     jax: str | None = None
+    cupy: str | None = None  # by default NumPy's
     uses: tuple[Callable[..., Any], ...] = ()
     jit: bool = True
     # Rounding errors add up, so the reference is computed in float64 and the tolerance is wider.
     accumulates: bool = False
     # Maps (result, *inputs) to the arrays to compare, where several results are right.
     canonical: Callable[..., tuple[np.ndarray, ...]] | None = None
+    bytes_moved: int = 0  # if given, the bandwidth is reported too
 
     def spelling(self, library: str) -> str:
-        return getattr(self, library, None) or self.code
+        return getattr(self, library, None) or (library == "cupy" and self.numpy) or self.code

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.libraries import LIBRARIES
+from benchmarks.libraries import LIBRARIES, Library
 from benchmarks.row import Row
 
 TURN_SECONDS = 0.02
@@ -34,11 +34,11 @@ class Worker:
     so the process is frozen with SIGSTOP between calls.
     """
 
-    def __init__(self, library: str) -> None:
+    def __init__(self, library: str, device: str = "cpu") -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._library = library
-        self._process = context.Process(target=_serve, args=(library, theirs))
+        self._process = context.Process(target=_serve, args=(library, device, theirs))
         self._process.start()
         theirs.close()
 
@@ -60,12 +60,12 @@ class Worker:
         self._process.join()
 
 
-def _serve(library: str, pipe: Connection) -> None:
+def _serve(library: str, device: str, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # glibc maps fresh pages for each large block until it has seen a larger one (up to 32 MiB)
     # freed. Start in the state that a long program reaches, whichever rows are chosen.
     np.empty(31 << 20, np.uint8)
-    bench = Bench(library)
+    bench = Bench(library, device)
     while True:
         method, args = pipe.recv()
         try:
@@ -77,12 +77,12 @@ def _serve(library: str, pipe: Connection) -> None:
 class Bench:
     """Checks and times one row after another with one library."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, device: str) -> None:
+        self.name, self.device = name, device
 
     def load(self) -> str:
         """Import the library and describe it."""
-        self.library = LIBRARIES[self.name]()
+        self.library = LIBRARIES[self.device][self.name]()
         self.array = lru_cache(4)(lambda spec, seed: self.library.array(spec.generate(seed)))
         return self.library.description
 
@@ -91,7 +91,7 @@ class Bench:
         if row.accumulates:
             inputs = [x.astype(np.float64, copy=False) for x in inputs]
         result = eval(*self._bind(row, inputs))
-        for i, part in enumerate(_comparable(row, result)):
+        for i, part in enumerate(_comparable(row, result, self.library)):
             dtype = row.inputs[0].dtype if row.accumulates else part.dtype
             np.save(folder / f"{i}.npy", part.astype(dtype, copy=False))
 
@@ -103,7 +103,7 @@ class Bench:
         result = eval(code, scope)
         seconds = time.perf_counter() - start
         expected = [np.load(path, mmap_mode="r") for path in sorted(folder.iterdir())]
-        for got, want in zip(_comparable(row, result), expected, strict=True):
+        for got, want in zip(_comparable(row, result, self.library), expected, strict=True):
             if fault := _difference(got, np.asarray(want), row.accumulates):
                 return seconds, fault
         return seconds, None
@@ -127,8 +127,8 @@ class Bench:
         return self.library.expression(row.spelling(self.name), inputs, scope, row.jit), scope
 
 
-def _comparable(row: Row, result: Any) -> tuple[np.ndarray, ...]:
-    parts = tuple(map(np.asarray, result if isinstance(result, tuple | list) else [result]))
+def _comparable(row: Row, result: Any, library: Library) -> tuple[np.ndarray, ...]:
+    parts = tuple(map(library.to_numpy, result if isinstance(result, tuple | list) else [result]))
     if row.canonical is None:
         return parts
     return row.canonical(parts, *(x.generate(seed) for seed, x in enumerate(row.inputs)))

@@ -3,7 +3,8 @@
     ARRAY_API_TESTS=/path/to/array-api-tests python -m conformance.array_api
 
 Options that this does not know go to pytest. The run fails on any failure, any expected failure,
-and any skip but the five that the suite marks as flaky itself.
+and any skip but the five that the suite marks as flaky itself. On a GPU one failure is allowed:
+test_dunder_dlpack expects a move to the host under copy=False, which the standard forbids.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 OWN_SKIP = "test_operators_and_elementwise_functions.py::test_remainder["
 OWN_SKIP_COUNT = 5
+WRONG_ON_A_GPU = "test_dlpack.py::test_dunder_dlpack"
 
 
 def find_suite() -> Path:
@@ -35,7 +37,7 @@ def run_suite(suite: Path, device: str, examples: int, extra: list[str]) -> dict
         **{name: value for name, value in os.environ.items() if "ARRAY_API_TESTS_" not in name},
         "ARRAY_API_TESTS_MODULE": "xtensor",
         "XTENSOR_CONFORMANCE_DEVICE": device,
-        "PYTHONPATH": str(ROOT / "conformance" / "plugins"),
+        "PYTHONPATH": f"{ROOT / 'conformance' / 'plugins'}{os.pathsep}{ROOT / 'tests'}",
     }
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
@@ -52,13 +54,16 @@ def run_suite(suite: Path, device: str, examples: int, extra: list[str]) -> dict
         return result
 
 
-def objections(report: dict[str, Any]) -> list[str]:
+def objections(report: dict[str, Any], device: str) -> list[str]:
     """Everything that keeps a run from being clean."""
-    found = [] if report["exitcode"] == 0 else [f"pytest exited with status {report['exitcode']}"]
+    # Status 1 stands for failed tests, which are listed below.
+    found = [] if report["exitcode"] <= 1 else [f"pytest exited with status {report['exitcode']}"]
     own_skips = 0
     for test in report["tests"]:
         if test["outcome"] == "skipped" and OWN_SKIP in test["nodeid"]:
             own_skips += 1
+        elif device != "cpu" and test["nodeid"].endswith(WRONG_ON_A_GPU):
+            print(f"{test['outcome']}, as allowed: {test['nodeid']}")
         elif test["outcome"] != "passed":
             found.append(f"{test['outcome']}: {test['nodeid']}")
     if own_skips > OWN_SKIP_COUNT:
@@ -72,12 +77,14 @@ def main() -> None:
     parser.add_argument("--examples", type=int, default=200, help="Hypothesis examples per test")
     options, extra = parser.parse_known_args()
     report = run_suite(find_suite(), options.device, options.examples, extra)
-    found = objections(report)
+    found = objections(report, options.device)
     tally = Counter(test["outcome"] for test in report["tests"])
     print(*found, sep="\n")
     print(f"array-api-tests on {options.device}, {options.examples} examples a test")
     failed = tally.total() - tally["passed"] - tally["skipped"]
     print(f"{tally['passed']} passed, {failed} failed, {tally['skipped']} skipped")
+    if counted := [test["metadata"] for test in report["tests"] if "metadata" in test]:
+        print(f"{sum(c['launches'] for c in counted):,} kernel launches on: {counted[0]['card']}")
     sys.exit(bool(found))
 
 

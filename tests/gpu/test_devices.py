@@ -15,6 +15,9 @@ two_gpus = pytest.mark.skipif(xt.cuda.device_count() < 2, reason="needs two GPUs
 
 # These need a Python value, a shape that depends on the data, or a check of indices or values.
 WAITING = {
+    "allclose",
+    "lstsq",
+    "quantile",
     *("nonzero", "repeat", "take", "take_along_axis", "x[mask]", "x[positions]"),
     *("unique_all", "unique_counts", "unique_inverse", "unique_values"),
     *("eig", "eigvals", "matrix_rank", "pinv", "svd", "svdvals"),

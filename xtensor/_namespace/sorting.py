@@ -43,7 +43,8 @@ def argsort(
 def _sort_values(x: Array, axis: int, descending: bool) -> Array:
     runtime = x.device._runtime
     result = _native.empty(x.shape, float32 if is_half(x.dtype) else x.dtype, x.device)
-    result[...] = x
+    # Reversed twice, equal elements keep their order.
+    result[...] = flip(x, axis=axis) if descending and runtime.sort_kind else x
     with runtime.calling():
         runtime.view(result).sort(axis=axis, kind=runtime.sort_kind)
     if descending:
