@@ -9,7 +9,7 @@ import pytest
 import xtensor as xt
 from xtensor import _native
 
-CHAPTERS = ["creation", "data_types", "elementwise", "fft", "indexing", "linalg"]
+CHAPTERS = ["aliases", "creation", "data_types", "elementwise", "fft", "indexing", "linalg"]
 CHAPTERS += ["manipulation", "sorting", "statistics", "everyday", "memory"]
 # Tested with exchange and the runtime, where NumPy has no counterpart to compare with.
 ELSEWHERE = ["__array_namespace_info__", "from_dlpack", "defaults", "set_defaults", "show_config"]

@@ -3,9 +3,10 @@
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
 # isort: split
-from xtensor import _native, cuda, fft, linalg
+from xtensor import _native, cuda, fft, lib, linalg
 from xtensor._core.device import Device
 from xtensor._namespace import methods as _methods  # noqa: F401
+from xtensor._namespace.aliases import cumprod, cumsum, transpose
 from xtensor._namespace.assembly import array_split, hstack, pad, split, swapaxes, vstack
 from xtensor._namespace.closeness import allclose, isclose
 from xtensor._namespace.constants import (
@@ -229,6 +230,8 @@ __all__ = [
     "count_nonzero",
     "cov",
     "cuda",
+    "cumprod",
+    "cumsum",
     "cumulative_prod",
     "cumulative_sum",
     "defaults",
@@ -275,6 +278,7 @@ __all__ = [
     "isnan",
     "less",
     "less_equal",
+    "lib",
     "linalg",
     "linspace",
     "log",
@@ -353,6 +357,7 @@ __all__ = [
     "tensordot",
     "tile",
     "top_k",
+    "transpose",
     "tril",
     "triu",
     "trunc",

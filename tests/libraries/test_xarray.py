@@ -49,6 +49,7 @@ CALLS = {
     "groupby_bins": lambda a: a.groupby_bins("y", [0, 25, 50]).max(),
     "dot": lambda a: xr.dot(a.fillna(0), a.fillna(1).rename(y="z"), dim="x"),
     "matmul": lambda a: a.fillna(0) @ a.fillna(1).T,
+    "cov": lambda a: xr.cov(a, a**2, dim="x"),
     "integrate": lambda a: a.integrate("y"),
     "isel": lambda a: a.isel(x=[4, 1], y=slice(1, None)),
     "sel": lambda a: a.sel(y=20),

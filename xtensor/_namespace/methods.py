@@ -6,7 +6,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._namespace import export, indexing, memory, printing, settings, shorthands, ufuncs
+from xtensor._namespace import export, forwarding, indexing, memory, printing, settings, shorthands
 from xtensor._namespace.conversion import asarray, convert
 from xtensor._namespace.float64 import float64
 from xtensor._namespace.library import library_matmul
@@ -71,8 +71,9 @@ def contains(self: Array, value: ArrayLike, /) -> bool:
 
 _METHODS: dict[str, Any] = {
     "__array__": export.to_numpy,
+    "__array_function__": forwarding.apply_function,
     "__array_namespace__": array_namespace,
-    "__array_ufunc__": ufuncs.apply_ufunc,
+    "__array_ufunc__": forwarding.apply_ufunc,
     "__complex__": to_complex,
     "__contains__": contains,
     "__copy__": copy,

@@ -37,6 +37,11 @@ def flatten(self: Array) -> Array:
     return _native.reshape(self, self.size, True)
 
 
+def conj(self: Array) -> Array:
+    """The function `conj`."""
+    return elementwise.conj(self)
+
+
 def sum(
     self: Array, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:
@@ -79,7 +84,7 @@ def _set_imag(self: Array, value: ArrayLike) -> None:
     self.imag[...] = value
 
 
-METHODS = astype, reshape, transpose, squeeze, flatten, sum, mean, min, max, any, all
+METHODS = astype, reshape, transpose, squeeze, flatten, conj, sum, mean, min, max, any, all
 PROPERTIES = {
     "real": property(elementwise.real, _set_real),
     "imag": property(elementwise.imag, _set_imag),

@@ -83,7 +83,3 @@ def apply_function(
     theirs = getattr(function, "_implementation", function)
     # What is left of the others are subclasses of ndarray, which may mean more, as a mask does.
     return _forward(None if others else ADAPTERS.get(function), theirs, args, options)
-
-
-for _name, _method in ("__array_ufunc__", apply_ufunc), ("__array_function__", apply_function):
-    setattr(Array, _name, _method)
