@@ -11,7 +11,6 @@ import pytest
 
 import xtensor as xt
 
-
 gc.set_threshold(100_000)  # else it walks the 35,000 collected tests again and again
 
 
