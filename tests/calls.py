@@ -3,7 +3,7 @@
 import inspect
 
 import xtensor as xt
-from xtensor import fft, linalg
+from xtensor import fft, linalg, random, special
 
 # These read no element of an array.
 WITHOUT_DATA = {
@@ -11,7 +11,7 @@ WITHOUT_DATA = {
     *("empty_like", "ones_like", "zeros_like", "full_like", "broadcast_shapes", "from_dlpack"),
     *("can_cast", "finfo", "iinfo", "isdtype", "result_type", "__array_namespace_info__"),
     *("defaults", "set_defaults", "get_num_threads", "set_num_threads", "show_config"),
-    *("logspace", "frombuffer"),
+    *("logspace", "frombuffer", "shares_memory"),
 }
 
 
@@ -27,6 +27,12 @@ def _whole(x):
 def _copied(x):
     result = xt.empty_like(x)
     xt.copyto(result, x[0])
+    return result
+
+
+def _put(x):
+    result = xt.zeros_like(x)
+    xt.put_along_axis(result, [[2], [0], [1]], x[:, :1])
     return result
 
 
@@ -69,6 +75,21 @@ _SPECIAL = {
     "split": lambda x: xt.split(x, [1]),
     "swapaxes": lambda x: xt.swapaxes(x, 0, 1),
     "vstack": lambda x: xt.vstack([x, x[0]]),
+    "as_strided": lambda x: xt.as_strided(x, (2, 2), (8, 16), offset=8),
+    "bincount": lambda x: xt.bincount(_whole(x[0]), weights=x[1]),
+    "cumulative_max": lambda x: xt.cumulative_max(x, axis=0, return_indices=True),
+    "cumulative_min": lambda x: xt.cumulative_min(x, axis=1),
+    "index_add": lambda x: xt.index_add(x, [2, 0, 2], x, alpha=2),
+    "put_along_axis": _put,
+    "scatter_reduce": lambda x: xt.scatter_reduce(x, [[1, 1, 0]], x, "mean", include_self=False),
+    "view": lambda x: x.view(xt.int32),
+    "weighted logsumexp": lambda x: special.logsumexp(x, 1, b=x - 1, return_sign=True),
+    "bernoulli": lambda x: random.Generator(0).bernoulli(x / 4),
+    "categorical": lambda x: random.Generator(0).categorical(x, 5),
+    "categorical, distinct": lambda x: random.Generator(0).categorical(x, 2, replace=False),
+    "normal": lambda x: random.Generator(0).normal(x, x[0]),
+    "permutation": lambda x: random.Generator(0).permutation(x),
+    "uniform": lambda x: random.Generator(0).uniform(-1, x),
     "complex @": lambda x: (x * 1j) @ x,
 }
 
@@ -81,7 +102,7 @@ def _plain(name, function):
 
 CALLS = {
     name: _plain(name, function)
-    for module in (xt, linalg, fft)
+    for module in (xt, linalg, fft, special)
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if name in module.__all__ and name not in WITHOUT_DATA
 } | _SPECIAL

@@ -1,9 +1,11 @@
 """A second device whose back end is NumPy on host memory, written against the Python seam."""
 
 import ctypes
+import math
 from collections import Counter
 
 import numpy as np
+from philox import philox
 
 import xtensor as xt
 from xtensor import _native
@@ -11,6 +13,15 @@ from xtensor._core.device import add_device
 from xtensor._cpu.runtime import NumPyRuntime
 
 DLPACK_EXTENSION = 12
+COMBINE = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
+BEYOND_NUMPY = {
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "erf": np.vectorize(math.erf),
+    "erfc": np.vectorize(math.erfc),
+    "expit": lambda x: 1 / (1 + np.exp(-x)),
+    "gammaln": np.vectorize(lambda x: math.lgamma(x) if x else math.inf),
+    "ndtr": np.vectorize(lambda x: math.erfc(-x / math.sqrt(2)) / 2),
+}
 
 
 def on_memory(tensor):
@@ -52,7 +63,7 @@ class Kernels:
         first = op == "where"
         operands[first:] = [x.astype(dtype) for x in operands[first:]]
         with np.errstate(all="ignore"):
-            on_memory(out)[...] = getattr(np, op)(*operands)
+            on_memory(out)[...] = (BEYOND_NUMPY.get(op) or getattr(np, op))(*operands)
 
     def reduce(self, op, dtype, out, x, axes, centre):
         values = on_memory(x).astype(dtype)
@@ -63,7 +74,7 @@ class Kernels:
         on_memory(out)[...] = getattr(np, op)(values, axis=axes, keepdims=True)
 
     def scan(self, op, dtype, out, x):
-        on_memory(out)[...] = getattr(np, f"cum{op}")(on_memory(x), axis=-1, dtype=out[1])
+        on_memory(out)[...] = COMBINE[op].accumulate(on_memory(x), axis=-1, dtype=out[1])
 
     def argsort(self, out, x, descending):
         order = np.argsort(-on_memory(x) if descending else on_memory(x), stable=True)
@@ -83,6 +94,14 @@ class Kernels:
             element_addresses(x, indices), on_memory(values).flat, strict=True
         ):
             element[...] = value
+
+    def accumulate(self, op, x, indices, values, trusted):
+        places = element_addresses(x, indices)
+        for element, value in zip(places, on_memory(values).flat, strict=True):
+            COMBINE[op](element, value, out=element)
+
+    def random_bits(self, out, key, stream, first):
+        on_memory(out)[...] = philox(key, stream, first, out[2][0])
 
     def count(self, mask):
         return np.count_nonzero(on_memory(mask))

@@ -11,6 +11,7 @@ from xtensor import _native
 
 CHAPTERS = ["aliases", "creation", "data_types", "elementwise", "fft", "indexing", "linalg"]
 CHAPTERS += ["manipulation", "sorting", "statistics", "everyday", "memory"]
+CHAPTERS += ["extrema", "random", "scatter", "special", "strides"]
 # Tested with exchange and the runtime, where NumPy has no counterpart to compare with.
 ELSEWHERE = ["__array_namespace_info__", "from_dlpack", "defaults", "set_defaults", "show_config"]
 ELSEWHERE += ["get_num_threads", "set_num_threads"]
@@ -41,12 +42,13 @@ def test_every_public_function_has_a_record():
 
 @pytest.mark.parametrize("name", OPS)
 def test_every_op_has_a_typed_def_and_a_reference(name):
-    assert name in xt.__all__
-    function = getattr(xt, name)
+    path = f"special.{name}" if name in xt.special.__all__ else name
+    assert path != name or name in xt.__all__
+    function = attrgetter(path)(xt)
     assert inspect.isfunction(function)
     assert function.__name__ == name
     assert function.__doc__
     parameters = inspect.signature(function).parameters
     assert "out" in parameters
     assert set(function.__annotations__) == {*parameters, "return"}
-    assert name in _recorded()
+    assert path in _recorded()

@@ -124,6 +124,7 @@ OPS = [
     *_named("maximum minimum", 0),
     Op("round", values=lambda x: np.rint(x) if is_floating(x.dtype) else x, types=np.rint),
     Op("sign", None, 4, _sign),
+    Op("rsqrt", 2, 8, lambda x: 1 / np.sqrt(x), types=np.sqrt),
     Op("expm1", 3, 8, _expm1),
     Op("log1p", 3, 8, scale=lambda result, x: int(x.dtype.kind == "c")),
     Op("logaddexp", 3, scale=lambda *_: 1),

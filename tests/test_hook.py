@@ -65,7 +65,7 @@ def test_every_primitive_with_an_operand_is_seen():
     x[0] = 1
     defined = {p.name for p in gc.get_objects() if type(p) is _native.Primitive}
     assert {"linalg.svd", "fft.irfftn", "sort", "add"} < defined
-    assert defined - set(recorder.names) == {"empty", "full"}
+    assert defined - set(recorder.names) == {"empty", "full", "random_bits"}
 
 
 @pytest.mark.parametrize("name", ["inv", "svd", "eigh"])

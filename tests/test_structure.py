@@ -44,7 +44,7 @@ def test_kernels_see_no_python():
             assert used <= {"backend", "dims", "dtype", "error", "layout"}, path
 
 
-@pytest.mark.parametrize("module", [xt, xt.linalg, xt.fft, xt.cuda])
+@pytest.mark.parametrize("module", [xt, xt.linalg, xt.fft, xt.cuda, xt.special, xt.random])
 def test_public_names_are_listed_typed_and_documented(module):
     assert {name for name in vars(module) if not name.startswith("_")} <= set(module.__all__)
     for name in module.__all__:

@@ -3,7 +3,7 @@
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
 # isort: split
-from xtensor import _native, cuda, fft, lib, linalg
+from xtensor import _native, cuda, fft, lib, linalg, random, special
 from xtensor._core.device import Device
 from xtensor._namespace import methods as _methods  # noqa: F401
 from xtensor._namespace.aliases import cumprod, cumsum, transpose
@@ -110,6 +110,7 @@ from xtensor._namespace.elementwise import (
     reciprocal,
     remainder,
     round,
+    rsqrt,
     sign,
     signbit,
     sin,
@@ -121,6 +122,7 @@ from xtensor._namespace.elementwise import (
     tanh,
     trunc,
 )
+from xtensor._namespace.extrema import cumulative_max, cumulative_min
 from xtensor._namespace.float64 import float64
 from xtensor._namespace.indexing import take, take_along_axis
 from xtensor._namespace.inspection import __array_namespace_info__
@@ -151,6 +153,7 @@ from xtensor._namespace.missing import nanmax, nanmean, nanmin, nanstd, nansum, 
 from xtensor._namespace.polar import angle, polar
 from xtensor._namespace.products import addmm, matmul, matrix_transpose, tensordot, vecdot
 from xtensor._namespace.quantiles import median, quantile
+from xtensor._namespace.scatter import bincount, index_add, put_along_axis, scatter_reduce
 from xtensor._namespace.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
 from xtensor._namespace.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from xtensor._namespace.settings import (
@@ -172,6 +175,7 @@ from xtensor._namespace.statistics import (
     sum,
     var,
 )
+from xtensor._namespace.strides import as_strided, shares_memory
 from xtensor._namespace.types import DType as _DType
 from xtensor._namespace.utility import all, any, diff
 from xtensor._native import Array
@@ -196,6 +200,7 @@ __all__ = [
     "argmin",
     "argsort",
     "array_split",
+    "as_strided",
     "asarray",
     "ascontiguousarray",
     "asin",
@@ -205,6 +210,7 @@ __all__ = [
     "atan2",
     "atanh",
     "bfloat16",
+    "bincount",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -232,6 +238,8 @@ __all__ = [
     "cuda",
     "cumprod",
     "cumsum",
+    "cumulative_max",
+    "cumulative_min",
     "cumulative_prod",
     "cumulative_sum",
     "defaults",
@@ -249,6 +257,10 @@ __all__ = [
     "fft",
     "finfo",
     "flip",
+    "float8_e4m3fn",
+    "float8_e4m3fnuz",
+    "float8_e5m2",
+    "float8_e5m2fnuz",
     "float16",
     "float32",
     "float64",
@@ -265,6 +277,7 @@ __all__ = [
     "hypot",
     "iinfo",
     "imag",
+    "index_add",
     "inf",
     "int8",
     "int16",
@@ -323,7 +336,9 @@ __all__ = [
     "positive",
     "pow",
     "prod",
+    "put_along_axis",
     "quantile",
+    "random",
     "real",
     "reciprocal",
     "remainder",
@@ -332,15 +347,19 @@ __all__ = [
     "result_type",
     "roll",
     "round",
+    "rsqrt",
+    "scatter_reduce",
     "searchsorted",
     "set_defaults",
     "set_num_threads",
+    "shares_memory",
     "show_config",
     "sign",
     "signbit",
     "sin",
     "sinh",
     "sort",
+    "special",
     "split",
     "sqrt",
     "square",
@@ -379,11 +398,15 @@ __all__ = [
 ]
 
 bfloat16: _DType
+float8_e4m3fn: _DType
+float8_e4m3fnuz: _DType
+float8_e5m2: _DType
+float8_e5m2fnuz: _DType
 
 
 def __getattr__(name: str) -> _DType:
-    # bfloat16 comes from ml_dtypes, which takes too long to import for programs that never use it.
-    if name == "bfloat16":
+    # These come from ml_dtypes, which takes too long to import for programs that never use them.
+    if name in __all__:
         return _native.as_dtype(name)
     raise AttributeError(f"module 'xtensor' has no attribute {name!r}")
 

@@ -127,6 +127,7 @@ class Array:
     def item(self) -> Any: ...
     def tolist(self) -> Any: ...
     def tobytes(self) -> bytes: ...
+    def view(self, dtype: DTypeLike) -> Array: ...
     real: Array
     imag: Array
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array: ...
@@ -159,6 +160,7 @@ ops: _Ops  # a primitive for each row of _ops/table.h: (*operands, out=None)
 
 empty: Primitive[Array]  # shape, dtype, device
 full: Primitive[Array]  # shape, scalar, dtype, device
+random_bits: Primitive[Array]  # blocks, key, stream, first block, device -> uint32 (blocks, 4)
 astype: Primitive[Array]  # x, dtype
 transfer: Primitive[Array]  # x, device
 concat: Primitive[Array]  # arrays, axis
@@ -173,6 +175,8 @@ reshape: Primitive[Array]  # x, shape, copy
 broadcast_to: Primitive[Array]  # x, shape
 diagonal: Primitive[Array]  # x, offset
 component: Primitive[Array]  # x, imaginary
+as_strided: Primitive[Array]  # x, shape, strides, offset
+view: Primitive[Array]  # x, dtype
 
 sum: Primitive[Array]  # x, axis, keepdims, dtype
 prod: Primitive[Array]  # x, axis, keepdims, dtype
@@ -185,6 +189,8 @@ argmax: Primitive[Array]  # x, axis, keepdims
 argmin: Primitive[Array]  # x, axis, keepdims
 cumulative_sum: Primitive[Array]  # x, axis, dtype, include_initial
 cumulative_prod: Primitive[Array]  # x, axis, dtype, include_initial
+cumulative_max: Primitive[Array]  # x, axis
+cumulative_min: Primitive[Array]  # x, axis
 argsort: Primitive[Array]  # x, axis, descending
 top_k: Primitive[Array]  # x, k, axis, largest
 searchsorted: Primitive[Array]  # sorted, values, right
@@ -192,6 +198,7 @@ searchsorted: Primitive[Array]  # sorted, values, right
 gather: Primitive[Array]  # x, indices, first axis, trusted
 take_along_axis: Primitive[Array]  # x, indices, axis, trusted
 scatter: Primitive[None]  # x, indices, first axis, values
+accumulate: Primitive[Array]  # x, indices, first axis, values, op, trusted
 compress: Primitive[Array]  # x, mask
 flatnonzero: Primitive[Array]  # x
 matmul: Primitive[Array]  # x1, x2

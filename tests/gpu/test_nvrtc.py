@@ -48,12 +48,16 @@ def reductions(x):
 def scans(x):
     for function in xt.cumulative_sum, xt.cumulative_prod:
         function(x), function(xt.reshape(x, (-1, 4)), axis=1)
+    for function in xt.cumulative_max, xt.cumulative_min:
+        function(x), function(xt.reshape(x, (-1, 4)), axis=1)
     x[x == x], xt.nonzero(x)
 
 
 def indexing(x):
     positions = xt.zeros(5, dtype=xt.int64)
     x[positions] = x[positions]
+    for op in "sum", "prod", "max", "min":
+        xt.scatter_reduce(x, positions, x[:5], op)
 
 
 def ordering(x):
@@ -120,6 +124,20 @@ def test_64_bit_indices_and_many_dimensions(compile_all, monkeypatch):
     cube = xt.reshape(x, (2,) * int(math.log2(LONG)))
     cube + cube.T
     compile_all(x.dtype)
+
+
+@pytest.mark.parametrize("name", ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"])
+def test_float8(name, compile_all):
+    x = xt.zeros(LONG, dtype=f"float8_{name}")
+    xt.where(x, x, 1), x[:3].copy(), xt.any(x)
+    for dtype in DTYPES:
+        xt.astype(xt.astype(x, dtype).real, x.dtype)
+    compile_all(x.dtype)
+
+
+def test_random_bits(compile_all):
+    _native.random_bits(LONG, 1, 2, 3, None)
+    compile_all(xt.uint32)
 
 
 def test_a_wrong_layout_does_not_compile(compile_all):

@@ -20,6 +20,7 @@ unsigned __shfl_sync(unsigned mask, unsigned value, int source);
 void simulator_yield();
 }
 
+inline void __threadfence() {}
 inline unsigned __umulhi(unsigned a, unsigned b) { return (0ull + a) * b >> 32; }
 
 template <class T, class Update>
@@ -54,6 +55,7 @@ T atomicCAS(T* address, decltype(T()) expected, decltype(T()) value) {
 UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(ceil) UNARY(cos)
 UNARY(cosh) UNARY(exp) UNARY(expm1) UNARY(fabs) UNARY(floor) UNARY(log) UNARY(log10) UNARY(log1p)
 UNARY(log2) UNARY(rint) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tan) UNARY(tanh) UNARY(trunc)
+UNARY(erf) UNARY(erfc) UNARY(lgamma)
 BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(hypot) BINARY(nextafter) BINARY(pow)
 
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }

@@ -71,6 +71,15 @@ class Backend {
                       bool trusted) = 0;
   virtual void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) = 0;
 
+  // As a scatter, but every value is combined with what its place holds, and positions are checked
+  // as by a gather. `x` is part of a row-major array whose items have at least 4 bytes.
+  virtual void accumulate(Reduction op, const Tensor& x, std::span<const Index> indices,
+                          const Tensor& values, bool trusted) = 0;
+
+  // Fills a contiguous array with Philox4x32-10 blocks of 16 bytes. `stream` is the upper half of
+  // the counter, and the lower half counts from `first`.
+  virtual void random_bits(const Tensor& out, uint64_t key, uint64_t stream, uint64_t first) = 0;
+
   // How many items of a contiguous mask are set, and those items of a contiguous `x`, or without
   // `x` their positions.
   virtual int64_t count(const Tensor& mask) = 0;

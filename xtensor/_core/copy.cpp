@@ -33,6 +33,16 @@ Ref full(Dims shape, PyObject* scalar, PyObject* dtype, Device* device) {
   return x;
 }
 
+// Four words for each block.
+Ref random_bits(int64_t blocks, uint64_t key, uint64_t stream, uint64_t first, Device* device) {
+  ArrayRef x = new_array({blocks, 4}, DType::uint32, device);
+  if (blocks) {
+    const KernelScope scope(device, blocks);
+    x->backend().random_bits(x->tensor, key, stream, first);
+  }
+  return x;
+}
+
 Ref cast(ArrayRef x, DType dtype) {
   require_castable(x->tensor.dtype, dtype);
   return copy_as(x, dtype);
@@ -194,6 +204,7 @@ Ref read_extreme(const Array* x, Reduction op) {
 void bind_copies(PyObject* module) {
   define_primitive<empty>(module, "empty");
   define_primitive<full>(module, "full");
+  define_primitive<random_bits>(module, "random_bits");
   define_primitive<cast>(module, "astype");
   define_primitive<transfer>(module, "transfer");
   define_primitive<concat>(module, "concat");

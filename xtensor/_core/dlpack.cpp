@@ -41,6 +41,8 @@ constexpr const char* kOwnerName = "xtensor.dlpack_owner";
 
 uint8_t type_code(DType dtype) {
   constexpr uint8_t kByKind[] = {6, 1, 0, 2, 5};
+  if (is_float8(dtype))
+    return 10 + static_cast<int>(dtype) - static_cast<int>(DType::float8_e4m3fn);
   return dtype == DType::bfloat16 ? 4 : kByKind[static_cast<int>(kind(dtype))];
 }
 
@@ -81,7 +83,11 @@ Ref make_capsule(Array* x, uint64_t flags) {
   managed.tensor = {from.data,   x->device()->dlpack_type, x->device()->index,
                     from.ndim(), type_code(from.dtype),    uint8_t(8 * size),
                     1,           exported->shape.begin(),  exported->strides.begin()};
-  if constexpr (std::is_same_v<Managed, Versioned>) managed.major = 1, managed.flags = flags;
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    managed.major = 1;
+    managed.minor = is_float8(from.dtype);  // their codes came with version 1.1
+    managed.flags = flags;
+  }
   managed.context = exported.get();
   managed.deleter = [](Managed* self) {
     const std::unique_ptr<Export<Managed>> owned(static_cast<Export<Managed>*>(self->context));

@@ -6,13 +6,15 @@
 namespace xt {
 
 // Ordered so that the first type that two others cast to safely is their promotion.
+// The float8 types come last and do not promote: they are only stored, moved and cast.
 enum class DType : uint8_t {
   // clang-format off
   boolean, int8, uint8, int16, uint16, int32, uint32, int64, uint64,
   float16, bfloat16, float32, float64, complex64, complex128,
+  float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz,
   // clang-format on
 };
-constexpr int kDTypeCount = 15;
+constexpr int kDTypeCount = 19;
 
 // Ordered so that a cast to the same or a later kind is NumPy's "same_kind".
 enum class Kind : uint8_t { boolean, unsigned_integer, signed_integer, real, complex };
@@ -21,7 +23,7 @@ struct DTypeInfo {
   const char* name;
   Kind kind;
   int itemsize;
-  const char* format;  // of the buffer protocol, which has none for bfloat16
+  const char* format;  // of the buffer protocol, which has none for the types of ml_dtypes
 };
 
 inline constexpr DTypeInfo kDTypes[kDTypeCount] = {
@@ -40,12 +42,17 @@ inline constexpr DTypeInfo kDTypes[kDTypeCount] = {
     {"float64", Kind::real, 8, "d"},
     {"complex64", Kind::complex, 8, "Zf"},
     {"complex128", Kind::complex, 16, "Zd"},
+    {"float8_e4m3fn", Kind::real, 1, nullptr},
+    {"float8_e4m3fnuz", Kind::real, 1, nullptr},
+    {"float8_e5m2", Kind::real, 1, nullptr},
+    {"float8_e5m2fnuz", Kind::real, 1, nullptr},
 };
 
 constexpr const DTypeInfo& info(DType t) { return kDTypes[static_cast<int>(t)]; }
 constexpr int itemsize(DType t) { return info(t).itemsize; }
 constexpr Kind kind(DType t) { return info(t).kind; }
 constexpr bool is_half(DType t) { return t == DType::float16 || t == DType::bfloat16; }
+constexpr bool is_float8(DType t) { return t >= DType::float8_e4m3fn; }
 constexpr bool is_floating(DType t) { return kind(t) >= Kind::real; }
 constexpr bool is_integer(DType t) { return t != DType::boolean && !is_floating(t); }
 

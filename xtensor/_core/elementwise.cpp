@@ -121,7 +121,9 @@ Ref apply(const Op given, Args args, Array* out) {
     }
   }
   Device* device = placed ? placed->device() : to_device(Py_None);
-  DType dtype = lift(info(op).category, promotion.result(info(op).category >= Category::floating));
+  const DType promoted = promotion.result(lift(info(op).category, DType::int8) == DType::float16);
+  if (op != Op::copy && op != Op::where) require_computable(promoted);
+  DType dtype = lift(info(op).category, promoted);
   if (!accepts(info(op).category, dtype)) {
     std::string types;
     for (const Operand& x : operands)

@@ -33,4 +33,9 @@ template <class... Parts>
   throw error;
 }
 
+inline void require_computable(DType dtype) {
+  if (!is_float8(dtype)) return;
+  fail(ErrorType::type, dtype, " is only for storage; cast it first, as with astype(x, float32)");
+}
+
 }  // namespace xt

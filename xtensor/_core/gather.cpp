@@ -38,6 +38,7 @@ struct Selection {
     if (first + std::ssize(items_of(listed)) > x->tensor.ndim()) {
       fail(ErrorType::index, "too many indices for an array of shape ", x->tensor.shape);
     }
+    if (items_of(listed).empty()) fail(ErrorType::index, "needs at least one index array");
     Dims block;
     for (PyObject* item : items_of(listed)) {
       ArrayRef positions = to_array(item);
@@ -109,21 +110,25 @@ Ref gather_along(ArrayRef x, ArrayRef positions, int64_t given_axis, bool truste
   return gather_into_new(x, broadcast(lines, shape), {&index, 1}, trusted);
 }
 
+// An array or a scalar as an array of x's dtype, on x's device and apart from its memory.
+ArrayRef values_for(Array* x, PyObject* source) {
+  const DType dtype = x->tensor.dtype;
+  const Operand value(source);
+  if (Array* given = value.array()) {
+    require_same_device(x, given);
+    require_castable(value.dtype(), dtype);
+    return cast_if_needed(given, dtype, &x->tensor);
+  }
+  ArrayRef values = new_array({}, dtype, x->device());
+  fill(x->device(), values->tensor, source);
+  return values;
+}
+
 Ref scatter(ArrayRef x, PyObject* indices, int64_t axis, PyObject* source) {
   require_writable(x);
   const Selection selection(x, indices, axis, true);
   const Dims& shape = selection.elements.shape;
-  const DType dtype = x->tensor.dtype;
-  const Operand value(source);
-  ArrayRef values;
-  if (Array* given = value.array()) {
-    require_same_device(x, given);
-    require_castable(value.dtype(), dtype);
-    values = cast_if_needed(given, dtype, &x->tensor);
-  } else {
-    values = new_array({}, dtype, x->device());
-    fill(x->device(), values->tensor, source);
-  }
+  const ArrayRef values = values_for(x, source);
   const Tensor from = broadcast(fit_for_assignment(values->tensor, shape), shape);
   announce_write(x);
   if (const int64_t size = from.size()) {
@@ -131,6 +136,37 @@ Ref scatter(ArrayRef x, PyObject* indices, int64_t axis, PyObject* source) {
     x->backend().scatter(selection.elements, selection.indices, from);
   }
   return none();
+}
+
+Reduction combining_op(PyObject* given, DType dtype) {
+  using enum Reduction;
+  for (Reduction op : {sum, prod, max, min}) {
+    if (!PyUnicode_Check(given) || PyUnicode_CompareWithASCIIString(given, name(op))) continue;
+    return dtype != DType::boolean ? op : op == sum || op == max ? max : min;
+  }
+  fail(ErrorType::value, "op must be 'sum', 'prod', 'max' or 'min', not ", given);
+}
+
+// A copy of `x` in which each value is combined with what its place holds.
+Ref accumulate(ArrayRef x, PyObject* indices, int64_t axis, PyObject* source, PyObject* given_op,
+               bool trusted) {
+  const DType dtype = x->tensor.dtype;
+  require_computable(dtype);
+  const Reduction op = combining_op(given_op, dtype);
+  // Half types are rounded once, at the end, and a GPU has no atomics for narrow integers.
+  const DType working = itemsize(dtype) >= 4 ? dtype
+                        : is_half(dtype)     ? DType::float32
+                                             : DType::int32;
+  const ArrayRef values = cast_if_needed(values_for(x, source), working);
+  const ArrayRef result = copy_as(x, working, true);
+  const Selection selection(result, indices, axis, false);
+  const Dims& shape = selection.elements.shape;
+  const Tensor from = broadcast(fit_for_assignment(values->tensor, shape), shape);
+  if (const int64_t size = from.size()) {
+    const KernelScope scope(x->device(), size);
+    x->backend().accumulate(op, selection.elements, selection.indices, from, trusted);
+  }
+  return cast_if_needed(result, dtype);
 }
 
 // The elements of `x` where `mask` is true, or without `x` their row-major positions.
@@ -168,6 +204,7 @@ void bind_gathers(PyObject* module) {
   define_primitive<gather>(module, "gather");
   define_primitive<gather_along>(module, "take_along_axis");
   define_primitive<scatter>(module, "scatter");
+  define_primitive<accumulate>(module, "accumulate");
   define_primitive<compress>(module, "compress");
   define_primitive<flatnonzero>(module, "flatnonzero");
 }

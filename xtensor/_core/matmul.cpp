@@ -12,6 +12,8 @@ Tensor stacked(const Tensor& x, Dims batch) {
 
 Ref matmul(ArrayRef x1, ArrayRef x2) {
   require_same_device(x1, x2);
+  require_computable(x1->tensor.dtype);
+  require_computable(x2->tensor.dtype);
   const auto mismatch = [&](const auto&... reason) {
     fail(ErrorType::value, "shapes ", x1->tensor.shape, " and ", x2->tensor.shape,
          " do not match: ", reason...);

@@ -51,6 +51,9 @@ class Promotion {
   void add(DType dtype, bool weak) {
     if (weak) {
       weak_ = std::max(weak_, dtype);
+    } else if (is_float8(dtype)) {
+      if (stored_ != DType::boolean && stored_ != dtype) require_computable(dtype);
+      stored_ = dtype;
     } else {
       DType& so_far = is_floating(dtype)                    ? floats_
                       : kind(dtype) == Kind::signed_integer ? signed_
@@ -59,8 +62,12 @@ class Promotion {
       has_strong_ = true;
     }
   }
-  // `floating` is for an op that needs floats, which integers alone then become.
+  // `floating` is for an op in which integers alone become the narrowest float that holds them.
   DType result(bool floating = false) const {
+    if (stored_ != DType::boolean) {
+      if (has_strong_ || weak_ == DType::complex128) require_computable(stored_);
+      return stored_;
+    }
     if (!has_strong_) return weak_;
     const bool lifted =
         floating && !is_floating(floats_) && !is_floating(weak_) && signed_ != DType::boolean;
@@ -70,7 +77,7 @@ class Promotion {
 
  private:
   // bool promotes to anything, and so also stands for none.
-  DType floats_{}, signed_{}, unsigned_{}, weak_{};
+  DType floats_{}, signed_{}, unsigned_{}, weak_{}, stored_{};
   bool has_strong_ = false;
 };
 

@@ -38,6 +38,7 @@ T from_python(PyObject* value) {
   if constexpr (std::is_same_v<T, ArrayRef>) return to_array(value);
   if constexpr (std::is_same_v<T, bool>) return check(PyObject_IsTrue(value));
   if constexpr (std::is_same_v<T, int64_t>) return to_integer(value);
+  if constexpr (std::is_same_v<T, uint64_t>) return check(PyLong_AsUnsignedLongLong(value));
   if constexpr (std::is_same_v<T, Dims>) return to_dims(value);
   if constexpr (std::is_same_v<T, DType>) return to_dtype(value);
   if constexpr (std::is_same_v<T, Device*>) return to_device(value);

@@ -9,6 +9,8 @@ namespace {
 
 Ref address(const char* data) { return Ref::steal(PyLong_FromVoidPtr(const_cast<char*>(data))); }
 
+Ref word(uint64_t value) { return Ref::steal(PyLong_FromUnsignedLongLong(value)); }
+
 Ref pack(const Tensor* x) {
   if (!x) return none();
   const Ref data = x->immediate ? Ref::steal(PyBytes_FromStringAndSize(x->data, itemsize(x->dtype)))
@@ -81,6 +83,13 @@ class PythonBackend final : public Backend {
   }
   void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) override {
     forward("scatter", pack(&x), pack(indices), pack(&values));
+  }
+  void accumulate(Reduction op, const Tensor& x, std::span<const Index> indices,
+                  const Tensor& values, bool trusted) override {
+    forward("accumulate", name(op), pack(&x), pack(indices), pack(&values), trusted);
+  }
+  void random_bits(const Tensor& out, uint64_t key, uint64_t stream, uint64_t first) override {
+    forward("random_bits", pack(&out), word(key), word(stream), word(first));
   }
   int64_t count(const Tensor& mask) override { return to_integer(forward("count", pack(&mask))); }
   void compact(const Tensor& out, const Tensor* x, const Tensor& mask) override {

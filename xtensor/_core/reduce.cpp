@@ -9,12 +9,14 @@ namespace {
 // cast beforehand where that would hide a rounding.
 DType arithmetic_dtype(ArrayRef& x, PyObject* requested) {
   const DType own = x->tensor.dtype;
+  require_computable(own);
   if (requested == Py_None) {
     return is_floating(own)                      ? own
            : kind(own) == Kind::unsigned_integer ? DType::uint64
                                                  : DType::int64;
   }
   const DType dtype = to_dtype(requested);
+  require_computable(dtype);
   require_castable(own, dtype);
   if (dtype == DType::boolean || is_half(dtype)) x = cast_if_needed(x, dtype);
   return dtype;
@@ -31,6 +33,7 @@ Ref reduce(Primitive* self, Args args) {
   const Axes axes = to_axes(args[1], x->tensor.ndim());
   const bool keepdims = from_python<bool>(args[2]);
   const bool logical = op == Reduction::any || op == Reduction::all;
+  if (!logical) require_computable(x->tensor.dtype);
   const DType dtype = arithmetic ? arithmetic_dtype(x, args[3])
                       : logical  ? DType::boolean
                                  : x->tensor.dtype;
@@ -50,6 +53,7 @@ Ref reduce(Primitive* self, Args args) {
         centre->tensor.shape != kept) {
       fail(ErrorType::value, "needs real data and a floating centre of shape ", kept);
     }
+    require_computable(centre->tensor.dtype);
   }
   const DType working = centre ? centre->tensor.dtype : dtype;
   ArrayRef result = new_array(kept, is_positional(op) ? DType::int64 : working, x->device());
@@ -94,7 +98,20 @@ Ref scan(ArrayRef x, int64_t given_axis, PyObject* requested, bool include_initi
   return result;
 }
 
+template <Reduction op>
+Ref scan_extremes(ArrayRef x, int64_t given_axis) {
+  const int axis = normalize_axis(given_axis, x->tensor.ndim());
+  require_computable(x->tensor.dtype);
+  ArrayRef result = new_array(x->tensor.shape, x->tensor.dtype, x->device());
+  if (const int64_t size = x->tensor.size()) {
+    const KernelScope scope(x->device(), size);
+    x->backend().scan(op, with_axis_last(result->tensor, axis), with_axis_last(x->tensor, axis));
+  }
+  return result;
+}
+
 void require_ordered(DType dtype) {
+  require_computable(dtype);
   if (kind(dtype) == Kind::complex) fail(ErrorType::type, "not defined for ", dtype);
 }
 
@@ -131,8 +148,9 @@ Ref searchsorted(ArrayRef sorted, ArrayRef values, bool right) {
   if (sorted->tensor.ndim() != 1) {
     fail(ErrorType::value, "the sorted array must be 1-d, but has shape ", sorted->tensor.shape);
   }
+  require_ordered(sorted->tensor.dtype);
+  require_ordered(values->tensor.dtype);
   const DType dtype = promote(sorted->tensor.dtype, values->tensor.dtype);
-  require_ordered(dtype);
   sorted = cast_if_needed(sorted, dtype);
   values = contiguous_as(values, dtype);
   ArrayRef result = new_array(values->tensor.shape, DType::int64, values->device());
@@ -152,6 +170,8 @@ void bind_reductions(PyObject* module) {
   }
   define_primitive<scan<Reduction::sum>>(module, "cumulative_sum");
   define_primitive<scan<Reduction::prod>>(module, "cumulative_prod");
+  define_primitive<scan_extremes<Reduction::max>>(module, "cumulative_max");
+  define_primitive<scan_extremes<Reduction::min>>(module, "cumulative_min");
   define_primitive<argsort>(module, "argsort");
   define_primitive<top_k>(module, "top_k");
   define_primitive<searchsorted>(module, "searchsorted");

@@ -18,6 +18,8 @@ Ref attribute(PyObject* owner, const char* name) {
   return Ref::steal(PyObject_GetAttrString(owner, name));
 }
 
+bool is_from_ml_dtypes(DType dtype) { return dtype == DType::bfloat16 || is_float8(dtype); }
+
 bool is_complex_scalar(PyObject* scalar) {
   if (PyFloat_CheckExact(scalar) || PyLong_CheckExact(scalar)) return false;
   return PyComplex_Check(scalar) || (PyObject_TypeCheck(scalar, numpy.generic) &&
@@ -29,7 +31,7 @@ bool is_complex_scalar(PyObject* scalar) {
 void load_numpy() {
   numpy = {numpy_type("generic"), numpy_type("dtype")};
   for (int i = 0; i < kDTypeCount; ++i) {
-    if (DType(i) == DType::bfloat16) continue;
+    if (is_from_ml_dtypes(DType(i))) continue;
     dtype_objects[i] = call_with(object(numpy.dtype), to_python(kDTypes[i].name)).release();
   }
 }
@@ -87,8 +89,8 @@ DType to_dtype(PyObject* value) {
   }
   if (value == callbacks.float64) return DType::float64;
   if (value == Py_None) fail(ErrorType::type, "expected a dtype, not None");
-  if (PyUnicode_Check(value) && PyUnicode_CompareWithASCIIString(value, "bfloat16") == 0) {
-    return DType::bfloat16;
+  for (int i = 0; i < kDTypeCount && PyUnicode_Check(value); ++i) {
+    if (PyUnicode_CompareWithASCIIString(value, kDTypes[i].name) == 0) return DType(i);
   }
   const Ref dtype = call_with(object(numpy.dtype), value);
   for (int i = kDTypeCount; i--;) {
@@ -97,7 +99,7 @@ DType to_dtype(PyObject* value) {
   const Ref name = attribute(dtype, "name");
   for (int i = 0; i < kDTypeCount; ++i) {
     if (PyUnicode_CompareWithASCIIString(name, kDTypes[i].name) != 0) continue;
-    to_python(DType(i));  // so that bfloat16 is found at once from now on
+    to_python(DType(i));  // so that a type of ml_dtypes is found at once from now on
     return DType(i);
   }
   fail(ErrorType::type, dtype.get(), " is not supported: arrays hold bools and numbers of up to ",
@@ -113,9 +115,9 @@ Ref to_python(const Dims& dims) {
 
 Ref to_python(DType dtype) {
   PyObject*& known = dtype_objects[static_cast<int>(dtype)];
-  // ml_dtypes is slow to import, so it waits until bfloat16 is asked for.
+  // ml_dtypes is slow to import, so it waits until one of its types is asked for.
   if (!known)
-    known = call_with(object(numpy.dtype), import_from("ml_dtypes", "bfloat16")).release();
+    known = call_with(object(numpy.dtype), import_from("ml_dtypes", info(dtype).name)).release();
   return Ref::borrow(known);
 }
 
@@ -133,7 +135,7 @@ int compare_to_range(PyObject* integer, DType dtype) {
 }
 
 Item to_item(PyObject* scalar, DType dtype) {
-  return ops::visit(dtype, [=]<class E>(E) {
+  return ops::visit_stored(dtype, [=]<class E>(E) {
     using T = typename E::type;
     T value;
     if constexpr (E::dtype == DType::boolean) {
@@ -159,7 +161,7 @@ Item to_item(PyObject* scalar, DType dtype) {
 }
 
 Ref from_item(const Item& item, DType dtype) {
-  return Ref::steal(ops::visit(dtype, [&]<class E>(E) {
+  return Ref::steal(ops::visit_stored(dtype, [&]<class E>(E) {
     using T = typename E::type;
     if constexpr (E::dtype == DType::boolean) {
       return PyBool_FromLong(item.bytes[0]);

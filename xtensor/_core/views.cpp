@@ -172,6 +172,61 @@ Ref component(ArrayRef x, bool imaginary) {
   return new_view(x, result);
 }
 
+// Only the CPU's loops read items that are not aligned to their size.
+void require_aligned(const Array* x, const Tensor& view) {
+  if (x->device() == &host || view.size() == 0) return;
+  uintptr_t bits = reinterpret_cast<uintptr_t>(view.data);
+  for (int axis = 0; axis < view.ndim(); ++axis)
+    bits |= view.shape[axis] > 1 ? view.strides[axis] : 0;
+  if (bits % itemsize(view.dtype) == 0) return;
+  fail(ErrorType::value, "on ", x->device()->name, ", the address and strides of ", view.dtype,
+       " items must be multiples of ", itemsize(view.dtype), " bytes; take a copy first");
+}
+
+// Any elements of x's storage. Strides, and the offset from x's first element, are in bytes.
+Ref as_strided(ArrayRef x, Dims shape, Dims strides, int64_t offset) {
+  if (shape.size() != strides.size()) {
+    fail(ErrorType::value, "strides ", strides, " do not match shape ", shape);
+  }
+  Tensor result{{shape, strides}, x->tensor.data, x->tensor.dtype};
+  if (checked_nbytes(shape, result.dtype) == 0) return new_view(x, result);
+  const Block& block = x->storage->block;
+  const Span span = byte_span(result);
+  const __int128_t start = __int128_t{offset} + (result.data - block.data);
+  if (start + span.begin < 0 || start + span.end > block.nbytes) {
+    fail(ErrorType::value, "shape ", shape, " with strides ", strides, " and offset ", offset,
+         " reaches outside the storage, which has ", block.nbytes, " bytes");
+  }
+  result.data += offset;
+  require_aligned(x, result);
+  ArrayRef view = new_view(x, result);
+  view->readonly |= may_overlap_itself(result);
+  return view;
+}
+
+// The same bytes as another dtype. Items of another size change the extent of the last axis.
+Ref reinterpret(ArrayRef x, DType dtype) {
+  Tensor result = x->tensor;
+  result.dtype = dtype;
+  const int64_t before = itemsize(x->tensor.dtype), after = itemsize(dtype);
+  if (before != after) {
+    const auto refuse = [&](const auto&... reason) {
+      fail(ErrorType::value, x->tensor.dtype, " and ", dtype, " differ in size, so ", reason...);
+    };
+    if (result.ndim() == 0) refuse("the array needs an axis, but is 0-d");
+    if (result.strides.back() != before && result.shape.back() != 1 && result.size() != 0) {
+      refuse("the last axis must be contiguous, but the strides are ", result.strides);
+    }
+    const int64_t nbytes = result.shape.back() * before;
+    if (nbytes % after) refuse("the ", nbytes, " bytes of the last axis must divide by ", after);
+    result.shape.back() = nbytes / after;
+    result.strides.back() = after;
+    checked_nbytes(result.shape, dtype);
+  }
+  require_aligned(x, result);
+  return new_view(x, result);
+}
+
 }  // namespace
 
 Ref get_item(Array* x, PyObject* key) {
@@ -199,6 +254,8 @@ void bind_views(PyObject* module) {
   define_primitive<broadcast_to>(module, "broadcast_to");
   define_primitive<diagonal>(module, "diagonal");
   define_primitive<component>(module, "component");
+  define_primitive<as_strided>(module, "as_strided");
+  define_primitive<reinterpret>(module, "view");
 }
 
 }  // namespace xt

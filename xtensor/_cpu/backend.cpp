@@ -2,6 +2,7 @@
 
 #include "_cpu/allocator.h"
 #include "_cpu/matmul.h"
+#include "_cpu/walk.h"
 
 namespace xt::cpu {
 
@@ -19,6 +20,13 @@ void CpuBackend::upload(char* to, const char* host, int64_t nbytes) {
 
 void CpuBackend::download(char* host, const char* from, int64_t nbytes) {
   std::memcpy(host, from, nbytes);
+}
+
+void CpuBackend::random_bits(const Tensor& out, uint64_t key, uint64_t stream, uint64_t first) {
+  const int64_t blocks = out.shape[0];
+  parallel_ranges(blocks, task_size(blocks, kGrain / 4), [&](int64_t begin, int64_t end) {
+    loops->random_bits(out.data + 16 * begin, end - begin, key, stream, first + begin);
+  });
 }
 
 bool CpuBackend::has_matmul(DType dtype) {

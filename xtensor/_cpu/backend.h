@@ -21,6 +21,9 @@ class CpuBackend final : public Backend {
   void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices,
               bool trusted) override;
   void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) override;
+  void accumulate(Reduction op, const Tensor& x, std::span<const Index> indices,
+                  const Tensor& values, bool trusted) override;
+  void random_bits(const Tensor& out, uint64_t key, uint64_t stream, uint64_t first) override;
   int64_t count(const Tensor& mask) override;
   void compact(const Tensor& out, const Tensor* x, const Tensor& mask) override;
   bool has_matmul(DType dtype) override;

@@ -40,7 +40,8 @@ struct ReduceLoops {
 constexpr int kMaxTotalBytes = 32;
 constexpr int kMaxTotals = 1024;  // in one call
 
-// Running sums or products. `carry` holds the state between calls, once `start` has set it up.
+// Running sums, products or extremes. `carry` holds the state between calls, once `start` has set
+// it up.
 struct ScanLoops {
   void (*start)(char* carry, int64_t count);
   void (*along)(char* carry, char* out, const char* in, int64_t count);   // one carry
@@ -65,6 +66,7 @@ struct Loops {
   CompactLoop (*compact)(int itemsize);
   int64_t (*count_set)(const char* mask, int64_t count);
   const MatmulLoops* (*matmul)(DType);
+  void (*random_bits)(char* out, int64_t blocks, uint64_t key, uint64_t stream, uint64_t first);
 };
 
 // The loops in use. `select_loops` sets them once, at import.

@@ -28,7 +28,8 @@ Kernel choose_kernel(Op op, DType dtype, DType out, DType first) {
   const bool costly = category >= Category::floating || category == Category::modular ||
                       op == Op::pow || kind(dtype) == Kind::complex;
   const MapLoop tuned = costly ? loops->vector_math(op, dtype) : nullptr;
-  return {tuned ? tuned : loops->map(op, dtype),
+  // Of float8 there is only `where`, which moves bytes.
+  return {tuned ? tuned : loops->map(op, is_float8(dtype) ? DType::uint8 : dtype),
           info(op).arity,
           {result_dtype(op, dtype), operand_dtype(op, 0, dtype), dtype, dtype},
           costly ? kGrain / 4 : kGrain};

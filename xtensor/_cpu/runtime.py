@@ -15,8 +15,8 @@ class NumPyRuntime:
     takes_misaligned = True
 
     def view(self, x: Array) -> Any:
-        # The buffer protocol has no format for bfloat16, so that travels as integers.
-        opaque = x.dtype.kind == "V"
+        # The buffer protocol has no format for the types of ml_dtypes, so they travel as integers.
+        opaque = x.dtype.kind in "fV" and not issubclass(x.dtype.type, np.floating)
         carrier = np.dtype(f"u{x.itemsize}") if opaque else x.dtype
         memory = _native.from_pointer(
             x.data_ptr, x.shape, x.strides, carrier, x.device, x, _native.is_readonly(x)

@@ -1,4 +1,4 @@
-// Cumulative sums and products. Each line is scanned in order by one thread.
+// Cumulative sums, products and extremes. Each line is scanned in order by one thread.
 #include <cstdlib>
 
 #include "_cpu/backend.h"

@@ -1,11 +1,13 @@
 """A GPU as the core sees it: the methods of `_core/backend.h`."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from xtensor._core.device import DLPACK_CUDA, Device, add_device
 from xtensor._cuda import driver, elementwise, indexing, matmul, ordering, reductions
 from xtensor._cuda.indexing import Index
-from xtensor._cuda.launch import Gpu
+from xtensor._cuda.launch import PLANS, Gpu, Launch
 from xtensor._cuda.runtime import CuPyRuntime
 from xtensor._cuda.tensor import INT64, Dims, DType, Tensor
 
@@ -18,6 +20,11 @@ gpus: dict[int, Gpu] = {}
 def open_device(index: int) -> Device:
     gpu = gpus[index] = Gpu(index)
     return add_device(f"cuda:{index}", (DLPACK_CUDA, index), CuPyRuntime(index), Kernels(gpu))
+
+
+@lru_cache(PLANS)
+def _plan_random_bits(gpu: Gpu, blocks: int) -> Launch:
+    return Launch(gpu, "random", "RandomBits", gpu.blocks_for(blocks), 4, count=blocks)
 
 
 class Kernels:
@@ -75,6 +82,14 @@ class Kernels:
 
     def scatter(self, x: Tensor, indices: tuple[Index, ...], values: Tensor) -> None:
         indexing.scatter(self.gpu, x, indices, values)
+
+    def accumulate(
+        self, op: str, x: Tensor, indices: tuple[Index, ...], values: Tensor, trusted: bool
+    ) -> None:
+        indexing.accumulate(self.gpu, op, x, indices, values, trusted)
+
+    def random_bits(self, out: Tensor, key: int, stream: int, first: int) -> None:
+        _plan_random_bits(self.gpu, out[2][0])(out[0], key, stream, first)
 
     def count(self, mask: Tensor) -> int:
         rank = len(mask[2])

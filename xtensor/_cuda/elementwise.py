@@ -6,7 +6,16 @@ from functools import lru_cache
 import numpy as np
 
 from xtensor._cuda.launch import PLANS, THREADS, Gpu, Launch
-from xtensor._cuda.tensor import DType, Tensor, Walk, broadcast_strides, c_type, ceil_div, type_code
+from xtensor._cuda.tensor import (
+    DType,
+    Tensor,
+    Walk,
+    broadcast_strides,
+    c_type,
+    ceil_div,
+    is_float8,
+    type_code,
+)
 
 _WIDEST_ACCESS = 16
 _BOOL = np.dtype(bool)
@@ -39,7 +48,8 @@ def _plan(gpu: Gpu, function: str, working: DType, result: DType, *layouts: Tens
     walk = Walk(shape, strides + [(0,) * len(shape)] * (4 - len(layouts)), order_by=0)
     first = _BOOL if function == "table::where_" else working
     types = ", ".join(map(c_type, (first, working, result)))
-    if walk.small:
+    # Float8 is left out of the general kernel, as that would slow the compilation of every op.
+    if walk.small and not any(is_float8(layout[1]) for layout in layouts):
         padding = [0] * (4 - len(layouts))
         return Launch(
             gpu,

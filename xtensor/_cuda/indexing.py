@@ -1,4 +1,4 @@
-"""Plans for gather and scatter."""
+"""Plans for gather, scatter and accumulation."""
 
 import math
 from functools import lru_cache
@@ -8,24 +8,44 @@ import numpy as np
 
 from xtensor._cuda import driver
 from xtensor._cuda.launch import PLANS, Gpu, Launch
-from xtensor._cuda.tensor import Dims, DType, Tensor, Walk, carrier, dense_strides
+from xtensor._cuda.tensor import Dims, DType, Tensor, Walk, c_type, carrier, dense_strides
 
 # Positions, and the extent, stride and number of the axis that they address.
 Index: TypeAlias = tuple[Tensor, int, int, int]
 
 _CLAIM_BYTES = 16
+_LOCK_BYTES = 4 * 4096  # as kLocks in atomic.cuh
+_MOVES = ("gather", "claim", "scatter")
 
 
 def gather(gpu: Gpu, out: Tensor, x: Tensor, indices: tuple[Index, ...], trusted: bool) -> None:
     launch = _plan(gpu, "gather", out[1:], x[3], _layouts(indices), 0)
+    _run_checked(gpu, launch, (out[0], x[0], 0), indices, trusted)
+
+
+def accumulate(
+    gpu: Gpu, op: str, x: Tensor, indices: tuple[Index, ...], values: Tensor, trusted: bool
+) -> None:
+    locks, _owner = 0, None
+    if op != "sum" and x[1].itemsize == 16:
+        locks, _owner = driver.allocate(gpu.index, _LOCK_BYTES)
+        driver.clear(gpu.index, locks, _LOCK_BYTES)
+    launch = _plan(gpu, op, values[1:], x[3], _layouts(indices), 0)
+    _run_checked(gpu, launch, (values[0], x[0], locks), indices, trusted)
+
+
+def _run_checked(
+    gpu: Gpu, launch: Launch, data: tuple[int, int, int], indices: tuple[Index, ...], trusted: bool
+) -> None:
+    """Launch, and unless the positions are trusted, wait to hear of any that is out of bounds."""
     positions = [index[0][0] for index in indices]
     if trusted:
-        launch(out[0], x[0], 0, *positions)
+        launch(*data, 0, *positions)
         return
     found = np.empty(2, np.int64)
     report, _owner = driver.allocate(gpu.index, found.nbytes)
     driver.clear(gpu.index, report, found.nbytes)
-    launch(out[0], x[0], report, *positions)
+    launch(*data, report, *positions)
     driver.download(gpu.index, found.ctypes.data, report, found.nbytes)
     if found[0]:
         _, extent, _, axis = indices[found[0] - 1]
@@ -41,7 +61,7 @@ def scatter(gpu: Gpu, x: Tensor, indices: tuple[Index, ...], values: Tensor) -> 
         driver.clear(gpu.index, claims, _CLAIM_BYTES << bits)
     for step in ["claim", "scatter"][not bits :]:
         launch = _plan(gpu, step, values[1:], x[3], _layouts(indices), bits)
-        launch(values[0], x[0], claims, *[index[0][0] for index in indices])
+        launch(values[0], x[0], claims, 0, *[index[0][0] for index in indices])
 
 
 def _layouts(indices: tuple[Index, ...]) -> tuple[tuple[Dims, int, int], ...]:
@@ -68,12 +88,13 @@ def _plan(
     position_strides, extents, steps = zip(*indices, strict=True)
     operands = plain_strides, strides, numbers, *position_strides
     walk = Walk(block if step == "claim" else shape, operands)
+    item = carrier(dtype) if step in _MOVES else c_type(dtype)
     return Launch(
         gpu,
         "index",
-        f"Indexed<Step::{step}, {carrier(dtype)}, {len(indices)}, {walk.c_type}>",
+        f"Indexed<Step::{step}, {item}, {len(indices)}, {walk.c_type}>",
         gpu.blocks_for(walk.size),
-        3 + len(indices),
+        4 + len(indices),
         count=walk.size,
         claim_bits=claim_bits,
         extent=extents,

@@ -17,7 +17,17 @@ THREADS = 256
 PLANS = 1024
 
 _PACKAGE = Path(__file__).parent.parent
-_SHARED_HEADERS = ("apply", "complex", "convert", "fold", "order", "real", "table")
+_SHARED_HEADERS = (
+    "apply",
+    "complex",
+    "convert",
+    "fold",
+    "order",
+    "philox",
+    "real",
+    "special",
+    "table",
+)
 
 
 @cache

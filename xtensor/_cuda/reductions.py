@@ -21,17 +21,14 @@ _WARP = 32
 _STATE_BYTES = 32  # of the largest running total
 _SCAN_TILE = 8 * THREADS
 
-_STATES = {
-    "sum": "Total<Sum<{}>>",
-    "prod": "Total<Product<{}>>",
-    "deviation": "Total<Deviation<{}>>",
-    "max": "Total<Extreme<{}, true>>",
-    "min": "Total<Extreme<{}, false>>",
-    "any": "Total<Extreme<{}, true>>",
-    "all": "Total<Extreme<{}, false>>",
-    "argmax": "Winner<Extreme<{}, true>>",
-    "argmin": "Winner<Extreme<{}, false>>",
+_FOLDS = {
+    "sum": "Sum<{}>",
+    "prod": "Product<{}>",
+    "deviation": "Deviation<{}>",
+    **dict.fromkeys(["max", "any", "argmax"], "Extreme<{}, true>"),
+    **dict.fromkeys(["min", "all", "argmin"], "Extreme<{}, false>"),
 }
+_STATES = {op: f"{'Winner' if 'arg' in op else 'Total'}<{fold}>" for op, fold in _FOLDS.items()}
 
 
 def _power_of_two(at_least: int) -> int:
@@ -134,7 +131,7 @@ def _plan_scan(
     (result, shape, out_strides), (dtype, _, strides) = out, x
     lines = Walk(shape, (out_strides, strides), range(len(shape) - 1), order_by=0)
     lines.small = True  # a line is located once, so its rank is not worth a kernel
-    fold = f"{'Sum' if op == 'sum' else 'Product'}<{c_type(working)}>, {c_type(dtype)}"
+    fold = f"{_FOLDS[op].format(c_type(working))}, {c_type(dtype)}"
     length, steps = shape[-1], (out_strides[-1], strides[-1])
     side_by_side = abs(lines.axes[0].strides[0]) < abs(steps[0])
     if length > _WARP and not (side_by_side and lines.size >= gpu.resident_blocks):

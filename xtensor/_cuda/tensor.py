@@ -34,11 +34,19 @@ _C_TYPES = {
     "float64": "double",
     "complex64": "Complex<float>",
     "complex128": "Complex<double>",
+    "float8_e4m3fn": "Float8E4M3FN",
+    "float8_e4m3fnuz": "Float8E4M3FNUZ",
+    "float8_e5m2": "Float8E5M2",
+    "float8_e5m2fnuz": "Float8E5M2FNUZ",
 }
 
 
 def c_type(dtype: DType) -> str:
     return _C_TYPES[dtype.name]
+
+
+def is_float8(dtype: DType) -> bool:
+    return dtype.name.startswith("float8")
 
 
 def type_code(dtype: DType) -> int:

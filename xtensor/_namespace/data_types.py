@@ -11,7 +11,7 @@ from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.types import ArrayLike, DeviceLike, DType, DTypeLike
 from xtensor._native import Array
 
-# As NumPy's kind codes, in which bfloat16 is a "V".
+# As NumPy's kind codes, in which bfloat16 and all float8 types but e5m2 are a "V".
 _KINDS = {
     "bool": "b",
     "signed integer": "i",
@@ -47,7 +47,18 @@ def is_half(dtype: DType) -> bool:
     return dtype.itemsize == 2 and dtype.kind in "fV"
 
 
+def is_float8(dtype: DType) -> bool:
+    return dtype.itemsize == 1 and dtype.kind in "fV"
+
+
+def require_computable(dtype: DType) -> None:
+    if is_float8(dtype):
+        raise TypeError(f"{dtype} is only for storage; cast it first, as with astype(x, float32)")
+
+
 def floating_dtype(dtype: DType) -> DType:
+    """The dtype that a function with floating results gives for this one."""
+    require_computable(dtype)
     return dtype if is_floating(dtype) else float64
 
 
@@ -66,9 +77,11 @@ def astype(
 
 
 def can_cast(from_: DTypeLike | Array, to: DTypeLike, /) -> bool:
-    """Whether promotion of the two dtypes gives `to`."""
-    target = _native.as_dtype(to)
-    return _native.result_type((_dtype_of(from_), target)) == target
+    """Whether promotion of the two dtypes gives `to`. A float8 type promotes only with itself."""
+    source, target = _dtype_of(from_), _native.as_dtype(to)
+    if is_float8(source) or is_float8(target):
+        return source == target
+    return _native.result_type((source, target)) == target
 
 
 def finfo(type: DTypeLike | Array, /) -> FloatInfo:
@@ -76,7 +89,7 @@ def finfo(type: DTypeLike | Array, /) -> FloatInfo:
     dtype = _dtype_of(type)
     if not is_floating(dtype):
         raise ValueError(f"finfo: {dtype} is not a floating dtype")
-    info = import_module("ml_dtypes" if dtype.kind == "V" else "numpy").finfo(dtype)
+    info = (np if issubclass(dtype.type, np.inexact) else import_module("ml_dtypes")).finfo(dtype)
     limits = map(float, (info.eps, info.max, info.min, info.smallest_normal))
     return FloatInfo._make((info.bits, *limits, _native.as_dtype(info.dtype)))
 

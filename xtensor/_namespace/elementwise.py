@@ -335,6 +335,11 @@ def round(x: ArrayLike, /, *, out: Array | None = None) -> Array:
     return ops.round(x, out)
 
 
+def rsqrt(x: ArrayLike, /, *, out: Array | None = None) -> Array:
+    """`1 / sqrt(x)`."""
+    return ops.rsqrt(x, out)
+
+
 def sign(x: ArrayLike, /, *, out: Array | None = None) -> Array:
     """-1, 0 or 1; of a complex number, `x / abs(x)`."""
     return ops.sign(x, out)

@@ -6,7 +6,16 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._namespace import export, forwarding, indexing, memory, printing, settings, shorthands
+from xtensor._namespace import (
+    export,
+    forwarding,
+    indexing,
+    memory,
+    printing,
+    settings,
+    shorthands,
+    strides,
+)
 from xtensor._namespace.conversion import asarray, convert
 from xtensor._namespace.float64 import float64
 from xtensor._namespace.library import library_matmul
@@ -90,6 +99,7 @@ _METHODS: dict[str, Any] = {
     "to_device": to_device,
     "tobytes": memory.tobytes,
     "tolist": tolist,
+    "view": strides.view,
     **{method.__name__: method for method in shorthands.METHODS},
 }
 _PROPERTIES = {

@@ -6,7 +6,7 @@ from xtensor import _native
 from xtensor._namespace.arguments import require_choice
 from xtensor._namespace.constants import float32
 from xtensor._namespace.conversion import as_array, convert
-from xtensor._namespace.data_types import is_half
+from xtensor._namespace.data_types import is_half, require_computable
 from xtensor._namespace.manipulation import flip, lines_of, moveaxis
 from xtensor._namespace.searching import complex_keys
 from xtensor._namespace.types import ArrayLike
@@ -64,6 +64,7 @@ def sort(
 ) -> Array:
     """A copy with each line along an axis in order. Equal elements always keep their order."""
     x, axis = lines_of("sort", x, axis)
+    require_computable(x.dtype)
     if x.dtype.kind == "c":
         return _reorder(x, argsort(x, axis=axis, descending=descending), axis)
     return _sort(x, axis, descending)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "_ops/convert.h"
+#include "_ops/special.h"
 
 namespace xt::ops {
 namespace {

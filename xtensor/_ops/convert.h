@@ -1,4 +1,4 @@
-// The 16-bit float formats, and conversion between any two element types.
+// The 16-bit and 8-bit float formats, and conversion between any two element types.
 #pragma once
 
 #include "_ops/complex.h"
@@ -62,6 +62,47 @@ T narrow(float x) {
   return {static_cast<unsigned short>(result)};
 }
 
+// `Largest` is the code of the largest number. The codes above it are NaN, but for E5M2's infinity.
+// Where there are none, the code of -0.0 is NaN.
+template <int Fraction, int Bias, unsigned Largest>
+struct Float8 {
+  unsigned char bits;
+
+  static constexpr bool kHasInfinity = Largest == 0x7b, kHasNegativeZero = Largest != 0x7f;
+  static constexpr int kDropped = 23 - Fraction;
+  // As bits of a float: the difference of the biases, the least normal number, and the number
+  // whose last place is the least subnormal one.
+  static constexpr unsigned kRebias = (127u - Bias) << 23, kLeast = kRebias + (1u << 23);
+  static constexpr unsigned kRounder = kLeast + (kDropped << 23);
+
+  static Float8 from(float x) {
+    const unsigned size = bit_cast<unsigned>(fabs(x)), sign = bit_cast<unsigned>(x) >> 24 & 0x80;
+    const unsigned subnormal = bit_cast<unsigned>(fabs(x) + bit_cast<float>(kRounder)) - kRounder;
+    const unsigned rounded = size < kLeast ? subnormal : round_off<kDropped>(size - kRebias);
+    const unsigned code = kHasInfinity && is_nan(x) ? 0x7e
+                          : rounded > Largest       ? Largest + 1
+                                                    : rounded;
+    return {static_cast<unsigned char>(kHasNegativeZero || code ? code | sign : 0)};
+  }
+
+  float value() const {
+    const unsigned code = bits & 0x7fu, normal = (code << kDropped) + kRebias;
+    const float subnormal = bit_cast<float>(kRounder + code) - bit_cast<float>(kRounder);
+    const bool finite = kHasNegativeZero ? code <= Largest : bits != 0x80;
+    const unsigned other = kHasInfinity && code == Largest + 1 ? 0x7f800000 : 0x7fc00000;
+    const unsigned size = code >> Fraction ? normal : bit_cast<unsigned>(subnormal);
+    return bit_cast<float>((finite ? size : other) | (bits & 0x80u) << 24);
+  }
+};
+
+using Float8E4M3FN = Float8<3, 7, 0x7e>;
+using Float8E4M3FNUZ = Float8<3, 8, 0x7f>;
+using Float8E5M2 = Float8<2, 15, 0x7b>;
+using Float8E5M2FNUZ = Float8<2, 16, 0x7f>;
+
+template <class T>
+concept Quarter = requires { T::kHasInfinity; };
+
 // Truncates and marks an inexact result in the last bit, so a second rounding is still correct.
 inline float round_to_odd(double x) {
   const float nearest = static_cast<float>(x);
@@ -91,6 +132,8 @@ template <class To, class From>
 To convert(From x) {
   if constexpr (is_same<To, From>) {
     return x;
+  } else if constexpr (Quarter<From>) {
+    return convert<To>(x.value());
   } else if constexpr (Half<From>) {
     return convert<To>(widen(x));
   } else if constexpr (is_same<To, bool>) {
@@ -101,6 +144,9 @@ To convert(From x) {
     } else {
       return convert<To>(x.re);
     }
+  } else if constexpr (Quarter<To>) {
+    // An integer that a float cannot hold is out of range anyway.
+    return To::from(is_same<From, double> ? round_to_odd(double(x)) : static_cast<float>(x));
   } else if constexpr (Half<To>) {
     constexpr bool exact = is_same<From, float> || sizeof(From) < 4;
     return narrow<To>(exact ? static_cast<float>(x) : round_to_odd(x));

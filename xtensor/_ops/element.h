@@ -15,7 +15,7 @@ struct Element {
   using type = T;
 };
 
-// Calls `visitor(Element<dtype, T>{})`.
+// Calls `visitor(Element<dtype, T>{})`, for a dtype that kernels compute on.
 template <class Visitor>
 auto visit(DType dtype, const Visitor& visitor) {
   using enum DType;
@@ -36,9 +36,24 @@ auto visit(DType dtype, const Visitor& visitor) {
     case float64:    return visitor(Element<float64, double>{});
     case complex64:  return visitor(Element<complex64, Complex<float>>{});
     case complex128: return visitor(Element<complex128, Complex<double>>{});
+    default:         __builtin_trap();
   }
   // clang-format on
-  __builtin_unreachable();
+}
+
+// The same for any dtype.
+template <class Visitor>
+auto visit_stored(DType dtype, const Visitor& visitor) {
+  using enum DType;
+  // clang-format off
+  switch (dtype) {
+    case float8_e4m3fn:   return visitor(Element<float8_e4m3fn, Float8E4M3FN>{});
+    case float8_e4m3fnuz: return visitor(Element<float8_e4m3fnuz, Float8E4M3FNUZ>{});
+    case float8_e5m2:     return visitor(Element<float8_e5m2, Float8E5M2>{});
+    case float8_e5m2fnuz: return visitor(Element<float8_e5m2fnuz, Float8E5M2FNUZ>{});
+    default:              return visit(dtype, visitor);
+  }
+  // clang-format on
 }
 
 // Calls `visitor` with a value of some type of `itemsize` bytes, for code that only moves items.

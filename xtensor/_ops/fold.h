@@ -53,6 +53,7 @@ struct Extreme {
       return Largest ? -T(kInf, kInf) : T(kInf, kInf);
     }
   }
+  static Lane neutral() { return identity(); }
   template <class V>
   static V term(V x, auto) {
     if constexpr (is_same<T, bool>) {

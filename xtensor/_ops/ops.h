@@ -25,7 +25,9 @@ enum class Category : uint8_t {
   logical,        // everything becomes bool
   quotient,       // bool and integers become float64
   floating,       // bool and integers become the narrowest float that holds them
-  real_floating,  // the same, without complex
+  special,        // bool and integers become float64, as in SciPy
+  real_special,   // the same, without complex
+  real_floating,  // `floating` without complex
   stored_float,   // the same, and half types are not widened to float32 for the computation
 };
 
@@ -58,7 +60,8 @@ constexpr DType lift(Category category, DType t) {
   using enum Category;
   if (category == logical) return DType::boolean;
   if (is_floating(t)) return t;
-  if (category == quotient) return DType::float64;
+  if (category == quotient || category == special || category == real_special)
+    return DType::float64;
   if (category >= floating) return promote(t, DType::float16);
   const bool counts = category == arithmetic || category == modular || category == integer;
   return counts && t == DType::boolean ? DType::int8 : t;
@@ -70,7 +73,7 @@ constexpr bool accepts(Category category, DType t) {
   if (lift(category, t) != t) return false;
   if (category == numeric) return t != DType::boolean;
   if (category == integer || category == bitwise) return !is_floating(t);
-  if (category == real || category == modular || category >= real_floating) {
+  if (category == real || category == modular || category >= real_special) {
     return kind(t) != Kind::complex;
   }
   return true;
@@ -94,7 +97,8 @@ constexpr DType working_dtype(Op op, DType computed) {
   return info(op).category == Category::stored_float ? computed : widened(computed);
 }
 
-// `deviation` sums |x - centre|**2. Only `sum` and `prod` also exist as scans.
+// `deviation` sums |x - centre|**2. The first four also exist as scans, and combine in
+// `accumulate`.
 enum class Reduction : uint8_t { sum, prod, max, min, any, all, argmax, argmin, deviation };
 
 inline constexpr const char* kReductionNames[] = {"sum", "prod",   "max",    "min",      "any",

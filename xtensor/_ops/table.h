@@ -1,8 +1,8 @@
 // Every elementwise op: XT_OP(name, arity, category, result, expression).
 //
 // The expression sees operands `a`, `b` and `c`, already promoted to the type `T`. Categories and
-// result rules are defined in ops.h, and the functions in real.h and complex.h. A reader defines
-// XT_OP and includes this file, so it has no include guard.
+// result rules are defined in ops.h, and the functions in real.h, complex.h and special.h.
+// A reader defines XT_OP and includes this file, so it has no include guard.
 
 // clang-format off
 XT_OP(copy,                1, any,           same,    a)
@@ -18,6 +18,7 @@ XT_OP(floor,               1, real,          same,    round_down(a))
 XT_OP(trunc,               1, real,          same,    round_to_zero(a))
 XT_OP(round,               1, any,           same,    round_to_even(a))
 XT_OP(sqrt,                1, floating,      same,    sqrt(a))
+XT_OP(rsqrt,               1, floating,      same,    T(1) / T(sqrt(a)))
 XT_OP(exp,                 1, floating,      same,    exp(a))
 XT_OP(expm1,               1, floating,      same,    expm1(a))
 XT_OP(log,                 1, floating,      same,    log(a))
@@ -36,6 +37,11 @@ XT_OP(tanh,                1, floating,      same,    tanh(a))
 XT_OP(asinh,               1, floating,      same,    asinh(a))
 XT_OP(acosh,               1, floating,      same,    acosh(a))
 XT_OP(atanh,               1, floating,      same,    atanh(a))
+XT_OP(erf,                 1, special,       same,    erf(a))
+XT_OP(erfc,                1, special,       same,    erfc(a))
+XT_OP(ndtr,                1, special,       same,    ndtr(a))
+XT_OP(expit,               1, real_special,  same,    T(1) / (T(1) + exp(-a)))
+XT_OP(gammaln,             1, real_special,  same,    log_gamma(a))
 XT_OP(isnan,               1, any,           boolean, is_nan(a))
 XT_OP(isinf,               1, any,           boolean, is_inf(a))
 XT_OP(isfinite,            1, any,           boolean, is_finite(a))

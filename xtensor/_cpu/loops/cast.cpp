@@ -14,12 +14,35 @@ template <class From, class To>
   }
 }
 
+// Most casts of float8 have no loop of their own, as one for every pair would lengthen the build.
+[[gnu::noinline]] void cast_through_float(DType from, DType to, char* out, const char* in,
+                                          int64_t count) {
+  constexpr int64_t kRun = 1024;
+  alignas(64) char buffer[kRun * sizeof(float)];
+  const MapLoop first = cast_loop(from, DType::float32), second = cast_loop(DType::float32, to);
+  for (; count > 0; count -= kRun, in += kRun * itemsize(from), out += kRun * itemsize(to)) {
+    const char* middle = buffer;
+    first(buffer, &in, count < kRun ? count : kRun);
+    second(out, &middle, count < kRun ? count : kRun);
+  }
+}
+
 }  // namespace
 
 MapLoop cast_loop(DType from, DType to) {
-  return ops::visit(from, [to]<class From>(From) {
-    return ops::visit(
-        to, []<class To>(To) -> MapLoop { return cast<typename From::type, typename To::type>; });
+  return ops::visit_stored(from, [to]<class From>(From) {
+    return ops::visit_stored(to, []<class To>(To) -> MapLoop {
+      // A float64 would be rounded twice.
+      constexpr bool kDirect = From::dtype == DType::float32 || From::dtype == DType::float64 ||
+                               To::dtype == DType::float32;
+      if constexpr (!kDirect && (is_float8(From::dtype) || is_float8(To::dtype))) {
+        return [](char* out, const char* const* in, int64_t count) {
+          cast_through_float(From::dtype, To::dtype, out, in[0], count);
+        };
+      } else {
+        return cast<typename From::type, typename To::type>;
+      }
+    });
   });
 }
 

@@ -14,5 +14,6 @@ const ScanLoops* scan_loops(Reduction op, DType dtype);
 CompactLoop compact_loop(int itemsize);
 int64_t count_set(const char* mask, int64_t count);
 const MatmulLoops* matmul_loops(DType dtype);
+void random_bits(char* out, int64_t blocks, uint64_t key, uint64_t stream, uint64_t first);
 
 }  // namespace xt::cpu::XT_ISA

@@ -1,5 +1,4 @@
 // Strided copies, by item size. They feed every other loop with contiguous data.
-#include <utility>
 
 #include "_cpu/loops/entries.h"
 #include "_cpu/loops/simd.h"
@@ -28,12 +27,6 @@ void move_items(Tile to, Tile from, int64_t rows, int64_t columns) {
       store(target + i * to.column_stride, load<T>(source + i * from.column_stride));
     }
   }
-}
-
-// The lanes of a and b in turn, from lane `First` of each.
-template <int First, class V, size_t... Lane>
-V interleave(V a, V b, std::index_sequence<Lane...>) {
-  return V{(Lane % 2 ? b : a)[First + Lane / 2]...};
 }
 
 // Transposes N by N items in registers: log2(N) perfect shuffles rotate the index bits halfway.

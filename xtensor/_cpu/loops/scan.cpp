@@ -6,7 +6,7 @@
 namespace xt::cpu::XT_ISA {
 namespace {
 
-using ops::Product, ops::Sum;
+using ops::Extreme, ops::Product, ops::Sum;
 
 template <class F>
 void start(char* carry, int64_t count) {
@@ -20,7 +20,7 @@ void along(char* carry, char* out, const char* in, int64_t count) {
   using Lane = typename F::Lane;
   Lane total = load<Lane>(carry);
   for (int64_t i = 0; i < count; ++i) {
-    total = F::combine(total, Lane(load<Item>(in + i * sizeof(Item))));
+    total = F::combine(total, F::term(Lane(load<Item>(in + i * sizeof(Item))), 0));
     store(out + i * sizeof(Item), Item(total));
   }
   store(carry, total);
@@ -33,7 +33,7 @@ void across(char* carry, char* out, const char* in, int64_t count) {
   Lane* totals = reinterpret_cast<Lane*>(carry);
   XT_INDEPENDENT
   for (int64_t i = 0; i < count; ++i) {
-    totals[i] = F::combine(totals[i], Lane(load<Item>(in + i * sizeof(Item))));
+    totals[i] = F::combine(totals[i], F::term(Lane(load<Item>(in + i * sizeof(Item))), 0));
     store(out + i * sizeof(Item), Item(totals[i]));
   }
 }
@@ -48,6 +48,10 @@ const ScanLoops* scan_loops(Reduction op, DType dtype) {
     if constexpr (accumulates(E::dtype)) {
       if (op == Reduction::sum) return &kScan<Sum<typename E::type>>;
       if (op == Reduction::prod) return &kScan<Product<typename E::type>>;
+    }
+    if constexpr (!is_half(E::dtype)) {
+      if (op == Reduction::max) return &kScan<Extreme<typename E::type, true>>;
+      if (op == Reduction::min) return &kScan<Extreme<typename E::type, false>>;
     }
     return nullptr;
   });

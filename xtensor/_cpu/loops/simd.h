@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 // Before a loop whose iterations do not depend on each other: spares it the checks for overlap.
 #ifdef __clang__
@@ -53,6 +54,12 @@ inline bool load<bool>(const void* from) {
 template <class T>
 void store(void* to, T value) {
   std::memcpy(to, &value, sizeof value);
+}
+
+// The lanes of a and b in turn, from lane `First` of each.
+template <int First, class V, size_t... Lane>
+V interleave(V a, V b, std::index_sequence<Lane...>) {
+  return V{(Lane % 2 ? b : a)[First + Lane / 2]...};
 }
 
 }  // namespace

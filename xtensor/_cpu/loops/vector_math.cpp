@@ -1,4 +1,4 @@
-// Vectorised transcendental functions, within 2 ULP everywhere.
+// Vectorised transcendental functions, within 2 ULP everywhere; the special ones within 6.
 //
 // A branch on the lanes of a vector only ever skips work that none of them needs, so a result never
 // depends on its neighbours.
@@ -121,6 +121,40 @@ struct Math {
     const V power = V(bits(rounded) << kFractionBits<V>);
     const V large = 1 - 2 / fma(power, fma(r * r, polynomial(r, C::exp), r), power + 1);
     return flip_sign(a < T(0.625) ? small : large, x);
+  }
+
+  // Special functions
+
+  static V expit(V x) { return 1 / (1 + exp(-x)); }
+
+  // From here on, erfc is zero.
+  static constexpr T kErfcLimit = kSingle<V> ? 10.5 : 27.5;
+
+  // factor * erfc(a) for a >= 0. The square of `a` comes apart, as exp magnifies its rounding.
+  static V error_tail(V a, Sum square, T factor) {
+    const V inverse = 1 / (a + C::erfc_centre);
+    const V rest = polynomial((a - C::erfc_centre) * inverse, C::erfc) * inverse * factor;
+    const Reduced reduced = reduce(-square.high);
+    const V r = reduced.r - square.low;
+    return scale(fma(rest, fma(r * r, polynomial(r, C::exp), r), rest), reduced.n);
+  }
+
+  static V erf(V x) {
+    const V a = at_most(abs(x), 6), z = a * a, small = fma(a, polynomial(z, C::erf), a);
+    if (all_below(a, 1)) return flip_sign(small, x);
+    return flip_sign(a < 1 ? small : 1 - error_tail(a, {z, V{}}, 1), x);
+  }
+
+  static V erfc(V x) {
+    const V a = at_most(abs(x), kErfcLimit), tail = error_tail(a, exact_product(a, a), 1);
+    return x < 0 ? 2 - tail : x == 0 ? splat<V>(1) : tail;
+  }
+
+  static V ndtr(V x) {
+    constexpr T kRootHalf = 0.70710678118654752440;
+    const V a = at_most(abs(x), kErfcLimit / kRootHalf);
+    const V tail = error_tail(a * kRootHalf, exact_product(a, a * T(0.5)), 0.5);
+    return x > 0 ? 1 - tail : x == 0 ? splat<V>(0.5) : tail;
   }
 
   // Logarithms
@@ -309,6 +343,10 @@ MapLoop loop_for(Op op) {
     case Op::sinh:  return loop<T, M::template hyperbolic<true>>;
     case Op::cosh:  return loop<T, M::template hyperbolic<false>>;
     case Op::tanh:  return loop<T, M::tanh>;
+    case Op::expit: return loop<T, M::expit>;
+    case Op::erf:   return loop<T, M::erf>;
+    case Op::erfc:  return loop<T, M::erfc>;
+    case Op::ndtr:  return loop<T, M::ndtr>;
     case Op::log:   return loop<T, M::template log<Op::log>>;
     case Op::log2:  return loop<T, M::template log<Op::log2>>;
     case Op::log10: return loop<T, M::template log<Op::log10>>;

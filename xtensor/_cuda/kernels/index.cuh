@@ -1,13 +1,13 @@
-// Gather and scatter. In their walks, the positions follow three operands: the plain side, the
-// indexed side, and the number of each combination of positions in row-major order.
+// Gather, scatter and accumulation. In their walks, the positions follow three operands: the plain
+// side, the indexed side, and the number of each combination of positions in row-major order.
 #pragma once
 
-#include "common.cuh"
+#include "atomic.cuh"
 
 namespace xt::cuda {
 namespace {
 
-enum class Step { gather, claim, scatter };
+enum class Step { gather, claim, scatter, sum, prod, max, min };
 
 // Of several writes to one place the last must win. So a scatter first claims each place, in a
 // zeroed hash table, for the highest number that aims at it.
@@ -18,7 +18,7 @@ struct Claim {
 
 template <Step Kind, class Item, int Indices, class Space>
 struct Indexed {
-  char* data[3 + Indices];  // plain side, indexed side, error report or claims, positions
+  char* data[4 + Indices];  // plain side, indexed side, claims or locks, error report, positions
   i64 count;
   i64 claim_bits;  // the table has 2**claim_bits entries, or none if that is 0
   i64 extent[Indices], stride[Indices];
@@ -26,8 +26,8 @@ struct Indexed {
 
   // The report is (1 + which index, position), and the first thread to fail fills it.
   void report(int which, i64 position) const {
-    u64* words = reinterpret_cast<u64*>(data[2]);
-    if (Kind == Step::gather && words && atomicCAS(words, 0, 1 + which) == 0) words[1] = position;
+    u64* words = reinterpret_cast<u64*>(data[3]);
+    if (words && atomicCAS(words, 0, 1 + which) == 0) words[1] = position;
   }
 
   Claim* find_claim(i64 displacement) const {
@@ -47,7 +47,7 @@ struct Indexed {
       bool valid = true;
 #pragma unroll
       for (int k = 0; k < Indices; ++k) {
-        const i64 given = load<i64>(data[3 + k] + place.offset[3 + k]);
+        const i64 given = load<i64>(data[4 + k] + place.offset[3 + k]);
         const i64 position = given < 0 ? given + extent[k] : given;
         if (u64(position) >= u64(extent[k])) {
           report(k, given);
@@ -63,6 +63,12 @@ struct Indexed {
         store(near, load<Item>(far));
       } else if constexpr (Kind == Step::claim) {
         atomicMax(&find_claim(displacement)->number, number);
+      } else if constexpr (Kind == Step::sum) {
+        add_atomically(reinterpret_cast<Item*>(far), load<Item>(near));
+      } else if constexpr (Kind != Step::scatter) {
+        using Extreme = Either<Kind == Step::max, table::maximum_, table::minimum_>;
+        using Function = Either<Kind == Step::prod, table::multiply_, Extreme>;
+        combine_atomically<Function>(far, load<Item>(near), reinterpret_cast<unsigned*>(data[2]));
       } else if (claim_bits == 0 || find_claim(displacement)->number == number) {
         store(far, load<Item>(near));
       }

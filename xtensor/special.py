@@ -1,0 +1,17 @@
+"""Special functions, with the names, arguments and edge cases of `scipy.special`.
+
+Bools and integers give float64. Half types are computed in float32 and keep their dtype.
+"""
+
+from xtensor._namespace.special import (
+    erf,
+    erfc,
+    expit,
+    gammaln,
+    log_softmax,
+    logsumexp,
+    ndtr,
+    softmax,
+)
+
+__all__ = ["erf", "erfc", "expit", "gammaln", "log_softmax", "logsumexp", "ndtr", "softmax"]
