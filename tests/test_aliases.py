@@ -26,7 +26,7 @@ RECORDS = [
     Record("transpose", _transpose, view=True),
     Record("cumsum", _running),
     Record("cumprod", _running),
-    Record("lib.stride_tricks.sliding_window_view", _windows, view=None),
+    Record("lib.stride_tricks.sliding_window_view", _windows, view=True),
 ]
 
 

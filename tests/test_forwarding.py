@@ -65,6 +65,7 @@ FORWARDED = [
     call(np.clip, VALUES, None, 0.5),
     call(np.clip, VALUES.astype("f4"), VALUES[0], 9),
     call(np.clip, ORDER.astype("u1"), -1, 300),
+    call(np.bincount, ORDER[0] // 2, VALUES[0], minlength=4),
     call(np.take_along_axis, VALUES, ORDER, 1),
     call(np.searchsorted, np.sort(VALUES[0]), VALUES, "right"),
     call(np.cov, VALUES.astype("f4"), VALUES, False, ddof=0),
@@ -179,6 +180,7 @@ def test_numpy_testing_takes_arrays_for_values_and_tolerances():
     np.testing.assert_allclose(xt.asarray(VALUES), VALUES + 0.1, atol=xt.asarray(0.2))
 
 
+@pytest.mark.usefixtures("on_the_cpu")
 def test_bad_calls_raise_what_numpy_does():
     x = xt.asarray(VALUES)
     with pytest.raises(np.exceptions.AxisError):

@@ -1,10 +1,8 @@
 """Sliding windows."""
 
-from xtensor import _native
 from xtensor._namespace.arguments import integers, one_axis
 from xtensor._namespace.conversion import as_array
-from xtensor._namespace.creation import arange
-from xtensor._namespace.manipulation import moveaxis
+from xtensor._namespace.strides import as_strided
 from xtensor._namespace.types import ArrayLike, Axes, ShapeLike
 from xtensor._native import Array
 
@@ -24,11 +22,9 @@ def sliding_window_view(x: ArrayLike, window_shape: ShapeLike, axis: Axes | None
         raise ValueError(
             f"{name}: windows of shape {sizes} need {len(sizes)} axes, not {len(axes)}"
         )
+    shape = list(x.shape)
     for i, size in zip(axes, sizes, strict=True):
-        if not 0 <= size <= x.shape[i]:
-            raise ValueError(f"{name}: a window of {size} does not fit an axis of {x.shape[i]}")
-        starts = arange(x.shape[i] - size + 1, device=x.device)[:, None]
-        x = moveaxis(
-            _native.gather(x, (starts + arange(size, device=x.device),), i, True), i + 1, -1
-        )
-    return x
+        if not 0 <= size <= shape[i]:
+            raise ValueError(f"{name}: a window of {size} does not fit an axis of {shape[i]}")
+        shape[i] -= size - 1
+    return as_strided(x, (*shape, *sizes), (*x.strides, *[x.strides[i] for i in axes]))
