@@ -160,6 +160,11 @@ def test_normal(dtype):
     assert_counts(np.bincount(abs(z) > 3), [0.9973, 0.0027])
 
 
+def test_floats_come_as_arrays_of_their_own():
+    for x in random.uniform(size=3), random.normal(size=3):
+        assert _native.root(x) is x and x.is_contiguous
+
+
 def test_parameters_broadcast_and_give_their_dtype():
     g, centres = Generator(7), np.array([-100, 0, 100], np.float32)
     x = g.normal(make(centres), [[0], [1]])

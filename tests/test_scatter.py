@@ -154,6 +154,19 @@ def test_the_cpu_adds_in_order_on_any_number_of_threads(shape):
                 xt.index_add(expected, np.append(indices[1:], 37), values)
 
 
+@pytest.mark.usefixtures("on_the_cpu")
+@pytest.mark.parametrize("rows", [(130, 1), (130, 600)], ids=str)
+def test_several_arrays_of_positions_keep_the_order_too(rows):
+    rng, values = np.random.default_rng(0), sample((2, 130, 600), np.float32, "tame")
+    key = rng.integers(-5, 5, rows), rng.integers(-9, 9, (130, 600))
+    expected = np.zeros((2, 5, 9), np.float32)
+    np.add.at(expected, (slice(None), *key), values)
+    for count in 1, 4:
+        with threads(count):
+            found = _native.accumulate(np.zeros_like(expected), key, 1, values, "sum", False)
+        assert_matches(found, expected)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int8", "complex64", "complex128"])
 def test_many_values_for_one_place_all_count(dtype):
     values = np.resize(np.array([1, -1, -1], dtype), 601)

@@ -107,6 +107,8 @@ class Generator:
     a generator, and a copy or a pickle goes on as the original does.
     """
 
+    __module__ = "xtensor.random"  # pickles name the class, so it must be where it never moves
+
     def __init__(self, seed: int | None = None) -> None:
         # 63 bits, so that the state fits an int64 array.
         self.state = (int.from_bytes(os.urandom(8)) >> 1 if seed is None else seed), 0
@@ -124,9 +126,6 @@ class Generator:
         checked = _word("the seed", words[0]), _word("the number of draws", words[1])
         with _lock:
             self._state = checked
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Generator, (0,), (None, {"state": self._state})
 
     def __repr__(self) -> str:
         return "<Generator with seed {} after {} draws>".format(*self._state)

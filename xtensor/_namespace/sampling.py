@@ -18,12 +18,10 @@ _DIGITS = {("V", 2): 8, ("f", 2): 11, ("f", 4): 24, ("f", 8): 53}
 
 
 def _fractions(words: Array, digits: int, dtype: DType) -> Array:
-    """The leading `digits` bits of each word, as a float in [0, 1)."""
+    """The leading `digits` bits of each word, as a float in [0, 1). The words are used up."""
+    words >>= 8 * words.itemsize - digits
     # Signed integers convert to floats faster.
-    whole = _native.view(
-        words >> (8 * words.itemsize - digits), int64 if words.itemsize == 8 else int32
-    )
-    result = _native.astype(whole, dtype)
+    result = _native.astype(_native.view(words, int64 if words.itemsize == 8 else int32), dtype)
     return ops.multiply(result, 2.0**-digits, result)
 
 
@@ -66,7 +64,10 @@ class Stream:
         ops.cos(angle, result[0])
         ops.sin(angle, result[1])
         result *= radius
-        return _native.reshape(_native.reshape(result, -1, None)[:count], shape, None)
+        # A new array must be a root, as only those take a hook.
+        return _native.alias(
+            _native.reshape(_native.reshape(result, -1, None)[:count], shape, None)
+        )
 
     def below(self, span: int, shape: Shape) -> Array:
         """uint64s below `span`. Words past the last whole multiple of it are drawn again."""

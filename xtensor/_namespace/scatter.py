@@ -92,7 +92,8 @@ def index_add(
 ) -> Array:
     """A copy of `x` with `alpha * values` added where `take(x, indices, axis=axis)` would read.
 
-    Every repeat of an index counts. On a GPU, the order of the additions may differ between runs.
+    Values are cast to x's dtype, which must be of their kind or a wider one, and every repeat of an
+    index counts. On a GPU, the order of the additions may differ between runs.
     """
     x = as_array(x)
     positions, axis = _positions("index_add", x, indices), one_axis("index_add", axis, x.ndim)
@@ -123,9 +124,10 @@ def scatter_reduce(
 ) -> Array:
     """A copy of `x` in which each place is reduced with all the `values` that are sent to it.
 
-    Values go where `take_along_axis(x, indices, axis=axis)` would read. A place that gets none
-    stays as it is; in the others, x's own element counts only if `include_self`. NaN propagates,
-    and the mean of integers is float64. On a GPU, the order may differ between runs.
+    Values are cast as by `index_add`, and go where `take_along_axis(x, indices, axis=axis)` would
+    read. A place that gets none stays as it is; in the others, x's own element counts only if
+    `include_self`. NaN propagates, and the mean of integers is float64. On a GPU, the order may
+    differ between runs.
     """
     require_choice("scatter_reduce", "reduce", reduce, "sum", "prod", "mean", "min", "max")
     x = as_array(x)
