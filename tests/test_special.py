@@ -160,6 +160,7 @@ def test_edge_cases_of_the_sums(name, scipy_special):
         ([0, -40], [1e-30, 1]),
         ([INF, 1], [-1, 1]),
         (3, [1, 2]),
+        ([], []),
         ([1, 2], 0.5),
     ],
 )

@@ -114,6 +114,12 @@ def test_a_view_of_another_dtype_writes_through():
     assert _native.is_readonly(xt.broadcast_to(x, (2, 2)).view(xt.int32))
 
 
+def test_view_takes_names_but_not_the_other_byte_order():
+    assert xt.ones(1, dtype=xt.int16).view("bfloat16").dtype == xt.bfloat16
+    with pytest.raises(TypeError, match="byte order"):
+        xt.ones(2).view(np.dtype(float).newbyteorder())
+
+
 def test_shares_memory_is_exact():
     x, views = xt.zeros(48, dtype=xt.int16), []
     for shape, strides, offset in random_layouts(60):

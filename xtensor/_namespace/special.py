@@ -135,7 +135,7 @@ def logsumexp(
 
     if not return_sign:
         return finished(_log_of_sum(total, excess) + shift)
-    sign = ops.sign(total)
+    sign = ops.sign(total if a.size else total - 1)  # SciPy gives no terms the sign of -inf
     size = real(_log_of_sum(total if dtype.kind == "c" else ops.abs(total), excess))
     return finished(size + shift), finished(sign)
 

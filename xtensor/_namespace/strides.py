@@ -26,7 +26,10 @@ def view(self: Array, dtype: DTypeLike) -> Array:
 
     If the items differ in size, the last axis must be contiguous, and its extent changes.
     """
-    return _native.view(self, dtype)
+    wanted = _native.as_dtype(dtype)
+    if not np.dtype(dtype).isnative:
+        raise TypeError(f"view: arrays have this machine's byte order, which {dtype} has not")
+    return _native.view(self, wanted)
 
 
 def _outline(x: Array) -> Any:
