@@ -21,6 +21,8 @@ WAITING = {
     *("nonzero", "repeat", "take", "take_along_axis", "x[mask]", "x[positions]"),
     *("unique_all", "unique_counts", "unique_inverse", "unique_values"),
     *("eig", "eigvals", "matrix_rank", "pinv", "svd", "svdvals"),
+    *("bincount", "index_add", "put_along_axis", "scatter_reduce"),
+    *("bernoulli", "categorical", "categorical, distinct", "normal", "uniform"),
 }
 
 
@@ -33,6 +35,12 @@ def test_nothing_waits_or_leaves_the_device_without_need(name, calls):
     assert bool(downloads) == (name in WAITING) and max(downloads, default=0) <= 16
     first = (result[0], expected[0]) if isinstance(result, tuple) else (result, expected)
     assert (first[0].device, first[0].shape) == (x.device, first[1].shape)
+
+
+def test_random_arrays_with_scalar_parameters_do_not_wait(calls):
+    g = xt.random.Generator(0)
+    g.uniform(1, 2, 5), g.normal(1, 2, 5), g.bernoulli(0.3, 5), g.integers(8, size=5)
+    assert calls == []
 
 
 def test_scalars_travel_as_arguments(calls):
