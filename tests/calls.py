@@ -75,7 +75,9 @@ _SPECIAL = {
     "split": lambda x: xt.split(x, [1]),
     "swapaxes": lambda x: xt.swapaxes(x, 0, 1),
     "vstack": lambda x: xt.vstack([x, x[0]]),
-    "as_strided": lambda x: xt.as_strided(x, (2, 2), (8, 16), offset=8),
+    "as_strided": lambda x: xt.as_strided(
+        x, (2, 2), (x.itemsize, 2 * x.itemsize), offset=x.itemsize
+    ),
     "bincount": lambda x: xt.bincount(_whole(x[0]), weights=x[1]),
     "cumulative_max": lambda x: xt.cumulative_max(x, axis=0, return_indices=True),
     "cumulative_min": lambda x: xt.cumulative_min(x, axis=1),

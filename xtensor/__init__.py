@@ -1,11 +1,16 @@
 """xtensor: the Array API standard (2025.12) on fast strided storage of its own."""
 
+import builtins as _builtins
+import importlib as _importlib
+from typing import Any as _Any
+
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
 # isort: split
 from xtensor import _native, cuda, fft, lib, linalg, random, special
 from xtensor._core.device import Device
 from xtensor._namespace import methods as _methods  # noqa: F401
+from xtensor._namespace import tracking as _tracking
 from xtensor._namespace.aliases import cumprod, cumsum, transpose
 from xtensor._namespace.assembly import array_split, hstack, pad, split, swapaxes, vstack
 from xtensor._namespace.closeness import allclose, isclose
@@ -404,7 +409,18 @@ float8_e5m2: _DType
 float8_e5m2fnuz: _DType
 
 
-def __getattr__(name: str) -> _DType:
+def _load_autograd(x: Array, required: _builtins.bool) -> None:
+    if required:
+        _importlib.import_module("xtensor.autograd")  # which takes this function's place
+        x.requires_grad = True
+
+
+_tracking.callbacks["set_requires_grad"] = _load_autograd
+
+
+def __getattr__(name: str) -> _Any:
+    if name in ("autograd", "nn"):
+        return _importlib.import_module(f"xtensor.{name}")
     # These come from ml_dtypes, which takes too long to import for programs that never use them.
     if name in __all__:
         return _native.as_dtype(name)

@@ -1,6 +1,5 @@
 #include "_core/array.h"
 
-#include <bit>
 #include <vector>
 
 #include "_core/primitive.h"
@@ -69,52 +68,6 @@ ArrayRef share_storage(Array* x, const Tensor& tensor, PyTypeObject* type) {
   return result;
 }
 
-Ref set_hook(ArrayRef x, PyObject* hook) {
-  if (x->base)
-    fail(ErrorType::value, "a view follows the hook of its root, and has none of its own");
-  PyObject* previous = std::exchange(x->hook, hook == Py_None ? nullptr : Py_NewRef(hook));
-  hooked_arrays += (x->hook != nullptr) - (previous != nullptr);
-  if (!PyObject_GC_IsTracked(object(x.get()))) PyObject_GC_Track(x.get());
-  Py_XDECREF(previous);
-  return none();
-}
-
-Ref get_hook(ArrayRef x) { return Ref::borrow(x->hook ? x->hook : Py_None); }
-Ref root(ArrayRef x) { return ArrayRef::borrow(x->base ? x->base : x.get()); }
-Ref alias(ArrayRef x) { return new_alias(x); }
-Ref is_shared(ArrayRef x) { return to_python(x->storage->shared); }
-Ref is_readonly(ArrayRef x) { return to_python(x->readonly); }
-
-Ref set_shared(ArrayRef x, bool shared) {
-  x->storage->shared = shared;
-  return none();
-}
-
-// The watchers that are still alive, with the others struck off the list.
-Ref live_watchers(Storage* storage) {
-  const Ref references = Ref::steal(PyList_New(0));
-  Ref alive = Ref::steal(PyList_New(0));
-  const Ref listed = Ref::steal(PyList_AsTuple(storage->watchers));
-  for (PyObject* reference : items_of(listed)) {
-    const Ref watcher = call_with(reference);
-    if (watcher == Py_None) continue;
-    check(PyList_Append(references, reference));
-    check(PyList_Append(alive, watcher));
-  }
-  check(PyList_SetSlice(storage->watchers, 0, items_of(listed).size(), references));
-  return Ref::steal(PyList_AsTuple(alive));
-}
-
-// Weakly, since a watcher usually holds an alias, and the collector cannot see into a Storage.
-Ref watch(ArrayRef x, PyObject* watcher) {
-  PyObject*& watchers = x->storage->watchers;
-  if (!watchers) watchers = Ref::steal(PyList_New(0)).release();
-  check(PyList_Append(watchers, Ref::steal(PyWeakref_NewRef(watcher, nullptr))));
-  const size_t count = PyList_GET_SIZE(watchers);
-  if (count >= 16 && std::has_single_bit(count)) live_watchers(x->storage);
-  return none();
-}
-
 }  // namespace
 
 ArrayRef to_array(PyObject* value) {
@@ -170,12 +123,6 @@ void require_writable(const Array* x) {
        "; write to a copy instead");
 }
 
-void announce_write(Array* x) {
-  if (!x->storage->watchers) return;
-  const Ref listed = live_watchers(x->storage);
-  for (PyObject* watcher : items_of(listed)) call_with(watcher, object(x));
-}
-
 void array_dealloc(PyObject* self) {
   Array* x = reinterpret_cast<Array*>(self);
   PyTypeObject* type = Py_TYPE(self);
@@ -204,17 +151,6 @@ int array_clear(PyObject* self) {
   Py_CLEAR(x->hook);
   Py_CLEAR(x->base);
   return 0;
-}
-
-void bind_hooks(PyObject* module) {
-  define_function<set_hook>(module, "set_hook");
-  define_function<get_hook>(module, "get_hook");
-  define_function<root>(module, "root");
-  define_function<alias>(module, "alias");
-  define_function<watch>(module, "watch");
-  define_function<set_shared>(module, "set_shared");
-  define_function<is_shared>(module, "is_shared");
-  define_function<is_readonly>(module, "is_readonly");
 }
 
 }  // namespace xt

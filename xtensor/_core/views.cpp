@@ -184,11 +184,11 @@ void require_aligned(const Array* x, const Tensor& view) {
 }
 
 // Any elements of x's storage. Strides, and the offset from x's first element, are in bytes.
-Ref as_strided(ArrayRef x, Dims shape, Dims strides, int64_t offset) {
+Ref restride(ArrayRef x, Dims shape, Dims strides, int64_t offset, DType dtype) {
   if (shape.size() != strides.size()) {
     fail(ErrorType::value, "strides ", strides, " do not match shape ", shape);
   }
-  Tensor result{{shape, strides}, x->tensor.data, x->tensor.dtype};
+  Tensor result{{shape, strides}, x->tensor.data, dtype};
   if (checked_nbytes(shape, result.dtype) == 0) return new_view(x, result);
   const Block& block = x->storage->block;
   const Span span = byte_span(result);
@@ -202,6 +202,11 @@ Ref as_strided(ArrayRef x, Dims shape, Dims strides, int64_t offset) {
   ArrayRef view = new_view(x, result);
   view->readonly |= may_overlap_itself(result);
   return view;
+}
+
+Ref as_strided(ArrayRef x, Dims shape, Dims strides, int64_t offset) {
+  const DType dtype = x->tensor.dtype;
+  return restride(std::move(x), shape, strides, offset, dtype);
 }
 
 // The same bytes as another dtype. Items of another size change the extent of the last axis.
@@ -254,6 +259,7 @@ void bind_views(PyObject* module) {
   define_primitive<broadcast_to>(module, "broadcast_to");
   define_primitive<diagonal>(module, "diagonal");
   define_primitive<component>(module, "component");
+  define_function<restride>(module, "restride");
   define_primitive<as_strided>(module, "as_strided");
   define_primitive<reinterpret>(module, "view");
 }

@@ -56,3 +56,9 @@ def require_choice(name: str, argument: str, value: object, *choices: object) ->
 def require_matrices(name: str, x: Array) -> None:
     if x.ndim < 2:
         raise ValueError(f"{name}: needs at least 2 dimensions, but the shape is {x.shape}")
+
+
+def require_untracked(name: str, value: object) -> None:
+    """For arguments that are read as Python numbers."""
+    if isinstance(value, Array) and value.requires_grad:
+        raise TypeError(f"{name}: has no derivative by this tracked argument; detach it")

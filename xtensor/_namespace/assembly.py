@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace.arguments import along, one_axis, require_choice
+from xtensor._namespace.arguments import along, one_axis, require_choice, require_untracked
 from xtensor._namespace.conversion import as_array
 from xtensor._namespace.creation import arange
 from xtensor._namespace.types import ArrayLike
@@ -71,6 +71,7 @@ def vstack(arrays: Sequence[ArrayLike], /) -> Array:
 
 def _pairs(argument: str, given: Any, ndim: int) -> list[list[Any]]:
     """A (before, after) pair for each axis."""
+    require_untracked("pad", given)
     values = np.array(given.tolist() if isinstance(given, Array) else given, object)
     try:
         pairs: list[list[Any]] = np.broadcast_to(values, (ndim or 1, 2))[:ndim].tolist()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace.arguments import require_choice, require_matrices
+from xtensor._namespace.arguments import require_choice, require_matrices, require_untracked
 from xtensor._namespace.constants import float64, int64
 from xtensor._namespace.conversion import as_array, asarray, convert
 from xtensor._namespace.data_types import iinfo
@@ -96,6 +96,7 @@ def full_like(
 
 def _number(name: str, value: Any) -> Any:
     """A Python number, from a scalar or 0-d array of any library."""
+    require_untracked(name, value)
     if isinstance(value, Array | np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, int | float | complex):

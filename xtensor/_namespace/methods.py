@@ -15,6 +15,7 @@ from xtensor._namespace import (
     settings,
     shorthands,
     strides,
+    tracking,
 )
 from xtensor._namespace.conversion import asarray, convert
 from xtensor._namespace.float64 import float64
@@ -47,7 +48,12 @@ def copy(self: Array) -> Array:
 
 
 def deep_copy(self: Array, memo: object, /) -> Array:
-    return copy(self)
+    if not self.is_leaf:
+        raise RuntimeError("an array with a recorded history has no deep copy; detach it first")
+    result = copy(self.detach())
+    if self.requires_grad:
+        result.requires_grad = True
+    return result
 
 
 def item(self: Array) -> Any:
@@ -100,11 +106,12 @@ _METHODS: dict[str, Any] = {
     "tobytes": memory.tobytes,
     "tolist": tolist,
     "view": strides.view,
-    **{method.__name__: method for method in shorthands.METHODS},
+    **{method.__name__: method for method in (*shorthands.METHODS, *tracking.METHODS)},
 }
 _PROPERTIES = {
     "__cuda_array_interface__": property(export.cuda_array_interface),
     **shorthands.PROPERTIES,
+    **tracking.PROPERTIES,
 }
 for _name, _method in _METHODS.items():
     _method.__name__, _method.__qualname__ = _name, f"Array.{_name}"

@@ -39,6 +39,8 @@ def represent(self: Array) -> str:
         details.insert(0, f"shape={self.shape}")
     if self.device != "cpu":
         details.append(f"device='{self.device}'")
+    if self.requires_grad:
+        details.append("requires_grad=True")
     return f"{prefix}{body}, {', '.join(details)})"
 
 

@@ -26,12 +26,14 @@ def addmm(
         c = beside(product, c)
         if broadcast_shapes(c.shape, product.shape) != product.shape:
             raise ValueError(f"addmm: shape {c.shape} does not broadcast to {product.shape}")
-    factors = [factor for factor in (alpha, beta) if factor != 1]
+    # A factor that is an Array may be tracked, and so is never skipped.
+    scales, weighs = (isinstance(factor, Array) or factor != 1 for factor in (alpha, beta))
+    factors = [alpha] * int(scales) + [beta] * int(weighs)
     result = convert(product, _native.result_type((product, c, *factors)), None, None)
-    if alpha != 1:
+    if scales:
         result *= alpha
-    if beta != 0:
-        result += c if beta == 1 else ops.multiply(c, beside(result, beta, result.dtype))
+    if isinstance(beta, Array) or beta != 0:
+        result += ops.multiply(c, beside(result, beta, result.dtype)) if weighs else c
     return result
 
 

@@ -28,7 +28,7 @@ def _positions(name: str, x: Array, indices: ArrayLike) -> Array:
     return positions
 
 
-def _along_axis(name: str, x: Array, indices: ArrayLike, axis: int) -> tuple[Array, ...]:
+def key_along_axis(name: str, x: Array, indices: ArrayLike, axis: int) -> tuple[Array, ...]:
     """Positions for every axis of `x`, of which only those on `axis` are given."""
     positions, axis = _positions(name, x, indices), one_axis(name, axis, x.ndim)
     if positions.ndim != x.ndim:
@@ -70,10 +70,10 @@ def put_along_axis(
     if type(values) not in _PYTHON_SCALARS:
         values = beside(x, values, x.dtype if isinstance(values, list | tuple | range) else None)
     if axis is not None:
-        key = _along_axis("put_along_axis", x, indices, axis)
+        key = key_along_axis("put_along_axis", x, indices, axis)
     elif x.is_contiguous:
         x = flat(x)
-        key = _along_axis("put_along_axis", x, indices, 0)
+        key = key_along_axis("put_along_axis", x, indices, 0)
     else:
         # Flattening would copy, so each position is taken apart into one for each axis.
         rest = _positions("put_along_axis", x, indices)
@@ -131,7 +131,7 @@ def scatter_reduce(
     """
     require_choice("scatter_reduce", "reduce", reduce, "sum", "prod", "mean", "min", "max")
     x = as_array(x)
-    key, op = _along_axis("scatter_reduce", x, indices, axis), reduce.replace("mean", "sum")
+    key, op = key_along_axis("scatter_reduce", x, indices, axis), reduce.replace("mean", "sum")
     dtype = floating_dtype(x.dtype) if reduce == "mean" else x.dtype
     values = _addends("scatter_reduce", x, values)
     if reduce != "mean" and include_self:

@@ -1,0 +1,25 @@
+"""Reverse-mode differentiation of any code on xtensor arrays."""
+
+from xtensor.autograd import _rules, _writes  # noqa: F401  (these register their primitives)
+from xtensor.autograd._checks import check_grads
+from xtensor.autograd._custom import custom_vjp
+from xtensor.autograd._mode import no_grad
+from xtensor.autograd._transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp
+from xtensor.autograd._variables import backward, detach, is_leaf, retain_grad, variable
+
+__all__ = [
+    "backward",
+    "check_grads",
+    "custom_vjp",
+    "detach",
+    "grad",
+    "hessian",
+    "is_leaf",
+    "jacobian",
+    "jvp",
+    "no_grad",
+    "retain_grad",
+    "value_and_grad",
+    "variable",
+    "vjp",
+]

@@ -1,0 +1,67 @@
+"""Fourier transforms. The adjoint of each is another, with the opposite normalisation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import xtensor as xt
+from xtensor._namespace.arguments import along
+from xtensor._namespace.fourier import _TRANSFORMS
+from xtensor._namespace.types import Shape
+from xtensor._native import Array
+from xtensor.autograd._calls import define, substitute
+
+_OPPOSITE = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
+
+
+def _transform(name: str, x: Array, n: int | None, axis: int, norm: str | None) -> Array:
+    result: Array = _TRANSFORMS[name](x, n, axis, norm)
+    return result
+
+
+def _half_spectrum(g: Array, axis: int, norm: str | None) -> Array:
+    """`rfft`, with each term doubled that also stands for its mirror image."""
+    result = _transform("rfft", g, None, axis, norm)
+    result[along(axis, slice(1, (g.shape[axis] + 1) // 2))] *= 2
+    return result
+
+
+_ADJOINTS: dict[str, Callable[[Array, int, int, Any], Array]] = {
+    "fft": lambda g, n, axis, norm: _transform("ifft", g, n, axis, _OPPOSITE[norm]),
+    "ifft": lambda g, n, axis, norm: _transform("fft", g, n, axis, _OPPOSITE[norm]),
+    "rfft": lambda g, n, axis, norm: _transform("ifft", g, n, axis, _OPPOSITE[norm]),
+    "ihfft": lambda g, n, axis, norm: _transform("ifft", xt.conj(g), n, axis, norm),
+    "irfft": lambda g, n, axis, norm: _half_spectrum(g, axis, _OPPOSITE[norm]),
+    "hfft": lambda g, n, axis, norm: xt.conj(_half_spectrum(g, axis, norm)),
+}
+
+
+def _define_along_axis(name: str) -> None:
+    def derivative(g: Array, shape: Shape, n: int | None, axis: int, norm: str | None) -> Array:
+        found = _ADJOINTS[name](g, n or shape[axis], axis, norm)[along(axis, slice(shape[axis]))]
+        # Elements that the transform cut off have no effect.
+        missing = [(0, extent - own) for extent, own in zip(shape, found.shape, strict=True)]
+        return found if found.shape == shape else xt.pad(found, missing)
+
+    define(_TRANSFORMS[name], "x n axis norm", x=derivative)
+
+
+def _define_along_axes(name: str, last: str, others: str) -> None:
+    def composed(x: Array, sizes: Shape | None, axes: Shape, norm: str | None) -> Array:
+        lengths = [
+            x.shape[axis] if n == -1 else n
+            for axis, n in zip(axes, sizes or [None] * len(axes), strict=True)
+        ]
+        steps = list(zip([others] * (len(axes) - 1) + [last], lengths, axes, strict=True))
+        for step, n, axis in steps if last == "irfft" else reversed(steps):
+            x = _transform(step, x, n, axis, norm)
+        return x
+
+    substitute(_TRANSFORMS[name], composed)
+
+
+for _name in _ADJOINTS:
+    _define_along_axis(_name)
+_define_along_axes("fftn", "fft", "fft")
+_define_along_axes("ifftn", "ifft", "ifft")
+_define_along_axes("rfftn", "rfft", "fft")
+_define_along_axes("irfftn", "irfft", "ifft")

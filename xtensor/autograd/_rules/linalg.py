@@ -1,0 +1,190 @@
+"""Matrix products and factorisations."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import xtensor as xt
+from xtensor import _native, linalg
+from xtensor._namespace import factorisations, library
+from xtensor._namespace.types import Shape
+from xtensor._native import Array
+from xtensor.autograd._calls import define, substitute
+from xtensor.autograd._graph import RECORDERS
+from xtensor.autograd._mode import recording
+from xtensor.autograd._rules.elementwise import conj
+from xtensor.autograd._rules.reductions import products_of_others
+
+Gradients = Sequence[Array | None]
+
+
+def _adjoint(x: Array) -> Array:
+    return conj(x).mT
+
+
+def _rows(x: Array) -> Array:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _matmul_by_left(g: Array, shape: Shape, b: Array) -> Array:
+    if b.ndim == 1:
+        return g[..., None] * conj(b)
+    return (g[..., None, :] @ _adjoint(b))[..., 0, :] if len(shape) == 1 else g @ _adjoint(b)
+
+
+def _matmul_by_right(g: Array, shape: Shape, a: Array) -> Array:
+    if len(shape) == 1:
+        return g.reshape(g.size) @ conj(_rows(a))
+    if a.ndim == 1:
+        return conj(a)[:, None] * g[..., None, :]
+    if len(shape) == 2 < a.ndim:  # one product, in place of a stack of them and its sum
+        a, g = _rows(a), _rows(g)
+    return _adjoint(a) @ g
+
+
+def _identity(x: Array) -> Array:
+    return xt.eye(x.shape[-1], dtype=xt.bool, device=x.device)
+
+
+def _diagonal_matrix(values: Array) -> Array:
+    return xt.where(_identity(values), values[..., None], 0)
+
+
+def _over_gaps(x: Array, values: Array) -> Array:
+    """`x[i, j] / (values[j] - values[i])`, and 0 on the diagonal."""
+    gaps = values[..., None, :] - values[..., None]
+    return xt.where(_identity(x), 0, x / xt.where(_identity(x), 1, gaps))
+
+
+def _by_lower_triangle(g: Array) -> Array:
+    """From the gradient by a Hermitian matrix, to that by the triangle that was really read."""
+    return xt.tril(g + _adjoint(g), k=-1) + _diagonal_matrix(linalg.diagonal(g).real)
+
+
+def _or_zeros(g: Gradients, y: Sequence[Array]) -> list[Array]:
+    return [xt.zeros_like(x) if part is None else part for part, x in zip(g, y, strict=True)]
+
+
+def _require_no_phase(name: str, turn: Array, *gradients: Array) -> None:
+    """`turn` is the derivative by the phase of each vector, which LAPACK is free to choose."""
+    if turn.dtype.kind == "c" and turn.size:
+        scale = sum(linalg.vector_norm(g.detach()) for g in gradients)
+        if xt.any(abs(turn.detach().imag) > math.sqrt(xt.finfo(turn).eps) * scale):
+            raise RuntimeError(
+                f"{name}: the result depends on the arbitrary phase of complex vectors"
+            )
+
+
+def _leading(name: str, g: Array, count: int) -> Array:
+    """The gradient of the first columns. The others only complete a basis, in one of many ways."""
+    if g.shape[-1] > count and xt.any(g[..., count:] != 0):
+        raise RuntimeError(f"{name}: the vectors that complete the basis have no derivative")
+    return g[..., :count]
+
+
+def _solve(g: Array, a: Array, y: Array, wanted: Sequence[object]) -> tuple[Array | None, Array]:
+    vectors = y.ndim < a.ndim
+    by_b = linalg.solve(_adjoint(a), g[..., None] if vectors else g)
+    by_a = -by_b @ _adjoint(y[..., None] if vectors else y) if wanted[0] else None
+    return by_a, by_b[..., 0] if vectors else by_b
+
+
+def _det(g: Array, a: Array, y: Array) -> Array:
+    if not xt.any(y == 0):
+        return (g * conj(y))[..., None, None] * _adjoint(linalg.inv(a))
+    # The cofactors, which a singular matrix has too.
+    u, s, vh = linalg.svd(a)
+    scale = g * conj(linalg.det(u) * linalg.det(vh))
+    return scale[..., None, None] * ((u * products_of_others(s)[..., None, :]) @ vh)
+
+
+def _slogdet(g: Gradients, a: Array, y: Sequence[Array]) -> Array:
+    by_sign, scale = _or_zeros(g, y)
+    if a.dtype.kind == "c":
+        scale = scale + 1j * (by_sign * conj(y[0])).imag
+    return scale[..., None, None] * _adjoint(linalg.inv(a))
+
+
+def _cholesky(g: Array, y: Array) -> Array:
+    inner = xt.tril(_adjoint(y) @ g)
+    inner = xt.where(_identity(y), inner / 2, inner)
+    half = linalg.solve(_adjoint(y), inner)
+    return _by_lower_triangle(linalg.solve(_adjoint(y), _adjoint(half)))
+
+
+def _eigh(g: Gradients, y: Sequence[Array]) -> Array:
+    values, vectors = y
+    inner = _diagonal_matrix(_or_zeros(g, y)[0])
+    if g[1] is not None:
+        turns = _adjoint(vectors) @ g[1]
+        _require_no_phase("eigh", linalg.diagonal(turns), g[1])
+        inner = inner + _over_gaps((turns - _adjoint(turns)) / 2, values)
+    return _by_lower_triangle(vectors @ inner @ _adjoint(vectors))
+
+
+def _eig(g: Gradients, y: Sequence[Array]) -> Array:
+    values, vectors = y
+    inner = _diagonal_matrix(_or_zeros(g, y)[0])
+    if g[1] is not None:
+        turns = _adjoint(vectors) @ g[1]
+        _require_no_phase("eig", linalg.diagonal(turns), g[1])
+        lengthening = _adjoint(vectors) @ vectors * linalg.diagonal(turns).real[..., None, :]
+        inner = inner + _over_gaps(turns - lengthening, conj(values))
+    return linalg.solve(_adjoint(vectors), inner @ _adjoint(vectors))
+
+
+def _svd(g: Gradients, y: Sequence[Array]) -> Array:
+    (by_u, by_s, by_vh), s = _or_zeros(g, y), y[1]
+    k = s.shape[-1]
+    u, vh = y[0][..., :k], y[2][..., :k, :]
+    if g[0] is None and g[2] is None:
+        return (u * by_s[..., None, :]) @ vh
+    by_u, by_v = _leading("svd", by_u, k), _leading("svd", _adjoint(by_vh), k)
+    left, right = _adjoint(u) @ by_u, vh @ by_v
+    _require_no_phase("svd", linalg.diagonal(left + right), by_u, by_v)
+    rows, columns = s[..., None], s[..., None, :]
+    inner = _over_gaps((left - _adjoint(left)) * columns + rows * (right - _adjoint(right)), s * s)
+    if u.dtype.kind == "c":
+        by_s = by_s + 0.5j * linalg.diagonal(left - right).imag / s
+    result = u @ (inner + _diagonal_matrix(by_s)) @ vh
+    if u.shape[-2] > k:
+        result = result + ((by_u - u @ left) / columns) @ vh
+    if vh.shape[-1] > k:
+        result = result + u @ _adjoint((by_v - _adjoint(vh) @ right) / columns)
+    return result
+
+
+def _qr(g: Gradients, y: Sequence[Array]) -> Array:
+    (by_q, by_r), k = _or_zeros(g, y), min(y[1].shape[-2:])
+    q, r, by_q, by_r = y[0][..., :k], y[1][..., :k, :], _leading("qr", by_q, k), by_r[..., :k, :]
+    # The columns of a wide matrix past the square are Q times R's.
+    by_q = by_q + q @ r[..., k:] @ _adjoint(by_r[..., k:])
+    m = r[..., :k] @ _adjoint(by_r[..., :k]) - _adjoint(by_q) @ q
+    lower = xt.tril(m, k=-1)
+    hermitian = lower + _adjoint(lower) + _diagonal_matrix(linalg.diagonal(m).real)
+    square = _adjoint(linalg.solve(r[..., :k], _adjoint(by_q + q @ hermitian)))
+    return xt.concat([square, q @ by_r[..., k:]], axis=-1)
+
+
+def _record_svd(primitive: Any, args: tuple[Any, ...]) -> Any:
+    a, _, with_vectors = args
+    if with_vectors or not recording.get():
+        return _svd_rule(primitive, args)
+    return primitive(a, False, True)[1]
+
+
+for _matmul in _native.matmul, library.library_matmul:
+    define(_matmul, "a b", a=_matmul_by_left, b=_matmul_by_right)
+define(factorisations._inv, "a", a=lambda g, y: -_adjoint(y) @ g @ _adjoint(y))
+define(factorisations._solve, "a b", a__b=_solve)
+define(factorisations._det, "a", a=_det)
+define(factorisations._slogdet, "a", a=_slogdet)
+define(factorisations._cholesky, "a", a=_cholesky)
+define(factorisations._eigh, "a", a=_eigh)
+define(factorisations._eig, "a", a=_eig)
+define(factorisations._qr, "a mode", a=_qr)
+_svd_rule = define(factorisations._svd, "a full with_vectors", a=_svd)
+# The derivative of the values alone needs their vectors.
+RECORDERS[factorisations._svd] = _record_svd
+substitute(factorisations._eigvalsh, lambda a: factorisations._eigh(a)[0])
+substitute(factorisations._eigvals, lambda a: factorisations._eig(a)[0])

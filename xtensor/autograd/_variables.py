@@ -1,0 +1,116 @@
+"""Tracked leaves, and the backward pass that fills their `grad`."""
+
+from collections.abc import Callable
+from functools import partial
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._namespace import tracking
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array
+from xtensor.autograd._graph import Flow, Leaf, Node, accumulate
+from xtensor.autograd._mode import recording
+from xtensor.autograd._views import View, node_of, require_trackable
+
+
+def variable(x: ArrayLike, /) -> Array:
+    """A tracked leaf that holds a copy of `x`."""
+    leaf = detach(x).copy()
+    set_requires_grad(leaf, True)
+    return leaf
+
+
+def detach(x: ArrayLike, /) -> Array:
+    """An untracked array on the same memory."""
+    return _native.alias(xt.asarray(x))
+
+
+def is_leaf(x: Array, /) -> bool:
+    """Whether `x` has no recorded history: it is untracked, or tracking began with it."""
+    return x.is_leaf
+
+
+def require_differentiable(name: str, x: Array) -> None:
+    if not xt.isdtype(x.dtype, ("real floating", "complex floating")) or x.itemsize == 1:
+        raise TypeError(f"{name}: an array of dtype {x.dtype} has no gradient; cast it to a float")
+
+
+def set_requires_grad(x: Array, required: bool) -> None:
+    if required == x.requires_grad:
+        return
+    if not required:
+        if not x.is_leaf:
+            raise RuntimeError("only a leaf can stop requiring a gradient; use x.detach()")
+        _native.set_hook(x, None)
+        return
+    require_differentiable("requires_grad", x)
+    require_trackable(x)
+    leaf = Leaf(x)
+    leaf.keeps_grad = True
+    _native.make_root(x)
+    _native.set_hook(x, leaf)
+
+
+class _RetainedView(View):
+    """A view that was made a root, to have a slot. Neither root would see a write to the other."""
+
+    __slots__ = ("guard",)
+    guard: Callable[[Array], None]  # the storage holds it weakly, so it lasts as long as this node
+
+
+def _refuse_write(written: Array) -> None:
+    if recording.get():
+        raise RuntimeError("cannot write to an array while a view of it retains its gradient")
+
+
+def retain_grad(x: Array, /) -> None:
+    """Have backward passes fill `x.grad` though `x` is no leaf. On a view, call it before use."""
+    node, root = node_of(x), _native.root(x)
+    if node is None:
+        raise RuntimeError("retain_grad: this array is not tracked")
+    if root is not x:
+        require_trackable(x)
+        node = _RetainedView(x, root, _native.get_hook(root))
+        node.guard = partial(_refuse_write)
+        _native.watch(x, node.guard)
+        _native.make_root(x)
+        _native.set_hook(x, node)
+    node.keeps_grad = True
+
+
+def seed_for(name: str, y: Array, gradient: ArrayLike | None) -> Array:
+    """The checked gradient to start from."""
+    if gradient is None:
+        if y.size != 1 or y.dtype.kind == "c":
+            raise ValueError(
+                f"{name}: needs one real number or a seed gradient, but the result has dtype "
+                f"{y.dtype} and shape {y.shape}"
+            )
+        return _native.full(y.shape, 1, y.dtype, y.device)
+    seed = xt.asarray(gradient, dtype=y.dtype, device=getattr(gradient, "device", y.device))
+    if seed.shape != y.shape:
+        raise ValueError(f"{name}: a gradient of shape {seed.shape} does not fit shape {y.shape}")
+    return seed.to_device(y.device)
+
+
+def backward(
+    y: Array,
+    /,
+    gradient: ArrayLike | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+) -> None:
+    """Add the gradient of `y` to the `grad` of every leaf that it depends on.
+
+    Unless `y` is one real number, `gradient` says how much each element counts. Saved values are
+    freed on the way, unless `retain_graph` is set. With `create_graph` the gradients are tracked
+    too, and the graph is kept. After an error, no `grad` has changed.
+    """
+    node: Node | None = node_of(y)
+    if node is None:
+        raise RuntimeError(tracking.UNTRACKED)
+    flow = Flow(create_graph if retain_graph is None else retain_graph, create_graph)
+    accumulate(flow.run([(node, seed_for("backward", y, gradient))]), create_graph)
+
+
+tracking.register(set_requires_grad, backward, retain_grad)
