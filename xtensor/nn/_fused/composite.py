@@ -1,0 +1,169 @@
+"""The fused operations in public functions: their fallback, test oracle and higher derivative."""
+
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import xtensor as xt
+from xtensor._native import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def widened(function: Function) -> Function:
+    """Compute in float32 if the first argument has a half type, and round the results once."""
+
+    @wraps(function)
+    def call(*args: Any) -> Any:
+        if args[0].itemsize > 2:
+            return function(*args)
+        dtype = args[0].dtype
+        result = function(
+            *[
+                x.astype(xt.float32) if isinstance(x, Array) and x.dtype == dtype else x
+                for x in args
+            ]
+        )
+        if isinstance(result, tuple):
+            return tuple([part.astype(dtype) for part in result])
+        return result.astype(dtype)
+
+    return cast(Function, call)
+
+
+def _affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def _by_channel(x: Array, values: Any) -> Any:
+    return None if values is None else values.reshape(values.shape + (1,) * (x.ndim - 2))
+
+
+def _mean(x: Array, axes: tuple[int, ...]) -> Array:
+    return xt.sum(x, axis=axes, keepdims=True) / math.prod(x.shape[i] for i in axes)
+
+
+def _standardised(x: Array, axes: tuple[int, ...], eps: float) -> tuple[Array, Array, Array]:
+    mean = _mean(x, axes)
+    centred = x - mean
+    variance = _mean(centred * centred, axes)
+    return centred * xt.rsqrt(variance + eps), mean, variance
+
+
+def _peak(x: Array, axis: int) -> Array:
+    return xt.max(x.detach(), axis=axis, keepdims=True) if x.size else x.detach()
+
+
+def linear(x: Array, weight: Array, bias: Array | None) -> Array:
+    return _affine(x @ weight.T, None, bias)
+
+
+def relu(x: Array) -> Array:
+    return xt.where(x <= 0, 0, x)
+
+
+@widened
+def gelu(x: Array, tanh: bool) -> Array:
+    if tanh:  # (1 + tanh(u)) / 2 is expit(2 u), which does not cancel below zero
+        return x * xt.special.expit(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x))
+    return x * xt.special.ndtr(x)
+
+
+@widened
+def silu(x: Array) -> Array:
+    return x * xt.special.expit(x)
+
+
+@widened
+def softmax(x: Array, axis: int) -> Array:
+    powers = xt.exp(x - _peak(x, axis))
+    return powers / xt.sum(powers, axis=axis, keepdims=True)
+
+
+@widened
+def log_softmax(x: Array, axis: int) -> Array:
+    shifted = x - _peak(x, axis)
+    return shifted - xt.log(xt.sum(xt.exp(shifted), axis=axis, keepdims=True))
+
+
+@widened
+def cross_entropy(
+    logits: Array, target: Array, weight: Array | None, ignore_index: int, smoothing: float
+) -> Array:
+    classes, ignored = logits.shape[1], target == ignore_index
+    wrong = ((target < 0) | (target >= classes)) & ~ignored
+    if xt.any(wrong):
+        raise IndexError(
+            f"cross_entropy: class {int(target[wrong][0])} is out of range for {classes} classes"
+        )
+    if classes == 0:
+        return xt.sum(logits, axis=1)
+    costs = _affine(-log_softmax(logits, 1), weight, None)
+    losses = xt.take_along_axis(costs, xt.where(ignored, 0, target)[:, None], axis=1)[:, 0]
+    if smoothing:
+        losses = (1 - smoothing) * losses + smoothing / classes * xt.sum(costs, axis=1)
+    return xt.where(ignored, 0, losses)
+
+
+@widened
+def layer_norm(
+    x: Array, n_axes: int, weight: Array | None, bias: Array | None, eps: float
+) -> Array:
+    return _affine(_standardised(x, tuple(range(-n_axes, 0)), eps)[0], weight, bias)
+
+
+@widened
+def rms_norm(x: Array, n_axes: int, weight: Array | None, eps: float) -> Array:
+    return _affine(x * xt.rsqrt(_mean(x * x, tuple(range(-n_axes, 0))) + eps), weight, None)
+
+
+@widened
+def group_norm(
+    x: Array, groups: int, weight: Array | None, bias: Array | None, eps: float
+) -> Array:
+    grouped = x.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)
+    y = _standardised(grouped, (2,), eps)[0].reshape(x.shape)
+    return _affine(y, _by_channel(x, weight), _by_channel(x, bias))
+
+
+@widened
+def batch_norm(
+    x: Array, weight: Array | None, bias: Array | None, eps: float
+) -> tuple[Array, Array, Array]:
+    y, mean, variance = _standardised(x, (0, *range(2, x.ndim)), eps)
+    y = _affine(y, _by_channel(x, weight), _by_channel(x, bias))
+    return y, mean.detach().reshape(x.shape[1]), variance.detach().reshape(x.shape[1])
+
+
+@widened
+def batch_norm_eval(
+    x: Array, mean: Array, variance: Array, weight: Array | None, bias: Array | None, eps: float
+) -> Array:
+    factor = _affine(xt.rsqrt(variance + eps), weight, None)
+    return _affine(x - _by_channel(x, mean), _by_channel(x, factor), _by_channel(x, bias))
+
+
+@widened
+def attention_weights(
+    q: Array, k: Array, mask: Array | None, is_causal: bool, scale: float
+) -> Array:
+    scores = (q @ k.mT) * scale
+    if mask is not None:
+        scores = xt.where(mask, scores, -math.inf) if mask.dtype == xt.bool else scores + mask
+    if is_causal:
+        rows, columns = (xt.arange(n, device=q.device) for n in scores.shape[-2:])
+        scores = xt.where(columns <= rows[:, None], scores, -math.inf)
+    # A query that may see no key gets weights of zero, where a softmax would give NaN.
+    peak = _peak(scores, -1)
+    blind = peak == -math.inf
+    powers = xt.exp(scores - xt.where(blind, 0, peak))
+    return powers / xt.where(blind, 1, xt.sum(powers, axis=-1, keepdims=True))
+
+
+@widened
+def attention(
+    q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float
+) -> Array:
+    return attention_weights(q, k, mask, is_causal, scale) @ v

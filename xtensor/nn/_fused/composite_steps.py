@@ -1,0 +1,87 @@
+"""The optimisers' steps in public functions. They write to all their arrays but the gradient."""
+
+import math
+
+import xtensor as xt
+from xtensor._native import Array
+
+
+def _wide(x: Array) -> Array:
+    return x if x.itemsize > 2 else x.astype(xt.float32)
+
+
+def _decayed(g: Array, p: Array, weight_decay: float) -> Array:
+    return _wide(g) + weight_decay * _wide(p) if weight_decay else _wide(g)
+
+
+def _update(state: Array, keep: float, addend: Array) -> Array:
+    """Write `keep * state + addend` to the state, and return it before it is rounded."""
+    value = keep * _wide(state) + addend
+    state[...] = value
+    return value
+
+
+def sgd_step(
+    p: Array,
+    g: Array,
+    buffer: Array | None,
+    *,
+    lr: float,
+    momentum: float,
+    dampening: float,
+    nesterov: bool,
+    weight_decay: float,
+    first: bool,
+) -> None:
+    g = _decayed(g, p, weight_decay)
+    if buffer is not None:
+        if first:
+            buffer[...] = velocity = g
+        else:
+            velocity = _update(buffer, momentum, (1 - dampening) * g)
+        g = g + momentum * velocity if nesterov else velocity
+    p -= lr * g
+
+
+def adam_step(
+    p: Array,
+    g: Array,
+    m: Array,
+    v: Array,
+    v_max: Array | None,
+    *,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    weight_decay: float,
+    decoupled: bool,
+    step: int,
+) -> None:
+    g = _decayed(g, p, 0 if decoupled else weight_decay)
+    mean, square = _update(m, beta1, (1 - beta1) * g), _update(v, beta2, (1 - beta2) * g * g)
+    if v_max is not None:
+        v_max[...] = square = xt.maximum(v_max, square)
+    spread = xt.sqrt(square) / math.sqrt(1 - beta2**step) + eps
+    _update(p, 1 - lr * weight_decay if decoupled else 1, -lr / (1 - beta1**step) * mean / spread)
+
+
+def rmsprop_step(
+    p: Array,
+    g: Array,
+    square: Array,
+    buffer: Array | None,
+    mean: Array | None,
+    *,
+    lr: float,
+    alpha: float,
+    eps: float,
+    momentum: float,
+    weight_decay: float,
+) -> None:
+    g = _decayed(g, p, weight_decay)
+    variance = _update(square, alpha, (1 - alpha) * g * g)
+    if mean is not None:
+        variance = variance - xt.square(_update(mean, alpha, (1 - alpha) * g))
+    g = g / (xt.sqrt(variance) + eps)
+    p -= lr * (g if buffer is None else _update(buffer, momentum, g))
