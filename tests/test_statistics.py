@@ -246,3 +246,7 @@ def test_a_dtype_applies_to_each_element_before_it_is_added():
     assert_matches(xt.sum(x, dtype=xt.int32), np.array(1, np.int32))
     assert_matches(xt.cumulative_sum(x, dtype=xt.int8), np.array([0, 0, 1], np.int8))
     assert_matches(xt.sum(make([1, -1]), dtype=xt.bool), np.array(True))
+
+
+def test_a_long_complex_sum_is_as_accurate_as_a_real_one():
+    assert_matches(xt.sum(xt.full(2048, 0.1 + 0.1j)), Near(2048 * (0.1 + 0.1j), complex, 2))

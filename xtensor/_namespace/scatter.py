@@ -58,7 +58,7 @@ def _addends(name: str, x: Array, values: ArrayLike) -> Array:
 
 
 def put_along_axis(
-    x: Array, indices: ArrayLike, values: ArrayLike, /, axis: int | None = -1
+    x: Array, /, indices: ArrayLike, values: ArrayLike, axis: int | None = -1
 ) -> None:
     """Write `values` into `x`, in place, where `take_along_axis(x, indices)` would read.
 

@@ -47,6 +47,13 @@ typename F::Lane fold_lanes(Vector<typename F::Lane, N> lanes) {
 template <class F>
 typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane centre) {
   using Lane = typename F::Lane;
+  // Complex items have no lanes to spread the rounding error over, so they are added pairwise.
+  if constexpr (ops::is_complex<Lane> && F::kCompensated) {
+    if (const int64_t half = count / 2; half >= 8) {
+      return F::combine(fold_block<F>(data, half, centre),
+                        fold_block<F>(data + half * sizeof(Lane), count - half, centre));
+    }
+  }
   Lane result = F::identity();
   int64_t i = 0;
   if constexpr (!ops::is_complex<Lane>) {
