@@ -3,10 +3,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/python -m pytest -q -n auto
 NATIVE := $(shell find xtensor -name '*.cpp' -o -name '*.h')
 INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --config-settings=build-dir=build
 
-.PHONY: build demo test test-cuda conformance benchmark lint peers clean
+.PHONY: build demo test test-cuda test-libraries reference conformance benchmark lint peers clean
 
 build: .venv/built
 
@@ -18,12 +19,20 @@ test: .venv/extra-test
 	@sets=$$($(BIN)/python -c 'import xtensor; print(*xtensor._native.instruction_sets()[1])') && \
 	for isa in $$sets; do \
 	  echo "Testing with $$isa loops"; \
-	  XTENSOR_CPU_ISA=$$isa $(BIN)/python -m pytest -q -n auto $(ARGS) || exit 1; \
+	  XTENSOR_CPU_ISA=$$isa $(PYTEST) $(ARGS) || exit 1; \
 	done
 
 # On the GPU if there is one, and else on the host simulator.
 test-cuda: .venv/extra-test .venv/extra-$(if $(shell nvidia-smi -L 2>/dev/null),cuda,nvrtc)
-	$(BIN)/python -m pytest -q -n auto --device cuda $(ARGS)
+	$(PYTEST) --device cuda $(ARGS)
+
+test-libraries: .venv/extra-test .venv/extra-libraries
+	$(PYTEST) tests/libraries
+	$(BIN)/python -m conformance.scipy_suite
+	$(BIN)/python -m conformance.sklearn_suite
+
+reference: .venv/built
+	$(BIN)/python docs/make_reference.py
 
 conformance: .venv/extra-conformance
 	$(BIN)/python -m conformance.array_api $(ARGS)

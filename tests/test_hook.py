@@ -1,6 +1,7 @@
 """The hook: nothing that reads, views, writes or exports a hooked array goes unseen."""
 
 import gc
+import sys
 import weakref
 
 import numpy as np
@@ -9,6 +10,7 @@ from calls import CALLS, matrix
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace import fourier
 
 
 class Recorder:
@@ -63,7 +65,10 @@ def test_every_primitive_with_an_operand_is_seen():
     x[0, 0].item(), x.tolist(), x.tobytes()
     x[[0]] = 1
     x[0] = 1
-    defined = {p.name for p in gc.get_objects() if type(p) is _native.Primitive}
+    modules = [m for name, m in sys.modules.items() if name.startswith("xtensor._namespace")]
+    values = [v for m in (_native, _native.ops, *modules) for v in vars(m).values()]
+    values += fourier._TRANSFORMS.values()
+    defined = {p.name for p in values if type(p) is _native.Primitive}
     assert {"linalg.svd", "fft.irfftn", "sort", "add"} < defined
     assert defined - set(recorder.names) == {"empty", "full", "random_bits"}
 
@@ -231,3 +236,12 @@ def test_a_watcher_that_holds_its_array_does_not_keep_it():
     alive = weakref.ref(x)
     del x
     assert alive() is None
+
+
+def test_a_watcher_that_is_done_is_not_told_again():
+    x, seen = matrix(), []
+    watchers = lambda _: seen.append("once") or True, lambda _: seen.append("always")
+    for watcher in watchers:
+        _native.watch(x, watcher)
+    x[0] = x[1] = 1
+    assert seen == ["once", "always", "always"]

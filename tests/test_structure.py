@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import runpy
 import tomllib
 from pathlib import Path
 
@@ -87,3 +88,8 @@ def test_links_and_samples_in_the_docs(page):
     names = {}
     for sample in re.findall(r"```python\n(.*?)```", text, re.S):
         exec(sample, names)
+
+
+def test_the_reference_is_current():
+    script = runpy.run_path(ROOT / "docs" / "make_reference.py")
+    assert script["PAGE"].read_text() == script["reference"](), "run `make reference`"

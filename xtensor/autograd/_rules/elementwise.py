@@ -53,9 +53,9 @@ def _like(x: Any, g: Array) -> Array:
 def _power_by_base(g: Array, a: Array, b: Any) -> Array:
     if isinstance(b, int | float):
         return _zero(g) if b == 0 else g * conj(b * (a if b == 2 else a ** (b - 1)))
-    b = _like(b, g)
+    exponent = _like(b, g)
     # 0**0 is constant, though 0 * 0**-1 is NaN.
-    return g * conj(b * xt.where((a == 0) & (b == 0), 1, a) ** (b - 1))
+    return g * conj(exponent * xt.where((a == 0) & (exponent == 0), 1, a) ** (exponent - 1))
 
 
 def _power_by_exponent(g: Array, a: Any, b: Array, y: Array) -> Array:
@@ -70,7 +70,7 @@ def _share(g: Array, own: Any, other: Any, loses: Array) -> Array:
 
 def _over_squares(g: Array, top: Any, a: Any, b: Any) -> Array:
     size = xt.hypot(_like(a, g), _like(b, g))
-    return g * (top / size / size)
+    return g * (_like(top, g) / size / size)
 
 
 def _over_length(g: Array, side: Array, y: Array) -> Array:
