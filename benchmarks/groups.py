@@ -160,6 +160,16 @@ def matmul() -> Iterator[Row]:
             yield Row(f"{name}, {dtype}", product, inputs, accumulates=True)
 
 
+def _program(
+    name: str,
+    function: Callable[..., object],
+    inputs: tuple[Input, ...],
+    without: tuple[str, ...] = (),
+) -> Row:
+    call = f"{function.__name__}(xp, {', '.join('abc'[: len(inputs)])})"
+    return Row(name, call, inputs, uses=(function,), jit=False, accumulates=True, without=without)
+
+
 def programs() -> Iterator[Row]:
     for dtype in FLOATS:
         normal, positive = partial(Input, dtype=dtype), partial(Input, dtype=dtype, kind="positive")
@@ -171,16 +181,42 @@ def programs() -> Iterator[Row]:
             ("n bodies 512", code.n_bodies, (normal((512, 3)), normal((512, 3)), positive((512,)))),
             ("500 tiny steps", code.pendulums, (normal((16,)), normal((16,)))),
         ]:
-            call = f"{function.__name__}(xp, {', '.join('abc'[: len(inputs)])})"
-            yield Row(
-                f"{name}, {dtype}", call, inputs, uses=(function,), jit=False, accumulates=True
-            )
+            yield _program(f"{name}, {dtype}", function, inputs)
+
+
+def libraries() -> Iterator[Row]:
+    from benchmarks import workloads as calls  # no other group needs SciPy or scikit-learn
+
+    square, table, target = Input((1000, 1000)), Input((20000, 50)), Input((20000,))
+    for name, function, inputs in [
+        ("special.logsumexp", calls.logsumexp, (square,)),
+        ("stats.zscore", calls.zscore, (square,)),
+        ("stats.ttest_ind", calls.t_test, (square, square)),
+        ("stats.pearsonr", calls.pearsonr, (square, square)),
+        ("integrate.cumulative_simpson", calls.simpson, (square,)),
+        ("integrate.tanhsinh", calls.tanhsinh, (Input((1000,), kind="positive"),)),
+        ("optimize find_root", calls.kepler, (Input((100000,)),)),
+        ("abs of fft.rfft", calls.spectrum, (Input((1000, 1024)),)),
+        ("signal.fftconvolve", calls.fftconvolve, (Input((500, 500)), Input((31, 31)))),
+        ("Rotation.apply", calls.rotate, (Input((100000, 3)),) * 2),
+        ("StandardScaler", calls.standard_scaler, (table,)),
+        ("PCA", calls.pca, (table,)),
+        ("Ridge", calls.ridge, (table, target)),
+        ("LogisticRegression", calls.logistic_regression, (table, target)),
+        ("LinearDiscriminantAnalysis", calls.discriminant, (table, target)),
+        ("GaussianNB", calls.naive_bayes, (table, target)),
+        ("rbf_kernel", calls.rbf_kernel, (Input((1000, 50)),) * 2),
+        ("r2_score", calls.r2_score, (Input((200000, 5)),) * 2),
+    ]:
+        yield _program(
+            f"{name} {'x'.join(map(str, inputs[0].shape))}", function, inputs, without=("jax",)
+        )
 
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
-    group.__name__: group for group in (small, kernels, matmul, programs, bandwidth)
+    group.__name__: group for group in (small, kernels, matmul, programs, libraries, bandwidth)
 }
 DEFAULT_GROUPS = {
-    "cpu": ["small", "kernels", "matmul", "programs"],
+    "cpu": ["small", "kernels", "matmul", "programs", "libraries"],
     "cuda": ["kernels", "matmul", "bandwidth"],
 }

@@ -66,6 +66,8 @@ def _check(row: Row, workers: dict[str, Worker], referee: Worker) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         referee.call(Bench.write_reference, row, Path(folder))
         for name, worker in workers.items():
+            if name in row.without:
+                continue
             try:
                 seconds, fault = worker.call(Bench.prepare, row, Path(folder))
             except WorkError as error:

@@ -59,6 +59,7 @@ class Row:
     accumulates: bool = False
     # Maps (result, *inputs) to the arrays to compare, where several results are right.
     canonical: Callable[..., tuple[np.ndarray, ...]] | None = None
+    without: tuple[str, ...] = ()  # libraries that are left out
     bytes_moved: int = 0  # if given, the bandwidth is reported too
 
     def spelling(self, library: str) -> str:

@@ -82,6 +82,8 @@ class Bench:
 
     def load(self) -> str:
         """Import the library and describe it."""
+        if self.name != "numpy":  # whose users would not pay for SciPy's dispatch
+            os.environ["SCIPY_ARRAY_API"] = "1"
         self.library = LIBRARIES[self.device][self.name]()
         self.array = lru_cache(4)(lambda spec, seed: self.library.array(spec.generate(seed)))
         return self.library.description
