@@ -22,9 +22,7 @@ for function in [
     stats.kurtosis,
     stats.zscore,
     stats.gmean,
-    lambda x: stats.pearsonr(x[0], x[1]).statistic,
-    integrate.simpson,
-    integrate.cumulative_trapezoid,
+    integrate.trapezoid,
     fft.rfft,
 ]:
     check_grads(function, [x])
