@@ -1,0 +1,92 @@
+"""Neural networks. Names, defaults and the keys of state dicts are PyTorch's."""
+
+from xtensor.nn import functional, optim
+from xtensor.nn._activations import (
+    ELU,
+    GELU,
+    GLU,
+    Hardshrink,
+    Hardswish,
+    LeakyReLU,
+    LogSigmoid,
+    LogSoftmax,
+    Mish,
+    ReLU,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Softshrink,
+    Tanh,
+    Tanhshrink,
+)
+from xtensor.nn._containers import ModuleList, Sequential
+from xtensor.nn._convolution import Conv2d
+from xtensor.nn._layers import Dropout, Embedding, Flatten, Linear
+from xtensor.nn._loss_modules import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    HingeEmbeddingLoss,
+    HuberLoss,
+    KLDivLoss,
+    L1Loss,
+    MarginRankingLoss,
+    MSELoss,
+    NLLLoss,
+    SmoothL1Loss,
+    TripletMarginLoss,
+)
+from xtensor.nn._module import Module
+from xtensor.nn._norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
+from xtensor.nn._parameter import Parameter
+from xtensor.nn._pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
+
+__all__ = [
+    "ELU",
+    "GELU",
+    "GLU",
+    "AdaptiveAvgPool2d",
+    "AvgPool2d",
+    "BCELoss",
+    "BCEWithLogitsLoss",
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "Conv2d",
+    "CrossEntropyLoss",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "GroupNorm",
+    "Hardshrink",
+    "Hardswish",
+    "HingeEmbeddingLoss",
+    "HuberLoss",
+    "KLDivLoss",
+    "L1Loss",
+    "LayerNorm",
+    "LeakyReLU",
+    "Linear",
+    "LogSigmoid",
+    "LogSoftmax",
+    "MSELoss",
+    "MarginRankingLoss",
+    "MaxPool2d",
+    "Mish",
+    "Module",
+    "ModuleList",
+    "NLLLoss",
+    "Parameter",
+    "RMSNorm",
+    "ReLU",
+    "Sequential",
+    "SiLU",
+    "Sigmoid",
+    "SmoothL1Loss",
+    "Softmax",
+    "Softshrink",
+    "Tanh",
+    "Tanhshrink",
+    "TripletMarginLoss",
+    "functional",
+    "optim",
+]

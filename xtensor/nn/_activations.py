@@ -1,0 +1,281 @@
+"""Activations, as functions and as modules. At a kink, the gradient is the one PyTorch chooses."""
+
+from typing import Literal
+
+import xtensor as xt
+from xtensor._namespace.arguments import along, one_axis, require_choice
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array, ops
+from xtensor.nn import _fused
+from xtensor.nn._checks import floats, number
+from xtensor.nn._module import Module
+
+
+def deliver(x: Array, result: Array, inplace: bool) -> Array:
+    if not inplace:
+        return result
+    x[...] = result
+    return x
+
+
+def relu(input: ArrayLike, inplace: bool = False) -> Array:
+    """`max(x, 0)`. With `inplace`, here and elsewhere, the result is also written to the input."""
+    x = floats("relu", input)
+    return deliver(x, _fused.relu(x), inplace)
+
+
+def leaky_relu(input: ArrayLike, negative_slope: float = 0.01, inplace: bool = False) -> Array:
+    """`x` where it is positive, and elsewhere `negative_slope * x`."""
+    x, slope = floats("leaky_relu", input), number("leaky_relu", "negative_slope", negative_slope)
+    return deliver(x, xt.where(x > 0, x, x * slope), inplace)
+
+
+def elu(input: ArrayLike, alpha: float = 1.0, inplace: bool = False) -> Array:
+    """`x` where it is positive, and elsewhere `alpha * (exp(x) - 1)`."""
+    x, alpha = floats("elu", input), number("elu", "alpha", alpha)
+    positive = x > 0
+    # An overflow in the branch that is not taken would still make the gradient NaN.
+    return deliver(x, xt.where(positive, x, alpha * xt.expm1(xt.where(positive, 0, x))), inplace)
+
+
+def gelu(input: ArrayLike, approximate: Literal["none", "tanh"] = "none") -> Array:
+    """`x` times the normal distribution function at `x`, or times its "tanh" approximation."""
+    require_choice("gelu", "approximate", approximate, "none", "tanh")
+    return _fused.gelu(floats("gelu", input), approximate == "tanh")
+
+
+def glu(input: ArrayLike, axis: int = -1) -> Array:
+    """The first half along an axis, times the sigmoid of the second."""
+    x = floats("glu", input)
+    axis = one_axis("glu", axis, x.ndim)
+    half, odd = divmod(x.shape[axis], 2)
+    if odd:
+        raise ValueError(f"glu: axis {axis} of shape {x.shape} cannot be halved")
+    return x[along(axis, slice(half))] * ops.expit(x[along(axis, slice(half, None))])
+
+
+def silu(input: ArrayLike, inplace: bool = False) -> Array:
+    """`x * sigmoid(x)`."""
+    x = floats("silu", input)
+    return deliver(x, _fused.silu(x), inplace)
+
+
+def mish(input: ArrayLike, inplace: bool = False) -> Array:
+    """`x * tanh(log(1 + exp(x)))`."""
+    x = floats("mish", input)
+    return deliver(x, x * xt.tanh(xt.logaddexp(x, 0.0)), inplace)
+
+
+def sigmoid(input: ArrayLike) -> Array:
+    """`1 / (1 + exp(-x))`."""
+    return ops.expit(floats("sigmoid", input))
+
+
+def logsigmoid(input: ArrayLike) -> Array:
+    """`log(sigmoid(x))`, accurate far from zero too."""
+    return -xt.logaddexp(-floats("logsigmoid", input), 0.0)
+
+
+def tanh(input: ArrayLike) -> Array:
+    """The hyperbolic tangent."""
+    return ops.tanh(floats("tanh", input))
+
+
+def hardswish(input: ArrayLike, inplace: bool = False) -> Array:
+    """0 up to -3, `x` from 3 on, and `x * (x + 3) / 6` between."""
+    x = floats("hardswish", input)
+    return deliver(x, x * xt.where(x <= -3, 0, xt.where(x >= 3, 1, (x + 3) / 6)), inplace)
+
+
+def hardshrink(input: ArrayLike, lambd: float = 0.5) -> Array:
+    """0 where `abs(x) <= lambd`, and elsewhere `x`."""
+    x = floats("hardshrink", input)
+    return xt.where(abs(x.detach()) <= number("hardshrink", "lambd", lambd), 0, x)
+
+
+def softshrink(input: ArrayLike, lambd: float = 0.5) -> Array:
+    """`x` moved toward zero by `lambd`, but not past it."""
+    x, lambd = floats("softshrink", input), number("softshrink", "lambd", lambd, 0)
+    return xt.where(abs(x.detach()) <= lambd, 0, x - xt.copysign(lambd, x.detach()))
+
+
+def tanhshrink(input: ArrayLike) -> Array:
+    """`x - tanh(x)`."""
+    x = floats("tanhshrink", input)
+    return x - ops.tanh(x)
+
+
+def softmax(input: ArrayLike, axis: int) -> Array:
+    """`exp(x)`, scaled to sum to 1 along an axis."""
+    x = floats("softmax", input)
+    return _fused.softmax(x, one_axis("softmax", axis, x.ndim))
+
+
+def log_softmax(input: ArrayLike, axis: int) -> Array:
+    """The logarithm of `softmax`, without its underflow."""
+    x = floats("log_softmax", input)
+    return _fused.log_softmax(x, one_axis("log_softmax", axis, x.ndim))
+
+
+class ReLU(Module):
+    """`functional.relu` as a module."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return relu(input, self.inplace)
+
+
+class LeakyReLU(Module):
+    """`functional.leaky_relu` as a module."""
+
+    _shown = "negative_slope"
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        self.negative_slope, self.inplace = negative_slope, inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return leaky_relu(input, self.negative_slope, self.inplace)
+
+
+class ELU(Module):
+    """`functional.elu` as a module."""
+
+    _shown = "alpha"
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        self.alpha, self.inplace = alpha, inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return elu(input, self.alpha, self.inplace)
+
+
+class GELU(Module):
+    """`functional.gelu` as a module."""
+
+    _shown = "approximate"
+
+    def __init__(self, approximate: Literal["none", "tanh"] = "none") -> None:
+        self.approximate = approximate
+
+    def forward(self, input: ArrayLike) -> Array:
+        return gelu(input, self.approximate)
+
+
+class GLU(Module):
+    """`functional.glu` as a module."""
+
+    _shown = "axis"
+
+    def __init__(self, axis: int = -1) -> None:
+        self.axis = axis
+
+    def forward(self, input: ArrayLike) -> Array:
+        return glu(input, self.axis)
+
+
+class SiLU(Module):
+    """`functional.silu` as a module."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return silu(input, self.inplace)
+
+
+class Mish(Module):
+    """`functional.mish` as a module."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return mish(input, self.inplace)
+
+
+class Sigmoid(Module):
+    """`functional.sigmoid` as a module."""
+
+    def forward(self, input: ArrayLike) -> Array:
+        return sigmoid(input)
+
+
+class LogSigmoid(Module):
+    """`functional.logsigmoid` as a module."""
+
+    def forward(self, input: ArrayLike) -> Array:
+        return logsigmoid(input)
+
+
+class Tanh(Module):
+    """`functional.tanh` as a module."""
+
+    def forward(self, input: ArrayLike) -> Array:
+        return tanh(input)
+
+
+class Hardswish(Module):
+    """`functional.hardswish` as a module."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return hardswish(input, self.inplace)
+
+
+class Hardshrink(Module):
+    """`functional.hardshrink` as a module."""
+
+    _shown = "lambd"
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        self.lambd = lambd
+
+    def forward(self, input: ArrayLike) -> Array:
+        return hardshrink(input, self.lambd)
+
+
+class Softshrink(Module):
+    """`functional.softshrink` as a module."""
+
+    _shown = "lambd"
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        self.lambd = lambd
+
+    def forward(self, input: ArrayLike) -> Array:
+        return softshrink(input, self.lambd)
+
+
+class Tanhshrink(Module):
+    """`functional.tanhshrink` as a module."""
+
+    def forward(self, input: ArrayLike) -> Array:
+        return tanhshrink(input)
+
+
+class Softmax(Module):
+    """`functional.softmax` as a module."""
+
+    _shown = "axis"
+
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+
+    def forward(self, input: ArrayLike) -> Array:
+        return softmax(input, self.axis)
+
+
+class LogSoftmax(Module):
+    """`functional.log_softmax` as a module."""
+
+    _shown = "axis"
+
+    def __init__(self, axis: int) -> None:
+        self.axis = axis
+
+    def forward(self, input: ArrayLike) -> Array:
+        return log_softmax(input, self.axis)

@@ -1,0 +1,146 @@
+"""Checks of arguments. Each message starts with the name of the function or layer."""
+
+import math
+from collections.abc import Sequence
+from operator import index
+from typing import Any, TypeAlias
+
+import xtensor as xt
+from xtensor._namespace.arguments import integers, require_untracked
+from xtensor._namespace.types import DType, Shape
+from xtensor._native import Array
+
+Pair: TypeAlias = int | Sequence[int]
+
+_PYTHON_VALUES = (int, float, list, tuple, range)
+
+
+def is_real_float(dtype: DType) -> bool:
+    """Whether a network can compute in this dtype."""
+    return dtype.kind in "fV" and dtype.itemsize > 1
+
+
+def floats(name: str, x: Any, what: str = "input") -> Array:
+    """The operand whose dtype and device the others must have."""
+    if not isinstance(x, Array):
+        x = xt.asarray(x)
+    array: Array = x
+    if not is_real_float(array.dtype):
+        raise TypeError(
+            f"{name}: {what} must be real floating, not {array.dtype}; convert it with "
+            f"{what}.astype(xtensor.float32)"
+        )
+    return array
+
+
+def placed(name: str, what: str, x: Any, like: Array, other: str = "input") -> Array:
+    """An operand on the device of `like`. Only objects that are no Array yet move there."""
+    if not isinstance(x, Array):
+        if x is None:
+            raise TypeError(f"{name}: {what} must be an array, not None")
+        return xt.asarray(x, device=like.device)
+    if x.device is not like.device:
+        raise ValueError(
+            f"{name}: {what} is on {x.device}, but {other} on {like.device}; move it with "
+            f"{what}.to_device('{like.device}'), or a module with .to(device=...)"
+        )
+    return x
+
+
+def matching(name: str, what: str, x: Any, like: Array, other: str = "input") -> Array:
+    """An operand with the dtype and device of `like`. Python numbers and lists take them on."""
+    if isinstance(x, Array) and x.dtype is like.dtype and x.device is like.device:
+        return x
+    if isinstance(x, _PYTHON_VALUES):
+        return xt.asarray(x, dtype=like.dtype, device=like.device)
+    array = placed(name, what, x, like, other)
+    if array.dtype != like.dtype:
+        raise TypeError(
+            f"{name}: {what} is {array.dtype}, but {other} is {like.dtype}; convert it with "
+            f"xtensor.astype({what}, xtensor.{like.dtype}), or a module with .to(dtype=...)"
+        )
+    return array
+
+
+def layer_input(name: str, x: Any, weight: Any) -> Array:
+    """The input of a layer, which has to suit the layer's weight if there is one."""
+    if not isinstance(weight, Array):
+        return floats(name, x)
+    return matching(name, "input", x, floats(name, weight, "weight"), "the layer")
+
+
+def optional(name: str, what: str, x: Any, like: Array, shape: Shape) -> Array | None:
+    """None, or a matching operand of this shape."""
+    if x is None:
+        return None
+    array = matching(name, what, x, like)
+    if array.shape != shape:
+        raise ValueError(
+            f"{name}: {what} has shape {array.shape}, but an input of shape {like.shape} "
+            f"needs {shape}"
+        )
+    return array
+
+
+def indices(name: str, what: str, x: Any, like: Array, other: str = "input") -> Array:
+    """Integers as int64, on the device of `like`."""
+    array = placed(name, what, x, like, other)
+    if array.dtype == xt.int64:
+        return array
+    if array.dtype.kind not in "iu" and array.size:
+        raise TypeError(
+            f"{name}: {what} must be integers, not {array.dtype}; convert it with "
+            f"xtensor.astype({what}, xtensor.int64)"
+        )
+    if array.dtype == xt.uint64 and array.size and int(array.max()) >= 2**63:
+        raise IndexError(f"{name}: {what} holds {int(array.max())}, which is out of range")
+    return array.astype(xt.int64)
+
+
+def require_broadcast(name: str, what: str, x: Array, shape: Shape) -> None:
+    if x.shape != shape and (
+        x.ndim > len(shape)
+        or any(n not in (1, m) for n, m in zip(x.shape[::-1], shape[::-1], strict=False))
+    ):
+        raise ValueError(f"{name}: {what} has shape {x.shape}, which does not broadcast to {shape}")
+
+
+def number(name: str, what: str, x: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """A Python float from `low` to `high`, and so not NaN."""
+    if type(x) is not float:
+        require_untracked(name, x)
+        if not hasattr(x, "__float__"):
+            raise TypeError(f"{name}: {what} must be a number, not {x!r}")
+    value = float(x)
+    if not low <= value <= high:
+        bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name}: {what} must be {bounds}, not {value}")
+    return value
+
+
+def integer(name: str, what: str, x: Any, low: int = 0) -> int:
+    if not hasattr(x, "__index__"):
+        raise TypeError(f"{name}: {what} must be an integer, not {x!r}")
+    if not low <= (value := index(x)) < 2**63:
+        bound = f"at least {low}" if value < low else "below 2**63"
+        raise ValueError(f"{name}: {what} must be {bound}, not {value}")
+    return value
+
+
+def pair(name: str, what: str, x: Any, low: int = 1) -> tuple[int, int]:
+    """One integer for both height and width, or one for each."""
+    values = x if isinstance(x, tuple | list) else (x,)
+    if len(values) not in (1, 2):
+        raise ValueError(f"{name}: {what} must be one integer or two, not {x}")
+    height, width = integer(name, what, values[0], low), integer(name, what, values[-1], low)
+    # Kernels multiply these by each other and by strides, which must not overflow.
+    if height >= 2**31 or width >= 2**31:
+        raise ValueError(f"{name}: {what} must be below 2**31, not {x}")
+    return height, width
+
+
+def extents(name: str, what: str, x: Any) -> Shape:
+    shape = integers(name, x)
+    if not shape or min(shape) < 0:
+        raise ValueError(f"{name}: {what} must be one or more extents, not {x}")
+    return shape

@@ -1,0 +1,43 @@
+"""Bounding the size of gradients."""
+
+import math
+from collections.abc import Iterable
+
+import xtensor as xt
+from xtensor._native import Array
+from xtensor.nn._checks import number
+
+
+def clip_grad_norm_(
+    parameters: Array | Iterable[Array],
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+) -> Array:
+    """Scale the gradients down so that their norm, taken as one vector, is at most `max_norm`.
+
+    The result is the norm from before. With `error_if_nonfinite`, an infinite or NaN norm is a
+    RuntimeError, and no gradient changes.
+    """
+    name = "clip_grad_norm_"
+    limit, order = number(name, "max_norm", max_norm, 0), number(name, "norm_type", norm_type)
+    if order <= 0:
+        raise ValueError(f"{name}: norm_type must be positive, not {order}")
+    given = [parameters] if isinstance(parameters, Array) else list(parameters)
+    if not all(isinstance(x, Array) for x in given):
+        raise TypeError(f"{name}: parameters must be Arrays, as model.parameters() gives")
+    distinct = {id(x): x for x in given}.values()
+    pairs = [(x, x.grad.detach()) for x in distinct if x.grad is not None and x.size]
+    if not pairs:
+        return xt.zeros((), dtype=xt.float32)
+    # The norm of float16 gradients can be too large for that dtype.
+    wide = (g.astype(xt.float32) if g.itemsize == 2 else g for _, g in pairs)
+    norms = [xt.linalg.vector_norm(g, ord=order).to_device(pairs[0][0].device) for g in wide]
+    total = xt.linalg.vector_norm(xt.stack(norms), ord=order)
+    if error_if_nonfinite and not math.isfinite(total):
+        raise RuntimeError(f"{name}: the norm of the gradients is {float(total)}")
+    factor = xt.minimum(limit / (total + 1e-6), 1)
+    for x, g in pairs:
+        # A new array, as a gradient that the user has set may be shared or read-only.
+        x.grad = xt.multiply(g, factor.to_device(g.device), out=xt.empty_like(g))
+    return total

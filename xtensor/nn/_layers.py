@@ -1,0 +1,170 @@
+"""Linear maps, embeddings, dropout and flattening."""
+
+import math
+from typing import Self
+
+import xtensor as xt
+from xtensor._namespace.arguments import one_axis
+from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike
+from xtensor._native import Array
+from xtensor.nn import _fused
+from xtensor.nn._activations import deliver
+from xtensor.nn._checks import floats, indices, integer, layer_input, matching, number, optional
+from xtensor.nn._module import Module
+from xtensor.nn._parameter import Parameter, blank, fill, fill_by_fan_in
+
+
+def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
+    """`input @ weight.T + bias`, for an input (..., in), a weight (out, in) and a bias (out,)."""
+    x = layer_input("linear", input, weight)
+    w = matching("linear", "weight", weight, x)
+    shape = w.shape
+    if len(shape) != 2 or x.shape[-1:] != shape[1:]:
+        raise ValueError(
+            f"linear: needs an input (..., in) and a weight (out, in), not {x.shape} and {shape}"
+        )
+    return _fused.linear(x, w, optional("linear", "bias", bias, x, shape[:1]))
+
+
+class Linear(Module):
+    """An affine map of the last axis. It starts uniform within `±in_features ** -0.5`."""
+
+    _shown = "in_features out_features bias"
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.in_features = integer("Linear", "in_features", in_features)
+        self.out_features = integer("Linear", "out_features", out_features)
+        self.weight = blank("Linear", (out_features, in_features), device, dtype)
+        self.bias = blank("Linear", (out_features,), device, dtype) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw new starting values."""
+        fill_by_fan_in(self.weight, self.bias)
+
+    def forward(self, input: ArrayLike) -> Array:
+        return linear(input, self.weight, self.bias)
+
+
+def _padding_row(name: str, padding_idx: int | None, rows: int) -> int | None:
+    if padding_idx is None:
+        return None
+    if integer(name, "padding_idx", padding_idx, -rows) >= rows:
+        raise ValueError(f"{name}: padding_idx {padding_idx} is not one of {rows} rows")
+    return int(padding_idx) % rows
+
+
+def _table(name: str, weight: ArrayLike) -> Array:
+    table = floats(name, weight, "weight")
+    if table.ndim != 2:
+        raise ValueError(f"{name}: weight must be a matrix, but has shape {table.shape}")
+    return table
+
+
+def embedding(input: ArrayLike, weight: ArrayLike, padding_idx: int | None = None) -> Array:
+    """The row of `weight` for each integer in `input`. The row `padding_idx` gets no gradient."""
+    table = _table("embedding", weight)
+    positions = indices("embedding", "input", input, table, "the layer")
+    padding = _padding_row("embedding", padding_idx, len(table))
+    if positions.size and (least := int(positions.min())) < 0:
+        raise IndexError(f"embedding: index {least} is negative")
+    rows = xt.take(table, positions, axis=0)
+    if padding is None or not rows.requires_grad:
+        return rows
+    return xt.where((positions == padding)[..., None], rows.detach(), rows)
+
+
+class Embedding(Module):
+    """A table of vectors, looked up by integers.
+
+    It starts standard normal, but for the row `padding_idx`, which is zero and is not trained.
+    """
+
+    _shown = "num_embeddings embedding_dim padding_idx"
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        *,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.num_embeddings = integer("Embedding", "num_embeddings", num_embeddings)
+        self.embedding_dim = integer("Embedding", "embedding_dim", embedding_dim)
+        self.padding_idx = _padding_row("Embedding", padding_idx, num_embeddings)
+        self.weight = blank("Embedding", (num_embeddings, embedding_dim), device, dtype)
+        self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(
+        cls, embeddings: ArrayLike, freeze: bool = True, padding_idx: int | None = None
+    ) -> Self:
+        """A table that holds a copy of a matrix, and is trained only if not `freeze`."""
+        self = cls.__new__(cls)
+        self.weight = Parameter(embeddings, not freeze)
+        self.num_embeddings, self.embedding_dim = _table("Embedding", self.weight).shape
+        self.padding_idx = _padding_row("Embedding", padding_idx, self.num_embeddings)
+        return self
+
+    def reset_parameters(self) -> None:
+        """Draw new starting values."""
+        table = self.weight.detach()
+        fill(table, xt.random.normal(size=table.shape, dtype=table.dtype, device=table.device))
+        if self.padding_idx is not None:
+            table[self.padding_idx] = 0
+
+    def forward(self, input: ArrayLike) -> Array:
+        return embedding(input, self.weight, self.padding_idx)
+
+
+def dropout(
+    input: ArrayLike, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Array:
+    """If `training`, zero each element with probability `p`, and divide the rest by `1 - p`.
+
+    It draws from the shared generator of `xtensor.random`.
+    """
+    x, p = floats("dropout", input), number("dropout", "p", p, 0, 1)
+    if not training or p == 0:
+        return x
+    kept = xt.random.bernoulli(1 - p, x.shape, device=x.device)
+    return deliver(x, x * kept * (1 / (1 - p) if p < 1 else 0.0), inplace)
+
+
+class Dropout(Module):
+    """`functional.dropout` while the module is in training, and else nothing."""
+
+    _shown = "p"
+
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        self.p, self.inplace = number("Dropout", "p", p, 0, 1), inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return dropout(input, self.p, self.training, self.inplace)
+
+
+class Flatten(Module):
+    """Merge the axes from `start_axis` to `end_axis`, both included, into one."""
+
+    _shown = "start_axis end_axis"
+
+    def __init__(self, start_axis: int = 1, end_axis: int = -1) -> None:
+        self.start_axis, self.end_axis = start_axis, end_axis
+
+    def forward(self, input: ArrayLike) -> Array:
+        x = xt.asarray(input)
+        shape = x.shape or (1,)
+        first = one_axis("Flatten", self.start_axis, len(shape))
+        end = one_axis("Flatten", self.end_axis, len(shape)) + 1
+        if first >= end:
+            raise ValueError(f"Flatten: start_axis comes after end_axis in shape {x.shape}")
+        return xt.reshape(x, (*shape[:first], math.prod(shape[first:end]), *shape[end:]))

@@ -1,0 +1,335 @@
+"""Losses as functions. `reduction` gives their "mean", their "sum", or with "none" each one."""
+
+import math
+from typing import Literal, TypeAlias
+
+import xtensor as xt
+from xtensor._namespace.arguments import require_choice
+from xtensor._namespace.types import ArrayLike
+from xtensor._native import Array
+from xtensor.autograd import custom_vjp
+from xtensor.nn import _fused
+from xtensor.nn._checks import (
+    floats,
+    indices,
+    integer,
+    layer_input,
+    matching,
+    number,
+    optional,
+    placed,
+    require_broadcast,
+)
+
+Reduction: TypeAlias = Literal["mean", "sum", "none"]
+
+
+def _reduce(name: str, losses: Array, reduction: str) -> Array:
+    if reduction == "mean":
+        return xt.mean(losses)
+    require_choice(name, "reduction", reduction, "mean", "sum", "none")
+    return xt.sum(losses) if reduction == "sum" else losses
+
+
+def _companion(name: str, what: str, value: ArrayLike, x: Array) -> Array:
+    """An operand that may be broadcast. Were the input too, a stray axis would go unnoticed."""
+    other = matching(name, what, value, x)
+    require_broadcast(name, what, other, x.shape)
+    return other
+
+
+def _operands(name: str, input: ArrayLike, target: ArrayLike) -> tuple[Array, Array]:
+    x = floats(name, input)
+    return x, _companion(name, "target", target, x)
+
+
+def _signs(name: str, target: ArrayLike, x: Array) -> Array:
+    signs = placed(name, "target", target, x)
+    require_broadcast(name, "target", signs, x.shape)
+    if not xt.all(abs(signs) == 1):
+        raise ValueError(f"{name}: each target must be 1 or -1")
+    return signs.astype(x.dtype)
+
+
+def _require_probabilities(name: str, what: str, x: Array) -> None:
+    if not xt.all((x >= 0) & (x <= 1)):
+        raise ValueError(f"{name}: {what} must hold probabilities, from 0 to 1")
+
+
+def l1_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean") -> Array:
+    """The absolute error."""
+    x, y = _operands("l1_loss", input, target)
+    return _reduce("l1_loss", abs(x - y), reduction)
+
+
+def mse_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean") -> Array:
+    """The squared error."""
+    x, y = _operands("mse_loss", input, target)
+    return _reduce("mse_loss", xt.square(x - y), reduction)
+
+
+def _huber(error: Array, delta: float, divisor: float) -> Array:
+    within = xt.clip(error, -delta, delta)
+    return within / divisor * (error - within / 2)
+
+
+def smooth_l1_loss(
+    input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean", beta: float = 1.0
+) -> Array:
+    """`e**2 / (2 * beta)` for an error `e` below `beta`, and beyond that `e - beta / 2`."""
+    name = "smooth_l1_loss"
+    (x, y), beta = _operands(name, input, target), number(name, "beta", beta, 0)
+    return _reduce(name, _huber(x - y, beta, beta) if beta else abs(x - y), reduction)
+
+
+def huber_loss(
+    input: ArrayLike, target: ArrayLike, reduction: Reduction = "mean", delta: float = 1.0
+) -> Array:
+    """`e**2 / 2` for an error `e` below `delta`, and beyond that `delta * (e - delta / 2)`."""
+    name = "huber_loss"
+    (x, y), delta = _operands(name, input, target), number(name, "delta", delta)
+    if delta <= 0:
+        raise ValueError(f"{name}: delta must be positive, not {delta}")
+    return _reduce(name, _huber(x - y, delta, 1), reduction)
+
+
+def _scores(name: str, input: ArrayLike, weight: ArrayLike | None) -> tuple[Array, Array | None]:
+    """The scores with the classes on their last axis, and the classes' weights."""
+    x = layer_input(name, input, weight)
+    axis = min(x.ndim - 1, 1)
+    if axis < 0 or not x.shape[axis]:
+        raise ValueError(
+            f"{name}: input must be (classes,) or (batch, classes, ...), not {x.shape}"
+        )
+    weights = None if weight is None else optional(name, "weight", weight, x, (x.shape[axis],))
+    return xt.moveaxis(x, 1, -1) if x.ndim > 2 else x, weights
+
+
+def _classes(name: str, target: Array, scores: Array) -> Array:
+    classes = indices(name, "target", target, scores)
+    if classes.shape != scores.shape[:-1]:
+        raise ValueError(
+            f"{name}: target must have the input's shape without axis 1, of {scores.shape[-1]} "
+            f"classes; that is {scores.shape[:-1]}, not {classes.shape}"
+        )
+    return classes
+
+
+def _reduce_classes(
+    name: str, losses: Array, classes: Array, weights: Array | None, ignored: int, reduction: str
+) -> Array:
+    if reduction != "mean":
+        return _reduce(name, losses, reduction)
+    shares = classes != ignored
+    if weights is not None:
+        shares = xt.where(shares, xt.take(weights, classes * shares), 0)
+    if losses.itemsize > 2:
+        return xt.sum(losses) / xt.sum(shares, dtype=losses.dtype)
+    # Either sum could overflow float16.
+    return (xt.sum(losses, dtype=xt.float32) / xt.sum(shares, dtype=xt.float32)).astype(
+        losses.dtype
+    )
+
+
+def nll_loss(
+    input: ArrayLike,
+    target: ArrayLike,
+    weight: ArrayLike | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+) -> Array:
+    """Minus the log-probability that `input` (batch, classes, ...) gives each target class.
+
+    Each is multiplied by its class's `weight`, and the mean divides by the sum of those weights.
+    Targets that equal `ignore_index` do not count.
+    """
+    name = "nll_loss"
+    x, weights = _scores(name, input, weight)
+    classes = _classes(name, placed(name, "target", target, x), x)
+    ignored = integer(name, "ignore_index", ignore_index, -(2**63))
+    kept = classes != ignored
+    chosen = classes * kept
+    if xt.any(wrong := (chosen < 0) | (chosen >= x.shape[-1])):
+        raise IndexError(f"{name}: target {chosen[wrong][0]} is not one of {x.shape[-1]} classes")
+    losses = xt.where(kept, -xt.take_along_axis(x, chosen[..., None])[..., 0], 0)
+    if weights is not None:
+        losses = losses * xt.take(weights, chosen)
+    return _reduce_classes(name, losses, classes, weights, ignored, reduction)
+
+
+def cross_entropy(
+    input: ArrayLike,
+    target: ArrayLike,
+    weight: ArrayLike | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+    label_smoothing: float = 0.0,
+) -> Array:
+    """`nll_loss` of the `log_softmax` of logits, which are (batch, classes, ...).
+
+    `target` holds classes, or their probabilities in the input's shape. `label_smoothing` is the
+    share of each target that is spread evenly over all classes.
+    """
+    name = "cross_entropy"
+    x, weights = _scores(name, input, weight)
+    smoothing = number(name, "label_smoothing", label_smoothing, 0, 1)
+    ignored = integer(name, "ignore_index", ignore_index, -(2**63))
+    given = placed(name, "target", target, x)
+    if given.ndim == x.ndim and given.dtype.kind in "fV":
+        p = matching(name, "target", target, x)
+        p = xt.moveaxis(p, 1, -1) if p.ndim > 2 else p
+        if p.shape != x.shape or ignored >= 0:
+            raise ValueError(
+                f"{name}: a target of probabilities takes no ignore_index, and must have the "
+                f"input's shape; it has {given.shape}"
+            )
+        p = p * (1 - smoothing) + smoothing / x.shape[-1] if smoothing else p
+        p = p if weights is None else p * weights
+        return _reduce(name, -xt.sum(p * _fused.log_softmax(x, x.ndim - 1), axis=-1), reduction)
+    classes = _classes(name, given, x)
+    if x.ndim == 2:
+        losses = _fused.cross_entropy(x, classes, weights, ignored, smoothing)
+    else:
+        rows = x.reshape(classes.size, x.shape[-1]), classes.reshape(-1)
+        losses = _fused.cross_entropy(*rows, weights, ignored, smoothing).reshape(classes.shape)
+    return _reduce_classes(name, losses, classes, weights, ignored, reduction)
+
+
+def _bounded_logs(p: Array) -> tuple[Array, Array]:
+    return xt.maximum(xt.log(p), -100), xt.maximum(xt.log1p(-p), -100)
+
+
+@custom_vjp
+def _binary_entropy(p: Array, y: Array) -> Array:
+    of_one, of_zero = _bounded_logs(p)
+    return (y - 1) * of_zero - y * of_one
+
+
+def _binary_entropy_backward(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
+    # The bounded logarithms are flat at 0 and 1, where a wrong answer needs the hardest push.
+    p, y = saved
+    of_one, of_zero = _bounded_logs(p)
+    return g * (p - y) / xt.maximum(p * (1 - p), 1e-12), g * (of_zero - of_one)
+
+
+_binary_entropy.defvjp(lambda p, y: (_binary_entropy(p, y), (p, y)), _binary_entropy_backward)
+
+
+def binary_cross_entropy(
+    input: ArrayLike,
+    target: ArrayLike,
+    weight: ArrayLike | None = None,
+    *,
+    reduction: Reduction = "mean",
+) -> Array:
+    """`-weight * (y * log(x) + (1 - y) * log(1 - x))`, with no logarithm below -100."""
+    name = "binary_cross_entropy"
+    x, y = _operands(name, input, target)
+    _require_probabilities(name, "input", x)
+    _require_probabilities(name, "target", y)
+    # float16 cannot hold the bound on the gradient's divisor.
+    working = xt.result_type(x, xt.float32)
+    pair = [xt.asarray(part, dtype=working) for part in (x, xt.broadcast_to(y, x.shape))]
+    losses = xt.asarray(_binary_entropy(*pair), dtype=x.dtype)
+    if weight is not None:
+        losses = losses * _companion(name, "weight", weight, x)
+    return _reduce(name, losses, reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: ArrayLike,
+    target: ArrayLike,
+    weight: ArrayLike | None = None,
+    *,
+    reduction: Reduction = "mean",
+    pos_weight: ArrayLike | None = None,
+) -> Array:
+    """`binary_cross_entropy` of `sigmoid(input)`, without its rounding to 0 and 1.
+
+    `pos_weight` multiplies the term of the positive class.
+    """
+    name = "binary_cross_entropy_with_logits"
+    x, y = _operands(name, input, target)
+    positive = y if pos_weight is None else y * _companion(name, "pos_weight", pos_weight, x)
+    losses = positive * xt.logaddexp(-x, 0.0) + (1 - y) * xt.logaddexp(x, 0.0)
+    if weight is not None:
+        losses = losses * _companion(name, "weight", weight, x)
+    return _reduce(name, losses, reduction)
+
+
+def kl_div(
+    input: ArrayLike,
+    target: ArrayLike,
+    *,
+    reduction: Reduction | Literal["batchmean"] = "mean",
+    log_target: bool = False,
+) -> Array:
+    """`y * (log(y) - x)`, for log-probabilities `x`; with `log_target`, `target` is `log(y)`.
+
+    The Kullback-Leibler divergence per sample is "batchmean": the sum over the batch's size.
+    """
+    x, y = _operands("kl_div", input, target)
+    require_choice("kl_div", "reduction", reduction, "mean", "batchmean", "sum", "none")
+    losses = xt.exp(y) * (y - x) if log_target else y * (xt.log(xt.where(y == 0, 1, y)) - x)
+    if reduction == "batchmean":
+        return xt.mean(losses) * math.prod(x.shape[1:])
+    return _reduce("kl_div", losses, reduction)
+
+
+def hinge_embedding_loss(
+    input: ArrayLike, target: ArrayLike, margin: float = 1.0, *, reduction: Reduction = "mean"
+) -> Array:
+    """The distance `x` where the target is 1, and `max(margin - x, 0)` where it is -1."""
+    name = "hinge_embedding_loss"
+    x, margin = floats(name, input), number(name, "margin", margin)
+    losses = xt.where(_signs(name, target, x) > 0, x, xt.clip(margin - x, 0, math.inf))
+    return _reduce(name, losses, reduction)
+
+
+def margin_ranking_loss(
+    input1: ArrayLike,
+    input2: ArrayLike,
+    target: ArrayLike,
+    margin: float = 0.0,
+    *,
+    reduction: Reduction = "mean",
+) -> Array:
+    """`max(margin - target * (input1 - input2), 0)`: 1 asks for the first to lead, and -1 not."""
+    name = "margin_ranking_loss"
+    x = floats(name, input1, "input1")
+    lead = (x - _companion(name, "input2", input2, x)) * _signs(name, target, x)
+    return _reduce(name, xt.clip(number(name, "margin", margin) - lead, 0, math.inf), reduction)
+
+
+def triplet_margin_loss(
+    anchor: ArrayLike,
+    positive: ArrayLike,
+    negative: ArrayLike,
+    margin: float = 1.0,
+    p: float = 2.0,
+    eps: float = 1e-6,
+    swap: bool = False,
+    *,
+    reduction: Reduction = "mean",
+) -> Array:
+    """`max(d(anchor, positive) - d(anchor, negative) + margin, 0)`.
+
+    `d(a, b)` is the p-norm of `a - b + eps` along the last axis. With `swap`, the negative's
+    distance is to the nearer of the other two.
+    """
+    name = "triplet_margin_loss"
+    x = floats(name, anchor, "anchor")
+    near, far = _companion(name, "positive", positive, x), _companion(name, "negative", negative, x)
+    margin, p, eps = (
+        number(name, "margin", margin, 0),
+        number(name, "p", p),
+        number(name, "eps", eps),
+    )
+
+    def distance(a: Array, b: Array) -> Array:
+        return xt.linalg.vector_norm(a - b + eps, axis=-1, ord=p)
+
+    apart = xt.minimum(distance(x, far), distance(near, far)) if swap else distance(x, far)
+    return _reduce(name, xt.clip(margin + distance(x, near) - apart, 0, math.inf), reduction)

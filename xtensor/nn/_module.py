@@ -1,0 +1,250 @@
+"""The base class of layers and models.
+
+Members are ordinary attributes, so reading one costs nothing extra. They are found by type when
+they are asked for, in the order in which they were first set.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from textwrap import indent
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike
+from xtensor._native import Array
+from xtensor.nn._parameter import Parameter, parameter_dtype
+from xtensor.nn._state import IncompatibleKeys, clear_grads, load_into
+
+
+class Module:
+    """A function with state. Subclass it, set Parameters and Modules as attributes, and define
+    `forward`; then call the module itself.
+    """
+
+    __module__ = "xtensor.nn"  # pickles name the class, so it must be where it never moves
+
+    training: bool = True
+    _buffers: Mapping[str, bool] = {}  # whether each is in the state dict; replaced, never changed
+    _shown: ClassVar[str] = ""  # the attributes that `extra_repr` lists
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("xtensor.nn."):
+            cls.__module__ = "xtensor.nn"
+
+    if TYPE_CHECKING:
+        forward: Callable[..., Any]  # each subclass has a signature of its own
+    else:
+
+        def forward(self, *args: Any, **options: Any) -> Any:
+            """What calling the module computes. Subclasses define it."""
+            raise NotImplementedError(f"{type(self).__name__} defines no forward method")
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return self.forward(*args, **options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Either mistake would silently take a member out of training and checkpoints.
+        old = vars(self).get(name)
+        for kind in Parameter, Module:
+            if isinstance(old, kind) and not isinstance(value, kind | None):
+                raise TypeError(
+                    f"{type(self).__name__}.{name} must stay a {kind.__name__} or become None, "
+                    f"but got {type(value).__name__}"
+                )
+        if name in self._buffers and value is not None:
+            value = xt.asarray(value)
+        super().__setattr__(name, value)
+
+    def _register(self, name: str, value: object, kind: type) -> None:
+        if not isinstance(name, str) or not name or "." in name:
+            raise ValueError(f"the name of a member must be a string without dots, not {name!r}")
+        if hasattr(type(self), name):
+            raise ValueError(f"{type(self).__name__} already has an attribute {name!r}")
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
+        setattr(self, name, value)
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Set a parameter under a computed name."""
+        self._register(name, param, Parameter)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        """Set a child under a computed name."""
+        self._register(name, module, Module)
+
+    def register_buffer(self, name: str, tensor: ArrayLike | None, persistent: bool = True) -> None:
+        """Set an array that moves with the module, but is not trained.
+
+        It is in the state dict if it is `persistent`.
+        """
+        self._register(name, None if tensor is None else xt.asarray(tensor), Array)
+        self._buffers = {**self._buffers, name: persistent}
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        """The modules among this one's attributes, once each, with their names."""
+        return _distinct([item for item in vars(self).items() if isinstance(item[1], Module)])
+
+    def children(self) -> Iterator[Module]:
+        """The modules among this one's attributes, once each."""
+        return (child for _, child in self.named_children())
+
+    def _walk(self, path: str, above: tuple[int, ...] = ()) -> list[tuple[str, Module]]:
+        """Every module under every path that leads to it, parents first."""
+        if id(self) in above:
+            raise ValueError(f"the module at {path!r} contains itself")
+        found: list[tuple[str, Module]] = [(path, self)]
+        for name, value in vars(self).items():
+            if isinstance(value, Module):
+                found += value._walk(_join(path, name), (*above, id(self)))
+        return found
+
+    def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, Module]]:
+        """This module and all within it, once each, with their dotted paths."""
+        return _distinct(self._walk(prefix))
+
+    def modules(self) -> Iterator[Module]:
+        """This module and all within it, once each."""
+        return (module for _, module in self.named_modules())
+
+    def _own_parameters(self) -> list[tuple[str, Parameter]]:
+        buffers = self._buffers
+        return [
+            (k, x) for k, x in vars(self).items() if isinstance(x, Parameter) and k not in buffers
+        ]
+
+    def _own_buffers(self) -> list[tuple[str, Array]]:
+        return [(k, x) for k in self._buffers if (x := vars(self).get(k)) is not None]
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """The parameters with their dotted paths. One that is shared comes once."""
+        modules = self._walk(prefix) if recurse else [(prefix, self)]
+        return _distinct(
+            [(_join(path, k), x) for path, m in modules for k, x in m._own_parameters()]
+        )
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """The parameters, once each, and with `recurse` those of all modules within."""
+        return (x for _, x in self.named_parameters("", recurse))
+
+    def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Array]]:
+        """The buffers with their dotted paths. One that is shared comes once."""
+        modules = self._walk(prefix) if recurse else [(prefix, self)]
+        return _distinct([(_join(path, k), x) for path, m in modules for k, x in m._own_buffers()])
+
+    def buffers(self, recurse: bool = True) -> Iterator[Array]:
+        """The buffers, once each, and with `recurse` those of all modules within."""
+        return (x for _, x in self.named_buffers("", recurse))
+
+    def apply(self, fn: Callable[[Module], object]) -> Self:
+        """Call `fn` on each module within, children first, and then on this one."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        """Have dropout and batch normalisation act as in training, or if not `mode` as in use."""
+        if not isinstance(mode, bool):
+            raise TypeError(f"train: mode must be True or False, not {mode!r}")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """`train(False)`. Operations are still recorded; `no_grad` stops that."""
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Thaw all parameters, or freeze them, which also drops their gradients."""
+        for x in self.parameters():
+            x.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the parameters' gradients, or if not `set_to_none` replace them with zeros."""
+        clear_grads([x for _, m in self._walk("") for _, x in m._own_parameters()], set_to_none)
+
+    def to(self, device: DeviceLike | None = None, dtype: DTypeLike | None = None) -> Self:
+        """Move parameters, gradients and buffers to a device, and cast the real floating ones.
+
+        Each Parameter stays the same object, so optimisers go on working. Results computed before
+        the move no longer send gradients to it.
+        """
+        if dtype is None and not isinstance(device, str | xt.Device | None):
+            device, dtype = None, device
+        place = None if device is None else xt.Device(device)
+        cast = None if dtype is None else parameter_dtype("to", dtype)
+
+        def moved(x: Array) -> Array:
+            return xt.asarray(
+                x.detach(), dtype=cast if x.dtype.kind in "fV" else None, device=place
+            )
+
+        # Everything is converted before anything is changed, as memory may run out.
+        buffers = {id(x): (x, moved(x)) for x in self.buffers()}
+        parameters = [
+            (x, moved(x), None if x.grad is None else moved(x.grad)) for x in self.parameters()
+        ]
+        for x, values, grad in parameters:
+            if (x.dtype, x.device) != (values.dtype, values.device):
+                tracked, x.requires_grad = x.requires_grad, False
+                _native.swap_contents(x, _native.alias(values))
+                x.requires_grad = tracked
+                x.grad = grad
+        for module in self.modules():
+            for name, buffer in module._own_buffers():
+                old, new = buffers[id(buffer)]
+                if (old.dtype, old.device) != (new.dtype, new.device):
+                    vars(module)[name] = new
+        return self
+
+    def state_dict(self, *, prefix: str = "") -> dict[str, Array]:
+        """Parameters and persistent buffers by dotted path: untracked, but on the same memory."""
+        return {
+            prefix + _join(path, name): x.detach()
+            for path, module in self._walk("")
+            for name, x in [*module._own_parameters(), *module._own_buffers()]
+            if module._buffers.get(name, True)
+        }
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, ArrayLike], strict: bool = True
+    ) -> IncompatibleKeys:
+        """Copy values into the parameters and buffers, which keep their dtypes and devices.
+
+        A wrong shape is a ValueError, and if `strict` so is a missing or unexpected key; then
+        nothing has changed. The result has the lists `missing_keys` and `unexpected_keys`.
+        """
+        return load_into(type(self).__name__, self.state_dict(), state_dict, strict)
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` shows. Subclasses may define it."""
+        values = {name: getattr(self, name) for name in self._shown.split()}
+        if "bias" in values:
+            values["bias"] = values["bias"] is not None
+        return ", ".join(f"{name}={value!r}" for name, value in values.items())
+
+    def __repr__(self) -> str:
+        settings = self.extra_repr()
+        lines = [f"({k}): {x!r}" for k, x in vars(self).items() if isinstance(x, Module)]
+        if not lines:
+            return f"{type(self).__name__}({settings})"
+        body = indent("\n".join([settings, *lines] if settings else lines), "  ")
+        return f"{type(self).__name__}(\n{body}\n)"
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _distinct(named: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    first: dict[int, tuple[str, Any]] = {}
+    for item in named:
+        first.setdefault(id(item[1]), item)
+    return iter(first.values())

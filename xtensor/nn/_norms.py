@@ -1,0 +1,304 @@
+"""Normalisation over the batch, over groups of channels, and over the last axes."""
+
+from typing import ClassVar
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike, Shape, ShapeLike
+from xtensor._native import Array
+from xtensor.nn import _fused
+from xtensor.nn._checks import extents, integer, layer_input, number, optional
+from xtensor.nn._module import Module
+from xtensor.nn._parameter import Parameter, blank, fill, parameter_dtype
+
+
+def _channels(name: str, x: Array) -> Shape:
+    if x.ndim < 2:
+        raise ValueError(f"{name}: input must be (batch, channels, ...), but has shape {x.shape}")
+    return x.shape[1:2]
+
+
+def _last_axes(name: str, x: Array, normalized_shape: ShapeLike) -> Shape:
+    shape = extents(name, "normalized_shape", normalized_shape)
+    if x.shape[-len(shape) :] != shape:
+        raise ValueError(f"{name}: the input's shape {x.shape} does not end in {shape}")
+    return shape
+
+
+def batch_norm(
+    input: ArrayLike,
+    running_mean: ArrayLike | None,
+    running_var: ArrayLike | None,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Array:
+    """Standardise each channel (axis 1), then scale and shift it.
+
+    If `training`, the batch's own statistics are used, and the running ones move toward them by
+    the share `momentum`, in place. Otherwise the running ones are used.
+    """
+    name = "batch_norm"
+    x = layer_input(name, input, running_mean if weight is None else weight)
+    shape, eps = _channels(name, x), number(name, "eps", eps, 0)
+    w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
+    mean = optional(name, "running_mean", running_mean, x, shape)
+    variance = optional(name, "running_var", running_var, x, shape)
+    if mean is None or variance is None:
+        if not training or mean is not variance:
+            raise ValueError(f"{name}: needs both running statistics, or in training neither")
+    elif not training:
+        return _fused.batch_norm_eval(x, mean, variance, w, b, eps)
+    elif mean is not running_mean or variance is not running_var:
+        raise TypeError(f"{name}: training updates the running statistics, so they must be Arrays")
+    elif _native.is_readonly(mean) or _native.is_readonly(variance):
+        raise ValueError(f"{name}: training updates the running statistics, but one is read-only")
+    if x.size == shape[0] > 0:
+        raise ValueError(
+            f"{name}: training needs more than one value per channel, but the shape is {x.shape}; "
+            "for single samples, call eval() on the module"
+        )
+    momentum = number(name, "momentum", momentum, 0, 1)
+    y, batch_mean, batch_variance = _fused.batch_norm(x, w, b, eps)
+    if mean is not None and variance is not None and x.size:
+        count = x.size // shape[0]
+        unbiased = batch_variance * (count / (count - 1))
+        for running, found in (mean.detach(), batch_mean), (variance.detach(), unbiased):
+            xt.add(running * (1 - momentum), found * momentum, out=running)
+    return y
+
+
+def group_norm(
+    input: ArrayLike,
+    num_groups: int,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-5,
+) -> Array:
+    """Standardise each group of channels of each sample, then scale and shift each channel."""
+    name = "group_norm"
+    x, groups = layer_input(name, input, weight), integer(name, "num_groups", num_groups, 1)
+    shape = _channels(name, x)
+    if shape[0] % groups:
+        raise ValueError(f"{name}: the channels of shape {x.shape} make no {groups} equal groups")
+    w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
+    return _fused.group_norm(x, groups, w, b, number(name, "eps", eps, 0))
+
+
+def layer_norm(
+    input: ArrayLike,
+    normalized_shape: ShapeLike,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    eps: float = 1e-5,
+) -> Array:
+    """Standardise over the last axes, which have `normalized_shape`, then scale and shift."""
+    name = "layer_norm"
+    x = layer_input(name, input, weight)
+    shape = _last_axes(name, x, normalized_shape)
+    w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
+    return _fused.layer_norm(x, len(shape), w, b, number(name, "eps", eps, 0))
+
+
+def rms_norm(
+    input: ArrayLike,
+    normalized_shape: ShapeLike,
+    weight: ArrayLike | None = None,
+    eps: float | None = None,
+) -> Array:
+    """Divide by the root mean square over the last axes, then scale.
+
+    `eps` is by default the machine epsilon of float64 for that dtype, and else of float32.
+    """
+    name = "rms_norm"
+    x = layer_input(name, input, weight)
+    shape = _last_axes(name, x, normalized_shape)
+    default = 2.0**-52 if x.itemsize == 8 else 2.0**-23
+    eps = default if eps is None else number(name, "eps", eps, 0)
+    return _fused.rms_norm(x, len(shape), optional(name, "weight", weight, x, shape), eps)
+
+
+class _Norm(Module):
+    weight: Parameter | None
+    bias: Parameter | None
+
+    def _make_affine(
+        self,
+        shape: Shape,
+        scaled: bool,
+        bias: bool,
+        device: DeviceLike | None,
+        dtype: DTypeLike | None,
+    ) -> None:
+        name = type(self).__name__
+        self.weight = blank(name, shape, device, dtype) if scaled else None
+        self.bias = blank(name, shape, device, dtype) if scaled and bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Go back to a scale of 1 and a shift of 0."""
+        fill(self.weight, 1)
+        fill(self.bias, 0)
+
+    def _require_channels(self, x: Array, count: int) -> None:
+        if x.shape[1:2] != (count,):
+            raise ValueError(
+                f"{type(self).__name__}: input must be (batch, {count}, ...), not {x.shape}"
+            )
+
+
+class _BatchNorm(_Norm):
+    _shown = "num_features eps momentum affine track_running_stats"
+    _ranks: ClassVar[tuple[int, ...]]
+    running_mean: Array | None
+    running_var: Array | None
+    num_batches_tracked: Array | None
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        name = type(self).__name__
+        self.num_features = integer(name, "num_features", num_features)
+        self.eps, self.affine = number(name, "eps", eps, 0), affine
+        self.momentum = None if momentum is None else number(name, "momentum", momentum, 0, 1)
+        self.track_running_stats, dtype = track_running_stats, parameter_dtype(name, dtype)
+        statistics = {
+            "running_mean": xt.empty(num_features, dtype=dtype, device=device),
+            "running_var": xt.empty(num_features, dtype=dtype, device=device),
+            "num_batches_tracked": xt.empty((), dtype=xt.int64, device=device),
+        }
+        for key, value in statistics.items():
+            self.register_buffer(key, value if track_running_stats else None)
+        self._make_affine((num_features,), affine, bias, device, dtype)
+
+    def reset_running_stats(self) -> None:
+        """Forget the batches seen so far."""
+        fill(self.running_mean, 0)
+        fill(self.running_var, 1)
+        fill(self.num_batches_tracked, 0)
+
+    def reset_parameters(self) -> None:
+        """Go back to a scale of 1 and a shift of 0, and forget the batches seen so far."""
+        super().reset_parameters()
+        self.reset_running_stats()
+
+    def forward(self, input: ArrayLike) -> Array:
+        name, mean, variance = type(self).__name__, self.running_mean, self.running_var
+        x = layer_input(name, input, mean if self.weight is None else self.weight)
+        if x.ndim not in self._ranks:
+            ranks = " or ".join(map(str, self._ranks))
+            raise ValueError(f"{name}: input must have {ranks} axes, but has shape {x.shape}")
+        self._require_channels(x, self.num_features)
+        if self.training and not self.track_running_stats:
+            mean = variance = None
+        counter = self.num_batches_tracked if self.training and mean is not None else None
+        momentum = self.momentum
+        if momentum is None:
+            momentum = 0.0 if counter is None else 1 / (int(counter) + 1)
+        own = self.training or mean is None
+        y = batch_norm(x, mean, variance, self.weight, self.bias, own, momentum, self.eps)
+        if counter is not None:
+            counter += 1
+        return y
+
+
+class BatchNorm1d(_BatchNorm):
+    """`functional.batch_norm` for (batch, channels) or (batch, channels, length).
+
+    It keeps running statistics for use after `eval()`: with `momentum=None` their plain average,
+    and without `track_running_stats` none, so that each batch is standardised by its own.
+    """
+
+    _ranks = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """Like `BatchNorm1d`, for (batch, channels, height, width)."""
+
+    _ranks = (4,)
+
+
+class GroupNorm(_Norm):
+    """`functional.group_norm`, with a learned scale and shift if `affine`."""
+
+    _shown = "num_groups num_channels eps affine"
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        self.num_groups = integer("GroupNorm", "num_groups", num_groups, 1)
+        self.num_channels = integer("GroupNorm", "num_channels", num_channels)
+        if num_channels % num_groups:
+            raise ValueError(
+                f"GroupNorm: {num_channels} channels make no {num_groups} equal groups"
+            )
+        self.eps, self.affine = number("GroupNorm", "eps", eps, 0), affine
+        self._make_affine((num_channels,), affine, bias, device, dtype)
+
+    def forward(self, input: ArrayLike) -> Array:
+        x = layer_input("GroupNorm", input, self.weight)
+        self._require_channels(x, self.num_channels)
+        return group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
+
+
+class LayerNorm(_Norm):
+    """`functional.layer_norm`, with a learned scale and shift if `elementwise_affine`."""
+
+    _shown = "normalized_shape eps elementwise_affine"
+
+    def __init__(
+        self,
+        normalized_shape: ShapeLike,
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.normalized_shape = extents("LayerNorm", "normalized_shape", normalized_shape)
+        self.eps, self.elementwise_affine = number("LayerNorm", "eps", eps, 0), elementwise_affine
+        self._make_affine(self.normalized_shape, elementwise_affine, bias, device, dtype)
+
+    def forward(self, input: ArrayLike) -> Array:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class RMSNorm(_Norm):
+    """`functional.rms_norm`, with a learned scale if `elementwise_affine`."""
+
+    _shown = "normalized_shape eps elementwise_affine"
+
+    def __init__(
+        self,
+        normalized_shape: ShapeLike,
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.normalized_shape = extents("RMSNorm", "normalized_shape", normalized_shape)
+        self.eps = None if eps is None else number("RMSNorm", "eps", eps, 0)
+        self.elementwise_affine = elementwise_affine
+        self._make_affine(self.normalized_shape, elementwise_affine, False, device, dtype)
+
+    def forward(self, input: ArrayLike) -> Array:
+        return rms_norm(input, self.normalized_shape, self.weight, self.eps)

@@ -1,0 +1,185 @@
+"""The update rules, and their options."""
+
+import sys
+
+from xtensor._native import Array
+from xtensor.nn import _fused
+from xtensor.nn._checks import number
+from xtensor.nn._optimizer import Group, Optimizer, Params, State
+
+
+def _rates(name: str, group: Group, *keys: str) -> None:
+    for key in keys:
+        value = group[key]
+        if type(value) is not float or not 0 <= value <= sys.float_info.max:
+            group[key] = number(name, key, value, 0)
+            number(name, key, value, 0, sys.float_info.max)
+
+
+class SGD(Optimizer):
+    """Gradient descent, with optional momentum.
+
+    `weight_decay` adds that multiple of the parameter to its gradient, `dampening` is the share of
+    each gradient after the first that the momentum leaves out, and `nesterov` looks a step ahead.
+    """
+
+    _counts_steps = False
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        options = {"lr": lr, "momentum": momentum, "dampening": dampening, "nesterov": nesterov}
+        super().__init__(params, {**options, "weight_decay": weight_decay, "maximize": maximize})
+
+    def _check(self, group: Group) -> None:
+        _rates("SGD", group, "lr", "momentum", "dampening", "weight_decay")
+        if group["nesterov"] and (group["dampening"] or not group["momentum"]):
+            raise ValueError("SGD: nesterov needs a momentum, and no dampening")
+
+    def _slots(self, group: Group) -> tuple[str, ...]:
+        return ("momentum_buffer",) if group["momentum"] else ()
+
+    def _update(self, group: Group, x: Array, g: Array, state: State, first: bool) -> None:
+        _fused.sgd_step(
+            x,
+            g,
+            state["momentum_buffer"] if group["momentum"] else None,
+            lr=group["lr"],
+            momentum=group["momentum"],
+            dampening=group["dampening"],
+            nesterov=bool(group["nesterov"]),
+            weight_decay=group["weight_decay"],
+            first=first,
+        )
+
+
+class Adam(Optimizer):
+    """Steps along the running mean of the gradient, over the root of that of its square.
+
+    `betas` are the two means' rates of decay. `weight_decay` adds that multiple of the parameter
+    to its gradient. With `amsgrad`, the divisor comes from the largest mean square so far.
+    """
+
+    _decoupled = False
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        options = {"lr": lr, "betas": betas, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, {**options, "amsgrad": amsgrad, "maximize": maximize})
+
+    def _check(self, group: Group) -> None:
+        name = type(self).__name__
+        _rates(name, group, "lr", "eps", "weight_decay")
+        given = group["betas"] if isinstance(group["betas"], tuple | list) else ()
+        betas = tuple([number(name, "betas", beta) for beta in given])
+        if len(betas) != 2 or not (0 <= betas[0] < 1 and 0 <= betas[1] < 1):
+            raise ValueError(f"{name}: betas must be two numbers in [0, 1), not {group['betas']}")
+        group["betas"] = betas
+        # The key is PyTorch's, and keeps the state of Adam from passing for that of AdamW.
+        if group.setdefault("decoupled_weight_decay", self._decoupled) != self._decoupled:
+            raise ValueError(f"{name}: decoupled_weight_decay is true for AdamW, and for it alone")
+
+    def _slots(self, group: Group) -> tuple[str, ...]:
+        return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2]
+
+    def _update(self, group: Group, x: Array, g: Array, state: State, first: bool) -> None:
+        _fused.adam_step(
+            x,
+            g,
+            state["exp_avg"],
+            state["exp_avg_sq"],
+            state["max_exp_avg_sq"] if group["amsgrad"] else None,
+            lr=group["lr"],
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            eps=group["eps"],
+            weight_decay=group["weight_decay"],
+            decoupled=self._decoupled,
+            step=state["step"],
+        )
+
+
+class AdamW(Adam):
+    """`Adam` whose weight decay shrinks the parameter itself, by the share `lr * weight_decay`."""
+
+    _decoupled = True
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        amsgrad: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize)
+
+
+class RMSprop(Optimizer):
+    """Steps along the gradient over the root of its running mean square, which decays by `alpha`.
+
+    If `centered`, the divisor comes from the running variance.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        options = {"lr": lr, "alpha": alpha, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(
+            params, {**options, "momentum": momentum, "centered": centered, "maximize": maximize}
+        )
+
+    def _check(self, group: Group) -> None:
+        _rates("RMSprop", group, "lr", "eps", "weight_decay", "momentum")
+        group["alpha"] = number("RMSprop", "alpha", group["alpha"], 0, 1)
+
+    def _slots(self, group: Group) -> tuple[str, ...]:
+        used = {
+            "square_avg": True,
+            "momentum_buffer": group["momentum"],
+            "grad_avg": group["centered"],
+        }
+        return tuple([key for key in used if used[key]])
+
+    def _update(self, group: Group, x: Array, g: Array, state: State, first: bool) -> None:
+        _fused.rmsprop_step(
+            x,
+            g,
+            state["square_avg"],
+            state["momentum_buffer"] if group["momentum"] else None,
+            state["grad_avg"] if group["centered"] else None,
+            lr=group["lr"],
+            alpha=group["alpha"],
+            eps=group["eps"],
+            momentum=group["momentum"],
+            weight_decay=group["weight_decay"],
+        )

@@ -1,0 +1,67 @@
+"""The arrays that a module learns, and their first values."""
+
+import copy
+import math
+from typing import Any, Self, SupportsIndex
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._namespace.types import ArrayLike, DeviceLike, DType, DTypeLike, Shape
+from xtensor._native import Array
+from xtensor.nn._checks import is_real_float
+
+
+class Parameter(Array):
+    """A leaf that holds a copy of `data`, and that a module counts among its parameters.
+
+    An array keeps its dtype; Python numbers and lists become float32.
+    """
+
+    __module__ = "xtensor.nn"  # pickles name the class, so it must be where it never moves
+
+    def __new__(cls, data: ArrayLike, requires_grad: bool = True) -> Self:
+        values = xt.asarray(data, dtype=None if hasattr(data, "dtype") else xt.float32)
+        self = super().__new__(cls, values.detach().copy())
+        _native.make_root(self)
+        self.requires_grad = requires_grad
+        return self
+
+    def __copy__(self) -> Self:
+        return self.__deepcopy__({})
+
+    def __deepcopy__(self, memo: Any, /) -> Self:
+        twin = memo[id(self)] = Parameter.__new__(type(self), self, self.requires_grad)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def __reduce_ex__(self, protocol: SupportsIndex, /) -> tuple[Any, ...]:
+        # A copy, as autograd has to snapshot exported memory at each later use.
+        return type(self), (self.detach().copy(), self.requires_grad), vars(self) or None
+
+
+def parameter_dtype(name: str, dtype: DTypeLike | None) -> DType:
+    found = xt.float32 if dtype is None else _native.as_dtype(dtype)
+    if not is_real_float(found):
+        raise TypeError(
+            f"{name}: dtype must be a real floating one of 16 bits or more, not {found}"
+        )
+    return found
+
+
+def blank(name: str, shape: Shape, device: DeviceLike | None, dtype: DTypeLike | None) -> Parameter:
+    """A parameter for `reset_parameters` to fill."""
+    zero = xt.zeros((), dtype=parameter_dtype(name, dtype), device=device)
+    return Parameter(xt.broadcast_to(zero, shape))
+
+
+def fill(x: Array | None, value: ArrayLike) -> None:
+    if x is not None:
+        x.detach()[...] = value
+
+
+def fill_by_fan_in(weight: Array, bias: Array | None) -> None:
+    """Uniform values up to one over the root of the number of inputs that each output sees."""
+    bound = fan_in**-0.5 if (fan_in := math.prod(weight.shape[1:])) else 0.0
+    for x in weight, bias:
+        if x is not None:
+            fill(x, xt.random.uniform(-bound, bound, x.shape, dtype=x.dtype, device=x.device))
