@@ -19,6 +19,7 @@ from xtensor.nn._activations import (
     Tanh,
     Tanhshrink,
 )
+from xtensor.nn._checkpoints import load, save
 from xtensor.nn._containers import ModuleList, Sequential
 from xtensor.nn._convolution import Conv2d
 from xtensor.nn._layers import Dropout, Embedding, Flatten, Linear
@@ -88,5 +89,7 @@ __all__ = [
     "Tanhshrink",
     "TripletMarginLoss",
     "functional",
+    "load",
     "optim",
+    "save",
 ]

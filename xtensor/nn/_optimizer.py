@@ -60,7 +60,7 @@ class Optimizer:
         raise NotImplementedError(f"{type(self).__name__} defines no step method")
 
     def add_param_group(self, param_group: Group) -> None:
-        """Optimise more parameters: those under "params", with the dict's other items as options."""
+        """Optimise more parameters: those under "params". The other items are their options."""
         name = type(self).__name__
         if not isinstance(param_group, Mapping) or "params" not in param_group:
             raise TypeError(f"{name}: a group must be a dict with the key 'params'")
