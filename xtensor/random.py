@@ -7,10 +7,12 @@ from xtensor._namespace.generator import Generator
 from xtensor._namespace.random import (
     bernoulli,
     categorical,
+    get_state,
     integers,
     normal,
     permutation,
     seed,
+    set_state,
     uniform,
 )
 
@@ -18,9 +20,11 @@ __all__ = [
     "Generator",
     "bernoulli",
     "categorical",
+    "get_state",
     "integers",
     "normal",
     "permutation",
     "seed",
+    "set_state",
     "uniform",
 ]

@@ -1,5 +1,7 @@
 """The generator that all threads share, as plain functions."""
 
+from collections.abc import Iterable
+
 from xtensor._namespace.generator import Generator
 from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike, ShapeLike
 from xtensor._native import Array
@@ -10,6 +12,16 @@ _shared = Generator()
 def seed(seed: int | None = None) -> None:
     """Start the shared generator anew, as `Generator(seed)` starts."""
     _shared.state = Generator(seed).state
+
+
+def get_state() -> tuple[int, int]:
+    """The shared generator's seed, and how many arrays it has drawn."""
+    return _shared.state
+
+
+def set_state(state: Iterable[int], /) -> None:
+    """Have the shared generator go on from where `get_state` found it."""
+    _shared.state = state
 
 
 def uniform(
