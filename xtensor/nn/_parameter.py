@@ -23,6 +23,8 @@ class Parameter(Array):
         values = xt.asarray(data, dtype=None if hasattr(data, "dtype") else xt.float32)
         self = super().__new__(cls, values.detach().copy())
         _native.make_root(self)
+        # The constructor counts as an export, but no one else holds this copy.
+        _native.set_shared(self, False)
         self.requires_grad = requires_grad
         return self
 
