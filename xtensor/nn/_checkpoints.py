@@ -117,7 +117,7 @@ def load(path: str | os.PathLike[str], device: DeviceLike | None = None) -> dict
 
     place, content = resolve_device(device), Path(path).read_bytes()
     try:
-        entries = dict(safetensors.deserialize(content))
+        entries = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
         raise ValueError(f"load: {path} is cut short, or no safetensors file: {error}") from None
     # The raw reader has checked the header, but does not hand over its metadata.

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import xtensor as xt
 from xtensor._namespace.arguments import integers, require_untracked
+from xtensor._namespace.settings import default_float
 from xtensor._namespace.types import DType, Shape
 from xtensor._native import Array
 
@@ -23,12 +24,14 @@ def is_real_float(dtype: DType) -> bool:
 def floats(name: str, x: Any, what: str = "input") -> Array:
     """The operand whose dtype and device the others must have."""
     if not isinstance(x, Array):
-        x = xt.asarray(x)
+        given, x = x, xt.asarray(x)
+        if isinstance(given, _PYTHON_VALUES) and x.dtype.kind in "biu":
+            x = x.astype(default_float())
     array: Array = x
     if not is_real_float(array.dtype):
         raise TypeError(
             f"{name}: {what} must be real floating, not {array.dtype}; convert it with "
-            f"{what}.astype(xtensor.float32)"
+            f"xtensor.astype({what}, xtensor.float32)"
         )
     return array
 

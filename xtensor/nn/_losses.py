@@ -321,6 +321,8 @@ def triplet_margin_loss(
     """
     name = "triplet_margin_loss"
     x = floats(name, anchor, "anchor")
+    if not x.ndim:
+        raise ValueError(f"{name}: anchor must be one or more vectors, but is 0-d")
     near, far = _companion(name, "positive", positive, x), _companion(name, "negative", negative, x)
     margin, p, eps = (
         number(name, "margin", margin, 0),
@@ -329,7 +331,11 @@ def triplet_margin_loss(
     )
 
     def distance(a: Array, b: Array) -> Array:
-        return xt.linalg.vector_norm(a - b + eps, axis=-1, ord=p)
+        # A norm has no gradient at zero, so none is taken there.
+        gap = a - b + eps
+        same = xt.all(gap == 0, axis=-1)
+        length = xt.linalg.vector_norm(xt.where(same[..., None], 1, gap), axis=-1, ord=p)
+        return xt.where(same, 0, length)
 
     apart = xt.minimum(distance(x, far), distance(near, far)) if swap else distance(x, far)
     return _reduce(name, xt.clip(margin + distance(x, near) - apart, 0, math.inf), reduction)

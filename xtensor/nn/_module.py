@@ -54,7 +54,9 @@ class Module:
                     f"{type(self).__name__}.{name} must stay a {kind.__name__} or become None, "
                     f"but got {type(value).__name__}"
                 )
-        if name in self._buffers and value is not None:
+        if name in self._buffers and isinstance(value, Parameter | Module):
+            self._buffers = {key: kept for key, kept in self._buffers.items() if key != name}
+        elif name in self._buffers and value is not None:
             value = xt.asarray(value)
         super().__setattr__(name, value)
 
