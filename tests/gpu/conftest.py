@@ -29,10 +29,10 @@ def calls(monkeypatch):
 @pytest.fixture
 def fresh_plans():
     """For tests that change what plans are made from."""
-    from xtensor._cuda import elementwise, indexing, matmul, ordering, reductions
+    from xtensor._cuda import elementwise, fused, indexing, matmul, ordering, reductions
 
     def clear():
-        for module in elementwise, indexing, matmul, ordering, reductions:
+        for module in elementwise, fused, indexing, matmul, ordering, reductions:
             for value in vars(module).values():
                 getattr(value, "cache_clear", int)()
 

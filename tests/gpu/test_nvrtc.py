@@ -17,6 +17,7 @@ from arrays import DTYPES
 import xtensor as xt
 from xtensor import _native
 from xtensor._cuda import driver, launch, matmul, tensor
+from xtensor.nn import _fused
 
 OPS = [op for op in vars(_native.ops).values() if type(op) is _native.Primitive]
 LONG = 2**20
@@ -138,6 +139,14 @@ def test_float8(name, compile_all):
 def test_random_bits(compile_all):
     _native.random_bits(LONG, 1, 2, 3, None)
     compile_all(xt.uint32)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_softmax_and_norms(dtype, compile_all):
+    x = xt.autograd.variable(xt.ones((4, 8, 1024), dtype=dtype))
+    for y in _fused.softmax(x, -1), _fused.log_softmax(x, -1), _fused.rms_norm(x, 1, None, 1e-5):
+        y.backward(x.detach())
+    compile_all(x.dtype)
 
 
 def test_a_wrong_layout_does_not_compile(compile_all):

@@ -19,7 +19,7 @@ gpus: dict[int, Gpu] = {}
 
 def open_device(index: int) -> Device:
     gpu = gpus[index] = Gpu(index)
-    return add_device(f"cuda:{index}", (DLPACK_CUDA, index), CuPyRuntime(index), Kernels(gpu))
+    return add_device(f"cuda:{index}", (DLPACK_CUDA, index), CuPyRuntime(gpu), Kernels(gpu))
 
 
 @lru_cache(PLANS)

@@ -15,6 +15,7 @@ from xtensor._cuda.tensor import (
     carrier,
     ceil_div,
     dense_strides,
+    power_of_two,
 )
 
 _WARP = 32
@@ -29,10 +30,6 @@ _FOLDS = {
     **dict.fromkeys(["min", "all", "argmin"], "Extreme<{}, false>"),
 }
 _STATES = {op: f"{'Winner' if 'arg' in op else 'Total'}<{fold}>" for op, fold in _FOLDS.items()}
-
-
-def _power_of_two(at_least: int) -> int:
-    return 1 << max(at_least - 1, 0).bit_length()
 
 
 def reduce(
@@ -76,8 +73,8 @@ def _plan_reduce(
         count = 1
     folded.group_innermost(count, run // count)
 
-    most = THREADS // min(_WARP, _power_of_two(results)) if across else THREADS
-    team = min(most, _power_of_two(folded.size // 4))
+    most = THREADS // min(_WARP, power_of_two(results)) if across else THREADS
+    team = min(most, power_of_two(folded.size // 4))
     groups = ceil_div(results, THREADS // team)
     parts = max(1, min(gpu.resident_blocks // groups, folded.size // (16 * team)))
     state, out = _STATES[op].format(c_type(working)), c_type(result)

@@ -1,11 +1,13 @@
-"""CuPy as a GPU's array library, and the order of streams in an exchange."""
+"""CuPy as a GPU's array library, the fused kernels, and the order of streams in an exchange."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._cuda import driver
+from xtensor._cuda import driver, fused
+from xtensor._cuda.launch import Gpu
 from xtensor._native import Array
 
 _NO_ORDERING = -1
@@ -17,8 +19,9 @@ class CuPyRuntime:
     sort_kind: str | None = "stable"
     takes_misaligned = False
 
-    def __init__(self, index: int) -> None:
-        self.index = index
+    def __init__(self, gpu: Gpu) -> None:
+        self.index = gpu.index
+        self.fused = partial(fused.run, gpu)
 
     def view(self, x: Array) -> Any:
         return driver.wrap(self.index, x.data_ptr, x.shape, x.strides, x.dtype, x)

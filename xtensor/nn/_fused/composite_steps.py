@@ -1,7 +1,5 @@
 """The optimisers' steps in public functions. They write to all their arrays but the gradient."""
 
-import math
-
 import xtensor as xt
 from xtensor._native import Array
 
@@ -25,7 +23,6 @@ def sgd_step(
     p: Array,
     g: Array,
     buffer: Array | None,
-    *,
     lr: float,
     momentum: float,
     dampening: float,
@@ -49,21 +46,20 @@ def adam_step(
     m: Array,
     v: Array,
     v_max: Array | None,
-    *,
-    lr: float,
+    rate: float,
     beta1: float,
     beta2: float,
     eps: float,
-    weight_decay: float,
-    decoupled: bool,
-    step: int,
+    decay: float,
+    shrink: float,
+    unbias: float,
 ) -> None:
-    g = _decayed(g, p, 0 if decoupled else weight_decay)
+    """`rate` and `unbias` hold this step's corrections, and `shrink` the decoupled decay."""
+    g = _decayed(g, p, decay)
     mean, square = _update(m, beta1, (1 - beta1) * g), _update(v, beta2, (1 - beta2) * g * g)
     if v_max is not None:
         v_max[...] = square = xt.maximum(v_max, square)
-    spread = xt.sqrt(square) / math.sqrt(1 - beta2**step) + eps
-    _update(p, 1 - lr * weight_decay if decoupled else 1, -lr / (1 - beta1**step) * mean / spread)
+    _update(p, shrink, -rate * mean / (xt.sqrt(square) * unbias + eps))
 
 
 def rmsprop_step(
@@ -72,7 +68,6 @@ def rmsprop_step(
     square: Array,
     buffer: Array | None,
     mean: Array | None,
-    *,
     lr: float,
     alpha: float,
     eps: float,

@@ -1,0 +1,367 @@
+"""Each kernel behind `nn` against its composite form, in values and gradients."""
+
+import math
+import zlib
+
+import numpy as np
+import pytest
+
+import xtensor as xt
+from xtensor import _native
+from xtensor.autograd import check_grads, variable
+from xtensor.nn import _fused
+from xtensor.nn._fused import composite, composite_images
+
+INF, NAN = math.inf, math.nan
+ANY_DEVICE = "softmax", "log_softmax", "layer_norm", "rms_norm", "group_norm", "batch_norm"
+
+
+class Of:
+    """Stands for a random floating operand of this shape."""
+
+    def __init__(self, *shape, tracked=True, positive=False):
+        self.shape, self.tracked, self.positive = shape, tracked, positive
+
+    def __repr__(self):
+        return "x".join(map(str, self.shape))
+
+
+def _mask(*shape):
+    return np.random.default_rng(1).random(shape) < 0.6
+
+
+def _targets(rows, classes):
+    return np.where(np.arange(rows) % 5 == 3, -100, np.arange(rows) * 7 % classes)
+
+
+def _conv(n, channels, size, filters, kernel, stride=1, padding=0, dilation=1, groups=1):
+    size, kernel, *options = (
+        v if isinstance(v, tuple) else (v, v) for v in (size, kernel, stride, padding, dilation)
+    )
+    weight = Of(filters, channels // groups, *kernel)
+    return (
+        "conv2d",
+        Of(n, channels, *size),
+        weight,
+        Of(filters) if n % 2 else None,
+        *options,
+        groups,
+    )
+
+
+def _attention(batch, queries, keys, depth, width, mask=None, causal=False):
+    q, k, v = Of(*batch, queries, depth), Of(*batch, keys, depth), Of(*batch, keys, width)
+    return "attention", q, k, v, mask, causal, 0.4
+
+
+def _moments(channels):
+    return Of(channels, tracked=False), Of(channels, tracked=False, positive=True)
+
+
+# One of each kind, small enough for finite differences.
+SMALL = [
+    ("linear", Of(2, 3, 5), Of(4, 5), Of(4)),
+    ("linear", Of(5), Of(4, 5), None),
+    ("relu", Of(3, 7)),
+    ("gelu", Of(3, 7), False),
+    ("gelu", Of(3, 7), True),
+    ("silu", Of(3, 7)),
+    ("softmax", Of(3, 7), -1),
+    ("log_softmax", Of(3, 4, 2), 1),
+    ("cross_entropy", Of(6, 5), _targets(6, 5), Of(5, tracked=False), -100, 0.2),
+    ("cross_entropy", Of(6, 5), _targets(6, 5), Of(5), -100, 0.0),
+    ("layer_norm", Of(3, 2, 5), 2, Of(2, 5), Of(2, 5), 1e-3),
+    ("layer_norm", Of(3, 5, tracked=False), 1, None, Of(5), 1e-3),
+    ("rms_norm", Of(3, 5), 1, Of(5), 1e-3),
+    ("group_norm", Of(2, 6, 3), 2, Of(6), Of(6), 1e-3),
+    ("batch_norm", Of(2, 3, 3, 3), Of(3), Of(3), 1e-3),
+    ("batch_norm", Of(5, 3), Of(3), None, 1e-3),
+    ("batch_norm_eval", Of(2, 3, 9), *_moments(3), Of(3), Of(3), 1e-3),
+    ("batch_norm_eval", Of(2, 3), Of(3), Of(3, positive=True), None, None, 1e-3),
+    _conv(1, 4, (5, 6), 2, (2, 3), (2, 1), 1, (1, 2), 2),
+    ("conv2d", Of(1, 1, 3, 3, tracked=False), *_conv(1, 1, 3, 2, 2)[2:]),
+    ("max_pool2d", Of(2, 2, 5, 6), (3, 2), (2, 2), (1, 1), (1, 2), True),
+    ("avg_pool2d", Of(2, 2, 5, 6), (3, 2), (2, 2), (1, 1), True, False, None),
+    ("adaptive_avg_pool2d", Of(2, 2, 5, 3), (3, 4)),
+    _attention((2,), 5, 6, 3, 2, _mask(5, 6)),
+    _attention((), 5, 4, 3, 2, Of(5, 4), True),
+]
+# Either side of a vector, a block of a sum, a tile and a band.
+EDGES = [
+    *[(name, Of(n)) for name in ("relu", "silu") for n in (1, 16, 17)],
+    *[("gelu", Of(n), tanh) for n in (15, 33) for tanh in (False, True)],
+    *[(name, Of(3, n), -1) for name in ("softmax", "log_softmax") for n in (1, 16, 17, 1030)],
+    ("softmax", Of(4, 3, 5), 0),
+    *[("cross_entropy", Of(7, n), _targets(7, n), None, -100, 0.1) for n in (1, 16, 1030)],
+    *[("layer_norm", Of(3, n), 1, Of(n), None, 1e-3) for n in (1, 16, 1030)],
+    ("rms_norm", Of(2, 3, 17), 2, None, 1e-3),
+    ("group_norm", Of(3, 12), 3, Of(12), Of(12), 1e-3),
+    ("group_norm", Of(2, 4, 5, 7), 1, None, Of(4), 1e-3),
+    ("group_norm", Of(2, 4, 1030), 4, Of(4), None, 1e-3),
+    ("batch_norm", Of(1, 3, 5), None, None, 1e-3),
+    ("batch_norm", Of(40, 1, 9), Of(1), Of(1), 1e-3),
+    ("batch_norm_eval", Of(1, 3), *_moments(3), Of(3), Of(3), 1e-3),
+    ("batch_norm_eval", Of(4, 3, 2), *_moments(3), None, None, 1e-3),
+    *[_conv(3, 2, (3, n), filters, 3, padding=1) for n, filters in [(1, 1), (5, 8), (37, 11)]],
+    _conv(2, 5, 7, 3, 1),
+    _conv(1, 5, 7, 3, 1, stride=2),
+    _conv(1, 2, 3, 2, 1, padding=2),
+    _conv(1, 3, (9, 40), 4, 7, stride=2, padding=3),
+    _conv(2, 2, 13, 3, (3, 2), stride=(4, 3), padding=(0, 5), dilation=(2, 3)),
+    _conv(1, 2, (20, 6), 3, (4, 1), stride=(3, 1), padding=(2, 0), dilation=(2, 1)),
+    _conv(1, 2, 8, 3, 3, padding=9, dilation=9),
+    _conv(3, 6, 9, 12, 3, stride=2, padding=1, groups=6),
+    _conv(1, 1, (2, 1100), 16, (1, 3)),
+    _conv(1, 2, 4, 140, 4),
+    *[
+        ("max_pool2d", Of(2, 3, 7, n), kernel, stride, (1, 1), (1, 1), ceil)
+        for n, kernel, stride, ceil in [(40, (3, 3), (2, 2), False), (9, (2, 3), (3, 1), True)]
+    ],
+    ("max_pool2d", Of(1, 2, 9, 9), (9, 9), (9, 9), (0, 0), (1, 1), False),
+    ("avg_pool2d", Of(1, 2, 6, 37), (3, 3), (2, 2), (1, 1), True, True, None),
+    ("avg_pool2d", Of(1, 2, 7, 7), (2, 2), (3, 3), (0, 0), False, True, -3),
+    ("adaptive_avg_pool2d", Of(2, 3, 7, 17), (1, 1)),
+    _attention((), 64, 96, 16, 70),
+    _attention((1,), 65, 97, 1, 1, causal=True),
+    _attention((2, 2), 33, 100, 5, 3, _mask(2, 1, 1, 100)),
+    _attention((), 130, 20, 4, 4, Of(130, 20, tracked=False), True),
+    ("attention", Of(2, 3, 6, 4), Of(2, 1, 7, 4), Of(7, 5), _mask(4, 1, 1, 6, 7), False, -1.0),
+]
+# Enough for several tasks.
+LARGE = [
+    ("gelu", Of(40_000), False),
+    ("softmax", Of(200, 90), 1),
+    ("cross_entropy", Of(200, 90), _targets(200, 90), None, -100, 0.0),
+    ("layer_norm", Of(500, 100), 1, Of(100), Of(100), 1e-3),
+    ("group_norm", Of(10, 6, 900), 2, Of(6), Of(6), 1e-3),
+    ("batch_norm", Of(10, 6, 900), Of(6), Of(6), 1e-3),
+    _conv(3, 50, 19, 17, 3, padding=1),
+    _conv(5, 4, 40, 4, 3, padding=1, groups=4),
+    ("max_pool2d", Of(3, 5, 70, 70), (2, 2), (2, 2), (0, 0), (1, 1), False),
+    ("avg_pool2d", Of(3, 5, 50, 50), (2, 2), (2, 2), (0, 0), False, True, None),
+    _attention((2,), 150, 200, 8, 8, causal=True),
+]
+EMPTY = [
+    ("linear", Of(3, 0), Of(2, 0), Of(2)),
+    ("linear", Of(0, 2, 3), Of(2, 3), Of(2)),
+    ("relu", Of(0)),
+    ("softmax", Of(3, 0), -1),
+    ("log_softmax", Of(0, 3), -1),
+    ("cross_entropy", Of(0, 3), _targets(0, 3), None, -100, 0.1),
+    ("layer_norm", Of(0, 3), 1, Of(3), Of(3), 1e-3),
+    ("group_norm", Of(0, 4, 2), 2, Of(4), None, 1e-3),
+    ("batch_norm_eval", Of(0, 3, 2), *_moments(3), Of(3), None, 1e-3),
+    _conv(0, 2, 5, 3, 3),
+    _conv(1, 2, 5, 0, 3),
+    ("max_pool2d", Of(0, 2, 4, 4), (2, 2), (2, 2), (0, 0), (1, 1), False),
+    ("avg_pool2d", Of(0, 2, 4, 4), (2, 2), (2, 2), (0, 0), False, True, None),
+    ("adaptive_avg_pool2d", Of(1, 2, 4, 4), (0, 2)),
+    _attention((2,), 5, 0, 3, 2),
+    _attention((2,), 0, 5, 3, 2),
+]
+
+
+def _label(case):
+    return "-".join(f"{v.dtype}" if isinstance(v, np.ndarray) else str(v) for v in case)
+
+
+def each_of(cases):
+    return pytest.mark.parametrize("case", cases, ids=_label)
+
+
+def _misaligned(x):
+    if x.device != "cpu":
+        return x
+    moved = xt.zeros(x.nbytes + 1, dtype=xt.uint8)[1:].view(x.dtype).reshape(x.shape)
+    moved[...] = x
+    return moved
+
+
+LAYOUTS = {
+    "reversed": lambda x: xt.flip(xt.flip(x).reshape(-1, copy=True).reshape(x.shape)),
+    "transposed": lambda x: xt.ascontiguousarray(x.transpose()).transpose(),
+    "stepped": lambda x: xt.stack([x, x], axis=-1)[..., 0],
+    "broadcast": lambda x: xt.broadcast_to(x[..., :1], x.shape),
+    "misaligned": _misaligned,
+}
+
+
+class Call:
+    """A case with values, as a function of its tracked operands."""
+
+    def __init__(self, case, dtype="float64", arrange=lambda x: x):
+        self.name, *given = case
+        self.rng = np.random.default_rng(zlib.crc32(_label(case).encode()))
+        self.dtype, self.arrange = dtype, arrange
+        self.args = [
+            self.random(v.shape, v.positive)
+            if isinstance(v, Of)
+            else arrange(xt.asarray(v))
+            if isinstance(v, np.ndarray)
+            else v
+            for v in given
+        ]
+        self.places = [i for i, v in enumerate(given) if isinstance(v, Of) and v.tracked]
+
+    def random(self, shape, positive=False):
+        values = self.rng.standard_normal(shape)
+        return self.arrange(xt.asarray(abs(values) if positive else values, dtype=self.dtype))
+
+    def through(self, module):
+        def function(*tracked):
+            args = dict(enumerate(self.args)) | dict(zip(self.places, tracked, strict=True))
+            return getattr(module, self.name)(*args.values())
+
+        return function
+
+    def results(self, module):
+        """The values and the gradients. Leaves are made in place, which keeps their layout."""
+        leaves = [self.args[i].detach() for i in self.places]
+        for i, leaf in enumerate(leaves):
+            if 0 in leaf.strides:  # such an array cannot be a leaf
+                leaves[i] = leaf = leaf.copy()
+            leaf.requires_grad = True
+        found = self.through(module)(*leaves)
+        y, *constants = found if isinstance(found, tuple) else [found]
+        assert not any(x.requires_grad for x in constants)
+        self.rng = np.random.default_rng(0)
+        if y.requires_grad:
+            y.backward(self.random(y.shape))
+        gradients = [xt.zeros_like(x.detach()) if x.grad is None else x.grad for x in leaves]
+        return [np.asarray(x.detach().to_device("cpu")) for x in (y, *constants, *gradients)]
+
+    def check(self, gradients=True):
+        oracle = composite if hasattr(composite, self.name) else composite_images
+        pairs = list(zip(self.results(_fused), self.results(oracle), strict=True))
+        for got, want in pairs if gradients else pairs[:1]:
+            assert (got.dtype, got.shape) == (want.dtype, want.shape)
+            size = abs(want[np.isfinite(want)]).max(initial=1)
+            bound = {2: 2, 4: 64, 8: 256}[got.itemsize] * np.finfo(got.dtype).eps * size
+            np.testing.assert_allclose(got, want, rtol=0, atol=bound)
+
+
+@pytest.fixture(autouse=True)
+def _where_the_kernels_are(request):
+    """A GPU has kernels for some operations. The others stay on the CPU, unless they are small."""
+    case = getattr(getattr(request.node, "callspec", None), "params", {}).get("case")
+    stays = case and not case[0].startswith(ANY_DEVICE) and not any(case is c for c in SMALL)
+    with xt.defaults(device="cpu" if stays else None):
+        yield
+
+
+@each_of(SMALL + EDGES + LARGE + EMPTY)
+def test_values_and_gradients(case):
+    for dtype in "float32", "float64":
+        Call(case, dtype).check()
+
+
+@each_of(SMALL)
+def test_layouts_and_half_precision(case):
+    for arrange in LAYOUTS.values():
+        Call(case, "float64", arrange).check()
+    Call(case, "float16").check()
+
+
+@each_of(SMALL)
+def test_derivatives_to_second_order(case):
+    call = Call(case)
+    function = call.through(_fused)
+    first = (lambda *args: function(*args)[0]) if call.name == "batch_norm" else function
+    check_grads(first, [call.args[i] for i in call.places], 2)
+
+
+@each_of(LARGE)
+def test_threads_do_not_change_a_bit(case):
+    call, before, found = Call(case, "float32"), xt.get_num_threads(), []
+    try:
+        for threads in 1, 3:
+            xt.set_num_threads(threads)
+            found.append([x.tobytes() for x in call.results(_fused)])
+    finally:
+        xt.set_num_threads(before)
+    assert found[0] == found[1]
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_random_windows():
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        kernel, stride, dilation, padding = (
+            tuple(rng.integers(low, 5, 2).tolist()) for low in (1, 1, 1, 0)
+        )
+        reach = [
+            max(1, d * (k - 1) + 1 - 2 * p)
+            for k, d, p in zip(kernel, dilation, padding, strict=True)
+        ]
+        size = tuple((reach + rng.integers(0, 12, 2)).tolist())
+        Call(_conv(3, 2, size, 2, kernel, stride, padding, dilation)).check()
+        padding = tuple(min(p, k // 2) for p, k in zip(padding, kernel, strict=True))
+        x = Of(2, 1, size[0] + 8, size[1] + 8)
+        Call(("max_pool2d", x, kernel, stride, padding, dilation, bool(size[0] % 2))).check()
+
+
+EXTREME_ROWS = [[-INF] * 3, [-INF, 1, 2], [INF, 1, 2], [1, NAN, 2], [1e30, -1e30, 0], [-0.0, 0, 0]]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("relu", Of(6, 3)),
+        ("silu", Of(6, 3)),
+        ("gelu", Of(6, 3), False),
+        ("softmax", Of(6, 3), -1),
+        ("log_softmax", Of(6, 3), -1),
+        ("cross_entropy", Of(6, 3), np.ones(6, np.int64), None, -100, 0.0),
+        ("max_pool2d", Of(1, 1, 6, 3), (2, 2), (1, 1), (1, 1), (1, 1), False),
+    ],
+    ids=_label,
+)
+def test_infinities_and_nan(case, dtype):
+    call = Call(case, dtype)
+    call.args[0] = xt.asarray(EXTREME_ROWS, dtype=dtype).reshape(case[1].shape)
+    oracle = composite if hasattr(composite, call.name) else composite_images
+    for got, want in zip(call.results(_fused), call.results(oracle), strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("hidden", [False, -INF, -1e30])
+def test_queries_that_see_no_key_or_only_late_ones(hidden):
+    seen = _mask(20, 200)
+    seen[3], seen[5, :150] = False, False
+    mask = seen if hidden is False else np.where(seen, 0, hidden)
+    call = Call(_attention((2,), 20, 200, 4, 3, mask))
+    call.check()
+    assert call.results(_fused)[0][:, 3].any() == (hidden == -1e30)
+
+
+def test_long_sums_and_large_means_stay_accurate():
+    values = 1000 + np.random.default_rng(0).standard_normal((1, 100_000)).astype(np.float32)
+    for name, *args in ("layer_norm", 1, None, None, 0.0), ("log_softmax", -1):
+        got = getattr(_fused, name)(xt.asarray(values), *args)
+        want = getattr(composite, name)(xt.asarray(values, dtype=xt.float64), *args)
+        assert xt.max(abs(got - want)) < 2e-4
+
+
+@pytest.mark.parametrize("wrong", [3, -1])
+def test_a_class_out_of_range(wrong):
+    target = xt.zeros(2000, dtype=xt.int64)
+    target[-1] = wrong
+    with pytest.raises(IndexError, match=f"class {wrong} is out of range for 3 classes"):
+        _fused.cross_entropy(xt.ones((2000, 3)), target, None, -100, 0.0)
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_attention_holds_no_matrix_of_scores():
+    x = variable(xt.ones((1024, 4), dtype=xt.float32))
+    _native.empty_cache()
+    _fused.attention(x, x, x, None, True, 1.0).backward(x.detach())
+    assert _native.cache_usage()[0] < 1024 * 1024  # all that was freed is in the cache
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_a_kernel_refuses_arrays_of_another_size_or_dtype():
+    x = xt.ones((2, 4))
+    for weight in xt.ones(3), xt.ones(4, dtype=xt.float32):
+        with pytest.raises(ValueError, match="expected 4 contiguous items of float64"):
+            _fused.layer_norm(x, 1, weight, None, 1e-5)

@@ -1,0 +1,265 @@
+// Attention, a tile of scores at a time. The operands share their batch axes and have any strides.
+//
+// A tile has a row for each key and a lane for each query. So the softmax never sums across lanes,
+// and the keys and values are only ever left operands, which the matmul loops read in place.
+#include "_core/error.h"
+#include "_cpu/fused/common.h"
+#include "_cpu/matmul.h"
+
+namespace xt::cpu::XT_ISA {
+namespace {
+
+constexpr int64_t kKeys = 96;
+constexpr int64_t kBackwardTasks = 4;  // fewer heads than this are cut into parts
+
+Tile transposed(const Tile& t) { return {t.data, t.column_stride, t.row_stride}; }
+
+// One matrix of a batch, from a given row on.
+Tile matrix(const Tensor& x, int64_t head, int64_t row) {
+  const int last = x.ndim() - 1;
+  char* data = x.data + row * x.strides[last - 1];
+  for (int axis = last - 1; axis--; head /= x.shape[axis]) {
+    data += head % x.shape[axis] * x.strides[axis];
+  }
+  return {data, x.strides[last - 1], x.strides[last]};
+}
+
+Tile from_row(const Tile& t, int64_t row) {
+  return {t.data + row * t.row_stride, t.row_stride, t.column_stride};
+}
+
+template <class T>
+struct Attention {
+  using V = Vector<T>;
+  using M = Math<T>;
+  static constexpr int64_t kItem = sizeof(T), kQueries = 256 / kItem;
+
+  // Zeroed working memory, with a lane for each query.
+  struct Sheet : Scratch<T> {
+    explicit Sheet(int64_t rows) : Scratch<T>(rows * kQueries) {
+      std::fill_n(this->data(), rows * kQueries, T(0));
+    }
+    T* row(int64_t i) const { return this->data() + i * kQueries; }
+    Tile tile() const { return dense(this->data(), kQueries); }
+  };
+
+  static Tile dense(T* data, int64_t columns) {
+    return {reinterpret_cast<char*>(data), columns * kItem, kItem};
+  }
+
+  const Tensor &q, &k, &v, *mask;
+  int64_t queries, keys, depth, width, heads, blocks;
+  bool causal;
+  T scale;
+  const MatmulLoops& products = *loops->matmul(kDType<T>);
+  MoveLoop move = loops->move(kItem);
+
+  explicit Attention(const FusedCall& call)
+      : q(*call.read[0]),
+        k(*call.read[1]),
+        v(*call.read[2]),
+        mask(call.read[3]),
+        queries(q.shape[q.ndim() - 2]),
+        keys(k.shape[k.ndim() - 2]),
+        depth(q.shape.back()),
+        width(v.shape.back()),
+        heads(q.size() / (queries * depth)),
+        blocks(ceil_div(queries, kQueries)),
+        causal(call.integers[0]),
+        scale(call.reals[0]) {
+    require(q, queries, depth), require(k, keys, depth), require(v, keys, width);
+    if (mask) require(*mask, queries, keys, is_bool() ? DType::boolean : kDType<T>);
+  }
+
+  void require(const Tensor& x, int64_t rows, int64_t columns, DType dtype = kDType<T>) const {
+    Dims shape(q.shape.begin(), q.shape.end() - 2);
+    shape.push_back(rows), shape.push_back(columns);
+    if (x.shape == shape && x.dtype == dtype) return;
+    fail(ErrorType::value, "attention: expected ", dtype, " ", shape, ", not ", x.dtype, " ",
+         x.shape);
+  }
+
+  bool is_bool() const { return mask->dtype == DType::boolean; }
+
+  void multiply(Tile out, Tile a, Tile b, int64_t m, int64_t n, int64_t k, bool add) const {
+    products.outer({out, a, b, m, n, k, add, products.panel_width * kItem});
+  }
+
+  // Some queries of one head.
+  struct Block {
+    int64_t head, first, count, lanes, keys;
+  };
+
+  Block block(int64_t head, int64_t number) const {
+    const int64_t first = number * kQueries, count = std::min(kQueries, queries - first);
+    return {head, first, count, ceil_div(count, kLanes<T>) * kLanes<T>,
+            causal ? std::min(keys, first + count) : keys};
+  }
+
+  // The scaled and masked scores of `count` keys from `first`. `spare` is overwritten.
+  void score(const Sheet& scores, const Sheet& asked, const Sheet& spare, const Block& b,
+             int64_t first, int64_t count) const {
+    multiply(scores.tile(), matrix(k, b.head, first), asked.tile(), count, b.lanes, depth, false);
+    const bool by_bool = mask && is_bool(), by_sum = mask && !by_bool;
+    if (mask) {
+      const Tile from = from_row(transposed(matrix(*mask, b.head, b.first)), first);
+      const int item = itemsize(mask->dtype);
+      loops->move(item)({spare.tile().data, kQueries * kItem, item}, from, count, b.count);
+    }
+    const T factor = scale;
+    const V hidden = splat<V>(-kInfinity<V>);
+    for (int64_t i = 0; i < count; ++i) {
+      T* row = scores.row(i);
+      const T* given = spare.row(i);
+      const int64_t unseen = causal ? first + i - b.first : 0;  // by so many of the queries
+      for (int64_t j = 0, lanes = b.lanes; j < lanes; j += kLanes<T>) {
+        V s = load<V>(row + j) * factor;
+        if (by_sum) s += load<V>(given + j);
+        if (by_bool) {
+          const auto bytes =
+              load<Vector<int8_t, kLanes<T>>>(reinterpret_cast<const char*>(given) + j);
+          s = __builtin_convertvector(bytes, Bits<V>) != 0 ? s : hidden;
+        }
+        if (j < unseen) s = lane_numbers<T>() < T(unseen - j) ? hidden : s;
+        store(row + j, s);
+      }
+    }
+  }
+
+  // Scores are taken from their peak, or from zero while a query has seen no key.
+  static V origin(V peak) { return peak == -kInfinity<V> ? V{} : peak; }
+
+  // Turns scores into powers, and brings the running peaks, totals and sums up to date.
+  void absorb(const Sheet& scores, int64_t count, int64_t lanes, const Sheet& state,
+              const Sheet& sums, bool first) const {
+    for (int64_t j = 0; j < lanes; j += kLanes<T>) {
+      T *column = scores.row(0) + j, *peaks = state.row(0) + j, *totals = state.row(1) + j;
+      const V before = first ? splat<V>(-kInfinity<V>) : load<V>(peaks);
+      V peak = before, total{};
+      for (int64_t i = 0; i < count; ++i) peak = kLarger(peak, load<V>(column + i * kQueries));
+      const V zero = origin(peak), shrink = M::exp(before - zero);
+      for (int64_t i = 0; i < count; ++i) {
+        const V power = M::exp(load<V>(column + i * kQueries) - zero);
+        store(column + i * kQueries, power);
+        total += power;
+      }
+      store(peaks, peak);
+      store(totals, first ? total : fma(load<V>(totals), shrink, total));
+      if (!first) rescale(sums.row(0) + j, width, shrink);
+    }
+  }
+
+  static void rescale(T* column, int64_t rows, V factor) {
+    for (; rows--; column += kQueries) store(column, load<V>(column) * factor);
+  }
+
+  // y, (each query's origin, the reciprocal of its total) <- q, k, v, mask
+  static void forward(const FusedCall& call) {
+    const Attention a(call);
+    const Tensor& y = *call.written[0];
+    a.require(y, a.queries, a.width);
+    T* notes = output<T>(call, 1, 2 * a.heads * a.queries);
+    const int64_t work = kQueries * a.keys * (a.depth + a.width + 32) / 32;
+    const int64_t jobs = a.heads * a.blocks, rows = std::min(kKeys, a.keys);
+    const int64_t grain = std::max(ceil_div(kTaskItems, work), jobs / (16 * thread_count()));
+    parallel_ranges(jobs, grain, [&](int64_t begin, int64_t end) {
+      const Sheet asked(a.depth), sums(a.width), scores(rows), spare(a.mask ? rows : 0), state(2);
+      for (int64_t job = begin; job < end; ++job) {
+        const Block b = a.block(job / a.blocks, job % a.blocks);
+        a.move(asked.tile(), transposed(matrix(a.q, b.head, b.first)), a.depth, b.count);
+        for (int64_t first = 0; first < b.keys; first += kKeys) {
+          const int64_t count = std::min(kKeys, b.keys - first);
+          a.score(scores, asked, spare, b, first, count);
+          a.absorb(scores, count, b.lanes, state, sums, first == 0);
+          a.multiply(sums.tile(), transposed(matrix(a.v, b.head, first)), scores.tile(), a.width,
+                     b.lanes, count, first > 0);
+        }
+        T* noted = notes + 2 * b.head * a.queries + b.first;
+        each_vector<T>(0, b.count, [&](auto at) {
+          const V total = at(state.row(1)), factor = total == 0 ? V{} : 1 / total;
+          at.put(noted, origin(at(state.row(0))));
+          at.put(noted + a.queries, factor);
+          rescale(sums.row(0) + at.first, a.width, factor);
+        });
+        a.move(matrix(y, b.head, b.first), transposed(sums.tile()), b.count, a.width);
+      }
+    });
+  }
+
+  // dq, dk, dv <- q, k, v, mask, y, notes, g
+  static void backward(const FusedCall& call) {
+    const Attention a(call);
+    const Tensor &y = *call.read[4], &g = *call.read[6];
+    a.require(y, a.queries, a.width), a.require(g, a.queries, a.width);
+    const T* notes = input<T>(call, 5, 2 * a.heads * a.queries);
+    T* dq = output<T>(call, 0, a.q.size());
+    const int64_t parts = std::min(a.blocks, ceil_div(kBackwardTasks, a.heads));
+    const Parts<T> dk(output<T>(call, 1, a.k.size()), a.k.size(), parts);
+    const Parts<T> dv(output<T>(call, 2, a.v.size()), a.v.size(), parts);
+    const int64_t work = a.queries / parts * a.keys * (a.depth + a.width + 32) / 16;
+    const int64_t jobs = a.heads * parts, rows = std::min(kKeys, a.keys);
+    const int64_t grain = std::max(ceil_div(kTaskItems, work), jobs / (16 * thread_count()));
+    parallel_ranges(jobs, grain, [&](int64_t begin, int64_t end) {
+      const Sheet asked(a.depth), pulled(a.width), answer(a.width), sums(a.depth), level(1);
+      const Sheet scores(rows), slopes(rows), q_memory(a.depth), g_memory(a.width);
+      const Tile q_rows = dense(q_memory.data(), a.depth), g_rows = dense(g_memory.data(), a.width);
+      for (int64_t job = begin; job < end; ++job) {
+        const int64_t head = job / parts, part = job % parts;
+        const Tile by_k = dense(dk[part] + head * a.keys * a.depth, a.depth);
+        const Tile by_v = dense(dv[part] + head * a.keys * a.width, a.width);
+        for (int64_t number = part; number < a.blocks; number += parts) {
+          const Block b = a.block(head, number);
+          const T* noted = notes + 2 * head * a.queries + b.first;
+          a.move(q_rows, matrix(a.q, head, b.first), b.count, a.depth);
+          a.move(g_rows, matrix(g, head, b.first), b.count, a.width);
+          a.move(asked.tile(), transposed(q_rows), a.depth, b.count);
+          a.move(pulled.tile(), transposed(g_rows), a.width, b.count);
+          a.move(answer.tile(), transposed(matrix(y, head, b.first)), a.width, b.count);
+          // The mean of a query's slopes under its weights is the inner product of g and y.
+          for (int64_t j = 0; j < b.lanes; j += kLanes<T>) {
+            V sum{};
+            for (int64_t i = 0; i < a.width; ++i) {
+              sum = fma(load<V>(pulled.row(i) + j), load<V>(answer.row(i) + j), sum);
+            }
+            store(level.row(0) + j, sum);
+          }
+          for (int64_t first = 0; first < b.keys; first += kKeys) {
+            const int64_t count = std::min(kKeys, b.keys - first);
+            a.score(scores, asked, slopes, b, first, count);
+            a.multiply(slopes.tile(), matrix(a.v, head, first), pulled.tile(), count, b.lanes,
+                       a.width, false);
+            each_vector<T>(0, b.count, [&, scale = a.scale](auto at) {
+              const V zero = at(noted), factor = at(noted + a.queries), mean = at(level.row(0));
+              T *weights = scores.row(0) + at.first, *slope = slopes.row(0) + at.first;
+              for (int64_t i = 0; i < count * kQueries; i += kQueries) {
+                const V weight = M::exp(load<V>(weights + i) - zero) * factor;
+                store(weights + i, weight);
+                store(slope + i, weight * scale * (load<V>(slope + i) - mean));
+              }
+            });
+            a.multiply(from_row(by_v, first), scores.tile(), g_rows, count, a.width, b.count, true);
+            a.multiply(from_row(by_k, first), slopes.tile(), q_rows, count, a.depth, b.count, true);
+            a.multiply(sums.tile(), transposed(matrix(a.k, head, first)), slopes.tile(), a.depth,
+                       b.lanes, count, first > 0);
+          }
+          a.move(dense(dq + (head * a.queries + b.first) * a.depth, a.depth),
+                 transposed(sums.tile()), b.count, a.depth);
+        }
+      }
+    });
+    dk.add_up(), dv.add_up();
+  }
+
+  static FusedKernel find(std::string_view name) {
+    if (name == "attention") return forward;
+    return name == "attention_backward" ? backward : nullptr;
+  }
+};
+
+}  // namespace
+
+FusedKernel find_attention(std::string_view name, DType dtype) {
+  return dtype == DType::float32 ? Attention<float>::find(name) : Attention<double>::find(name);
+}
+
+}  // namespace xt::cpu::XT_ISA

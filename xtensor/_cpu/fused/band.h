@@ -1,0 +1,205 @@
+// Windows that sweep over images, a tile of their places at a time.
+//
+// A tile's places are numbered by row, then image, then column. A band holds the pixels that they
+// meet, once for each column of the window, with the padding filled in. What one tap meets is then
+// one contiguous run, and the taps of a column differ only in where that run starts.
+#pragma once
+
+#include <numeric>
+
+#include "_cpu/fused/common.h"
+
+namespace xt::cpu::XT_ISA {
+namespace {
+
+// Along one axis, tap t at place p meets pixel p * stride + t * dilation - padding.
+struct Sweep {
+  int64_t size, taps, stride, padding, dilation, places;
+
+  Sweep(const FusedCall& call, int axis) {
+    const int64_t* given = call.integers.begin() + 6 * axis;
+    size = given[0], taps = given[1], stride = given[2];
+    padding = given[3], dilation = given[4], places = given[5];
+  }
+  int64_t pixel(int64_t place, int64_t tap) const {
+    return place * stride + tap * dilation - padding;
+  }
+  bool holds(int64_t pixel) const { return pixel >= 0 && pixel < size; }
+};
+
+struct PlaceTile {
+  int64_t image, images, row, rows, column, columns;
+
+  int64_t places() const { return rows * images * columns; }
+};
+
+// The size of a piece when `count` is cut evenly into pieces of at most `limit`, or 1.
+inline int64_t even_share(int64_t count, int64_t limit) {
+  return ceil_div(count, ceil_div(count, std::max<int64_t>(limit, 1)));
+}
+
+// Room for `count` items and a vector more, in an odd number of cache lines: rows so far apart
+// spread over all the sets of a cache.
+template <class T>
+int64_t spread(int64_t count) {
+  constexpr int64_t kLine = 64 / sizeof(T);
+  return ((ceil_div(count, kLine) + 1) | 1) * kLine;
+}
+
+template <class T>
+[[gnu::always_inline]] inline void copy_run(T* to, const T* from, int64_t count) {
+  each_vector<T>(0, count, [=](auto at) { at.put(to, at(from)); });
+}
+
+// to[i] = from[2 i], which reads nothing past the last of those.
+template <class T>
+[[gnu::always_inline]] inline void copy_every_other(T* to, const T* from, int64_t count) {
+  using V = Vector<T>;
+  each_vector<T>(0, count, [=](auto at) {
+    const auto* first = reinterpret_cast<const char*>(from + 2 * at.first);
+    const int reach = 2 * at.count - 1, rest = reach - kLanes<T>;
+    const V low = rest > 0 ? load<V>(first) : load_first<V>(first, reach);
+    const V high = rest > 0 ? load_first<V>(first + sizeof(V), rest) : low;
+    [&]<int... I>(std::integer_sequence<int, I...>) {
+      at.put(to, V{(2 * I < kLanes<T> ? low : high)[2 * I % kLanes<T>]...});
+    }(std::make_integer_sequence<int, kLanes<T>>());
+  });
+}
+
+struct Geometry {
+  Sweep down, across;
+  int64_t images;
+  PlaceTile full;  // the largest tile
+  // Taps `phases` apart meet the same rows, `shift` places later, and share them if that is near.
+  int64_t phases, shift;
+
+  Geometry(const FusedCall& call, int64_t images, int64_t tile_places)
+      : down(call, 0), across(call, 1), images(images) {
+    full.columns = even_share(across.places, tile_places);
+    full.rows = even_share(down.places, tile_places / full.columns);
+    full.images = even_share(images, tile_places / (full.columns * full.rows));
+    const int64_t common = std::gcd(down.stride, down.dilation);
+    shift = down.dilation / common;
+    phases = shift < full.rows ? std::min(down.stride / common, down.taps) : down.taps;
+  }
+
+  int64_t taps() const { return down.taps * across.taps; }
+  int64_t pixels() const { return down.size * across.size; }
+  int64_t places() const { return down.places * across.places; }
+  int64_t tiles() const {
+    return ceil_div(images, full.images) * ceil_div(down.places, full.rows) *
+           ceil_div(across.places, full.columns);
+  }
+
+  PlaceTile tile(int64_t number) const {
+    PlaceTile t;
+    const auto take = [&](int64_t total, int64_t most, int64_t& first, int64_t& count) {
+      const int64_t pieces = ceil_div(total, most);
+      first = std::exchange(number, number / pieces) % pieces * most;
+      count = std::min(most, total - first);
+    };
+    take(across.places, full.columns, t.column, t.columns);
+    take(down.places, full.rows, t.row, t.rows);
+    take(images, full.images, t.image, t.images);
+    return t;
+  }
+
+  int64_t phase_rows(const PlaceTile& t) const { return t.rows + (down.taps - 1) / phases * shift; }
+  // The items of a band for one channel and one column of the window.
+  int64_t strip_items() const { return phases * phase_rows(full) * full.images * full.columns; }
+  // Where in a strip the run of a row of the window starts.
+  int64_t run_start(const PlaceTile& t, int64_t tap) const {
+    return (tap % phases * phase_rows(t) + tap / phases * shift) * t.images * t.columns;
+  }
+
+  // Calls `f(place in the tile, place in the results)` for each line of t.columns places.
+  [[gnu::always_inline]] void each_line(const PlaceTile& t, int64_t image_step, auto f) const {
+    const int64_t corner = t.image * image_step + t.row * across.places + t.column;
+    for (int64_t image = 0; image < t.images; ++image) {
+      for (int64_t row = 0; row < t.rows; ++row) {
+        f((row * t.images + image) * t.columns, corner + image * image_step + row * across.places);
+      }
+    }
+  }
+};
+
+// A strip for each channel, and within that for each column of the window.
+template <class T>
+class Band {
+ public:
+  Band(const Geometry& geometry, int64_t channels, T padding)
+      : g_(geometry),
+        strip_(spread<T>(g_.strip_items())),
+        size_(channels * g_.across.taps * strip_),
+        padding_(padding),
+        items_(size_) {}
+
+  const T* data() const { return items_.data(); }
+  int64_t strip() const { return strip_; }
+
+  // `x` is the first of the channels in image 0.
+  void gather(const PlaceTile t, const T* x, int64_t channels, int64_t image_step) {
+    // The padding is still in place if this tile differs from the last only in its first image.
+    if (t.images != last_.images || t.row != last_.row || t.column != last_.column) {
+      std::fill_n(items_.data(), size_, padding_);
+    }
+    last_ = t;
+    const Sweep down = g_.down, across = g_.across;
+    const int64_t rows = g_.phase_rows(t), line = t.images * t.columns;
+    for (int64_t tap = 0; tap < across.taps; ++tap) {
+      const auto [left, right] = inside(across, t.column, t.columns, tap);
+      for (int64_t phase = 0; phase < g_.phases && left < right; ++phase) {
+        const auto [top, bottom] = inside(down, t.row, rows, phase);
+        const int64_t corner = down.pixel(t.row + top, phase) * across.size + t.image * image_step +
+                               across.pixel(t.column + left, tap);
+        for (int64_t channel = 0; channel < channels && top < bottom; ++channel) {
+          T* to = items_.data() + (channel * across.taps + tap) * strip_;
+          for (int64_t image = 0; image < t.images; ++image) {
+            copy_rows(to + (phase * rows + top) * line + image * t.columns + left, line,
+                      x + corner + channel * g_.pixels() + image * image_step,
+                      down.stride * across.size, bottom - top, right - left, across.stride);
+          }
+        }
+      }
+    }
+  }
+
+ private:
+  // Those of `count` places from `first` at which a tap meets the image.
+  static std::pair<int64_t, int64_t> inside(const Sweep& s, int64_t first, int64_t count,
+                                            int64_t tap) {
+    const auto before = [&](int64_t pixel) {
+      return std::min(count, ceil_div(std::max<int64_t>(pixel - s.pixel(first, tap), 0), s.stride));
+    };
+    return {before(0), before(s.size)};
+  }
+
+  static void copy_rows(T* to, int64_t to_step, const T* from, int64_t from_step, int64_t rows,
+                        int64_t count, int64_t stride) {
+    if (stride == 1) {
+      for (; rows--; to += to_step, from += from_step) copy_run(to, from, count);
+    } else if (stride == 2) {
+      for (; rows--; to += to_step, from += from_step) copy_every_other(to, from, count);
+    } else {
+      for (; rows--; to += to_step, from += from_step) {
+        for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
+      }
+    }
+  }
+
+  const Geometry& g_;
+  int64_t strip_, size_;
+  T padding_;
+  Scratch<T> items_;
+  PlaceTile last_{};
+};
+
+// Calls `f(begin, end)` on ranges of jobs: enough ranges to even out the threads' loads, and no
+// more, since each sets up a band. Jobs must not affect each other's results.
+void parallel_jobs(int64_t count, int64_t items_each, const auto& f) {
+  const int64_t even = ceil_div(count, 8 * thread_count());
+  parallel_ranges(count, std::max(even, ceil_div(kTaskItems, items_each)), f);
+}
+
+}  // namespace
+}  // namespace xt::cpu::XT_ISA

@@ -1,0 +1,173 @@
+// The maximum or the average of each window, over the last two axes.
+#include "_cpu/fused/band.h"
+
+namespace xt::cpu::XT_ISA {
+namespace {
+
+template <class T>
+struct Pooling {
+  using V = Vector<T>;
+
+  static int64_t count_images(const Tensor& x) {
+    return x.size() / (x.shape.back() * x.shape[x.ndim() - 2]);
+  }
+
+  // y, and the pixel of its image that each came from, or -1 <- x
+  static void maximum(const FusedCall& call) {
+    const int64_t taps = call.integers[1] * call.integers[7];
+    const int64_t tile_places = std::max<int64_t>(kLanes<T>, std::min<int64_t>(1024, 8192 / taps));
+    const Geometry g(call, count_images(*call.read[0]), tile_places);
+    T* y = output<T>(call, 0, g.images * g.places());
+    int32_t* sources = output<int32_t>(call, 1, g.images * g.places());
+    const T* x = input<T>(call, 0, g.images * g.pixels());
+    using Numbers = decltype(V{} < V{});
+    using Number = Item<Numbers>;
+
+    parallel_jobs(g.tiles(), g.full.places() * taps, [&](int64_t begin, int64_t end) {
+      Band<T> band(g, 1, -kInfinity<V>);
+      const Scratch<T> peaks(g.full.places() + kLanes<T>);
+      const Scratch<Number> reaches(g.full.places() + kLanes<T>);  // from the window's corner
+      for (int64_t job = begin; job < end; ++job) {
+        const PlaceTile t = g.tile(job);
+        const int64_t places = t.places();
+        T* peak = peaks.data();
+        Number* reach = reaches.data();
+        band.gather(t, x, 1, g.pixels());
+        std::fill_n(peak, places + kLanes<T>, -kInfinity<V>);
+        std::fill_n(reach, places + kLanes<T>, 0);
+        for (int64_t row = 0; row < g.down.taps; ++row) {
+          const T* run = band.data() + g.run_start(t, row);
+          for (int64_t column = 0; column < g.across.taps; ++column, run += band.strip()) {
+            const Number own = row * g.down.dilation * g.across.size + column * g.across.dilation;
+            for (int64_t i = 0; i < places; i += kLanes<T>) {
+              const V value = load<V>(run + i), best = load<V>(peak + i);
+              const Numbers wins = ~(value <= best) & (best == best);
+              store(peak + i, wins ? value : best);
+              store(reach + i, wins ? Numbers{} + own : load<Numbers>(reach + i));
+            }
+          }
+        }
+        g.each_line(t, g.places(), [&](int64_t here, int64_t there) {
+          copy_run(y + there, peak + here, t.columns);
+        });
+        note_sources(g, t, peak, reach, sources);
+      }
+    });
+  }
+
+  static void note_sources(const Geometry& g, const PlaceTile t, const T* peak, const auto* reach,
+                           int32_t* sources) {
+    const int32_t stride = g.across.stride;
+    for (int64_t row = t.row; row < t.row + t.rows; ++row) {
+      const int32_t corner = g.down.pixel(row, 0) * g.across.size + g.across.pixel(t.column, 0);
+      for (int64_t image = t.image; image < t.image + t.images; ++image) {
+        int32_t* to = sources + image * g.places() + row * g.across.places + t.column;
+        int lost = 0;
+        XT_INDEPENDENT
+        for (int32_t i = 0; i < t.columns; ++i) {
+          to[i] = corner + i * stride + int32_t(reach[i]);
+          lost |= peak[i] == -kInfinity<V>;
+        }
+        for (int64_t i = 0; lost && i < t.columns; ++i) {
+          if (peak[i] != -kInfinity<V>) continue;
+          const int64_t down = first_pixel(g.down, row),
+                        across = first_pixel(g.across, t.column + i);
+          to[i] = down < 0 || across < 0 ? -1 : down * g.across.size + across;
+        }
+        peak += t.columns, reach += t.columns;
+      }
+    }
+  }
+
+  // Where nothing beats the padding, the window's first pixel in the image is its maximum.
+  static int64_t first_pixel(const Sweep& s, int64_t place) {
+    for (int64_t tap = 0; tap < s.taps; ++tap) {
+      if (s.holds(s.pixel(place, tap))) return s.pixel(place, tap);
+    }
+    return -1;
+  }
+
+  // dx <- g, sources
+  static void maximum_backward(const FusedCall& call) {
+    const int64_t images = count_images(*call.written[0]);
+    const int64_t pixels = call.written[0]->size() / images, places = call.read[0]->size() / images;
+    T* results = output<T>(call, 0, images * pixels);
+    const T* g = input<T>(call, 0, images * places);
+    const int32_t* sources = input<int32_t>(call, 1, images * places);
+    parallel_each(images, pixels + 4 * places, [=](int64_t image) {
+      T* dx = results + image * pixels;
+      std::fill_n(dx, pixels, T(0));
+      for (int64_t i = image * places; i < (image + 1) * places; ++i) {
+        if (sources[i] >= 0) dx[sources[i]] += g[i];
+      }
+    });
+  }
+
+  // A window along one axis, and its factor of the divisor.
+  struct Span {
+    int64_t start, stop, count;
+  };
+
+  // y <- x, the spans down, the spans across; or if `backward`, dx <- g and the same spans.
+  template <bool backward>
+  static void average(const FusedCall& call) {
+    const Tensor& large = *(backward ? call.written : call.read)[0];
+    const int64_t images = count_images(large), width = large.shape.back();
+    const int64_t rows = call.read[1]->shape[0], columns = call.read[2]->shape[0];
+    const int64_t pixels = large.size() / images, places = rows * columns;
+    T* results = output<T>(call, 0, images * (backward ? pixels : places));
+    const T* values = input<T>(call, 0, images * (backward ? places : pixels));
+    const auto* down = reinterpret_cast<const Span*>(input<int64_t>(call, 1, 3 * rows));
+    const auto* across = reinterpret_cast<const Span*>(input<int64_t>(call, 2, 3 * columns));
+
+    parallel_jobs(images, pixels + 8 * places, [=](int64_t begin, int64_t end) {
+      const Scratch<T> scratch(width);
+      T* line = scratch.data();  // the sum of a window's rows, or the gradient of each
+      for (int64_t image = begin; image < end; ++image) {
+        if (backward) std::fill_n(results + image * pixels, pixels, T(0));
+        for (int64_t row = 0; row < rows; ++row) {
+          const auto [top, bottom, height] = down[row];
+          const int64_t first = (image * rows + row) * columns;
+          if constexpr (backward) {
+            std::fill_n(line, width, T(0));
+            for (int64_t j = 0; j < columns; ++j) {
+              const T share = values[first + j] / T(height * across[j].count);
+              for (int64_t i = across[j].start; i < across[j].stop; ++i) line[i] += share;
+            }
+            for (int64_t i = top; i < bottom; ++i) {
+              T* dx = results + image * pixels + i * width;
+              each_vector<T>(0, width, [=](auto at) { at.put(dx, at(dx) + at(line)); });
+            }
+          } else {
+            const T* x = values + image * pixels;
+            each_vector<T>(0, width, [=, span = down[row]](auto at) {
+              V sum{};
+              for (int64_t i = span.start; i < span.stop; ++i) sum += at(x + i * width);
+              at.put(line, sum);
+            });
+            for (int64_t j = 0; j < columns; ++j) {
+              double sum = 0;
+              for (int64_t i = across[j].start; i < across[j].stop; ++i) sum += line[i];
+              results[first + j] = T(sum) / T(height * across[j].count);
+            }
+          }
+        }
+      }
+    });
+  }
+
+  static FusedKernel find(std::string_view name) {
+    if (name == "max_pool2d") return maximum;
+    if (name == "max_pool2d_backward") return maximum_backward;
+    if (name == "avg_pool2d") return average<false>;
+    return name == "avg_pool2d_backward" ? average<true> : nullptr;
+  }
+};
+
+}  // namespace
+
+FusedKernel find_pooling(std::string_view name, DType dtype) {
+  return dtype == DType::float32 ? Pooling<float>::find(name) : Pooling<double>::find(name);
+}
+
+}  // namespace xt::cpu::XT_ISA

@@ -1,0 +1,147 @@
+// Softmax and cross-entropy along the last axis.
+#include "_core/error.h"
+#include "_cpu/fused/common.h"
+
+namespace xt::cpu::XT_ISA {
+namespace {
+
+template <class T>
+struct Softmax {
+  using V = Vector<T>;
+  using M = Math<T>;
+
+  // Calls `f(row, its offset, its length)`. A row costs as much as a few vectors, however short.
+  static void each_row(const Tensor& x, const auto& f) {
+    const int64_t n = x.shape.back();
+    parallel_each(x.size() / n, 2 * n + 64, [&](int64_t row) { f(row, row * n, n); });
+  }
+
+  // A NaN is passed over here, and reaches every result through the sum.
+  static T peak_of(const T* x, int64_t n) {
+    V peak = splat<V>(-kInfinity<V>);
+    each_vector<T>(0, n, [&](auto at) { peak = kLarger(peak, at.within(at(x), -kInfinity<V>)); });
+    return across_lanes(peak, kLarger);
+  }
+
+  static T log_sum(const T* x, int64_t n, T peak) {
+    return std::log(T(sum_along<T>(n, [=](auto at) { return M::exp(at(x) - peak); })));
+  }
+
+  // y <- x
+  template <bool logarithm>
+  static void forward(const FusedCall& call) {
+    const int64_t size = call.written[0]->size();
+    T* results = output<T>(call, 0, size);
+    const T* values = input<T>(call, 0, size);
+    each_row(*call.written[0], [=](int64_t, int64_t start, int64_t n) {
+      T* y = results + start;
+      const T *x = values + start, peak = peak_of(x, n);
+      if constexpr (logarithm) {
+        const T rest = log_sum(x, n, peak);
+        each_vector<T>(0, n, [=](auto at) { at.put(y, at(x) - peak - rest); });
+      } else {
+        const T factor = 1 / sum_along<T>(n, [=](auto at) {
+                           const V power = M::exp(at(x) - peak);
+                           at.put(y, power);
+                           return power;
+                         });
+        each_vector<T>(0, n, [=](auto at) { at.put(y, at(y) * factor); });
+      }
+    });
+  }
+
+  // dx <- g, y
+  template <bool logarithm>
+  static void backward(const FusedCall& call) {
+    const int64_t size = call.written[0]->size();
+    T* results = output<T>(call, 0, size);
+    const T *gradients = input<T>(call, 0, size), *values = input<T>(call, 1, size);
+    each_row(*call.written[0], [=](int64_t, int64_t start, int64_t n) {
+      const T *g = gradients + start, *y = values + start;
+      const T total = sum_along<T>(n, [=](auto at) { return logarithm ? at(g) : at(g) * at(y); });
+      each_vector<T>(0, n, [=](auto at) {
+        at.put(results + start,
+               logarithm ? fma(M::exp(at(y)), -total, at(g)) : at(y) * (at(g) - total));
+      });
+    });
+  }
+
+  // The arguments that both passes of the cross-entropy start with.
+  struct Entropy {
+    int64_t rows, classes, ignored;
+    const T *logits, *weight;
+    const int64_t* targets;
+    T own, spread;  // the shares of the target, and of every class
+
+    explicit Entropy(const FusedCall& call)
+        : rows(call.read[0]->shape[0]),
+          classes(call.read[0]->shape[1]),
+          ignored(call.integers[0]),
+          logits(input<T>(call, 0, rows * classes)),
+          weight(input<T>(call, 2, classes)),
+          targets(input<int64_t>(call, 1, rows)),
+          own(1 - call.reals[0]),
+          spread(call.reals[0] / classes) {}
+
+    T share_of(int64_t target) const {
+      if (target >= 0 && target < classes) return weight ? own * weight[target] : own;
+      fail(ErrorType::index, "cross_entropy: class ", target, " is out of range for ", classes,
+           " classes");
+    }
+  };
+
+  // losses, each row's peak and log of its sum <- logits, targets, weight
+  static void cross_entropy(const FusedCall& call) {
+    const Entropy e(call);
+    T *losses = output<T>(call, 0, e.rows), *notes = output<T>(call, 1, 2 * e.rows);
+    each_row(*call.read[0], [=](int64_t row, int64_t start, int64_t n) {
+      const int64_t target = e.targets[row];
+      losses[row] = notes[2 * row] = notes[2 * row + 1] = 0;
+      if (target == e.ignored) return;
+      const T share = e.share_of(target), *x = e.logits + start;
+      const T peak = notes[2 * row] = peak_of(x, n),
+              rest = notes[2 * row + 1] = log_sum(x, n, peak);
+      losses[row] = share * (peak - x[target] + rest);
+      if (e.spread == 0) return;
+      const auto cost = [=](auto at) { return (peak - at(x) + rest) * at(e.weight, 1); };
+      losses[row] += e.spread * sum_along<T>(n, cost);
+    });
+  }
+
+  // dx <- logits, targets, weight, notes, g
+  static void cross_entropy_backward(const FusedCall& call) {
+    const Entropy e(call);
+    T* results = output<T>(call, 0, e.rows * e.classes);
+    const T *notes = input<T>(call, 3, 2 * e.rows), *gradients = input<T>(call, 4, e.rows);
+    const T* smoothed = e.spread == 0 ? nullptr : e.weight;
+    const T all = e.spread * sum_along<T>(e.classes, [=](auto at) { return at(smoothed, 1); });
+    each_row(*call.read[0], [=](int64_t row, int64_t start, int64_t n) {
+      const int64_t target = e.targets[row];
+      T* dx = results + start;
+      if (target == e.ignored) return std::fill(dx, dx + n, T(0));
+      const T share = e.share_of(target), g = gradients[row], *x = e.logits + start;
+      const T peak = notes[2 * row], rest = notes[2 * row + 1];
+      each_vector<T>(0, n, [=](auto at) {
+        at.put(dx, g * fma(M::exp(at(x) - peak - rest), share + all, -e.spread * at(smoothed, 1)));
+      });
+      dx[target] -= g * share;
+    });
+  }
+
+  static FusedKernel find(std::string_view name) {
+    if (name == "softmax") return forward<false>;
+    if (name == "softmax_backward") return backward<false>;
+    if (name == "log_softmax") return forward<true>;
+    if (name == "log_softmax_backward") return backward<true>;
+    if (name == "cross_entropy") return cross_entropy;
+    return name == "cross_entropy_backward" ? cross_entropy_backward : nullptr;
+  }
+};
+
+}  // namespace
+
+FusedKernel find_softmax(std::string_view name, DType dtype) {
+  return dtype == DType::float32 ? Softmax<float>::find(name) : Softmax<double>::find(name);
+}
+
+}  // namespace xt::cpu::XT_ISA

@@ -1,0 +1,116 @@
+"""The activations, softmax and cross-entropy."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import xtensor as xt
+from xtensor._native import Array, Primitive
+from xtensor.autograd._calls import define
+from xtensor.autograd._mode import recording
+from xtensor.nn._fused import composite
+from xtensor.nn._fused.composite import widened
+from xtensor.nn._fused.kernels import like, on_any_device, on_cpu, pull_back, run
+
+
+def _by_result(name: str, derivative: Callable[[Array, Array], Array]) -> "Primitive[Array]":
+    """A function of one array, whose derivative needs only its result."""
+    primitive, backward = Primitive(name, lambda x: run(name, (like(x),), (x,))), f"{name}_backward"
+
+    def by_x(g: Array, y: Array) -> Array:
+        return derivative(g, y) if recording.get() else run(backward, (like(y),), (g, y))
+
+    define(primitive, "x", x=by_x)
+    return primitive
+
+
+def _by_operand(name: str, equivalent: Callable[[Array], Array]) -> "Primitive[Array]":
+    primitive, backward = Primitive(name, lambda x: run(name, (like(x),), (x,))), f"{name}_backward"
+
+    def by_x(g: Array, x: Array) -> Array | None:
+        if recording.get():
+            return pull_back(equivalent, g, [True], x)[0]
+        return run(backward, (like(x),), (g, x))
+
+    define(primitive, "x", x=by_x)
+    return primitive
+
+
+_relu = _by_result("relu", lambda g, y: xt.where(y <= 0, 0, g))
+_gelu = _by_operand("gelu", lambda x: composite.gelu(x, False))
+_gelu_tanh = _by_operand("gelu_tanh", lambda x: composite.gelu(x, True))
+_silu = _by_operand("silu", composite.silu)
+_softmax = _by_result("softmax", lambda g, y: y * (g - xt.sum(g * y, axis=-1, keepdims=True)))
+_log_softmax = _by_result(
+    "log_softmax", lambda g, y: g - xt.exp(y) * xt.sum(g, axis=-1, keepdims=True)
+)
+
+
+def relu(x: Array) -> Array:
+    return _relu(x) if on_cpu(x) and x.itemsize > 2 else composite.relu(x)
+
+
+@widened
+def gelu(x: Array, tanh: bool) -> Array:
+    return (_gelu_tanh if tanh else _gelu)(x) if on_cpu(x) else composite.gelu(x, tanh)
+
+
+@widened
+def silu(x: Array) -> Array:
+    return _silu(x) if on_cpu(x) else composite.silu(x)
+
+
+def _along(primitive: "Primitive[Array]", x: Array, axis: int) -> Array:
+    if axis in (-1, x.ndim - 1):
+        return primitive(x)
+    return xt.swapaxes(primitive(xt.swapaxes(x, axis, -1)), axis, -1)
+
+
+@widened
+def softmax(x: Array, axis: int) -> Array:
+    return _along(_softmax, x, axis) if x.ndim and on_any_device(x) else composite.softmax(x, axis)
+
+
+@widened
+def log_softmax(x: Array, axis: int) -> Array:
+    if x.ndim and on_any_device(x):
+        return _along(_log_softmax, x, axis)
+    return composite.log_softmax(x, axis)
+
+
+def _compute_cross_entropy(
+    logits: Array, target: Array, weight: Array | None, ignored: int, smoothing: float
+) -> tuple[Array, Array]:
+    rows = logits.shape[0]
+    results = like(logits, rows), like(logits, (rows, 2))
+    run("cross_entropy", results, (logits, target, weight), (ignored,), (smoothing,))
+    return results
+
+
+def _cross_entropy_by_logits(
+    g: Array,
+    logits: Array,
+    target: Array,
+    weight: Array | None,
+    ignored: int,
+    smoothing: float,
+    y: Sequence[Array],
+) -> Any:
+    if recording.get():
+        return pull_back(
+            lambda x: composite.cross_entropy(x, target, weight, ignored, smoothing), g, [1], logits
+        )[0]
+    read = logits, target, weight, y[1], g
+    return run("cross_entropy_backward", (like(logits),), read, (ignored,), (smoothing,))
+
+
+_cross_entropy = Primitive("cross_entropy", _compute_cross_entropy)
+define(_cross_entropy, "logits target weight ignored smoothing", 1, logits=_cross_entropy_by_logits)
+
+
+@widened
+def cross_entropy(
+    logits: Array, target: Array, weight: Array | None, ignore_index: int, smoothing: float
+) -> Array:
+    if on_cpu(logits) and (weight is None or not weight.requires_grad):
+        return _cross_entropy(logits, target, weight, ignore_index, smoothing)[0]
+    return composite.cross_entropy(logits, target, weight, ignore_index, smoothing)

@@ -1,0 +1,204 @@
+"""Convolution and pooling."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._native import Array, Primitive
+from xtensor.autograd._calls import define
+from xtensor.autograd._mode import recording
+from xtensor.nn._fused import composite_images as composite
+from xtensor.nn._fused.composite import widened
+from xtensor.nn._fused.composite_images import Pair, Sweep, sweeps
+from xtensor.nn._fused.kernels import CPU, like, on_cpu, pull_back, run
+
+Shape = tuple[int, ...]
+
+
+def _correlate(
+    x: Array, weight: Array, bias: Array | None, down: Sweep, across: Sweep, groups: int
+) -> Array:
+    filters = weight.size * groups // (x.shape[1] * down.kernel * across.kernel)
+    y = like(x, (x.shape[0], filters, down.places, across.places))
+    return run("conv2d", (y,), (x, weight, bias), (*_joined(down, across), groups))
+
+
+def _joined(down: Sweep, across: Sweep) -> tuple[int, ...]:
+    """The kernels' integers. Where each pixel is its own window, an image is one long row."""
+    if all(
+        s.kernel == s.stride == 1 and not s.padding and s.places == s.size for s in (down, across)
+    ):
+        pixels = down.size * across.size
+        down, across = Sweep(1, 1, 1, 0, 1, 1), Sweep(pixels, 1, 1, 0, 1, pixels)
+    return *down, *across
+
+
+def _phases(axis: Sweep) -> Iterator[tuple[slice, slice, Sweep]]:
+    """Pixels a stride apart meet the same taps, so their gradient is a convolution of stride 1.
+
+    Yields such pixels, their taps from the last, and the sweep over the result's gradient.
+    """
+    size, kernel, stride, padding, dilation, places = axis
+    common = math.gcd(stride, dilation)
+    step = stride // common
+    for last in range(kernel - 1, max(kernel - 1 - step, -1), -1):
+        shift, first = divmod(last * dilation - padding, stride)
+        if count := len(range(first, size, stride)):
+            sweep = Sweep(places, last // step + 1, 1, shift, dilation // common, count)
+            yield slice(first, None, stride), slice(last, None, -step), sweep
+
+
+def _by_image(g: Array, weight: Array, down: Sweep, across: Sweep, groups: int) -> Array:
+    filters, channels = weight.shape[:2]
+    turned = xt.swapaxes(weight.reshape(groups, filters // groups, *weight.shape[1:]), 1, 2)
+    parts = (
+        ((..., rows, columns), _correlate(g, turned[..., i, j], None, first, second, groups))
+        for rows, i, first in _phases(down)
+        for columns, j, second in _phases(across)
+    )
+    if down.stride == across.stride == 1:
+        return next(parts)[1]
+    by_x = _native.full((g.shape[0], groups * channels, down.size, across.size), 0, g.dtype, CPU)
+    for key, part in parts:
+        by_x[key] = part
+    return by_x
+
+
+def _conv2d_backward(
+    g: Array,
+    x: Array,
+    weight: Array,
+    down: Sweep,
+    across: Sweep,
+    groups: int,
+    wanted: Sequence[object],
+) -> Sequence[Array | None]:
+    by_bias = xt.sum(g, axis=(0, 2, 3)) if wanted[2] else None
+    if recording.get():
+        options = *list(zip(down, across, strict=True))[2:5], groups
+        found = pull_back(
+            lambda x, w: composite.conv2d(x, w, None, *options), g, wanted[:2], x, weight
+        )
+        return *found, by_bias
+    g, by_weight = xt.ascontiguousarray(g), None
+    if wanted[1]:
+        filters, channels, height, width = weight.shape
+        sums = like(x, (filters, height, channels, width))
+        run("conv2d_weight_backward", (sums,), (x, g), (*_joined(down, across), groups))
+        by_weight = xt.swapaxes(sums, 1, 2)
+    return _by_image(g, weight, down, across, groups) if wanted[0] else None, by_weight, by_bias
+
+
+_conv2d = Primitive("conv2d", _correlate)
+define(_conv2d, "x weight bias down across groups", x__weight__bias=_conv2d_backward)
+
+
+@widened
+def conv2d(
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    stride: Pair,
+    padding: Pair,
+    dilation: Pair,
+    groups: int,
+) -> Array:
+    if not (on_cpu(x) and weight.size):
+        return composite.conv2d(x, weight, bias, stride, padding, dilation, groups)
+    kernel = weight.shape[2], weight.shape[3]
+    return _conv2d(x, weight, bias, *sweeps(x, kernel, stride, padding, dilation), groups)
+
+
+def _compute_max_pool2d(x: Array, down: Sweep, across: Sweep) -> tuple[Array, Array]:
+    shape = *x.shape[:-2], down.places, across.places
+    results = like(x, shape), _native.empty(shape, xt.int32, CPU)
+    run("max_pool2d", results, (x,), (*down, *across))
+    return results
+
+
+def _max_pool2d_backward(g: Array, shape: Shape, y: Sequence[Array]) -> Array:
+    if not recording.get():
+        return run("max_pool2d_backward", (like(g, shape),), (g, y[1]))
+    pixels = shape[-2] * shape[-1]
+    sources = y[1].reshape(math.prod(shape[:-2]), -1)
+    places = xt.maximum(sources, 0) + xt.arange(0, math.prod(shape), pixels, device=CPU)[:, None]
+    zeros = _native.full(math.prod(shape), 0, g.dtype, CPU)
+    values = xt.where(y[1] < 0, 0, g).reshape(-1)
+    return xt.scatter_reduce(zeros, places.reshape(-1), values, "sum").reshape(shape)
+
+
+_max_pool2d = Primitive("max_pool2d", _compute_max_pool2d)
+define(_max_pool2d, "x down across", 1, x=_max_pool2d_backward)
+
+
+@widened
+def max_pool2d(
+    x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool
+) -> Array:
+    if on_cpu(x) and x.shape[-2] * x.shape[-1] < 2**31:  # the kernel numbers pixels in 32 bits
+        return _max_pool2d(x, *sweeps(x, kernel, stride, padding, dilation, ceil_mode))[0]
+    return composite.max_pool2d(x, kernel, stride, padding, dilation, ceil_mode)
+
+
+def _compute_average(x: Array, down: Array, across: Array) -> Array:
+    y = like(x, (*x.shape[:-2], len(down), len(across)))
+    return run("avg_pool2d", (y,), (x, down, across))
+
+
+def _compute_spread(g: Array, down: Array, across: Array, shape: Shape) -> Array:
+    return run("avg_pool2d_backward", (like(g, shape),), (g, down, across))
+
+
+# Each of these linear maps is the other's derivative.
+_average = Primitive("avg_pool2d", _compute_average)
+_spread = Primitive("avg_pool2d_backward", _compute_spread)
+define(_average, "x down across", x=lambda g, down, across, shape: _spread(g, down, across, shape))
+define(_spread, "x down across size", x=lambda g, down, across: _average(g, down, across))
+
+
+def _table(spans: Any) -> Array:
+    return xt.asarray(spans, dtype=xt.int64, device=CPU).copy()
+
+
+@lru_cache(64)
+def _average_spans(axis: Sweep, count_include_pad: bool, count: int | None) -> Array:
+    return _table(
+        [(a, b, count or n) for a, b, n in composite.average_spans(axis, count_include_pad)]
+    )
+
+
+@lru_cache(64)
+def _adaptive_spans(size: int, places: int) -> Array:
+    return _table(composite.adaptive_spans(size, places))
+
+
+@widened
+def avg_pool2d(
+    x: Array,
+    kernel: Pair,
+    stride: Pair,
+    padding: Pair,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor: int | None,
+) -> Array:
+    if not on_cpu(x):
+        return composite.avg_pool2d(
+            x, kernel, stride, padding, ceil_mode, count_include_pad, divisor
+        )
+    down, across = sweeps(x, kernel, stride, padding, (1, 1), ceil_mode)
+    return _average(
+        x,
+        _average_spans(down, count_include_pad, divisor),
+        _average_spans(across, count_include_pad, divisor and 1),
+    )
+
+
+@widened
+def adaptive_avg_pool2d(x: Array, size: Pair) -> Array:
+    if on_cpu(x) and all(size):
+        return _average(x, *map(_adaptive_spans, x.shape[-2:], size))
+    return composite.adaptive_avg_pool2d(x, size)

@@ -1,0 +1,155 @@
+"""The norms, which are all one kernel under different cuts of the array.
+
+The moments are a primitive of their own, so that the tape keeps them and not the result.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import xtensor as xt
+from xtensor._native import Array, Primitive
+from xtensor.autograd._calls import define, mark_constant
+from xtensor.autograd._mode import recording
+from xtensor.nn._fused import composite
+from xtensor.nn._fused.composite import widened
+from xtensor.nn._fused.kernels import like, on_any_device, pull_back, run
+
+_SHORT_PLANE = 8  # batch norm gathers each channel first, if it lies in shorter pieces than this
+
+
+class Cut(NamedTuple):
+    """The array as (runs, sets, length), of which each set is standardised.
+
+    Item i has the weight and bias of channel `i // plane % channels`.
+    """
+
+    runs: int
+    sets: int
+    length: int
+    channels: int
+    plane: int
+    fixed: bool = False  # the moments are given, and do not follow the array
+
+
+def _compute_moments(x: Array, cut: Cut, centred: bool) -> tuple[Array, Array | None]:
+    results = like(x, cut.sets), like(x, cut.sets) if centred else None
+    run("moments", results, (x,), cut)
+    return results
+
+
+def _compute_normalise(*args: Any) -> Array:
+    *read, cut, eps = args
+    return run("normalise", (like(read[0]),), read, cut, (eps,))
+
+
+def _composite(x: Array, variance: Array, mean: Any, weight: Any, cut: Cut, eps: float) -> Array:
+    sets = x.reshape(cut[:3])
+    if mean is not None:
+        sets = sets - (mean[:, None] if cut.fixed else xt.mean(sets, axis=(0, 2), keepdims=True))
+    spread = variance[:, None] if cut.fixed else xt.mean(sets * sets, axis=(0, 2), keepdims=True)
+    planes = (sets * xt.rsqrt(spread + eps)).reshape(-1, cut.channels, cut.plane)
+    return (planes if weight is None else planes * weight[:, None]).reshape(x.shape)
+
+
+def _backward(
+    g: Array,
+    x: Array,
+    variance: Array,
+    mean: Array | None,
+    weight: Array | None,
+    cut: Cut,
+    eps: float,
+    wanted: Sequence[object],
+) -> Sequence[Array | None]:
+    if recording.get():
+        by_bias = xt.sum(g.reshape(-1, cut.channels, cut.plane), axis=(0, 2))
+        found = pull_back(
+            lambda x, w: _composite(x, variance, mean, w, cut, eps), g, wanted[:2], x, weight
+        )
+        return *found, by_bias
+    sums = like(x, (2, cut.channels))
+    by_x = run("normalise_backward", (like(x), sums), (x, variance, mean, weight, g), cut, (eps,))
+    return by_x, sums[0], sums[1]
+
+
+_moments = Primitive("moments", _compute_moments)
+_normalise = Primitive("normalise", _compute_normalise)
+mark_constant(_moments)
+define(_normalise, "x variance mean weight bias cut eps", x__weight__bias=_backward)
+
+
+def _flat(values: Array | None) -> Array | None:
+    return values if values is None or values.ndim == 1 else values.reshape(-1)
+
+
+def _over_last_axes(
+    x: Array, n_axes: int, weight: Array | None, bias: Array | None, eps: float, centred: bool
+) -> Array:
+    length = math.prod(x.shape[x.ndim - n_axes :])
+    cut = Cut(1, x.size // length, length, length, 1)
+    x = xt.ascontiguousarray(x)
+    return _normalise(x, *_moments(x, cut, centred), _flat(weight), _flat(bias), cut, eps)
+
+
+@widened
+def layer_norm(
+    x: Array, n_axes: int, weight: Array | None, bias: Array | None, eps: float
+) -> Array:
+    if on_any_device(x):
+        return _over_last_axes(x, n_axes, weight, bias, eps, True)
+    return composite.layer_norm(x, n_axes, weight, bias, eps)
+
+
+@widened
+def rms_norm(x: Array, n_axes: int, weight: Array | None, eps: float) -> Array:
+    if on_any_device(x):
+        return _over_last_axes(x, n_axes, weight, None, eps, False)
+    return composite.rms_norm(x, n_axes, weight, eps)
+
+
+@widened
+def group_norm(
+    x: Array, groups: int, weight: Array | None, bias: Array | None, eps: float
+) -> Array:
+    if not on_any_device(x):
+        return composite.group_norm(x, groups, weight, bias, eps)
+    sets, x = x.shape[0] * groups, xt.ascontiguousarray(x)
+    cut = Cut(1, sets, x.size // sets, x.shape[1], math.prod(x.shape[2:]))
+    return _normalise(x, *_moments(x, cut, True), weight, bias, cut, eps)
+
+
+def _by_channel(
+    x: Array,
+    given: tuple[Array, Array] | None,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+) -> tuple[Array, Array, Any]:
+    runs, channels, plane = *x.shape[:2], math.prod(x.shape[2:])
+    gathered = plane < _SHORT_PLANE and runs > 1
+    if gathered:
+        x, runs, plane = xt.swapaxes(x, 0, 1), 1, runs * plane
+    x, cut = xt.ascontiguousarray(x), Cut(runs, channels, plane, channels, plane, given is not None)
+    variance, mean = given or _moments(x, cut, True)
+    y = _normalise(x, variance, mean, weight, bias, cut, eps)
+    return xt.ascontiguousarray(xt.swapaxes(y, 0, 1)) if gathered else y, variance, mean
+
+
+@widened
+def batch_norm(
+    x: Array, weight: Array | None, bias: Array | None, eps: float
+) -> tuple[Array, Array, Array]:
+    if not on_any_device(x):
+        return composite.batch_norm(x, weight, bias, eps)
+    y, variance, mean = _by_channel(x, None, weight, bias, eps)
+    return y, mean, variance
+
+
+@widened
+def batch_norm_eval(
+    x: Array, mean: Array, variance: Array, weight: Array | None, bias: Array | None, eps: float
+) -> Array:
+    if on_any_device(x) and not (mean.requires_grad or variance.requires_grad):
+        return _by_channel(x, (variance, mean), weight, bias, eps)[0]
+    return composite.batch_norm_eval(x, mean, variance, weight, bias, eps)

@@ -1,0 +1,93 @@
+"""The linear layer and attention."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import xtensor as xt
+from xtensor import _native
+from xtensor._native import Array, Primitive
+from xtensor.autograd._calls import define
+from xtensor.autograd._mode import recording
+from xtensor.nn._fused import composite
+from xtensor.nn._fused.composite import widened
+from xtensor.nn._fused.kernels import like, on_cpu, pull_back
+
+# The kernel has a lane for each query. Fewer leave most lanes idle, and have few scores anyway.
+_FEWEST_QUERIES = 4
+
+
+def _compute_linear(x: Array, weight: Array, bias: Array | None) -> Array:
+    y = x @ weight.T
+    if bias is not None:
+        y += bias
+    return y
+
+
+def _rows(x: Array) -> Array:
+    return x if x.ndim == 2 else _native.reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]), None)
+
+
+linear = Primitive("linear", _compute_linear)
+define(
+    linear,
+    "x weight bias",
+    x=lambda g, weight: g @ weight,
+    weight=lambda g, x: _rows(g).T @ _rows(x),
+    bias=lambda g: g,
+)
+
+
+def _compute_attention(
+    q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float
+) -> tuple[Array, Array]:
+    *batch, queries, _ = q.shape
+    if batch and q.strides[-2] > q.strides[-3] > 0:
+        # Heads that were split from one row can then be joined again without a copy.
+        y = xt.swapaxes(like(q, (*batch[:-1], queries, batch[-1], v.shape[-1])), -2, -3)
+    else:
+        y = like(q, (*batch, queries, v.shape[-1]))
+    results = y, like(q, (*batch, 2, queries))
+    _native.fused("attention", results, (q, k, v, mask), (is_causal,), (scale,), True)
+    return results
+
+
+def _attention_backward(
+    g: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Array | None,
+    is_causal: bool,
+    scale: float,
+    y: Sequence[Array],
+    wanted: Sequence[object],
+) -> Sequence[Any]:
+    if recording.get():
+        return pull_back(
+            lambda *qkv: composite.attention(*qkv, mask, is_causal, scale), g, wanted, q, k, v
+        )
+    results = like(q), like(k), like(v)
+    read = q, k, v, mask, *y, g
+    _native.fused("attention_backward", results, read, (is_causal,), (scale,), True)
+    return results
+
+
+_attention = Primitive("attention", _compute_attention)
+define(_attention, "q k v mask is_causal scale", 1, q__k__v=_attention_backward)
+
+
+@widened
+def attention(
+    q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float
+) -> Array:
+    suited = on_cpu(q) and k.size and v.size and q.shape[-2] >= _FEWEST_QUERIES
+    if not suited or (mask is not None and (mask.requires_grad or not mask.size)):
+        return composite.attention(q, k, v, mask, is_causal, scale)
+    batch = q.shape[:-2]
+    if mask is not None or not batch == k.shape[:-2] == v.shape[:-2]:
+        batch = xt.broadcast_shapes(*[x.shape[:-2] for x in (q, k, v, mask) if x is not None])
+        q, k, v = (xt.broadcast_to(x, batch + x.shape[-2:]) for x in (q, k, v))
+    if mask is not None:
+        mask = xt.broadcast_to(mask, (*batch, q.shape[-2], k.shape[-2]))
+    return _attention(q, k, v, mask, is_causal, scale)[0]
