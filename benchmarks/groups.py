@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks import programs as code
 from benchmarks.row import Input, Row
+from benchmarks.training import Training, cnn, mlp, transformer
 
 FLOATS = ("float32", "float64")
 
@@ -213,10 +214,22 @@ def libraries() -> Iterator[Row]:
         )
 
 
-GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
-    group.__name__: group for group in (small, kernels, matmul, programs, libraries, bandwidth)
+def training() -> Iterator[Training]:
+    sgd, adam = {"lr": 1e-3, "momentum": 0.9}, {"lr": 1e-4}
+    yield Training("tiny MLP 16-32-32, batch 32, SGD", mlp, (16, 32, 32), (32, 16), "SGD", sgd)
+    wide = (784, 1024, 1024)
+    yield Training("wide MLP 784-1024-1024, batch 256, Adam", mlp, wide, (256, 784), "Adam", adam)
+    images = (32, 3, 32, 32)
+    yield Training("CNN 32-64-128, 32 images 32x32, SGD", cnn, (3, 32, 64, 128), images, "SGD", sgd)
+    name = "transformer block 256, 8x256 tokens, AdamW"
+    yield Training(name, transformer, (256, 4), (8, 256, 256), "AdamW", adam)
+
+
+GROUPS: dict[str, Callable[[], Iterator[Row | Training]]] = {
+    group.__name__: group
+    for group in (small, kernels, matmul, programs, libraries, training, bandwidth)
 }
 DEFAULT_GROUPS = {
-    "cpu": ["small", "kernels", "matmul", "programs", "libraries"],
-    "cuda": ["kernels", "matmul", "bandwidth"],
+    "cpu": ["small", "kernels", "matmul", "programs", "libraries", "training"],
+    "cuda": ["kernels", "matmul", "training", "bandwidth"],
 }

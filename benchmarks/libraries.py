@@ -1,11 +1,15 @@
 """How each library is set up and called. One is imported only in the process that times it."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+
+from benchmarks.memory import pool_peak, resident_peak
 
 
 def _as_written(code: str, inputs: dict[str, Any], scope: dict[str, Any], jit: bool) -> str:
@@ -21,6 +25,10 @@ class Library:
     # Gives the expression to time, and adds the names that it needs to the scope.
     expression: Callable[[str, dict[str, Any], dict[str, Any], bool], str] = _as_written
     to_numpy: Callable[[Any], np.ndarray] = np.asarray
+    # Switches gradients on, and gives the modules of layers and of optimisers.
+    start_training: Callable[[], tuple[ModuleType, ModuleType]] | None = None
+    stop_training: Callable[[], object] = lambda: None
+    peak_bytes: Callable[[Callable[[], object]], int | None] = resident_peak
 
 
 def _on_gpu(
@@ -41,7 +49,18 @@ def _xtensor() -> Library:
 
     instructions = xp._native.instruction_sets()[0]
     description = f"{xp.__version__}, {instructions}, {xp.get_num_threads()} threads"
-    return Library(xp, description, lambda x: xp.asarray(x, copy=True))
+
+    def peak_bytes(work: Callable[[], object]) -> int | None:
+        xp._native.empty_cache()
+        return resident_peak(work)
+
+    return Library(
+        xp,
+        description,
+        lambda x: xp.asarray(x, copy=True),
+        start_training=lambda: (xp.nn, xp.nn.optim),
+        peak_bytes=peak_bytes,
+    )
 
 
 def _numpy() -> Library:
@@ -64,12 +83,22 @@ def _torch() -> Library:
     # torch.max also finds indices; amax is the standard's max, under the same keywords.
     xp = ModuleType("torch")
     vars(xp).update(vars(torch), max=torch.amax, min=torch.amin)
-    # Spares every call the bookkeeping of autograd. The mode lasts as long as its guard lives.
-    xp.guard = torch.inference_mode()
-    xp.guard.__enter__()
+    # Inference mode spares every call the bookkeeping of autograd.
+    mode = ExitStack()
+
+    def stop_training() -> None:
+        mode.close()
+        mode.enter_context(torch.inference_mode())
+
+    def start_training() -> tuple[ModuleType, ModuleType]:
+        mode.close()
+        return torch.nn, torch.optim
+
     instructions = torch.backends.cpu.get_cpu_capability()
     description = f"{torch.__version__}, {instructions}, {torch.get_num_threads()} threads"
-    return Library(xp, description, torch.tensor)
+    return Library(
+        xp, description, torch.tensor, start_training=start_training, stop_training=stop_training
+    )
 
 
 def _jax() -> Library:
@@ -101,7 +130,14 @@ def _xtensor_cuda() -> Library:
 
     xp.set_defaults(device="cuda")
     name = xp.cuda.properties().name
-    return _on_gpu(_xtensor(), xp.cuda.synchronize, name, lambda x: np.asarray(x.to_device("cpu")))
+
+    def pool_size() -> int:
+        stats = xp.cuda.memory_stats()
+        return stats.allocated + stats.cached
+
+    peak = partial(pool_peak, empty=xp.cuda.empty_cache, size=pool_size)
+    library = replace(_xtensor(), peak_bytes=peak)
+    return _on_gpu(library, xp.cuda.synchronize, name, lambda x: np.asarray(x.to_device("cpu")))
 
 
 def _cupy() -> Library:
@@ -116,7 +152,9 @@ def _cupy() -> Library:
 def _torch_cuda() -> Library:
     import torch
 
-    library = replace(_torch(), array=lambda x: torch.tensor(x, device="cuda"))
+    torch.backends.cudnn.allow_tf32 = False  # float32 means float32, as it does for its matmul
+    peak = partial(pool_peak, empty=torch.cuda.empty_cache, size=torch.cuda.memory_reserved)
+    library = replace(_torch(), array=lambda x: torch.tensor(x, device="cuda"), peak_bytes=peak)
     return _on_gpu(
         library, torch.cuda.synchronize, torch.cuda.get_device_name(), lambda x: x.numpy(force=True)
     )

@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.row import Row
-from benchmarks.worker import TURN_SECONDS, Bench, Worker, WorkError
+from benchmarks.training import Training
+from benchmarks.worker import TURN_SECONDS, Bench, Worker, WorkError, difference
 
 ROW_SECONDS = 1.5  # once a row's rounds have taken this long, it stops after MIN_ROUNDS
 MIN_ROUNDS = 3
@@ -22,6 +23,7 @@ class Result:
     bytes_moved: int
     rounds: dict[str, list[float]] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
+    peak_bytes: dict[str, int] = field(default_factory=dict)
 
     @property
     def seconds(self) -> dict[str, float]:
@@ -40,8 +42,10 @@ class Result:
         return self.seconds[self.fastest_peer] / self.seconds["xtensor"]
 
 
-def measure(row: Row, workers: dict[str, Worker], referee: Worker, rounds: int) -> Result:
-    result = _check(row, workers, referee)
+def measure(
+    row: Row | Training, workers: dict[str, Worker], referee: Worker, rounds: int
+) -> Result:
+    result = _check(row, workers, referee) if isinstance(row, Row) else _compare(row, workers)
     running = list(result.rounds)
     deadline = time.perf_counter() + ROW_SECONDS
     for number in range(rounds):
@@ -76,4 +80,22 @@ def _check(row: Row, workers: dict[str, Worker], referee: Worker) -> Result:
                 result.rounds[name] = [seconds] if row.jit and seconds > LONG_CALL_SECONDS else []
             if fault:
                 result.faults[name] = fault
+    return result
+
+
+def _compare(row: Training, workers: dict[str, Worker]) -> Result:
+    """NumPy cannot train, so xtensor's gradients and losses are checked against PyTorch's."""
+    result, evidence = Result(row.name, 0), {}
+    for name, worker in workers.items():
+        try:
+            found = worker.call(Bench.prepare_training, row)
+        except WorkError as error:
+            result.faults[name], found = f"raised {error}", None
+        if found:
+            result.rounds[name], (evidence[name], peak) = [], found
+            if peak is not None:
+                result.peak_bytes[name] = peak
+    for got, want in zip(evidence.get("xtensor", ()), evidence.get("torch", ()), strict=False):
+        if fault := difference(got, want, True):
+            result.faults["xtensor"] = fault
     return result

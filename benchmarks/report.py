@@ -65,6 +65,9 @@ class Table:
                     for name, s in result.seconds.items()
                 ]
                 print(f"- {result.name}, in GB/s: {', '.join(rates)}")
+            if result.peak_bytes:
+                peaks = [f"{name} {n / 2**20:.1f}" for name, n in result.peak_bytes.items()]
+                print(f"- {result.name}, peak MiB of a step: {', '.join(peaks)}")
             for library, fault in result.faults.items():
                 print(self._escape(f"- ! {result.name}: {library} {fault}"))
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from benchmarks.libraries import LIBRARIES, Library
 from benchmarks.row import Row
+from benchmarks.training import CHECKED_STEPS, Trainer, Training
 
 TURN_SECONDS = 0.02
 BATCH_SECONDS = 0.0005  # long enough that reading the clock costs nothing
@@ -99,6 +100,7 @@ class Bench:
 
     def prepare(self, row: Row, folder: Path) -> tuple[float, str | None]:
         """Make the first call. Return its time, and what is wrong with its result if anything."""
+        self.library.stop_training()
         code, scope = self._bind(row, [self.array(x, seed) for seed, x in enumerate(row.inputs)])
         self.timer, self.calls = timeit.Timer(code, globals=scope), 1
         start = time.perf_counter()
@@ -106,9 +108,20 @@ class Bench:
         seconds = time.perf_counter() - start
         expected = [np.load(path, mmap_mode="r") for path in sorted(folder.iterdir())]
         for got, want in zip(_comparable(row, result, self.library), expected, strict=True):
-            if fault := _difference(got, np.asarray(want), row.accumulates):
+            if fault := difference(got, np.asarray(want), row.accumulates):
                 return seconds, fault
         return seconds, None
+
+    def prepare_training(self, row: Training) -> tuple[list[np.ndarray], int | None] | None:
+        """If this library trains, take the first steps. Return what to compare, and their peak."""
+        if self.library.start_training is None:
+            return None
+        trainer = Trainer(row, self.library)
+        scope = {"step": trainer.step}
+        code = self.library.expression("step()", {}, scope, False)
+        self.timer, self.calls = timeit.Timer(code, globals=scope), 1
+        evidence = trainer.evidence()
+        return evidence, self.library.peak_bytes(lambda: self.timer.timeit(CHECKED_STEPS))
 
     def turn(self) -> float:
         """The median seconds per call in one round, with making and freeing the result."""
@@ -136,7 +149,7 @@ def _comparable(row: Row, result: Any, library: Library) -> tuple[np.ndarray, ..
     return row.canonical(parts, *(x.generate(seed) for seed, x in enumerate(row.inputs)))
 
 
-def _difference(got: np.ndarray, want: np.ndarray, accumulates: bool) -> str | None:
+def difference(got: np.ndarray, want: np.ndarray, accumulates: bool) -> str | None:
     """Floats may differ by 8 eps each or, where errors add up, by sqrt(eps) of the largest."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"gave {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
