@@ -182,3 +182,29 @@ def test_result_does_not_depend_on_position_or_neighbours(name, dtype):
     for length in range(1, 35):
         piece = slice(length * 31, length * 32)
         assert_identical(evaluate(name, *(x[piece] for x in operands)), expected[piece])
+
+
+@pytest.mark.parametrize("name", ["atan2", "hypot"])
+def test_functions_of_two_arguments(name, dtype):
+    x, rng = whole_range(dtype, SAMPLES[dtype]), np.random.default_rng(3)
+    near = (x * rng.uniform(-3, 3, x.size)).astype(dtype)
+    assert_accurate(name, x, np.where(rng.random(x.size) < 0.5, near, rng.permutation(x)))
+    assert_accurate(name, *(x.ravel() for x in np.meshgrid(*[special_values(dtype)] * 2)))
+
+
+def test_remainders_are_exact(dtype):
+    x = np.concatenate([whole_range(dtype, 2000), np.repeat(special_values(dtype), 99)])
+    rng = np.random.default_rng(4)
+    for y in rng.permutation(x), (x / rng.integers(-999, 999, x.size)).astype(dtype):
+        assert_identical(evaluate("remainder", x, y), x % y)
+
+
+def test_logaddexp_over_the_whole_range(dtype):
+    x = whole_range(dtype, 2000)
+    y = np.random.default_rng(5).permutation(x)
+    expected = np.logaddexp(x.astype(np.longdouble), y)
+    # The result is the larger operand plus a term that magnifies the rounding of their distance.
+    larger, distance = np.maximum(x, y), abs(x.astype(np.longdouble) - y)
+    size = abs(larger) + (1 + distance) * np.exp(-distance)
+    allowed = 2 * (np.finfo(dtype).eps * size + np.finfo(dtype).smallest_subnormal)
+    assert not np.any(abs(evaluate("logaddexp", x, y) - expected) > allowed)

@@ -327,3 +327,15 @@ def test_clip_takes_python_integers_beyond_the_dtype():
     x = np.array([-128, 0, 127], np.int8)
     assert_matches(xt.clip(make(x), -1000, 1000), x)
     assert_matches(xt.clip(make(x), -1000, 0.5), np.array([-128, 0, 0.5]))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "int32", "uint32", "int16", "uint16"])
+def test_floor_division_at_the_edge_of_what_a_float_holds(dtype):
+    rng, info = np.random.default_rng(0), np.iinfo(dtype)
+    for top in {min(info.max, 2**bits) for bits in (52, 53, 54)}:
+        divisors = rng.choice([1, -1] if info.min else [1], 600) * 2 ** rng.uniform(0, 15, 600)
+        b = divisors.astype(dtype)
+        a = np.array(
+            [(top - 1) // abs(n) * abs(n) - k % 2 for k, n in enumerate(b.tolist())], dtype
+        )
+        assert_matches(divmod(make(a), make(b)), divmod(a, b))

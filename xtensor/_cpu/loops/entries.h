@@ -7,6 +7,7 @@ namespace xt::cpu::XT_ISA {
 
 MapLoop map_loop(Op op, DType dtype);
 MapLoop vector_math_loop(Op op, DType dtype);
+MapLoop division_loop(Op op, DType dtype);  // part of vector_math_loop
 MapLoop cast_loop(DType from, DType to);
 MoveLoop move_loop(int itemsize);
 const ReduceLoops* reduce_loops(Reduction op, DType dtype);

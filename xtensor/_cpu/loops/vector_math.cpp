@@ -1,16 +1,11 @@
-// The loops of the vectorised transcendental functions.
+// The vectorised functions as loops.
 #include "_cpu/loops/vector_math.h"
 
 #include "_cpu/loops/entries.h"
+#include "_cpu/loops/vector_inverse.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
-
-void tan_loop(char* out, const char* const* in, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    store(out + 8 * i, from_libm<Op::tan>(load<double>(in[0] + 8 * i)));
-  }
-}
 
 template <class T, auto function>
 [[gnu::flatten]] void loop(char* out, const char* const* in, int64_t count) {
@@ -29,11 +24,28 @@ template <class T, auto function>
   if (count > 0) store_first(out, apply(load_first<V>(a, count), load_first<V>(b, count)), count);
 }
 
+// The magnitudes of complex numbers, whose parts are first set apart.
+template <class T>
+void magnitudes(char* out, const char* const* in, int64_t count) {
+  constexpr int64_t kRun = 256;
+  for (int64_t first = 0; first < count; first += kRun) {
+    alignas(64) char parts[2][kRun * sizeof(T)];
+    const int64_t length = count - first < kRun ? count - first : kRun;
+    constexpr int64_t kSize = sizeof(T);
+    move_loop(kSize)({parts[0], kSize, sizeof parts[0]},
+                     {const_cast<char*>(in[0]) + 2 * kSize * first, 2 * kSize, kSize}, length, 2);
+    const char* const both[] = {parts[0], parts[1]};
+    loop<T, Inverse<T>::hypot>(out + kSize * first, both, length);
+  }
+}
+
 template <class T>
 MapLoop loop_for(Op op) {
   using M = Math<T>;
-  if constexpr (kHasFma) {  // without it, precise_log is not precise
+  using I = Inverse<T>;
+  if constexpr (kHasFma) {  // without it, these are not precise
     if (op == Op::pow) return loop<T, M::pow>;
+    if (op == Op::remainder) return loop<T, I::remainder>;
   }
   // clang-format off
   switch (op) {
@@ -53,6 +65,15 @@ MapLoop loop_for(Op op) {
     case Op::acosh: return loop<T, M::acosh>;
     case Op::sin:   return loop<T, M::template trigonometric<Op::sin>>;
     case Op::cos:   return loop<T, M::template trigonometric<Op::cos>>;
+    case Op::tan:   return loop<T, I::tan>;
+    case Op::asin:  return loop<T, I::asin>;
+    case Op::acos:  return loop<T, I::acos>;
+    case Op::atan:  return loop<T, I::atan>;
+    case Op::atan2: return loop<T, I::atan2>;
+    case Op::asinh: return loop<T, I::asinh>;
+    case Op::atanh: return loop<T, I::atanh>;
+    case Op::hypot: return loop<T, I::hypot>;
+    case Op::logaddexp: return loop<T, I::logaddexp>;
     default:        return nullptr;
   }
   // clang-format on
@@ -62,8 +83,10 @@ MapLoop loop_for(Op op) {
 
 MapLoop vector_math_loop(Op op, DType dtype) {
   if (dtype == DType::float32) return loop_for<float>(op);
-  if (dtype == DType::float64) return op == Op::tan ? tan_loop : loop_for<double>(op);
-  return nullptr;
+  if (dtype == DType::float64) return loop_for<double>(op);
+  if (op == Op::abs && dtype == DType::complex64) return magnitudes<float>;
+  if (op == Op::abs && dtype == DType::complex128) return magnitudes<double>;
+  return division_loop(op, dtype);
 }
 
 }  // namespace xt::cpu::XT_ISA
