@@ -9,6 +9,7 @@ from arrays import (
     INTEGERS,
     REAL,
     Near,
+    assert_matches,
     make,
     promoted,
     sample,
@@ -193,3 +194,14 @@ def test_isin_tells_large_integers_of_either_sign_apart():
     unsigned = make(np.array([2**64 - 1, 2**53, 2**63 - 1], np.uint64))
     assert xt.isin(signed, unsigned).tolist() == [False, False, True]
     assert xt.isin(unsigned, signed).tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int8", "uint64", "bool"])
+@pytest.mark.parametrize("kind", ["tame", "wild", "ties"])
+def test_top_k_of_lines_long_enough_for_a_threshold(kind, dtype):
+    for seed, (k, length) in enumerate([(1, 128), (10, 1027), (40, 3001), (300, 5000)]):
+        values = sample((3, length), dtype, kind, seed)
+        ranks = np.unique(values, return_inverse=True)[1].reshape(values.shape)
+        for mode, keys in ("smallest", ranks), ("largest", np.where(values != values, 1, -ranks)):
+            expected = np.argsort(keys, kind="stable")[:, :k]
+            assert_matches(xt.top_k(make(values), k, mode=mode).indices, expected)

@@ -250,3 +250,14 @@ def test_a_dtype_applies_to_each_element_before_it_is_added():
 
 def test_a_long_complex_sum_is_as_accurate_as_a_real_one():
     assert_matches(xt.sum(xt.full(2048, 0.1 + 0.1j)), Near(2048 * (0.1 + 0.1j), complex, 2))
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_variances_of_an_array_that_is_taken_in_slabs():
+    x = np.arange(5000.0)[:, None, None] * np.arange(900.0).reshape(3, 300)
+    assert_matches(xt.var(make(x), axis=(2, 1)), Near(np.var(x, axis=(1, 2)), float, 16))
+
+
+def test_running_sums_of_positive_numbers_never_fall():
+    sums = xt.cumulative_sum(make(10.0 ** np.random.default_rng(0).uniform(-20, 0, 5000)))
+    assert xt.all(sums[1:] >= sums[:-1])

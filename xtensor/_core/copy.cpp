@@ -27,9 +27,13 @@ Ref full(Dims shape, PyObject* scalar, PyObject* dtype, Device* device) {
   const DType type = dtype == Py_None ? inferred_dtype(value) : to_dtype(dtype);
   const Tensor& item = value.tensor(type);
   ArrayRef x = new_array(shape, type, device);
-  const bool zeros = x->storage->block.zeroed &&
-                     std::all_of(item.data, item.data + itemsize(type), [](char c) { return !c; });
-  if (!zeros) copy_elements(device, x->tensor, item);
+  const Block& block = x->storage->block;
+  const bool zeros = std::all_of(item.data, item.data + itemsize(type), [](char c) { return !c; });
+  if (zeros && device == &host && block.nbytes <= 4096) {
+    std::memset(block.data, 0, block.nbytes);  // too little to be worth choosing a kernel
+  } else if (!zeros || !block.zeroed) {
+    copy_elements(device, x->tensor, item);
+  }
   return x;
 }
 

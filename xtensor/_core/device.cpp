@@ -22,7 +22,7 @@ Device* find_device(PyObject* value) {
 Ref default_setting(int position) {
   PyObject* settings;
   check(PyContextVar_Get(callbacks.defaults, nullptr, &settings));
-  return Ref::steal(PySequence_GetItem(Ref::steal(settings), position));
+  return Ref::borrow(PyList_GET_ITEM(Ref::steal(settings).get(), position));
 }
 
 // The CPU has no `backend` here, as its own is native.

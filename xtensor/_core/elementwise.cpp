@@ -64,10 +64,10 @@ void require_natural_exponent(const Operand& exponent, DType dtype) {
   }
 }
 
-bool is_two(const Operand& x) {
+bool equals(const Operand& x, int number) {
   if (!x.is_weak() || x.dtype() == DType::complex128) return false;
-  return PyFloat_CheckExact(x.scalar()) ? PyFloat_AS_DOUBLE(x.scalar()) == 2
-                                        : PyNumber_AsSsize_t(x.scalar(), nullptr) == 2;
+  return PyFloat_CheckExact(x.scalar()) ? PyFloat_AS_DOUBLE(x.scalar()) == number
+                                        : PyNumber_AsSsize_t(x.scalar(), nullptr) == number;
 }
 
 // A comparison with a Python integer that the array's dtype cannot hold has one answer for every
@@ -141,7 +141,8 @@ Ref apply(const Op given, Args args, Array* out) {
     }
   } else if (op == Op::pow) {
     if (is_integer(dtype)) require_natural_exponent(operands[1], dtype);
-    if (is_two(operands[1])) op = Op::square;
+    if (equals(operands[1], 2)) op = Op::square;
+    if (kind(dtype) == Kind::real && equals(operands[1], -1)) op = Op::reciprocal;
   }
 
   const DType result_type = result_dtype(op, dtype);

@@ -1,10 +1,12 @@
 // argsort, top-k and binary search, on unsigned keys that order as the items do.
 #include <bit>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "_cpu/allocator.h"
 #include "_cpu/backend.h"
+#include "_cpu/stage.h"
 #include "_cpu/walk.h"
 #include "_ops/element.h"
 #include "_ops/order.h"
@@ -76,6 +78,7 @@ struct Line {
   char* out;
   const char* in;
   int64_t out_step, in_step, wanted, length;
+  DType dtype;
 
   void write(const Record* records) const {
     parallel_ranges(wanted, 4 * kGrain, [&](int64_t begin, int64_t end) {
@@ -97,25 +100,78 @@ void sort_line(const Line& line, Order order) {
   line.write(records.data());
 }
 
-// Appends the best `wanted` items of [begin, end), unordered. Once that many are known, an item
-// costs one comparison with the worst of them.
+// An item that at least `wanted` of the `count` contiguous ones at `in` reach: when they are seen
+// as rows, the worst of the best columns' extremes. Null where that is unknown or would not pay.
+template <class T>
+const char* find_threshold(const Line& line, Order order, const char* in, int64_t count,
+                           Buffer& extremes) {
+  const int64_t columns = std::max<int64_t>(32, std::bit_ceil<uint64_t>(3 * line.wanted));
+  if (is_half(line.dtype) || line.in_step != sizeof(T) || columns > kMaxTotals ||
+      count < 4 * columns) {
+    return nullptr;
+  }
+  const Reduction op = order == Order::ascending ? Reduction::min : Reduction::max;
+  const ReduceLoops& steps = *loops->reduce(op, line.dtype);
+  alignas(64) char totals[kMaxTotals * sizeof(T)];
+  steps.start(totals, columns);
+  steps.fold_across(totals, {in, count / columns, columns, columns * line.in_step});
+  steps.finish(extremes.data, totals, columns);
+
+  using Key = ops::Bits<sizeof(T)>;
+  Key keys[kMaxTotals], chosen[kMaxTotals];
+  for (int i = 0; i < columns; ++i)
+    chosen[i] = keys[i] = key_at<T>(extremes.data + i * sizeof(T), order);
+  std::nth_element(chosen, chosen + line.wanted - 1, chosen + columns);
+  const Key key = chosen[line.wanted - 1];
+  if (key == Key(~Key{0})) return nullptr;  // NaN
+  return extremes.data + (std::find(keys, keys + columns, key) - keys) * sizeof(T);
+}
+
+// Calls `visit(i)` for each item of [begin, end) that reaches the threshold, through vector loops.
+template <class Visit>
+void for_each_candidate(const Line& line, Order order, const char* threshold, int64_t begin,
+                        int64_t end, const Visit& visit) {
+  constexpr int64_t kRun = 256;
+  const MapLoop compare =
+      loops->map(order == Order::ascending ? Op::less_equal : Op::greater_equal, line.dtype);
+  Buffer repeated;
+  loops->move(line.in_step)({repeated.data, 0, line.in_step}, {const_cast<char*>(threshold), 0, 0},
+                            1, kRun);
+  for (; begin < end; begin += kRun) {
+    alignas(64) char mask[kRun];
+    const char* const operands[] = {line.in + begin * line.in_step, repeated.data};
+    const int64_t count = std::min(kRun, end - begin);
+    compare(mask, operands, count);
+    for (const char* at = mask;
+         (at = static_cast<const char*>(std::memchr(at, 1, mask + count - at))); ++at) {
+      visit(begin + (at - mask));
+    }
+  }
+}
+
+// Appends the best `wanted` items of [begin, end) and perhaps a few more, unordered. Once enough
+// are known, a candidate costs one comparison with the worst of them.
 template <class T>
 void select_best(const Line& line, Order order, int64_t begin, int64_t end,
                  std::vector<Record>& best) {
   const int64_t wanted = line.wanted, room = 2 * wanted + 32;
-  uint64_t bar = ~uint64_t{0};
-  const auto prune = [&] {
+  std::optional<uint64_t> bar;
+  best.reserve(std::min(room, end - begin));
+  const auto consider = [&](int64_t i) {
+    const uint64_t key = key_at<T>(line.in + i * line.in_step, order);
+    if (bar && key >= *bar) return;
+    best.push_back({key, i});
+    if (std::ssize(best) < room) return;
     std::nth_element(best.begin(), best.begin() + wanted - 1, best.end());
     best.resize(wanted);
     bar = best.back().key;
   };
-  for (int64_t i = begin; i < end; ++i) {
-    const uint64_t key = key_at<T>(line.in + i * line.in_step, order);
-    if (key >= bar && i - begin >= wanted) continue;
-    best.push_back({key, i});
-    if (std::ssize(best) == room) prune();
+  Buffer extremes;
+  const char* in = line.in + begin * line.in_step;
+  if (const char* threshold = find_threshold<T>(line, order, in, end - begin, extremes)) {
+    return for_each_candidate(line, order, threshold, begin, end, consider);
   }
-  if (std::ssize(best) > wanted) prune();
+  for (int64_t i = begin; i < end; ++i) consider(i);
 }
 
 template <class T>
@@ -170,7 +226,8 @@ void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&,
     for (int64_t index = begin; index < end; ++index) {
       Pointers at = lines.origin();
       lines.seek(at, 0, index);
-      task({at[0], at[1], out.strides[last], x.strides[last], out.shape[last], x.shape[last]},
+      task({at[0], at[1], out.strides[last], x.strides[last], out.shape[last], x.shape[last],
+            x.dtype},
            order);
     }
   });

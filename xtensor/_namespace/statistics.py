@@ -10,6 +10,8 @@ from xtensor._namespace.data_types import floating_dtype, is_floating, is_half
 from xtensor._namespace.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, ops
 
+_SLAB_BYTES = 4 << 20
+
 
 def sum(
     x: ArrayLike,
@@ -100,6 +102,20 @@ def _wide_variance(
             for part in (False, True)
         )
         return real + imag
+    if x.nbytes > 8 * _SLAB_BYTES and (rows := _slab_rows(name, x, axis)):
+        slabs = [x[i : i + rows] for i in range(0, len(x), rows)]
+        return _native.concat([_two_passes(name, s, axis, correction, keepdims) for s in slabs], 0)
+    return _two_passes(name, x, axis, correction, keepdims)
+
+
+def _slab_rows(name: str, x: Array, axis: Axes | None) -> int:
+    """How many rows stay in cache from one pass to the next, or 0 if they cannot be taken apart."""
+    if x.device != "cpu" or not x.is_contiguous or 0 in distinct_axes(name, axis, x.ndim):
+        return 0
+    return _SLAB_BYTES // x.strides[0] if len(x) > 1 else 0
+
+
+def _two_passes(name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
     centre, count = _wide_mean(name, x, axis, True)
     freedom = count - float(correction)
     squares = _native.deviation(x, axis, keepdims, centre)

@@ -126,6 +126,13 @@ T smaller(T a, T b) {
   return ((a < b) | (a != a)) ? a : b;
 }
 
+// smaller(larger(a, low), high), in a form that compilers vectorise.
+template <class T>
+T clamped(T a, T low, T high) {
+  const T raised = larger(a, low);
+  return ((raised < high) | (a != a) | (low != low)) ? raised : high;
+}
+
 // A count that is negative or past the width shifts everything out.
 template <Integer T>
 T shift_left(T a, T b) {

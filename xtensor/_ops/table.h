@@ -78,6 +78,6 @@ XT_OP(logical_and,         2, logical,       same,    a & b)
 XT_OP(logical_or,          2, logical,       same,    a | b)
 XT_OP(logical_xor,         2, logical,       same,    a ^ b)
 
-XT_OP(clip,                3, any,           same,    smaller(larger(a, b), c))
+XT_OP(clip,                3, any,           same,    clamped(a, b, c))
 XT_OP(where,               3, any,           select,  a ? b : c)
 // clang-format on

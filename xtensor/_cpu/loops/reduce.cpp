@@ -65,6 +65,9 @@ typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane ce
       if (count >= 4 * N) {
         auto b = terms(N), c = terms(2 * N), d = terms(3 * N);
         for (i = 4 * N; i + 4 * N <= count; i += 4 * N) {
+          for (int at = 0; at < 4 * N * int{sizeof(typename F::Item)}; at += 64) {
+            __builtin_prefetch(data + i * sizeof(typename F::Item) + at + 2048);
+          }
           a = F::combine(a, terms(i));
           b = F::combine(b, terms(i + N));
           c = F::combine(c, terms(i + 2 * N));

@@ -19,8 +19,21 @@ void along(char* carry, char* out, const char* in, int64_t count) {
   using Item = typename F::Item;
   using Lane = typename F::Lane;
   Lane total = load<Lane>(carry);
-  for (int64_t i = 0; i < count; ++i) {
-    total = F::combine(total, F::term(Lane(load<Item>(in + i * sizeof(Item))), 0));
+  const auto term = [&](int64_t i) { return F::term(Lane(load<Item>(in + i * sizeof(Item))), 0); };
+  int64_t i = 0;
+  // Each group is summed apart, so that only one addition in it waits for the total. Unlike a scan
+  // across lanes, this keeps the totals of positive items ascending.
+  if constexpr (ops::is_same<F, Sum<Item>> && ops::Float<Item>) {
+    constexpr int kGroup = 4;
+    for (; i + kGroup <= count; i += kGroup) {
+      Lane parts[kGroup] = {term(i)};
+      for (int k = 1; k < kGroup; ++k) parts[k] = parts[k - 1] + term(i + k);
+      for (int k = 0; k < kGroup; ++k) store(out + (i + k) * sizeof(Item), Item(total + parts[k]));
+      total += parts[kGroup - 1];
+    }
+  }
+  for (; i < count; ++i) {
+    total = F::combine(total, term(i));
     store(out + i * sizeof(Item), Item(total));
   }
   store(carry, total);
