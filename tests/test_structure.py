@@ -5,6 +5,7 @@ import inspect
 import re
 import runpy
 import tomllib
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -14,12 +15,15 @@ from xtensor import _native
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "xtensor"
+REFERENCE = runpy.run_path(ROOT / "docs" / "make_reference.py")
+PUBLIC = [import_module(f"xtensor{name}") for name in REFERENCE["MODULES"]]
 MAY_USE = {
     "_ops": {"_ops", "_core"},
     "_core": {"_core", "_ops", "_native"},
     "_cpu": {"_cpu", "_core", "_ops", "_native"},
     "_cuda": {"_cuda", "_core", "_ops", "_native"},
     "_namespace": {"_namespace", "_core", "_native"},
+    "nn": {"nn", "autograd", "_namespace", "_native", "_cuda"},
     "autograd": {"autograd", "_namespace", "_native"},
 }
 USES = re.compile(
@@ -46,7 +50,7 @@ def test_kernels_see_no_python():
             assert used <= {"backend", "dims", "dtype", "error", "layout"}, path
 
 
-@pytest.mark.parametrize("module", [xt, xt.linalg, xt.fft, xt.cuda, xt.special, xt.random])
+@pytest.mark.parametrize("module", PUBLIC, ids=lambda module: module.__name__)
 def test_public_names_are_listed_typed_and_documented(module):
     assert {name for name in vars(module) if not name.startswith("_")} <= {
         *module.__all__,
@@ -91,5 +95,4 @@ def test_links_and_samples_in_the_docs(page):
 
 
 def test_the_reference_is_current():
-    script = runpy.run_path(ROOT / "docs" / "make_reference.py")
-    assert script["PAGE"].read_text() == script["reference"](), "run `make reference`"
+    assert REFERENCE["PAGE"].read_text() == REFERENCE["reference"](), "run `make reference`"
