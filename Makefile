@@ -5,50 +5,66 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/python -m pytest -q -n auto
 NATIVE := $(shell find xtensor -name '*.cpp' -o -name '*.h')
-INSTALL := PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --config-settings=build-dir=build
+# Prints the packages of an extra. Installing those by name spares pip a build for each extra.
+EXTRA := import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+  print(*project["optional-dependencies"][sys.argv[1]], sep="\n")
 
-.PHONY: build demo test test-cuda test-libraries reference conformance benchmark lint peers clean
+.PHONY: build demo examples test test-cuda test-libraries test-examples conformance \
+  sanitize benchmark figures reference lint peers clean
 
 build: .venv/built
 
-demo: .venv/extra-demo
+demo: .venv/built .venv/extra-demo
 	$(BIN)/python examples/kmeans.py
 
-# Once for each instruction set that this processor runs.
-test: .venv/extra-test
-	@sets=$$($(BIN)/python -c 'import xtensor; print(*xtensor._native.instruction_sets()[1])') && \
-	for isa in $$sets; do \
+# What the scripts in examples/ need.
+examples: .venv/built .venv/extra-examples
+
+# The kernels' tests run once for each instruction set that this processor has.
+test: .venv/built .venv/extra-test
+	$(PYTEST) $(ARGS)
+	@for isa in $$($(BIN)/python -c 'import xtensor; print(*xtensor._native.instruction_sets()[1][:-1])'); do \
 	  echo "Testing with $$isa loops"; \
-	  XTENSOR_CPU_ISA=$$isa $(PYTEST) $(ARGS) || exit 1; \
+	  XTENSOR_CPU_ISA=$$isa $(PYTEST) $(addprefix --ignore=tests/,autograd nn robustness) $(ARGS) || exit 1; \
 	done
 
 # On the GPU if there is one, and else on the host simulator.
-test-cuda: .venv/extra-test .venv/extra-$(if $(shell nvidia-smi -L 2>/dev/null),cuda,nvrtc)
+test-cuda: .venv/built .venv/extra-test .venv/extra-$(if $(shell nvidia-smi -L 2>/dev/null),cuda,nvrtc)
 	$(PYTEST) --device cuda $(ARGS)
 
-test-libraries: .venv/extra-test .venv/extra-libraries
+test-libraries: .venv/built .venv/extra-test .venv/extra-libraries
 	$(PYTEST) tests/libraries
 	$(BIN)/python -m conformance.scipy_suite
 	$(BIN)/python -m conformance.sklearn_suite
 
+# This downloads two pretrained models.
+test-examples: examples peers .venv/extra-test
+	$(BIN)/python -m pytest -q tests/examples
+
+conformance: .venv/built .venv/extra-conformance
+	$(BIN)/python -m conformance.array_api $(ARGS)
+
+sanitize: .venv/built .venv/extra-test
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/sanitize $(ARGS)
+
+benchmark: .venv/built peers .venv/extra-benchmark
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# The tables and the chart of docs/performance.md and the README.
+figures: .venv/built peers .venv/extra-benchmark
+	$(BIN)/python -m benchmarks.publish $(ARGS)
+
 reference: .venv/built
 	$(BIN)/python docs/make_reference.py
 
-conformance: .venv/extra-conformance
-	$(BIN)/python -m conformance.array_api $(ARGS)
-
-benchmark: peers
-	$(BIN)/python -m benchmarks $(ARGS)
-
-# PyTorch and JAX, for the benchmark and for the tests that exchange arrays with them.
+# PyTorch and JAX, for the benchmark and for the tests that compare or exchange with them.
 peers: .venv/extra-peers
 
-lint: .venv/extra-lint
+lint: .venv/built .venv/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	@$(BIN)/clang-format --dry-run --Werror $(NATIVE) xtensor/_cuda/kernels/* \
-	  tests/simulator/*.h tests/simulator/*.cpp
+	@$(BIN)/clang-format --dry-run --Werror $(shell find xtensor tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
 clean:
 	rm -rf .venv build
@@ -60,10 +76,11 @@ clean:
 
 .venv/built: pyproject.toml CMakeLists.txt $(NATIVE) | .venv/tools
 	@echo "Compiling xtensor; the first time takes a few minutes."
-	@$(INSTALL) --editable .
+	@PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --config-settings=build-dir=build --editable .
 	@touch $@
 
-.venv/extra-%: pyproject.toml | .venv/built
+.venv/extra-%: pyproject.toml | .venv/tools
 	@echo "Installing the '$*' extra."
-	@$(INSTALL) --editable '.[$*]'
+	@$(BIN)/python -c '$(EXTRA)' $* > $@.txt
+	@$(PIP) -r $@.txt
 	@touch $@

@@ -1,14 +1,20 @@
-"""Writes reference.md from the docstrings: `make reference`. A test fails while it is stale."""
+"""`make reference`: writes reference.md from the docstrings, and adds new names to the snapshot.
+
+Tests fail while the page is stale, or if a line of the snapshot no longer holds.
+"""
 
 import inspect
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-MODULES = ["", ".linalg", ".fft", ".special", ".random", ".cuda", ".lib.stride_tricks", ".autograd"]
-MODULES += [".nn", ".nn.functional", ".nn.optim"]
+_PARTS = ["linalg", "fft", "special", "random", "cuda", "lib.stride_tricks", "autograd"]
+_PARTS += ["nn", "nn.functional", "nn.optim"]
+MODULES = [import_module("xtensor"), *(import_module(f"xtensor.{part}") for part in _PARTS)]
 PAGE = Path(__file__).with_name("reference.md")
+SNAPSHOT = PAGE.parent.parent / "tests" / "fixtures" / "public-names.txt"
 
 
 def _signature(value: Any) -> str:
@@ -21,36 +27,52 @@ def _signature(value: Any) -> str:
     return str(inspect.Signature([p.replace(annotation=empty) for p in listed if p.name != "self"]))
 
 
-def _entry(name: str, value: Any, indent: str = "") -> str:
-    text = " ".join((inspect.getdoc(value) or "").split())
-    shown = "" if isinstance(value, property) else _signature(value)
-    return f"{indent}- **`{name}`**{f'`{shown}`' if shown else ''}{text and ' — '}{text}"
-
-
-def _section(name: str) -> Iterator[str]:
-    module = import_module(name)
-    yield f"\n## `{name}`\n"
-    values = {key: getattr(module, key) for key in module.__all__}
-    if constants := [k for k, v in values.items() if not callable(v) and not inspect.ismodule(v)]:
-        yield f"Values: {', '.join(f'`{key}`' for key in constants)}.\n"
-    for key, value in values.items():
-        if not callable(value):
+def _public(module: ModuleType) -> Iterator[tuple[str, Any]]:
+    """Each name, and after a class its members as "Class.member"."""
+    for name in module.__all__:
+        value = getattr(module, name)
+        if not inspect.ismodule(value):
+            yield name, value
+        if not inspect.isclass(value):
             continue
-        yield _entry(key, value)
-        if inspect.isclass(value) and value.__module__.startswith("xtensor"):
-            for member, item in sorted(vars(value).items()):
-                documented = inspect.isroutine(item) or inspect.isdatadescriptor(item)
-                if documented and item.__doc__ and not member.startswith("_"):
-                    yield _entry(member, item, "  ")
+        # Members that come from a private base belong to this class as far as users can tell.
+        bases = [b for b in value.__mro__ if b is value or b.__name__.startswith("_")]
+        members = {
+            k: v for b in bases[::-1] if "xtensor" in b.__module__ for k, v in vars(b).items()
+        }
+        for member, item in sorted(members.items()):
+            described = inspect.isroutine(item) or inspect.isdatadescriptor(item)
+            if described and not member.startswith("_"):
+                yield f"{name}.{member}", item
+
+
+def _section(module: ModuleType) -> Iterator[str]:
+    yield f"\n## `{module.__name__}`\n"
+    listed = dict(_public(module))
+    if values := [name for name, value in listed.items() if not (callable(value) or "." in name)]:
+        yield f"Values: {', '.join(f'`{name}`' for name in values)}.\n"
+    for name, value in listed.items():
+        if name not in values:
+            text, shown = " ".join((value.__doc__ or "").split()), _signature(value)
+            owner, _, member = name.rpartition(".")
+            yield f"{owner and '  '}- **`{member}`**{shown and f'`{shown}`'}{text and ' — '}{text}"
 
 
 def reference() -> str:
     head = (
         "# Reference\n\nEvery public name. `make reference` writes this page from the docstrings."
     )
-    lines = [line for name in MODULES for line in _section(f"xtensor{name}")]
-    return "\n".join([head, *lines]) + "\n"
+    return "\n".join([head, *(line for module in MODULES for line in _section(module))]) + "\n"
+
+
+def signatures() -> set[str]:
+    return {
+        f"{m.__name__}.{name}{_signature(value)}" for m in MODULES for name, value in _public(m)
+    }
 
 
 if __name__ == "__main__":
     PAGE.write_text(reference())
+    SNAPSHOT.write_text(
+        "\n".join(sorted({*SNAPSHOT.read_text().splitlines(), *signatures()})) + "\n"
+    )

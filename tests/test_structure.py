@@ -5,7 +5,6 @@ import inspect
 import re
 import runpy
 import tomllib
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,6 @@ from xtensor import _native
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "xtensor"
 REFERENCE = runpy.run_path(ROOT / "docs" / "make_reference.py")
-PUBLIC = [import_module(f"xtensor{name}") for name in REFERENCE["MODULES"]]
 MAY_USE = {
     "_ops": {"_ops", "_core"},
     "_core": {"_core", "_ops", "_native"},
@@ -50,7 +48,7 @@ def test_kernels_see_no_python():
             assert used <= {"backend", "dims", "dtype", "error", "layout"}, path
 
 
-@pytest.mark.parametrize("module", PUBLIC, ids=lambda module: module.__name__)
+@pytest.mark.parametrize("module", REFERENCE["MODULES"], ids=lambda module: module.__name__)
 def test_public_names_are_listed_typed_and_documented(module):
     assert {name for name in vars(module) if not name.startswith("_")} <= {
         *module.__all__,
@@ -96,3 +94,12 @@ def test_links_and_samples_in_the_docs(page):
 
 def test_the_reference_is_current():
     assert REFERENCE["PAGE"].read_text() == REFERENCE["reference"](), "run `make reference`"
+
+
+def test_public_names_and_signatures_are_those_of_the_snapshot():
+    recorded, present = (
+        set(REFERENCE["SNAPSHOT"].read_text().splitlines()),
+        REFERENCE["signatures"](),
+    )
+    assert not recorded - present, "released programs may rely on these; see CONTRIBUTING.md"
+    assert not present - recorded, "if these are meant to be public for good, run `make reference`"
