@@ -35,7 +35,8 @@ endfunction()
 
 # Oldest first: of a standard-library function that several sets emit, the linker keeps the first.
 add_instruction_set(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+option(XTENSOR_BASELINE_ONLY "Leave out AVX2 and AVX-512, for a quick build" OFF)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT XTENSOR_BASELINE_ONLY)
   set(avx2_flags -mavx2 -mfma -mbmi2 -mf16c)
   add_instruction_set(avx2 ${avx2_flags})
   add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl
