@@ -92,6 +92,7 @@ EDGES = [
     *[("gelu", Of(n), tanh) for n in (15, 33) for tanh in (False, True)],
     *[(name, Of(3, n), -1) for name in ("softmax", "log_softmax") for n in (1, 16, 17, 1030)],
     ("softmax", Of(4, 3, 5), 0),
+    ("softmax", Of(4, 3, 16), -2),
     *[("cross_entropy", Of(7, n), _targets(7, n), None, -100, 0.1) for n in (1, 16, 1030)],
     *[("layer_norm", Of(3, n), 1, Of(n), None, 1e-3) for n in (1, 16, 1030)],
     ("rms_norm", Of(2, 3, 17), 2, None, 1e-3),
@@ -113,6 +114,10 @@ EDGES = [
     _conv(3, 6, 9, 12, 3, stride=2, padding=1, groups=6),
     _conv(1, 1, (2, 1100), 16, (1, 3)),
     _conv(1, 2, 4, 140, 4),
+    _conv(1, 80, 20, 140, (1, 3), groups=2),
+    *[_conv(1, 2, (1, n), 17, 1) for n in (40, 48, 80)],
+    _conv(1, 2, 4, 3, 2, stride=2**31 - 1),
+    _conv(1, 2, 4, 3, 2, stride=2**63 - 1),
     *[
         ("max_pool2d", Of(2, 3, 7, n), kernel, stride, (1, 1), (1, 1), ceil)
         for n, kernel, stride, ceil in [(40, (3, 3), (2, 2), False), (9, (2, 3), (3, 1), True)]
@@ -121,6 +126,7 @@ EDGES = [
     ("avg_pool2d", Of(1, 2, 6, 37), (3, 3), (2, 2), (1, 1), True, True, None),
     ("avg_pool2d", Of(1, 2, 7, 7), (2, 2), (3, 3), (0, 0), False, True, -3),
     ("adaptive_avg_pool2d", Of(2, 3, 7, 17), (1, 1)),
+    ("adaptive_avg_pool2d", Of(2, 3, 7, 17), (1, 2)),
     _attention((), 64, 96, 16, 70),
     _attention((1,), 65, 97, 1, 1, causal=True),
     _attention((2, 2), 33, 100, 5, 3, _mask(2, 1, 1, 100)),

@@ -1,4 +1,6 @@
 // Convolution, and the gradient of its weight. That of its input is more convolutions.
+#include <array>
+
 #include "_cpu/fused/band.h"
 #include "_cpu/matmul.h"
 
@@ -57,12 +59,14 @@ struct Convolution {
   }
 
   static void multiply(const Block& b, int64_t filters, int64_t places) {
-    int64_t place = 0, left = ceil_div(places, kLanes<T>);
-    for (; left >= kVectors; left -= kVectors, place += kVectors * kLanes<T>) {
-      panel<kVectors>(b, filters, place);
+    // Narrow panels load more for each product, so five vectors go as three and two.
+    for (int64_t place = 0, left = ceil_div(places, kLanes<T>); left;) {
+      const int vectors = std::min<int64_t>(left == 5 ? 3 : left, kVectors);
+      constexpr std::array kPanels{panel<1>, panel<2>, panel<std::min(3, kVectors)>,
+                                   panel<kVectors>};
+      kPanels[vectors - 1](b, filters, place);
+      left -= vectors, place += vectors * kLanes<T>;
     }
-    if (left >= 2) panel<2>(b, filters, place);
-    if (left % 2) panel<1>(b, filters, place + (left - 1) * kLanes<T>);
   }
 
   // x is (images, groups * channels, pixels), and y is (images, groups * filters, places).
@@ -86,7 +90,7 @@ struct Convolution {
   // y <- x, weight, bias
   static void forward(const FusedCall& call) {
     const bool narrow = call.written[0]->shape[1] < 16 * call.integers[12];
-    const Sizes s(call, *call.read[0], *call.written[0], narrow ? 4096 : 1024);
+    const Sizes s(call, *call.read[0], *call.written[0], narrow ? 4096 : 2048);
     T* y = output<T>(call, 0, s.images * s.y_step);
     const T* x = input<T>(call, 0, s.images * s.x_step);
     const T* weight = input<T>(call, 1, s.groups * s.filters * s.depth);

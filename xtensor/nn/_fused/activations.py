@@ -1,5 +1,6 @@
 """The activations, softmax and cross-entropy."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from xtensor.autograd._mode import recording
 from xtensor.nn._fused import composite
 from xtensor.nn._fused.composite import widened
 from xtensor.nn._fused.kernels import like, on_any_device, on_cpu, pull_back, run
+
+_LONG_RUN = 16
 
 
 def _by_result(name: str, derivative: Callable[[Array, Array], Array]) -> "Primitive[Array]":
@@ -59,22 +62,27 @@ def silu(x: Array) -> Array:
     return _silu(x) if on_cpu(x) else composite.silu(x)
 
 
-def _along(primitive: "Primitive[Array]", x: Array, axis: int) -> Array:
-    if axis in (-1, x.ndim - 1):
-        return primitive(x)
-    return xt.swapaxes(primitive(xt.swapaxes(x, axis, -1)), axis, -1)
+def _along(
+    axis: int, x: Array, primitive: "Primitive[Array]", equivalent: Callable[[Array, int], Array]
+) -> Array:
+    if x.ndim and on_any_device(x):
+        axis %= x.ndim
+        if axis == x.ndim - 1:
+            return primitive(x)
+        # Over long runs of later axes, the composite's passes cost less than two transposes.
+        if math.prod(x.shape[axis + 1 :]) < _LONG_RUN:
+            return xt.swapaxes(primitive(xt.swapaxes(x, axis, -1)), axis, -1)
+    return equivalent(x, axis)
 
 
 @widened
 def softmax(x: Array, axis: int) -> Array:
-    return _along(_softmax, x, axis) if x.ndim and on_any_device(x) else composite.softmax(x, axis)
+    return _along(axis, x, _softmax, composite.softmax)
 
 
 @widened
 def log_softmax(x: Array, axis: int) -> Array:
-    if x.ndim and on_any_device(x):
-        return _along(_log_softmax, x, axis)
-    return composite.log_softmax(x, axis)
+    return _along(axis, x, _log_softmax, composite.log_softmax)
 
 
 def _compute_cross_entropy(

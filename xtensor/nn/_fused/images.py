@@ -18,6 +18,12 @@ from xtensor.nn._fused.kernels import CPU, like, on_cpu, pull_back, run
 Shape = tuple[int, ...]
 
 
+def _suited(x: Array, axes: list[Sweep]) -> bool:
+    """Whether the kernels take these windows. The limit keeps their products within 64 bits."""
+    down, across = axes
+    return on_cpu(x) and max(down.kernel * across.kernel, *down[2:5], *across[2:5]) < 2**31
+
+
 def _correlate(
     x: Array, weight: Array, bias: Array | None, down: Sweep, across: Sweep, groups: int
 ) -> Array:
@@ -78,7 +84,7 @@ def _conv2d_backward(
 ) -> Sequence[Array | None]:
     by_bias = xt.sum(g, axis=(0, 2, 3)) if wanted[2] else None
     if recording.get():
-        options = *list(zip(down, across, strict=True))[2:5], groups
+        options: Any = (*list(zip(down, across, strict=True))[2:5], groups)
         found = pull_back(
             lambda x, w: composite.conv2d(x, w, None, *options), g, wanted[:2], x, weight
         )
@@ -106,10 +112,10 @@ def conv2d(
     dilation: Pair,
     groups: int,
 ) -> Array:
-    if not (on_cpu(x) and weight.size):
-        return composite.conv2d(x, weight, bias, stride, padding, dilation, groups)
-    kernel = weight.shape[2], weight.shape[3]
-    return _conv2d(x, weight, bias, *sweeps(x, kernel, stride, padding, dilation), groups)
+    axes = sweeps(x, (weight.shape[2], weight.shape[3]), stride, padding, dilation)
+    if weight.size and _suited(x, axes):
+        return _conv2d(x, weight, bias, *axes, groups)
+    return composite.conv2d(x, weight, bias, stride, padding, dilation, groups)
 
 
 def _compute_max_pool2d(x: Array, down: Sweep, across: Sweep) -> tuple[Array, Array]:
@@ -138,8 +144,9 @@ define(_max_pool2d, "x down across", 1, x=_max_pool2d_backward)
 def max_pool2d(
     x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool
 ) -> Array:
-    if on_cpu(x) and x.shape[-2] * x.shape[-1] < 2**31:  # the kernel numbers pixels in 32 bits
-        return _max_pool2d(x, *sweeps(x, kernel, stride, padding, dilation, ceil_mode))[0]
+    axes = sweeps(x, kernel, stride, padding, dilation, ceil_mode)
+    if _suited(x, axes) and x.shape[-2] * x.shape[-1] < 2**31:  # pixels are numbered in 32 bits
+        return _max_pool2d(x, *axes)[0]
     return composite.max_pool2d(x, kernel, stride, padding, dilation, ceil_mode)
 
 
@@ -199,6 +206,8 @@ def avg_pool2d(
 
 @widened
 def adaptive_avg_pool2d(x: Array, size: Pair) -> Array:
+    if size == (1, 1):
+        return xt.mean(x, axis=(-2, -1), keepdims=True)
     if on_cpu(x) and all(size):
         return _average(x, *map(_adaptive_spans, x.shape[-2:], size))
     return composite.adaptive_avg_pool2d(x, size)

@@ -64,9 +64,8 @@ def _attention_backward(
     wanted: Sequence[object],
 ) -> Sequence[Any]:
     if recording.get():
-        return pull_back(
-            lambda *qkv: composite.attention(*qkv, mask, is_causal, scale), g, wanted, q, k, v
-        )
+        options = mask, is_causal, scale
+        return pull_back(lambda q, k, v: composite.attention(q, k, v, *options), g, wanted, q, k, v)
     results = like(q), like(k), like(v)
     read = q, k, v, mask, *y, g
     _native.fused("attention_backward", results, read, (is_causal,), (scale,), True)
