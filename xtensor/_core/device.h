@@ -26,8 +26,27 @@ DType default_float();
 Backend* make_python_backend(PyObject* methods);
 
 // Lets other threads run during a kernel that is long enough to be worth it.
-struct KernelScope : GilRelease {
-  KernelScope(const Device* device, int64_t work) : GilRelease(work >= 16384 && device == &host) {}
+class KernelScope {
+ public:
+  KernelScope(const Device* device, int64_t work) {
+    if (work < 16384 || device != &host || waiting_) return;
+    ++running_;
+    state_ = PyEval_SaveThread();
+  }
+  KernelScope(const KernelScope&) = delete;
+  ~KernelScope() {
+    if (!state_) return;
+    restore_thread(state_);
+    --running_;
+  }
+
+  // Returns once no kernel is running. None can start until the caller lets go of the GIL.
+  static void wait_for_all();
+
+ private:
+  static inline int running_ = 0, waiting_ = 0;  // counted under the GIL
+  static const int fork_handler_;
+  PyThreadState* state_ = nullptr;
 };
 
 }  // namespace xt

@@ -36,6 +36,7 @@ Ref make_root(ArrayRef x) {
 // For arrays whose identity others hold. Earlier views of each stay on their old storage.
 Ref swap_contents(ArrayRef x, ArrayRef y) {
   if (x->base || y->base) fail(ErrorType::value, "only roots can swap their contents");
+  KernelScope::wait_for_all();  // a kernel on another thread may be reading either
   std::swap(x->storage, y->storage);
   std::swap(x->tensor, y->tensor);
   std::swap(x->readonly, y->readonly);

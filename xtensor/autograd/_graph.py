@@ -5,6 +5,7 @@ A node stands for one value. The slot of a tracked root holds the node of its pr
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Collection, Iterable
 from heapq import heappop, heappush
@@ -29,6 +30,11 @@ RECORDERS = _Recorders()
 # A node is made after its parents, so falling numbers are an order in which to go backward.
 numbers = count()
 _accumulating = threading.Lock()
+os.register_at_fork(
+    before=_accumulating.acquire,
+    after_in_parent=_accumulating.release,
+    after_in_child=_accumulating.release,
+)
 
 
 class Node:
