@@ -12,6 +12,10 @@
 
 #include "_core/error.h"
 
+#ifdef XT_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace xt::cpu {
 namespace {
 
@@ -33,6 +37,17 @@ SizeClass classify(int64_t nbytes) {
   return {static_cast<int>(8 * (shift - 6) + steps), (steps + 1) << shift};
 }
 
+// Tells AddressSanitizer, which cannot see into the cache, how much of a block may be touched.
+// Large blocks are left alone, as the marks would take an eighth of their size again.
+char* in_use(char* block, [[maybe_unused]] int64_t nbytes, [[maybe_unused]] int64_t capacity) {
+#ifdef XT_ADDRESS_SANITIZER
+  if (capacity > 32 * kHugePage) return block;
+  ASAN_UNPOISON_MEMORY_REGION(block, nbytes);
+  ASAN_POISON_MEMORY_REGION(block + nbytes, capacity - nbytes);
+#endif
+  return block;
+}
+
 char* system_allocate(int64_t nbytes) {
   if (nbytes < kHugePage) return static_cast<char*>(std::aligned_alloc(kAlignment, nbytes));
   void* mapped =
@@ -49,6 +64,7 @@ char* system_allocate(int64_t nbytes) {
 }
 
 void system_release(char* block, int64_t nbytes) {
+  in_use(block, nbytes, nbytes);
   if (nbytes < kHugePage) return std::free(block);
   munmap(block, nbytes);
 }
@@ -84,7 +100,7 @@ const int64_t limit =
     pthread_atfork([] { lock.lock(); }, [] { lock.unlock(); }, [] { lock.unlock(); });
 
 char* pop(FreeList& list) {
-  char* block = list.head;
+  char* block = in_use(list.head, sizeof(char*), list.block_bytes);
   list.head = *reinterpret_cast<char**>(block);
   cached -= list.block_bytes;
   return block;
@@ -107,11 +123,13 @@ char* allocate(int64_t nbytes, bool* zeroed) {
   if (nbytes <= kLargestBlock) {
     const SizeClass size = classify(nbytes);
     if (zeroed) *zeroed = false;
-    if (std::lock_guard guard(lock); lists[size.index].head) return pop(lists[size.index]);
+    if (std::lock_guard guard(lock); lists[size.index].head) {
+      return in_use(pop(lists[size.index]), nbytes, size.nbytes);
+    }
     if (zeroed) *zeroed = size.nbytes >= kHugePage;
-    if (char* block = system_allocate(size.nbytes)) return block;
+    if (char* block = system_allocate(size.nbytes)) return in_use(block, nbytes, size.nbytes);
     empty_cache();
-    if (char* block = system_allocate(size.nbytes)) return block;
+    if (char* block = system_allocate(size.nbytes)) return in_use(block, nbytes, size.nbytes);
   }
   fail(ErrorType::memory, "cannot allocate ", nbytes, " bytes on device cpu");
 }
@@ -122,7 +140,8 @@ void release(char* block, int64_t nbytes) {
   std::lock_guard guard(lock);
   shrink_to(limit - size.nbytes);
   FreeList& list = lists[size.index];
-  *reinterpret_cast<char**>(block) = list.head;
+  *reinterpret_cast<char**>(in_use(block, sizeof(char*), size.nbytes)) = list.head;
+  in_use(block, 0, size.nbytes);
   list = {block, size.nbytes, ++ticks};
   cached += size.nbytes;
 }
