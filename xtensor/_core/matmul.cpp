@@ -29,7 +29,9 @@ Ref matmul(ArrayRef x1, ArrayRef x2) {
   if (!broadcast_into(batch, stack(right))) mismatch("the stacks cannot be broadcast together");
 
   const DType dtype = promote(x1->tensor.dtype, x2->tensor.dtype);
-  const bool native = x1->backend().has_matmul(dtype);
+  // With an empty operand no kernel runs, where a library would still visit every matrix.
+  const bool native =
+      x1->backend().has_matmul(dtype) || x1->tensor.size() == 0 || x2->tensor.size() == 0;
   const DType working = !native && is_half(dtype) ? DType::float32 : dtype;
   x1 = cast_if_needed(x1, working);
   x2 = cast_if_needed(x2, working);

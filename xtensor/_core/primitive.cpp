@@ -2,6 +2,9 @@
 
 #include <structmember.h>
 
+#include <optional>
+#include <unordered_set>
+
 namespace xt {
 
 Primitives primitives;
@@ -12,17 +15,31 @@ PyTypeObject* primitive_type;
 
 Primitive* as_primitive(PyObject* self) { return reinterpret_cast<Primitive*>(self); }
 
-// The first hook among the arguments, however deep in lists and tuples its array lies.
-PyObject* find_hook(Args args, int depth = 0) {
+using Visited = std::optional<std::unordered_set<PyObject*>>;
+
+// Lists that hold each other, or themselves, would be searched once for each way to reach them. So
+// below the depths that ordinary calls have, one with several owners is searched only once.
+PyObject* find_hook(Args args, int depth, Visited& visited) {
   for (PyObject* arg : args) {
     const Array* x = if_array(arg);
     PyObject* hook = x ? hook_of(x) : nullptr;
     if ((PyTuple_Check(arg) || PyList_Check(arg)) && depth <= kMaxDims) {
-      hook = find_hook(Args(PySequence_Fast_ITEMS(arg), PySequence_Fast_GET_SIZE(arg)), depth + 1);
+      if (depth > 0 && Py_REFCNT(arg) > 1) {
+        if (!visited) visited.emplace();
+        if (!visited->insert(arg).second) continue;
+      }
+      const Args items(PySequence_Fast_ITEMS(arg), PySequence_Fast_GET_SIZE(arg));
+      hook = find_hook(items, depth + 1, visited);
     }
     if (hook) return hook;
   }
   return nullptr;
+}
+
+// The first hook among the arguments, however deep in lists and tuples its array lies.
+PyObject* find_hook(Args args) {
+  Visited visited;
+  return find_hook(args, 0, visited);
 }
 
 // The arguments with each hooked operand replaced by `change(array)`. An operand is an argument or

@@ -11,6 +11,7 @@ from xtensor import _native
 from xtensor._namespace.arguments import along, one_axis, require_choice, require_untracked
 from xtensor._namespace.conversion import as_array
 from xtensor._namespace.creation import arange
+from xtensor._namespace.limits import ARRAY_BYTES, first_leaf, require_room
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 
@@ -31,6 +32,7 @@ def _split(name: str, x: Array, cuts: Any, axis: int) -> tuple[Array, ...]:
     if hasattr(cuts, "tolist"):
         cuts = cuts.tolist()
     if isinstance(cuts, Sequence):
+        require_room(name, len(cuts), ARRAY_BYTES)
         edges = [0, *map(index, cuts), x.shape[axis]]
     else:
         if index(cuts) < 1:
@@ -38,6 +40,7 @@ def _split(name: str, x: Array, cuts: Any, axis: int) -> tuple[Array, ...]:
         size, longer = divmod(x.shape[axis], cuts)
         if longer and name == "split":
             raise ValueError(f"split: {x.shape[axis]} elements make no {cuts} equal sections")
+        require_room(name, index(cuts), ARRAY_BYTES)
         edges = (np.arange(cuts + 1) * size + np.arange(cuts + 1).clip(0, longer)).tolist()
     return tuple(_native.index(x, along(axis, slice(*bounds))) for bounds in pairwise(edges))
 
@@ -55,7 +58,7 @@ def array_split(
 
 
 def _at_least(ndim: int, arrays: Sequence[ArrayLike]) -> tuple[Array, ...]:
-    return tuple(x[(None,) * (ndim - x.ndim) + (...,)] for x in map(as_array, arrays))
+    return tuple(x[(None,) * (ndim - x.ndim) + (...,)] for x in map(as_array, tuple(arrays)))
 
 
 def hstack(arrays: Sequence[ArrayLike], /) -> Array:
@@ -72,6 +75,9 @@ def vstack(arrays: Sequence[ArrayLike], /) -> Array:
 def _pairs(argument: str, given: Any, ndim: int) -> list[list[Any]]:
     """A (before, after) pair for each axis."""
     require_untracked("pad", given)
+    first, depth = first_leaf("pad", given)
+    if depth + getattr(first, "ndim", 0) > 2:
+        raise ValueError(f"pad: {argument} has more than 2 dimensions")
     values = np.array(given.tolist() if isinstance(given, Array) else given, object)
     try:
         pairs: list[list[Any]] = np.broadcast_to(values, (ndim or 1, 2))[:ndim].tolist()

@@ -1,7 +1,6 @@
 """Arrays from other objects: `asarray` and `from_dlpack`."""
 
 import math
-from collections.abc import Callable
 from numbers import Number
 from typing import Any
 
@@ -10,26 +9,17 @@ import numpy as np
 from xtensor import _native
 from xtensor._core.device import Device, device_holding, dlpack_device
 from xtensor._namespace.constants import complex128, float64, uint8
+from xtensor._namespace.limits import NESTING, first_leaf, with_room
 from xtensor._namespace.settings import default_float, resolve_device
 from xtensor._namespace.types import DeviceLike, DType, DTypeLike
 from xtensor._native import Array
 
 _PYTHON_SCALARS = (bool, int, float, complex)
-_NESTING = (list, tuple)
-_HELD_BY_VALUE = (list, tuple, range, np.generic)
+_HELD_BY_VALUE = (*NESTING, np.generic)
 
 
 class CopyNeededError(BufferError, ValueError):
     """`copy=False` cannot be honoured. The standard names both of these types for it."""
-
-
-def with_room(function: Callable[..., Any], *args: object, **options: object) -> Any:
-    """Call a function that allocates outside xtensor. If memory runs out, ours is given back."""
-    try:
-        return function(*args, **options)
-    except MemoryError:
-        _native.empty_cache()
-        return function(*args, **options)
 
 
 def asarray(
@@ -92,13 +82,9 @@ def convert(
 def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
     if type(obj) in _PYTHON_SCALARS:
         return _native.full((), obj, dtype, device)
-    first = obj
-    for _ in range(_native.MAX_DIMS):
-        if not (isinstance(first, _NESTING) and first):
-            break
-        first = first[0]
+    first, depth = first_leaf("asarray", obj)
     if isinstance(first, Array):
-        return _from_arrays(obj, dtype, device or first.device)
+        return _from_arrays(obj, depth + first.ndim, dtype, device or first.device)
     _refuse_mask(first)
     values = with_room(np.array, obj)
     # Item by item, NumPy checks the range of integers and takes numbers of any class.
@@ -113,8 +99,13 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
     return convert(x, dtype, resolve_device(device), None)
 
 
-def _from_arrays(items: Any, dtype: DType | None, device: DeviceLike) -> Array:
+def _from_arrays(items: Any, ndim: int, dtype: DType | None, device: DeviceLike) -> Array:
     """Stack without leaving xtensor, so that devices and hooks are kept."""
+    for item in items:
+        if isinstance(item, NESTING):
+            first, depth = first_leaf("asarray", item)
+            if depth + getattr(first, "ndim", 0) >= ndim:
+                raise ValueError("asarray: items have unequal shapes, or a list contains itself")
     parts = [asarray(item, dtype=dtype, device=device) for item in items]
     for part in parts:
         if part.shape != parts[0].shape:

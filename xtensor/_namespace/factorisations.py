@@ -1,5 +1,6 @@
 """The part of `linalg` that LAPACK computes. Half types give float32, and integers float64."""
 
+import math
 from typing import Literal, NamedTuple
 
 from numpy.linalg import LinAlgError
@@ -52,9 +53,16 @@ def require_stack(name: str, x: Array, *, square: bool) -> None:
         raise LinAlgError(f"{name}: needs {needed}, but the shape is {x.shape}")
 
 
+def _require_few_if_empty(name: str, x: Array) -> None:
+    """The library visits each row and column, even where it holds nothing and so took no memory."""
+    if x.size == 0 and math.prod(x.shape[:-2]) * max(1, *x.shape[-2:]) >= 2**31:
+        raise ValueError(f"{name}: shape {x.shape} has too many empty rows or columns")
+
+
 def _matrices(name: str, x: ArrayLike, *, square: bool = False, finite: bool = False) -> Array:
     x = as_array(x)
     require_stack(name, x, square=square)
+    _require_few_if_empty(name, x)
     # LAPACK's iterations may never end on such input.
     if finite and not _native.all(ops.isfinite(x), None, False):
         raise LinAlgError(f"{name}: the input holds NaN or infinity")
@@ -125,6 +133,7 @@ def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     if x2.ndim > 1:  # CuPy does not broadcast
         stack = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
         x1, x2 = (_native.broadcast_to(x, stack + x.shape[-2:]) for x in (x1, x2))
+        _require_few_if_empty("solve", x2)
     result: Array = _solve(x1, x2)
     return result
 

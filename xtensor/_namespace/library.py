@@ -5,8 +5,9 @@ from typing import Any
 
 from numpy.linalg import LinAlgError
 
-from xtensor._namespace.conversion import convert, with_room
+from xtensor._namespace.conversion import convert
 from xtensor._namespace.data_types import floating_dtype, is_half
+from xtensor._namespace.limits import with_room
 from xtensor._native import Array, Primitive
 
 # The keywords that each function of a library is called with.

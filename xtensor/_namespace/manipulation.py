@@ -8,6 +8,7 @@ from xtensor._namespace.arguments import along, distinct_axes, integers, one_axi
 from xtensor._namespace.constants import float64, int64
 from xtensor._namespace.conversion import as_array, beside
 from xtensor._namespace.creation import arange
+from xtensor._namespace.limits import ARRAY_BYTES, require_room
 from xtensor._namespace.types import ArrayLike, Axes, Shape, ShapeLike
 from xtensor._native import Array
 
@@ -54,14 +55,15 @@ def broadcast_to(x: ArrayLike, /, shape: ShapeLike) -> Array:
 
 def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> Array:
     """Join along an existing axis, or with `axis=None` flatten and join."""
+    parts = tuple(arrays)  # which asks for the length, and so refuses an endless one at once
     if axis is None:
-        return _native.concat(tuple(map(flat, arrays)), 0)
-    return _native.concat(tuple(arrays), axis)
+        return _native.concat(tuple(map(flat, parts)), 0)
+    return _native.concat(parts, axis)
 
 
 def stack(arrays: Sequence[ArrayLike], /, *, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
-    parts = [as_array(x) for x in arrays]
+    parts = [as_array(x) for x in tuple(arrays)]
     if not parts:
         raise ValueError("stack: needs at least one array")
     for part in parts:
@@ -77,6 +79,7 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     if x.ndim == 0:
         raise ValueError("unstack: a 0-d array has no axis to split")
     axis = one_axis("unstack", axis, x.ndim)
+    require_room("unstack", x.shape[axis], ARRAY_BYTES)
     return tuple([_native.index(x, along(axis, i)) for i in range(x.shape[axis])])
 
 

@@ -3,21 +3,31 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from xtensor._namespace.limits import first_leaf, too_deep
+from xtensor._native import MAX_DIMS
 
-def tree_map(function: Callable[[Any], Any], tree: Any) -> Any:
+
+def tree_map(function: Callable[[Any], Any], tree: Any, depth: int = 0) -> Any:
+    if depth > MAX_DIMS:
+        raise too_deep("autograd")
     if isinstance(tree, dict):
-        return {key: tree_map(function, item) for key, item in tree.items()}
+        return {key: tree_map(function, item, depth + 1) for key, item in tree.items()}
     if isinstance(tree, tuple | list) and not _is_numbers(tree):
-        return getattr(tree, "_make", type(tree))([tree_map(function, item) for item in tree])
+        items = [tree_map(function, item, depth + 1) for item in tree]
+        return getattr(tree, "_make", type(tree))(items)
     return None if tree is None else function(tree)
 
 
-def _is_numbers(tree: Any) -> bool:
+def _is_numbers(tree: Any, depth: int = 0) -> bool:
     """Whether this is a list that spells one array."""
-    return (
-        type(tree) is list
-        and bool(tree)
-        and all(isinstance(item, int | float | complex) or _is_numbers(item) for item in tree)
+    if type(tree) is not list or not tree:
+        return False
+    if depth == 0:
+        first_leaf("autograd", tree)
+    elif depth == MAX_DIMS:
+        raise too_deep("autograd")
+    return all(
+        isinstance(item, int | float | complex) or _is_numbers(item, depth + 1) for item in tree
     )
 
 

@@ -27,7 +27,7 @@ def detach(x: ArrayLike, /) -> Array:
 
 def is_leaf(x: Array, /) -> bool:
     """Whether `x` has no recorded history: it is untracked, or tracking began with it."""
-    return x.is_leaf
+    return xt.asarray(x).is_leaf
 
 
 def require_differentiable(name: str, x: Array) -> None:
