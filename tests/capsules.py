@@ -84,6 +84,10 @@ class Producer:
     def _delete(self, _):
         self.deletions += 1
 
+    def retire(self):
+        """Lets go of the tensor, once no consumer holds it."""
+        _producers.remove(self)
+
     def capsule_name(self):
         return _get_name(self.capsule).decode()
 

@@ -1,31 +1,16 @@
 """Settings, the thread pool and the allocator."""
 
-import os
-import subprocess
-import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from processes import linux_only, run
 
 import xtensor as xt
 from xtensor import _native
 from xtensor._cpu.threads import cgroup_quotas
 
 pytestmark = pytest.mark.usefixtures("on_the_cpu")
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc or sets affinity")
-
-
-def run(program, **environment):
-    """What a fresh interpreter prints. The time limit only turns a hang into a failure."""
-    inherited = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
-    command = [sys.executable, "-c", textwrap.dedent(program)]
-    done = subprocess.run(
-        command, env=inherited | environment, capture_output=True, text=True, timeout=120
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
 
 
 def test_the_default_dtype_governs_creation():
