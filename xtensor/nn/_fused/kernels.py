@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from xtensor import Device, _native
+import xtensor as xt
+from xtensor import _native
 from xtensor._native import Array
 from xtensor.autograd import vjp
 
-CPU = Device("cpu")
+CPU = xt.Device("cpu")
 
 
 def on_cpu(x: Array) -> bool:
