@@ -6,10 +6,11 @@ import sys
 import tempfile
 import timeit
 from collections.abc import Iterator
-from pathlib import Path
+from functools import partial
 from statistics import median
 
 import xtensor as xt
+from benchmarks.memory import resident_peak
 
 Line = tuple[str, str, str]  # what, measured, target
 MIB = 2**20
@@ -77,10 +78,6 @@ def growth() -> Iterator[Line]:
         yield f"`{code}` on ten times 2\\*\\*24 elements", f"{ratio:.1f}×", "12×"
 
 
-def _status(field: str) -> int:
-    return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
-
-
 def scratch() -> Iterator[Line]:
     x = _random(4096, 4096)
     names = {"xt": xt, "x": x, "i": xt.astype(x, "int32"), "v": _random(4096, dtype="float64")}
@@ -92,10 +89,9 @@ def scratch() -> Iterator[Line]:
         "x @ v",
         "v[i]",
     ):
+        nbytes = eval(code, names).nbytes
         xt._native.empty_cache()
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before = _status("VmRSS:")
-        extra = -eval(code, names).nbytes + _status("VmHWM:") - before
+        extra = (resident_peak(partial(eval, code, names)) or 0) - nbytes
         yield (
             f"scratch of `{code}`, on 64 MiB of mixed dtypes",
             f"{max(extra, 0) / MIB:.0f} MiB",

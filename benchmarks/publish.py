@@ -70,7 +70,7 @@ def _group(group: str, runs: dict[str, Run]) -> str:
     libraries = list(dict.fromkeys(name for row in having["first run"] for name in row["seconds"]))
 
     def cell(row: dict[str, Any], library: str) -> str:
-        peak = row.get("peak_bytes", {}).get(library)
+        peak = row["peak_bytes"].get(library)
         memory = "" if peak is None else f" ({peak / 2**20:.1f} MiB)"
         return microseconds(row["seconds"].get(library)) + "!" * (library in row["faults"]) + memory
 

@@ -48,7 +48,7 @@ class Table:
 
     def add(self, result: Result) -> None:
         times = [
-            _microseconds(result.seconds.get(library)) + "!" * (library in result.faults)
+            microseconds(result.seconds.get(library)) + "!" * (library in result.faults)
             for library in self.libraries
         ]
         ratio = "-" if result.ratio is None else f"{result.ratio:.2f}"
@@ -81,7 +81,7 @@ class Table:
         return text.replace("*", r"\*") if self.markdown else text
 
 
-def _microseconds(seconds: float | None) -> str:
+def microseconds(seconds: float | None) -> str:
     if seconds is None:
         return "-"
     value = seconds * 1e6
