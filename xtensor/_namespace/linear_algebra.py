@@ -126,6 +126,14 @@ def _largest(sizes: Array, axis: Axes | None, keepdims: bool) -> Array:
     return _native.max(sizes, axis, keepdims)
 
 
+def _power(sizes: Array, exponent: float) -> Array:
+    """`sizes ** exponent`, with a slope of 0 at 0 where it would be infinite, as `abs` has."""
+    if exponent >= 1 or not sizes.requires_grad:
+        return sizes**exponent
+    zero = sizes == 0
+    return ops.where(zero, 0 if exponent > 0 else math.inf, ops.where(zero, 1, sizes) ** exponent)
+
+
 def vector_norm(
     x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
 ) -> Array:
@@ -145,13 +153,15 @@ def vector_norm(
     if ord in (0, 1):
         return _native.sum(sizes if ord else sizes != 0, axis, keepdims, sizes.dtype)
     if ord != 2:
-        return _native.sum(sizes**ord, axis, keepdims, None) ** (1 / ord)
+        total = _native.sum(_power(sizes, ord), axis, keepdims, None)
+        return _power(total, 1 / ord)
     # As distances from zero, the squares are summed without being stored.
     kept = list(x.shape)
     for i in distinct_axes("vector_norm", axis, x.ndim):
         kept[i] = 1
     zero = _native.full(kept, 0, sizes.dtype, x.device)
-    return ops.sqrt(_native.deviation(sizes, axis, keepdims, zero))
+    total = _native.deviation(sizes, axis, keepdims, zero)
+    return _power(total, 0.5) if _native.get_hook(total) else ops.sqrt(total)
 
 
 def matrix_norm(
