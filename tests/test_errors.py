@@ -190,6 +190,7 @@ SHARED = {
         ("xp.searchsorted(v, v, sorter=v)", "sorter"),
         ("xp.linalg.matrix_power(singular, 0.5)", "float"),
         ("xp.fft.rfft(z)", "complex128"),
+        ("v.__dlpack__(dl_device={})", "dl_device"),
     ],
     OverflowError: [
         ("i + 128", "128.*int8"),

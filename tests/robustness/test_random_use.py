@@ -6,8 +6,8 @@ XTENSOR_TEST_STEPS sets the length of each loop, and XTENSOR_TEST_SEED where it 
 import os
 import random
 
-import numpy as np
 import pytest
+from arrays import quiet
 from bad_calls import NAMES, BadCalls
 from bad_capsules import BadCapsules
 from hypothesis import given, settings
@@ -35,7 +35,7 @@ def _started():
 def bad_calls(tmp_path):
     state = xt.random.get_state()
     # `__array__` hands its cast to NumPy, which warns of NaN and of imaginary parts.
-    with np.errstate(invalid="ignore", over="ignore"):
+    with quiet():
         yield BadCalls(tmp_path)
     xt.random.set_state(state)
 

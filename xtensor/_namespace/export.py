@@ -10,6 +10,8 @@ from xtensor._namespace.conversion import convert
 from xtensor._namespace.types import DTypeLike
 from xtensor._native import Array
 
+_PAIR_OR_NONE = (tuple, type(None))
+
 
 def to_dlpack(
     self: Array,
@@ -21,6 +23,8 @@ def to_dlpack(
     copy: bool | None = None,
 ) -> Any:
     """A DLPack capsule on this array's memory: versioned if `max_version` is at least (1, 0)."""
+    if not (isinstance(max_version, _PAIR_OR_NONE) and isinstance(dl_device, _PAIR_OR_NONE)):
+        raise TypeError("__dlpack__: max_version and dl_device must be tuples or None")
     device = self.device if dl_device is None else dlpack_device(dl_device)
     if device is None:
         raise BufferError(f"__dlpack__: cannot export to the DLPack device {dl_device}")
