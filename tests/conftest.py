@@ -16,6 +16,7 @@ from hypothesis import HealthCheck, settings
 import xtensor as xt
 
 GPU_TESTS = Path(__file__).parent / "gpu"
+HOST_TESTS = Path(__file__).parent / "robustness"
 
 pytest.register_assert_rewrite("arrays", "records")
 
@@ -44,7 +45,8 @@ def pytest_configure(config):
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (collection_path == GPU_TESTS and config.getoption("--device") == "cpu") or None
+    foreign = GPU_TESTS if config.getoption("--device") == "cpu" else HOST_TESTS
+    return collection_path == foreign or None
 
 
 def _applies(item, config):

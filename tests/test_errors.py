@@ -267,3 +267,8 @@ def test_the_table_holds_the_exceptions_that_numpy_raises():
         for statement, _ in pairs:
             with pytest.raises(error):
                 _run(statement, np, {name: values.copy() for name, values in VALUES.items()})
+
+
+def test_nan_on_the_diagonal_gives_no_plausible_eigenvalues():
+    matrices = make([[[np.nan, 0], [0, 1]], [[2, np.nan], [0, 1]]])
+    assert_matches(xt.linalg.eigvalsh(matrices), np.array([[np.nan, np.nan], [1, 2]]))

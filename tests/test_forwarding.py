@@ -84,7 +84,7 @@ FORWARDED = [
     call(np.matmul, VALUES, VALUES.T),
 ]
 LEFT_TO_NUMPY = [
-    *calls("cbrt unique gradient histogram", VALUES[0]),
+    *calls("spacing unique gradient histogram", VALUES[0]),
     call(np.add.reduce, VALUES, 1),
     call(np.add, VALUES, 1, dtype="f4"),
     call(np.add, ORDER, np.timedelta64(1, "s")),

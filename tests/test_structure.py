@@ -21,7 +21,7 @@ MAY_USE = {
     "_cpu": {"_cpu", "_core", "_ops", "_native"},
     "_cuda": {"_cuda", "_core", "_ops", "_native"},
     "_namespace": {"_namespace", "_core", "_native"},
-    "nn": {"nn", "autograd", "_namespace", "_native", "_cuda"},
+    "nn": {"nn", "autograd", "_namespace", "_native"},
     "autograd": {"autograd", "_namespace", "_native"},
 }
 USES = re.compile(

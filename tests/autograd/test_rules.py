@@ -249,6 +249,7 @@ def test_derivatives_of_gammaln():
         (lambda x: 0**x, [2.0], [0]),
         (lambda x: xt.hypot(x, x), [0.0], [0]),
         (lambda x: xt.logaddexp(x, 0), [math.inf, -math.inf], [1, 0]),
+        (lambda x: xt.std(x) + xt.nanstd(x) + xt.angle(x * 1j), [0.0, 0.0], [0, 0]),
         (xt.nanstd, [1.0, math.nan, 3.0], [-0.5, 0, 0.5]),
         (special.logsumexp, [-math.inf, 5.0, 5.0], [0, 0.5, 0.5]),
         (lambda x: xt.sum(x[:0]) + xt.prod(x[:0]), [1.0], [0]),
@@ -274,6 +275,14 @@ def test_a_gradient_has_its_arrays_dtype_and_device(dtype):
         (lambda x: linalg.svd(x).U, RuntimeError, "complete the basis"),
         (lambda x: linalg.qr(x, mode="complete").Q, RuntimeError, "complete the basis"),
         (lambda x: linalg.eigh(x[:2] * (1 + 1j))[1].imag, RuntimeError, "arbitrary phase"),
+        (lambda x: xt.var(x, correction=x[0, 0]), TypeError, "tracked"),
+        (lambda x: linalg.vector_norm(x, ord=x[0, 0]), TypeError, "tracked"),
+        (lambda x: xt.copyto(np.zeros((3, 2)), x), TypeError, "tracked"),
+        (
+            lambda x: x.astype("float8_e5m2").astype(x.dtype),
+            NotImplementedError,
+            "holds no gradient",
+        ),
         (lambda x: xt.linspace(x[0, 0], 1, 3), TypeError, "tracked"),
         (lambda x: xt.pad(x, 1, constant_values=x[0]), TypeError, "tracked"),
     ],
@@ -290,3 +299,31 @@ def test_the_checker_finds_wrong_derivatives():
         check_grads(lambda a: a.detach() ** 2 + 2 * a.detach() * (a - a.detach()), [random((2,))])
     with pytest.raises(TypeError, match="float32"):
         check_grads(xt.exp, [random((2,), "float32")])
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_the_pseudo_inverse_where_singular_values_are_equal_or_cut_off(dtype):
+    q = make(np.linalg.qr(sample((5, 3), dtype, "tame"))[0])
+    check_grads(lambda a: (linalg.pinv(a), linalg.pinv(a.T), linalg.lstsq(a, q[:, 0] ** 2)[0]), [q])
+    check_grads(lambda a: linalg.pinv(a, rtol=0.3), [q * make([4, 2, 0.5])])
+
+
+@pytest.mark.parametrize("matrix", [np.arange(1.0, 10).reshape(3, 3) / 10, np.zeros((2, 2))])
+def test_second_derivatives_of_a_singular_determinant(matrix):
+    check_grads(linalg.det, [make(matrix)])
+
+
+def test_a_vector_beside_equal_eigenvalues():
+    found = grad(lambda a: xt.sum(linalg.eigh(a)[1][:, -1] * linalg.eigh(a)[1][0, -1]))(
+        np.diag([3.0, 1, 1])
+    )
+    assert found.tolist() == [[0, 0, 0], [0.5, 0, 0], [0.5, 0, 0]]
+
+
+def test_many_equal_maxima_of_a_half_type():
+    assert xt.all(grad(xt.max)(xt.ones(2**16, dtype=xt.float16)) == 2**-16)
+
+
+def test_jvp_refuses_what_vjp_refuses():
+    with pytest.raises(RuntimeError, match="complete the basis"):
+        xt.autograd.jvp(lambda x: linalg.qr(x, mode="complete").Q, ([[1.0], [2]],), ([[1.0], [0]],))

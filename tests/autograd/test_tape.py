@@ -170,7 +170,7 @@ def test_a_deep_copy_of_a_leaf_is_a_new_leaf(x):
 
 @pytest.mark.usefixtures("on_the_cpu")
 @pytest.mark.parametrize(
-    "export", [np.asarray, np.from_dlpack, memoryview, pickle.dumps, xt.Array, np.cbrt]
+    "export", [np.asarray, np.from_dlpack, memoryview, pickle.dumps, xt.Array, np.spacing]
 )
 def test_a_tracked_array_is_not_exported(export):
     x = variable([1.0])
@@ -253,3 +253,35 @@ def test_memory_is_flat_without_the_collector():
         # Each instance holds a reference to its type.
         alive.append([sys.getrefcount(kind) for kind in (xt.Array, _calls._Call, _saved.Saved)])
     assert alive[-1] == alive[1]
+
+
+def test_a_retained_gradient_outlasts_a_write(x):
+    y = x * 2
+    y.retain_grad()
+    y += 1
+    xt.sum(y * y).backward()
+    assert y.grad.tolist() == [6, 10]
+
+
+def test_no_grad_can_be_reused_and_covers_generators(x):
+    mode = no_grad()
+    with mode:
+        with mode:
+            pass
+        assert not (x * 2).requires_grad
+
+    @mode
+    def steps():
+        factor = yield x * 2
+        yield x * factor
+
+    running = steps()
+    assert not next(running).requires_grad and (x * 2).requires_grad
+    assert running.send(3).tolist() == [3, 6] and list(running) == []
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_a_plain_pickle_does_not_count_as_an_export():
+    x = xt.ones(2)
+    pickle.dumps(x, 4)
+    assert not _native.is_shared(x)

@@ -1,5 +1,7 @@
 """Derivatives as functions, against known values."""
 
+from collections import namedtuple
+
 import numpy as np
 import pytest
 from arrays import Near, assert_matches, make
@@ -140,3 +142,22 @@ def test_a_least_squares_gradient():
     a, b = np.arange(6.0).reshape(3, 2), np.ones(3)
     found = grad(lambda w: xt.sum((make(a) @ w - make(b)) ** 2))(make([0.5, -1.0]))
     assert_matches(found, Near(2 * a.T @ (a @ [0.5, -1.0] - b), float, 4))
+
+
+def test_a_custom_backward_may_write_and_residuals_may_be_any_plain_container():
+    square, kept = custom_vjp(lambda x, scale=1: scale * x * x), namedtuple("Kept", "x")
+
+    def backward(residuals, g):
+        g *= 2 * residuals.x
+        return g, None
+
+    square.defvjp(lambda x, scale: (square(x), kept(x)), backward)
+    a, b = variable([3.0]), variable([1.0])
+    h = a * 1
+    y = square(h, scale=1) + b
+    h *= 10
+    y.backward()
+    assert (a.grad.tolist(), b.grad.tolist()) == ([6], [1])
+    square.defvjp(lambda x: (square(x), lambda: x), backward)
+    with pytest.raises(TypeError, match="not safe from later writes"):
+        square(a)

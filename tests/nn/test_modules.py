@@ -215,3 +215,8 @@ def test_memory_is_flat_without_the_collector():
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+def test_pytorchs_data_attribute_is_refused():
+    with pytest.raises(AttributeError, match="detach"):
+        nn.Parameter([1.0]).data = xt.zeros(1)

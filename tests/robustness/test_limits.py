@@ -8,6 +8,7 @@ from bad_values import nested
 from processes import linux_only, run
 
 import xtensor as xt
+from xtensor import nn
 
 _CAPPED = """
 import resource, xtensor as xt
@@ -49,6 +50,7 @@ REFUSED = {
     "xt.pad(x, cycle())": _DEEP,
     "autograd.grad(xt.sum)(cycle(1.0))": _DEEP,
     "autograd.grad(xt.sum)(cycle(x))": _DEEP,
+    "xt.asarray(cycle(1.0, w))": "ValueError.*contains itself",
     "x + cycle(1.0)": "ValueError",
     "xt.asarray(cycle(w))": "ValueError.*contains itself",
     "x + nested(60, 2)": _NO_ROOM,
@@ -59,6 +61,10 @@ REFUSED = {
     "xt.unstack(tall)": _NO_ROOM,
     "xt.array_split(x, 10**7)": _NO_ROOM,
     "xt.split(x, range(2**40))": _NO_ROOM,
+    "xt.empty((2**20, 2**20, 0)).tolist()": _NO_ROOM,
+    "nn.functional.adaptive_avg_pool2d(xt.ones((1, 2, 2)), 2**30)": _NO_ROOM,
+    "nn.functional.max_pool2d(xt.ones((1, 2, 2)), 2**30, padding=2**29)": "ValueError.*kernel",
+    "xt.einsum(','.join('i' * 65), *[x] * 65)": "ValueError.*at most 64 operands",
     "xt.stack(tall)": "MemoryError",
     "xt.vstack(tall)": "MemoryError",
     "xt.concat(tall, axis=None)": "MemoryError",
@@ -99,13 +105,22 @@ def test_what_meets_a_limit_works():
     assert xt.broadcast_to(xt.ones(1, dtype=xt.int8), 2**62)[-2:].tolist() == [1, 1]
     stack = xt.empty((2**40, 0, 0), dtype=xt.complex64)
     assert (stack @ stack).shape == stack.shape
+    assert xt.diff(stack, axis=0, n=2**40 - 3).shape == (3, 0, 0)
+
+
+def test_a_state_that_contains_itself_is_not_saved(tmp_path):
+    state = {}
+    state["self"] = state
+    with pytest.raises(ValueError, match="contains itself"):
+        nn.save(state, tmp_path / "state")
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_tracked_array_is_found_in_lists_that_repeat():
     w = xt.autograd.variable(2.0)
-    plain, row = [1.0, 1.0], [w, 1.0]
-    xt.sum(xt.ones(2) * [[row, plain], [row, plain], [row, row]]).backward()
-    assert w.grad.item() == 4
+    plain, row = [1.0, 1.0], [1.0, w]
+    xt.sum(xt.ones(2) * [[plain, plain], [plain, row], [row, row]]).backward()
+    assert w.grad.item() == 3
 
 
 @linux_only

@@ -55,8 +55,9 @@ T atomicCAS(T* address, decltype(T()) expected, decltype(T()) value) {
 UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(ceil) UNARY(cos)
 UNARY(cosh) UNARY(exp) UNARY(expm1) UNARY(fabs) UNARY(floor) UNARY(log) UNARY(log10) UNARY(log1p)
 UNARY(log2) UNARY(rint) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tan) UNARY(tanh) UNARY(trunc)
-UNARY(erf) UNARY(erfc) UNARY(lgamma)
+UNARY(erf) UNARY(erfc) UNARY(lgamma) UNARY(tgamma) UNARY(cbrt) UNARY(exp2) UNARY(logb) UNARY(round)
 BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(hypot) BINARY(nextafter) BINARY(pow)
+BINARY(fdim) BINARY(fmax) BINARY(fmin) BINARY(remainder)
 
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 extern "C" double fma(double, double, double) noexcept;

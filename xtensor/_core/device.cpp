@@ -22,7 +22,8 @@ Device* find_device(PyObject* value) {
 Ref default_setting(int position) {
   PyObject* settings;
   check(PyContextVar_Get(callbacks.defaults, nullptr, &settings));
-  return Ref::borrow(PyList_GET_ITEM(Ref::steal(settings).get(), position));
+  const Ref held = Ref::steal(settings);
+  return Ref::borrow(PyList_GET_ITEM(settings, position));
 }
 
 // The CPU has no `backend` here, as its own is native.

@@ -19,7 +19,13 @@ class NumPyRuntime:
         opaque = x.dtype.kind in "fV" and not issubclass(x.dtype.type, np.floating)
         carrier = np.dtype(f"u{x.itemsize}") if opaque else x.dtype
         memory = _native.from_pointer(
-            x.data_ptr, x.shape, x.strides, carrier, x.device, x, _native.is_readonly(x)
+            x.data_ptr,
+            x.shape,
+            x.strides,
+            carrier,
+            x.device,
+            _native.alias(x),
+            _native.is_readonly(x),
         )
         array = np.asarray(memory)
         return array.view(x.dtype) if opaque else array

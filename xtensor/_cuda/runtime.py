@@ -24,7 +24,7 @@ class CuPyRuntime:
         self.fused = partial(fused.run, gpu)
 
     def view(self, x: Array) -> Any:
-        return driver.wrap(self.index, x.data_ptr, x.shape, x.strides, x.dtype, x)
+        return driver.wrap(self.index, x.data_ptr, x.shape, x.strides, x.dtype, _native.alias(x))
 
     def adopt(self, result: Any) -> Array:
         address, array = driver.unwrap(self.index, result)

@@ -86,7 +86,10 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
     if isinstance(first, Array):
         return _from_arrays(obj, depth + first.ndim, dtype, device or first.device)
     _refuse_mask(first)
-    values = with_room(np.array, obj)
+    try:
+        values = with_room(np.array, obj)
+    except BufferError:  # a later item is a tracked array
+        return _from_arrays(obj, depth + getattr(first, "ndim", 0), dtype, resolve_device(device))
     # Item by item, NumPy checks the range of integers and takes numbers of any class.
     if dtype is not None and values.dtype != dtype:
         kind = values.dtype.kind

@@ -266,3 +266,8 @@ def triu(x: ArrayLike, /, *, k: int = 0) -> Array:
     x = as_array(x)
     columns, crossings = _diagonal_numbers("triu", x, k)
     return ops.where(columns >= crossings, x, False)
+
+
+def constant(value: Scalar, shape: ShapeLike, dtype: DType, device: DeviceLike) -> Array:
+    """A read-only array of one value, which takes no memory."""
+    return _native.broadcast_to(_native.full((), value, dtype, device), shape)

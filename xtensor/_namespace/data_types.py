@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace.constants import float64
+from xtensor._namespace.constants import float32, float64
 from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.types import ArrayLike, DeviceLike, DType, DTypeLike
 from xtensor._native import Array
@@ -54,6 +54,11 @@ def is_float8(dtype: DType) -> bool:
 def require_computable(dtype: DType) -> None:
     if is_float8(dtype):
         raise TypeError(f"{dtype} is only for storage; cast it first, as with astype(x, float32)")
+
+
+def widened(dtype: DType) -> DType:
+    """What arithmetic on this dtype is done in."""
+    return float32 if is_half(dtype) else dtype
 
 
 def floating_dtype(dtype: DType) -> DType:

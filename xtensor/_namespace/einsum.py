@@ -15,6 +15,8 @@ from xtensor._native import Array
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 # Labels for the axes that an ellipsis stands for, the last axis last.
 _HIDDEN = "".join(map(chr, range(256, 256 + _native.MAX_DIMS)))
+# The search for their order grows with the fourth power of this.
+_MOST_OPERANDS = 64
 
 
 class _Term(NamedTuple):
@@ -36,6 +38,8 @@ def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
         raise TypeError(f"einsum: subscripts must be a string, not {type(subscripts).__name__}")
     if not operands:
         raise ValueError("einsum: needs at least one operand")
+    if len(operands) > _MOST_OPERANDS:
+        raise ValueError(f"einsum: takes at most {_MOST_OPERANDS} operands, not {len(operands)}")
     first = as_array(next((x for x in operands if isinstance(x, Array)), operands[0]))
     arrays = [beside(first, x) for x in operands]
     dtype = _native.result_type(arrays)

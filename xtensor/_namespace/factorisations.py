@@ -13,17 +13,17 @@ from xtensor._namespace.manipulation import broadcast_shapes
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 
-_cholesky = library_primitive("linalg.cholesky")
-_det = library_primitive("linalg.det")
-_eig = library_primitive("linalg.eig")
-_eigh = library_primitive("linalg.eigh")
-_eigvals = library_primitive("linalg.eigvals")
-_eigvalsh = library_primitive("linalg.eigvalsh")
-_inv = library_primitive("linalg.inv")
-_qr = library_primitive("linalg.qr", "mode")
-_slogdet = library_primitive("linalg.slogdet")
-_solve = library_primitive("linalg.solve")
-_svd = library_primitive("linalg.svd", "full_matrices", "compute_uv")
+library_cholesky = library_primitive("linalg.cholesky")
+library_det = library_primitive("linalg.det")
+library_eig = library_primitive("linalg.eig")
+library_eigh = library_primitive("linalg.eigh")
+library_eigvals = library_primitive("linalg.eigvals")
+library_eigvalsh = library_primitive("linalg.eigvalsh")
+library_inv = library_primitive("linalg.inv")
+library_qr = library_primitive("linalg.qr", "mode")
+library_slogdet = library_primitive("linalg.slogdet")
+library_solve = library_primitive("linalg.solve")
+library_svd = library_primitive("linalg.svd", "full_matrices", "compute_uv")
 
 
 class EigResult(NamedTuple):
@@ -76,52 +76,54 @@ def _as_complex(x: Array) -> Array:
 def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:
     """The triangular L with `x == L @ conj(L).mT`, or with `upper` its conjugate transpose."""
     x = _matrices("cholesky", x, square=True)
-    factor: Array = _cholesky(x.mT if upper else x)
+    factor: Array = library_cholesky(x.mT if upper else x)
     return factor.mT if upper else factor
 
 
 def det(x: ArrayLike, /) -> Array:
     """The determinant of each matrix."""
-    result: Array = _det(_matrices("det", x, square=True))
+    result: Array = library_det(_matrices("det", x, square=True))
     return result
 
 
 def slogdet(x: ArrayLike, /) -> SlogdetResult:
     """The sign of each determinant, and the logarithm of its magnitude."""
-    return SlogdetResult(*_slogdet(_matrices("slogdet", x, square=True)))
+    return SlogdetResult(*library_slogdet(_matrices("slogdet", x, square=True)))
 
 
 def eig(x: ArrayLike, /) -> EigResult:
     """Eigenvalues, and unit eigenvectors as columns. Both are always complex."""
-    return EigResult(*map(_as_complex, _eig(_matrices("eig", x, square=True, finite=True))))
+    return EigResult(*map(_as_complex, library_eig(_matrices("eig", x, square=True, finite=True))))
 
 
 def eigvals(x: ArrayLike, /) -> Array:
     """The eigenvalues of each matrix, always as complex numbers."""
-    return _as_complex(_eigvals(_matrices("eigvals", x, square=True, finite=True)))
+    return _as_complex(library_eigvals(_matrices("eigvals", x, square=True, finite=True)))
 
 
 def eigh(x: ArrayLike, /) -> EigResult:
     """Ascending eigenvalues and eigenvectors of Hermitian matrices, from the lower triangle."""
-    return EigResult(*_eigh(_matrices("eigh", x, square=True)))
+    return EigResult(*library_eigh(_matrices("eigh", x, square=True)))
 
 
 def eigvalsh(x: ArrayLike, /) -> Array:
     """Ascending eigenvalues of Hermitian matrices, from the lower triangle."""
-    result: Array = _eigvalsh(_matrices("eigvalsh", x, square=True))
-    return result
+    x = _matrices("eigvalsh", x, square=True)
+    # LAPACK finds the eigenvalues of [[nan, 0], [0, 1]] to be zeros.
+    spoilt = _native.any(ops.isnan(_native.diagonal(x, 0)), -1, True)
+    return ops.where(spoilt, math.nan, library_eigvalsh(x))
 
 
 def inv(x: ArrayLike, /) -> Array:
     """The inverse of each matrix. A singular one raises LinAlgError."""
-    result: Array = _inv(_matrices("inv", x, square=True))
+    result: Array = library_inv(_matrices("inv", x, square=True))
     return result
 
 
 def qr(x: ArrayLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """Orthonormal Q and upper triangular R with `x == Q @ R`. "complete" makes Q square."""
     require_choice("qr", "mode", mode, "reduced", "complete")
-    return QRResult(*_qr(_matrices("qr", x), mode))
+    return QRResult(*library_qr(_matrices("qr", x), mode))
 
 
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -134,16 +136,16 @@ def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
         stack = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
         x1, x2 = (_native.broadcast_to(x, stack + x.shape[-2:]) for x in (x1, x2))
         _require_few_if_empty("solve", x2)
-    result: Array = _solve(x1, x2)
+    result: Array = library_solve(x1, x2)
     return result
 
 
 def svd(x: ArrayLike, /, *, full_matrices: bool = True) -> SVDResult:
     """U, descending singular values S, and Vh. Without `full_matrices`, `x == U * S @ Vh`."""
-    return SVDResult(*_svd(_matrices("svd", x, finite=True), bool(full_matrices), True))
+    return SVDResult(*library_svd(_matrices("svd", x, finite=True), bool(full_matrices), True))
 
 
 def svdvals(x: ArrayLike, /) -> Array:
     """The singular values of each matrix, in descending order."""
-    result: Array = _svd(_matrices("svdvals", x, finite=True), False, False)
+    result: Array = library_svd(_matrices("svdvals", x, finite=True), False, False)
     return result

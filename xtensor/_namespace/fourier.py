@@ -18,7 +18,7 @@ from xtensor._native import Array
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 
-_TRANSFORMS = {
+TRANSFORMS = {
     name: library_primitive(f"fft.{name}", "n", "axis", "norm")
     for name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
 } | {
@@ -31,7 +31,7 @@ def _transform(name: str, x: Array, size: object, axis: object, norm: Norm) -> A
     require_choice(name, "norm", norm, "backward", "ortho", "forward", None)
     if x.dtype.kind == "c" and name in ("rfft", "rfftn", "ihfft"):
         raise TypeError(f"{name}: needs real data, not {x.dtype}")
-    result: Array = _TRANSFORMS[name](for_library(x), size, axis, norm)
+    result: Array = TRANSFORMS[name](for_library(x), size, axis, norm)
     return result
 
 

@@ -14,7 +14,7 @@ from xtensor._core.device import Device
 from xtensor._namespace import arguments
 from xtensor._namespace.constants import float32, float64, int64
 from xtensor._namespace.conversion import as_array, asarray, convert
-from xtensor._namespace.data_types import finfo, iinfo, is_half, require_computable
+from xtensor._namespace.data_types import finfo, iinfo, require_computable, widened
 from xtensor._namespace.manipulation import broadcast_shapes, moveaxis
 from xtensor._namespace.sampling import Stream
 from xtensor._namespace.settings import default_float, resolve_device
@@ -88,7 +88,7 @@ def _float_types(name: str, dtype: DTypeLike | None, *parameters: ArrayLike) -> 
     require_computable(dtype)
     if dtype.kind not in "fV":
         raise TypeError(f"{name}: dtype must be a real floating one, not {dtype}")
-    return dtype, float32 if is_half(dtype) else dtype
+    return dtype, widened(dtype)
 
 
 def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.linalg import LinAlgError
 
 from xtensor._namespace.conversion import convert
-from xtensor._namespace.data_types import floating_dtype, is_half
+from xtensor._namespace.data_types import floating_dtype, widened
 from xtensor._namespace.limits import with_room
 from xtensor._native import Array, Primitive
 
@@ -52,7 +52,7 @@ def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
 
 def for_library(x: Array) -> Array:
     """`x` in a dtype that LAPACK and FFTs take: half types as float32, integers as float64."""
-    return convert(x, "float32" if is_half(x.dtype) else floating_dtype(x.dtype), None, None)
+    return convert(x, widened(floating_dtype(x.dtype)), None, None)
 
 
 library_matmul = library_primitive("matmul")

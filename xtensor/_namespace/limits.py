@@ -35,7 +35,9 @@ def require_room(name: str, count: int, nbytes: int) -> None:
 
 
 def too_deep(name: str) -> ValueError:
-    return ValueError(f"{name}: a sequence is nested more than {MAX_DIMS} deep, or contains itself")
+    return ValueError(
+        f"{name}: a container is nested more than {MAX_DIMS} deep, or contains itself"
+    )
 
 
 def first_leaf(name: str, items: Any) -> tuple[Any, int]:

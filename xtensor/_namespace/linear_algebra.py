@@ -7,7 +7,12 @@ from typing import Literal, NamedTuple
 from numpy.linalg import LinAlgError
 
 from xtensor import _native
-from xtensor._namespace.arguments import distinct_axes, require_choice, require_matrices
+from xtensor._namespace.arguments import (
+    distinct_axes,
+    require_choice,
+    require_matrices,
+    require_untracked,
+)
 from xtensor._namespace.conversion import as_array, beside, convert
 from xtensor._namespace.creation import eye, full
 from xtensor._namespace.data_types import finfo, is_half
@@ -15,8 +20,9 @@ from xtensor._namespace.factorisations import inv, require_stack, svd, svdvals
 from xtensor._namespace.library import for_library
 from xtensor._namespace.manipulation import stack, unstack
 from xtensor._namespace.products import paired_vectors
+from xtensor._namespace.statistics import safe_power, safe_sqrt
 from xtensor._namespace.types import ArrayLike, Axes, DTypeLike
-from xtensor._native import Array, ops
+from xtensor._native import Array, Primitive, ops
 
 
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
@@ -81,8 +87,21 @@ def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
 def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
     """The pseudo-inverse, from the singular values that `matrix_rank` would count."""
     x = as_array(x)
+    if x.requires_grad and rtol is not None:
+        # The primitive's derivative holds only if what is left out is rounding noise.
+        s = svdvals(x.detach())
+        if _native.any(_significant(s, x, None) & ~_significant(s, x, rtol), None, False):
+            return _pseudo_inverse(x, rtol)
+    return pseudo_inverse(x, rtol)
+
+
+def _pseudo_inverse(x: Array, rtol: ArrayLike | None) -> Array:
     u, s, vh = svd(x, full_matrices=False)
     return ops.conj(vh.mT * _inverted(s, _significant(s, x, rtol))[..., None, :] @ u.mT)
+
+
+# A primitive, as the derivative through singular vectors fails where singular values are equal.
+pseudo_inverse = Primitive("linalg.pinv", _pseudo_inverse)
 
 
 def _inverted(values: Array, kept: Array) -> Array:
@@ -113,6 +132,9 @@ def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: ArrayLike | None = None) -> Ls
     u, s, vh = svd(x1, full_matrices=False)
     kept = _significant(s, x1, rcond)
     solution = ops.conj(vh.mT) @ (_inverted(s, kept)[..., None] * (ops.conj(u.mT) @ columns))
+    if x1.requires_grad:  # the value is the more accurate one above, and the derivative is pinv's
+        explicit = pinv(x1, rtol=rcond) @ columns
+        solution = solution.detach() + (explicit - explicit.detach())
     residuals = (abs(x1 @ solution - columns) ** 2).sum(axis=-2)
     return LstsqResult(
         solution[..., 0] if x2.ndim == 1 else solution, residuals, kept.sum(axis=-1), s
@@ -126,14 +148,6 @@ def _largest(sizes: Array, axis: Axes | None, keepdims: bool) -> Array:
     return _native.max(sizes, axis, keepdims)
 
 
-def _power(sizes: Array, exponent: float) -> Array:
-    """`sizes ** exponent`, with a slope of 0 at 0 where it would be infinite, as `abs` has."""
-    if exponent >= 1 or not sizes.requires_grad:
-        return sizes**exponent
-    zero = sizes == 0
-    return ops.where(zero, 0 if exponent > 0 else math.inf, ops.where(zero, 1, sizes) ** exponent)
-
-
 def vector_norm(
     x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
 ) -> Array:
@@ -142,6 +156,7 @@ def vector_norm(
     if is_half(x.dtype):
         wide = vector_norm(for_library(x), axis=axis, keepdims=keepdims, ord=ord)
         return convert(wide, x.dtype, None, None)
+    require_untracked("vector_norm", ord)
     if isinstance(ord, str):
         raise ValueError(f"vector_norm: ord must be a number, not {ord!r}")
     x, ord = for_library(x), float(ord)
@@ -153,15 +168,14 @@ def vector_norm(
     if ord in (0, 1):
         return _native.sum(sizes if ord else sizes != 0, axis, keepdims, sizes.dtype)
     if ord != 2:
-        total = _native.sum(_power(sizes, ord), axis, keepdims, None)
-        return _power(total, 1 / ord)
+        total = _native.sum(safe_power(sizes, ord), axis, keepdims, None)
+        return safe_power(total, 1 / ord)
     # As distances from zero, the squares are summed without being stored.
     kept = list(x.shape)
     for i in distinct_axes("vector_norm", axis, x.ndim):
         kept[i] = 1
     zero = _native.full(kept, 0, sizes.dtype, x.device)
-    total = _native.deviation(sizes, axis, keepdims, zero)
-    return _power(total, 0.5) if _native.get_hook(total) else ops.sqrt(total)
+    return safe_sqrt(_native.deviation(sizes, axis, keepdims, zero))
 
 
 def matrix_norm(

@@ -19,6 +19,11 @@ def flat(x: ArrayLike) -> Array:
     return _native.reshape(x, -1, None)
 
 
+def as_rows(x: Array) -> Array:
+    """A matrix of the lines along the last axis."""
+    return x if x.ndim == 2 else _native.reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]), None)
+
+
 def lines_of(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
     """The array and its axis counted from the front. Without an axis, it is flattened."""
     x = as_array(x)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
+from xtensor._namespace.arguments import require_untracked
 from xtensor._namespace.conversion import as_array, asarray
 from xtensor._namespace.printing import host_values
 from xtensor._namespace.settings import default_float
@@ -16,12 +17,12 @@ from xtensor._native import Array, Primitive
 
 _PICKLE_FORMAT = 1
 
-_tobytes = Primitive("tobytes", lambda x: bytes(host_values(x).tobytes()))
+read_bytes = Primitive("tobytes", lambda x: bytes(host_values(x).tobytes()))
 
 
 def tobytes(self: Array) -> bytes:
     """The elements' bytes in row-major order."""
-    return _tobytes(self)
+    return read_bytes(self)
 
 
 def frombuffer(
@@ -52,6 +53,7 @@ def ascontiguousarray(x: ArrayLike, /, dtype: DTypeLike | None = None) -> Array:
 def copyto(dst: Array | np.ndarray[Any, Any], src: ArrayLike, /) -> None:
     """Write `src`, broadcast and cast, into `dst`. The two may be on different devices."""
     if isinstance(dst, np.ndarray):
+        require_untracked("copyto", src)
         dst = asarray(dst, device="cpu", copy=False)
     if not isinstance(dst, Array):
         raise TypeError(f"copyto: the destination must be an array, not {type(dst).__name__}")
@@ -61,8 +63,12 @@ def copyto(dst: Array | np.ndarray[Any, Any], src: ArrayLike, /) -> None:
 
 
 def reduce_for_pickle(self: Array, protocol: int, /) -> tuple[Any, ...]:
-    raw = np.asarray(ascontiguousarray(self.to_device("cpu"))).reshape(-1).view(np.uint8)
-    data = pickle.PickleBuffer(raw.data) if protocol >= 5 else raw.tobytes()
+    data: object
+    if protocol >= 5 or self.requires_grad:  # an export, which a tracked array refuses
+        raw = np.asarray(ascontiguousarray(self.to_device("cpu"))).reshape(-1).view(np.uint8)
+        data = pickle.PickleBuffer(raw.data)
+    else:
+        data = self.tobytes()
     layout = self.dtype.name, sys.byteorder, self.shape, str(self.device)
     return _unpickle, (_PICKLE_FORMAT, type(self), data, *layout), _attributes(self)
 

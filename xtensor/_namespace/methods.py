@@ -1,5 +1,6 @@
 """The Array's Python methods. Importing this completes the type, and connects it to the core."""
 
+import math
 import sys
 from types import ModuleType
 from typing import Any
@@ -20,12 +21,13 @@ from xtensor._namespace import (
 from xtensor._namespace.conversion import asarray, convert
 from xtensor._namespace.float64 import float64
 from xtensor._namespace.library import library_matmul
+from xtensor._namespace.limits import require_room
 from xtensor._namespace.types import ArrayLike, DeviceLike
 from xtensor._native import Array, Primitive
 
 _VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
-_tolist = Primitive("tolist", lambda x: printing.host_values(x).tolist())
+read_list = Primitive("tolist", lambda x: printing.host_values(x).tolist())
 
 
 def array_namespace(self: Array, /, *, api_version: str | None = None) -> ModuleType:
@@ -63,7 +65,8 @@ def item(self: Array) -> Any:
 
 def tolist(self: Array) -> Any:
     """The elements as nested lists of Python scalars."""
-    return _tolist(self)
+    require_room("tolist", self.size or math.prod(self.shape[: self.shape.index(0)]), 8)
+    return read_list(self)
 
 
 def _scalar(x: Array) -> Any:

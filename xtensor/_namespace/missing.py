@@ -6,7 +6,7 @@ from xtensor import _native
 from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.data_types import finfo, is_floating
 from xtensor._namespace.library import for_library
-from xtensor._namespace.statistics import corrected, mean_dtype
+from xtensor._namespace.statistics import corrected, mean_dtype, safe_sqrt
 from xtensor._namespace.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, Primitive, ops
 
@@ -120,4 +120,4 @@ def nanstd(
     """`std` of the elements that are not NaN."""
     values, wanted = _precision(as_array(x), dtype)
     variance = _variance(values, axis, corrected("nanstd", correction, ddof), keepdims)
-    return convert(ops.sqrt(variance), finfo(wanted).dtype, None, None)
+    return convert(safe_sqrt(variance), finfo(wanted).dtype, None, None)

@@ -6,10 +6,10 @@ from typing import Literal
 
 from xtensor import _native
 from xtensor._namespace.arguments import one_axis, require_choice
-from xtensor._namespace.constants import float32, float64, int64
+from xtensor._namespace.constants import float64, int64
 from xtensor._namespace.conversion import as_array, beside, convert
-from xtensor._namespace.creation import arange
-from xtensor._namespace.data_types import floating_dtype, iinfo, is_half
+from xtensor._namespace.creation import arange, constant
+from xtensor._namespace.data_types import floating_dtype, iinfo, widened
 from xtensor._namespace.manipulation import flat
 from xtensor._namespace.types import ArrayLike, DType, Scalar
 from xtensor._native import Array, ops
@@ -136,9 +136,9 @@ def scatter_reduce(
     values = _addends("scatter_reduce", x, values)
     if reduce != "mean" and include_self:
         return _native.accumulate(x, key, 0, values, op, False)
-    counts = _native.accumulate(_zeros(x.shape, int64, x), key, 0, 1, "sum", False)
+    counts = _native.accumulate(constant(0, x.shape, int64, x.device), key, 0, 1, "sum", False)
     # The sum behind a mean may overflow a half type.
-    start = convert(x, float32 if is_half(dtype) else dtype, None, None)
+    start = convert(x, widened(dtype), None, None)
     if not include_self:
         start = ops.where(counts == 0, start, _identity(op, start.dtype))
     result = _native.accumulate(start, key, 0, convert(values, dtype, None, None), op, True)
@@ -146,10 +146,6 @@ def scatter_reduce(
         terms = _native.astype(counts + 1 if include_self else ops.maximum(counts, 1), result.dtype)
         result = result / terms
     return convert(result, dtype, None, None)
-
-
-def _zeros(shape: tuple[int, ...], dtype: DType, like: Array) -> Array:
-    return _native.broadcast_to(_native.full((), 0, dtype, like.device), shape)
 
 
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
@@ -176,5 +172,5 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         if weights.shape != positions.shape:
             raise ValueError(f"bincount: weights have shape {weights.shape}, not {positions.shape}")
         dtype = _native.result_type((weights, float64))
-    bins, addends = _zeros((length,), dtype, positions), 1 if weights is None else weights
+    bins, addends = constant(0, length, dtype, positions.device), 1 if weights is None else weights
     return _native.accumulate(bins, (positions,), 0, addends, "sum", True)

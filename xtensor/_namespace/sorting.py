@@ -4,9 +4,8 @@ from typing import Literal, NamedTuple
 
 from xtensor import _native
 from xtensor._namespace.arguments import require_choice
-from xtensor._namespace.constants import float32
 from xtensor._namespace.conversion import as_array, convert
-from xtensor._namespace.data_types import is_half, require_computable
+from xtensor._namespace.data_types import require_computable, widened
 from xtensor._namespace.manipulation import flip, lines_of, moveaxis
 from xtensor._namespace.searching import complex_keys
 from xtensor._namespace.types import ArrayLike
@@ -42,7 +41,7 @@ def argsort(
 
 def _sort_values(x: Array, axis: int, descending: bool) -> Array:
     runtime = x.device._runtime
-    result = _native.empty(x.shape, float32 if is_half(x.dtype) else x.dtype, x.device)
+    result = _native.empty(x.shape, widened(x.dtype), x.device)
     # Reversed twice, equal elements keep their order.
     result[...] = flip(x, axis=axis) if descending and runtime.sort_kind else x
     with runtime.calling():
@@ -56,7 +55,7 @@ def _sort_values(x: Array, axis: int, descending: bool) -> Array:
     return convert(result, x.dtype, None, None)
 
 
-_sort = Primitive("sort", _sort_values)
+sort_values = Primitive("sort", _sort_values)
 
 
 def sort(
@@ -67,7 +66,7 @@ def sort(
     require_computable(x.dtype)
     if x.dtype.kind == "c":
         return _reorder(x, argsort(x, axis=axis, descending=descending), axis)
-    return _sort(x, axis, descending)
+    return sort_values(x, axis, descending)
 
 
 def top_k(

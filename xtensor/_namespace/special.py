@@ -5,9 +5,8 @@ from typing import Literal, overload
 
 from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes
-from xtensor._namespace.constants import float32
 from xtensor._namespace.conversion import as_array, beside, convert
-from xtensor._namespace.data_types import floating_dtype, is_half
+from xtensor._namespace.data_types import floating_dtype, is_half, widened
 from xtensor._namespace.elementwise import real
 from xtensor._namespace.manipulation import broadcast_arrays
 from xtensor._namespace.types import ArrayLike, Axes, DType
@@ -43,7 +42,7 @@ def ndtr(x: ArrayLike, /, out: Array | None = None) -> Array:
 
 
 def _widened(x: Array, dtype: DType) -> Array:
-    return convert(x, float32 if is_half(dtype) else dtype, None, None)
+    return convert(x, widened(dtype), None, None)
 
 
 def _total(x: Array, axes: tuple[int, ...]) -> Array:

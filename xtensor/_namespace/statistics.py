@@ -3,10 +3,9 @@
 import math
 
 from xtensor import _native
-from xtensor._namespace.arguments import distinct_axes
-from xtensor._namespace.constants import float32
+from xtensor._namespace.arguments import distinct_axes, require_untracked
 from xtensor._namespace.conversion import as_array, convert
-from xtensor._namespace.data_types import floating_dtype, is_floating, is_half
+from xtensor._namespace.data_types import floating_dtype, is_floating, is_half, widened
 from xtensor._namespace.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, ops
 
@@ -60,7 +59,7 @@ def _wide_mean(name: str, x: Array, axis: Axes | None, keepdims: bool) -> tuple[
     count = (
         x.size if axis is None else math.prod([shape[i] for i in distinct_axes(name, axis, x.ndim)])
     )
-    total = _native.sum(x, axis, keepdims, float32 if is_half(x.dtype) else floating_dtype(x.dtype))
+    total = _native.sum(x, axis, keepdims, widened(floating_dtype(x.dtype)))
     return ops.divide(total, count, total), count
 
 
@@ -90,6 +89,8 @@ def corrected(name: str, correction: float, ddof: float) -> float:
     """The correction, under either of its names. xarray passes NumPy's to any namespace."""
     if ddof and correction:
         raise ValueError(f"{name}: give either correction or ddof, not both")
+    for given in correction, ddof:
+        require_untracked(name, given)
     return ddof if ddof else correction
 
 
@@ -139,6 +140,18 @@ def var(
     return narrowed(_wide_variance("var", x, axis, corrected("var", correction, ddof), keepdims), x)
 
 
+def safe_power(sizes: Array, exponent: float) -> Array:
+    """`sizes ** exponent`, with a slope of 0 at 0 where it would be infinite, as `abs` has."""
+    if exponent >= 1 or not sizes.requires_grad:
+        return sizes**exponent
+    zero = sizes == 0
+    return ops.where(zero, 0 if exponent > 0 else math.inf, ops.where(zero, 1, sizes) ** exponent)
+
+
+def safe_sqrt(sizes: Array) -> Array:
+    return safe_power(sizes, 0.5) if _native.get_hook(sizes) else ops.sqrt(sizes)
+
+
 def std(
     x: ArrayLike,
     /,
@@ -151,7 +164,7 @@ def std(
     """The square root of `var`."""
     x = as_array(x)
     variance = _wide_variance("std", x, axis, corrected("std", correction, ddof), keepdims)
-    return narrowed(ops.sqrt(variance), x)
+    return narrowed(safe_sqrt(variance), x)
 
 
 def _scanned(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:

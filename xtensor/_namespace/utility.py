@@ -43,6 +43,8 @@ def diff(
             tuple(p if p.ndim else _native.broadcast_to(p, edge) for p in parts), axis
         )
     difference = ops.not_equal if x.dtype.kind == "b" else ops.subtract
+    if x.size == 0 and n > 1:  # the axis may be of any length, as it takes no memory
+        x, n = x[along(axis, slice(n - 1, None))], 1
     for _ in range(min(n, x.shape[axis])):
         x = difference(x[along(axis, slice(1, None))], x[along(axis, slice(-1))])
     return x

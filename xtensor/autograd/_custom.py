@@ -1,11 +1,13 @@
 """Functions whose derivative the user supplies."""
 
+import inspect
 from collections.abc import Callable
 from functools import update_wrapper
 from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.creation import constant
 from xtensor._namespace.data_types import is_floating
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import Output
@@ -36,7 +38,13 @@ class custom_vjp:
         """
         self._forward, self._backward = forward, backward
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        if options:
+            bound = inspect.signature(self._function).bind(*args, **options)
+            bound.apply_defaults()
+            if bound.kwargs:
+                raise TypeError(f"{self._name}: a custom_vjp has no keyword-only arguments")
+            args = bound.args
         return _custom(self, args, *[x for x in flatten(args) if isinstance(x, Array)])
 
 
@@ -74,7 +82,10 @@ class _Custom(Node):
             tracked = [attached(x, parent) if parent else x for x, parent in pairs]
             residuals = self.owner._forward(*_with_arrays(args, tracked))[1]
         zeros = flatten(self.blanks)
-        seeds = [zero if part is None else part for zero, part in zip(zeros, g, strict=True)]
+        # Copies, since the function may write to them and other nodes hold the same arrays.
+        seeds = [
+            (zero if part is None else part).copy() for zero, part in zip(zeros, g, strict=True)
+        ]
         found = self.owner._backward(residuals, unflatten(self.blanks, seeds))
         if not isinstance(found, tuple) or len(found) != len(args):
             raise TypeError(f"{name} must return a tuple of {len(args)} gradients")
@@ -110,10 +121,14 @@ def _record(primitive: "Primitive[Any]", given: tuple[Any, ...]) -> Any:
     result = tree_map(lambda y: xt.asarray(y, copy=True), _checked(owner, result))
     outputs = flatten(result)
     node = _Custom(outputs[0], *parents)
+    for item in flatten(residuals):
+        if callable(item) or (hasattr(item, "__dict__") and not isinstance(item, Array)):
+            raise TypeError(
+                f"{owner._name}: residuals must be arrays and plain values in tuples, lists and "
+                f"dicts, since arrays in a {type(item).__name__} are not safe from later writes"
+            )
     node.owner, node.saved = owner, (inputs, save(residuals))
-    node.blanks = tree_map(
-        lambda y: xt.broadcast_to(_native.full((), 0, y.dtype, y.device), y.shape), result
-    )
+    node.blanks = tree_map(lambda y: constant(0, y.shape, y.dtype, y.device), result)
     for place, y in enumerate(outputs):
         if is_floating(y.dtype):
             _native.set_hook(y, Output(y, node, place, len(outputs)))

@@ -1,5 +1,6 @@
 """Values that the backward pass will need, safe from later writes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,25 +32,23 @@ class Saved:
         return True  # no need to be told again
 
 
+def _each(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: function(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))([function(item) for item in value])
+    return value
+
+
 def save(value: Any) -> Any:
     """A stand-in for a value, or for those in a container, that no later change reaches."""
     if isinstance(value, Array):
         return Saved(value)
-    if type(value) in (tuple, list):
-        return type(value)([save(item) for item in value])
-    if type(value) is dict:
-        return {key: save(item) for key, item in value.items()}
-    return value.copy() if isinstance(value, np.ndarray) else value
+    return value.copy() if isinstance(value, np.ndarray) else _each(save, value)
 
 
 def restore(saved: Any) -> Any:
-    if type(saved) is Saved:
-        return saved.value
-    if type(saved) in (tuple, list):
-        return type(saved)([restore(item) for item in saved])
-    if type(saved) is dict:
-        return {key: restore(item) for key, item in saved.items()}
-    return saved
+    return saved.value if type(saved) is Saved else _each(restore, saved)
 
 
 def attached(value: Array, node: Node) -> Array:

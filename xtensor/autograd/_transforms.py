@@ -164,8 +164,9 @@ def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any], /) 
     tracked = trace.nested or any(getattr(t, "requires_grad", False) for t in directions)
     # The pull-back is linear in its seed, and its own pull-back is the push-forward.
     with recording_as(recording.get() and tracked):
-        zeros = tuple(map(xt.zeros_like, flatten(trace.value)))
-        pushed = Trace("jvp", lambda *g: trace.pull_back(g), zeros).pull_back(directions)
+        # Any seed would do, but zeros slip past the rules' checks for what has no derivative.
+        seeds = tuple(map(xt.ones_like, flatten(trace.value)))
+        pushed = Trace("jvp", lambda *g: trace.pull_back(g), seeds).pull_back(directions)
     return trace.value, unflatten(trace.value, pushed)
 
 

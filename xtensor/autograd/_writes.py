@@ -67,7 +67,10 @@ def _write(primitive: "Primitive[None]", args: tuple[Any, ...]) -> None:
         node = Node(root, source)
     else:
         node = _Write(root, target, before, source, positions)
+    node.keeps_grad = bool(before and before.keeps_grad)
     primitive.run(*args)
+    if node.keeps_grad:
+        node.grad, before.keeps_grad = before.grad, False
     return _native.set_hook(root, node)
 
 

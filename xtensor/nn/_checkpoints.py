@@ -16,6 +16,7 @@ import numpy as np
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.limits import too_deep
 from xtensor._namespace.settings import resolve_device
 from xtensor._namespace.types import DeviceLike
 from xtensor._native import Array
@@ -81,6 +82,8 @@ def _replacing(path: Path) -> Iterator[Path]:
 
 def _describe(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
     """The JSON form of a value. Its arrays go to `arrays`, dense and on the host."""
+    if len(path) > _native.MAX_DIMS:
+        raise too_deep("save")
     key = ".".join(map(str, path))
     if isinstance(value, np.generic):
         value = value.item()

@@ -11,7 +11,7 @@ from xtensor._namespace.settings import default_float
 from xtensor._namespace.types import DType, Shape
 from xtensor._native import Array
 
-Pair: TypeAlias = int | Sequence[int]
+PairLike: TypeAlias = int | Sequence[int]
 
 _PYTHON_VALUES = (int, float, list, tuple, range)
 

@@ -7,7 +7,7 @@ from xtensor._namespace.arguments import require_choice
 from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
 from xtensor.nn import _fused
-from xtensor.nn._checks import Pair, integer, layer_input, matching, optional, pair
+from xtensor.nn._checks import PairLike, integer, layer_input, matching, optional, pair
 from xtensor.nn._module import Module
 from xtensor.nn._parameter import blank, fill_by_fan_in
 
@@ -29,7 +29,7 @@ def as_batch(name: str, x: Array) -> Array:
 
 
 def _margins(
-    name: str, padding: Pair | str, kernel: Shape, stride: Shape, dilation: Shape
+    name: str, padding: PairLike | str, kernel: Shape, stride: Shape, dilation: Shape
 ) -> list[tuple[int, int]]:
     """What is added before and after the rows, and before and after the columns."""
     if not isinstance(padding, str):
@@ -47,9 +47,9 @@ def conv2d(
     input: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None = None,
-    stride: Pair = 1,
-    padding: Pair | Literal["valid", "same"] = 0,
-    dilation: Pair = 1,
+    stride: PairLike = 1,
+    padding: PairLike | Literal["valid", "same"] = 0,
+    dilation: PairLike = 1,
     groups: int = 1,
 ) -> Array:
     """Cross-correlate images with filters of shape (out, in / groups, height, width).
@@ -63,9 +63,9 @@ def _convolve(
     input: ArrayLike,
     weight: ArrayLike,
     bias: ArrayLike | None,
-    stride: Pair,
-    padding: Pair | str,
-    dilation: Pair,
+    stride: PairLike,
+    padding: PairLike | str,
+    dilation: PairLike,
     groups: int,
     mode: str,
 ) -> Array:
@@ -118,10 +118,10 @@ class Conv2d(Module):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Pair,
-        stride: Pair = 1,
-        padding: Pair | Literal["valid", "same"] = 0,
-        dilation: Pair = 1,
+        kernel_size: PairLike,
+        stride: PairLike = 1,
+        padding: PairLike | Literal["valid", "same"] = 0,
+        dilation: PairLike = 1,
         groups: int = 1,
         bias: bool = True,
         padding_mode: Literal["zeros", "reflect", "replicate", "circular"] = "zeros",

@@ -331,11 +331,7 @@ def triplet_margin_loss(
     )
 
     def distance(a: Array, b: Array) -> Array:
-        # A norm has no gradient at zero, so none is taken there.
-        gap = a - b + eps
-        same = xt.all(gap == 0, axis=-1)
-        length = xt.linalg.vector_norm(xt.where(same[..., None], 1, gap), axis=-1, ord=p)
-        return xt.where(same, 0, length)
+        return xt.linalg.vector_norm(a - b + eps, axis=-1, ord=p)
 
     apart = xt.minimum(distance(x, far), distance(near, far)) if swap else distance(x, far)
     return _reduce(name, xt.clip(margin + distance(x, near) - apart, 0, math.inf), reduction)

@@ -28,6 +28,11 @@ class Parameter(Array):
         self.requires_grad = requires_grad
         return self
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "data":  # PyTorch's way to replace the values, which must not pass in silence
+            raise AttributeError("a Parameter has no `data`; write p.detach()[...] = values")
+        super().__setattr__(name, value)
+
     def __copy__(self) -> Self:
         return self.__deepcopy__({})
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from xtensor._namespace.limits import ARRAY_BYTES, require_room
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array
 from xtensor.nn import _fused
-from xtensor.nn._checks import Pair, floats, integer, pair
+from xtensor.nn._checks import PairLike, floats, integer, pair
 from xtensor.nn._convolution import as_batch
 from xtensor.nn._module import Module
 
@@ -15,15 +16,17 @@ _Two = tuple[int, int]
 def _windows(
     name: str,
     x: Array,
-    kernel: Pair,
-    stride: Pair | None,
-    padding: Pair,
+    kernel: PairLike,
+    stride: PairLike | None,
+    padding: PairLike,
     dilation: _Two,
     ceil: bool,
 ) -> tuple[_Two, _Two, _Two]:
     """The kernel, stride and padding, once it is sure that they give at least one window."""
     kernel, padding = pair(name, "kernel_size", kernel), pair(name, "padding", padding, 0)
     stride = kernel if stride is None else pair(name, "stride", stride)
+    if kernel[0] * kernel[1] >= 2**31:
+        raise ValueError(f"{name}: a kernel must have under 2**31 elements, not shape {kernel}")
     for size, k, s, p, d in zip(x.shape[2:], kernel, stride, padding, dilation, strict=True):
         if 2 * p > k:
             raise ValueError(f"{name}: padding {padding} is more than half of the kernel {kernel}")
@@ -37,10 +40,10 @@ def _windows(
 
 def max_pool2d(
     input: ArrayLike,
-    kernel_size: Pair,
-    stride: Pair | None = None,
-    padding: Pair = 0,
-    dilation: Pair = 1,
+    kernel_size: PairLike,
+    stride: PairLike | None = None,
+    padding: PairLike = 0,
+    dilation: PairLike = 1,
     ceil_mode: bool = False,
 ) -> Array:
     """The largest value in each window. The stride is by default the window's size.
@@ -57,9 +60,9 @@ def max_pool2d(
 
 def avg_pool2d(
     input: ArrayLike,
-    kernel_size: Pair,
-    stride: Pair | None = None,
-    padding: Pair = 0,
+    kernel_size: PairLike,
+    stride: PairLike | None = None,
+    padding: PairLike = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,
@@ -83,7 +86,9 @@ def adaptive_avg_pool2d(input: ArrayLike, output_size: int | Sequence[int | None
     x = as_batch(name, given := floats(name, input))
     if isinstance(output_size, Sequence) and len(output_size) == 2:
         output_size = [n if m is None else m for n, m in zip(x.shape[2:], output_size, strict=True)]
-    y = _fused.adaptive_avg_pool2d(x, pair(name, "output_size", output_size))
+    size = pair(name, "output_size", output_size)
+    require_room(name, size[0] + size[1], ARRAY_BYTES)  # each row and column is planned in Python
+    y = _fused.adaptive_avg_pool2d(x, size)
     return y if x is given else y[0]
 
 
@@ -94,10 +99,10 @@ class MaxPool2d(Module):
 
     def __init__(
         self,
-        kernel_size: Pair,
-        stride: Pair | None = None,
-        padding: Pair = 0,
-        dilation: Pair = 1,
+        kernel_size: PairLike,
+        stride: PairLike | None = None,
+        padding: PairLike = 0,
+        dilation: PairLike = 1,
         *,
         ceil_mode: bool = False,
     ) -> None:
@@ -116,9 +121,9 @@ class AvgPool2d(Module):
 
     def __init__(
         self,
-        kernel_size: Pair,
-        stride: Pair | None = None,
-        padding: Pair = 0,
+        kernel_size: PairLike,
+        stride: PairLike | None = None,
+        padding: PairLike = 0,
         ceil_mode: bool = False,
         count_include_pad: bool = True,
         divisor_override: int | None = None,

@@ -70,6 +70,7 @@ def _share(g: Array, own: Any, other: Any, loses: Array) -> Array:
 
 def _over_squares(g: Array, top: Any, a: Any, b: Any) -> Array:
     size = xt.hypot(_like(a, g), _like(b, g))
+    size = xt.where(size == 0, 1, size)
     return g * (_like(top, g) / size / size)
 
 
@@ -139,7 +140,15 @@ define(
     high=lambda g, a, low, high: xt.where(xt.maximum(a, low) > high, g, 0),
 )
 define(ops.where, "c a b", a=lambda g, c: xt.where(c, g, 0), b=lambda g, c: xt.where(c, 0, g))
-define(_native.astype, "x dtype", x=_same)
+
+
+def _cast(g: Array) -> Array:
+    if g.itemsize == 1:
+        raise NotImplementedError(f"{g.dtype} holds no gradient; detach before the cast")
+    return g
+
+
+define(_native.astype, "x dtype", x=_cast)
 define(_native.transfer, "x device", x=_same)
 
 _TRUTHS = "isnan isinf isfinite signbit equal not_equal less less_equal greater greater_equal"
@@ -151,7 +160,7 @@ mark_constant(
         _native.full,
         _native.random_bits,
         _native.item,
-        methods._tolist,
-        memory._tobytes,
+        methods.read_list,
+        memory.read_bytes,
     ),
 )

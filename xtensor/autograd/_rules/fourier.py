@@ -5,7 +5,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor._namespace.arguments import along
-from xtensor._namespace.fourier import _TRANSFORMS
+from xtensor._namespace.fourier import TRANSFORMS
 from xtensor._namespace.types import Shape
 from xtensor._native import Array
 from xtensor.autograd._calls import define, substitute
@@ -14,7 +14,7 @@ _OPPOSITE = {None: "forward", "backward": "forward", "forward": "backward", "ort
 
 
 def _transform(name: str, x: Array, n: int | None, axis: int, norm: str | None) -> Array:
-    result: Array = _TRANSFORMS[name](x, n, axis, norm)
+    result: Array = TRANSFORMS[name](x, n, axis, norm)
     return result
 
 
@@ -42,7 +42,7 @@ def _define_along_axis(name: str) -> None:
         missing = [(0, extent - own) for extent, own in zip(shape, found.shape, strict=True)]
         return found if found.shape == shape else xt.pad(found, missing)
 
-    define(_TRANSFORMS[name], "x n axis norm", x=derivative)
+    define(TRANSFORMS[name], "x n axis norm", x=derivative)
 
 
 def _define_along_axes(name: str, last: str, others: str) -> None:
@@ -56,7 +56,7 @@ def _define_along_axes(name: str, last: str, others: str) -> None:
             x = _transform(step, x, n, axis, norm)
         return x
 
-    substitute(_TRANSFORMS[name], composed)
+    substitute(TRANSFORMS[name], composed)
 
 
 for _name in _ADJOINTS:

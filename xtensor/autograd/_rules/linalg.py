@@ -6,7 +6,8 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native, linalg
-from xtensor._namespace import factorisations, library
+from xtensor._namespace import factorisations, library, linear_algebra
+from xtensor._namespace.manipulation import as_rows
 from xtensor._namespace.types import Shape
 from xtensor._native import Array
 from xtensor.autograd._calls import define, substitute
@@ -22,10 +23,6 @@ def _adjoint(x: Array) -> Array:
     return conj(x).mT
 
 
-def _rows(x: Array) -> Array:
-    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-
-
 def _matmul_by_left(g: Array, shape: Shape, b: Array) -> Array:
     if b.ndim == 1:
         return g[..., None] * conj(b)
@@ -34,11 +31,11 @@ def _matmul_by_left(g: Array, shape: Shape, b: Array) -> Array:
 
 def _matmul_by_right(g: Array, shape: Shape, a: Array) -> Array:
     if len(shape) == 1:
-        return g.reshape(g.size) @ conj(_rows(a))
+        return g.reshape(g.size) @ conj(as_rows(a))
     if a.ndim == 1:
         return conj(a)[:, None] * g[..., None, :]
     if len(shape) == 2 < a.ndim:  # one product, in place of a stack of them and its sum
-        a, g = _rows(a), _rows(g)
+        a, g = as_rows(a), as_rows(g)
     return _adjoint(a) @ g
 
 
@@ -53,7 +50,10 @@ def _diagonal_matrix(values: Array) -> Array:
 def _over_gaps(x: Array, values: Array) -> Array:
     """`x[i, j] / (values[j] - values[i])`, and 0 on the diagonal."""
     gaps = values[..., None, :] - values[..., None]
-    return xt.where(_identity(x), 0, x / xt.where(_identity(x), 1, gaps))
+    skipped = _identity(x)
+    if not recording.get():  # equal values are no trouble if their vectors are not used
+        skipped = skipped | ((gaps == 0) & (x == 0))
+    return xt.where(skipped, 0, x / xt.where(skipped, 1, gaps))
 
 
 def _by_lower_triangle(g: Array) -> Array:
@@ -89,13 +89,36 @@ def _solve(g: Array, a: Array, y: Array, wanted: Sequence[object]) -> tuple[Arra
     return by_a, by_b[..., 0] if vectors else by_b
 
 
+def _cofactors(a: Array) -> Array:
+    n = a.shape[-1]
+    lines = xt.arange(n, device=a.device)
+    others = lines[:-1] + (lines[:-1] >= lines[:, None])
+    minors = linalg.det(a[..., others[:, None, :, None], others[:, None, :]])
+    return xt.where((lines[:, None] + lines) % 2, -minors, minors)
+
+
 def _det(g: Array, a: Array, y: Array) -> Array:
+    # The derivative of det times inverse cancels badly near a singular matrix.
+    if recording.get() and a.size:
+        s = linalg.svdvals(xt.where(xt.isfinite(a), a, 0).detach())
+        if xt.any(s[..., -1] <= xt.finfo(s).eps ** 0.4 * s[..., 0]):
+            return g[..., None, None] * conj(_cofactors(a))
     if not xt.any(y == 0):
         return (g * conj(y))[..., None, None] * _adjoint(linalg.inv(a))
     # The cofactors, which a singular matrix has too.
     u, s, vh = linalg.svd(a)
     scale = g * conj(linalg.det(u) * linalg.det(vh))
     return scale[..., None, None] * ((u * products_of_others(s)[..., None, :]) @ vh)
+
+
+def _pinv(g: Array, a: Array, y: Array) -> Array:
+    back, inverse = _adjoint(g), _adjoint(y)
+    by_range, by_null_space = back @ y @ inverse, inverse @ y @ back
+    return (
+        (by_range - a @ (y @ by_range))
+        + (by_null_space - by_null_space @ y @ a)
+        - inverse @ g @ inverse
+    )
 
 
 def _slogdet(g: Gradients, a: Array, y: Sequence[Array]) -> Array:
@@ -175,16 +198,17 @@ def _record_svd(primitive: Any, args: tuple[Any, ...]) -> Any:
 
 for _matmul in _native.matmul, library.library_matmul:
     define(_matmul, "a b", a=_matmul_by_left, b=_matmul_by_right)
-define(factorisations._inv, "a", a=lambda g, y: -_adjoint(y) @ g @ _adjoint(y))
-define(factorisations._solve, "a b", a__b=_solve)
-define(factorisations._det, "a", a=_det)
-define(factorisations._slogdet, "a", a=_slogdet)
-define(factorisations._cholesky, "a", a=_cholesky)
-define(factorisations._eigh, "a", a=_eigh)
-define(factorisations._eig, "a", a=_eig)
-define(factorisations._qr, "a mode", a=_qr)
-_svd_rule = define(factorisations._svd, "a full with_vectors", a=_svd)
+define(factorisations.library_inv, "a", a=lambda g, y: -_adjoint(y) @ g @ _adjoint(y))
+define(factorisations.library_solve, "a b", a__b=_solve)
+define(linear_algebra.pseudo_inverse, "a rtol", a=_pinv)
+define(factorisations.library_det, "a", a=_det)
+define(factorisations.library_slogdet, "a", a=_slogdet)
+define(factorisations.library_cholesky, "a", a=_cholesky)
+define(factorisations.library_eigh, "a", a=_eigh)
+define(factorisations.library_eig, "a", a=_eig)
+define(factorisations.library_qr, "a mode", a=_qr)
+_svd_rule = define(factorisations.library_svd, "a full with_vectors", a=_svd)
 # The derivative of the values alone needs their vectors.
-RECORDERS[factorisations._svd] = _record_svd
-substitute(factorisations._eigvalsh, lambda a: factorisations._eigh(a)[0])
-substitute(factorisations._eigvals, lambda a: factorisations._eig(a)[0])
+RECORDERS[factorisations.library_svd] = _record_svd
+substitute(factorisations.library_eigvalsh, lambda a: factorisations.library_eigh(a)[0])
+substitute(factorisations.library_eigvals, lambda a: factorisations.library_eig(a)[0])

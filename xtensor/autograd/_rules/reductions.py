@@ -6,6 +6,7 @@ from typing import Any
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes
+from xtensor._namespace.data_types import widened
 from xtensor._namespace.types import Shape
 from xtensor._native import Array
 from xtensor.autograd._calls import define, mark_constant, substitute
@@ -23,7 +24,7 @@ def _kept(g: Array, shape: Shape, axis: Any) -> Array:
 def _extreme(g: Array, x: Array, axis: Any, y: Array) -> Array:
     """Equal extremes share the gradient."""
     found = (x == _kept(y, x.shape, axis)) | xt.isnan(x)
-    count = xt.astype(xt.sum(found, axis=axis, keepdims=True), g.dtype)
+    count = xt.sum(found, axis=axis, keepdims=True, dtype=widened(g.dtype))
     return xt.where(found, _kept(g, x.shape, axis) / count, 0)
 
 

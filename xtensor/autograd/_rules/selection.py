@@ -5,6 +5,7 @@ from typing import Any
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace import sorting
+from xtensor._namespace.creation import constant
 from xtensor._namespace.scatter import key_along_axis
 from xtensor._namespace.types import Shape
 from xtensor._native import Array
@@ -13,16 +14,17 @@ from xtensor.autograd._graph import RECORDERS
 from xtensor.autograd._rules.elementwise import conj
 
 
-def _filled(value: int, shape: Shape, like: Array) -> Array:
-    return xt.broadcast_to(xt.full((), value, dtype=like.dtype, device=like.device), shape)
-
-
 def _gather(g: Array, shape: Shape, indices: Any, axis: int) -> Array:
-    return _native.accumulate(_filled(0, shape, g), indices, axis, g, "sum", True)
+    return _native.accumulate(constant(0, shape, g.dtype, g.device), indices, axis, g, "sum", True)
 
 
 def _take_along_axis(g: Array, shape: Shape, positions: Array, axis: int) -> Array:
-    return _gather(g, shape, key_along_axis("backward", _filled(0, shape, g), positions, axis), 0)
+    return _gather(
+        g,
+        shape,
+        key_along_axis("backward", constant(0, shape, g.dtype, g.device), positions, axis),
+        0,
+    )
 
 
 def _compress(g: Array, shape: Shape, mask: Array) -> Array:
@@ -48,12 +50,14 @@ def _accumulate(
         return xt.where(kept, share, 0), xt.where(won, at(share), 0)
     # The product of the others is that of the nonzero ones, times any other zero. One such zero is
     # kept as a sum, since the second derivative depends on it.
-    zero, zeros = values == 0, _filled(0, x.shape, g)
+    zero, zeros = values == 0, constant(0, x.shape, g.dtype, g.device)
     nonzero, vanishing = xt.where(zero, 1, values), xt.where(zero, values, 0)
     count = at(into(xt.zeros(x.shape, dtype=xt.int64, device=g.device), zero, "sum")) - zero
     factor = xt.where(count == 1, at(into(zeros, vanishing, "sum")) - vanishing, count == 0)
     others = at(into(x, nonzero, "prod")) / nonzero * factor
-    return g * conj(into(_filled(1, x.shape, g), values, "prod")), at(g) * conj(others)
+    return g * conj(into(constant(1, x.shape, g.dtype, g.device), values, "prod")), at(g) * conj(
+        others
+    )
 
 
 def _record_accumulate(primitive: Any, args: tuple[Any, ...]) -> Any:
@@ -77,5 +81,5 @@ RECORDERS[_native.accumulate] = _record_accumulate
 define(_native.gather, "x indices axis trusted", x=_gather)
 define(_native.take_along_axis, "x positions axis trusted", x=_take_along_axis)
 define(_native.compress, "x mask", x=_compress)
-substitute(sorting._sort, _sort)
+substitute(sorting.sort_values, _sort)
 mark_constant(_native.argsort, _native.top_k, _native.searchsorted, _native.flatnonzero)

@@ -7,6 +7,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.types import Shape
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import define
 from xtensor.autograd._mode import recording
@@ -14,8 +15,6 @@ from xtensor.nn._fused import composite_images as composite
 from xtensor.nn._fused.composite import widened
 from xtensor.nn._fused.composite_images import Pair, Sweep, sweeps
 from xtensor.nn._fused.kernels import CPU, like, on_cpu, pull_back, run
-
-Shape = tuple[int, ...]
 
 
 def _suited(x: Array, axes: list[Sweep]) -> bool:

@@ -1,11 +1,11 @@
 """The linear layer and attention."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.manipulation import as_rows
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import define
 from xtensor.autograd._mode import recording
@@ -24,16 +24,12 @@ def _compute_linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return y
 
 
-def _rows(x: Array) -> Array:
-    return x if x.ndim == 2 else _native.reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]), None)
-
-
 linear = Primitive("linear", _compute_linear)
 define(
     linear,
     "x weight bias",
     x=lambda g, weight: g @ weight,
-    weight=lambda g, x: _rows(g).T @ _rows(x),
+    weight=lambda g, x: as_rows(g).T @ as_rows(x),
     bias=lambda g: g,
 )
 
