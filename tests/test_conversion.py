@@ -145,7 +145,7 @@ def nested_in_itself():
     [
         ([[1, 2], [3]], {}, ValueError, "inhomogeneous"),
         ([xt.ones(2), xt.ones(3)], {}, ValueError, r"\(2,\), \(3,\)"),
-        (nested_in_itself(), {}, ValueError, "dimension"),
+        (nested_in_itself(), {}, ValueError, "contains itself"),
         ("text", {}, TypeError, "str"),
         (None, {}, TypeError, "NoneType"),
         ({1, 2}, {}, TypeError, "set"),

@@ -214,3 +214,15 @@ def test_a_value_may_have_extra_leading_ones(key):
 
 def test_take_reads_bools_as_0_and_1():
     assert_matches(xt.take(make([5, 6, 7]), make([True, False])), np.array([6, 5]))
+
+
+@pytest.mark.parametrize("dtype", [f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)])
+def test_positions_of_every_integer_dtype(dtype):
+    values = np.arange(600.0).reshape(300, 2)
+    positions = np.array([3, 127, -100 if dtype[0] == "i" else 200, 0], dtype)
+    x, i = make(values), make(positions, "stepped")
+    assert_matches(x[:, 0][i], values[positions, 0])
+    assert_matches(x[i, i % 2], values[positions, positions % 2])
+    assert_matches(xt.index_add(xt.zeros(300), i, x[i, 1])[i], values[positions, 1])
+    x[i] = values[positions] = -1
+    assert_matches(x, values)

@@ -19,7 +19,8 @@ struct Block {
   bool zeroed = false;
 };
 
-// int64 positions along one axis of the array that a gather reads or a scatter writes.
+// Positions along one axis of the array that a gather reads or a scatter writes. They are int64,
+// except on the CPU, which reads any integers.
 struct Index {
   Tensor positions;  // from -extent up to but not including extent
   int64_t extent, stride;

@@ -15,6 +15,11 @@ void require_positions(const Array* x, const Array* positions) {
   }
 }
 
+ArrayRef for_kernel(Array* positions, const Tensor* written) {
+  const DType dtype = positions->device() == &host ? positions->tensor.dtype : DType::int64;
+  return cast_if_needed(positions, dtype, written);
+}
+
 void check_bounds(const Array* positions, const Index& index) {
   for (Reduction op : {Reduction::max, Reduction::min}) {
     const Ref found = read_extreme(positions, op);
@@ -58,12 +63,12 @@ struct Selection {
     const bool unused = std::find(block.begin(), block.end(), 0) != block.end();
 
     for (size_t k = 0; k < indices.size(); ++k) {
-      // A write must not stop halfway, no kernel runs for an empty result, and a cast would turn
-      // large uint64 positions into valid negative ones.
+      // A write must not stop halfway, no kernel runs for an empty result, and kernels would take
+      // large uint64 positions for valid negative ones.
       if (!unused && (writing || empty || arrays[k]->tensor.dtype == DType::uint64)) {
         check_bounds(arrays[k], indices[k]);
       }
-      arrays[k] = cast_if_needed(arrays[k], DType::int64, writing ? &x->tensor : nullptr);
+      arrays[k] = for_kernel(arrays[k], writing ? &x->tensor : nullptr);
       Tensor positions = arrays[k]->tensor;
       for (int i = 0; i < trailing; ++i) positions.add_axis(1, 0);
       indices[k].positions = broadcast(positions, elements.shape);
@@ -105,7 +110,7 @@ Ref gather_along(ArrayRef x, ArrayRef positions, int64_t given_axis, bool truste
   }
   const bool empty = checked_nbytes(shape, lines.dtype) == 0;
   if (!empty && positions->tensor.dtype == DType::uint64) check_bounds(positions, index);
-  positions = cast_if_needed(positions, DType::int64);
+  positions = for_kernel(positions, nullptr);
   index.positions = broadcast(positions->tensor, shape);
   return gather_into_new(x, broadcast(lines, shape), {&index, 1}, trusted);
 }

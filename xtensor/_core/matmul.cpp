@@ -4,6 +4,9 @@
 namespace xt {
 namespace {
 
+// Elements. A larger operand is cast a block at a time.
+constexpr int64_t kLargestCast = 1 << 21;
+
 // The stack of matrices in `x` broadcast to `batch`.
 Tensor stacked(const Tensor& x, Dims batch) {
   batch.append(x.shape.end() - 2, x.shape.end());
@@ -33,10 +36,20 @@ Ref matmul(ArrayRef x1, ArrayRef x2) {
   const bool native =
       x1->backend().has_matmul(dtype) || x1->tensor.size() == 0 || x2->tensor.size() == 0;
   const DType working = !native && is_half(dtype) ? DType::float32 : dtype;
+  const auto hand_back = [&] {
+    return call_with(callbacks.matmul, Ref(new_alias(x1)), Ref(new_alias(x2)));
+  };
+  const auto is_large_cast = [&](const Tensor& x, const Tensor& other) {
+    return x.dtype != working && x.size() > kLargestCast && other.size();
+  };
+  if (x1->device() == &host &&
+      (is_large_cast(x1->tensor, x2->tensor) || is_large_cast(x2->tensor, x1->tensor))) {
+    return hand_back();
+  }
   x1 = cast_if_needed(x1, working);
   x2 = cast_if_needed(x2, working);
   if (working != dtype) return copy_as(to_array(matmul(std::move(x1), std::move(x2))), dtype);
-  if (!native) return call_with(callbacks.matmul, Ref(new_alias(x1)), Ref(new_alias(x2)));
+  if (!native) return hand_back();
 
   Tensor a = x1->tensor, b = x2->tensor;
   if (a.ndim() == 1) a.insert_axis(0, 1, 0);

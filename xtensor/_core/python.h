@@ -136,7 +136,7 @@ struct Callbacks {
   PyObject* device;    // (object) -> Device
   PyObject* getitem;   // (x, key) -> Array, for advanced keys
   PyObject* setitem;   // (x, key, value), for advanced keys and for lists as values
-  PyObject* matmul;    // (a, b) -> Array, for dtypes that the back end has no kernel for
+  PyObject* matmul;    // (a, b) -> Array, for dtypes without a kernel, and for large casts
   PyObject* defaults;  // a ContextVar that holds the list [dtype, device]
   PyObject* float64;   // the public name, which is a stand-in for the NumPy dtype
 };

@@ -18,12 +18,9 @@ struct Run {
 // Positions along a row, and the axis that they address.
 struct Positions {
   Run run;
-  int64_t extent, stride;
-  int axis;
+  IndexedAxis axis;
 
-  int64_t offset(int64_t i) const {
-    return displacement(run.data + i * run.step, extent, stride, axis);
-  }
+  int64_t offset(int64_t i) const { return axis.displacement(run.data + i * run.step); }
 };
 
 using CombineLoop = void (*)(Run places, Run values, Positions positions, int64_t count);
@@ -57,7 +54,8 @@ void combine_row(CombineLoop loop, Run places, Run values, std::span<const Posit
                  int64_t count) {
   if (arrays.size() == 1) return loop(places, values, arrays[0], count);
   int64_t offsets[kRun];
-  const Positions summed{{reinterpret_cast<char*>(offsets), sizeof *offsets}, INT64_MAX, 1, 0};
+  const Positions summed{{reinterpret_cast<char*>(offsets), sizeof *offsets},
+                         {INT64_MAX, 1, 0, DType::int64}};
   for (int64_t first = 0; first < count; first += kRun) {
     const int64_t length = std::min(kRun, count - first);
     std::fill_n(offsets, length, 0);
@@ -100,9 +98,7 @@ void CpuBackend::accumulate(Reduction reduction, const Tensor& x, std::span<cons
         size_t count = 0;
         char* start = at[1];
         for (size_t k = 0; k < indices.size(); ++k) {
-          const Index& index = indices[k];
-          varying[count] = {
-              {at[2 + k], walk.stride(0, 2 + k)}, index.extent, index.stride, index.axis};
+          varying[count] = {{at[2 + k], walk.stride(0, 2 + k)}, IndexedAxis::of(indices[k])};
           if (varying[count].run.step) {
             ++count;
           } else {

@@ -22,20 +22,24 @@ void copy_indexed(const Walk& walk, std::span<const Index> indices, const Pointe
   bool whole_rows = true;
   for (size_t k = 0; k < indices.size(); ++k) whole_rows &= walk.stride(0, 2 + k) == 0;
 
-  if (!whole_rows && indices.size() == 1) {
-    const int64_t extent = indices[0].extent, stride = indices[0].stride;
-    const int axis = indices[0].axis;
+  const auto by_one_array = [&](DType dtype) __attribute__((always_inline)) {
+    IndexedAxis axis = IndexedAxis::of(indices[0]);
+    axis.dtype = dtype;  // a constant, once inlined
     const Tile from = walk.tile(at, 2);
     for (int64_t row = 0; row < rows; ++row) {
       char* near = plain.data + row * plain.row_stride;
       char* far = indexed.data + row * indexed.row_stride;
       const char* position = from.data + row * from.row_stride;
       for (int64_t i = 0; i < columns; ++i) {
-        copy(near, far + displacement(position, extent, stride, axis), Size);
+        copy(near, far + axis.displacement(position), Size);
         near += plain.column_stride, far += indexed.column_stride, position += from.column_stride;
       }
     }
-    return;
+  };
+  if (!whole_rows && indices.size() == 1) {
+    if (indices[0].positions.dtype == DType::int64) return by_one_array(DType::int64);
+    if (indices[0].positions.dtype == DType::int32) return by_one_array(DType::int32);
+    if (indices[0].positions.dtype == DType::uint8) return by_one_array(DType::uint8);
   }
 
   // One offset for each row if the positions are constant along rows, and else for each item.
@@ -44,11 +48,11 @@ void copy_indexed(const Walk& walk, std::span<const Index> indices, const Pointe
   std::fill_n(offsets, rows * per_row, 0);
   for (size_t k = 0; k < indices.size(); ++k) {
     const Tile from = walk.tile(at, 2 + k);
-    const int64_t extent = indices[k].extent, stride = indices[k].stride;
+    const IndexedAxis axis = IndexedAxis::of(indices[k]);
     for (int64_t row = 0; row < rows; ++row) {
       const char* position = from.data + row * from.row_stride;
       for (int64_t i = 0; i < per_row; ++i, position += from.column_stride) {
-        offsets[row * per_row + i] += displacement(position, extent, stride, indices[k].axis);
+        offsets[row * per_row + i] += axis.displacement(position);
       }
     }
   }

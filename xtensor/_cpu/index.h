@@ -16,15 +16,42 @@ inline Walk indexed_walk(const Tensor& plain, const Tensor& indexed,
   return walk;
 }
 
-// Positions are checked as they are used, since another thread may change them at any time.
-inline int64_t displacement(const char* at, int64_t extent, int64_t stride, int axis) {
-  int64_t given;
-  std::memcpy(&given, at, sizeof given);
-  const int64_t position = given < 0 ? given + extent : given;
-  if (uint64_t(position) >= uint64_t(extent)) [[unlikely]] {
-    fail_index(given, axis, extent);
+// What a loop needs of an Index, small enough to stay in registers.
+struct IndexedAxis {
+  int64_t extent, stride;
+  int axis;
+  DType dtype;
+
+  static IndexedAxis of(const Index& index) {
+    return {index.extent, index.stride, index.axis, index.positions.dtype};
   }
-  return position * stride;
-}
+
+  // Positions are checked as they are used, since another thread may change them at any time.
+  int64_t displacement(const char* at) const {
+    const int64_t given = position_at(at), position = given < 0 ? given + extent : given;
+    if (uint64_t(position) >= uint64_t(extent)) [[unlikely]] {
+      fail_index(given, axis, extent);
+    }
+    return position * stride;
+  }
+
+ private:
+  int64_t position_at(const char* at) const {
+    const auto read = [at](auto item) -> int64_t {
+      std::memcpy(&item, at, sizeof item);
+      return item;
+    };
+    if (dtype == DType::int64) [[likely]] {
+      return read(int64_t{});
+    }
+    return dtype == DType::int32    ? read(int32_t{})
+           : dtype == DType::uint32 ? read(uint32_t{})
+           : dtype == DType::uint8  ? read(uint8_t{})
+           : dtype == DType::uint16 ? read(uint16_t{})
+           : dtype == DType::int16  ? read(int16_t{})
+           : dtype == DType::int8   ? read(int8_t{})
+                                    : read(int64_t{});
+  }
+};
 
 }  // namespace xt::cpu

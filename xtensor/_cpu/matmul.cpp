@@ -20,7 +20,7 @@ using Strategy = MatmulPlan::Strategy;
 constexpr int64_t kStackBytes = 16 << 10;  // of packed operands that need no allocation
 constexpr double kTaskCycles = 12e3;       // the least work that is worth a task
 constexpr int64_t kTasksPerThread = 8;
-constexpr int64_t kPackingRows = 512;  // a task of so many rows hardly notices packing `b`
+constexpr int64_t kPackingRows = 256;  // a task of so many rows hardly notices packing `b`
 
 // Limits on the parts of a cut along k, each of which has a result of its own.
 constexpr int64_t kMaxParts = 64;

@@ -9,9 +9,12 @@ namespace {
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kRunBytes = 16 << 10;  // of a row that is streamed from memory in one go
 
-// A block of `b` takes 512 KiB with AVX-512 and 256 KiB with AVX2, about half of an L2 cache.
-constexpr int64_t kBlockDepth = 512;
-constexpr int64_t kBlockVectors = 16;
+// A block of `b` takes about half of a recent L2 cache. Where each pass over `a` must pack it, a
+// wider block pays, provided that the vectors are narrow enough to be fed from the L3 cache.
+struct BlockOfB {
+  int64_t depth, row_bytes;
+};
+constexpr BlockOfB kBlock{512, 1024}, kWideBlock{256, 4096};
 constexpr int64_t kBlockRows = 4 * kMatmulRowStep;
 
 constexpr int64_t kNarrow = 16;   // rows or columns of a result, up to which inner products can win
@@ -86,12 +89,14 @@ void MatmulPlan::plan_outer(const Product& p) {
   }
   strategy_ = Strategy::blocked;
   height_ = kBlockRows;
-  width_ = kBlockVectors * kernels_.lanes;
-  depth_ = even_piece(p.k, kBlockDepth, kernels_.lanes);
+  const bool packs_a = p.m > 1 && !is_near(p.a.column_stride);
+  const BlockOfB block = packs_a && kernels_.lanes * item_ < 64 ? kWideBlock : kBlock;
+  width_ = block.row_bytes / item_;
+  depth_ = even_piece(p.k, block.depth, kernels_.lanes);
   if (!contiguous || !is_near(p.b.row_stride)) {
     b_bytes_ = depth_ * round_up(std::min(p.n, width_), panel) * item_;
   }
-  if (p.m > 1 && !is_near(p.a.column_stride)) a_bytes_ = depth_ * packed_stride(height_);
+  if (packs_a) a_bytes_ = depth_ * packed_stride(height_);
 }
 
 void MatmulPlan::run(Product& p, const BatchAxis& batch, char* scratch) const {

@@ -17,7 +17,7 @@ class MatmulPlan {
     tiny,      // `b` fits in a few registers
     inner,     // a narrow result, from a large operand that is contiguous along k
     streamed,  // a few rows by a large `b`, which is read once, in place and in order
-    blocked,   // all else: a block of `b` stays in the L2 cache while the rows of `a` pass by
+    blocked,   // all else: a block of `b` stays in the cache while the rows of `a` pass by
   };
 
   // Prepares `p` for `run`, which may transpose it.

@@ -1,18 +1,27 @@
 """NumPy as the CPU's library for LAPACK, FFTs and sorting."""
 
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from xtensor import _native
+from xtensor._cpu import fft, sharing, tall
 from xtensor._native import Array
+
+_FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall.FUNCTIONS}
 
 
 class NumPyRuntime:
-    module: Any = np
-    sort_kind: str | None = None
+    sorts_stably = False
     takes_misaligned = True
+
+    def function(self, name: str) -> Any:
+        return _FASTER.get(name) or attrgetter(name)(np)
+
+    def sort(self, x: Array, axis: int) -> None:
+        sharing.sort(self.view(x), axis)
 
     def view(self, x: Array) -> Any:
         # The buffer protocol has no format for the types of ml_dtypes, so they travel as integers.

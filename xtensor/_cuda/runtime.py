@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from xtensor import _native
@@ -15,13 +16,18 @@ _LEGACY_DEFAULT = 1
 
 
 class CuPyRuntime:
-    module: Any = driver.library
-    sort_kind: str | None = "stable"
+    sorts_stably = True
     takes_misaligned = False
 
     def __init__(self, gpu: Gpu) -> None:
         self.index = gpu.index
         self.fused = partial(fused.run, gpu)
+
+    def function(self, name: str) -> Any:
+        return attrgetter(name)(driver.library)
+
+    def sort(self, x: Array, axis: int) -> None:
+        self.view(x).sort(axis=axis, kind="stable")
 
     def view(self, x: Array) -> Any:
         return driver.wrap(self.index, x.data_ptr, x.shape, x.strides, x.dtype, _native.alias(x))

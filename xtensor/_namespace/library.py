@@ -1,6 +1,5 @@
 """Primitives that a device's array library computes, on views of xtensor's memory."""
 
-from operator import attrgetter
 from typing import Any
 
 from numpy.linalg import LinAlgError
@@ -36,7 +35,7 @@ def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
                 f"{name}: operands are on different devices, {devices[0]} and {devices[-1]}"
             )
         runtime = devices[0]._runtime
-        function = attrgetter(name)(runtime.module)
+        function = runtime.function(name)
         try:
             with runtime.calling():
                 result = with_room(function, *map(runtime.view, arrays), **options)

@@ -18,9 +18,9 @@ from xtensor._namespace import (
     strides,
     tracking,
 )
+from xtensor._namespace.blocks import other_matmul
 from xtensor._namespace.conversion import asarray, convert
 from xtensor._namespace.float64 import float64
-from xtensor._namespace.library import library_matmul
 from xtensor._namespace.limits import require_room
 from xtensor._namespace.types import ArrayLike, DeviceLike
 from xtensor._native import Array, Primitive
@@ -127,7 +127,7 @@ _native.set_callbacks(
     Device,
     indexing.get_advanced,
     indexing.set_advanced,
-    library_matmul,
+    other_matmul,
     settings.current,
     float64,
 )

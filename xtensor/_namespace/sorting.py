@@ -43,13 +43,13 @@ def _sort_values(x: Array, axis: int, descending: bool) -> Array:
     runtime = x.device._runtime
     result = _native.empty(x.shape, widened(x.dtype), x.device)
     # Reversed twice, equal elements keep their order.
-    result[...] = flip(x, axis=axis) if descending and runtime.sort_kind else x
+    result[...] = flip(x, axis=axis) if descending and runtime.sorts_stably else x
     with runtime.calling():
-        runtime.view(result).sort(axis=axis, kind=runtime.sort_kind)
+        runtime.sort(result, axis)
     if descending:
         result = flip(result, axis=axis).copy()
     # A sort that is not stable takes the zeros as one: it reorders them, and may change signs.
-    if not runtime.sort_kind and result.dtype.kind == "f" and not _native.all(x, None, False):
+    if not runtime.sorts_stably and result.dtype.kind == "f" and not _native.all(x, None, False):
         lines, source = moveaxis(result, axis, -1), moveaxis(x, axis, -1)
         lines[lines == 0] = _native.compress(source, source == 0)
     return convert(result, x.dtype, None, None)

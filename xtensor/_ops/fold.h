@@ -41,7 +41,7 @@ template <class T, bool Largest>
 struct Extreme {
   using Item = Either<is_same<T, bool>, unsigned char, T>;
   using Lane = Item;
-  static constexpr bool kCompensated = false;
+  static constexpr bool kCompensated = false, kLargest = Largest;
 
   static Lane identity() {
     if constexpr (Integer<T>) {

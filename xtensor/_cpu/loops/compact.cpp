@@ -1,7 +1,4 @@
 // Selection by a mask, without a branch that depends on the mask.
-#ifdef __AVX512F__
-#include <immintrin.h>
-#endif
 
 #include "_cpu/loops/entries.h"
 #include "_cpu/loops/simd.h"

@@ -30,22 +30,37 @@ void move_items(Tile to, Tile from, int64_t rows, int64_t columns) {
 }
 
 // Transposes N by N items in registers: log2(N) perfect shuffles rotate the index bits halfway.
+// AVX2 shuffles slowly between the halves of a vector, so there the loads do that part.
 template <class T, int N>
 void transpose_block(Tile to, Tile from) {
   using V = Vector<T, N>;
-  V lines[N];
-  for (int i = 0; i < N; ++i) lines[i] = load<V>(from.data + i * from.column_stride);
-#pragma GCC unroll 4
-  for (int round = 1; round < N; round *= 2) {
-    V next[N];
-    for (int i = 0; i < N / 2; ++i) {
-      next[2 * i] = interleave<0>(lines[i], lines[i + N / 2], std::make_index_sequence<N>());
-      next[2 * i + 1] =
-          interleave<N / 2>(lines[i], lines[i + N / 2], std::make_index_sequence<N>());
+  constexpr int kSide = kVectorBytes == 32 && sizeof(V) == 32 ? N / 2 : N;
+  constexpr auto kEach = std::make_index_sequence<N>();
+  for (int first = 0; first < N; first += kSide) {
+    V lines[kSide];
+    for (int i = 0; i < kSide; ++i) {
+      const char* line = from.data + first * sizeof(T) + i * from.column_stride;
+#if defined(__AVX2__)
+      if constexpr (kSide < N) {
+        const auto low = load<__m128i>(line),
+                   high = load<__m128i>(line + kSide * from.column_stride);
+        lines[i] = V(_mm256_set_m128i(high, low));
+        continue;
+      }
+#endif
+      lines[i] = load<V>(line);
     }
-    for (int i = 0; i < N; ++i) lines[i] = next[i];
+#pragma GCC unroll 4
+    for (int round = 1; round < kSide; round *= 2) {
+      V next[kSide];
+      for (int i = 0; i < kSide / 2; ++i) {
+        next[2 * i] = interleave<0, kSide>(lines[i], lines[i + kSide / 2], kEach);
+        next[2 * i + 1] = interleave<kSide / 2, kSide>(lines[i], lines[i + kSide / 2], kEach);
+      }
+      for (int i = 0; i < kSide; ++i) lines[i] = next[i];
+    }
+    for (int i = 0; i < kSide; ++i) store(to.data + (first + i) * to.row_stride, lines[i]);
   }
-  for (int i = 0; i < N; ++i) store(to.data + i * to.row_stride, lines[i]);
 }
 
 // Short axes, as of points or pixels. With K known, the compiler turns these loops into shuffles.
@@ -85,6 +100,8 @@ bool try_short_axis(Tile to, Tile from, int64_t rows, int64_t columns) {
   if (rows < columns) return try_short_axis<T>(transposed(to), transposed(from), columns, rows);
   if (rows < 16) return false;
   if (from.column_stride == 0) return try_weave<T, Weave::repeat>(to, from, rows, columns);
+  // Rows of one whole vector are better left to `transpose`.
+  if (kVectorBytes == 32 && columns == kLanes<T>) return false;
   return try_weave<T, Weave::join>(to, from, rows, columns) ||
          try_weave<T, Weave::split>(from, to, rows, columns);
 }

@@ -45,8 +45,41 @@ typename F::Lane fold_lanes(Vector<typename F::Lane, N> lanes) {
 }
 
 template <class F>
+void prefetch_past(const char* data, int64_t i) {
+  for (int at = 0; at < 4 * kLanes<typename F::Lane> * int{sizeof(typename F::Item)}; at += 64) {
+    __builtin_prefetch(data + i * sizeof(typename F::Item) + at + 2048);
+  }
+}
+
+template <class F>
+concept FloatExtreme = ops::Float<typename F::Lane> && requires { F::kLargest; };
+
+// The extreme of at least four vectors of floats by bare comparisons, which are one instruction
+// each but overlook NaN. A sum beside them does not, so false means that there may be one.
+template <class F, class Lane = typename F::Lane>
+bool plain_extreme(const char* data, int64_t count, Lane& result) {
+  using V = Vector<Lane>;
+  constexpr int N = kLanes<Lane>;
+  const auto better = [](V a, V b) { return F::kLargest ? (a > b ? a : b) : (a < b ? a : b); };
+  V best = vector_at<F>(data, 0), sum{};
+  const auto step = [&](int64_t i) {
+    const V a = vector_at<F>(data, i), b = vector_at<F>(data, i + N);
+    const V c = vector_at<F>(data, i + 2 * N), d = vector_at<F>(data, i + 3 * N);
+    best = better(best, better(better(a, b), better(c, d)));
+    sum += (a + b) + (c + d);
+  };
+  for (int64_t i = 0; i + 4 * N < count; i += 4 * N) prefetch_past<F>(data, i), step(i);
+  step(count - 4 * N);
+  result = fold_lanes<F, N>(best);
+  return !any_lane(sum != sum);
+}
+
+template <class F>
 typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane centre) {
   using Lane = typename F::Lane;
+  if constexpr (FloatExtreme<F>) {
+    if (Lane best; count >= 4 * kLanes<Lane> && plain_extreme<F>(data, count, best)) return best;
+  }
   // Complex items have no lanes to spread the rounding error over, so they are added pairwise.
   if constexpr (ops::is_complex<Lane> && F::kCompensated) {
     if (const int64_t half = count / 2; half >= 8) {
@@ -65,9 +98,7 @@ typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane ce
       if (count >= 4 * N) {
         auto b = terms(N), c = terms(2 * N), d = terms(3 * N);
         for (i = 4 * N; i + 4 * N <= count; i += 4 * N) {
-          for (int at = 0; at < 4 * N * int{sizeof(typename F::Item)}; at += 64) {
-            __builtin_prefetch(data + i * sizeof(typename F::Item) + at + 2048);
-          }
+          prefetch_past<F>(data, i);
           a = F::combine(a, terms(i));
           b = F::combine(b, terms(i + N));
           c = F::combine(c, terms(i + 2 * N));
@@ -158,6 +189,28 @@ void fold_across(char* totals, const Lines& in) {
   }
 }
 
+// Where `best`, which may be NaN, first lies in a block that holds it.
+template <class F>
+int position_of(const char* block, int count, typename F::Lane best) {
+  int i = 0;
+  if constexpr (!ops::is_complex<typename F::Lane>) {
+    constexpr int N = kLanes<typename F::Lane>;
+    const auto hits = [&](int at) { return F::term(vector_at<F>(block, at), best) == best; };
+    while (best == best && i + 4 * N <= count &&
+           !any_lane(hits(i) | hits(i + N) | hits(i + 2 * N) | hits(i + 3 * N))) {
+      i += 4 * N;
+    }
+    if (best == best) count = least(count, i + 4 * N);
+  }
+  int found = count - 1;
+  for (; i < count; ++i) {
+    const auto item = F::term(item_at<F>(block, i), best);
+    const int candidate = ((item == best) | (item != item)) ? i : count;
+    found = candidate < found ? candidate : found;
+  }
+  return found;
+}
+
 // Finds a block's extreme at full speed, and looks for its position only if it wins.
 template <class F>
 void find_along(char* totals, const Lines& in) {
@@ -168,13 +221,7 @@ void find_along(char* totals, const Lines& in) {
       const int count = static_cast<int>(least(kBlockItems, in.length - first));
       const auto best = fold_block<F>(block, count, F::identity());
       if (!F::beats(best, winner.value)) continue;
-      int found = count - 1;
-      for (int i = 0; i < count; ++i) {
-        const auto item = F::term(item_at<F>(block, i), best);
-        const int candidate = ((item == best) | (item != item)) ? i : count;
-        found = candidate < found ? candidate : found;
-      }
-      winner = {best, in.position + first + found};
+      winner = {best, in.position + first + position_of<F>(block, count, best)};
     }
   }
 }
@@ -183,11 +230,15 @@ template <class F>
 void find_across(char* totals, const Lines& in) {
   const auto [data, lines, length, stride, position, centres, results] = in;
   alignas(64) typename F::Lane best[kMaxTotals];
-  alignas(64) int where[kMaxTotals];
+  // As wide as the items, positions are chosen by the same masks.
+  using Position = ops::Either<sizeof(typename F::Lane) == 8, int64_t, int>;
+  alignas(64) Position where[kMaxTotals];
   constexpr int64_t kLongest = 1 << 30;  // keeps `where` to 32 bits
   for (int64_t first = 0; first < lines; first += kLongest) {
-    for (int64_t i = 0; i < length; ++i) best[i] = F::identity(), where[i] = 0;
-    for (int line = 0; line < least(kLongest, lines - first); ++line) {
+    for (int64_t i = 0; i < length; ++i) {
+      best[i] = F::term(item_at<F>(data + first * stride, i), 0), where[i] = 0;
+    }
+    for (Position line = 1; line < least(kLongest, lines - first); ++line) {
       const char* items = data + (first + line) * stride;
       for (int64_t i = 0; i < length; ++i) {
         const auto item = F::term(item_at<F>(items, i), 0);

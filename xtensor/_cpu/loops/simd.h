@@ -8,6 +8,16 @@
 #include <cstring>
 #include <utility>
 
+#if defined(__SSE2__)
+// GCC 12 warns about the deliberately undefined values inside its own AVX-512 intrinsics.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
 // Before a loop whose iterations do not depend on each other: spares it the checks for overlap.
 #ifdef __clang__
 #define XT_INDEPENDENT
@@ -56,10 +66,23 @@ void store(void* to, T value) {
   std::memcpy(to, &value, sizeof value);
 }
 
-// The lanes of a and b in turn, from lane `First` of each.
-template <int First, class V, size_t... Lane>
+// Whether a comparison of whole vectors held in any lane.
+template <class Mask>
+bool any_lane(Mask mask) {
+#if defined(__AVX512F__)
+  return _mm512_test_epi64_mask(__m512i(mask), __m512i(mask));
+#elif defined(__AVX2__)
+  return _mm256_movemask_epi8(__m256i(mask));
+#else
+  const auto words = Vector<uint64_t>(mask);
+  return words[0] | words[1];
+#endif
+}
+
+// Within each group of `Side` lanes, those of a and b in turn, from lane `First` of the group.
+template <int First, int Side = 64, class V, size_t... Lane>
 V interleave(V a, V b, std::index_sequence<Lane...>) {
-  return V{(Lane % 2 ? b : a)[First + Lane / 2]...};
+  return V{(Lane % 2 ? b : a)[Lane / Side * Side + First + Lane % Side / 2]...};
 }
 
 }  // namespace

@@ -6,16 +6,6 @@
 
 #include "_cpu/loops/simd.h"
 
-#if defined(__SSE2__)
-// GCC 12 warns about the deliberately undefined values inside its own AVX-512 intrinsics.
-#pragma GCC diagnostic push
-#if !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-#endif
-
 namespace xt::cpu::XT_ISA {
 namespace {
 

@@ -1,0 +1,78 @@
+"""Running calls into NumPy, which has no threads of its own for FFTs and sorts, side by side.
+
+The pool's workers must never wait for the GIL, so these calls get Python threads, which live only
+as long as the calls and do not spin.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from threading import Thread
+from typing import Any, TypeVar
+
+import numpy as np
+
+from xtensor import _native
+
+T = TypeVar("T")
+
+# The elements that repay starting a thread.
+GRAIN = 2**17
+
+
+def share(function: Callable[[T], object], parts: Sequence[T]) -> None:
+    """Call `function` on each part, and raise the first exception once no call is running."""
+    waiting = iter(parts)
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        try:
+            with np.errstate(all="ignore"):
+                for part in waiting:
+                    if not errors:
+                        function(part)
+        except BaseException as error:
+            errors.append(error)
+
+    helpers = []
+    # If the system has no more threads to give, those that exist do the work.
+    with suppress(RuntimeError):
+        for _ in range(min(_native.get_num_threads(), len(parts)) - 1):
+            helper = Thread(target=work)
+            helper.start()
+            helpers.append(helper)
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors.pop(0)
+
+
+def groups_of_lines(shape: tuple[int, ...], axis: int) -> list[tuple[Any, ...]]:
+    """Subscripts that cut an array into groups of whole lines along `axis`."""
+    others = [i for i in range(len(shape)) if i != axis % len(shape)]
+    if not others:
+        return [(...,)]
+    cut = max(others, key=shape.__getitem__)
+    step = math.ceil(shape[cut] * GRAIN / (4 * math.prod(shape)))
+    step += -step % 4 if step > 2 else 0  # NumPy transforms up to four lines at once
+    return [(slice(None),) * cut + (slice(i, i + step),) for i in range(0, shape[cut], step)]
+
+
+def sort(a: Any, axis: int) -> None:
+    """Sort in place."""
+    if a.size < 2 * GRAIN or _native.get_num_threads() == 1:
+        a.sort(axis)
+    elif a.size > a.shape[axis]:
+        share(lambda lines: a[lines].sort(axis), groups_of_lines(a.shape, axis))
+    else:
+        _sort_line(a.squeeze())
+
+
+def _sort_line(line: Any) -> None:
+    """Part the line at its quantiles until each thread has a part to sort."""
+    parts = [line]
+    while len(parts) < _native.get_num_threads() and parts[0].size >= 2 * GRAIN:
+        share(lambda part: part.partition(part.size // 2), parts)
+        parts = [half for part in parts for half in np.split(part, [part.size // 2])]
+    share(np.ndarray.sort, parts)

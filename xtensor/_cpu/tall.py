@@ -1,0 +1,53 @@
+"""The thin SVD and QR of a tall matrix, with the long side left to xtensor's matmul.
+
+LAPACK starts both with Householder reflections, which on few columns run at the speed of memory.
+Those depend only on the top square of the matrix and on the inner products of the columns below it.
+So a square with the same inner products stands in for the rest, and gives the same factors, signs
+included.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+
+# Of the largest eigenvalue of the Gram matrix to the least. Within it, the eigenvectors turn the
+# columns so nearly orthogonal that Cholesky's factor is as accurate as Householder's.
+_WORST_CONDITION = 1e10
+# Squares neither overflow nor lose bits to underflow.
+_LEAST, _MOST = 1e-200, 1e200
+
+
+def _factorise(factorise: Callable[[Any], Any], a: Any) -> Any:
+    if a.ndim != 2 or a.dtype.kind != "f" or a.size < 2**17 or len(a) < 16 * a.shape[1]:
+        return factorise(a)
+    n = a.shape[1]
+    # NumPy factorises float32 in float64 too.
+    rest = _native.from_numpy(a[n:]).astype(np.float64, copy=False)
+    gram = np.asarray(rest.T @ rest)
+    if not _LEAST < gram.trace() < _MOST:
+        return factorise(a)
+    values, vectors = np.linalg.eigh(gram)
+    if values[-1] > _WORST_CONDITION * values[0]:
+        return factorise(a)
+    turned = rest @ _native.from_numpy(vectors)
+    triangle = np.linalg.cholesky(np.asarray(turned.T @ turned)).T
+    left, *others = factorise(np.concat([a[:n], triangle @ vectors.T]))
+    below = turned @ _native.from_numpy(np.linalg.solve(triangle, left[n:]))
+    whole = np.asarray(_native.concat((_native.from_numpy(left[:n]), below), 0))
+    return tuple(factor.astype(a.dtype, copy=False) for factor in (whole, *others))
+
+
+def _svd(a: Any, full_matrices: bool, compute_uv: bool) -> Any:
+    svd = partial(np.linalg.svd, full_matrices=full_matrices, compute_uv=compute_uv)
+    return _factorise(svd, a) if compute_uv and not full_matrices else svd(a)
+
+
+def _qr(a: Any, mode: Any) -> Any:
+    return _factorise(np.linalg.qr, a) if mode == "reduced" else np.linalg.qr(a, mode)
+
+
+FUNCTIONS = {"linalg.svd": _svd, "linalg.qr": _qr}

@@ -1,0 +1,49 @@
+"""Matrix products that the core hands back: those without a kernel, and large ones with a cast."""
+
+import math
+
+from xtensor import _native
+from xtensor._namespace.arguments import along
+from xtensor._namespace.data_types import widened
+from xtensor._namespace.library import library_matmul
+from xtensor._namespace.manipulation import broadcast_shapes
+from xtensor._native import Array
+
+_SIDE = 1024  # of a block: casting one costs little beside multiplying it
+
+
+def other_matmul(x1: Array, x2: Array) -> Array:
+    """`x1 @ x2`, for shapes that are known to match."""
+    if x1.dtype == x2.dtype == widened(x1.dtype):
+        result: Array = library_matmul(x1, x2)
+        return result
+    a, b = x1[None] if x1.ndim == 1 else x1, x2[:, None] if x2.ndim == 1 else x2
+    stack = broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    a, b = (_native.broadcast_to(x, stack + x.shape[-2:]) for x in (a, b))
+    rows, columns = x1.shape[-2:-1], x2.shape[1:][-1:]
+    result = _native.empty(stack + rows + columns, _native.result_type((a, b)), a.device)
+    _fill(_native.reshape(result, (*a.shape[:-1], b.shape[-1]), False), a, b)
+    return result
+
+
+def _fill(out: Array, a: Array, b: Array) -> None:
+    """Halve `out` until a block of each operand is small, and add up the blocks' products."""
+    *stack, m, n = out.shape
+    k, lines = a.shape[-1], math.prod(stack) * max(m, n)
+    if lines * max(min(k, _SIDE), min(m, n)) > _SIDE**2:
+        axis = next((i for i, size in enumerate(stack) if size > 1), len(stack) + (n > m))
+        for half in slice(out.shape[axis] // 2), slice(out.shape[axis] // 2, None):
+            part = along(axis, half)
+            left = a if axis == len(stack) + 1 else a[part]
+            _fill(out[part], left, b if axis == len(stack) else b[part])
+        return
+    working, step = widened(out.dtype), _SIDE**2 // lines
+    products = (
+        a[..., i : i + step].astype(working, copy=False)
+        @ b[..., i : i + step, :].astype(working, copy=False)
+        for i in range(0, k, step)
+    )
+    total = next(products)
+    for product in products:
+        total += product
+    out[...] = total
