@@ -81,7 +81,8 @@ ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout*
   const int64_t nbytes = checked_nbytes(shape, dtype);
   ArrayRef x = new_root(device);
   x->storage->block = device->backend->allocate(nbytes);
-  x->tensor.shape = shape;
+  // Item by item, since a wide load would wait for the narrow stores that have just made `shape`.
+  x->tensor.shape.append(shape.begin(), shape.end());
   x->tensor.dtype = dtype;
   x->tensor.data = x->storage->block.data;
   order ? set_dense_strides_like(x->tensor, *order) : set_dense_strides(x->tensor);

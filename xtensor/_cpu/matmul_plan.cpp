@@ -96,7 +96,7 @@ void MatmulPlan::plan_outer(const Product& p) {
   if (!contiguous || !is_near(p.b.row_stride)) {
     b_bytes_ = depth_ * round_up(std::min(p.n, width_), panel) * item_;
   }
-  if (packs_a) a_bytes_ = depth_ * packed_stride(height_);
+  if (packs_a) a_bytes_ = height_ * packed_stride(depth_);
 }
 
 void MatmulPlan::run(Product& p, const BatchAxis& batch, char* scratch) const {
@@ -133,14 +133,8 @@ int64_t MatmulPlan::packed_stride(int64_t count) const {
 }
 
 void MatmulPlan::pack_a(Product& p, char* scratch) const {
-  const MoveLoop move = loops->move(item_);
-  if (strategy_ == Strategy::inner) {
-    const Tile rows{scratch, packed_stride(p.k), item_};
-    move(rows, std::exchange(p.a, rows), p.m, p.k);
-  } else {
-    const Tile columns{scratch, packed_stride(p.m), item_};
-    move(columns, transposed(std::exchange(p.a, transposed(columns))), p.k, p.m);
-  }
+  const Tile rows{scratch, packed_stride(p.k), item_};
+  loops->move(item_)(rows, std::exchange(p.a, rows), p.m, p.k);
 }
 
 void MatmulPlan::pack_b(Product& p, char* scratch) const {
