@@ -14,12 +14,16 @@ include_directories(xtensor)
 # Integers wrap, and a multiply fuses with an add only where the source says so. Nothing reads
 # errno or the floating-point flags, which lets loops with sqrt or a comparison vectorise.
 add_compile_options(-Wall -Wextra -Wno-psabi -Wno-missing-field-initializers -Wno-invalid-offsetof
+                    -Wno-bitwise-instead-of-logical
                     -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
 
 file(GLOB sources CONFIGURE_DEPENDS xtensor/*.cpp xtensor/_core/*.cpp xtensor/_cpu/*.cpp)
 file(GLOB loops CONFIGURE_DEPENDS xtensor/_cpu/loops/*.cpp xtensor/_cpu/fused/*.cpp)
 python_add_library(_native MODULE WITH_SOABI ${sources})
 target_link_libraries(_native PRIVATE Threads::Threads)
+# Parsing these headers again for each file would be a third of the build.
+set(standard_headers <algorithm> <array> <cmath> <optional> <span> <string> <vector>)
+target_precompile_headers(_native PRIVATE xtensor/_core/python.h ${standard_headers})
 
 # The call path crosses many small files, and gains from being inlined across them.
 include(CheckIPOSupported)
@@ -30,6 +34,7 @@ function(add_instruction_set name)
   add_library(${name} OBJECT ${loops})
   target_compile_definitions(${name} PRIVATE XT_ISA=${name} XT_ISA_NAME="${name}")
   target_compile_options(${name} PRIVATE ${ARGN})
+  target_precompile_headers(${name} PRIVATE xtensor/_cpu/loops/simd.h ${standard_headers})
   target_link_libraries(_native PRIVATE ${name})
 endfunction()
 
