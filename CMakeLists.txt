@@ -14,7 +14,7 @@ include_directories(xtensor)
 # Integers wrap, and a multiply fuses with an add only where the source says so. Nothing reads
 # errno or the floating-point flags, which lets loops with sqrt or a comparison vectorise.
 add_compile_options(-Wall -Wextra -Wno-psabi -Wno-missing-field-initializers -Wno-invalid-offsetof
-                    -Wno-bitwise-instead-of-logical
+                    $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>
                     -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
 
 file(GLOB sources CONFIGURE_DEPENDS xtensor/*.cpp xtensor/_core/*.cpp xtensor/_cpu/*.cpp)
@@ -44,8 +44,10 @@ option(XTENSOR_BASELINE_ONLY "Leave out AVX2 and AVX-512, for a quick build" OFF
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT XTENSOR_BASELINE_ONLY)
   set(avx2_flags -mavx2 -mfma -mbmi2 -mf16c)
   add_instruction_set(avx2 ${avx2_flags})
+  # GCC 12 warns about the deliberately undefined values inside its own AVX-512 intrinsics.
   add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl
-                      -mprefer-vector-width=512)
+                      -mprefer-vector-width=512 -Wno-uninitialized
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   target_compile_definitions(_native PRIVATE XT_X86)
 endif()
 

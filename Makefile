@@ -20,12 +20,14 @@ demo: .venv/built .venv/extra-demo
 # What the scripts in examples/ need.
 examples: .venv/built .venv/extra-examples
 
-# The kernels' tests run once for each instruction set that this processor has.
+# The kernels' tests run again for each older instruction set that this processor has, with
+# OLDER_ARGS added.
 test: .venv/built .venv/extra-test
 	$(PYTEST) $(ARGS)
 	@for isa in $$($(BIN)/python -c 'import xtensor; print(*xtensor._native.instruction_sets()[1][:-1])'); do \
 	  echo "Testing with $$isa loops"; \
-	  XTENSOR_CPU_ISA=$$isa $(PYTEST) $(addprefix --ignore=tests/,autograd nn robustness) $(ARGS) || exit 1; \
+	  XTENSOR_CPU_ISA=$$isa $(PYTEST) $(addprefix --ignore=tests/,autograd nn robustness) \
+	    $(ARGS) $(OLDER_ARGS) || exit 1; \
 	done
 
 # On the GPU if there is one, and else on the host simulator.

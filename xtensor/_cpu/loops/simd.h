@@ -9,13 +9,7 @@
 #include <utility>
 
 #if defined(__SSE2__)
-// GCC 12 warns about the deliberately undefined values inside its own AVX-512 intrinsics.
-#pragma GCC diagnostic push
-#if !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
 #include <immintrin.h>
-#pragma GCC diagnostic pop
 #endif
 
 // Before a loop whose iterations do not depend on each other: spares it the checks for overlap.
