@@ -226,3 +226,18 @@ def test_positions_of_every_integer_dtype(dtype):
     assert_matches(xt.index_add(xt.zeros(300), i, x[i, 1])[i], values[positions, 1])
     x[i] = values[positions] = -1
     assert_matches(x, values)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32"])
+@pytest.mark.parametrize("step", [1, -2])
+def test_positions_spread_wider_than_the_cache(dtype, step):
+    data = np.arange(3 << 20, dtype="float64")
+    a, x = data[::step], xt.asarray(data, copy=True)[::step]
+    positions = np.random.default_rng(0).integers(-a.size, a.size, 2001).astype(dtype)
+    assert x[xt.asarray(positions)].tolist() == a[positions].tolist()
+    a[positions] = x[xt.asarray(positions)] = -1.0
+    assert np.array_equal(np.asarray(x.to_device("cpu")), a)
+    for outside in a.size, -a.size - 1, np.iinfo(dtype).max, np.iinfo(dtype).min:
+        positions[-1] = outside
+        with pytest.raises(IndexError, match=f"index {outside} is out of bounds"):
+            x[xt.asarray(positions)]

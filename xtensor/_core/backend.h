@@ -27,7 +27,7 @@ struct Index {
   int axis;  // for messages
 };
 
-[[noreturn]] inline void fail_index(int64_t position, int axis, int64_t extent) {
+[[noreturn, gnu::noinline]] inline void fail_index(int64_t position, int axis, int64_t extent) {
   fail(ErrorType::index, "index ", position, " is out of bounds for axis ", axis, " with size ",
        extent);
 }

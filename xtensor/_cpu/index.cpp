@@ -2,6 +2,7 @@
 #include "_cpu/index.h"
 
 #include <atomic>
+#include <cstdlib>
 #include <vector>
 
 #include "_ops/element.h"
@@ -10,36 +11,60 @@ namespace xt::cpu {
 namespace {
 
 constexpr int64_t kRun = 512;
+// Items spread wider than this are likely out of cache, so a run of them is asked for at once.
+constexpr int64_t kCachedBytes = 8 << 20;
+
+template <bool Gather>
+void copy(char* plain, char* indexed, int64_t nbytes) {
+  std::memcpy(Gather ? plain : indexed, Gather ? indexed : plain, nbytes);
+}
+
+// One row of a tile that follows a single array of positions.
+template <int Size, bool Gather, DType Positions>
+[[gnu::flatten]] void copy_row(Tile plain, Tile indexed, Tile from, IndexedAxis axis, int64_t row,
+                               int64_t count) {
+  axis.dtype = Positions;  // now a constant
+  char *near = plain.data + row * plain.row_stride, *far = indexed.data + row * indexed.row_stride;
+  const char* positions = from.data + row * from.row_stride;
+  if (axis.extent * std::abs(axis.stride) > kCachedBytes) {
+    for (int64_t i = 0; i < count; ++i) {
+      axis.prefetch(far + i * indexed.column_stride, positions + i * from.column_stride);
+    }
+  }
+  const auto run = [&](int64_t near_step, int64_t far_step, int64_t step) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      copy<Gather>(near + i * near_step,
+                   far + i * far_step + axis.displacement(positions + i * step), Size);
+    }
+  };
+  // Constant steps shorten the loop, so that more of its loads are under way at a time.
+  if (plain.column_stride == Size && indexed.column_stride == 0 && axis.stride == Size &&
+      from.column_stride == itemsize(Positions)) {
+    return run(Size, 0, itemsize(Positions));
+  }
+  run(plain.column_stride, indexed.column_stride, from.column_stride);
+}
 
 // Copies one tile between the plain and the indexed side, in row-major order.
 template <int Size, bool Gather>
 void copy_indexed(const Walk& walk, std::span<const Index> indices, const Pointers& at,
                   int64_t rows, int64_t columns) {
-  const auto copy = [](char* plain, char* indexed, int64_t nbytes) {
-    std::memcpy(Gather ? plain : indexed, Gather ? indexed : plain, nbytes);
-  };
   const Tile plain = walk.tile(at, 0), indexed = walk.tile(at, 1);
   bool whole_rows = true;
   for (size_t k = 0; k < indices.size(); ++k) whole_rows &= walk.stride(0, 2 + k) == 0;
 
-  const auto by_one_array = [&](DType dtype) __attribute__((always_inline)) {
-    IndexedAxis axis = IndexedAxis::of(indices[0]);
-    axis.dtype = dtype;  // a constant, once inlined
+  const auto by_one_array = [&](auto loop) {
     const Tile from = walk.tile(at, 2);
     for (int64_t row = 0; row < rows; ++row) {
-      char* near = plain.data + row * plain.row_stride;
-      char* far = indexed.data + row * indexed.row_stride;
-      const char* position = from.data + row * from.row_stride;
-      for (int64_t i = 0; i < columns; ++i) {
-        copy(near, far + axis.displacement(position), Size);
-        near += plain.column_stride, far += indexed.column_stride, position += from.column_stride;
-      }
+      loop(plain, indexed, from, IndexedAxis::of(indices[0]), row, columns);
     }
   };
   if (!whole_rows && indices.size() == 1) {
-    if (indices[0].positions.dtype == DType::int64) return by_one_array(DType::int64);
-    if (indices[0].positions.dtype == DType::int32) return by_one_array(DType::int32);
-    if (indices[0].positions.dtype == DType::uint8) return by_one_array(DType::uint8);
+    const DType dtype = indices[0].positions.dtype;
+    if (dtype == DType::int64) return by_one_array(copy_row<Size, Gather, DType::int64>);
+    if (dtype == DType::int32) return by_one_array(copy_row<Size, Gather, DType::int32>);
+    if (dtype == DType::uint8) return by_one_array(copy_row<Size, Gather, DType::uint8>);
   }
 
   // One offset for each row if the positions are constant along rows, and else for each item.
@@ -63,11 +88,11 @@ void copy_indexed(const Walk& walk, std::span<const Index> indices, const Pointe
          *far = indexed.data + row * indexed.row_stride;
     const int64_t* offset = offsets + row * per_row;
     if (dense && columns >= 8) {
-      copy(near, far + *offset, columns * Size);
+      copy<Gather>(near, far + *offset, columns * Size);
       continue;
     }
     for (int64_t i = 0; i < columns; ++i, offset += !whole_rows) {
-      copy(near + i * plain.column_stride, far + i * indexed.column_stride + *offset, Size);
+      copy<Gather>(near + i * plain.column_stride, far + i * indexed.column_stride + *offset, Size);
     }
   }
 }

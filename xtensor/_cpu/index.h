@@ -28,11 +28,18 @@ struct IndexedAxis {
 
   // Positions are checked as they are used, since another thread may change them at any time.
   int64_t displacement(const char* at) const {
-    const int64_t given = position_at(at), position = given < 0 ? given + extent : given;
+    int64_t position = position_at(at);
     if (uint64_t(position) >= uint64_t(extent)) [[unlikely]] {
-      fail_index(given, axis, extent);
+      if (position >= 0 || position < -extent) fail_index(position, axis, extent);
+      position += extent;
     }
     return position * stride;
+  }
+
+  // A prefetch never faults, so it needs no check.
+  void prefetch(const char* first, const char* at) const {
+    __builtin_prefetch(
+        reinterpret_cast<const char*>(uintptr_t(first) + uintptr_t(position_at(at)) * stride));
   }
 
  private:
