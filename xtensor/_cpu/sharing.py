@@ -5,9 +5,9 @@ as long as the calls and do not spin.
 """
 
 import math
+from _thread import LockType, allocate_lock, start_new_thread
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from threading import Thread
 from typing import Any, TypeVar
 
 import numpy as np
@@ -34,16 +34,22 @@ def share(function: Callable[[T], object], parts: Sequence[T]) -> None:
         except BaseException as error:
             errors.append(error)
 
+    def help_out(running: LockType) -> None:
+        work()
+        running.release()
+
     helpers = []
     # If the system has no more threads to give, those that exist do the work.
     with suppress(RuntimeError):
         for _ in range(min(_native.get_num_threads(), len(parts)) - 1):
-            helper = Thread(target=work)
-            helper.start()
-            helpers.append(helper)
+            running = allocate_lock()
+            running.acquire()
+            # Thread.start would sleep until the new thread runs, for as long as a part takes.
+            start_new_thread(help_out, (running,))
+            helpers.append(running)
     work()
-    for helper in helpers:
-        helper.join()
+    for running in helpers:
+        running.acquire()
     if errors:
         raise errors.pop(0)
 
