@@ -31,7 +31,9 @@ _AVX2 = {
     "OPENBLAS_CORETYPE": "Haswell",
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    # YNNPACK picks its instructions whatever XLA's limit is.
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2 --xla_cpu_experimental_ynn_fusion_type=",
 }
 _BENCHMARK = [sys.executable, "-m", "benchmarks"]
 _NARROWER = [*_BENCHMARK, "kernels", "matmul", "--rounds", "3"]
