@@ -49,7 +49,8 @@ print(*[after - first for after, first in zip(measure(1_000_000), before)])
 @linux_only
 def test_a_million_operations_exports_and_failures_leak_nothing():
     # AddressSanitizer would hold freed memory back.
-    options = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
+    no_quarantine = ":quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
+    options = os.environ.get("ASAN_OPTIONS", "") + no_quarantine
     resident, objects, references = map(int, run(_PROGRAM, ASAN_OPTIONS=options).split())
     # The rarest calls run 5,000 times each.
     assert resident < 2**18 and objects < 500 and abs(references) < 500
