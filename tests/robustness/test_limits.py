@@ -116,6 +116,13 @@ def test_a_state_that_contains_itself_is_not_saved(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+@linux_only
+@pytest.mark.parametrize("count", [2, True, [2], xt.asarray(2, device="cpu")], ids=repr)
+def test_one_count_is_not_spread_over_a_huge_axis(count, capped):
+    repeated = xt.repeat(xt.ones((0, 2**40)), count, axis=1)
+    assert repeated.shape == (0, 2**40 if count is True else 2**41)
+
+
 def test_a_tracked_array_is_found_in_lists_that_repeat():
     w = xt.autograd.variable(2.0)
     plain, row = [1.0, 1.0], [1.0, w]

@@ -161,9 +161,10 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> A
         raise TypeError(f"repeat: counts must be integers, not {counts.dtype}")
     if counts.shape not in ((), (1,), (length,)):
         raise ValueError(f"repeat: counts of shape {counts.shape} do not fit {length} elements")
+    if counts.size == 1:
+        return repeat(x, int(counts.item()), axis=axis)
     if _native.any(counts < 0, None, False):
         raise ValueError("repeat: a count is negative")
-    counts = _native.broadcast_to(counts, length)
     total = float(_native.sum(counts, None, False, float64))  # in integers it could wrap
     if total >= 2**63:
         raise ValueError(f"repeat: {total:.0f} elements are too many")
