@@ -36,7 +36,8 @@ Kernel choose_kernel(Op op, DType dtype, DType out, DType first) {
 }
 
 // The common small call: contiguous operands that need no cast, and perhaps scalars.
-bool try_small(const Kernel& kernel, const Tensor& out, const Tensor* const* in) {
+// Inlined, its buffers would stay on a thread's small stack beneath those of `map_tiles`.
+[[gnu::noinline]] bool try_small(const Kernel& kernel, const Tensor& out, const Tensor* const* in) {
   const int64_t count = out.size();
   const int64_t nbytes = count * itemsize(kernel.types[kernel.arity]);
   if (count >= 2 * kernel.grain || out.dtype != kernel.types[0] || !out.is_contiguous()) {
@@ -130,7 +131,7 @@ class TileRunner {
   Buffer buffers_[1 + kMaxArity];
 };
 
-void map_tiles(const Kernel& kernel, const Tensor& out, const Tensor* const* in) {
+[[gnu::noinline]] void map_tiles(const Kernel& kernel, const Tensor& out, const Tensor* const* in) {
   Operands operands{&out};
   operands.append(in, in + kernel.arity);
   Walk walk(out.shape, operands);
