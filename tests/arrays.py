@@ -229,7 +229,7 @@ def assert_matches(actual, expected, context=""):
     values = np.asarray(expected.values if near else expected)
     assert actual.dtype == (expected.dtype if near else values.dtype), context
     assert actual.shape == values.shape, context
-    if values.dtype == actual.dtype and actual.tobytes() == values.tobytes():
+    if values.dtype == actual.dtype and actual.ravel().tobytes() == values.ravel().tobytes():
         return
     with quiet():
         right = np.asarray(_within(actual, expected) if near else identical(actual, values))

@@ -93,7 +93,7 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
     # Item by item, NumPy checks the range of integers and takes numbers of any class.
     if dtype is not None and values.dtype != dtype:
         kind = values.dtype.kind
-        is_numbers = kind == "O" and all(isinstance(item, Number) for item in values.flat)
+        is_numbers = kind == "O" and all(isinstance(item, Number) for item in values.ravel())
         if is_numbers or (kind in "iuf" and dtype.kind in "iu"):
             values = np.array(obj, dtype=dtype)
     if dtype is None and values.dtype in (float64, complex128) and not hasattr(first, "dtype"):

@@ -17,7 +17,8 @@ from xtensor._native import Array, Primitive
 
 _PICKLE_FORMAT = 1
 
-read_bytes = Primitive("tobytes", lambda x: bytes(host_values(x).tobytes()))
+# NumPy 2.3 cannot walk strides on more than 32 axes here.
+read_bytes = Primitive("tobytes", lambda x: bytes(host_values(ascontiguousarray(x)).tobytes()))
 
 
 def tobytes(self: Array) -> bytes:
