@@ -206,9 +206,9 @@ def test_the_cache_gives_way_before_memory_runs_out():
 def test_a_thread_with_a_small_stack():
     assert (
         run("""
-        import threading, xtensor as xt
+        import os, threading, xtensor as xt
         x = xt.ones((300, 300), dtype=xt.float16).T[::2]
-        threading.stack_size(2**16)
+        threading.stack_size(max(2**16, os.sysconf("SC_THREAD_STACK_MIN")))
         threading.Thread(target=lambda: print(xt.cumulative_sum(xt.sum(x * x, axis=0))[0])).start()
     """)
         == "150.0"
