@@ -83,7 +83,8 @@ def main() -> None:
     print(f"array-api-tests on {options.device}, {options.examples} examples a test")
     failed = tally.total() - tally["passed"] - tally["skipped"]
     print(f"{tally['passed']} passed, {failed} failed, {tally['skipped']} skipped")
-    if counted := [test["metadata"] for test in report["tests"] if "metadata" in test]:
+    notes = [test.get("metadata", {}) for test in report["tests"]]
+    if counted := [note for note in notes if "launches" in note]:
         print(f"{sum(c['launches'] for c in counted):,} kernel launches on: {counted[0]['card']}")
     sys.exit(bool(found))
 
