@@ -205,3 +205,14 @@ def test_top_k_of_lines_long_enough_for_a_threshold(kind, dtype):
         for mode, keys in ("smallest", ranks), ("largest", np.where(values != values, 1, -ranks)):
             expected = np.argsort(keys, kind="stable")[:, :k]
             assert_matches(xt.top_k(make(values), k, mode=mode).indices, expected)
+
+
+@pytest.mark.real_gpu
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_top_k_of_a_line_that_is_read_in_blocks(decimals):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=2**20 + 77).round(decimals)
+    values[rng.integers(values.size, size=9)] = np.nan
+    for mode, keys in ("smallest", values), ("largest", -values):
+        expected = np.argsort(keys, kind="stable")[:40]
+        assert_matches(xt.top_k(make(values), 40, mode=mode).indices, expected)

@@ -166,12 +166,17 @@ void select_best(const Line& line, Order order, int64_t begin, int64_t end,
     best.resize(wanted);
     bar = best.back().key;
   };
-  Buffer extremes;
-  const char* in = line.in + begin * line.in_step;
-  if (const char* threshold = find_threshold<T>(line, order, in, end - begin, extremes)) {
-    return for_each_candidate(line, order, threshold, begin, end, consider);
+  // A block is read twice, so it must stay in cache.
+  constexpr int64_t kBlock = (256 << 10) / sizeof(T);
+  for (Buffer extremes; begin < end; begin += kBlock) {
+    const int64_t stop = std::min(end, begin + kBlock);
+    const char* in = line.in + begin * line.in_step;
+    if (const char* threshold = find_threshold<T>(line, order, in, stop - begin, extremes)) {
+      for_each_candidate(line, order, threshold, begin, stop, consider);
+    } else {
+      for (int64_t i = begin; i < stop; ++i) consider(i);
+    }
   }
-  for (int64_t i = begin; i < end; ++i) consider(i);
 }
 
 template <class T>
