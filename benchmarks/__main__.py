@@ -25,7 +25,7 @@ def parse() -> argparse.Namespace:
     )
     add("--device", choices=LIBRARIES, default="cpu")
     add("-k", default="", metavar="TEXT", help="only rows whose name contains this")
-    add("--rounds", type=int, default=5, help="rounds per row, at most (default: 5)")
+    add("--rounds", type=int, default=15, help="rounds per row, at most (default: 15)")
     add("--libraries", help="separated by commas (default: all for the device)")
     add("--json", type=Path, metavar="PATH", help="also write every measurement there")
     add("--markdown", action="store_true", help="print Markdown tables")
