@@ -1,7 +1,9 @@
 """Reductions, running totals and differences, against NumPy in double precision."""
 
 import math
+from fractions import Fraction
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -258,6 +260,15 @@ def test_variances_of_an_array_that_is_taken_in_slabs():
     assert_matches(xt.var(make(x), axis=(2, 1)), Near(np.var(x, axis=(1, 2)), float, 16))
 
 
+SPREAD_OUT = 10.0 ** np.random.default_rng(0).uniform(-20, 0, 5000)
+
+
+def test_running_sums_of_numbers_of_all_sizes():
+    exact = [float(total) for total in accumulate(map(Fraction, SPREAD_OUT))]
+    assert_matches(xt.cumulative_sum(make(SPREAD_OUT)), Near(exact, float, 16))
+
+
+@pytest.mark.usefixtures("on_the_cpu")  # a GPU reaches neighbouring sums through different trees
 def test_running_sums_of_positive_numbers_never_fall():
-    sums = xt.cumulative_sum(make(10.0 ** np.random.default_rng(0).uniform(-20, 0, 5000)))
+    sums = xt.cumulative_sum(make(SPREAD_OUT))
     assert xt.all(sums[1:] >= sums[:-1])
