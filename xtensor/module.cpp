@@ -15,7 +15,8 @@ namespace xt {
 void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(PyObject*),
     bind_hooks(PyObject*), bind_promotion(PyObject*), bind_copies(PyObject*),
     bind_elementwise(PyObject*), bind_reductions(PyObject*), bind_gathers(PyObject*),
-    bind_views(PyObject*), bind_matmul(PyObject*), bind_dlpack(PyObject*), bind_buffers(PyObject*);
+    bind_views(PyObject*), bind_matmul(PyObject*), bind_dlpack_capsules(PyObject*),
+    bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*);
 
 namespace {
 
@@ -109,7 +110,7 @@ Ref create_module() {
   Ref module = Ref::steal(PyModule_Create(&definition));
   for (auto bind : {bind_array_type, bind_primitive_type, bind_devices, bind_hooks, bind_promotion,
                     bind_copies, bind_elementwise, bind_reductions, bind_gathers, bind_views,
-                    bind_matmul, bind_dlpack, bind_buffers}) {
+                    bind_matmul, bind_dlpack_capsules, bind_dlpack_exchange, bind_buffers}) {
     bind(module);
   }
   define_function<set_callbacks>(module, "set_callbacks");
