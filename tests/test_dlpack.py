@@ -79,6 +79,19 @@ def test_exported_fields(max_version, name):
     assert (fields["data"], fields["shape"], fields["strides"]) == (x.data_ptr, [3, 2], [1, 3])
     assert (fields["dtype"], fields["device"]) == ((4, 16, 1), (1, 0))
     assert fields["deleter"]
+    assert fields["version"] == ((1, 3) if name == "dltensor_versioned" else ())
+
+
+@pytest.mark.parametrize("max_version", [None, (1, 0)])
+def test_an_empty_array_is_exported_with_null_data_and_with_strides(max_version):
+    fields = read_capsule(xt.ones((2, 3))[:0].__dlpack__(max_version=max_version))
+    assert (fields["data"], fields["shape"], fields["strides"]) == (0, [0, 3], [3, 1])
+
+
+def test_a_producer_is_told_the_newest_version_that_is_understood():
+    producer = Producer(np.ones(1), shape=(1,))
+    xt.from_dlpack(producer)
+    assert producer.options == {"max_version": (1, 3)}
 
 
 def test_flags():

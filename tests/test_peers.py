@@ -3,6 +3,7 @@
 import gc
 
 import pytest
+from capsules import ExchangeApi, read_tensor
 
 import xtensor as xt
 
@@ -55,6 +56,60 @@ def test_an_expanded_tensor_is_read_only():
 def test_a_lazy_conjugate_is_refused_and_not_misread():
     with pytest.raises(BufferError, match="conjugate"):
         xt.asarray(torch.tensor([1j]).conj())
+
+
+@pytest.mark.parametrize("kind", [torch.as_tensor, lambda t: torch.nn.Parameter(t, False)])
+def test_a_lazy_negation_is_applied(kind):
+    tensor = kind(torch.tensor([1j, 2j]).conj().imag)
+    assert tensor.is_neg()
+    assert xt.from_dlpack(tensor).tolist() == xt.asarray(tensor).tolist() == [-1, -2]
+    with pytest.raises(BufferError, match="negated"):
+        xt.from_dlpack(tensor, copy=False)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_torch_and_xtensor_exchange_through_their_c_apis(dtype):
+    ours, theirs = ExchangeApi(xt.Array), ExchangeApi(torch.Tensor)
+    source = torch.arange(12).reshape(3, 4).to(getattr(torch, dtype)).T[::2]
+    x = ours.adopt(theirs.export(source))
+    back = theirs.adopt(ours.export(x))
+    assert (x.dtype, back.dtype) == (getattr(xt, dtype), source.dtype)
+    assert x.tolist() == back.tolist() == source.tolist()
+    assert read_tensor(ours.borrow(x)) == read_tensor(theirs.borrow(source))
+    back[1, 2] = 0
+    assert source[1, 2].item() == x[1, 2].item() == 0
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (), (0, 3)])
+def test_each_takes_what_the_other_allocates(shape):
+    ours, theirs = ExchangeApi(xt.Array), ExchangeApi(torch.Tensor)
+    tensor, x = theirs.adopt(ours.allocate(shape)), ours.adopt(theirs.allocate(shape))
+    tensor[...] = x[...] = 3
+    assert tensor.tolist() == x.tolist() == torch.full(shape, 3.0).tolist()
+
+
+def test_a_plain_tensor_is_imported_through_the_c_api(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "__dlpack__", None)
+    tensor = torch.arange(3.0)
+    assert xt.from_dlpack(tensor, copy=False).data_ptr == tensor.data_ptr()
+    copied = xt.from_dlpack(tensor, copy=True)
+    copied += 1
+    assert (tensor.tolist(), copied.tolist()) == ([0, 1, 2], [1, 2, 3])
+
+
+def test_the_c_api_does_not_get_round_the_refusals_of_torch():
+    class Private(torch.Tensor):
+        def __dlpack__(self, **options):
+            raise BufferError("this one is private")
+
+    for tensor, cause in [
+        (torch.ones(2, requires_grad=True), "detach"),
+        (torch.ones(2).to_sparse(), "layout"),
+        (torch.ones(2).as_subclass(Private), "private"),
+        (torch.empty(2, dtype=torch.float8_e8m0fnu), "no dtype"),
+    ]:
+        with pytest.raises(BufferError, match=cause):
+            xt.from_dlpack(tensor)
 
 
 @pytest.mark.parametrize("dtype", NARROW)

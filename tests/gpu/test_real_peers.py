@@ -5,6 +5,7 @@ from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
+from capsules import ExchangeApi, read_tensor
 
 import xtensor as xt
 
@@ -96,3 +97,83 @@ def test_torch_sees_work_queued_on_our_stream(cupy, torch):
         for _ in range(200):
             x += 1
         assert torch.from_dlpack(x).min().item() == 200
+
+
+def test_bfloat16_arrives_by_the_array_interface(cupy, torch):
+    tensor = torch.tensor([1.5, -3], dtype=torch.bfloat16, device="cuda")
+    torch.cuda.synchronize()
+    for source in tensor, cupy.from_dlpack(tensor):
+        x = xt.asarray(interface_only(source))
+        assert (x.dtype, x.data_ptr, x.tolist()) == (xt.bfloat16, tensor.data_ptr(), [1.5, -3])
+
+
+def test_cupy_takes_bfloat16_by_dlpack_and_never_as_raw_bytes(cupy):
+    x = xt.asarray([1.5, -3], dtype=xt.bfloat16)
+    array = cupy.from_dlpack(x)
+    assert (array.dtype, array.data.ptr, array.get().tolist()) == (x.dtype, x.data_ptr, [1.5, -3])
+    with pytest.raises(TypeError, match="from_dlpack"):
+        cupy.asarray(x)
+
+
+def test_empty_arrays_cross_with_their_null_address(cupy, torch):
+    x = xt.ones((2, 3))[:0]
+    for peer in cupy.from_dlpack(x), torch.from_dlpack(x):
+        back = xt.from_dlpack(peer)
+        assert (tuple(peer.shape), back.shape, back.device) == ((0, 3), (0, 3), x.device)
+
+
+def test_only_cupys_asarray_makes_the_host_wait(cupy, torch):
+    x, tensor = xt.ones(3), torch.ones(3, device="cuda")
+    array = cupy.ones(3)
+    exchanges = [
+        lambda: cupy.from_dlpack(x),
+        lambda: torch.from_dlpack(x),
+        lambda: xt.from_dlpack(array),
+        lambda: xt.from_dlpack(tensor),
+        lambda: xt.asarray(interface_only(array)),
+    ]
+    stream = cupy.cuda.Stream(non_blocking=True)
+    with stream:
+        # First uses load code and make streams, either of which may wait for the GPU.
+        for exchange in exchanges:
+            exchange()
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+            torch.cuda._sleep(2 * 10**9)  # clock cycles: about a second
+        for exchange in exchanges:
+            exchange()
+            assert not stream.done
+        cupy.asarray(x)
+        assert stream.done
+
+
+def test_torch_exports_from_each_gpu_and_keeps_its_current_one(torch):
+    current = torch.cuda.current_device()
+    for index in range(torch.cuda.device_count()):
+        x = xt.from_dlpack(torch.arange(3, device=f"cuda:{index}"))
+        assert (x.device, x.tolist()) == (f"cuda:{index}", [0, 1, 2])
+        assert torch.cuda.current_device() == current
+
+
+def test_torch_and_xtensor_exchange_through_their_c_apis(torch):
+    ours, theirs = ExchangeApi(xt.Array), ExchangeApi(torch.Tensor)
+    source = torch.arange(6.0, device="cuda").reshape(2, 3).T
+    torch.cuda.synchronize()
+    x = ours.adopt(theirs.export(source))
+    assert (x.device, x.tolist()) == ("cuda:0", source.tolist())
+    assert read_tensor(ours.borrow(x)) == read_tensor(theirs.borrow(source))
+    assert theirs.adopt(ours.export(x)).data_ptr() == source.data_ptr()
+    allocated = theirs.adopt(ours.allocate((4,), device=(2, 0)))
+    assert allocated.is_cuda and allocated.fill_(2).sum().item() == 8
+
+
+def test_work_on_the_stream_that_the_c_api_names_follows_ours(cupy, torch):
+    ours, theirs = ExchangeApi(xt.Array), ExchangeApi(torch.Tensor)
+    assert ours.stream((2, 0)) == cupy.cuda.runtime.streamLegacy
+    stream = cupy.cuda.Stream(non_blocking=True)
+    with stream:
+        x = xt.zeros(2**26, dtype=xt.float32)
+        for _ in range(200):
+            x += 1
+        assert ours.stream((2, 0)) == stream.ptr
+        with torch.cuda.stream(torch.cuda.ExternalStream(ours.stream((2, 0)))):
+            assert theirs.adopt(ours.export(x)).min().item() == 200

@@ -1,6 +1,8 @@
 """Arrays from other objects: `asarray` and `from_dlpack`."""
 
 import math
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Number
 from typing import Any
 
@@ -16,6 +18,10 @@ from xtensor._native import Array
 
 _PYTHON_SCALARS = (bool, int, float, complex)
 _HELD_BY_VALUE = (*NESTING, np.generic)
+_DLPACK_VERSION = (1, 3)
+# What NumPy makes of the typestr of bfloat16 and the float8 types is raw bytes, or an error.
+_BFLOAT16_TYPESTR = "<V2"
+_FLOAT8_TYPESTRS = ("<V1", "<f1")
 
 
 class CopyNeededError(BufferError, ValueError):
@@ -156,19 +162,63 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
         return convert(_native.export(x), None, device, copy)
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; try asarray")
+    torch = sys.modules.get("torch")
+    is_tensor = isinstance(x, getattr(torch, "Tensor", ()))
+    if not is_tensor:
+        return _from_producer(x, None, device, copy)
+    if x.is_neg():
+        # PyTorch exports the memory as it is, without the negation that it has put off.
+        if copy is False:
+            raise CopyNeededError(
+                "from_dlpack: a lazily negated tensor must be copied, but copy=False"
+            )
+        x = x.resolve_neg()
+    result = _from_plain_tensor(x, torch)
+    if result is None:
+        return _from_producer(x, torch, device, copy)
+    return convert(result, None, device, copy)
+
+
+def _from_plain_tensor(x: Any, torch: Any) -> Array | None:
+    """A CPU tensor through PyTorch's C exchange API, or None if it needs `__dlpack__`.
+
+    That API is several times faster, but it skips what `__dlpack__` checks and what a subclass
+    overrides. So it is not used for other producers, whose checks are unknown.
+    """
+    if type(x) is not torch.Tensor or not x.is_cpu or x.layout is not torch.strided:
+        return None
+    api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    if api is None or x.requires_grad or x.is_conj():
+        return None
+    return _native.from_exchange_api(api, x)
+
+
+def _made_current(source: Device | None, torch: Any) -> AbstractContextManager[object]:
+    """The context in which to ask for a capsule. `torch` is None unless it is the producer.
+
+    PyTorch refuses to export from a GPU that is not its current one, and CuPy would order the
+    stream of the wrong GPU.
+    """
+    if source is None or source.type != "cuda":
+        return nullcontext()
+    return source._runtime.calling() if torch is None else torch.cuda.device(source.index)
+
+
+def _from_producer(x: Any, torch: Any, device: DeviceLike | None, copy: bool | None) -> Array:
     source = dlpack_device(x.__dlpack_device__())
     stream = None if source is None else source._runtime.current_stream()
     legacy: dict[str, Any] = {} if stream is None else {"stream": stream}
-    options = {**legacy, "max_version": (1, 0)}
+    options = {**legacy, "max_version": _DLPACK_VERSION}
     if source is None and device is not None:
         options["dl_device"] = Device(device)._dlpack
     # CuPy refuses copy=True within a device, so such a copy is made here.
     if copy is False or (copy and source == "cpu"):
         options["copy"] = copy
-    try:
-        capsule = x.__dlpack__(**options)
-    except TypeError:
-        capsule = x.__dlpack__(**legacy)
+    with _made_current(source, torch):
+        try:
+            capsule = x.__dlpack__(**options)
+        except TypeError:
+            capsule = x.__dlpack__(**legacy)
     result, copied = _native.from_capsule(capsule)
     if copied and copy is False:
         raise CopyNeededError("from_dlpack: the producer made a copy, but copy=False")
@@ -180,10 +230,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
 def _from_cuda_interface(owner: object, interface: dict[str, Any], copy: bool | None) -> Array:
     if interface.get("mask") is not None:
         raise TypeError("asarray: the mask of this CUDA array would be lost")
-    described = np.dtype(interface["typestr"])
-    if not described.isnative:
-        raise TypeError(f"asarray: a GPU cannot read {described.str}, for its byte order")
-    dtype, shape = _native.as_dtype(described), tuple(interface["shape"])
+    dtype, shape = _interface_dtype(owner, interface["typestr"]), tuple(interface["shape"])
     address, readonly = interface["data"]
     device = Device("cuda") if 0 in shape else device_holding("cuda", address)
     dense = tuple(dtype.itemsize * math.prod(shape[i + 1 :]) for i in range(len(shape)))
@@ -192,6 +239,24 @@ def _from_cuda_interface(owner: object, interface: dict[str, Any], copy: bool | 
     if interface.get("stream") is not None:
         device._runtime.import_from_stream(interface["stream"])
     return _aligned(x, copy)
+
+
+def _interface_dtype(owner: object, typestr: str) -> DType:
+    # CuPy and PyTorch both write this for bfloat16; raw bytes and records are "|V2".
+    if typestr == _BFLOAT16_TYPESTR:
+        return _native.as_dtype("bfloat16")
+    if typestr in _FLOAT8_TYPESTRS:
+        own = getattr(owner, "dtype", None)
+        if isinstance(own, np.dtype) and own.str == typestr:
+            return _native.as_dtype(own)
+        raise TypeError(
+            f"asarray: the typestr {typestr} does not say which 8-bit type this CUDA array has; "
+            "hand it over as uint8, and then use x.view(dtype)"
+        )
+    described = np.dtype(typestr)
+    if not described.isnative:
+        raise TypeError(f"asarray: a GPU cannot read {described.str}, for its byte order")
+    return _native.as_dtype(described)
 
 
 def _aligned(x: Array, copy: bool | None) -> Array:

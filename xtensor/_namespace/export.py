@@ -11,6 +11,7 @@ from xtensor._namespace.types import DTypeLike
 from xtensor._native import Array
 
 _PAIR_OR_NONE = (tuple, type(None))
+_USER_DEFINED = 2  # NumPy's `isbuiltin` for the types of ml_dtypes
 
 
 def to_dlpack(
@@ -45,14 +46,26 @@ def dlpack_location(self: Array, /) -> tuple[int, int]:
 def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any:
     """A NumPy array on this array's memory, or a copy where that is asked for or needed."""
     if self.device != "cpu":
-        raise TypeError(f'NumPy cannot read an array on {self.device}; use x.to_device("cpu")')
+        # cupy.asarray ends here too, for the dtypes that have no __cuda_array_interface__.
+        raise TypeError(
+            f'NumPy cannot read an array on {self.device}; use x.to_device("cpu"), or from_dlpack '
+            "to hand it to another library on that device"
+        )
     return np.asarray(self.device._runtime.view(_native.export(self)), dtype=dtype, copy=copy)
 
 
 def cuda_array_interface(self: Array) -> dict[str, Any]:
-    """Version 3 of the CUDA Array Interface. Arrays on other devices do not have it."""
+    """Version 3 of the CUDA Array Interface.
+
+    Arrays on other devices do not have it. Nor do those of bfloat16 or float8, which consumers
+    would take for raw bytes.
+    """
     if self.device.type != "cuda":
         raise AttributeError(f"an array on {self.device} has no __cuda_array_interface__")
+    if self.dtype.isbuiltin == _USER_DEFINED:
+        raise AttributeError(
+            f"__cuda_array_interface__ has no typestr for {self.dtype}; use from_dlpack"
+        )
     x = _native.export(self)
     return {
         "version": 3,
