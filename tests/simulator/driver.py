@@ -5,17 +5,16 @@ Work is done at once. `log` lists what a real stream would have been asked to or
 
 import ctypes
 from collections import Counter, deque
-from types import SimpleNamespace
 
 import numpy as np
 
-from simulator import compiler
+from simulator import compiler, library
+from simulator.ndarray import POISON, ndarray
 from xtensor._cuda.tensor import byte_bounds
 
 DEVICES = 2
 MULTIPROCESSORS = 2
 MEMORY = 2**31
-POISON = 0xCD
 
 log = deque(maxlen=1000)
 streams = [1] * DEVICES  # the current one of each device
@@ -24,17 +23,6 @@ used = Counter()
 
 class DeviceFault(BaseException):
     """What would end the process's use of a real GPU. No `except Exception` hides it."""
-
-
-def _solve(a, b):
-    if b.ndim > 1 and a.shape[:-1] != b.shape[:-1]:
-        raise DeviceFault("CuPy's solve does not broadcast")
-    return np.linalg.solve(a, b)
-
-
-library = SimpleNamespace(
-    fft=np.fft, linalg=SimpleNamespace(**{**vars(np.linalg), "solve": _solve})
-)
 
 
 class _Allocation:
@@ -170,16 +158,18 @@ def wrap(index, address, shape, strides, dtype, owner):
     _require(index, address + low, high - low)
     memory = (ctypes.c_char * (high - low)).from_address(address + low)
     memory.owner = owner
-    return np.ndarray(shape, dtype, memory, -low, strides) if high else np.empty(shape, dtype)
+    return ndarray(shape, dtype, memory, -low, strides) if high else ndarray(shape, dtype)
 
 
 def unwrap(index, array):
-    array = np.asarray(array, order="C")
-    address, owner = allocate(index, array.nbytes)
+    array = np.asarray(array)
+    if device_of(array.ctypes.data) is not None:  # a view of an operand stays one
+        return array.ctypes.data, array
+    address, owner = allocate(index, byte_bounds(array.shape, array.strides, array.itemsize)[1])
     placed = wrap(index, address, array.shape, array.strides, array.dtype, owner)
     placed[...] = array
     return address, placed
 
 
 def calling_library(index):
-    return np.errstate(all="ignore")
+    return library.raising_errors()
