@@ -27,6 +27,20 @@ TRANSFORMS = {
 }
 
 
+def _points(name: str, n: int | None, length: int, *, from_half: bool) -> int:
+    """The size of a transform along an axis of this length. Libraries differ on a bad one."""
+    if n is None:
+        n = 2 * (length - 1) if from_half else length
+    if n < 1:
+        raise ValueError(f"{name}: needs at least 1 point along each axis, not {n}")
+    return n
+
+
+def _with_a_term(x: Array, axis: int) -> Array:
+    """An empty axis as one zero: NumPy's `irfft` pads no terms with uninitialised memory."""
+    return x if x.shape[axis] else _native.sum(x, axis, True, x.dtype)
+
+
 def _transform(name: str, x: Array, size: object, axis: object, norm: Norm) -> Array:
     require_choice(name, "norm", norm, "backward", "ortho", "forward", None)
     if x.dtype.kind == "c" and name in ("rfft", "rfftn", "ihfft"):
@@ -37,7 +51,10 @@ def _transform(name: str, x: Array, size: object, axis: object, norm: Norm) -> A
 
 def _along_axis(name: str, x: ArrayLike, n: int | None, axis: int, norm: Norm) -> Array:
     x = as_array(x)
-    return _transform(name, x, n if n is None else index(n), one_axis(name, axis, x.ndim), norm)
+    axis = one_axis(name, axis, x.ndim)
+    n = n if n is None else index(n)
+    n = _points(name, n, x.shape[axis], from_half=name in ("irfft", "hfft"))
+    return _transform(name, _with_a_term(x, axis), n, axis, norm)
 
 
 def _along_axes(
@@ -51,7 +68,12 @@ def _along_axes(
     if sizes is not None and len(sizes) != len(axes):
         raise ValueError(f"{name}: sizes {sizes} and axes {axes} differ in length")
     if axes:
-        return _transform(name, x, sizes, axes, norm)
+        points = []
+        for i, axis in enumerate(axes):
+            n = None if sizes is None else x.shape[axis] if sizes[i] == -1 else sizes[i]
+            from_half = name == "irfftn" and i == len(axes) - 1
+            points.append(_points(name, n, x.shape[axis], from_half=from_half))
+        return _transform(name, _with_a_term(x, axes[-1]), tuple(points), axes, norm)
     if "rfft" in name:
         raise ValueError(f"{name}: needs at least one axis")
     return _native.astype(x, _native.result_type((for_library(x), 1j)))
