@@ -2,12 +2,11 @@
 
 from contextlib import AbstractContextManager
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._cuda import driver, fused
+from xtensor._cuda import driver, fused, library
 from xtensor._cuda.launch import Gpu
 from xtensor._native import Array
 
@@ -24,7 +23,7 @@ class CuPyRuntime:
         self.fused = partial(fused.run, gpu)
 
     def function(self, name: str) -> Any:
-        return attrgetter(name)(driver.library)
+        return library.function(name)
 
     def sort(self, x: Array, axis: int) -> None:
         self.view(x).sort(axis=axis, kind="stable")
