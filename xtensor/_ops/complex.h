@@ -80,8 +80,12 @@ T magnitude(Complex<T> z) {
   return hypot(z.re, z.im);
 }
 template <class T>
+Complex<T> negated(Complex<T> z) {
+  return {negated(z.re), negated(z.im)};
+}
+template <class T>
 Complex<T> conjugate(Complex<T> z) {
-  return {z.re, -z.im};
+  return {z.re, negated(z.im)};
 }
 template <class T>
 Complex<T> round_to_even(Complex<T> z) {

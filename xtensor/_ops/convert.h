@@ -23,7 +23,8 @@ inline float widen(Float16 h) {
 #ifdef __CUDA_ARCH__
   float wide;
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(h.bits));
-  return wide;
+  // The instruction drops the sign of a NaN.
+  return bit_cast<float>((bit_cast<unsigned>(wide) & 0x7fffffff) | (h.bits & 0x8000u) << 16);
 #else
   const unsigned body = (h.bits & 0x7fffu) << 13, sign = (h.bits & 0x8000u) << 16;
   // Subnormals are built by subtraction, as subnormal floats make a multiplier slow.
@@ -49,15 +50,15 @@ T narrow(float x) {
 #ifdef __CUDA_ARCH__
     unsigned short rounded;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded) : "f"(x));
-    result = rounded;
+    result = rounded & 0x7fff;  // a NaN has lost its sign
 #else
     const float size = fabs(x);
     // Adding 0.5 leaves units of 2**-24 in the low bits, already rounded.
     const unsigned subnormal = bit_cast<unsigned>(size + 0.5f) & 0x7ff;
     const unsigned normal = round_off<13>((bits & 0x7fffffff) - (112u << 23));
     result = size < 0x1p-14f ? subnormal : size < 65520.f ? normal : is_nan(x) ? 0x7e00 : 0x7c00;
-    result |= bits >> 16 & 0x8000;
 #endif
+    result |= bits >> 16 & 0x8000;
   }
   return {static_cast<unsigned short>(result)};
 }

@@ -21,7 +21,7 @@ struct Sum {
   // What a scan starts from: only -0.0 leaves the sign of a first zero as it is.
   static Lane neutral() { return -Lane(0); }
   static auto term(auto x, auto) { return x; }
-  static auto combine(auto a, auto b) { return a + b; }
+  static auto combine(auto a, auto b) { return plus(a, b); }
 };
 
 template <class T>
@@ -34,7 +34,7 @@ struct Product : Sum<T> {
   static constexpr bool kCompensated = false;
   static Wide<T> identity() { return Wide<T>(1); }
   static Wide<T> neutral() { return identity(); }
-  static auto combine(auto a, auto b) { return a * b; }
+  static auto combine(auto a, auto b) { return times(a, b); }
 };
 
 template <class T, bool Largest>

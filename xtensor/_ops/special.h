@@ -6,17 +6,80 @@
 namespace xt::ops {
 namespace {
 
-using ::erf, ::erfc;
+using ::erf;
 
 constexpr double kRootHalf = 0.70710678118654752440;
 
-inline double log_gamma(double x) {
-  if (is_inf(x)) return x;
-#ifdef __GLIBC__
-  int sign;  // plain lgamma has all threads write this to one global
-  return lgamma_r(x, &sign);
+#ifdef __CUDA_ARCH__
+using Precise = Twofold<double>;
+
+// NVIDIA allows erfc 4 ULP in single precision, and 5 in double.
+inline float erfc(float x) { return float(::erfc(double{x})); }
+
+// The real case of erfc_by_quadrature, below, on the grid of midpoints.
+inline double erfc(double x) {
+  if (!(x > 0.5)) return 1 - erf(x);
+  if (x > 28) return 0;
+  // exp(-t**2) at t = 0.25, 0.75 and so on.
+  constexpr double kWeights[] = {
+      0.9394130628134758,     0.569782824730923,      0.2096113871510978,     0.04677062238395898,
+      0.006329715427485747,   0.0005195746821548384,  2.586810022265412e-05,  7.811489408304491e-07,
+      1.4307241918567688e-08, 1.5893910094516368e-10, 1.0709232382508077e-12, 4.37661850287085e-15,
+      1.0848552640429378e-17};
+  double sum = 0;
+  for (int k = 12; k >= 0; --k) {
+    const double t = 0.25 + 0.5 * k;
+    sum += kWeights[k] / fma(x, x, t * t);
+  }
+  const Precise square = Precise{x} * Precise{x},
+                over_pi = {0.3183098861837907, -1.9678676675182486e-17};
+  const Precise factor = Precise{x} * Precise{sum} * over_pi * Precise{1, -square.low};
+  const double decay = exp(-square.high), residue = x < 2 * kPi ? 2 / (1 + exp(4 * kPi * x)) : 0;
+  return fma(decay, factor.high, fma(decay, factor.low, residue));
+}
+
+// For a positive normal number.
+inline Precise precise_log(Precise x) {
+  const long long shift = (bit_cast<long long>(x.high) - bit_cast<long long>(kRootHalf)) >> 52;
+  const Precise m = x * Precise{bit_cast<double>((1023 - shift) << 52)};
+  const Precise s = (m + Precise{-1}) / (m + Precise{1}), square = s * s;
+  Precise series{0};
+  for (double k = 41; k > 0; k -= 2) series = series * square + Precise{2} / Precise{k};
+  return series * s + Precise{double(shift)} * Precise{0.6931471805599453, 2.3190468138462996e-17};
+}
+
+// Among the negative numbers where log|gamma| has zeros, CUDA's lgamma cancels and has no bound on
+// its relative error. This steps up to where Stirling's series holds, in twice the precision.
+inline double log_gamma_among_zeros(double x) {
+  constexpr double kStirling[][2] = {
+      {1, 12},  {-1, 360},       {1, 1260},       {-1, 1680},        {1, 1188},    {-691, 360360},
+      {1, 156}, {-3617, 122400}, {43867, 244188}, {-174611, 125400}, {77683, 5796}};
+  Precise z{x}, steps{1}, series{0};
+  for (; z.high < 32; z = z + Precise{1}) steps = steps * (z.high < 0 ? -z : z);
+  const Precise inverse = Precise{1} / z, square = inverse * inverse;
+  for (int k = 10; k >= 0; --k) {
+    series = series * square + Precise{kStirling[k][0]} / Precise{kStirling[k][1]};
+  }
+  const Precise log_root_two_pi = {0.9189385332046728, -3.8782941580672414e-17};
+  const Precise leading = (z + Precise{-0.5}) * precise_log(z) + -z + log_root_two_pi;
+  return (leading + -precise_log(steps) + series * inverse).high;
+}
 #else
-  return lgamma(x);
+using ::erfc;
+#endif
+
+// Single precision computes in double.
+template <Float T>
+T log_gamma(T x) {
+  if (is_inf(x)) return x;
+#ifdef __CUDA_ARCH__
+  if (is_same<T, double> && x > -24 && x < -2 && x != rint(x)) return T(log_gamma_among_zeros(x));
+  return T(lgamma(double{x}));
+#elif defined(__GLIBC__)
+  int sign;  // plain lgamma has all threads write this to one global
+  return T(lgamma_r(x, &sign));
+#else
+  return T(lgamma(double{x}));
 #endif
 }
 
