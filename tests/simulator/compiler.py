@@ -7,15 +7,16 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from simulator import ptx
 from xtensor._cuda.cache import cached
 
 HERE = Path(__file__).parent
 CXX = os.environ.get("CXX", "c++")
-# Signed overflow wraps on a GPU, and its compiler is told not to fuse.
+# NVRTC is told not to fuse. It has no -fwrapv, so signed overflow is a fault.
 KERNEL_FLAGS = [
-    *("-std=c++20", "-O1", "-fPIC", "-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing", "-w"),
+    *("-std=c++20", "-O1", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing", "-w"),
     *(
-        "-fsanitize=thread,alignment",
+        "-fsanitize=thread,alignment,signed-integer-overflow",
         "-fno-exceptions",
         "-fno-threadsafe-statics",
         "-fvisibility=hidden",
@@ -39,7 +40,7 @@ def _run(*arguments, source=None):
 
 @cache
 def version():
-    sources = [(HERE / name).read_text() for name in ("prelude.h", "compiler.py")]
+    sources = [(HERE / name).read_text() for name in ("prelude.h", "compiler.py", "ptx.py")]
     return "".join([_run("--version"), *sources])
 
 
@@ -54,7 +55,7 @@ def _include_folder(headers):
     folder = Path(tempfile.mkdtemp(dir=_workshop().name))
     for name, text in headers:
         (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text(text)
+        (folder / name).write_text(ptx.for_host(text) if name.startswith("_ops/") else text)
     (folder / "all.h").write_text(f'#include "{HERE / "prelude.h"}"\n#include "common.cuh"\n')
     _run(
         *KERNEL_FLAGS,

@@ -161,6 +161,19 @@ void check(const void* pointer, size_t size, size_t alignment, const char* verb)
   pause(State::done);
 }
 
+// What the compiler passes to a handler begins with this.
+struct Location {
+  const char* file;
+  unsigned line;
+};
+
+void overflow(const Location* where) {
+  const char* slash = std::strrchr(where->file, '/');
+  std::snprintf(fault, sizeof fault, "signed overflow at %s:%u, by thread %u of block %u",
+                slash ? slash + 1 : where->file, where->line, threadIdx.x, blockIdx.x);
+  pause(State::done);
+}
+
 }  // namespace
 
 extern "C" {
@@ -189,6 +202,11 @@ void __tsan_write_range(void* at, size_t size) { check(at, size, 1, "a write"); 
 // The optimiser may narrow a wide access before it is reported, so alignment is checked by type
 // too.
 void __ubsan_handle_type_mismatch_v1(void*, void* at) { check(at, 1, UINTPTR_MAX, "an access"); }
+void __ubsan_handle_add_overflow(const Location* where) { overflow(where); }
+void __ubsan_handle_sub_overflow(const Location* where) { overflow(where); }
+void __ubsan_handle_mul_overflow(const Location* where) { overflow(where); }
+void __ubsan_handle_negate_overflow(const Location* where) { overflow(where); }
+void __ubsan_handle_divrem_overflow(const Location* where) { overflow(where); }
 void __tsan_init() {}
 void __tsan_func_entry(void*) {}
 void __tsan_func_exit() {}
