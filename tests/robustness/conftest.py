@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import xtensor as xt
+
 
 @pytest.fixture(autouse=True)
 def _on_the_cpu(on_the_cpu):
@@ -19,6 +21,7 @@ def capped():
 
     A hang in native code cannot be interrupted, so after two minutes the watchdog ends the run.
     """
+    xt.cuda.is_available()  # CuPy does not load in that room, and cannot be loaded a second time
     before = resource.getrlimit(resource.RLIMIT_AS)
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 

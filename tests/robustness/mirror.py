@@ -198,7 +198,8 @@ class Mirror:
         self.exports = [*self.exports[-4:], (exported, model)]
         if model.flags.writeable and rng.random() < 0.5:
             np.asarray(exported)[...] = model[...] = rng.randint(0, 9)
-        if rng.random() < 0.5:
+        # DLPack gives an empty array no memory, so NumPy makes a writable one of its own.
+        if rng.random() < 0.5 and model.size:
             self.keep(xt.asarray(exported), model)
 
     def delete(self, rng):
