@@ -33,11 +33,12 @@ def find_suite() -> Path:
 
 
 def run_suite(suite: Path, device: str, examples: int, extra: list[str]) -> dict[str, Any]:
+    paths = ROOT / "conformance" / "plugins", ROOT / "tests", os.environ.get("PYTHONPATH")
     environment = {
         **{name: value for name, value in os.environ.items() if "ARRAY_API_TESTS_" not in name},
         "ARRAY_API_TESTS_MODULE": "xtensor",
         "XTENSOR_CONFORMANCE_DEVICE": device,
-        "PYTHONPATH": f"{ROOT / 'conformance' / 'plugins'}{os.pathsep}{ROOT / 'tests'}",
+        "PYTHONPATH": os.pathsep.join(str(path) for path in paths if path),
     }
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"

@@ -7,6 +7,7 @@ run.
 
 import os
 import zlib
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -34,13 +35,15 @@ settings.load_profile("xtensor")
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="the default device of the tests' arrays")
-
+    parser.addoption("--no-pool", action="store_true", help="turn CuPy's memory pool off")
     parser.addoption("--share", type=int, default=1, help="run one in so many tests outside gpu/")
 
 
 def pytest_configure(config):
     if config.getoption("--device") != "cpu":
         simulator.install_unless_there_is_a_gpu()
+    if config.getoption("--no-pool"):  # it would hide overruns from compute-sanitizer
+        import_module("cupy").cuda.set_allocator(None)
     xt.set_defaults(device=config.getoption("--device"))
 
 

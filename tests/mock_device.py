@@ -2,7 +2,9 @@
 
 import ctypes
 import math
+import sys
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 from philox import philox
@@ -36,28 +38,60 @@ def element_addresses(x, indices):
     data, _, shape, strides = x
     addresses = np.full(shape, data) + sum(map(np.multiply, np.indices(shape), strides))
     for positions, extent, stride, _ in indices:
-        positions = on_memory(positions)
+        positions = on_memory(positions).astype(np.int64)
         if ((positions < -extent) | (positions >= extent)).any():
             raise IndexError("index out of bounds")
         addresses += positions % extent * stride
     return [on_memory((int(address), x[1], (), ())) for address in addresses.flat]
 
 
-class Kernels:
-    def __init__(self):
-        self.calls = Counter()
+class Described(NamedTuple):
+    word: int
+    offset: int
+    dtype: np.dtype
+    shape: tuple
+    strides: tuple
+    immediate: bool
 
-    def __getattribute__(self, name):
-        if name != "calls":
-            self.calls[name] += 1
-        return super().__getattribute__(name)
+
+def located(value, words):
+    """Each Described as (address or bytes, dtype, shape, strides)."""
+    if type(value) is tuple:
+        return tuple(located(item, words) for item in value)
+    if type(value) is not Described:
+        return value
+    own = words[8 * value.word :]
+    address = int.from_bytes(own[:8], sys.byteorder) + value.offset
+    return own[: value.dtype.itemsize] if value.immediate else address, *value[2:5]
+
+
+def planned(kernel):
+    """A planner that plans nothing, and leaves all to the call."""
+
+    def plan(self, *described):
+        def call(words):
+            self.calls[kernel.__name__] += 1
+            return kernel(self, *located(described, words))
+
+        return call
+
+    return plan
+
+
+class Kernels:
+    tensor = Described
+
+    def __init__(self):
+        self.calls, self.plans = Counter(), {}
 
     def allocate(self, nbytes):
+        self.calls["allocate"] += 1
         owner = np.empty(nbytes + 1, np.uint8)
         return owner.ctypes.data, owner
 
     upload = download = staticmethod(ctypes.memmove)
 
+    @planned
     def map(self, op, dtype, result, out, inputs):
         operands = [on_memory(x) for x in inputs]
         first = op == "where"
@@ -65,6 +99,7 @@ class Kernels:
         with np.errstate(all="ignore"):
             on_memory(out)[...] = (BEYOND_NUMPY.get(op) or getattr(np, op))(*operands)
 
+    @planned
     def reduce(self, op, dtype, out, x, axes, centre):
         values = on_memory(x).astype(dtype)
         if centre:
@@ -73,39 +108,51 @@ class Kernels:
             axes = axes[0] if len(axes) == 1 else None
         on_memory(out)[...] = getattr(np, op)(values, axis=axes, keepdims=True)
 
+    @planned
     def scan(self, op, dtype, out, x):
         on_memory(out)[...] = COMBINE[op].accumulate(on_memory(x), axis=-1, dtype=out[1])
 
+    @planned
     def argsort(self, out, x, descending):
         order = np.argsort(-on_memory(x) if descending else on_memory(x), stable=True)
         on_memory(out)[...] = order[..., : out[2][-1]]
 
     top_k = argsort
 
+    @planned
     def search(self, out, ordered, values, right):
         side = "right" if right else "left"
         on_memory(out)[...] = np.searchsorted(on_memory(ordered), on_memory(values), side)
 
+    @planned
     def gather(self, out, x, indices, trusted):
         on_memory(out)[...] = np.reshape(element_addresses(x, indices), out[2])
 
+    @planned
     def scatter(self, x, indices, values):
         for element, value in zip(
             element_addresses(x, indices), on_memory(values).flat, strict=True
         ):
             element[...] = value
 
+    @planned
     def accumulate(self, op, x, indices, values, trusted):
         places = element_addresses(x, indices)
         for element, value in zip(places, on_memory(values).flat, strict=True):
             COMBINE[op](element, value, out=element)
 
-    def random_bits(self, out, key, stream, first):
-        on_memory(out)[...] = philox(key, stream, first, out[2][0])
+    def random_bits(self, out, *scalars):
+        def call(words):
+            key, stream, first = (memoryview(words).cast("Q")[word] for word in scalars)
+            on_memory(located(out, words))[...] = philox(key, stream, first, out.shape[0])
 
+        return call
+
+    @planned
     def count(self, mask):
         return np.count_nonzero(on_memory(mask))
 
+    @planned
     def compact(self, out, x, mask):
         on_memory(out)[...] = (
             on_memory(x)[on_memory(mask)] if x else np.flatnonzero(on_memory(mask))
@@ -114,6 +161,7 @@ class Kernels:
     def has_matmul(self, dtype):
         return dtype.kind != "c"
 
+    @planned
     def matmul(self, out, a, b):
         on_memory(out)[...] = on_memory(a) @ on_memory(b)
 

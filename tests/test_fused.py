@@ -13,7 +13,6 @@ from xtensor.nn import _fused
 from xtensor.nn._fused import composite, composite_images
 
 INF, NAN = math.inf, math.nan
-ANY_DEVICE = "softmax", "log_softmax", "layer_norm", "rms_norm", "group_norm", "batch_norm"
 
 
 class Of:
@@ -227,14 +226,12 @@ class Call:
             if 0 in leaf.strides:  # such an array cannot be a leaf
                 leaves[i] = leaf = leaf.copy()
             leaf.requires_grad = True
-        found = self.through(module)(*leaves)
-        y, *constants = found if isinstance(found, tuple) else [found]
-        assert not any(x.requires_grad for x in constants)
+        y = self.through(module)(*leaves)
         self.rng = np.random.default_rng(0)
         if y.requires_grad:
             y.backward(self.random(y.shape))
         gradients = [xt.zeros_like(x.detach()) if x.grad is None else x.grad for x in leaves]
-        return [np.asarray(x.detach().to_device("cpu")) for x in (y, *constants, *gradients)]
+        return [np.asarray(x.detach().to_device("cpu")) for x in (y, *gradients)]
 
     def check(self, gradients=True):
         oracle = composite if hasattr(composite, self.name) else composite_images
@@ -242,17 +239,8 @@ class Call:
         for got, want in pairs if gradients else pairs[:1]:
             assert (got.dtype, got.shape) == (want.dtype, want.shape)
             size = abs(want[np.isfinite(want)]).max(initial=1)
-            bound = {2: 2, 4: 64, 8: 256}[got.itemsize] * np.finfo(got.dtype).eps * size
-            np.testing.assert_allclose(got, want, rtol=0, atol=bound)
-
-
-@pytest.fixture(autouse=True)
-def _where_the_kernels_are(request):
-    """A GPU has kernels for some operations. The others stay on the CPU, unless they are small."""
-    case = getattr(getattr(request.node, "callspec", None), "params", {}).get("case")
-    stays = case and not case[0].startswith(ANY_DEVICE) and not any(case is c for c in SMALL)
-    with xt.defaults(device="cpu" if stays else None):
-        yield
+            bound = {2: 2, 4: 64, 8: 256}[got.itemsize] * xt.finfo(got.dtype).eps * float(size)
+            np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=0, atol=bound)
 
 
 @each_of(SMALL + EDGES + LARGE + EMPTY)
@@ -271,9 +259,7 @@ def test_layouts_and_half_precision(case):
 @each_of(SMALL)
 def test_derivatives_to_second_order(case):
     call = Call(case)
-    function = call.through(_fused)
-    first = (lambda *args: function(*args)[0]) if call.name == "batch_norm" else function
-    check_grads(first, [call.args[i] for i in call.places], 2)
+    check_grads(call.through(_fused), [call.args[i] for i in call.places], 2)
 
 
 @each_of(LARGE)
@@ -365,7 +351,6 @@ def test_attention_holds_no_matrix_of_scores():
     assert _native.cache_usage()[0] < 1024 * 1024  # all that was freed is in the cache
 
 
-@pytest.mark.usefixtures("on_the_cpu")
 def test_a_kernel_refuses_arrays_of_another_size_or_dtype():
     x = xt.ones((2, 4))
     for weight in xt.ones(3), xt.ones(4, dtype=xt.float32):

@@ -29,11 +29,10 @@ def after(case, size, dtype, decay, arrange=lambda x: x):
     rng = np.random.default_rng(0)
     p, g = (arrange(xt.asarray(rng.standard_normal(size), dtype=dtype)) for _ in range(2))
     state = [scale and xt.asarray(scale * rng.uniform(1, 2, size), dtype=dtype) for scale in state]
-    getattr(_fused, name)(p, g, *state, lr=0.1, weight_decay=decay, **options)
+    getattr(_fused, name)([(p, g, *state)], lr=0.1, weight_decay=decay, **options)
     return np.asarray(xt.stack([x for x in (p, g, *state) if x is not None]).to_device("cpu"))
 
 
-@pytest.mark.usefixtures("on_the_cpu")
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_kernels_match_their_composites(case, dtype, monkeypatch):
@@ -54,7 +53,7 @@ def test_strided_and_half_parameters(case):
 
 
 def descend(p, g, buffer=None):
-    _fused.sgd_step(p, g, buffer, lr=1.0, weight_decay=0.0, **SGD)
+    _fused.sgd_step([(p, g, buffer)], lr=1.0, weight_decay=0.0, **SGD)
 
 
 def test_the_tape_keeps_what_a_step_overwrites():

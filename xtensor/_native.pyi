@@ -245,6 +245,13 @@ def from_pointer(
     /,
 ) -> Array: ...
 def register_device(device: Device, dlpack_type: int, index: int, kernels: object, /) -> None: ...
+def cuda_program(
+    steps: Sequence[tuple[Callable[..., object], bool, tuple[int, ...]]],
+    buffers: Sequence[Callable[[], tuple[int, object]]],
+    stream_if_current: Callable[[], int | None],
+    switch_device: Callable[[Callable[[bytes, int], Any], bytes], Any],
+    /,
+) -> Callable[[bytes], Any]: ...
 def default_device() -> Device: ...
 def set_callbacks(
     asarray: Callable[[Any], Array],

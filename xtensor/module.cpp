@@ -1,11 +1,7 @@
 // The extension module `xtensor._native`: the core, with the CPU back end registered.
-#include <vector>
-
-#include "_core/copy.h"
 #include "_core/primitive.h"
 #include "_cpu/allocator.h"
 #include "_cpu/backend.h"
-#include "_cpu/fused.h"
 #include "_cpu/loops.h"
 #include "_cpu/pool.h"
 
@@ -16,7 +12,8 @@ void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(Py
     bind_hooks(PyObject*), bind_promotion(PyObject*), bind_copies(PyObject*),
     bind_elementwise(PyObject*), bind_reductions(PyObject*), bind_gathers(PyObject*),
     bind_views(PyObject*), bind_matmul(PyObject*), bind_dlpack_capsules(PyObject*),
-    bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*);
+    bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*), bind_fused(PyObject*),
+    bind_cuda_programs(PyObject*);
 
 namespace {
 
@@ -50,56 +47,6 @@ Ref empty_cache() {
 
 Ref cache_usage() { return make_tuple(cpu::cached_bytes(), cpu::cache_limit()); }
 
-// Runs a kernel of _cpu/fused/, in the dtype of its first result. An array may be None. Those that
-// are read are copied if they overlap a result, or unless they are dense or the kernel is
-// `strided`.
-Ref fused(PyObject* name, PyObject* written, PyObject* read, PyObject* integers, PyObject* reals,
-          bool strided) {
-  const Ref results = Ref::steal(PySequence_Tuple(written));
-  const Ref operands = Ref::steal(PySequence_Tuple(read));
-  const Ref whole = Ref::steal(PySequence_Tuple(integers));
-  const Ref fractional = Ref::steal(PySequence_Tuple(reals));
-  cpu::FusedCall call;
-  for (PyObject* n : items_of(whole)) call.integers.push_back(check(PyLong_AsLongLong(n)));
-  for (PyObject* n : items_of(fractional)) call.reals.push_back(check(PyFloat_AsDouble(n)));
-
-  // Aliases, because another thread may give an array other contents while the kernel runs.
-  std::vector<ArrayRef> held;
-  held.reserve(items_of(results).size() + items_of(operands).size());
-  const auto hold = [&](PyObject* value) -> Array* {
-    if (value == Py_None) return nullptr;
-    Array* x = held.emplace_back(new_alias(to_array(value)));
-    if (x->device() == &host) return x;
-    fail(ErrorType::value, "operands are on different devices, cpu and ", x->device()->name);
-  };
-  for (PyObject* value : items_of(results)) {
-    const Array* x = hold(value);
-    if (x) require_writable(x);
-    call.written.push_back(x ? &x->tensor : nullptr);
-  }
-  const size_t result_count = held.size();
-  if (result_count == 0) fail(ErrorType::value, "a kernel needs a result");
-  for (PyObject* value : items_of(operands)) {
-    Array* x = hold(value);
-    bool copy = x && !strided && !cpu::is_dense(x->tensor);
-    for (size_t i = 0; x && i < result_count; ++i) copy |= may_overlap(held[i]->tensor, x->tensor);
-    if (copy) x = held.back() = copy_as(x, x->tensor.dtype, true);
-    call.read.push_back(x ? &x->tensor : nullptr);
-  }
-
-  const char* text = PyUnicode_AsUTF8(name);
-  if (!text) throw PythonError();
-  const cpu::FusedKernel kernel = cpu::fused_kernel(text, held[0]->tensor.dtype);
-  int64_t work = 0;
-  for (const ArrayRef& x : held) work += x->tensor.size();
-  for (size_t i = 0; i < result_count; ++i) announce_write(held[i]);
-  {
-    const KernelScope scope(&host, work);
-    kernel(call);
-  }
-  return none();
-}
-
 Ref create_module() {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "xtensor._native", nullptr, -1};
   static cpu::CpuBackend cpu_backend;
@@ -108,9 +55,10 @@ Ref create_module() {
   load_numpy();
 
   Ref module = Ref::steal(PyModule_Create(&definition));
-  for (auto bind : {bind_array_type, bind_primitive_type, bind_devices, bind_hooks, bind_promotion,
-                    bind_copies, bind_elementwise, bind_reductions, bind_gathers, bind_views,
-                    bind_matmul, bind_dlpack_capsules, bind_dlpack_exchange, bind_buffers}) {
+  for (auto bind :
+       {bind_array_type, bind_primitive_type, bind_devices, bind_hooks, bind_promotion, bind_copies,
+        bind_elementwise, bind_reductions, bind_gathers, bind_views, bind_matmul,
+        bind_dlpack_capsules, bind_dlpack_exchange, bind_buffers, bind_fused, bind_cuda_programs}) {
     bind(module);
   }
   define_function<set_callbacks>(module, "set_callbacks");
@@ -119,7 +67,6 @@ Ref create_module() {
   define_function<instruction_sets>(module, "instruction_sets");
   define_function<empty_cache>(module, "empty_cache");
   define_function<cache_usage>(module, "cache_usage");
-  define_function<fused>(module, "fused");
   check(PyModule_AddIntConstant(module, "MAX_DIMS", kMaxDims));
   check(PyModule_AddIntConstant(module, "MAX_THREADS", cpu::kMaxThreads));
   check(PyModule_AddStringConstant(module, "COMPILER", __VERSION__));

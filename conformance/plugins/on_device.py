@@ -4,7 +4,7 @@ Where there is no GPU, "cuda" is the simulator of the project's own tests.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pytest
@@ -16,6 +16,15 @@ if NAME != "cpu":
     import simulator
 
     simulator.install_unless_there_is_a_gpu()
+    from xtensor._cuda import driver
+
+    LAUNCHES, launcher = [], driver.launcher
+
+    def counting_launcher(*kernel: Any) -> Callable[..., None]:
+        launch = launcher(*kernel)
+        return lambda *arguments: LAUNCHES.append(None) or launch(*arguments)
+
+    driver.launcher = counting_launcher
 xt.set_defaults(device=NAME)
 
 
@@ -26,9 +35,6 @@ def runs_on_the_device(json_metadata: dict[str, Any]) -> Iterator[None]:
     if NAME == "cpu":
         yield
         return
-    from xtensor._cuda.backend import gpus
-
-    gpu = gpus[xt.Device(NAME).index]
-    before = gpu.launches
+    LAUNCHES.clear()
     yield
-    json_metadata.update(card=xt.cuda.properties().name, launches=gpu.launches - before)
+    json_metadata.update(card=xt.cuda.properties().name, launches=len(LAUNCHES))

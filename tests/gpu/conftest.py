@@ -1,6 +1,7 @@
 """Tests of the CUDA back end alone. They are collected only under `--device cuda`."""
 
 import importlib.util
+import re
 
 import pytest
 
@@ -8,7 +9,21 @@ import xtensor._cuda
 
 
 @pytest.fixture
-def calls(monkeypatch):
+def fresh_plans():
+    """For tests that change what plans are made from."""
+    from xtensor._cuda.backend import backends
+
+    def clear():
+        for backend in backends.values():
+            backend.plans.clear()
+
+    clear()
+    yield
+    clear()
+
+
+@pytest.fixture
+def calls(monkeypatch, fresh_plans):
     """Lists the driver calls that move data, order streams or wait, as (name, *arguments)."""
     from xtensor._cuda import driver
 
@@ -21,24 +36,33 @@ def calls(monkeypatch):
 
         monkeypatch.setattr(driver, name, call)
 
-    for name in "upload", "download", "synchronize", "order_streams", "copy_peer", "gemm":
+    for name in "upload", "download", "collect_mail", "synchronize", "order_streams", "copy_peer":
         spy(name, getattr(driver, name))
     return made
 
 
 @pytest.fixture
-def fresh_plans():
-    """For tests that change what plans are made from."""
-    from xtensor._cuda import elementwise, fused, indexing, matmul, ordering, reductions
+def launched(monkeypatch, fresh_plans):
+    """Lists the C++ type of each kernel launched, and ("gemm", sizes, dtype, tf32) for cuBLAS."""
+    from xtensor._cuda import driver, gpu
 
-    def clear():
-        for module in elementwise, fused, indexing, matmul, ordering, reductions:
-            for value in vars(module).values():
-                getattr(value, "cache_clear", int)()
+    made, load, launcher, gemm = [], gpu.Gpu.kernel, driver.launcher, driver.gemm
 
-    clear()
-    yield
-    clear()
+    def named(self, source):
+        return re.search("using Kernel = (.*);", source)[1], load(self, source)
+
+    def noting_launcher(kernel, *grid):
+        launch = launcher(kernel[1], *grid)
+        return lambda *arguments: made.append(kernel[0]) or launch(*arguments)
+
+    def noting_gemm(index, sizes, a, *rest):
+        multiply = gemm(index, sizes, a, *rest)
+        return lambda *given: made.append(("gemm", sizes, a.dtype, given[3])) or multiply(*given)
+
+    monkeypatch.setattr(gpu.Gpu, "kernel", named)
+    monkeypatch.setattr(driver, "launcher", noting_launcher)
+    monkeypatch.setattr(driver, "gemm", noting_gemm)
+    return made
 
 
 @pytest.fixture

@@ -31,7 +31,9 @@ def test_nothing_waits_or_leaves_the_device_without_need(name, calls):
     x, expected = matrix(), CALLS[name](matrix("cpu"))
     calls.clear()
     result = CALLS[name](x)
-    downloads = [call[-1] for call in calls if call[0] in ("download", "synchronize")]
+    downloads = [
+        call[-1] for call in calls if call[0] in ("download", "collect_mail", "synchronize")
+    ]
     assert bool(downloads) == (name in WAITING) and max(downloads, default=0) <= 16
     first = (result[0], expected[0]) if isinstance(result, tuple) else (result, expected)
     assert (first[0].device, first[0].shape) == (x.device, first[1].shape)

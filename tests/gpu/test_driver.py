@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from simulator import driver as simulated
 
+from xtensor._cuda.tensor import Matrices
 from xtensor._namespace import factorisations, fourier  # noqa: F401  (they make the primitives)
 from xtensor._namespace.library import LIBRARY_CALLS
 
@@ -84,6 +85,8 @@ def checked(real_driver, monkeypatch):
         "getDeviceProperties": {"name": b"", "totalGlobalMem": 1, "major": 9, "minor": 0}
         | {"multiProcessorCount": 1},
         "memGetInfo": (1, 2),
+        "getDevice": 0,
+        "ctxGetCurrent": ADDRESS,
         "getMathMode": 0,
         "pointerGetAttributes": cupy.cuda.runtime.PointerAttributes(0, 0, 0, 1),
         "alloc": cupy.cuda.MemoryPointer,
@@ -92,9 +95,10 @@ def checked(real_driver, monkeypatch):
         "get_function": cupy.cuda.Function,
     }
     monkeypatch.setattr(real_driver, "cupy", Checked(cupy, results, log))
+    monkeypatch.setattr(real_driver, "driver", Checked(cupy.cuda.driver, results, log))
     monkeypatch.setattr(real_driver, "runtime", Checked(cupy.cuda.runtime, results, log))
     monkeypatch.setattr(cupy_backends.cuda.libs, "cublas", Checked(cublas, results, log), False)
-    return SimpleNamespace(driver=real_driver, log=log, cupy=cupy, cublas=cublas)
+    return SimpleNamespace(driver=real_driver, log=log, results=results, cupy=cupy, cublas=cublas)
 
 
 def functions_of(module):
@@ -118,6 +122,8 @@ ARGUMENTS = {
     "copy_peer": (0, ADDRESS, 1, ADDRESS, 2**40),
     "clear": (0, ADDRESS, 2**40),
     "load_kernel": (0, b"cubin"),
+    "is_capturing": (ADDRESS,),
+    "run_on": (1, lambda words, stream: None, b""),
     "calling_library": (0,),
 }
 
@@ -133,7 +139,8 @@ def test_calls_fit_cupys_signatures(name, checked):
 
 def test_every_function_is_checked_and_simulated(real_driver):
     real = functions_of(real_driver)
-    elsewhere = {"compiler_version", "compile_kernel", "launch", "gemm", "wrap", "unwrap"}
+    elsewhere = {"compiler_version", "compile_kernel", "launcher", "gemm", "wrap", "unwrap"}
+    elsewhere |= {"mailbox", "collect_mail", "stream_if_current"}
     assert set(real) == set(ARGUMENTS) | elsewhere
     parameters = {name: list(inspect.signature(f).parameters) for name, f in real.items()}
     assert parameters == {
@@ -141,13 +148,33 @@ def test_every_function_is_checked_and_simulated(real_driver):
     }
 
 
-def test_the_arguments_of_a_launch_go_as_one_struct_by_value(checked):
-    kernel = checked.driver.load_kernel(0, b"cubin")
-    checked.driver.launch(0, kernel, 7, 256, bytes(range(24)))
-    # Cython keeps no signature for this call. It is (grid, block, args) in cuda/function.pyx.
-    grid, block, (struct,) = checked.log[-1][1]["args"]
-    assert (grid, block) == ((7,), (256,))
-    assert (type(struct), struct.size, struct.tobytes()) == (np.ndarray, 1, bytes(range(24)))
+def test_a_launch(checked):
+    kernel = SimpleNamespace(ptr=ADDRESS)
+    checked.driver.launcher(kernel, 7, 256)(2, ADDRESS + 8, 0)
+    ((name, given),) = checked.log
+    assert name == "launchKernel"
+    assert list(given.values()) == [ADDRESS, 7, 1, 1, 256, 1, 1, 0, 2, ADDRESS + 8, 0]
+    assert list(given)[-3:] == ["stream", "kernel_params", "extra"]
+
+
+def test_no_device_is_switched_to_that_is_current(checked):
+    stream = checked.driver.stream_if_current(0)
+    checked.log.clear()
+    assert stream() == ADDRESS
+    checked.driver.allocate(0, 8), checked.driver.synchronize(0)
+    assert not {"Device", "setDevice"} & {name for name, _ in checked.log}
+    checked.results["ctxGetCurrent"] = 0
+    assert stream() is None
+
+
+def test_the_mailbox_is_zero_even_after_an_interrupted_call(checked):
+    words = np.full(128, 7)
+    checked.results["alloc_pinned_memory"] = SimpleNamespace(ptr=words.ctypes.data)
+    for _ in range(2):
+        assert checked.driver.mailbox()[0] == words.ctypes.data and not words.any()
+        words[:2] = 1, 5
+    assert checked.driver.collect_mail(0, 2) == [1, 5] and not words.any()
+    assert checked.log[-1][0] == "streamSynchronize"
 
 
 @pytest.mark.parametrize(
@@ -162,9 +189,9 @@ def test_the_arguments_of_a_launch_go_as_one_struct_by_value(checked):
     ],
 )
 def test_gemm(checked, dtype, code, compute):
-    checked.driver.gemm(
-        0, np.dtype(dtype), (2, 3, 4, 5), (16, True, 6, 60), (32, False, 7, 70), 48, False
-    )
+    layouts = (True, 6, 60), (False, 7, 70), (False, 3, 12)
+    a, b, c = (Matrices(np.dtype(dtype), *layout) for layout in layouts)
+    checked.driver.gemm(0, (2, 3, 4, 5), a, b, c, False)(16, 32, 48, False)
     (given,) = [given for name, given in checked.log if name == "gemmStridedBatchedEx"]
     code = getattr(checked.cupy.cuda.runtime, f"CUDA_{code}")
     expected = {
@@ -175,7 +202,8 @@ def test_gemm(checked, dtype, code, compute):
         "computeType": getattr(checked.cublas, f"CUBLAS_COMPUTE_{compute}"),
     }
     assert {name: given[name] for name in expected} == expected
-    assert checked.log[-1] == ("setMathMode", {"handle": ADDRESS, "mode": 0})
+    modes = [given["mode"] for name, given in checked.log if name == "setMathMode"]
+    assert modes == ([16, 0] if a.dtype.itemsize == 2 else [])
 
 
 def test_cupy_itself_wraps_foreign_memory(real_driver):
@@ -193,6 +221,4 @@ def test_library_calls_fit_cupys_signatures(real_driver):
         if name != "matmul":  # cuBLAS takes every dtype that the CPU leaves to its library
             function = getattr(getattr(cupy, name.split(".")[0]), name.split(".")[1])
             signature_of(function)[0].bind_partial(None, **dict.fromkeys(keywords))
-    for method in cupy.ndarray.sort, cupy.ndarray.argsort:
-        signature_of(method)[0].bind(None, axis=-1, kind="stable")
     assert cupy.linalg.LinAlgError is np.linalg.LinAlgError

@@ -4,19 +4,24 @@ Each source asserts that its argument struct has the layout that Python packs.
 """
 
 import contextlib
+import ctypes
 import itertools
 import math
 import random
 import re
 from collections import defaultdict
+from unittest import mock
 
-import numpy as np
 import pytest
-from arrays import DTYPES
+from arrays import BFLOAT16, DTYPES
+from test_fused import SMALL, Call
+from test_fused_steps import CASES as STEPS
+from test_fused_steps import after
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._cuda import driver, launch, matmul, tensor
+from xtensor._cuda import driver, gpu, matmul, sorting, tensor
+from xtensor._cuda.plan import Plan
 from xtensor.nn import _fused
 
 OPS = [op for op in vars(_native.ops).values() if type(op) is _native.Primitive]
@@ -35,6 +40,7 @@ def ops(x):
 def accesses(x):
     rows = xt.reshape(x, (-1, 64))
     xt.maximum(rows, rows[:, :1]), xt.maximum(rows, rows[:, ::-1]), xt.maximum(x, True)
+    rows.T.copy(), xt.ascontiguousarray(rows.T)
     for dtype in DTYPES:
         if x.dtype.kind != "c" or dtype.kind in "bc":
             xt.astype(x, dtype)
@@ -47,10 +53,9 @@ def reductions(x):
 
 
 def scans(x):
-    for function in xt.cumulative_sum, xt.cumulative_prod:
-        function(x), function(xt.reshape(x, (-1, 4)), axis=1)
-    for function in xt.cumulative_max, xt.cumulative_min:
-        function(x), function(xt.reshape(x, (-1, 4)), axis=1)
+    for function in xt.cumulative_sum, xt.cumulative_prod, xt.cumulative_max, xt.cumulative_min:
+        for length in LONG, 64, 4:
+            function(xt.reshape(x, (-1, length)), axis=1)
     x[x == x], xt.nonzero(x)
 
 
@@ -64,11 +69,13 @@ def indexing(x):
 def ordering(x):
     if x.dtype.kind != "c":
         xt.top_k(x, 3), xt.top_k(x[:9], 3, mode="smallest"), xt.searchsorted(x, x[:3])
-        xt.argsort(x[:9]), xt.argsort(x[:9], descending=True)
+        for line in x, x[:9]:
+            xt.sort(line), xt.argsort(line, descending=True)
 
 
 def products(x):
-    xt.reshape(x[:9], (3, 3)) @ x[:3]
+    with mock.patch.object(matmul, "BLAS_LIMIT", 0):
+        xt.reshape(x[:9], (3, 3)) @ x[:3]
 
 
 USES = [ops, accesses, reductions, scans, indexing, ordering, products]
@@ -78,15 +85,13 @@ USES = [ops, accesses, reductions, scans, indexing, ordering, products]
 def sources(monkeypatch, fresh_plans):
     """Collects the sources that calls ask for. Nothing is launched, and every count reads as 1."""
     found = set()
-    one = np.array([1, 0, 0])
-
-    def download(index, host, source, nbytes):
-        np.ctypeslib.ctypes.memmove(host, one[int(nbytes == 16) :].ctypes.data, nbytes)
-
-    monkeypatch.setattr(launch.Gpu, "kernel", lambda gpu, source: found.add(source))
-    monkeypatch.setattr(driver, "launch", lambda *arguments: None)
-    monkeypatch.setattr(driver, "download", download)
-    monkeypatch.setattr(matmul, "BLAS_LIMIT", 0)
+    monkeypatch.setattr(gpu.Gpu, "kernel", lambda _, source: found.add(source))
+    monkeypatch.setattr(driver, "launcher", lambda *kernel: lambda *arguments: None)
+    monkeypatch.setattr(driver, "gemm", lambda *product: lambda *arguments: None)
+    monkeypatch.setattr(
+        driver, "download", lambda index, host, _, nbytes: ctypes.memset(host, 0, nbytes)
+    )
+    monkeypatch.setattr(driver, "collect_mail", lambda index, count: [int(count == 1)] * count)
     return found
 
 
@@ -97,14 +102,16 @@ def compile_all(sources, real_driver, request):
     def compile_them(dtype):
         families = defaultdict(list)
         for source in sorted(sources):
-            families[re.search(r"using Kernel = (\w+(<Step::\w+)?)", source)[1]].append(source)
+            families[
+                re.search(r"using Kernel = (Sets<\w+|Reduce<\w+|\w+(<Step::\w+)?)", source)[1]
+            ].append(source)
         assert families
         for kernels in families.values():
             if request.config.getoption("--share") > 1:
                 own = [k for k in kernels if re.search(f"(<|, ){tensor.c_type(dtype)}[,>]", k)]
                 kernels = [random.Random(dtype.name).choice(own or kernels)]
             for source, capability in itertools.product(kernels, [(8, 0), (9, 0)]):
-                cubin = real_driver.compile_kernel(source, launch.headers(), capability)
+                cubin = real_driver.compile_kernel(source, gpu.headers(), capability)
                 assert cubin.startswith(b"\x7fELF") and b".text.run\0" in cubin
 
     return compile_them
@@ -119,6 +126,7 @@ def test_every_family_in_every_dtype(dtype, compile_all):
 
 def test_64_bit_indices_and_many_dimensions(compile_all, monkeypatch):
     monkeypatch.setattr(tensor, "LARGE", 0)
+    monkeypatch.setattr(sorting, "WIDE_POSITIONS", 0)
     x = xt.empty(LONG, dtype=xt.float32)
     for family in reductions, scans, indexing, ordering, products:
         family(x)
@@ -141,16 +149,20 @@ def test_random_bits(compile_all):
     compile_all(xt.uint32)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_softmax_and_norms(dtype, compile_all):
-    x = xt.autograd.variable(xt.ones((4, 8, 1024), dtype=dtype))
-    for y in _fused.softmax(x, -1), _fused.log_softmax(x, -1), _fused.rms_norm(x, 1, None, 1e-5):
-        y.backward(x.detach())
+@pytest.mark.parametrize("dtype", ["float16", BFLOAT16, "float32", "float64"], ids=str)
+def test_the_kernels_of_nn(dtype, compile_all):
+    for case in SMALL:
+        Call(case, dtype).results(_fused)
+    for case in STEPS:
+        after(case, 9, dtype, 0.1)
+    x = xt.autograd.variable(xt.ones((4, 2, LONG), dtype=dtype))
+    for y in _fused.softmax(x[..., 1:], -1), _fused.batch_norm(x, None, None, 1e-5):
+        y.backward(y.detach())
     compile_all(x.dtype)
 
 
 def test_a_wrong_layout_does_not_compile(compile_all):
-    gpu = launch.Gpu(0)
-    launch.Launch(gpu, "order", "Search<int>", 1, 3, length=1, count=1, step=1, right=1)
+    members = {"data": (0, 0, 0), "length": 1, "count": 1, "step": 1, "right": 1}
+    Plan(gpu.Gpu(0)).launch("order", "Search<int>", 1, **members)
     with pytest.raises(RuntimeError, match="static assertion failed"):
         compile_all(xt.int32)

@@ -10,7 +10,7 @@ from test_accuracy import TRANSCENDENTAL, power_operands, whole_range
 from test_accuracy import special_values as edge_values
 
 import xtensor as xt
-from xtensor._cuda import launch
+from xtensor._cuda import gpu
 from xtensor._cuda.tensor import SMALL
 
 INTEGERS = [np.dtype(name) for name in ("int8", "int16", "uint16", "int32", "int64")]
@@ -78,7 +78,7 @@ def test_nvrtc_leaves_signs_and_wrapping_to_operations_on_bits(architecture):
           n[0] = add_::apply(n[0], 1, 1) > n[0];
         }"""
     names, texts = (
-        [text.encode() for text in part] for part in zip(*launch.headers().items(), strict=True)
+        [text.encode() for text in part] for part in zip(*gpu.headers().items(), strict=True)
     )
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"signs.cu", len(names), texts, names)
     options = [b"-arch=sm_%d" % architecture, b"--std=c++20", b"-default-device"]

@@ -1,9 +1,13 @@
 """The simulator catches faults that are planted for it."""
 
+import struct
+
 import pytest
 
 import xtensor as xt
-from xtensor._cuda import backend, launch
+from xtensor._cuda import backend, gpu
+from xtensor._cuda.plan import Plan
+from xtensor._cuda.tensor import Word
 
 pytestmark = pytest.mark.simulated
 
@@ -21,10 +25,11 @@ def run(body, x, monkeypatch):
             {body}
           }}
         }}; }} }}"""
-    headers = launch.headers() | {"planted.cuh": header}
-    monkeypatch.setattr(launch, "headers", lambda: headers)
-    name = f"Planted /* {body} */"
-    launch.Launch(backend.gpus[xt.Device("cuda").index], "planted", name, 2, 1)(x.data_ptr)
+    headers = gpu.headers() | {"planted.cuh": header}
+    monkeypatch.setattr(gpu, "headers", lambda: headers)
+    plan = Plan(backend.backends[0].gpu)
+    plan.launch("planted", f"Planted /* {body} */", 2, data=Word(0, 0))
+    plan.finish()(struct.pack("Q", x.data_ptr))
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ ENTRY = """
 extern __attribute__((visibility("hidden"))) char __ehdr_start[], _end[];
 extern "C" {
 __global__ char* image[] = {__ehdr_start, _end};
+__global__ unsigned long argument_bytes = sizeof(Kernel);
 __global__ void enter(const void* arguments) { run(*static_cast<const Kernel*>(arguments)); }
 }
 """

@@ -4,6 +4,7 @@ Work is done at once. `log` lists what a real stream would have been asked to or
 """
 
 import ctypes
+import threading
 from collections import Counter, deque
 
 import numpy as np
@@ -15,10 +16,19 @@ from xtensor._cuda.tensor import byte_bounds
 DEVICES = 2
 MULTIPROCESSORS = 2
 MEMORY = 2**31
+PINNED = -2  # in place of a device's number, for host memory that every device can reach
 
 log = deque(maxlen=1000)
 streams = [1] * DEVICES  # the current one of each device
 used = Counter()
+
+
+class _Thread(threading.local):
+    device = None  # the current one, which a new thread lacks
+    mailbox = None
+
+
+thread = _Thread()
 
 
 class DeviceFault(BaseException):
@@ -44,6 +54,11 @@ def _require(index, address, nbytes):
         raise DeviceFault(f"{nbytes} bytes at {address:#x} are not memory of device {index}")
 
 
+def _require_current(index):
+    if thread.device != index:
+        raise DeviceFault(f"work for device {index} while {thread.device} is current")
+
+
 def device_count():
     return DEVICES
 
@@ -58,11 +73,23 @@ def properties(index):
 
 def allocate(index, nbytes):
     if used[index] + nbytes > MEMORY:
-        raise MemoryError(f"Out of memory allocating {nbytes:,} bytes")
+        raise MemoryError(f"cannot allocate {nbytes} bytes on device cuda:{index}")
     if nbytes == 0:
         return 0, None
     owner = _Allocation(index, nbytes)
     return owner.address, owner
+
+
+def mailbox():
+    thread.mailbox = _Allocation(PINNED, 8 * 128)
+    ctypes.memset(thread.mailbox.address, 0, thread.mailbox.nbytes)
+    return thread.mailbox.address, None
+
+
+def collect_mail(index, count):
+    _require_current(index)
+    log.append(("wait", index))
+    return (ctypes.c_int64 * count).from_address(thread.mailbox.address)[:]
 
 
 def memory_stats(index):
@@ -80,6 +107,22 @@ def device_of(address):
 
 def current_stream(index):
     return streams[index]
+
+
+def is_capturing(stream):
+    return False
+
+
+def stream_if_current(index):
+    return lambda: streams[index] if thread.device == index else None
+
+
+def run_on(index, program, words):
+    previous, thread.device = thread.device or 0, index
+    try:
+        return program(words, streams[index])
+    finally:
+        thread.device = previous
 
 
 def order_streams(first_index, first, then_index, then):
@@ -110,6 +153,7 @@ def copy_peer(index, to, source_index, source, nbytes):
 
 
 def clear(index, address, nbytes):
+    _require_current(index)
     _require(index, address, nbytes)
     ctypes.memset(address, 0, nbytes)
 
@@ -125,32 +169,48 @@ def compile_kernel(source, headers, capability):
 def load_kernel(index, binary):
     compiler.machine()
     module = compiler.load(binary)
-    return [ctypes.cast(symbol, ctypes.c_void_p).value for symbol in (module.enter, module.image)]
+    entry = [ctypes.cast(symbol, ctypes.c_void_p).value for symbol in (module.enter, module.image)]
+    return index, entry, ctypes.c_size_t.in_dll(module, "argument_bytes").value
 
 
-def launch(index, kernel, blocks, threads, arguments):
-    if threads != 256 or not 0 < blocks < 2**31 or len(arguments) > 32764:
-        raise DeviceFault(f"cannot launch {blocks} blocks of {threads} with {len(arguments)} bytes")
-    if fault := compiler.machine().launch(index, *kernel, blocks, arguments, len(arguments)):
-        raise DeviceFault(fault.decode())
+def launcher(kernel, blocks, threads):
+    index, entry, nbytes = kernel
+    if threads != 256 or not 0 < blocks < 2**31 or nbytes > 4096:
+        raise DeviceFault(f"cannot launch {blocks} blocks of {threads} with {nbytes} bytes")
+
+    def launch(stream, parameters, extra):
+        _require_current(index)
+        arguments = ctypes.string_at(ctypes.c_void_p.from_address(parameters).value, nbytes)
+        if fault := compiler.machine().launch(index, *entry, blocks, arguments, nbytes):
+            raise DeviceFault(fault.decode())
+
+    return launch
 
 
-def gemm(index, dtype, sizes, a, b, c, tf32):
+def gemm(index, sizes, a, b, c, accumulate):
     batches, m, n, k = sizes
+    widens = a.dtype.itemsize == 2 and c.dtype == np.float32
+    if a.dtype != b.dtype or c.transposed or not (a.dtype == c.dtype or widens):
+        raise DeviceFault(f"cuBLAS has no product of {a} and {b} into {c}")
 
-    def column_major(address, transposed, leading, between, shape):
-        rows, columns = shape[::-1] if transposed else shape
-        if not (rows <= leading < 2**31 and max(sizes) < 2**31 and between >= 0):
-            raise DeviceFault(f"cuBLAS refuses {sizes} with leading dimension {leading}")
-        strides = [items * dtype.itemsize for items in (between, 1, leading)]
-        stored = wrap(index, address, (batches, rows, columns), tuple(strides), dtype, None)
-        return stored.mT if transposed else stored
+    def column_major(address, stack, shape):
+        rows, columns = shape[::-1] if stack.transposed else shape
+        if not (rows <= stack.leading < 2**31 and max(sizes) < 2**31 and stack.between >= 0):
+            raise DeviceFault(f"cuBLAS refuses {sizes} with leading dimension {stack.leading}")
+        strides = [items * stack.dtype.itemsize for items in (stack.between, 1, stack.leading)]
+        stored = wrap(index, address, (batches, rows, columns), tuple(strides), stack.dtype, None)
+        return np.asarray(stored).mT if stack.transposed else np.asarray(stored)
 
-    log.append(("gemm", sizes, tf32))
-    left, right = column_major(*a, (m, k)), column_major(*b, (k, n))
-    wide = complex if dtype.kind == "c" else float
-    with np.errstate(all="ignore"):
-        column_major(c, False, m, m * n, (m, n))[...] = left.astype(wide) @ right.astype(wide)
+    def multiply(left, right, result, tf32):
+        _require_current(index)
+        wide = complex if a.dtype.kind == "c" else float
+        left, right = column_major(left, a, (m, k)), column_major(right, b, (k, n))
+        result = column_major(result, c, (m, n))
+        with np.errstate(all="ignore"):
+            product = left.astype(wide) @ right.astype(wide)
+            result[...] = product + result.astype(wide) if accumulate else product
+
+    return multiply
 
 
 def wrap(index, address, shape, strides, dtype, owner):

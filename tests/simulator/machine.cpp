@@ -21,13 +21,16 @@ namespace {
 
 constexpr int kThreads = 256, kWarp = 32, kStackBytes = 128 << 10;
 
+constexpr int kEveryLane = -1;
+constexpr int kPinned = -2;  // in place of a device, for host memory that all can reach
+
 enum class State { ready, at_shuffle, at_barrier, done };
 
 struct Fiber {
   jmp_buf resume;
   State state;
   unsigned offered, received;
-  int source;
+  int source;  // the lane that it reads, or kEveryLane for a vote
 };
 
 struct Range {
@@ -66,6 +69,14 @@ void pause(State state) {
   Fiber& self = fibers[threadIdx.x];
   self.state = state;
   if (!_setjmp(self.resume)) _longjmp(scheduler, 1);
+}
+
+unsigned trade(unsigned value, int source) {
+  Fiber& self = fibers[threadIdx.x];
+  self.offered = value;
+  self.source = source;
+  pause(State::at_shuffle);
+  return self.received;
 }
 
 void resume(int thread) {
@@ -113,7 +124,11 @@ bool run_warp(int warp) {
     if (ready) continue;
     if (!shuffling) return true;
     if (shuffling != kWarp) return fail("only part of a warp reached a shuffle");
-    for (int i = 0; i < kWarp; ++i) lanes[i].received = lanes[lanes[i].source].offered;
+    unsigned votes = 0;
+    for (int i = 0; i < kWarp; ++i) votes |= (lanes[i].offered & 1) << i;
+    for (int i = 0; i < kWarp; ++i) {
+      lanes[i].received = lanes[i].source == kEveryLane ? votes : lanes[lanes[i].source].offered;
+    }
     for (int i = 0; i < kWarp; ++i) lanes[i].state = State::ready;
   }
 }
@@ -148,7 +163,7 @@ void check(const void* pointer, size_t size, size_t alignment, const char* verb)
     const Range* range = find_allocation(address, size);
     if (!range) {
       problem = "out of bounds";
-    } else if (range->device != device) {
+    } else if (range->device != device && range->device != kPinned) {
       problem = "on another device";
     } else {
       std::rotate(recent, recent + 3, recent + 4);
@@ -182,12 +197,9 @@ void __syncthreads() { pause(State::at_barrier); }
 void simulator_yield() { pause(State::ready); }
 
 unsigned __shfl_sync(unsigned, unsigned value, int source) {
-  Fiber& self = fibers[threadIdx.x];
-  self.offered = value;
-  self.source = source & (kWarp - 1);
-  pause(State::at_shuffle);
-  return self.received;
+  return trade(value, source & (kWarp - 1));
 }
+unsigned __ballot_sync(unsigned, int vote) { return trade(vote != 0, kEveryLane); }
 
 #define ACCESSES(size)                                                         \
   void __tsan_read##size(void* at) { check(at, size, size, "a read"); }        \

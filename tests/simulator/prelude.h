@@ -3,7 +3,7 @@
 #pragma once
 
 #define __global__ __attribute__((visibility("default")))
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
 #define __grid_constant__
 #define __noinline__ __attribute__((noinline))
 #define __shared__ static
@@ -16,12 +16,17 @@ extern "C" {
 extern Index threadIdx, blockIdx, gridDim;
 void __syncthreads();
 unsigned __shfl_sync(unsigned mask, unsigned value, int source);
+unsigned __ballot_sync(unsigned mask, int vote);
 // Lets other threads run, so that atomics interleave.
 void simulator_yield();
 }
 
 inline void __threadfence() {}
 inline unsigned __umulhi(unsigned a, unsigned b) { return (0ull + a) * b >> 32; }
+
+inline int __popc(unsigned a) { return __builtin_popcount(a); }
+inline int __ffs(unsigned a) { return __builtin_ffs(a); }
+inline auto __ldg(const auto* address) { return *address; }
 
 template <class T, class Update>
 T atomically(T* address, Update update) {
@@ -38,6 +43,9 @@ T atomicAdd(T* address, decltype(T()) value) {
 template <class T>
 T atomicMax(T* address, decltype(T()) value) {
   return atomically(address, [=](T old) { return old < value ? value : old; });
+}
+inline unsigned atomicInc(unsigned* address, unsigned last) {
+  return atomically(address, [=](unsigned old) { return old >= last ? 0 : old + 1; });
 }
 template <class T>
 T atomicCAS(T* address, decltype(T()) expected, decltype(T()) value) {
@@ -59,6 +67,8 @@ UNARY(erf) UNARY(erfc) UNARY(lgamma) UNARY(tgamma) UNARY(cbrt) UNARY(exp2) UNARY
 BINARY(atan2) BINARY(copysign) BINARY(fmod) BINARY(hypot) BINARY(nextafter) BINARY(pow)
 BINARY(fdim) BINARY(fmax) BINARY(fmin) BINARY(remainder)
 
+inline float rsqrt(float a) { return 1 / __builtin_sqrtf(a); }
+inline double rsqrt(double a) { return 1 / __builtin_sqrt(a); }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 extern "C" double fma(double, double, double) noexcept;
 // clang-format on

@@ -19,8 +19,8 @@ struct Block {
   bool zeroed = false;
 };
 
-// Positions along one axis of the array that a gather reads or a scatter writes. They are int64,
-// except on the CPU, which reads any integers.
+// Positions, of any integer dtype, along one axis of the array that a gather reads or a scatter
+// writes.
 struct Index {
   Tensor positions;  // from -extent up to but not including extent
   int64_t extent, stride;
@@ -31,6 +31,13 @@ struct Index {
   fail(ErrorType::index, "index ", position, " is out of bounds for axis ", axis, " with size ",
        extent);
 }
+
+// The arguments of a fused kernel. No array is empty, and one that is left out is null.
+struct FusedCall {
+  SmallVector<const Tensor*, 8> written, read;
+  Dims integers;
+  SmallVector<double, 8> reals;
+};
 
 class Backend {
  public:
@@ -90,6 +97,10 @@ class Backend {
   // go to the device's array library.
   virtual bool has_matmul(DType dtype) = 0;
   virtual void matmul(const Tensor& out, const Tensor& a, const Tensor& b) = 0;
+
+  // A whole operation, such as those of `nn`. Callers know which names a back end has. It checks
+  // the dtypes and sizes of the arrays itself, and `name` lives as long as the process.
+  virtual void fused(const char* name, const FusedCall& call) = 0;
 
  protected:
   ~Backend() = default;

@@ -22,7 +22,7 @@ Device* to_device(PyObject* value);
 Device* dlpack_device(int32_t type, int32_t index);
 DType default_float();
 
-// A back end that forwards each call to the method of that name on a Python object.
+// A back end whose calls are planned by the methods of the same names on a Python object.
 Backend* make_python_backend(PyObject* methods);
 
 // Lets other threads run during a kernel that is long enough to be worth it.

@@ -17,16 +17,13 @@ _DLPACK_ALIASES = {3: DLPACK_CPU, 13: DLPACK_CUDA}
 
 
 class Runtime(Protocol):
-    """A device's array library, which factorises, transforms and sorts, and its streams."""
+    """A device's array library, which factorises and transforms, and its streams."""
 
-    sorts_stably: bool
+    kernels: frozenset[str]  # the fused kernels of a device other than the CPU
     takes_misaligned: bool
 
     def function(self, name: str) -> Any:
         """What NumPy has under a dotted name, for the library's arrays."""
-
-    def sort(self, x: Array, axis: int) -> None:
-        """Sort in place."""
 
     def view(self, x: Array) -> Any:
         """The library's array on x's memory. This is no export, so it must not be kept."""

@@ -15,11 +15,6 @@ void require_positions(const Array* x, const Array* positions) {
   }
 }
 
-ArrayRef for_kernel(Array* positions, const Tensor* written) {
-  const DType dtype = positions->device() == &host ? positions->tensor.dtype : DType::int64;
-  return cast_if_needed(positions, dtype, written);
-}
-
 void check_bounds(const Array* positions, const Index& index) {
   for (Reduction op : {Reduction::max, Reduction::min}) {
     const Ref found = read_extreme(positions, op);
@@ -68,7 +63,7 @@ struct Selection {
       if (!unused && (writing || empty || arrays[k]->tensor.dtype == DType::uint64)) {
         check_bounds(arrays[k], indices[k]);
       }
-      arrays[k] = for_kernel(arrays[k], writing ? &x->tensor : nullptr);
+      if (writing) arrays[k] = cast_if_needed(arrays[k], arrays[k]->tensor.dtype, &x->tensor);
       Tensor positions = arrays[k]->tensor;
       for (int i = 0; i < trailing; ++i) positions.add_axis(1, 0);
       indices[k].positions = broadcast(positions, elements.shape);
@@ -110,7 +105,6 @@ Ref gather_along(ArrayRef x, ArrayRef positions, int64_t given_axis, bool truste
   }
   const bool empty = checked_nbytes(shape, lines.dtype) == 0;
   if (!empty && positions->tensor.dtype == DType::uint64) check_bounds(positions, index);
-  positions = for_kernel(positions, nullptr);
   index.positions = broadcast(positions->tensor, shape);
   return gather_into_new(x, broadcast(lines, shape), {&index, 1}, trusted);
 }

@@ -60,6 +60,10 @@ struct Tensor : Layout {
     }
     return true;
   }
+  // Contiguous, and aligned to its items.
+  bool is_dense() const {
+    return is_contiguous() && reinterpret_cast<uintptr_t>(data) % itemsize(dtype) == 0;
+  }
 };
 
 // Bytes from `data`, as a half-open range.

@@ -4,8 +4,8 @@
 namespace xt {
 namespace {
 
-// Elements. A larger operand is cast a block at a time.
-constexpr int64_t kLargestCast = 1 << 21;
+// Elements. A larger operand is cast a block at a time, and it takes more to keep a GPU busy.
+int64_t largest_cast(const Device* device) { return device == &host ? 1 << 21 : 1 << 25; }
 
 // The stack of matrices in `x` broadcast to `batch`.
 Tensor stacked(const Tensor& x, Dims batch) {
@@ -40,10 +40,9 @@ Ref matmul(ArrayRef x1, ArrayRef x2) {
     return call_with(callbacks.matmul, Ref(new_alias(x1)), Ref(new_alias(x2)));
   };
   const auto is_large_cast = [&](const Tensor& x, const Tensor& other) {
-    return x.dtype != working && x.size() > kLargestCast && other.size();
+    return x.dtype != working && x.size() > largest_cast(x1->device()) && other.size();
   };
-  if (x1->device() == &host &&
-      (is_large_cast(x1->tensor, x2->tensor) || is_large_cast(x2->tensor, x1->tensor))) {
+  if (is_large_cast(x1->tensor, x2->tensor) || is_large_cast(x2->tensor, x1->tensor)) {
     return hand_back();
   }
   x1 = cast_if_needed(x1, working);

@@ -1,60 +1,142 @@
-// Lets a back end be written in Python. A Tensor arrives there as (data, dtype, shape, strides),
-// where data is an address, or the bytes of the element if it is an immediate scalar. Kernels are
-// told the dtype to work in, and for a map also that of its result.
+// Lets a back end be written in Python, and still be quick to call.
+//
+// A kernel's method plans a call and does not make it. It is told all but the addresses and the
+// values of scalars, and returns a function that takes those, as the bytes of 64-bit words. The
+// function is kept in the back end's dict `plans`, so a call like an earlier one goes straight to
+// it.
+//
+// A scalar is described by the number of its word. A Tensor is described by the back end's
+// `tensor(word, offset, dtype, shape, strides, immediate)`: its data lies `offset` bytes after the
+// multiple of 16 that the word holds, or if it is immediate in that word and the next.
+#include <bit>
+
 #include "_core/device.h"
 #include "_core/values.h"
 
 namespace xt {
 namespace {
 
+constexpr uintptr_t kAlignment = 16;
+constexpr Py_ssize_t kMostPlans = 4096;
+
 Ref address(const char* data) { return Ref::steal(PyLong_FromVoidPtr(const_cast<char*>(data))); }
 
-Ref word(uint64_t value) { return Ref::steal(PyLong_FromUnsignedLongLong(value)); }
-
-Ref pack(const Tensor* x) {
-  if (!x) return none();
-  const Ref data = x->immediate ? Ref::steal(PyBytes_FromStringAndSize(x->data, itemsize(x->dtype)))
-                                : address(x->data);
-  return make_tuple(data, x->dtype, x->shape, x->strides);
-}
-
-Ref pack(const Index& index) {
-  return make_tuple(pack(&index.positions), index.extent, index.stride, int64_t{index.axis});
+int64_t misalignment(const Tensor* x) {
+  return x->immediate ? 0 : reinterpret_cast<uintptr_t>(x->data) % kAlignment;
 }
 
 template <class T>
-Ref pack(std::span<T> items) {
-  Ref tuple = Ref::steal(PyTuple_New(items.size()));
-  for (size_t i = 0; i < items.size(); ++i)
-    PyTuple_SET_ITEM(tuple.get(), i, pack(items[i]).release());
-  return tuple;
-}
+concept Sequence = requires(T items) { items.begin(); };
+
+// A call, split into what its plan depends on and what the plan is given.
+class Call {
+ public:
+  Ref key() const { return as_bytes(key_); }
+  Ref words() const { return as_bytes(words_); }
+
+  void add(bool value) { key_.push_back(value); }
+  void add(int64_t value) { key_.push_back(value); }
+  void add(DType dtype) { key_.push_back(static_cast<int>(dtype)); }
+  void add(uint64_t scalar) { words_.push_back(scalar); }
+  void add(double scalar) { words_.push_back(std::bit_cast<uint64_t>(scalar)); }
+  // Only for names that live as long as the process.
+  void add(const char* name) { key_.push_back(reinterpret_cast<intptr_t>(name)); }
+
+  void add(const Tensor* x) {
+    if (!x) return key_.push_back(-1);
+    key_.push_back(static_cast<int>(x->dtype) | x->ndim() << 8 | misalignment(x) << 16 |
+                   x->immediate << 24);
+    key_.append(x->shape.begin(), x->shape.end());
+    key_.append(x->strides.begin(), x->strides.end());
+    if (!x->immediate) return add(uint64_t{reinterpret_cast<uintptr_t>(x->data)} - misalignment(x));
+    uint64_t bits[2] = {};
+    std::memcpy(bits, x->data, itemsize(x->dtype));
+    words_.append(bits, bits + 2);
+  }
+  void add(const Index& index) {
+    add(&index.positions), add(index.extent), add(index.stride), add(int64_t{index.axis});
+  }
+  void add(const Sequence auto& items) {
+    key_.push_back(items.size());
+    for (const auto& item : items) add(item);
+  }
+
+ private:
+  static Ref as_bytes(const auto& words) {
+    const char* first = reinterpret_cast<const char*>(words.begin());
+    return Ref::steal(PyBytes_FromStringAndSize(first, 8 * words.size()));
+  }
+
+  SmallVector<int64_t, 64> key_;
+  SmallVector<uint64_t, 16> words_;
+};
+
+// The arguments of a planning method. It numbers the words as a Call adds them.
+class Description {
+ public:
+  explicit Description(PyObject* tensor) : tensor_(tensor) {}
+
+  Ref of(const auto& value) { return to_python(value); }
+  Ref of(uint64_t) { return to_python(word_++); }
+  Ref of(double) { return to_python(word_++); }
+
+  Ref of(const Tensor* x) {
+    if (!x) return none();
+    const int64_t word = std::exchange(word_, word_ + 1 + x->immediate);
+    const Ref fields =
+        make_tuple(word, misalignment(x), x->dtype, x->shape, x->strides, x->immediate);
+    return call(tensor_, items_of(fields));
+  }
+  Ref of(const Index& index) {
+    return make_tuple(of(&index.positions), index.extent, index.stride, int64_t{index.axis});
+  }
+  Ref of(const Sequence auto& items) {
+    const Ref listed = Ref::steal(PyList_New(0));
+    for (const auto& item : items) check(PyList_Append(listed, of(item)));
+    return Ref::steal(PyList_AsTuple(listed));
+  }
+
+ private:
+  PyObject* tensor_;
+  int64_t word_ = 0;
+};
 
 class PythonBackend final : public Backend {
  public:
-  explicit PythonBackend(PyObject* methods) : methods_(Ref::borrow(methods)) {}
+  explicit PythonBackend(PyObject* methods)
+      : methods_(Ref::borrow(methods)),
+        allocate_(attribute("allocate")),
+        has_matmul_(attribute("has_matmul")),
+        plans_(attribute("plans")) {
+    if (!PyDict_Check(plans_)) fail(ErrorType::type, "a back end's plans must be a dict");
+  }
 
   // The method returns (address, owner), and the memory lives as long as the owner.
   Block allocate(int64_t nbytes) override {
-    Ref result = forward("allocate", nbytes);
+    Ref result = call_with(allocate_, to_python(nbytes));
     const int64_t data = to_integer(Ref::steal(PySequence_GetItem(result, 0)));
     return {reinterpret_cast<char*>(data), nbytes, result.release()};
   }
   void release(const Block& block) noexcept override { Py_DECREF(object(block.handle)); }
 
   void upload(char* to, const char* from, int64_t nbytes) override {
-    forward("upload", address(to), address(from), nbytes);
+    call_with(attribute("upload"), address(to), address(from), to_python(nbytes));
   }
   void download(char* to, const char* from, int64_t nbytes) override {
-    forward("download", address(to), address(from), nbytes);
+    call_with(attribute("download"), address(to), address(from), to_python(nbytes));
   }
   void copy_from_peer(char* to, const char* from, int peer, int64_t nbytes) override {
-    forward("copy_from_peer", address(to), address(from), int64_t{peer}, nbytes);
+    call_with(attribute("copy_from_peer"), address(to), address(from), to_python(int64_t{peer}),
+              to_python(nbytes));
   }
+  bool has_matmul(DType dtype) override {
+    return call_with(has_matmul_, to_python(dtype)) == Py_True;
+  }
+
+  // Kernels are told the dtype to work in, and for a map also that of its result.
   void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) override {
     dtype = working_dtype(op, dtype);
-    forward("map", info(op).name, dtype, result_dtype(op, dtype), pack(&out),
-            pack(std::span(in, info(op).arity)));
+    run("map", info(op).name, dtype, result_dtype(op, dtype), &out, std::span(in, info(op).arity));
   }
   void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
               const Tensor* centre) override {
@@ -62,51 +144,72 @@ class PythonBackend final : public Backend {
     for (int axis = 0; axis < x.ndim(); ++axis) {
       if (contains(axes, axis)) listed.push_back(axis);
     }
-    forward("reduce", name(op), working_dtype(op, dtype), pack(&out), pack(&x), listed,
-            pack(centre));
+    run("reduce", name(op), working_dtype(op, dtype), &out, &x, listed, centre);
   }
   void scan(Reduction op, const Tensor& out, const Tensor& x) override {
-    forward("scan", name(op), working_dtype(op, out.dtype), pack(&out), pack(&x));
+    run("scan", name(op), working_dtype(op, out.dtype), &out, &x);
   }
   void argsort(const Tensor& out, const Tensor& x, bool descending) override {
-    forward("argsort", pack(&out), pack(&x), descending);
+    run("argsort", &out, &x, descending);
   }
   void top_k(const Tensor& out, const Tensor& x, bool largest) override {
-    forward("top_k", pack(&out), pack(&x), largest);
+    run("top_k", &out, &x, largest);
   }
   void search(const Tensor& out, const Tensor& sorted, const Tensor& values, bool right) override {
-    forward("search", pack(&out), pack(&sorted), pack(&values), right);
+    run("search", &out, &sorted, &values, right);
   }
   void gather(const Tensor& out, const Tensor& x, std::span<const Index> indices,
               bool trusted) override {
-    forward("gather", pack(&out), pack(&x), pack(indices), trusted);
+    run("gather", &out, &x, indices, trusted);
   }
   void scatter(const Tensor& x, std::span<const Index> indices, const Tensor& values) override {
-    forward("scatter", pack(&x), pack(indices), pack(&values));
+    run("scatter", &x, indices, &values);
   }
   void accumulate(Reduction op, const Tensor& x, std::span<const Index> indices,
                   const Tensor& values, bool trusted) override {
-    forward("accumulate", name(op), pack(&x), pack(indices), pack(&values), trusted);
+    run("accumulate", name(op), &x, indices, &values, trusted);
   }
   void random_bits(const Tensor& out, uint64_t key, uint64_t stream, uint64_t first) override {
-    forward("random_bits", pack(&out), word(key), word(stream), word(first));
+    run("random_bits", &out, key, stream, first);
   }
-  int64_t count(const Tensor& mask) override { return to_integer(forward("count", pack(&mask))); }
+  int64_t count(const Tensor& mask) override { return to_integer(run("count", &mask)); }
   void compact(const Tensor& out, const Tensor* x, const Tensor& mask) override {
-    forward("compact", pack(&out), pack(x), pack(&mask));
+    run("compact", &out, x, &mask);
   }
-  bool has_matmul(DType dtype) override { return forward("has_matmul", dtype) == Py_True; }
   void matmul(const Tensor& out, const Tensor& a, const Tensor& b) override {
-    forward("matmul", pack(&out), pack(&a), pack(&b));
+    run("matmul", &out, &a, &b);
+  }
+  void fused(const char* name, const FusedCall& call) override {
+    run("fused", name, call.written, call.read, call.integers, call.reals);
   }
 
  private:
+  Ref attribute(const char* name) { return Ref::steal(PyObject_GetAttrString(methods_, name)); }
+
   template <class... Values>
-  Ref forward(const char* method, const Values&... values) {
-    return call_with(Ref::steal(PyObject_GetAttrString(methods_, method)), to_python(values)...);
+  Ref run(const char* method, const Values&... values) {
+    Call made;
+    made.add(method), (made.add(values), ...);
+    const Ref key = made.key();
+    PyObject* known = PyDict_GetItem(plans_, key);
+    const Ref function = known ? Ref::borrow(known) : plan(key, method, values...);
+    return call_with(function, made.words());
   }
 
-  Ref methods_;
+  template <class... Values>
+  [[gnu::noinline]] Ref plan(PyObject* key, const char* method, const Values&... values) {
+    const Ref tensor = attribute("tensor");
+    Description description(tensor);
+    const Ref described[] = {description.of(values)...};  // braces keep these in order
+    SmallVector<PyObject*, 8> args;
+    for (const Ref& value : described) args.push_back(value);
+    Ref function = call(attribute(method), Args(args.begin(), args.size()));
+    if (PyDict_GET_SIZE(plans_.get()) >= kMostPlans) PyDict_Clear(plans_);
+    check(PyDict_SetItem(plans_, key, function));
+    return function;
+  }
+
+  Ref methods_, allocate_, has_matmul_, plans_;
 };
 
 }  // namespace

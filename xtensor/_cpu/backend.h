@@ -28,6 +28,7 @@ class CpuBackend final : public Backend {
   void compact(const Tensor& out, const Tensor* x, const Tensor& mask) override;
   bool has_matmul(DType dtype) override;
   void matmul(const Tensor& out, const Tensor& a, const Tensor& b) override;
+  void fused(const char* name, const FusedCall& call) override;
 };
 
 }  // namespace xt::cpu

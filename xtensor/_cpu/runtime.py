@@ -14,7 +14,7 @@ _FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall.FUNCTIONS}
 
 
 class NumPyRuntime:
-    sorts_stably = False
+    kernels: frozenset[str] = frozenset()
     takes_misaligned = True
 
     def function(self, name: str) -> Any:

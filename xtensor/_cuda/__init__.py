@@ -1,5 +1,6 @@
 """The CUDA back end. Importing this registers the kind of device; CuPy loads on first use."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +12,7 @@ _INSTALL = (
 )
 
 
+@cache
 def load_driver() -> Any:
     """The driver module, or a RuntimeError that says why there is no GPU to use."""
     try:

@@ -3,20 +3,23 @@
 Work goes to CuPy's current stream on the device whose `index` is given.
 """
 
+import ctypes
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any
 
 import cupy
 import cupyx
 import numpy as np
 from cuda.bindings import nvrtc
-from cupy.cuda import runtime
+from cupy.cuda import driver, runtime
 
-from xtensor._cuda.tensor import byte_bounds
+from xtensor._cuda.tensor import Matrices, byte_bounds
 
-# The array library that factorises, transforms and sorts.
+# The array library that factorises and transforms.
 library = cupy
 
 _PER_THREAD = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0"))
@@ -32,6 +35,24 @@ _BLAS_TYPES = {
     "bfloat16": 14,
 }
 _FULL_PRECISION_REDUCTIONS = 16  # CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+# Far past any card's memory, and near enough to 2**63 for an allocator's rounding to overflow.
+_ABSURD_BYTES = 2**56
+_MAILBOX_WORDS = 128
+
+
+class _Mailbox(threading.local):
+    expecting = True  # as its first contents are unknown
+
+    @cached_property
+    def memory(self) -> Any:
+        return cupy.cuda.alloc_pinned_memory(8 * _MAILBOX_WORDS)
+
+    @cached_property
+    def words(self) -> Any:
+        return (ctypes.c_int64 * _MAILBOX_WORDS).from_address(self.memory.ptr)
+
+
+_mailbox = _Mailbox()
 
 
 def device_count() -> int:
@@ -51,9 +72,37 @@ def properties(index: int) -> tuple[str, int, tuple[int, int], int]:
 
 def allocate(index: int, nbytes: int) -> tuple[int, object]:
     """An address, and the object that keeps it. CuPy empties its pool before a MemoryError."""
-    with cupy.cuda.Device(index):
-        memory = cupy.cuda.alloc(nbytes)
+    if runtime.getDevice() != index:
+        with cupy.cuda.Device(index):
+            return allocate(index, nbytes)
+    try:
+        memory = cupy.cuda.alloc(nbytes if nbytes < _ABSURD_BYTES else _ABSURD_BYTES)
+    except MemoryError as error:
+        raise MemoryError(f"cannot allocate {nbytes} bytes on device cuda:{index}") from error
     return memory.ptr, memory
+
+
+def mailbox() -> tuple[int, object]:
+    """This thread's words of host memory that kernels can write, and so need no copy to be read.
+
+    They are zero, and whoever lets a kernel write there must `collect_mail`.
+    """
+    box = _mailbox
+    if box.expecting:  # an interrupted call may have left some
+        runtime.deviceSynchronize()
+        ctypes.memset(box.words, 0, ctypes.sizeof(box.words))
+    box.expecting = True
+    return box.memory.ptr, None
+
+
+def collect_mail(index: int, count: int) -> list[int]:
+    """Wait for the device's stream, and take the first words out of the mailbox."""
+    box = _mailbox
+    runtime.streamSynchronize(current_stream(index))
+    found: list[int] = box.words[:count]
+    box.words[:count] = [0] * count
+    box.expecting = False
+    return found
 
 
 def memory_stats(index: int) -> tuple[int, int, int, int]:
@@ -80,6 +129,28 @@ def current_stream(index: int) -> int:
     return int(cupy.cuda.get_current_stream(index).ptr or _DEFAULT_STREAM)
 
 
+def is_capturing(stream: int) -> bool:
+    return bool(runtime.streamIsCapturing(stream))
+
+
+def stream_if_current(index: int) -> Callable[[], int | None]:
+    """A quick function that gives the device's stream, or None unless this thread is on it."""
+    context = run_on(index, lambda *_: driver.ctxGetCurrent(), b"")
+    current_context, stream = driver.ctxGetCurrent, cupy.cuda.get_current_stream
+    return lambda: stream(index).ptr or _DEFAULT_STREAM if current_context() == context else None
+
+
+def run_on(index: int, program: Callable[[bytes, int], Any], words: bytes) -> Any:
+    """`program(words, stream)` with the device current, even in a thread that has used none yet."""
+    previous = runtime.getDevice()
+    runtime.setDevice(index)
+    try:
+        return program(words, current_stream(index))
+    finally:
+        if previous != index:
+            runtime.setDevice(previous)
+
+
 def order_streams(first_index: int, first: int, then_index: int, then: int) -> None:
     """Make stream `then` wait for the work that is queued on stream `first`."""
     with cupy.cuda.Device(first_index):
@@ -90,7 +161,10 @@ def order_streams(first_index: int, first: int, then_index: int, then: int) -> N
 
 
 def synchronize(index: int) -> None:
-    cupy.cuda.Device(index).synchronize()
+    if runtime.getDevice() == index:
+        runtime.deviceSynchronize()
+    else:
+        cupy.cuda.Device(index).synchronize()
 
 
 def upload(index: int, to: int, host: int, nbytes: int) -> None:
@@ -115,8 +189,8 @@ def copy_peer(index: int, to: int, source_index: int, source: int, nbytes: int) 
 
 
 def clear(index: int, address: int, nbytes: int) -> None:
-    with cupy.cuda.Device(index):
-        runtime.memsetAsync(address, 0, nbytes, current_stream(index))
+    """The device must be current."""
+    runtime.memsetAsync(address, 0, nbytes, current_stream(index))
 
 
 def compiler_version() -> str:
@@ -157,47 +231,49 @@ def load_kernel(index: int, binary: bytes) -> Any:
         return module.get_function("run")
 
 
-def launch(index: int, kernel: Any, blocks: int, threads: int, arguments: bytes) -> None:
-    # A NumPy array of one element goes by value.
-    struct = np.frombuffer(arguments, f"V{len(arguments)}")
-    with cupy.cuda.Device(index):
-        kernel((blocks,), (threads,), (struct,))
+def launcher(kernel: Any, blocks: int, threads: int) -> Callable[[int, int, int], None]:
+    """cuLaunchKernel, but for its last three arguments. The device must be current."""
+    return partial(driver.launchKernel, kernel.ptr, blocks, 1, 1, threads, 1, 1, 0)
 
 
 def gemm(
     index: int,
-    dtype: np.dtype[Any],
     sizes: tuple[int, int, int, int],
-    a: tuple[int, bool, int, int],
-    b: tuple[int, bool, int, int],
-    c: int,
-    tf32: bool,
-) -> None:
-    """Column-major C = op(A) @ op(B), for `sizes` (batches, m, n, k), into dense matrices.
+    a: Matrices,
+    b: Matrices,
+    c: Matrices,
+    accumulate: bool,
+) -> Callable[[int, int, int, bool], None]:
+    """Column-major C = op(A) @ op(B), or +=, for `sizes` (batches, m, n, k).
 
-    An operand is (address, transposed, leading dimension, items between matrices).
+    The function takes their addresses, and whether to allow TF32. The device must be current.
     """
     from cupy_backends.cuda.libs import cublas  # loads a large library
 
     batches, m, n, k = sizes
-    code = _BLAS_TYPES[dtype.name]
-    scale = np.array([1, 0], np.float32 if dtype.itemsize == 2 else dtype)
-    single = cublas.CUBLAS_COMPUTE_32F_FAST_TF32 if tf32 else cublas.CUBLAS_COMPUTE_32F
-    compute = cublas.CUBLAS_COMPUTE_64F if scale.real.itemsize == 8 else single
-    with cupy.cuda.Device(index) as device:
+    scale = np.array([1, accumulate], np.float32 if c.dtype.itemsize == 2 else c.dtype)
+    alpha, beta = scale.ctypes.data, scale[1:].ctypes.data
+    full = cublas.CUBLAS_COMPUTE_64F if scale.real.itemsize == 8 else cublas.CUBLAS_COMPUTE_32F
+    compute = full, cublas.CUBLAS_COMPUTE_32F_FAST_TF32
+    shape = int(a.transposed), int(b.transposed), m, n, k
+    left, right, result = ((_BLAS_TYPES[x.dtype.name], x.leading, x.between) for x in (a, b, c))
+    device, half = cupy.cuda.Device(index), a.dtype.itemsize == 2
+
+    def multiply(a: int, b: int, c: int, tf32: bool, _owner: object = scale) -> None:
         handle = device.cublas_handle
-        mode = cublas.getMathMode(handle)
-        cublas.setMathMode(handle, _FULL_PRECISION_REDUCTIONS)
+        if half:
+            mode = cublas.getMathMode(handle)
+            cublas.setMathMode(handle, _FULL_PRECISION_REDUCTIONS)
         try:
             cublas.gemmStridedBatchedEx(
-                *(handle, int(a[1]), int(b[1]), m, n, k, scale.ctypes.data),
-                *(a[0], code, a[2], a[3]),
-                *(b[0], code, b[2], b[3]),
-                *(scale[1:].ctypes.data, c, code, m, m * n),
-                *(batches, compute, cublas.CUBLAS_GEMM_DEFAULT),
+                *(handle, *shape, alpha, a, *left, b, *right, beta, c, *result),
+                *(batches, compute[tf32], cublas.CUBLAS_GEMM_DEFAULT),
             )
         finally:
-            cublas.setMathMode(handle, mode)
+            if half:
+                cublas.setMathMode(handle, mode)
+
+    return multiply
 
 
 def wrap(

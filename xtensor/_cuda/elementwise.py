@@ -1,86 +1,113 @@
-"""Plans for the map kernel."""
+"""Plans for the map kernels."""
 
-import struct
-from functools import lru_cache
+from collections.abc import Sequence
 
-import numpy as np
-
-from xtensor._cuda.launch import PLANS, THREADS, Gpu, Launch
+from xtensor._cuda.operands import WIDEST_ACCESS, Operand
+from xtensor._cuda.plan import THREADS, Plan, blocks_for
 from xtensor._cuda.tensor import (
+    BOOL,
+    Axis,
     DType,
     Tensor,
     Walk,
-    broadcast_strides,
     c_type,
     ceil_div,
     is_float8,
     type_code,
 )
 
-_WIDEST_ACCESS = 16
-_BOOL = np.dtype(bool)
-_split_immediate = struct.Struct("2Q").unpack
+_TILE_PACKS, _TILE_ROWS = 8, 32  # as in map.cuh
+_BYTES_IN_FLIGHT = 32  # of each thread
 
 
-def apply(gpu: Gpu, function: str, working: DType, result: DType, *operands: Tensor) -> None:
-    """operands[0] = function(*operands[1:]), where `function` names a struct of the kernels."""
-    words: list[int] = []
-    layouts = []
-    for data, dtype, shape, strides in operands:
-        if type(data) is bytes:
-            words += _split_immediate(data.ljust(16, b"\0"))
-            layouts.append((None, dtype, shape, strides))
-        else:
-            words += data, 0
-            layouts.append((data % _WIDEST_ACCESS, dtype, shape, strides))
-    _plan(gpu, function, working, result, *layouts)(*words, *[0] * (8 - len(words)))
-
-
-def copy(gpu: Gpu, out: Tensor, x: Tensor) -> None:
-    apply(gpu, "table::copy_", x[1], x[1], out, x)
-
-
-@lru_cache(PLANS)
-def _plan(gpu: Gpu, function: str, working: DType, result: DType, *layouts: Tensor) -> Launch:
-    """A layout is a tensor with its address modulo 16, or None for an immediate."""
-    shape = layouts[0][2]
-    strides = [broadcast_strides(*layout[2:], len(shape)) for layout in layouts]
-    walk = Walk(shape, strides + [(0,) * len(shape)] * (4 - len(layouts)), order_by=0)
-    first = _BOOL if function == "table::where_" else working
-    types = ", ".join(map(c_type, (first, working, result)))
+def apply(plan: Plan, op: str, working: DType, result: DType, out: Tensor, *inputs: Tensor) -> None:
+    """A row of the op table."""
+    types = [BOOL if op == "where" else working, working, working]
+    operands = [Operand(x, dtype) for x, dtype in zip(inputs, types, strict=False)]
+    function, walk = f"Tabled<table::{op}_, {c_type(result)}>", _walk(out, operands)
     # Float8 is left out of the general kernel, as that would slow the compilation of every op.
-    if walk.small and not any(is_float8(layout[1]) for layout in layouts):
-        padding = [0] * (4 - len(layouts))
-        return Launch(
-            gpu,
-            "map",
-            f"SmallMap<{function}, {types}, {len(layouts) - 1}, {walk.c_type}>",
-            ceil_div(walk.size, THREADS),
-            8,
-            count=walk.size,
-            code=[type_code(layout[1]) for layout in layouts] + padding,
-            immediate=[layout[0] is None for layout in layouts] + padding,
-            walk=walk,
-        )
+    if walk.small and not any(is_float8(x.dtype) for x in (out, *inputs)):
+        _small_map(plan, function, walk, out, operands)
+    else:
+        _map(plan, "map", function, walk, out, operands)
 
+
+def copy(plan: Plan, out: Tensor, x: Tensor) -> None:
+    apply(plan, "copy", x.dtype, x.dtype, out, x)
+
+
+def map_function(
+    plan: Plan, header: str, function: str, out: Tensor, operands: Sequence[Operand]
+) -> None:
+    """`function` is a struct of that header, whose `apply` takes an item of each operand."""
+    _map(plan, header, function, _walk(out, operands), out, operands)
+
+
+def _walk(out: Tensor, operands: Sequence[Operand]) -> Walk:
+    strides = [x.tensor.broadcast_to(out.shape).strides for x in operands]
+    return Walk(out.shape, [out.strides, *strides], order_by=0)
+
+
+def _small_map(
+    plan: Plan, function: str, walk: Walk, out: Tensor, operands: Sequence[Operand]
+) -> None:
+    tensors = [out, *(x.tensor for x in operands)]
+    types = [
+        f"Operand<{k}, {c_type(x.working)}, {c_type(x.working)}, Access::strided>"
+        for k, x in enumerate(operands, 1)
+    ]
+    plan.launch(
+        "map",
+        f"SmallMap<{function}, {walk.c_type}, {', '.join(types)}>",
+        blocks_for(walk.size),
+        operands=[(out, 0), *(x.source(0) for x in operands)],
+        count=walk.size,
+        code=[type_code(x.dtype) for x in tensors],
+        immediate=[x.immediate for x in tensors],
+        walk=walk,
+    )
+
+
+def _transposed_axis(walk: Walk, operands: Sequence[Operand]) -> int | None:
+    """An outer axis along which an operand is contiguous, though not along the innermost."""
+    for k, x in enumerate(operands, 1):
+        itemsize = x.tensor.dtype.itemsize
+        if abs(walk.axes[0].strides[k]) > itemsize and walk.axes[0].extent >= 2 * _TILE_PACKS:
+            for place, axis in enumerate(walk.axes):
+                if abs(axis.strides[k]) == itemsize and axis.extent >= _TILE_ROWS // 2:
+                    return place
+    return None
+
+
+def _map(
+    plan: Plan, header: str, function: str, walk: Walk, out: Tensor, operands: Sequence[Operand]
+) -> None:
     columns, steps = walk.axes[0]
-    widest = max(dtype.itemsize for offset, dtype, _, _ in layouts if offset is not None)
-    count = _WIDEST_ACCESS // widest
-    if columns < count or not walk.is_packed(0, layouts[0][1].itemsize, count, layouts[0][0]):
+    sizes = [x.tensor.dtype.itemsize for x in operands if not x.tensor.immediate]
+    count = WIDEST_ACCESS // max([out.dtype.itemsize, *sizes])
+    if columns < count or not walk.is_packed(0, out.dtype.itemsize, count, out.offset):
         count = 1
+    types = [x.c_type(k, walk, count) for k, x in enumerate(operands, 1)]
+    read = sum(x.tensor.dtype.itemsize * count for k, x in enumerate(operands, 1) if steps[k])
+    batch = max(1, _BYTES_IN_FLIGHT // max(read, 8))
 
-    operands = []
-    for k, (offset, dtype, _, _) in enumerate(layouts):
-        access = "immediate" if offset is None else "strided"
-        if offset is not None and count > 1:
-            packed = walk.is_packed(k, dtype.itemsize, count, offset)
-            access = "packed" if packed else "strided" if steps[k] else "repeated"
-        operands.append(f"Operand<{c_type(dtype)}, Access::{access}>")
-    operands += [f"Operand<{c_type(working)}, Access::unused>"] * (4 - len(layouts))
-
-    walk.group_innermost(count, ceil_div(columns, count))
-    kernel = f"Map<{function}, {types}, {count}, {walk.c_type}, {', '.join(operands)}>"
-    blocks = gpu.blocks_for(walk.size)
-    return Launch(
-        gpu, "map", kernel, blocks, 8, packs=walk.size, columns=columns, step=steps, walk=walk
+    across = _transposed_axis(walk, operands)
+    rows = Axis(1, (0,) * len(steps))
+    if across:
+        walk.axes.insert(1, rows := walk.axes.pop(across))
+        walk.group(1, _TILE_ROWS)
+    walk.group(0, count * (_TILE_PACKS if across else 1))
+    threads = walk.size * (THREADS if across else 1)
+    plan.launch(
+        header,
+        f"Map<{function}, {count}, {batch}, {int(bool(across))}, {walk.c_type}, "
+        f"{c_type(out.dtype)}, {', '.join(types)}>",
+        ceil_div(threads, batch * THREADS),
+        operands=[(out, 0), *(x.source(step) for x, step in zip(operands, steps[1:], strict=True))],
+        positions=walk.size,
+        columns=columns,
+        rows=rows.extent,
+        pack_step=[count * step for step in steps],
+        row_step=rows.strides,
+        walk=walk,
     )

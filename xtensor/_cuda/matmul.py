@@ -2,80 +2,95 @@
 
 import math
 import os
-from functools import lru_cache
 
 from xtensor._cuda import driver
 from xtensor._cuda.elementwise import copy
-from xtensor._cuda.launch import PLANS, THREADS, Gpu, Launch
-from xtensor._cuda.tensor import Dims, DType, Tensor, Walk, c_type, ceil_div
+from xtensor._cuda.plan import Plan
+from xtensor._cuda.tensor import FLOAT32, Matrices, Tensor, Walk, c_type, ceil_div
 
 BLAS_LIMIT = 2**31  # cuBLAS takes 32-bit sizes
 _TILE = 16
+# Copying so many bytes takes as long as one more call of cuBLAS.
+BYTES_OF_A_CALL = 2**23
 
 
-def matmul(gpu: Gpu, out: Tensor, a: Tensor, b: Tensor) -> None:
-    dtype, (*stack, m, n), k = out[1], out[2], a[2][-1]
-    batches = math.prod(stack)
-    if dtype.kind in "biu" or max(batches, m, n, k) >= BLAS_LIMIT:
-        _plan_tiles(gpu, dtype, out[2], k, out[3], a[3], b[3])(out[0], a[0], b[0])
-        return
-    if batches > 1 and not any(b[3][:-2]) and batches * m < BLAS_LIMIT:
+def matmul(plan: Plan, out: Tensor, a: Tensor, b: Tensor) -> None:
+    *stack, m, n = out.shape
+    if out.dtype.kind in "biu" or max(math.prod(stack), m, n, a.shape[-1]) >= BLAS_LIMIT:
+        _multiply_tiles(plan, out, a, b)
+    else:
+        multiply(plan, out, a, b)
+
+
+def multiply(plan: Plan, out: Tensor, a: Tensor, b: Tensor, accumulate: bool = False) -> None:
+    """`out = a @ b`, or `+=`, in cuBLAS. `out` has rows, and may be float32 for half operands."""
+    *stack, m, n = out.shape
+    batches, k = math.prod(stack), a.shape[-1]
+    if batches > 1 and not any(b.strides[:-2]) and batches * m < BLAS_LIMIT:
         # One matrix on the right of a stack whose rows are evenly spaced: a single product.
-        rows = Walk(a[2][:-1], (a[3][:-1],)).axes
+        rows = Walk(a.shape[:-1], (a.strides[:-1], out.strides[:-1])).axes
         if len(rows) == 1:
-            batches, m = 1, batches * m
-            a = a[0], dtype, (m, k), (rows[0].strides[0], a[3][-1])
-            b = b[0], dtype, (k, n), b[3][-2:]
-    (left, _left_owner), (right, _right_owner) = _blas_operand(gpu, a), _blas_operand(gpu, b)
-    tf32 = dtype.name == "float32" and os.environ.get("XTENSOR_CUDA_TF32") == "1"
+            batches, m, steps = 1, batches * m, rows[0].strides
+            a = a._replace(shape=(m, k), strides=(steps[0], a.strides[-1]))
+            out = out._replace(shape=(m, n), strides=(steps[1], out.strides[-1]))
+            b = b._replace(shape=(k, n), strides=b.strides[-2:])
+    uneven = [x for x in (a, b) if not _layout(x) and _layout(_first_matrix(x))]
+    if uneven and sum(x.nbytes for x in uneven) > BYTES_OF_A_CALL * out.shape[0]:
+        for i in range(out.shape[0]):
+            multiply(plan, out.at(i), a.at(i), b.at(i), accumulate)
+        return
+    a, b = for_blas(plan, a), for_blas(plan, b)
     # cuBLAS is column-major, and so sees every matrix transposed: out.T = b.T @ a.T.
-    driver.gemm(gpu.index, dtype, (batches, n, m, k), right, left, out[0], tf32)
+    right, left, result = (layout for x in (b, a, out) if (layout := _layout(x)))
+    gemm = driver.gemm(plan.gpu.index, (batches, n, m, k), right, left, result, accumulate)
+    if a.dtype == FLOAT32:
+        setting = os.environ.get
+        plan.call(lambda b, a, c: gemm(b, a, c, setting("XTENSOR_CUDA_TF32") == "1"), b, a, out)
+    else:
+        plan.call(gemm, b, a, out, False)
 
 
-def _blas_operand(gpu: Gpu, x: Tensor) -> tuple[tuple[int, bool, int, int], object]:
-    """`x` as `driver.gemm` takes it, and the owner of a dense copy if one was needed."""
-    if layout := _blas_layout(x[1].itemsize, x[2], x[3]):
-        return (x[0], *layout), None
-    shared = not any(x[3][:-2])
-    if shared:
-        x = x[0], x[1], x[2][-2:], x[3][-2:]
-    dense, owner = gpu.temporary(x[2], x[1])
-    copy(gpu, dense, x)
-    rows, columns = x[2][-2:]
-    return (dense[0], False, columns, 0 if shared else rows * columns), owner
+def for_blas(plan: Plan, x: Tensor) -> Tensor:
+    """`x`, or a dense copy of it if cuBLAS cannot read it as it lies."""
+    if _layout(x):
+        return x
+    source = x if any(x.strides[:-2]) else _first_matrix(x)
+    dense = plan.temporary(source.shape, x.dtype)
+    copy(plan, dense, source)
+    return dense.broadcast_to(x.shape)
 
 
-@lru_cache(PLANS)
-def _blas_layout(itemsize: int, shape: Dims, strides: Dims) -> tuple[bool, int, int] | None:
-    """Whether it is column-major, its leading dimension, and the items between matrices."""
-    stack = Walk(shape[:-2], (strides[:-2],)).axes
+def _first_matrix(x: Tensor) -> Tensor:
+    return x._replace(shape=x.shape[-2:], strides=x.strides[-2:])
+
+
+def _layout(x: Tensor) -> Matrices | None:
+    """How cuBLAS sees the transposes of x's matrices, if it can."""
+    itemsize, stack = x.dtype.itemsize, Walk(x.shape[:-2], (x.strides[:-2],)).axes
     if len(stack) > 1 or stack[0].strides[0] < 0:
         return None
     for inner, outer in (-1, -2), (-2, -1):
-        leading = strides[outer] // itemsize if shape[outer] > 1 else shape[inner]
-        if (shape[inner] == 1 or strides[inner] == itemsize) and shape[
-            inner
-        ] <= leading < BLAS_LIMIT:
-            return inner == -2, leading, stack[0].strides[0] // itemsize
+        leading = x.strides[outer] // itemsize if x.shape[outer] > 1 else x.shape[inner]
+        contiguous = x.shape[inner] == 1 or x.strides[inner] == itemsize
+        if contiguous and x.shape[inner] <= leading < BLAS_LIMIT:
+            return Matrices(x.dtype, inner == -2, leading, stack[0].strides[0] // itemsize)
     return None
 
 
-@lru_cache(PLANS)
-def _plan_tiles(gpu: Gpu, dtype: DType, shape: Dims, k: int, *strides: Dims) -> Launch:
-    m, n = shape[-2:]
-    batches = Walk(shape, strides, range(len(shape) - 2))
+def _multiply_tiles(plan: Plan, out: Tensor, a: Tensor, b: Tensor) -> None:
+    m, n = out.shape[-2:]
+    batches = Walk(out.shape, (out.strides, a.strides, b.strides), range(len(out.shape) - 2))
     tasks = batches.size * ceil_div(m, _TILE) * ceil_div(n, _TILE)
-    return Launch(
-        gpu,
+    plan.launch(
         "matmul",
-        f"Matmul<{c_type(dtype)}, {batches.c_type}>",
-        gpu.blocks_for(tasks * THREADS),
-        3,
+        f"Matmul<{c_type(out.dtype)}, {batches.c_type}>",
+        min(tasks, 64 * plan.gpu.resident_blocks),
+        data=(out, a, b),
         tasks=tasks,
         m=m,
         n=n,
-        k=k,
-        a_step=strides[1][-2:],
-        b_step=strides[2][-2:],
+        k=a.shape[-1],
+        a_step=a.strides[-2:],
+        b_step=b.strides[-2:],
         batches=batches,
     )

@@ -1,94 +1,89 @@
-"""argsort, top-k and binary search, on unsigned keys that order as the items do."""
+"""Plans for top-k and binary search."""
 
-import math
-from functools import lru_cache
-
-from xtensor._cuda import driver
-from xtensor._cuda.elementwise import apply, copy
-from xtensor._cuda.launch import PLANS, THREADS, Gpu, Launch
-from xtensor._cuda.tensor import INT64, Dims, DType, Tensor, Walk, c_type, ceil_div, unsigned
+from xtensor._cuda.elementwise import copy
+from xtensor._cuda.plan import WARP, Plan, blocks_for
+from xtensor._cuda.sorting import sort
+from xtensor._cuda.tensor import INT64, Tensor, c_type, ceil_div, lines_of, unsigned
 
 # Ranking k items takes k * k steps, so for more a whole sort is quicker.
 _MOST_RANKED = 1024
 _SHORTEST_SEGMENT = 4096
-_LONGEST_SEGMENT = 2**30  # the kernel counts in 32 bits
+_LONGEST_SEGMENT = 2**30  # the kernels count in 32 bits
 
 
-def argsort(gpu: Gpu, out: Tensor, x: Tensor, order: str) -> None:
-    """Fills `out` with the first positions in this Order, as many as it has room for."""
-    keys, owner = gpu.temporary(x[2], unsigned(x[1]))
-    apply(gpu, f"SortKey<Order::{order}>", x[1], keys[1], keys, x)
-    with driver.calling_library(gpu.index):
-        view = driver.wrap(gpu.index, keys[0], keys[2], keys[3], keys[1], owner)
-        address, found = driver.unwrap(gpu.index, view.argsort(axis=-1, kind="stable"))
-    copy(gpu, out, (address, found.dtype, out[2], found.strides))
+def top_k(plan: Plan, out: Tensor, x: Tensor, order: str) -> None:
+    k, length = out.shape[-1], x.shape[-1]
+    enough_lines = x.size // length >= plan.gpu.resident_blocks and length <= _LONGEST_SEGMENT
+    if k <= WARP and (length <= _SHORTEST_SEGMENT or enough_lines):
+        _select_few(plan, out, x, order)
+    elif k <= _MOST_RANKED:
+        _select_and_rank(plan, out, x, order)
+    else:
+        whole = plan.temporary(x.shape, INT64)
+        sort(plan, whole, x, order, True)
+        copy(plan, out, whole.narrow(-1, 0, k))
 
 
-def top_k(gpu: Gpu, out: Tensor, x: Tensor, order: str) -> None:
-    *stack, k = out[2]
-    if k > _MOST_RANKED:
-        argsort(gpu, out, x, order)
-        return
-    # Long lines are cut into segments, and the best of each are selected from again.
-    positions, segments, owners = 0, 0, []
-    while segments != 1:
-        select, segments = _plan_select(gpu, order, k, *x[1:])
-        keys, keys_owner = gpu.temporary((*stack, segments * k), unsigned(x[1]))
-        found, found_owner = gpu.temporary(keys[2], INT64)
-        owners += [keys_owner, found_owner]
-        select(x[0], positions, keys[0], found[0])
-        x, positions, order = keys, found[0], "ascending"
-    _plan_rank(gpu, x[1], *out[2:])(out[0], x[0], positions)
-
-
-def _lines(shape: Dims, strides: Dims) -> Walk:
-    lines = Walk(shape, (strides,), range(len(shape) - 1))
-    lines.small = True  # a line is located once, so its rank is not worth a kernel
-    return lines
-
-
-@lru_cache(PLANS)
-def _plan_select(
-    gpu: Gpu, order: str, k: int, dtype: DType, shape: Dims, strides: Dims
-) -> tuple[Launch, int]:
-    lines, length = _lines(shape, strides), shape[-1]
-    useful = min(gpu.resident_blocks // lines.size, length // max(_SHORTEST_SEGMENT, 8 * k))
-    segments = max(useful, ceil_div(length, _LONGEST_SEGMENT))
-    tasks = lines.size * segments
-    launch = Launch(
-        gpu,
+def _select_few(plan: Plan, out: Tensor, x: Tensor, order: str) -> None:
+    lines = lines_of(out, x)
+    plan.launch(
         "order",
-        f"Select<{c_type(dtype)}, Order::{order}, {lines.c_type}>",
-        gpu.blocks_for(tasks * THREADS),
-        4,
-        tasks=tasks,
-        segments=segments,
-        length=length,
-        step=strides[-1],
-        k=k,
+        f"SelectFew<{c_type(x.dtype)}, Order::{order}, {lines.c_type}>",
+        blocks_for(lines.size * WARP),
+        data=(out, x),
+        count=lines.size,
+        length=x.shape[-1],
+        k=out.shape[-1],
+        step=(out.strides[-1], x.strides[-1]),
         lines=lines,
     )
-    return launch, segments
 
 
-@lru_cache(PLANS)
-def _plan_rank(gpu: Gpu, key: DType, shape: Dims, strides: Dims) -> Launch:
-    lines, count = _lines(shape, strides), math.prod(shape)
-    kernel, blocks = f"Rank<{c_type(key)}, {lines.c_type}>", gpu.blocks_for(count)
-    return Launch(
-        gpu, "order", kernel, blocks, 3, count=count, k=shape[-1], step=strides[-1], lines=lines
+def _select_and_rank(plan: Plan, out: Tensor, x: Tensor, order: str) -> None:
+    """Long lines are cut into segments, and the best of each are selected from again."""
+    *stack, k = out.shape
+    positions, segments = None, 0
+    while segments != 1:
+        lines, length = lines_of(x, ordered=False), x.shape[-1]
+        room = 2 * plan.gpu.resident_blocks // lines.size
+        useful = min(room, length // max(_SHORTEST_SEGMENT, 8 * k))
+        segments = max(useful, ceil_div(length, _LONGEST_SEGMENT))
+        keys = plan.temporary((*stack, segments * k), unsigned(x.dtype))
+        found = plan.temporary(keys.shape, INT64)
+        plan.launch(
+            "order",
+            f"Select<{c_type(x.dtype)}, Order::{order}, {lines.c_type}>",
+            lines.size * segments,
+            data=(x, positions, keys, found),
+            tasks=lines.size * segments,
+            segments=segments,
+            length=length,
+            step=x.strides[-1],
+            k=k,
+            lines=lines,
+        )
+        x, positions, order = keys, found, "ascending"
+    lines = lines_of(out, ordered=False)
+    plan.launch(
+        "order",
+        f"Rank<{c_type(x.dtype)}, {lines.c_type}>",
+        blocks_for(out.size),
+        data=(out, x, positions),
+        count=out.size,
+        k=k,
+        step=out.strides[-1],
+        lines=lines,
     )
 
 
-def search(gpu: Gpu, out: Tensor, ordered: Tensor, values: Tensor, right: bool) -> None:
-    _plan_search(gpu, out[2][0], right, *ordered[1:])(out[0], ordered[0], values[0])
-
-
-@lru_cache(PLANS)
-def _plan_search(
-    gpu: Gpu, count: int, right: bool, dtype: DType, shape: Dims, strides: Dims
-) -> Launch:
-    kernel, blocks = f"Search<{c_type(dtype)}>", gpu.blocks_for(count)
-    return Launch(
-        gpu, "order", kernel, blocks, 3, count=count, length=shape[0], step=strides[0], right=right
+def search(plan: Plan, out: Tensor, ordered: Tensor, values: Tensor, right: bool) -> None:
+    plan.launch(
+        "order",
+        f"Search<{c_type(ordered.dtype)}>",
+        blocks_for(out.size),
+        data=(out, ordered, values),
+        count=out.size,
+        length=ordered.shape[0],
+        step=ordered.strides[0],
+        right=right,
     )

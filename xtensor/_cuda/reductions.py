@@ -1,181 +1,140 @@
-"""Plans for reductions, scans and mask compaction."""
+"""Plans for reductions."""
 
 import math
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 
 from xtensor._cuda import driver
-from xtensor._cuda.launch import PLANS, THREADS, Gpu, Launch
+from xtensor._cuda.operands import WIDEST_ACCESS, Operand
+from xtensor._cuda.plan import THREADS, WARP, Member, Plan
 from xtensor._cuda.tensor import (
+    INT64,
     SMALL,
     Dims,
     DType,
     Tensor,
     Walk,
+    Word,
     c_type,
-    carrier,
     ceil_div,
     dense_strides,
     power_of_two,
 )
 
-_WARP = 32
-_STATE_BYTES = 32  # of the largest running total
-_SCAN_TILE = 8 * THREADS
-
-_FOLDS = {
+FOLDS = {
     "sum": "Sum<{}>",
     "prod": "Product<{}>",
     "deviation": "Deviation<{}>",
     **dict.fromkeys(["max", "any", "argmax"], "Extreme<{}, true>"),
     **dict.fromkeys(["min", "all", "argmin"], "Extreme<{}, false>"),
 }
-_STATES = {op: f"{'Winner' if 'arg' in op else 'Total'}<{fold}>" for op, fold in _FOLDS.items()}
+_BATCH = 4  # packs that a thread reads at once
+_MOST_ACROSS = 4  # results of one thread
+_LINE_BYTES = 128
 
 
 def reduce(
-    gpu: Gpu, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims, centre: Tensor | None
+    plan: Plan, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims, centre: Tensor | None
 ) -> None:
-    layout = (x[0] % 16, *x[1:])
-    fold, merge, nbytes = _plan_reduce(
-        gpu, op, working, layout, out[1], out[3], (centre or out)[3], axes
-    )
-    totals, _owner = driver.allocate(gpu.index, nbytes) if merge else (0, None)
-    fold(x[0], out[0], centre[0] if centre else 0, totals)
-    if merge:
-        merge(out[0], totals)
+    fold = FOLDS[op].format(c_type(working))
+    operands = [Operand(given, working) for given in (x, centre) if given]
+    if op.startswith("arg"):
+        in_order = len(Walk(x.shape, (x.strides, _numbers(x.shape, axes)), axes).axes) == 1
+        job = f"Locate<{fold}, {int(in_order)}>"
+    else:
+        job = f"Fold<{fold}, {c_type(out.dtype)}>"
+    run_job(plan, "reduce", job, {"out": out}, out, operands, axes)
 
 
-@lru_cache(PLANS)
-def _plan_reduce(
-    gpu: Gpu,
-    op: str,
-    working: DType,
-    x: Tensor,
-    result: DType,
-    out_strides: Dims,
-    centre_strides: Dims,
+def variance(plan: Plan, out: Tensor, x: Tensor, axes: Dims, divisor: Word) -> None:
+    """The squared distances from the mean over `divisor`, in one pass."""
+    first = x._replace(shape=out.shape)
+    count = math.prod(x.shape[axis] for axis in axes)
+    members: dict[str, Member] = {"out": out, "count": count, "divisor": divisor}
+    operands = [Operand(x, out.dtype), Operand(first, out.dtype)]
+    run_job(plan, "reduce", f"Variance<{c_type(out.dtype)}>", members, out, operands, axes)
+
+
+def count(plan: Plan, mask: Tensor) -> None:
+    """The plan's result is how many items are set."""
+    rank, index = len(mask.shape), plan.gpu.index
+    total = Tensor(*plan.mailbox(), INT64, (1,) * rank, (0,) * rank)
+    reduce(plan, "sum", INT64, total, mask, tuple(range(rank)), None)
+    plan.call(lambda: driver.collect_mail(index, 1)[0])
+
+
+def _numbers(shape: Dims, axes: Dims) -> Dims:
+    """The strides of row-major positions over these axes."""
+    return dense_strides(tuple(n if i in axes else 1 for i, n in enumerate(shape)), 1)
+
+
+def run_job(
+    plan: Plan,
+    header: str,
+    job: str,
+    members: Mapping[str, Member],
+    out: Tensor,
+    operands: Sequence[Operand],
     axes: Dims,
-) -> tuple[Launch, Launch | None, int]:
-    offset, dtype, shape, strides = x
-    others = [axis for axis in range(len(shape)) if axis not in axes]
-    kept = Walk(shape, (strides, out_strides, centre_strides), others, order_by=0)
-    numbers = dense_strides(tuple(n if i in axes else 1 for i, n in enumerate(shape)), 1)
-    folded = Walk(shape, (strides, numbers if op.startswith("arg") else strides), axes, order_by=0)
-    results, (run, (step, numbering)) = kept.size, folded.axes[0]
-    kept.small = folded.small = results * folded.size < SMALL
+) -> None:
+    """Reduce operands that broadcast to the first. The job's results lie as `out` does."""
+    x = operands[0].tensor
+    strides = [operand.tensor.broadcast_to(x.shape).strides for operand in operands]
+    others = [axis for axis in range(len(x.shape)) if axis not in axes]
+    kept = Walk(x.shape, (*strides, out.strides), others, order_by=0)
+    # Positions keep axes from merging, so only a job that needs them gets them.
+    numbers = _numbers(x.shape, axes) if job.startswith("Locate") else (0,) * len(x.shape)
+    folded = Walk(x.shape, (*strides, numbers), axes, order_by=0)
+    kept.small = folded.small = x.size < SMALL
 
     # Neighbouring threads take neighbours in memory: results if those lie closer, else one's items.
-    across = kept.axes[0].extent > 1 and abs(kept.axes[0].strides[0]) < abs(step)
-    count = 16 // dtype.itemsize
-    starts = offset, *(axis.strides[0] for axis in kept.axes)
-    whole = run >= count and (run % count == 0 or len(folded.axes) == 1)
-    if folded.small or not whole or not folded.is_packed(0, dtype.itemsize, count, *starts):
+    inner_kept, inner_folded = (abs(walk.axes[0].strides[0]) for walk in (kept, folded))
+    across = kept.size > 1 and (folded.size == 1 or 0 < inner_kept < inner_folded)
+    near, far = (kept, folded) if across else (folded, kept)
+    run, steps = near.axes[0]
+    offsets = [[axis.strides[k] for axis in far.axes] for k in range(len(operands))]
+    count = WIDEST_ACCESS // max(operand.tensor.dtype.itemsize for operand in operands)
+    count = min(count, _MOST_ACROSS) if across else count
+    whole = run % count == 0 or (not across and len(near.axes) == 1 and run > count)
+    if (
+        near.small
+        or not whole
+        or not near.is_packed(0, x.dtype.itemsize, count, x.offset, *offsets[0])
+    ):
         count = 1
-    folded.group_innermost(count, run // count)
+    stills = [
+        k > 0 and not any(axis.strides[k] for axis in folded.axes) for k in range(len(operands))
+    ]
+    types = [
+        operand.c_type(k, near, count, *offsets[k], still=stills[k])
+        for k, operand in enumerate(operands)
+    ]
+    near.group(0, count, run // count)
 
-    most = THREADS // min(_WARP, power_of_two(results)) if across else THREADS
-    team = min(most, power_of_two(folded.size // 4))
+    # A team grows until the card is full, but leaves its block a cache line's worth of results.
+    results, packs, resident = kept.size, folded.size, plan.gpu.resident_blocks
+    beside = min(WARP, _LINE_BYTES // (count * x.dtype.itemsize), power_of_two(results))
+    least, most = (1, THREADS // beside) if across else (WARP, THREADS)
+    wanted = max(least, power_of_two(resident * THREADS // results))
+    team = min(most, wanted, power_of_two(packs // _BATCH))
     groups = ceil_div(results, THREADS // team)
-    parts = max(1, min(gpu.resident_blocks // groups, folded.size // (16 * team)))
-    state, out = _STATES[op].format(c_type(working)), c_type(result)
-    fold = Launch(
-        gpu,
-        "reduce",
-        f"Reduce<{state}, {c_type(working)}, {c_type(dtype)}, {out}, {count}, {kept.c_type}, "
-        f"{folded.c_type}>",
-        gpu.blocks_for(groups * THREADS) * parts,
+    parts = max(1, min(resident // groups, packs // (_BATCH * team))) if team == most else 1
+    counters, totals = plan.workspace() if parts > 1 else (None, None)
+    plan.launch(
+        header,
+        f"Reduce<{job}, {count}, {int(across)}, {', '.join([kept.c_type, folded.c_type, *types])}>",
+        groups * parts,
         4,
+        job=members,
+        operands=[operand.source(step) for operand, step in zip(operands, steps, strict=False)],
+        counters=counters,
+        totals=totals,
         results=results,
         parts=parts,
         team=team,
         spacing=THREADS // team if across else 1,
-        packs=folded.size,
+        packs=packs,
         tail=run % count,
-        numbering=numbering,
+        next=steps[-1],
         kept=kept,
         folded=folded,
     )
-    if parts == 1:
-        return fold, None, 0
-    kernel, blocks = (
-        f"MergeParts<{state}, {out}, {kept.c_type}>",
-        ceil_div(results * _WARP, THREADS),
-    )
-    merge = Launch(gpu, "reduce", kernel, blocks, 2, results=results, parts=parts, kept=kept)
-    return fold, merge, results * parts * _STATE_BYTES
-
-
-def scan(gpu: Gpu, op: str, working: DType, out: Tensor, x: Tensor) -> None:
-    _run_scan(gpu, _plan_scan(gpu, op, working, out[1:], x[1:]), out[0], x[0], 0)
-
-
-def compact(gpu: Gpu, out: Tensor, x: Tensor | None, mask: Tensor) -> None:
-    plan = _plan_compact(gpu, out[1], out[2][0], math.prod(mask[2]))
-    _run_scan(gpu, plan, out[0], mask[0], x[0] if x else 0)
-
-
-def _run_scan(gpu: Gpu, plan: tuple[list[Launch], int], out: int, x: int, source: int) -> None:
-    passes, nbytes = plan
-    totals, _owner = driver.allocate(gpu.index, nbytes) if nbytes else (0, None)
-    for launch in passes:
-        launch(out, x, totals, source)
-
-
-@lru_cache(PLANS)
-def _plan_scan(
-    gpu: Gpu, op: str, working: DType, out: tuple[DType, Dims, Dims], x: tuple[DType, Dims, Dims]
-) -> tuple[list[Launch], int]:
-    (result, shape, out_strides), (dtype, _, strides) = out, x
-    lines = Walk(shape, (out_strides, strides), range(len(shape) - 1), order_by=0)
-    lines.small = True  # a line is located once, so its rank is not worth a kernel
-    fold = f"{_FOLDS[op].format(c_type(working))}, {c_type(dtype)}"
-    length, steps = shape[-1], (out_strides[-1], strides[-1])
-    side_by_side = abs(lines.axes[0].strides[0]) < abs(steps[0])
-    if length > _WARP and not (side_by_side and lines.size >= gpu.resident_blocks):
-        sink = f"WriteTotals<{c_type(working)}, {c_type(result)}>"
-        return _plan_along(gpu, fold, sink, lines, length, steps, 0)
-    launch = Launch(
-        gpu,
-        "scan",
-        f"ScanAcross<{fold}, {c_type(result)}, {lines.c_type}>",
-        gpu.blocks_for(lines.size),
-        4,
-        count=lines.size,
-        length=length,
-        step=steps,
-        lines=lines,
-    )
-    return [launch], 0
-
-
-@lru_cache(PLANS)
-def _plan_compact(gpu: Gpu, dtype: DType, room: int, length: int) -> tuple[list[Launch], int]:
-    sink = f"WriteSelected<{carrier(dtype)}>"
-    return _plan_along(gpu, "Sum<i64>, bool", sink, Walk((), ((), ())), length, (0, 1), room)
-
-
-def _plan_along(
-    gpu: Gpu, fold: str, sink: str, lines: Walk, length: int, steps: tuple[int, int], room: int
-) -> tuple[list[Launch], int]:
-    wanted = max(1, gpu.resident_blocks // lines.size)
-    segment_length = ceil_div(length, wanted * _SCAN_TILE) * _SCAN_TILE
-    segments = ceil_div(length, segment_length)
-    tasks = lines.size * segments
-    passes = [
-        Launch(
-            gpu,
-            "scan",
-            f"ScanAlong<{fold}, {taker}, {lines.c_type}>",
-            gpu.blocks_for(tasks * THREADS),
-            4,
-            tasks=tasks,
-            segments=segments,
-            segment_length=segment_length,
-            length=length,
-            step=steps,
-            room=room,
-            lines=lines,
-        )
-        for taker in ["NoteSegments", sink][segments == 1 :]
-    ]
-    return passes, tasks * _STATE_BYTES * (segments > 1)

@@ -1,13 +1,11 @@
-"""CuPy as a GPU's array library, the fused kernels, and the order of streams in an exchange."""
+"""CuPy as a GPU's array library, and the order of streams in an exchange."""
 
 from contextlib import AbstractContextManager
-from functools import partial
 from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._cuda import driver, fused, library
-from xtensor._cuda.launch import Gpu
 from xtensor._native import Array
 
 _NO_ORDERING = -1
@@ -15,18 +13,14 @@ _LEGACY_DEFAULT = 1
 
 
 class CuPyRuntime:
-    sorts_stably = True
+    kernels = frozenset(fused.KERNELS)
     takes_misaligned = False
 
-    def __init__(self, gpu: Gpu) -> None:
-        self.index = gpu.index
-        self.fused = partial(fused.run, gpu)
+    def __init__(self, index: int) -> None:
+        self.index = index
 
     def function(self, name: str) -> Any:
         return library.function(name)
-
-    def sort(self, x: Array, axis: int) -> None:
-        self.view(x).sort(axis=axis, kind="stable")
 
     def view(self, x: Array) -> Any:
         return driver.wrap(self.index, x.data_ptr, x.shape, x.strides, x.dtype, _native.alias(x))

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 DType: TypeAlias = np.dtype[Any]
 Dims: TypeAlias = tuple[int, ...]
-# An address (or the bytes of an immediate scalar), dtype, shape and strides in bytes.
-Tensor: TypeAlias = tuple[Any, DType, Dims, Dims]
 
-INT64 = np.dtype(np.int64)
+BOOL, INT64, FLOAT32 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float32)
 
 # Work on fewer items is bound by the launch, so it shares one general kernel, compiled once.
 SMALL = 2**14
@@ -41,16 +40,22 @@ _C_TYPES = {
 }
 
 
+@cache
 def c_type(dtype: DType) -> str:
     return _C_TYPES[dtype.name]
 
 
 def is_float8(dtype: DType) -> bool:
-    return dtype.name.startswith("float8")
+    return c_type(dtype).startswith("Float8")
 
 
 def type_code(dtype: DType) -> int:
-    return list(_C_TYPES).index(dtype.name)
+    return list(_C_TYPES.values()).index(c_type(dtype))
+
+
+def working_type(dtype: DType) -> DType:
+    """What a real floating dtype is computed in."""
+    return FLOAT32 if dtype.itemsize == 2 else dtype
 
 
 def unsigned(dtype: DType) -> DType:
@@ -59,7 +64,7 @@ def unsigned(dtype: DType) -> DType:
 
 def carrier(dtype: DType) -> str:
     """One type for each size, for kernels that only move items."""
-    return c_type(dtype if dtype.itemsize > 8 else unsigned(dtype))
+    return "Complex<double>" if dtype.itemsize == 16 else c_type(unsigned(dtype))
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -82,9 +87,73 @@ def byte_bounds(shape: Dims, strides: Dims, itemsize: int) -> tuple[int, int]:
     return sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches) + itemsize
 
 
-def broadcast_strides(shape: Dims, strides: Dims, rank: int) -> Dims:
-    own = [0 if extent == 1 else stride for extent, stride in zip(shape, strides, strict=True)]
-    return (0,) * (rank - len(own)) + tuple(own)
+class Word(NamedTuple):
+    """A value that changes from call to call, plus an offset."""
+
+    word: int
+    offset: int
+
+
+class Tensor(NamedTuple):
+    """Items at an offset from a word that is a multiple of 16. Strides are in bytes.
+
+    An `immediate` one is a scalar, whose bits are that word and the next.
+    """
+
+    word: int
+    offset: int
+    dtype: DType
+    shape: Dims
+    strides: Dims
+    immediate: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def is_contiguous(self) -> bool:
+        dense = dense_strides(self.shape, self.dtype.itemsize)
+        return all(
+            n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense, strict=True)
+        )
+
+    def reshape(self, *shape: int) -> "Tensor":
+        """The first items of a contiguous tensor, in this shape."""
+        return self._replace(shape=shape, strides=dense_strides(shape, self.dtype.itemsize))
+
+    def broadcast_to(self, shape: Dims) -> "Tensor":
+        own = [0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        return self._replace(shape=shape, strides=(0,) * (len(shape) - len(own)) + tuple(own))
+
+    def narrow(self, axis: int, start: int, length: int) -> "Tensor":
+        shape = list(self.shape)
+        shape[axis] = length
+        return self._replace(offset=self.offset + start * self.strides[axis], shape=tuple(shape))
+
+    def at(self, position: int) -> "Tensor":
+        """One position of the first axis."""
+        offset = self.offset + position * self.strides[0]
+        return self._replace(offset=offset, shape=self.shape[1:], strides=self.strides[1:])
+
+    def swap(self, first: int, second: int) -> "Tensor":
+        shape, strides = list(self.shape), list(self.strides)
+        for dims in shape, strides:
+            dims[first], dims[second] = dims[second], dims[first]
+        return self._replace(shape=tuple(shape), strides=tuple(strides))
+
+
+class Matrices(NamedTuple):
+    """A stack as cuBLAS takes it: column-major, with distances in items."""
+
+    dtype: DType
+    transposed: bool
+    leading: int
+    between: int
 
 
 class Axis(NamedTuple):
@@ -125,9 +194,11 @@ class Walk:
         aligned = all(n % (count * itemsize) == 0 for n in (*outer, *offsets))
         return aligned and self.axes[0].strides[operand] == itemsize
 
-    def group_innermost(self, count: int, extent: int) -> None:
-        """Step along the innermost axis `count` items at a time, `extent` times."""
-        self.axes[0] = Axis(extent, tuple(count * stride for stride in self.axes[0].strides))
+    def group(self, axis: int, count: int, groups: int | None = None) -> None:
+        """Step along an axis `count` items at a time, by default until all are covered."""
+        extent, strides = self.axes[axis]
+        steps = tuple(count * stride for stride in strides)
+        self.axes[axis] = Axis(groups or ceil_div(extent, count), steps)
 
     def _padded(self) -> list[Axis]:
         # Few ranks are compiled, so that similar layouts share a kernel.
@@ -148,3 +219,11 @@ class Walk:
         shifts = [(extent - 1).bit_length() for extent in extents]
         magics = [(2**s - n << 32) // n + 1 for n, s in zip(extents, shifts, strict=True)]
         return extents + magics + shifts + [stride for axis in axes for stride in axis.strides]
+
+
+def lines_of(*tensors: Tensor, ordered: bool = True) -> Walk:
+    """All axes but the last: `ordered` as the first tensor's lie in memory, or else row-major."""
+    shape, strides = tensors[0].shape, [x.strides for x in tensors]
+    lines = Walk(shape, strides, range(len(shape) - 1), 0 if ordered else None)
+    lines.small = True  # a line is located once, so its rank is not worth a kernel
+    return lines

@@ -9,7 +9,8 @@ from xtensor._namespace.library import library_matmul
 from xtensor._namespace.manipulation import broadcast_shapes
 from xtensor._native import Array
 
-_SIDE = 1024  # of a block: casting one costs little beside multiplying it
+# The side of a block: casting one costs little beside multiplying it.
+_CPU_SIDE, _GPU_SIDE = 1024, 4096
 
 
 def other_matmul(x1: Array, x2: Array) -> Array:
@@ -30,14 +31,15 @@ def _fill(out: Array, a: Array, b: Array) -> None:
     """Halve `out` until a block of each operand is small, and add up the blocks' products."""
     *stack, m, n = out.shape
     k, lines = a.shape[-1], math.prod(stack) * max(m, n)
-    if lines * max(min(k, _SIDE), min(m, n)) > _SIDE**2:
+    side = _CPU_SIDE if out.device == "cpu" else _GPU_SIDE
+    if lines * max(min(k, side), min(m, n)) > side**2:
         axis = next((i for i, size in enumerate(stack) if size > 1), len(stack) + (n > m))
         for half in slice(out.shape[axis] // 2), slice(out.shape[axis] // 2, None):
             part = along(axis, half)
             left = a if axis == len(stack) + 1 else a[part]
             _fill(out[part], left, b if axis == len(stack) else b[part])
         return
-    working, step = widened(out.dtype), _SIDE**2 // lines
+    working, step = widened(out.dtype), side**2 // lines
     products = (
         a[..., i : i + step].astype(working, copy=False)
         @ b[..., i : i + step, :].astype(working, copy=False)

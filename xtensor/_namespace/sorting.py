@@ -1,6 +1,6 @@
 """Ordering. NaN counts as larger than every number, except in `top_k`, where it comes last."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from xtensor import _native
 from xtensor._namespace.arguments import require_choice
@@ -40,16 +40,20 @@ def argsort(
 
 
 def _sort_values(x: Array, axis: int, descending: bool) -> Array:
-    runtime = x.device._runtime
+    runtime: Any = x.device._runtime
+    if "sort" in runtime.kernels:
+        result = _native.empty(x.shape, x.dtype, x.device)
+        if x.size:
+            _native.fused("sort", (result,), (x,), (axis, descending), (), True)
+        return result
     result = _native.empty(x.shape, widened(x.dtype), x.device)
-    # Reversed twice, equal elements keep their order.
-    result[...] = flip(x, axis=axis) if descending and runtime.sorts_stably else x
+    result[...] = x
     with runtime.calling():
         runtime.sort(result, axis)
     if descending:
         result = flip(result, axis=axis).copy()
-    # A sort that is not stable takes the zeros as one: it reorders them, and may change signs.
-    if not runtime.sorts_stably and result.dtype.kind == "f" and not _native.all(x, None, False):
+    # NumPy's sort takes the zeros as one: it reorders them, and may change their signs.
+    if result.dtype.kind == "f" and not _native.all(x, None, False):
         lines, source = moveaxis(result, axis, -1), moveaxis(x, axis, -1)
         lines[lines == 0] = _native.compress(source, source == 0)
     return convert(result, x.dtype, None, None)

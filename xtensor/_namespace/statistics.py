@@ -5,9 +5,15 @@ import math
 from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes, require_untracked
 from xtensor._namespace.conversion import as_array, convert
-from xtensor._namespace.data_types import floating_dtype, is_floating, is_half, widened
+from xtensor._namespace.data_types import (
+    floating_dtype,
+    is_floating,
+    is_half,
+    require_computable,
+    widened,
+)
 from xtensor._namespace.types import ArrayLike, Axes, DType, DTypeLike
-from xtensor._native import Array, ops
+from xtensor._native import Array, Primitive, ops
 
 _SLAB_BYTES = 4 << 20
 
@@ -103,10 +109,18 @@ def _wide_variance(
             for part in (False, True)
         )
         return real + imag
+    return real_variance(name, x, axis, correction, keepdims)
+
+
+def _real_variance(
+    name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool
+) -> Array:
+    if "variance" in x.device._runtime.kernels and x.size:
+        return _one_pass(name, x, axis, correction, keepdims)
     if x.nbytes > 8 * _SLAB_BYTES and (rows := _slab_rows(name, x, axis)):
         slabs = [x[i : i + rows] for i in range(0, len(x), rows)]
-        return _native.concat([_two_passes(name, s, axis, correction, keepdims) for s in slabs], 0)
-    return _two_passes(name, x, axis, correction, keepdims)
+        return _native.concat([two_passes(name, s, axis, correction, keepdims) for s in slabs], 0)
+    return two_passes(name, x, axis, correction, keepdims)
 
 
 def _slab_rows(name: str, x: Array, axis: Axes | None) -> int:
@@ -116,11 +130,31 @@ def _slab_rows(name: str, x: Array, axis: Axes | None) -> int:
     return _SLAB_BYTES // x.strides[0] if len(x) > 1 else 0
 
 
-def _two_passes(name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
-    centre, count = _wide_mean(name, x, axis, True)
+def _divisor(count: int, correction: float) -> float:
     freedom = count - float(correction)
+    return freedom if freedom > 0 else math.nan
+
+
+def two_passes(name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
+    centre, count = _wide_mean(name, x, axis, True)
     squares = _native.deviation(x, axis, keepdims, centre)
-    return ops.divide(squares, freedom if freedom > 0 else math.nan, squares)
+    return ops.divide(squares, _divisor(count, correction), squares)
+
+
+def _one_pass(name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
+    axes, shape, dtype = distinct_axes(name, axis, x.ndim), list(x.shape), x.dtype
+    for i in sorted(axes, reverse=True):
+        shape[i : i + 1] = (1,) if keepdims else ()
+    if dtype.kind != "f" or dtype.itemsize < 4:
+        require_computable(dtype)
+        dtype = widened(floating_dtype(dtype))
+    result = _native.empty(tuple(shape), dtype, x.device)
+    divisor = _divisor(x.size // result.size, correction)
+    _native.fused("variance", (result,), (x,), axes, (divisor,), True)
+    return result
+
+
+real_variance = Primitive("variance", _real_variance)
 
 
 def var(

@@ -4,6 +4,7 @@ import math
 from typing import Literal, TypeAlias
 
 import xtensor as xt
+from xtensor import _native
 from xtensor._namespace.arguments import require_choice
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array
@@ -121,8 +122,8 @@ def _reduce_classes(
     if reduction != "mean":
         return _reduce(name, losses, reduction)
     shares = classes != ignored
-    if weights is not None:
-        shares = xt.where(shares, xt.take(weights, classes * shares), 0)
+    if weights is not None:  # the classes have been checked, so a GPU need not be waited for again
+        shares = xt.where(shares, _native.gather(weights, (classes * shares,), 0, True), 0)
     if losses.itemsize > 2:
         return xt.sum(losses) / xt.sum(shares, dtype=losses.dtype)
     # Either sum could overflow float16.

@@ -61,13 +61,11 @@ def batch_norm(
             "for single samples, call eval() on the module"
         )
     momentum = number(name, "momentum", momentum, 0, 1)
-    y, batch_mean, batch_variance = _fused.batch_norm(x, w, b, eps)
-    if mean is not None and variance is not None and x.size:
-        count = x.size // shape[0]
-        unbiased = batch_variance * (count / (count - 1))
-        for running, found in (mean.detach(), batch_mean), (variance.detach(), unbiased):
-            xt.add(running * (1 - momentum), found * momentum, out=running)
-    return y
+    if mean is None or variance is None:
+        return _fused.batch_norm(x, w, b, eps)
+    return _fused.batch_norm(
+        x, w, b, eps, _fused.Running(variance.detach(), mean.detach(), momentum)
+    )
 
 
 def group_norm(

@@ -13,6 +13,7 @@ from xtensor.nn._state import clear_grads, fitted
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
+Update: TypeAlias = tuple[Array, Array, State]  # a parameter, its gradient and its state
 Params: TypeAlias = Iterable[Array] | Iterable[Group]
 
 
@@ -56,7 +57,8 @@ class Optimizer:
         """The arrays that each parameter of a group needs."""
         return ()
 
-    def _update(self, group: Group, x: Array, g: Array, state: State, first: bool) -> None:
+    def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
+        """Update parameters that are all at the same step, or all at their first."""
         raise NotImplementedError(f"{type(self).__name__} defines no step method")
 
     def add_param_group(self, param_group: Group) -> None:
@@ -97,6 +99,7 @@ class Optimizer:
         alias = _native.alias
         for group in self.param_groups:
             slots = self._slots(group)
+            alike: dict[tuple[int, bool], list[Update]] = {}
             for x in group["params"]:
                 if (g := x.grad) is None:
                     continue
@@ -106,7 +109,9 @@ class Optimizer:
                 if self._counts_steps:
                     state["step"] = state.get("step", 0) + 1
                 g = -alias(g) if group.get("maximize") else alias(g)
-                self._update(group, alias(x), g, state, first)
+                alike.setdefault((state.get("step", 0), first), []).append((alias(x), g, state))
+            for (step, first), updates in alike.items():
+                self._update(group, updates, step, first)
         return loss
 
     def state_dict(self) -> dict[str, Any]:

@@ -2,10 +2,9 @@
 
 import sys
 
-from xtensor._native import Array
 from xtensor.nn import _fused
 from xtensor.nn._checks import number
-from xtensor.nn._optimizer import Group, Optimizer, Params, State
+from xtensor.nn._optimizer import Group, Optimizer, Params, Update
 
 
 def _rates(name: str, group: Group, *keys: str) -> None:
@@ -47,11 +46,12 @@ class SGD(Optimizer):
     def _slots(self, group: Group) -> tuple[str, ...]:
         return ("momentum_buffer",) if group["momentum"] else ()
 
-    def _update(self, group: Group, x: Array, g: Array, state: State, first: bool) -> None:
+    def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
         _fused.sgd_step(
-            x,
-            g,
-            state["momentum_buffer"] if group["momentum"] else None,
+            [
+                (x, g, state["momentum_buffer"] if group["momentum"] else None)
+                for x, g, state in updates
+            ],
             lr=group["lr"],
             momentum=group["momentum"],
             dampening=group["dampening"],
@@ -99,20 +99,25 @@ class Adam(Optimizer):
     def _slots(self, group: Group) -> tuple[str, ...]:
         return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2]
 
-    def _update(self, group: Group, x: Array, g: Array, state: State, first: bool) -> None:
+    def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
         _fused.adam_step(
-            x,
-            g,
-            state["exp_avg"],
-            state["exp_avg_sq"],
-            state["max_exp_avg_sq"] if group["amsgrad"] else None,
+            [
+                (
+                    x,
+                    g,
+                    state["exp_avg"],
+                    state["exp_avg_sq"],
+                    state["max_exp_avg_sq"] if group["amsgrad"] else None,
+                )
+                for x, g, state in updates
+            ],
             lr=group["lr"],
             beta1=group["betas"][0],
             beta2=group["betas"][1],
             eps=group["eps"],
             weight_decay=group["weight_decay"],
             decoupled=self._decoupled,
-            step=state["step"],
+            step=step,
         )
 
 
@@ -170,13 +175,18 @@ class RMSprop(Optimizer):
         }
         return tuple([key for key in used if used[key]])
 
-    def _update(self, group: Group, x: Array, g: Array, state: State, first: bool) -> None:
+    def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
         _fused.rmsprop_step(
-            x,
-            g,
-            state["square_avg"],
-            state["momentum_buffer"] if group["momentum"] else None,
-            state["grad_avg"] if group["centered"] else None,
+            [
+                (
+                    x,
+                    g,
+                    state["square_avg"],
+                    state["momentum_buffer"] if group["momentum"] else None,
+                    state["grad_avg"] if group["centered"] else None,
+                )
+                for x, g, state in updates
+            ],
             lr=group["lr"],
             alpha=group["alpha"],
             eps=group["eps"],

@@ -37,33 +37,33 @@ struct Norm {
     return [run, each = values ? values[channel] : absent](auto at) { return at(run, each); };
   }
 
-  // variance, mean <- x. Without a mean, the variance is about zero.
-  static void moments(const FusedCall& call) {
-    const Norm n(call);
-    T *variance = output<T>(call, 0, n.sets), *mean = output<T>(call, 1, n.sets);
-    const T* values = input<T>(call, 0, n.size);
-    parallel_each(n.sets, n.runs * n.length + 32, [=](int64_t set) {
-      const auto average = [&](auto term) {
-        double total = 0;
-        for (int64_t run = 0; run < n.runs; ++run) {
-          const T* x = values + (run * n.sets + set) * n.length;
-          total += sum_along<T>(n.length, [=](auto at) { return term(at(x)); });
-        }
-        return T(total / (n.runs * n.length));
-      };
-      const T centre = mean ? mean[set] = average([](V x) { return x; }) : 0;
-      variance[set] = average([=](V x) { return (x - centre) * (x - centre); });
-    });
+  // Without a mean, the variance is about zero.
+  void measure(const T* values, int64_t set, T* variance, T* mean) const {
+    const auto average = [&](auto term) {
+      double total = 0;
+      for (int64_t run = 0; run < runs; ++run) {
+        const T* x = values + (run * sets + set) * length;
+        total += sum_along<T>(length, [=](auto at) { return term(at(x)); });
+      }
+      return T(total / (runs * length));
+    };
+    const T centre = mean ? mean[set] = average([](V x) { return x; }) : 0;
+    variance[set] = average([=](V x) { return (x - centre) * (x - centre); });
   }
 
-  // y <- x, variance, mean, weight, bias
+  // y, variance, mean <- x, variance, mean, weight, bias. The moments are read if they are `fixed`,
+  // and else written.
   static void forward(const FusedCall& call) {
     const Norm n(call);
-    T* y = output<T>(call, 0, n.size);
+    const bool fixed = call.integers[5];
+    T *y = output<T>(call, 0, n.size), *own_variance = output<T>(call, 1, n.sets);
+    T* own_mean = output<T>(call, 2, n.sets);
     const T *x = input<T>(call, 0, n.size), eps = call.reals[0];
-    const T *variance = input<T>(call, 1, n.sets), *mean = input<T>(call, 2, n.sets);
+    const T* variance = fixed ? input<T>(call, 1, n.sets) : own_variance;
+    const T* mean = fixed ? input<T>(call, 2, n.sets) : own_mean;
     const T *weights = input<T>(call, 3, n.channels), *biases = input<T>(call, 4, n.channels);
-    parallel_each(n.sets, n.runs * n.length + 32, [=](int64_t set) {
+    parallel_each(n.sets, 2 * n.runs * n.length + 32, [=](int64_t set) {
+      if (!fixed) n.measure(x, set, own_variance, own_mean);
       const T centre = mean ? mean[set] : 0, factor = 1 / std::sqrt(variance[set] + eps);
       n.each_piece(set, [=](int64_t start, int64_t count, int64_t channel) {
         const auto weight = n.along(weights, channel, 1), bias = n.along(biases, channel, 0);
@@ -132,7 +132,6 @@ struct Norm {
   }
 
   static FusedKernel find(std::string_view name) {
-    if (name == "moments") return moments;
     if (name == "normalise") return forward;
     return name == "normalise_backward" ? backward : nullptr;
   }

@@ -1,5 +1,8 @@
 // The maximum or the average of each window, over the last two axes.
+#include <vector>
+
 #include "_cpu/fused/band.h"
+#include "_ops/windows.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
@@ -103,22 +106,25 @@ struct Pooling {
     });
   }
 
-  // A window along one axis, and its factor of the divisor.
-  struct Span {
-    int64_t start, stop, count;
-  };
+  static std::vector<ops::Window> spans_of(const FusedCall& call, int axis) {
+    ops::Windows windows;
+    std::memcpy(&windows, &call.integers[axis * sizeof windows / 8], sizeof windows);
+    std::vector<ops::Window> spans(windows.places);
+    for (int64_t place = 0; place < windows.places; ++place) spans[place] = windows.at(place);
+    return spans;
+  }
 
-  // y <- x, the spans down, the spans across; or if `backward`, dx <- g and the same spans.
+  // y <- x; or if `backward`, dx <- g. The integers are the Windows down, and then across.
   template <bool backward>
   static void average(const FusedCall& call) {
     const Tensor& large = *(backward ? call.written : call.read)[0];
     const int64_t images = count_images(large), width = large.shape.back();
-    const int64_t rows = call.read[1]->shape[0], columns = call.read[2]->shape[0];
+    const std::vector<ops::Window> spans[] = {spans_of(call, 0), spans_of(call, 1)};
+    const ops::Window *down = spans[0].data(), *across = spans[1].data();
+    const int64_t rows = spans[0].size(), columns = spans[1].size();
     const int64_t pixels = large.size() / images, places = rows * columns;
     T* results = output<T>(call, 0, images * (backward ? pixels : places));
     const T* values = input<T>(call, 0, images * (backward ? places : pixels));
-    const auto* down = reinterpret_cast<const Span*>(input<int64_t>(call, 1, 3 * rows));
-    const auto* across = reinterpret_cast<const Span*>(input<int64_t>(call, 2, 3 * columns));
 
     parallel_jobs(images, pixels + 8 * places, [=](int64_t begin, int64_t end) {
       const Scratch<T> scratch(width);

@@ -1,7 +1,7 @@
 // What all kernels share.
 //
-// A kernel is a struct of 64-bit words that travels by value: first its addresses, in `data`, then
-// its sizes. Python packs the words, and asserts each member's offset when it compiles the kernel.
+// A kernel is a struct of 64-bit words that travels by value. Python lists the words, and asserts
+// each member's offset when it compiles the kernel.
 // Every block has kThreads threads, and every function is a device function.
 #pragma once
 
@@ -15,6 +15,7 @@
 #include "_ops/apply.h"
 #include "_ops/fold.h"
 #include "_ops/order.h"
+#include "_ops/windows.h"
 
 namespace xt::cuda {
 namespace {
@@ -28,6 +29,10 @@ constexpr int kWarp = 32;
 
 inline i64 first_thread() { return i64{blockIdx.x} * kThreads + threadIdx.x; }
 inline i64 all_threads() { return i64{gridDim.x} * kThreads; }
+
+// Half types are computed in float.
+template <class T>
+using Working = Either<Half<T>, float, T>;
 
 // Items that are read or written in one access. Imported bools may hold any byte.
 template <class T, int Count>
@@ -48,6 +53,11 @@ void store(char* to, T value) {
   *reinterpret_cast<Pack<T, 1>*>(to) = {{value}};
 }
 
+template <class T>
+Bits<sizeof(T)> key_at(const char* address, Order order) {
+  return order_key<T>(load<Bits<sizeof(T)>>(address), order);
+}
+
 // An index space that N strided operands share, axis 0 innermost. Unless it is `Large`, it has
 // under 2**31 positions, and dividing one by an extent is a multiplication and a shift.
 template <int N, int Rank, bool Large>
@@ -56,7 +66,7 @@ struct Walk {
 
   struct Place {
     i64 offset[N];
-    i64 column;  // the coordinate on axis 0
+    i64 column, row;  // the coordinates on axes 0 and 1
   };
 
   Place at(i64 position) const {
@@ -71,6 +81,7 @@ struct Walk {
         coordinate -= rest * decltype(rest)(extent[axis]);
       }
       if (axis == 0) place.column = coordinate;
+      if (axis == 1) place.row = coordinate;
 #pragma unroll
       for (int k = 0; k < N; ++k) place.offset[k] += i64(coordinate) * stride[axis][k];
     }
@@ -95,17 +106,25 @@ struct Prefix {
   Lane total;   // the fold of the whole block
 };
 
+// The fold of the lanes up to and including this one. The whole warp must call this.
+template <class F>
+typename F::Lane warp_scan(typename F::Lane value) {
+  const int lane = threadIdx.x % kWarp;
+#pragma unroll
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const auto earlier = shuffle(value, (lane - distance) & (kWarp - 1));
+    if (lane >= distance) value = F::combine(earlier, value);
+  }
+  return value;
+}
+
 // The whole block must call this.
 template <class F>
 Prefix<typename F::Lane> block_scan(typename F::Lane value) {
   using Lane = typename F::Lane;
   __shared__ Lane warps[kThreads / kWarp];
   const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
-#pragma unroll
-  for (int distance = 1; distance < kWarp; distance *= 2) {
-    const Lane earlier = shuffle(value, (lane - distance) & (kWarp - 1));
-    if (lane >= distance) value = F::combine(earlier, value);
-  }
+  value = warp_scan<F>(value);
   const Lane previous = shuffle(value, (lane - 1) & (kWarp - 1));
   __syncthreads();  // an earlier call may still be reading
   if (lane == kWarp - 1) warps[warp] = value;

@@ -1,23 +1,17 @@
-// Elementwise ops, casts and copies. A thread takes `Count` neighbours along the innermost axis.
+// Elementwise ops, casts and copies.
 #pragma once
 
-#include "common.cuh"
+#include "operand.cuh"
 
 namespace xt::cuda {
 namespace {
 
-enum class Access {
-  packed,     // the neighbours are contiguous and aligned: one access of up to 16 bytes
-  repeated,   // they are one broadcast item
-  strided,    // one access each
-  immediate,  // a scalar, whose bits stand in place of the address
-  unused,
-};
-
-template <class T, Access How>
-struct Operand {
-  using Stored = T;
-  static constexpr Access kAccess = How;
+// A row of the op table, as a function of just the operands that it uses.
+template <class Op, class Result>
+struct Tabled {
+  static Result apply(auto a) { return apply(a, a, a); }
+  static Result apply(auto a, auto b) { return apply(a, b, b); }
+  static Result apply(auto a, auto b, auto c) { return Result(Op::apply(a, b, c)); }
 };
 
 // Calls `visitor` with a value of the type that tensor.py numbers `code`.
@@ -45,107 +39,103 @@ auto visit(int code, Visitor visitor) {
   // clang-format on
 }
 
-template <class Working>
-__noinline__ Working load_any(int code, const char* from) {
-  return visit(code, [=]<class T>(T) { return convert<Working>(load<T>(from)); });
+template <class T>
+__noinline__ T load_any(int code, const char* from) {
+  return visit(code, [=]<class Stored>(Stored) { return convert<T>(load<Stored>(from)); });
 }
 
 // The map for small arrays, which is bound by its launch. It reads dtypes at run time, so that an
 // op is compiled once for each type that it works in, whatever it is given.
-template <class Function, class First, class T, class Result, int Arity, class Space>
+template <class Function, class Space, class... In>
 struct SmallMap {
-  char* data[8];  // as for Map
+  static constexpr int kOperands = 1 + sizeof...(In);
+  Source operands[kOperands];
   i64 count;
-  i64 code[4];
-  i64 immediate[4];
+  i64 code[kOperands], immediate[kOperands];
   Space walk;
 
-  template <class Working, int K>
-  Working fetch(i64 offset) const {
-    if constexpr (K > Arity) return Working{};
-    const Pack<char*, 2> bits = {{data[2 * K], data[2 * K + 1]}};
-    const char* from = immediate[K] ? reinterpret_cast<const char*>(&bits) : data[2 * K] + offset;
-    return load_any<Working>(code[K], from);
+  template <class T, int K>
+  T fetch(i64 offset) const {
+    const auto bits = bit_cast<Pack<i64, 2>>(operands[K]);
+    return load_any<T>(
+        code[K], immediate[K] ? reinterpret_cast<const char*>(&bits) : operands[K].data + offset);
   }
 
   void operator()() const {
-    const i64 index = first_thread();
-    if (index >= count) return;
-    const auto [offset, column] = walk.at(index);
-    const Result result = Result(Function::apply(fetch<First, 1>(offset[1]), fetch<T, 2>(offset[2]),
-                                                 fetch<T, 3>(offset[3])));
-    char* out = data[0] + offset[0];
+    if (first_thread() >= count) return;
+    const auto place = walk.at(first_thread());
+    const auto result =
+        Function::apply(fetch<typename In::Item, In::kIndex>(place.offset[In::kIndex])...);
+    char* out = operands[0].data + place.offset[0];
     visit(code[0], [=]<class Out>(Out) { store(out, convert<Out>(result)); });
   }
 };
 
-// The keys that argsort hands to the library's sort.
-template <Order Direction>
-struct SortKey {
-  template <class T>
-  static auto apply(T a, T, T) {
-    return order_key<T>(bit_cast<Bits<sizeof(T)>>(a), Direction);
-  }
-};
-
-// `Function` takes a `First` and two `T`s, and gives a `Result`.
-template <class Function, class First, class T, class Result, int Count, class Space, class Out,
-          class A, class B, class C>
+// A thread takes `Batch` packs of `Count` neighbours, which are contiguous in the output.
+//
+// Where an operand is transposed the map is `Tiled`: the walk then counts tiles, and a block's
+// threads cover a few packs in each of many rows. So whole cache lines are used on either side.
+template <class Function, int Count, int Batch, bool Tiled, class Space, class Out, class... In>
 struct Map {
-  char* data[8];  // for each operand its address, and the upper half of a 16-byte immediate
-  i64 packs;
-  i64 columns;  // items along the innermost axis
-  i64 step[4];  // bytes between them
+  static constexpr int kOperands = 1 + sizeof...(In);
+  static constexpr int kTilePacks = 8, kTileRows = kThreads / kTilePacks;
+  Source operands[kOperands];
+  i64 positions;      // of the walk
+  i64 columns, rows;  // items along its first two axes
+  i64 pack_step[kOperands], row_step[kOperands];
   Space walk;
 
-  template <class In, int K, class Working>
-  void fetch(Working (&items)[Count], i64 offset, int valid) const {
-    using Stored = typename In::Stored;
-    if constexpr (In::kAccess == Access::immediate || In::kAccess == Access::repeated) {
-      const struct {
-        char *low, *high;
-      } bits = {data[2 * K], data[2 * K + 1]};
-      const Stored item = In::kAccess == Access::repeated ? load<Stored>(bits.low + offset)
-                                                          : bit_cast<Stored>(bits);
+  struct Spot {
+    i64 offset[kOperands];
+    int count;  // of the pack's items that lie within the array
+  };
+
+  Spot spot(i64 index) const {
+    const i64 position = Tiled ? index / kThreads : index;
+    const int across = Tiled ? threadIdx.x % kTilePacks : 0;
+    const int down = Tiled ? threadIdx.x / kTilePacks : 0;
+    const auto place = walk.at(position);
+    const i64 left = columns - (place.column * (Tiled ? kTilePacks : 1) + across) * Count;
+    const bool inside = position < positions && (!Tiled || place.row * kTileRows + down < rows);
+    Spot found{{}, inside ? int(smaller<i64>(left, Count)) : 0};
 #pragma unroll
-      for (int i = 0; i < Count; ++i) items[i] = convert<Working>(item);
-    } else if (In::kAccess == Access::packed && valid == Count) {
-      const auto pack = load_pack<Stored, Count>(data[2 * K] + offset);
-#pragma unroll
-      for (int i = 0; i < Count; ++i) items[i] = convert<Working>(Stored(pack.items[i]));
-    } else if (In::kAccess != Access::unused) {
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        if (i < valid)
-          items[i] = convert<Working>(load<Stored>(data[2 * K] + offset + i * step[K]));
-      }
+    for (int k = 0; k < kOperands; ++k) {
+      found.offset[k] = place.offset[k] + across * pack_step[k] + down * row_step[k];
     }
+    return found;
+  }
+
+  // The recursion makes all loads before any store, which a compiler may not do by itself.
+  template <int N, int Spots>
+  void compute(const Spot* at, int skip) const {
+    const auto finish = [&](const auto&... packs) {
+      if constexpr (Spots > 1) compute<N, Spots - 1>(at + 1, skip);
+      Pack<Out, N> result;
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        result.items[i] = convert<Out>(Function::apply(In::item(packs, i)...));
+      }
+      char* out = operands[0].data + at->offset[0] + skip * sizeof(Out);
+      *reinterpret_cast<Pack<Out, N>*>(out) = result;
+    };
+    finish(In::template fetch<N>(operands[In::kIndex], at->offset[In::kIndex], skip)...);
   }
 
   void operator()() const {
-    using Stored = typename Out::Stored;
-    for (i64 index = first_thread(); index < packs; index += all_threads()) {
-      const auto place = walk.at(index);
-      const int valid = Count == 1 ? 1 : smaller<i64>(Count, columns - place.column * Count);
-      First a[Count] = {};
-      T b[Count] = {}, c[Count] = {};
-      fetch<A, 1>(a, place.offset[1], valid);
-      fetch<B, 2>(b, place.offset[2], valid);
-      fetch<C, 3>(c, place.offset[3], valid);
-      Pack<Stored, Count> pack;
+    const i64 first = i64{blockIdx.x} * (Batch * kThreads) + threadIdx.x;
+    Spot spots[Batch];
+    bool whole = true;
 #pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        pack.items[i] = convert<Stored>(Result(Function::apply(a[i], b[i], c[i])));
-      }
-      char* out = data[0] + place.offset[0];
-      if (Out::kAccess == Access::packed && valid == Count) {
-        *reinterpret_cast<Pack<Stored, Count>*>(out) = pack;
-      } else {
-#pragma unroll
-        for (int i = 0; i < Count; ++i) {
-          if (i < valid) store(out + i * step[0], pack.items[i]);
-        }
-      }
+    for (int j = 0; j < Batch; ++j) {
+      spots[j] = spot(first + j * kThreads);
+      whole &= spots[j].count == Count;
+    }
+    if (whole) return compute<Count, Batch>(spots, 0);
+#pragma unroll 1
+    for (int j = 0; j < Batch; ++j) {
+      const Spot at = spot(first + j * kThreads);
+#pragma unroll 1
+      for (int i = 0; i < at.count; ++i) compute<1, 1>(&at, i);
     }
   }
 };

@@ -6,10 +6,56 @@
 namespace xt::cuda {
 namespace {
 
-template <class T>
-Bits<sizeof(T)> key_at(const char* address, Order order) {
-  return order_key<T>(load<Bits<sizeof(T)>>(address), order);
-}
+// For k up to 32. A warp reads a line, and each lane holds one of the best items so far, in order.
+// Few items beat the k-th, so little is done but the reading.
+template <class T, Order Direction, class Lines>
+struct SelectFew {
+  char* data[2];  // output, input
+  i64 count, length, k;
+  i64 step[2];
+  Lines lines;
+
+  using Key = Bits<sizeof(T)>;
+  static constexpr int kBatch = 8;  // loads in flight
+
+  struct Entry {
+    Key key;
+    int position;  // -1 in a lane that holds nothing yet
+
+    bool precedes(Key later) const { return position >= 0 && key <= later; }
+  };
+
+  void operator()() const {
+    const int lane = threadIdx.x % kWarp;
+    if (first_thread() / kWarp >= count) return;
+    const auto line = lines.at(first_thread() / kWarp);
+    Entry own{0, -1};
+    Key bar = 0;
+    for (int batch = 0; batch < length; batch += kBatch * kWarp) {
+      Key keys[kBatch];
+#pragma unroll
+      for (int j = 0; j < kBatch; ++j) {
+        const i64 i = smaller<i64>(batch + j * kWarp + lane, length - 1);
+        keys[j] = key_at<T>(data[1] + line.offset[1] + i * step[1], Direction);
+      }
+#pragma unroll
+      for (int j = 0; j < kBatch; ++j) {
+        const int first = batch + j * kWarp;
+        unsigned pending =
+            __ballot_sync(~0u, first + lane < length && (first == 0 || keys[j] < bar));
+        if (!pending) continue;
+        for (; pending; pending &= pending - 1) {
+          const int source = __ffs(pending) - 1;
+          const Entry added{shuffle(keys[j], source), first + source};
+          const Entry above = shuffle(own, (lane - 1) & (kWarp - 1));
+          if (!own.precedes(added.key)) own = lane && !above.precedes(added.key) ? above : added;
+        }
+        bar = shuffle(own.key, k - 1);
+      }
+    }
+    if (lane < k) store(data[0] + line.offset[0] + lane * step[0], i64{own.position});
+  }
+};
 
 // A block keeps the k least keys of one segment of a line, in the order in which they lie. It
 // finds the k-th by counting, a byte at a time from the top.

@@ -9,7 +9,7 @@ namespace {
 
 struct RandomBits {
   char* out;
-  u64 key, stream, first;  // these change with every launch, so they travel as addresses do
+  u64 key, stream, first;
   i64 count;
 
   void operator()() const {

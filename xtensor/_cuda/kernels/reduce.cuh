@@ -1,114 +1,147 @@
-// Reductions over any axes. A team of threads shares each result; where there are too few results
-// to fill the card, each is also cut into parts, which a second kernel merges in a fixed order.
+// Reductions over any axes. A team of threads shares each result. Where there are too few results
+// to fill the card, each is also cut into parts, which the last block to finish merges.
+//
+// A job says what is reduced: `add` takes one item of each operand into a `State`, and `finish`
+// writes a result.
 #pragma once
 
-#include "common.cuh"
+#include "operand.cuh"
+#include "spread.cuh"
+#include "teams.cuh"
 
 namespace xt::cuda {
 namespace {
 
-// Merges the totals of the `team` threads that lie `spacing` apart; the first of them gets the
-// result. Both are powers of two, and the whole block must call this.
-template <class State>
-State merge_team(State total, int team, int spacing) {
-  __shared__ unsigned handed[kThreads][(sizeof(State) + 3) / 4];
-  for (int distance = spacing; distance < team * spacing; distance *= 2) {
-    if (distance < kWarp) {
-      total.add(shuffle(total, (threadIdx.x ^ distance) % kWarp));
-      continue;
-    }
-    State other;
-    __syncthreads();
-    __builtin_memcpy(handed[threadIdx.x], &total, sizeof total);
-    __syncthreads();
-    __builtin_memcpy(static_cast<void*>(&other), handed[threadIdx.x ^ distance], sizeof other);
-    total.add(other);
-  }
-  return total;
-}
+template <class F, class Out>
+struct Fold {
+  char* out;
 
-// `State` is a Total or a Winner, of items that are stored as `In` and folded as `T`.
-template <class State, class T, class In, class Out, int Count, class Kept, class Folded>
-struct Reduce {
-  char* data[4];  // input, output, centre (of type Out) or null, the parts' totals
-  i64 results, parts, team, spacing;
-  i64 packs;      // of `Count` contiguous items, for each result
-  i64 tail;       // items past the last pack; only a single folded axis has any
-  i64 numbering;  // from one item's position to the next within a pack
-  Kept kept;      // input, output, centre
-  Folded folded;  // input, position
-
-  using F = typename State::Fold;
+  using State = Total<F>;
   using Lane = typename F::Lane;
-
-  static void take(State& total, In item, Lane centre, i64 position) {
-    const Lane term = F::term(Lane(convert<T>(item)), centre);
-    if constexpr (is_same<State, Winner<F>>) {
-      total.add({term, position});
-    } else {
-      total.add(term);
-    }
+  void add(State& total, i64, auto x) const { total.add(F::term(Lane(x), Lane(x))); }
+  void add(State& total, i64, auto x, auto centre) const {
+    total.add(F::term(Lane(x), Lane(centre)));
   }
-
-  State fold(i64 result, i64 first, i64 step) const {
-    const auto start = kept.at(result);
-    const char* in = data[0] + start.offset[0];
-    Lane centre = F::identity();
-    if constexpr (is_same<F, Deviation<T>>)
-      centre = convert<T>(load<Out>(data[2] + start.offset[2]));
-    State total;
-#pragma unroll 4
-    for (i64 index = first; index < packs; index += step) {
-      const auto place = folded.at(index);
-      const auto pack = load_pack<In, Count>(in + place.offset[0]);
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        take(total, In(pack.items[i]), centre, place.offset[1] + i * numbering);
-      }
-    }
-    for (i64 i = packs * Count + first; i < packs * Count + tail; i += step) {
-      take(total, load<In>(in + i * sizeof(In)), centre, i);
-    }
-    return total;
-  }
-
-  void operator()() const {
-    const int members = team, gap = spacing, per_block = kThreads / members;
-    const int member = threadIdx.x / gap % members;
-    const int own = gap == 1 ? threadIdx.x / members : threadIdx.x % gap;
-    const i64 part = blockIdx.x % unsigned(parts), groups = gridDim.x / unsigned(parts);
-    for (i64 group = blockIdx.x / unsigned(parts); group * per_block < results; group += groups) {
-      const i64 result = group * per_block + own;
-      State total;
-      if (result < results) total = fold(result, part * members + member, parts * members);
-      total = merge_team(total, members, gap);
-      if (member != 0 || result >= results) continue;
-      if (parts > 1) {
-        reinterpret_cast<State*>(data[3])[result * parts + part] = total;
-      } else {
-        store(data[1] + kept.at(result).offset[1], convert<Out>(total.result()));
-      }
-    }
+  void finish(const State& total, i64 offset) const {
+    store(out + offset, convert<Out>(total.result()));
   }
 };
 
-// One warp for each result.
-template <class State, class Out, class Kept>
-struct MergeParts {
-  char* data[2];  // output, the parts' totals
-  i64 results, parts;
-  Kept kept;
+// Where a thread meets its items `InOrder`, it need not compare their positions.
+template <class F, bool InOrder>
+struct Locate {
+  char* out;
+
+  using State = Winner<F>;
+  void add(State& best, i64 position, auto x) const {
+    const typename F::Lane value = F::term(typename F::Lane(x), 0);
+    if constexpr (InOrder) {
+      if (F::beats(value, best.value)) best = {value, position};
+    } else {
+      best.add({value, position});
+    }
+  }
+  void finish(const State& best, i64 offset) const { store(out + offset, best.result()); }
+};
+
+template <class T>
+struct Variance {
+  char* out;
+  i64 count;
+  double divisor;
+
+  using State = Spread<T>;
+  void add(State& total, i64, T x, T pivot) const { total.add(x, pivot); }
+  void finish(const State& total, i64 offset) const {
+    store(out + offset, T(total.squares_about(total.shift(count), count) / divisor));
+  }
+};
+
+// A thread reads `Count` neighbours at once: items of one result, or `Across` as many results.
+template <class Job, int Count, bool Across, class Kept, class Folded, class... In>
+struct Reduce {
+  static constexpr int kInputs = sizeof...(In), kWidth = Across ? Count : 1;
+  static constexpr int kBatch = 4;  // loads in flight
+  using State = typename Job::State;
+  using Start = typename Kept::Place;
+
+  Job job;
+  Source operands[kInputs];
+  unsigned* counters;     // one for each group of results that a block takes
+  Shared<State>* totals;  // of the parts
+  i64 results;            // positions of `kept`
+  i64 parts, team, spacing;
+  i64 packs;      // positions of `folded`
+  i64 tail;       // items past the last pack; only a single folded axis has any
+  i64 next;       // from one neighbour to the next: in position, or `Across` in the output
+  Kept kept;      // the inputs, and the output
+  Folded folded;  // the inputs, and the position
+
+  // Takes in `Packs` packs, `step` apart, that end at `index`. The recursion makes all loads first.
+  template <int N, int Packs>
+  void take(State (&states)[kWidth], const Start& start, i64 index, i64 step, i64 skip) const {
+    const auto place = folded.at(index);
+    const auto add = [&](const auto&... packs) {
+      if constexpr (Packs > 1) take<N, Packs - 1>(states, start, index - step, step, skip);
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        const i64 position = place.offset[kInputs] + (Across ? 0 : (skip + i) * next);
+        job.add(states[Across ? i : 0], position, In::item(packs, i)...);
+      }
+    };
+    add(In::template fetch<N>(
+        operands[In::kIndex],
+        start.offset[In::kIndex] + (In::kStill ? 0 : place.offset[In::kIndex]), skip)...);
+  }
+
+  void fold(State (&states)[kWidth], const Start& start, i64 first, i64 step) const {
+    i64 index = first;
+#pragma unroll 1
+    for (; index + (kBatch - 1) * step < packs; index += kBatch * step) {
+      take<Count, kBatch>(states, start, index + (kBatch - 1) * step, step, 0);
+    }
+#pragma unroll 1
+    for (; index < packs; index += step) take<Count, 1>(states, start, index, step, 0);
+    if constexpr (Count > 1 && !Across) {
+#pragma unroll 1
+      for (i64 i = first; i < tail; i += step) take<1, 1>(states, start, 0, 0, packs * Count + i);
+    }
+  }
+
+  void merge(State (&states)[kWidth]) const {
+#pragma unroll
+    for (State& state : states) state = merge_team(state, team, spacing);
+  }
 
   void operator()() const {
-    const i64 result = first_thread() / kWarp, lane = threadIdx.x % kWarp;
-    State total;
-    for (i64 part = lane; result < results && part < parts; part += kWarp) {
-      total.add(reinterpret_cast<const State*>(data[1])[result * parts + part]);
+    const unsigned members = team, gap = spacing, cuts = parts;
+    const int member = threadIdx.x / gap % members;
+    const int own = gap == 1 ? threadIdx.x / members : threadIdx.x % gap;
+    const unsigned part = blockIdx.x % cuts, group = blockIdx.x / cuts;
+    const i64 result = i64{group} * (kThreads / members) + own;
+    const bool exists = result < results;
+    const Start start = kept.at(exists ? result : 0);
+    State states[kWidth];
+    if (exists) fold(states, start, part * members + member, cuts * members);
+    merge(states);
+
+    if (cuts > 1) {
+      Shared<State>* line = totals + result * cuts * kWidth;
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) {
+        if (exists && member == 0) line[part * kWidth + i].write(states[i]);
+        states[i] = {};
+      }
+      if (arrive(counters + group, cuts) != cuts - 1) return;
+      for (unsigned other = member; exists && other < cuts; other += members) {
+#pragma unroll
+        for (int i = 0; i < kWidth; ++i) states[i].add(line[other * kWidth + i].read());
+      }
+      merge(states);
     }
-    total = merge_team(total, kWarp, 1);
-    if (lane == 0 && result < results) {
-      store(data[0] + kept.at(result).offset[1], convert<Out>(total.result()));
-    }
+    if (!exists || member != 0) return;
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) job.finish(states[i], start.offset[kInputs] + i * next);
   }
 };
 

@@ -6,106 +6,156 @@
 namespace xt::cuda {
 namespace {
 
-// A sink receives the running total at each position of a line.
-template <class T, class Out>
+// A sink is given the running total at each position of a line, and what it fetched for that.
+template <class Out>
 struct WriteTotals {
-  static void take(const auto& scan, char* out, i64 position, auto, auto total) {
-    store(out + position * scan.step[0], convert<Out>(T(total)));
+  static int fetch(const auto&, i64, auto) { return 0; }
+  static void take(const auto& scan, char* out, i64 position, auto, auto total, int) {
+    store(out + position * scan.step[0], convert<Out>(total));
   }
 };
 
 // Keeps the source's item, or without a source its position, where the mask is set.
 template <class Item>
 struct WriteSelected {
-  static void take(const auto& scan, char* out, i64 position, i64 set, i64 count) {
-    if (!set || count > scan.room) return;
-    out += (count - 1) * sizeof(Item);
-    if (scan.data[3]) {
-      store(out, load<Item>(scan.data[3] + position * sizeof(Item)));
-    } else if constexpr (sizeof(Item) == sizeof position) {
-      store(out, position);
+  static Item fetch(const auto& scan, i64 position, bool set) {
+    if constexpr (sizeof(Item) == sizeof position) {
+      if (!scan.source) return position;
     }
+    return set ? load<Item>(scan.source + position * sizeof(Item)) : Item{};
+  }
+  static void take(const auto& scan, char* out, i64, bool set, i64 count, Item item) {
+    if (set && count <= scan.room) store(out + (count - 1) * sizeof(Item), item);
   }
 };
 
 // The first pass over lines that are cut into segments: it notes only each segment's total.
 struct NoteSegments {};
 
-// A block scans one segment of a line, a tile at a time.
+// A block scans one segment of a line, a tile at a time. Neighbouring threads read and write
+// neighbouring items, and trade them through shared memory so that each has a run to add up.
 template <class F, class In, class Sink, class Lines>
 struct ScanAlong {
-  char* data[4];  // output, input, the segments' totals, the source of a compaction
-  i64 tasks, segments, segment_length, length;
-  i64 step[2];  // along a line: output, input
-  i64 room;     // in the output of a compaction
-  Lines lines;  // output, input
-
+  using Item = typename F::Item;
   using Lane = typename F::Lane;
-  static constexpr int kRun = 8;  // consecutive items for each thread
 
-  Lane fold_earlier_segments(i64 task) const {
-    const i64 count = task % segments, share = (count + kThreads - 1) / kThreads;
-    const Lane* totals = reinterpret_cast<const Lane*>(data[2]) + (task - count);
+  char* data[2];       // output, input
+  Lane* totals;        // of the segments
+  const char* source;  // of a compaction
+  i64 segments, segment_length, length;
+  i64 step[2];  // along a line
+  i64 room;     // in the output of a compaction
+  Lines lines;
+
+  static constexpr bool kWrites = !is_same<Sink, NoteSegments>;
+  static constexpr int kRun = sizeof(Item) <= 4 ? 16 : 64 / sizeof(Item), kTile = kRun * kThreads;
+  // A gap after every 128 bytes puts the threads' runs in different banks.
+  static constexpr int padded(int i) { return i + i / (128 / sizeof(Item)); }
+
+  Lane fold_earlier_segments(i64 count) const {
+    const i64 share = (count + kThreads - 1) / kThreads;
     Lane own = F::neutral();
     for (i64 i = threadIdx.x * share; i < smaller(count, (threadIdx.x + 1) * share); ++i) {
-      own = F::combine(own, totals[i]);
+      own = F::combine(own, totals[blockIdx.x - count + i]);
     }
     return block_scan<F>(own).total;
   }
 
+  // Past the end, the last item is read again, and then not used.
+  void read(Pack<In, 1> (&items)[kRun], const char* in, i64 first, i64 end) const {
+    const int last = smaller<i64>(end - first, kTile) - 1;
+    in += first * step[1];
+#pragma unroll
+    for (int j = 0; j < kRun; ++j) {
+      items[j] = load_pack<In, 1>(in + smaller<int>(j * kThreads + threadIdx.x, last) * step[1]);
+    }
+  }
+
   void operator()() const {
-    constexpr bool kWrites = !is_same<Sink, NoteSegments>;
-    for (i64 task = blockIdx.x; task < tasks; task += gridDim.x) {
-      const auto line = lines.at(task / segments);
-      const i64 begin = task % segments * segment_length;
-      const i64 end = smaller(length, begin + segment_length);
-      Lane carry = kWrites && begin ? fold_earlier_segments(task) : F::neutral();
-      for (i64 tile = begin; tile < end; tile += kThreads * kRun) {
-        const i64 first = tile + threadIdx.x * kRun;
-        Lane items[kRun], own = F::neutral();
+    __shared__ Item tile[padded(kTile)];
+    const unsigned segment = blockIdx.x % unsigned(segments);
+    const auto line = lines.at(blockIdx.x / unsigned(segments));
+    const i64 begin = segment * segment_length, end = smaller(length, begin + segment_length);
+    Pack<In, 1> ahead[kRun];
+    read(ahead, data[1] + line.offset[1], begin, end);
+    Lane carry = kWrites && segment ? fold_earlier_segments(segment) : F::neutral();
+    for (i64 first = begin; first < end; first += kTile) {
+      const int count = smaller<i64>(end - first, kTile), run = threadIdx.x * kRun;
+      Item given[kRun];
+#pragma unroll
+      for (int j = 0; j < kRun; ++j) {
+        given[j] = tile[padded(j * kThreads + threadIdx.x)] = convert<Item>(In(ahead[j].items[0]));
+      }
+      if (first + kTile < end) read(ahead, data[1] + line.offset[1], first + kTile, end);
+      __syncthreads();
+      Lane own = F::neutral();
+#pragma unroll
+      for (int i = 0; i < kRun; ++i) {
+        if (run + i < count) own = F::combine(own, Lane(tile[padded(run + i)]));
+      }
+      const Prefix<Lane> prefix = block_scan<F>(own);
+      if constexpr (kWrites) {
+        Lane total = F::combine(carry, prefix.before);
 #pragma unroll
         for (int i = 0; i < kRun; ++i) {
-          if (first + i >= end) continue;
-          const In item = load<In>(data[1] + line.offset[1] + (first + i) * step[1]);
-          items[i] = convert<typename F::Item>(item);
-          own = F::combine(own, items[i]);
+          total = F::combine(total, Lane(tile[padded(run + i)]));
+          tile[padded(run + i)] = Item(total);
         }
-        const Prefix<Lane> prefix = block_scan<F>(own);
-        if constexpr (kWrites) {
-          Lane total = F::combine(carry, prefix.before);
+        decltype(Sink::fetch(*this, 0, given[0])) fetched[kRun];
 #pragma unroll
-          for (int i = 0; i < kRun; ++i) {
-            if (first + i >= end) continue;
-            total = F::combine(total, items[i]);
-            Sink::take(*this, data[0] + line.offset[0], first + i, items[i], total);
-          }
+        for (int j = 0; j < kRun; ++j) {
+          const int i = j * kThreads + threadIdx.x;
+          if (i < count) fetched[j] = Sink::fetch(*this, first + i, given[j]);
         }
-        carry = F::combine(carry, prefix.total);
+        __syncthreads();
+#pragma unroll
+        for (int j = 0; j < kRun; ++j) {
+          const int i = j * kThreads + threadIdx.x;
+          if (i >= count) continue;
+          Sink::take(*this, data[0] + line.offset[0], first + i, given[j], tile[padded(i)],
+                     fetched[j]);
+        }
       }
-      if (!kWrites && threadIdx.x == 0) reinterpret_cast<Lane*>(data[2])[task] = carry;
+      carry = F::combine(carry, prefix.total);
     }
+    if (!kWrites && threadIdx.x == 0) totals[blockIdx.x] = carry;
   }
 };
 
-// A thread scans a whole line, for lines that are short or lie side by side.
-template <class F, class In, class Out, class Lines>
-struct ScanAcross {
-  char* data[4];  // as for ScanAlong
+// A whole line is scanned by one warp, or if the lines are very short or lie side by side by one
+// thread.
+template <class F, class In, class Out, bool ByWarp, class Lines>
+struct ScanLines {
+  char* data[2];  // output, input
   i64 count, length;
-  i64 step[2];  // along a line: output, input
+  i64 step[2];  // along a line
   Lines lines;
 
+  using Item = typename F::Item;
+  using Lane = typename F::Lane;
+  static constexpr int kTeam = ByWarp ? kWarp : 1, kBatch = 4;
+
   void operator()() const {
-    using Item = typename F::Item;
-    for (i64 index = first_thread(); index < count; index += all_threads()) {
-      const auto line = lines.at(index);
-      char* __restrict__ out = data[0] + line.offset[0];
-      const char* __restrict__ in = data[1] + line.offset[1];
-      auto total = F::neutral();
-#pragma unroll 4
-      for (i64 i = 0; i < length; ++i) {
-        total = F::combine(total, typename F::Lane(convert<Item>(load<In>(in + i * step[1]))));
-        store(out + i * step[0], convert<Out>(Item(total)));
+    if (first_thread() / kTeam >= count) return;
+    const auto line = lines.at(first_thread() / kTeam);
+    Lane carry = F::neutral();
+    for (i64 first = 0; first < length; first += kBatch * kTeam) {
+      const i64 own = first + threadIdx.x % kTeam;
+      In items[kBatch];
+#pragma unroll
+      for (int j = 0; j < kBatch; ++j) {
+        const i64 i = smaller(own + j * kTeam, length - 1);
+        items[j] = load<In>(data[1] + line.offset[1] + i * step[1]);
+      }
+#pragma unroll
+      for (int j = 0; j < kBatch; ++j) {
+        if (first + j * kTeam >= length) break;
+        const Lane item = Lane(convert<Item>(items[j]));
+        const Lane total = F::combine(carry, ByWarp ? warp_scan<F>(item) : item);
+        carry = ByWarp ? shuffle(total, kWarp - 1) : total;
+        if (const i64 i = own + j * kTeam; i < length) {
+          store(data[0] + line.offset[0] + i * step[0], convert<Out>(Item(total)));
+        }
       }
     }
   }

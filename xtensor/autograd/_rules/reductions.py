@@ -5,6 +5,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace import statistics
 from xtensor._namespace.arguments import distinct_axes
 from xtensor._namespace.data_types import widened
 from xtensor._namespace.types import Shape
@@ -90,6 +91,7 @@ define(_native.min, "x axis keepdims", x=_extreme)
 define(_native.deviation, "x axis keepdims centre", x__centre=_deviation)
 define(_native.cumulative_sum, "x axis dtype initial", x=_cumulative_sum)
 define(_native.cumulative_prod, "x axis dtype initial", x=_cumulative_prod)
+substitute(statistics.real_variance, statistics.two_passes)
 substitute(_native.cumulative_max, _running(xt.cumulative_max))
 substitute(_native.cumulative_min, _running(xt.cumulative_min))
 mark_constant(_native.any, _native.all, _native.argmax, _native.argmin)

@@ -10,7 +10,15 @@ from xtensor.autograd._calls import define
 from xtensor.autograd._mode import recording
 from xtensor.nn._fused import composite
 from xtensor.nn._fused.composite import widened
-from xtensor.nn._fused.kernels import like, on_any_device, on_cpu, pull_back, run
+from xtensor.nn._fused.kernels import (
+    CPU,
+    has_kernels,
+    like,
+    pull_back,
+    run,
+    widened_on_cpu,
+    working_like,
+)
 
 _LONG_RUN = 16
 
@@ -20,7 +28,7 @@ def _by_result(name: str, derivative: Callable[[Array, Array], Array]) -> "Primi
     primitive, backward = Primitive(name, lambda x: run(name, (like(x),), (x,))), f"{name}_backward"
 
     def by_x(g: Array, y: Array) -> Array:
-        return derivative(g, y) if recording.get() else run(backward, (like(y),), (g, y))
+        return widened(derivative)(g, y) if recording.get() else run(backward, (like(y),), (g, y))
 
     define(primitive, "x", x=by_x)
     return primitive
@@ -49,38 +57,39 @@ _log_softmax = _by_result(
 
 
 def relu(x: Array) -> Array:
-    return _relu(x) if on_cpu(x) and x.itemsize > 2 else composite.relu(x)
+    suited = has_kernels(x) and (x.itemsize > 2 or x.device is not CPU)
+    return _relu(x) if suited else composite.relu(x)
 
 
-@widened
+@widened_on_cpu
 def gelu(x: Array, tanh: bool) -> Array:
-    return (_gelu_tanh if tanh else _gelu)(x) if on_cpu(x) else composite.gelu(x, tanh)
+    return (_gelu_tanh if tanh else _gelu)(x) if has_kernels(x) else composite.gelu(x, tanh)
 
 
-@widened
+@widened_on_cpu
 def silu(x: Array) -> Array:
-    return _silu(x) if on_cpu(x) else composite.silu(x)
+    return _silu(x) if has_kernels(x) else composite.silu(x)
 
 
 def _along(
     axis: int, x: Array, primitive: "Primitive[Array]", equivalent: Callable[[Array, int], Array]
 ) -> Array:
-    if x.ndim and on_any_device(x):
+    if x.ndim and has_kernels(x):
         axis %= x.ndim
         if axis == x.ndim - 1:
             return primitive(x)
-        # Over long runs of later axes, the composite's passes cost less than two transposes.
-        if math.prod(x.shape[axis + 1 :]) < _LONG_RUN:
+        # Over long runs of later axes, the composite's passes cost a CPU less than two transposes.
+        if x.device is not CPU or math.prod(x.shape[axis + 1 :]) < _LONG_RUN:
             return xt.swapaxes(primitive(xt.swapaxes(x, axis, -1)), axis, -1)
     return equivalent(x, axis)
 
 
-@widened
+@widened_on_cpu
 def softmax(x: Array, axis: int) -> Array:
     return _along(axis, x, _softmax, composite.softmax)
 
 
-@widened
+@widened_on_cpu
 def log_softmax(x: Array, axis: int) -> Array:
     return _along(axis, x, _log_softmax, composite.log_softmax)
 
@@ -89,8 +98,8 @@ def _compute_cross_entropy(
     logits: Array, target: Array, weight: Array | None, ignored: int, smoothing: float
 ) -> tuple[Array, Array]:
     rows = logits.shape[0]
-    results = like(logits, rows), like(logits, (rows, 2))
-    run("cross_entropy", results, (logits, target, weight), (ignored,), (smoothing,))
+    results = like(logits, rows), working_like(logits, (rows, 2))
+    run("cross_entropy", results, (logits, target, weight), (ignored, smoothing > 0), (smoothing,))
     return results
 
 
@@ -108,17 +117,19 @@ def _cross_entropy_by_logits(
             lambda x: composite.cross_entropy(x, target, weight, ignored, smoothing), g, [1], logits
         )[0]
     read = logits, target, weight, y[1], g
-    return run("cross_entropy_backward", (like(logits),), read, (ignored,), (smoothing,))
+    return run(
+        "cross_entropy_backward", (like(logits),), read, (ignored, smoothing > 0), (smoothing,)
+    )
 
 
 _cross_entropy = Primitive("cross_entropy", _compute_cross_entropy)
 define(_cross_entropy, "logits target weight ignored smoothing", 1, logits=_cross_entropy_by_logits)
 
 
-@widened
+@widened_on_cpu
 def cross_entropy(
     logits: Array, target: Array, weight: Array | None, ignore_index: int, smoothing: float
 ) -> Array:
-    if on_cpu(logits) and (weight is None or not weight.requires_grad):
+    if has_kernels(logits) and (weight is None or not weight.requires_grad):
         return _cross_entropy(logits, target, weight, ignore_index, smoothing)[0]
     return composite.cross_entropy(logits, target, weight, ignore_index, smoothing)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import xtensor as xt
 from xtensor._native import Array
@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def widened(function: Function) -> Function:
-    """Compute in float32 if the first argument has a half type, and round the results once."""
+    """Compute in float32 if the first argument has a half type, and round the result once."""
 
     @wraps(function)
     def call(*args: Any) -> Any:
@@ -25,8 +25,6 @@ def widened(function: Function) -> Function:
                 for x in args
             ]
         )
-        if isinstance(result, tuple):
-            return tuple([part.astype(dtype) for part in result])
         return result.astype(dtype)
 
     return cast(Function, call)
@@ -128,13 +126,28 @@ def group_norm(
     return _affine(y, _by_channel(x, weight), _by_channel(x, bias))
 
 
+class Running(NamedTuple):
+    """Statistics that move toward those of each batch by the share `momentum`."""
+
+    variance: Array
+    mean: Array
+    momentum: float
+
+    def follow(self, variance: Array, mean: Array, count: int) -> None:
+        unbiased = variance * (count / (count - 1))
+        for running, found in (self.mean, mean), (self.variance, unbiased):
+            xt.add(running * (1 - self.momentum), found * self.momentum, out=running)
+
+
 @widened
 def batch_norm(
-    x: Array, weight: Array | None, bias: Array | None, eps: float
-) -> tuple[Array, Array, Array]:
+    x: Array, weight: Array | None, bias: Array | None, eps: float, running: Running | None = None
+) -> Array:
     y, mean, variance = _standardised(x, (0, *range(2, x.ndim)), eps)
-    y = _affine(y, _by_channel(x, weight), _by_channel(x, bias))
-    return y, mean.detach().reshape(x.shape[1]), variance.detach().reshape(x.shape[1])
+    if running and x.size:
+        count = x.size // x.shape[1]
+        running.follow(variance.detach().reshape(-1), mean.detach().reshape(-1), count)
+    return _affine(y, _by_channel(x, weight), _by_channel(x, bias))
 
 
 @widened

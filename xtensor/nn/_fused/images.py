@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor import _native
@@ -12,15 +11,14 @@ from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import define
 from xtensor.autograd._mode import recording
 from xtensor.nn._fused import composite_images as composite
-from xtensor.nn._fused.composite import widened
 from xtensor.nn._fused.composite_images import Pair, Sweep, sweeps
-from xtensor.nn._fused.kernels import CPU, like, on_cpu, pull_back, run
+from xtensor.nn._fused.kernels import has_kernels, like, pull_back, run, widened_on_cpu
 
 
 def _suited(x: Array, axes: list[Sweep]) -> bool:
     """Whether the kernels take these windows. The limit keeps their products within 64 bits."""
     down, across = axes
-    return on_cpu(x) and max(down.kernel * across.kernel, *down[2:5], *across[2:5]) < 2**31
+    return has_kernels(x) and max(down.kernel * across.kernel, *down[2:5], *across[2:5]) < 2**31
 
 
 def _correlate(
@@ -66,7 +64,9 @@ def _by_image(g: Array, weight: Array, down: Sweep, across: Sweep, groups: int) 
     )
     if down.stride == across.stride == 1:
         return next(parts)[1]
-    by_x = _native.full((g.shape[0], groups * channels, down.size, across.size), 0, g.dtype, CPU)
+    by_x = _native.full(
+        (g.shape[0], groups * channels, down.size, across.size), 0, g.dtype, g.device
+    )
     for key, part in parts:
         by_x[key] = part
     return by_x
@@ -101,7 +101,7 @@ _conv2d = Primitive("conv2d", _correlate)
 define(_conv2d, "x weight bias down across groups", x__weight__bias=_conv2d_backward)
 
 
-@widened
+@widened_on_cpu
 def conv2d(
     x: Array,
     weight: Array,
@@ -119,18 +119,22 @@ def conv2d(
 
 def _compute_max_pool2d(x: Array, down: Sweep, across: Sweep) -> tuple[Array, Array]:
     shape = *x.shape[:-2], down.places, across.places
-    results = like(x, shape), _native.empty(shape, xt.int32, CPU)
+    results = like(x, shape), _native.empty(shape, xt.int32, x.device)
     run("max_pool2d", results, (x,), (*down, *across))
     return results
 
 
-def _max_pool2d_backward(g: Array, shape: Shape, y: Sequence[Array]) -> Array:
+def _max_pool2d_backward(
+    g: Array, shape: Shape, down: Sweep, across: Sweep, y: Sequence[Array]
+) -> Array:
     if not recording.get():
-        return run("max_pool2d_backward", (like(g, shape),), (g, y[1]))
+        return run("max_pool2d_backward", (like(g, shape),), (g, y[1]), (*down, *across))
     pixels = shape[-2] * shape[-1]
     sources = y[1].reshape(math.prod(shape[:-2]), -1)
-    places = xt.maximum(sources, 0) + xt.arange(0, math.prod(shape), pixels, device=CPU)[:, None]
-    zeros = _native.full(math.prod(shape), 0, g.dtype, CPU)
+    places = (
+        xt.maximum(sources, 0) + xt.arange(0, math.prod(shape), pixels, device=g.device)[:, None]
+    )
+    zeros = _native.full(math.prod(shape), 0, g.dtype, g.device)
     values = xt.where(y[1] < 0, 0, g).reshape(-1)
     return xt.scatter_reduce(zeros, places.reshape(-1), values, "sum").reshape(shape)
 
@@ -139,7 +143,7 @@ _max_pool2d = Primitive("max_pool2d", _compute_max_pool2d)
 define(_max_pool2d, "x down across", 1, x=_max_pool2d_backward)
 
 
-@widened
+@widened_on_cpu
 def max_pool2d(
     x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool
 ) -> Array:
@@ -149,39 +153,37 @@ def max_pool2d(
     return composite.max_pool2d(x, kernel, stride, padding, dilation, ceil_mode)
 
 
-def _compute_average(x: Array, down: Array, across: Array) -> Array:
-    y = like(x, (*x.shape[:-2], len(down), len(across)))
-    return run("avg_pool2d", (y,), (x, down, across))
+class Windows(NamedTuple):
+    """Those of average pooling along one axis, as _ops/windows.h describes them."""
+
+    size: int
+    places: int
+    step: int
+    reach: int
+    scale: int = 1
+    padding: int = 0
+    counts_padding: bool = False
+    divisor: int = 0
 
 
-def _compute_spread(g: Array, down: Array, across: Array, shape: Shape) -> Array:
-    return run("avg_pool2d_backward", (like(g, shape),), (g, down, across))
+def _compute_average(x: Array, down: Windows, across: Windows) -> Array:
+    y = like(x, (*x.shape[:-2], down.places, across.places))
+    return run("avg_pool2d", (y,), (x,), (*down, *across))
+
+
+def _compute_spread(g: Array, down: Windows, across: Windows) -> Array:
+    by_x = like(g, (*g.shape[:-2], down.size, across.size))
+    return run("avg_pool2d_backward", (by_x,), (g,), (*down, *across))
 
 
 # Each of these linear maps is the other's derivative.
 _average = Primitive("avg_pool2d", _compute_average)
 _spread = Primitive("avg_pool2d_backward", _compute_spread)
-define(_average, "x down across", x=lambda g, down, across, shape: _spread(g, down, across, shape))
-define(_spread, "x down across size", x=lambda g, down, across: _average(g, down, across))
+define(_average, "x down across", x=lambda g, down, across: _spread(g, down, across))
+define(_spread, "x down across", x=lambda g, down, across: _average(g, down, across))
 
 
-def _table(spans: Any) -> Array:
-    return xt.asarray(spans, dtype=xt.int64, device=CPU).copy()
-
-
-@lru_cache(64)
-def _average_spans(axis: Sweep, count_include_pad: bool, count: int | None) -> Array:
-    return _table(
-        [(a, b, count or n) for a, b, n in composite.average_spans(axis, count_include_pad)]
-    )
-
-
-@lru_cache(64)
-def _adaptive_spans(size: int, places: int) -> Array:
-    return _table(composite.adaptive_spans(size, places))
-
-
-@widened
+@widened_on_cpu
 def avg_pool2d(
     x: Array,
     kernel: Pair,
@@ -191,22 +193,24 @@ def avg_pool2d(
     count_include_pad: bool,
     divisor: int | None,
 ) -> Array:
-    if not on_cpu(x):
+    if not has_kernels(x):
         return composite.avg_pool2d(
             x, kernel, stride, padding, ceil_mode, count_include_pad, divisor
         )
-    down, across = sweeps(x, kernel, stride, padding, (1, 1), ceil_mode)
-    return _average(
-        x,
-        _average_spans(down, count_include_pad, divisor),
-        _average_spans(across, count_include_pad, divisor and 1),
+    axes = sweeps(x, kernel, stride, padding, (1, 1), ceil_mode)
+    divisors = (0, 0) if divisor is None else (divisor, 1)
+    down, across = (
+        Windows(s.size, s.places, s.stride, s.kernel, 1, s.padding, count_include_pad, own)
+        for s, own in zip(axes, divisors, strict=True)
     )
+    return _average(x, down, across)
 
 
-@widened
+@widened_on_cpu
 def adaptive_avg_pool2d(x: Array, size: Pair) -> Array:
     if size == (1, 1):
         return xt.mean(x, axis=(-2, -1), keepdims=True)
-    if on_cpu(x) and all(size):
-        return _average(x, *map(_adaptive_spans, x.shape[-2:], size))
+    if has_kernels(x) and all(size):
+        axes = zip(x.shape[-2:], size, strict=True)
+        return _average(x, *[Windows(n, places, n, n + places - 1, places) for n, places in axes])
     return composite.adaptive_avg_pool2d(x, size)

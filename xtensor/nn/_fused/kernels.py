@@ -1,24 +1,37 @@
 """Which arrays have kernels, how one is run, and the way round them for higher derivatives."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import wraps
+from typing import Any, cast
 
 import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array
 from xtensor.autograd import vjp
+from xtensor.nn._fused.composite import Function, widened
 
 CPU = xt.Device("cpu")
 
 
-def on_cpu(x: Array) -> bool:
-    """Whether every kernel takes `x`."""
-    return x.device is CPU and x.size > 0
+def has_kernels(x: Array) -> bool:
+    """Whether the kernels take `x`."""
+    return x.size > 0 and (x.device is CPU or bool(x.device._runtime.kernels))
 
 
-def on_any_device(x: Array) -> bool:
-    """Whether the kernels of softmax and the norms take `x`."""
-    return x.size > 0 and (x.device is CPU or hasattr(x.device._runtime, "fused"))
+def widened_on_cpu(function: Function) -> Function:
+    """A GPU's kernels read and write half types, and the CPU's do not."""
+    wide = widened(function)
+
+    @wraps(function)
+    def call(*args: Any) -> Any:
+        return (function if args[0].itemsize > 2 or args[0].device is not CPU else wide)(*args)
+
+    return cast(Function, call)
+
+
+def working_like(x: Array, shape: int | tuple[int, ...]) -> Array:
+    """Room for what a kernel keeps in the precision that it computes `x` in."""
+    return _native.empty(shape, x.dtype if x.itemsize > 2 else xt.float32, x.device)
 
 
 def like(x: Array, shape: int | tuple[int, ...] | None = None) -> Array:
@@ -34,11 +47,7 @@ def run(
 ) -> Array:
     """Fill the contiguous arrays `written`, and return the first. No hook sees this."""
     first: Array = written[0]
-    if first.device is CPU:
-        _native.fused(name, written, read, integers, reals, False)
-    else:
-        runtime: Any = first.device._runtime
-        runtime.fused(name, written, read, integers, reals)
+    _native.fused(name, written, read, integers, reals, False)
     return first
 
 

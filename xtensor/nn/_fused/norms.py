@@ -1,7 +1,4 @@
-"""The norms, which are all one kernel under different cuts of the array.
-
-The moments are a primitive of their own, so that the tape keeps them and not the result.
-"""
+"""The norms, which are all one kernel under different cuts of the array."""
 
 import math
 from collections.abc import Sequence
@@ -9,11 +6,19 @@ from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor._native import Array, Primitive
-from xtensor.autograd._calls import define, mark_constant
+from xtensor.autograd._calls import define
 from xtensor.autograd._mode import recording
 from xtensor.nn._fused import composite
-from xtensor.nn._fused.composite import widened
-from xtensor.nn._fused.kernels import like, on_any_device, pull_back, run
+from xtensor.nn._fused.composite import Running, widened
+from xtensor.nn._fused.kernels import (
+    CPU,
+    has_kernels,
+    like,
+    pull_back,
+    run,
+    widened_on_cpu,
+    working_like,
+)
 
 _SHORT_PLANE = 8  # batch norm gathers each channel first, if it lies in shorter pieces than this
 
@@ -32,17 +37,32 @@ class Cut(NamedTuple):
     fixed: bool = False  # the moments are given, and do not follow the array
 
 
-def _compute_moments(x: Array, cut: Cut, centred: bool) -> tuple[Array, Array | None]:
-    results = like(x, cut.sets), like(x, cut.sets) if centred else None
-    run("moments", results, (x,), cut)
-    return results
+def _compute_normalise(
+    x: Array,
+    variance: Array,
+    mean: Array | None,
+    weight: Array | None,
+    bias: Array | None,
+    cut: Cut,
+    eps: float,
+    running: Running | None,
+) -> Array:
+    """Moments that are not fixed are filled in. As arguments, the tape keeps them and not `y`."""
+    found, given = (
+        ((None, None), (variance, mean)) if cut.fixed else ((variance, mean), (None, None))
+    )
+    # A GPU's kernel moves the running statistics too, which spares it several launches.
+    moves = (
+        running and x.device is not CPU and running[0].is_contiguous and running[1].is_contiguous
+    )
+    *moved, momentum = running if running and moves else (None, None, 0.0)
+    y = run("normalise", (like(x), *found, *moved), (x, *given, weight, bias), cut, (eps, momentum))
+    if running and not moves and mean is not None:
+        running.follow(variance, mean, cut.runs * cut.length)
+    return y
 
 
-def _compute_normalise(*args: Any) -> Array:
-    *read, cut, eps = args
-    return run("normalise", (like(read[0]),), read, cut, (eps,))
-
-
+@widened
 def _composite(x: Array, variance: Array, mean: Any, weight: Any, cut: Cut, eps: float) -> Array:
     sets = x.reshape(cut[:3])
     if mean is not None:
@@ -73,10 +93,13 @@ def _backward(
     return by_x, sums[0], sums[1]
 
 
-_moments = Primitive("moments", _compute_moments)
 _normalise = Primitive("normalise", _compute_normalise)
-mark_constant(_moments)
-define(_normalise, "x variance mean weight bias cut eps", x__weight__bias=_backward)
+define(_normalise, "x variance mean weight bias cut eps running", x__weight__bias=_backward)
+
+
+def _moments(x: Array, cut: Cut, centred: bool = True) -> tuple[Array, Array | None]:
+    """Room for the variance and the mean."""
+    return working_like(x, cut.sets), working_like(x, cut.sets) if centred else None
 
 
 def _flat(values: Array | None) -> Array | None:
@@ -89,34 +112,34 @@ def _over_last_axes(
     length = math.prod(x.shape[x.ndim - n_axes :])
     cut = Cut(1, x.size // length, length, length, 1)
     x = xt.ascontiguousarray(x)
-    return _normalise(x, *_moments(x, cut, centred), _flat(weight), _flat(bias), cut, eps)
+    return _normalise(x, *_moments(x, cut, centred), _flat(weight), _flat(bias), cut, eps, None)
 
 
-@widened
+@widened_on_cpu
 def layer_norm(
     x: Array, n_axes: int, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
-    if on_any_device(x):
+    if has_kernels(x):
         return _over_last_axes(x, n_axes, weight, bias, eps, True)
     return composite.layer_norm(x, n_axes, weight, bias, eps)
 
 
-@widened
+@widened_on_cpu
 def rms_norm(x: Array, n_axes: int, weight: Array | None, eps: float) -> Array:
-    if on_any_device(x):
+    if has_kernels(x):
         return _over_last_axes(x, n_axes, weight, None, eps, False)
     return composite.rms_norm(x, n_axes, weight, eps)
 
 
-@widened
+@widened_on_cpu
 def group_norm(
     x: Array, groups: int, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
-    if not on_any_device(x):
+    if not has_kernels(x):
         return composite.group_norm(x, groups, weight, bias, eps)
     sets, x = x.shape[0] * groups, xt.ascontiguousarray(x)
     cut = Cut(1, sets, x.size // sets, x.shape[1], math.prod(x.shape[2:]))
-    return _normalise(x, *_moments(x, cut, True), weight, bias, cut, eps)
+    return _normalise(x, *_moments(x, cut), weight, bias, cut, eps, None)
 
 
 def _by_channel(
@@ -125,31 +148,32 @@ def _by_channel(
     weight: Array | None,
     bias: Array | None,
     eps: float,
-) -> tuple[Array, Array, Any]:
+    running: Running | None,
+) -> Array:
     runs, channels, plane = *x.shape[:2], math.prod(x.shape[2:])
     gathered = plane < _SHORT_PLANE and runs > 1
     if gathered:
         x, runs, plane = xt.swapaxes(x, 0, 1), 1, runs * plane
     x, cut = xt.ascontiguousarray(x), Cut(runs, channels, plane, channels, plane, given is not None)
-    variance, mean = given or _moments(x, cut, True)
-    y = _normalise(x, variance, mean, weight, bias, cut, eps)
-    return xt.ascontiguousarray(xt.swapaxes(y, 0, 1)) if gathered else y, variance, mean
+    y = _normalise(x, *(given or _moments(x, cut)), weight, bias, cut, eps, running)
+    return xt.ascontiguousarray(xt.swapaxes(y, 0, 1)) if gathered else y
 
 
-@widened
+@widened_on_cpu
 def batch_norm(
-    x: Array, weight: Array | None, bias: Array | None, eps: float
-) -> tuple[Array, Array, Array]:
-    if not on_any_device(x):
-        return composite.batch_norm(x, weight, bias, eps)
-    y, variance, mean = _by_channel(x, None, weight, bias, eps)
-    return y, mean, variance
+    x: Array, weight: Array | None, bias: Array | None, eps: float, running: Running | None = None
+) -> Array:
+    if has_kernels(x):
+        return _by_channel(x, None, weight, bias, eps, running)
+    return composite.batch_norm(x, weight, bias, eps, running)
 
 
-@widened
+@widened_on_cpu
 def batch_norm_eval(
     x: Array, mean: Array, variance: Array, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
-    if on_any_device(x) and not (mean.requires_grad or variance.requires_grad):
-        return _by_channel(x, (variance, mean), weight, bias, eps)[0]
+    if has_kernels(x) and not (mean.requires_grad or variance.requires_grad):
+        if x.itemsize == 2:
+            variance, mean = variance.astype(xt.float32), mean.astype(xt.float32)
+        return _by_channel(x, (variance, mean), weight, bias, eps, None)
     return composite.batch_norm_eval(x, mean, variance, weight, bias, eps)

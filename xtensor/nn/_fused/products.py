@@ -10,10 +10,9 @@ from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import define
 from xtensor.autograd._mode import recording
 from xtensor.nn._fused import composite
-from xtensor.nn._fused.composite import widened
-from xtensor.nn._fused.kernels import like, on_cpu, pull_back
+from xtensor.nn._fused.kernels import CPU, has_kernels, like, pull_back, widened_on_cpu
 
-# The kernel has a lane for each query. Fewer leave most lanes idle, and have few scores anyway.
+# The CPU's kernel has a lane for each query. Fewer leave most lanes idle, and have few scores.
 _FEWEST_QUERIES = 4
 
 
@@ -36,14 +35,14 @@ define(
 
 def _compute_attention(
     q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array | None]:
     *batch, queries, _ = q.shape
     if batch and q.strides[-2] > q.strides[-3] > 0:
         # Heads that were split from one row can then be joined again without a copy.
         y = xt.swapaxes(like(q, (*batch[:-1], queries, batch[-1], v.shape[-1])), -2, -3)
     else:
         y = like(q, (*batch, queries, v.shape[-1]))
-    results = y, like(q, (*batch, 2, queries))
+    results = y, like(q, (*batch, 2, queries)) if q.device is CPU else None
     _native.fused("attention", results, (q, k, v, mask), (is_causal,), (scale,), True)
     return results
 
@@ -72,11 +71,12 @@ _attention = Primitive("attention", _compute_attention)
 define(_attention, "q k v mask is_causal scale", 1, q__k__v=_attention_backward)
 
 
-@widened
+@widened_on_cpu
 def attention(
     q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float
 ) -> Array:
-    suited = on_cpu(q) and k.size and v.size and q.shape[-2] >= _FEWEST_QUERIES
+    enough = q.device is not CPU or q.shape[-2] >= _FEWEST_QUERIES
+    suited = has_kernels(q) and k.size and v.size and enough
     if not suited or (mask is not None and (mask.requires_grad or not mask.size)):
         return composite.attention(q, k, v, mask, is_causal, scale)
     batch = q.shape[:-2]

@@ -1,17 +1,25 @@
-"""The optimisers' steps. They write to all their arrays but the gradient."""
+"""The optimisers' steps, for many parameters at once.
+
+Each is given as (parameter, gradient, *state), and all of these but the gradient are written to.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 from xtensor import _native
 from xtensor._native import Array
 from xtensor.nn._fused import composite_steps as composite
-from xtensor.nn._fused.kernels import on_cpu
+from xtensor.nn._fused.kernels import CPU, has_kernels
+
+Arrays: TypeAlias = tuple[Any, ...]
 
 
 def _suited(written: Sequence[Array | None], g: Array) -> bool:
     """Whether a kernel can write in place. What a hook must see goes through the composite."""
-    if not on_cpu(g) or (itemsize := g.itemsize) < 4 or _native.get_hook(_native.root(g)):
+    itemsize = g.itemsize
+    if not has_kernels(g) or (itemsize < 4 and g.device is CPU):
         return False
     for x in written:
         if x is not None and (
@@ -21,13 +29,39 @@ def _suited(written: Sequence[Array | None], g: Array) -> bool:
             or _native.get_hook(_native.root(x))
         ):
             return False
-    return True
+    return not _native.get_hook(_native.root(g))
+
+
+def _share_memory(parameters: list[Array]) -> bool:
+    spans = sorted([(p.data_ptr, p.nbytes) for p in parameters])
+    return any(start + size > following for (start, size), (following, _) in pairwise(spans))
+
+
+def _step(
+    name: str,
+    parameters: Sequence[Arrays],
+    integers: Sequence[int],
+    reals: Sequence[float],
+    otherwise: Callable[..., None],
+) -> None:
+    """The CPU's kernels take one parameter, and a GPU's any number of one dtype."""
+    batches: dict[object, list[tuple[Arrays, Array]]] = {}
+    for p, g, *state in parameters:
+        if not _suited(written := (p, *state), g):
+            otherwise(p, g, *state)
+        elif g.device is CPU:
+            _native.fused(name, written, (g,), integers, reals, False)
+        else:
+            batches.setdefault((id(g.device), g.dtype), []).append((written, g))
+    for batch in batches.values():
+        in_turn = _share_memory([written[0] for written, _ in batch])
+        for part in [[one] for one in batch] if in_turn else [batch]:
+            arrays = [x for written, _ in part for x in written]
+            _native.fused(name, arrays, [g for _, g in part], integers, reals, False)
 
 
 def sgd_step(
-    p: Array,
-    g: Array,
-    buffer: Array | None,
+    parameters: Sequence[Arrays],
     *,
     lr: float,
     momentum: float,
@@ -36,18 +70,17 @@ def sgd_step(
     weight_decay: float,
     first: bool,
 ) -> None:
-    if _suited(written := (p, buffer), g):
-        reals = lr, momentum, dampening, weight_decay
-        return _native.fused("sgd_step", written, (g,), (nesterov, first), reals, False)
-    return composite.sgd_step(p, g, buffer, lr, momentum, dampening, nesterov, weight_decay, first)
+    """The state is the momentum's buffer, or None."""
+
+    def otherwise(p: Array, g: Array, buffer: Array | None) -> None:
+        composite.sgd_step(p, g, buffer, lr, momentum, dampening, nesterov, weight_decay, first)
+
+    reals = lr, momentum, dampening, weight_decay
+    _step("sgd_step", parameters, (nesterov, first), reals, otherwise)
 
 
 def adam_step(
-    p: Array,
-    g: Array,
-    m: Array,
-    v: Array,
-    v_max: Array | None,
+    parameters: Sequence[Arrays],
     *,
     lr: float,
     beta1: float,
@@ -57,19 +90,14 @@ def adam_step(
     decoupled: bool,
     step: int,
 ) -> None:
+    """The state is the mean, the mean square, and the largest of those or None."""
     decay, shrink = (0.0, 1 - lr * weight_decay) if decoupled else (weight_decay, 1.0)
     reals = lr / (1 - beta1**step), beta1, beta2, eps, decay, shrink, 1 / math.sqrt(1 - beta2**step)
-    if _suited(written := (p, m, v, v_max), g):
-        return _native.fused("adam_step", written, (g,), (), reals, False)
-    return composite.adam_step(p, g, m, v, v_max, *reals)
+    _step("adam_step", parameters, (), reals, lambda *x: composite.adam_step(*x + reals))
 
 
 def rmsprop_step(
-    p: Array,
-    g: Array,
-    square: Array,
-    buffer: Array | None,
-    mean: Array | None,
+    parameters: Sequence[Arrays],
     *,
     lr: float,
     alpha: float,
@@ -77,7 +105,6 @@ def rmsprop_step(
     momentum: float,
     weight_decay: float,
 ) -> None:
+    """The state is the mean square, the momentum's buffer or None, and the mean or None."""
     reals = lr, alpha, eps, momentum, weight_decay
-    if _suited(written := (p, square, buffer, mean), g):
-        return _native.fused("rmsprop_step", written, (g,), (), reals, False)
-    return composite.rmsprop_step(p, g, square, buffer, mean, *reals)
+    _step("rmsprop_step", parameters, (), reals, lambda *x: composite.rmsprop_step(*x + reals))

@@ -1,0 +1,29 @@
+"""How windows move over images."""
+
+from typing import NamedTuple
+
+from xtensor._cuda.tensor import Dims
+
+
+class Sweep(NamedTuple):
+    """One axis, as `nn` describes it."""
+
+    size: int
+    taps: int
+    stride: int
+    padding: int
+    dilation: int
+    places: int
+
+    @property
+    def c_type(self) -> str:
+        return f"Sweep<{self.taps}, {self.stride}, {self.dilation}>"
+
+    @property
+    def words(self) -> Dims:
+        return self.size, self.padding, self.places
+
+
+def sweeps(integers: Dims) -> tuple[Sweep, Sweep]:
+    """Down and across."""
+    return Sweep(*integers[:6]), Sweep(*integers[6:12])
