@@ -47,6 +47,14 @@ def parse() -> argparse.Namespace:
     return args
 
 
+def write_json(path: Path, header: dict[str, str], results: dict[str, list[Result]]) -> None:
+    groups = {
+        group: {**report.summary(rows), "rows": [report.record(row) for row in rows]}
+        for group, rows in results.items()
+    }
+    path.write_text(json.dumps({"header": header, "groups": groups}, indent=1) + "\n")
+
+
 def main() -> None:
     args = parse()
     header = report.machine()
@@ -76,13 +84,9 @@ def main() -> None:
                 results[group].append(measure(row, workers, referee, args.rounds))
                 table.add(results[group][-1])
             table.finish(results[group])
+            if args.json:
+                write_json(args.json, header, results)
 
-    if args.json:
-        groups = {
-            group: {**report.summary(rows), "rows": [report.record(row) for row in rows]}
-            for group, rows in results.items()
-        }
-        args.json.write_text(json.dumps({"header": header, "groups": groups}, indent=1) + "\n")
     if wrong := [row.name for rows in results.values() for row in rows if "xtensor" in row.faults]:
         sys.exit(f"xtensor is wrong on: {'; '.join(wrong)}")
 

@@ -7,9 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks import passes
 from benchmarks import programs as code
+from benchmarks.passes import Pass, Step
 from benchmarks.row import Input, Row
-from benchmarks.training import Training, cnn, mlp, transformer
+from benchmarks.training import Exercise, Training, cnn, mlp, transformer
 
 FLOATS = ("float32", "float64")
 
@@ -225,11 +227,31 @@ def training() -> Iterator[Training]:
     yield Training(name, transformer, (256, 4), (8, 256, 256), "AdamW", adam)
 
 
-GROUPS: dict[str, Callable[[], Iterator[Row | Training]]] = {
+def nn() -> Iterator[Pass | Step]:
+    heads, filters = (8, 12, 1024, 64), (64, 64, 3, 3)
+    images, large, tokens = (128, 64, 56, 56), (128, 64, 112, 112), (8192, 768)
+    yield Pass(
+        "causal attention 8x12x1024x64, bfloat16", passes.attention, (heads,) * 3, "bfloat16"
+    )
+    for dtype in "float32", "bfloat16":
+        name = f"3x3 convolution 128x64x56x56, {dtype}"
+        yield Pass(name, passes.convolution, (images, filters), dtype)
+    shapes = tokens, (3072, 768), (3072,)
+    yield Pass("linear 8192x768 to 3072, bfloat16", passes.linear, shapes, "bfloat16")
+    yield Pass("batch norm 128x64x112x112", passes.batch_norm, (large,))
+    yield Pass("max pooling 128x64x112x112", passes.max_pooling, (large,))
+    yield Pass("layer norm 65536x768", passes.layer_norm, ((65536, 768),))
+    yield Pass("softmax 65536x1024", passes.softmax, ((65536, 1024),))
+    yield Pass("cross-entropy 8192x50257", passes.cross_entropy, ((8192, 50257),), classes=50257)
+    yield Pass("tanh GELU 8192x3072", passes.gelu, ((8192, 3072),))
+    yield Step("AdamW step, 48 arrays of 768x3072 or 768", ((768, 3072), (768,)) * 24)
+
+
+GROUPS: dict[str, Callable[[], Iterator[Row | Exercise]]] = {
     group.__name__: group
-    for group in (small, kernels, matmul, programs, libraries, training, bandwidth)
+    for group in (small, kernels, matmul, programs, libraries, training, nn, bandwidth)
 }
 DEFAULT_GROUPS = {
     "cpu": ["small", "kernels", "matmul", "programs", "libraries", "training"],
-    "cuda": ["kernels", "matmul", "training", "bandwidth"],
+    "cuda": ["kernels", "matmul", "training", "nn", "bandwidth"],
 }

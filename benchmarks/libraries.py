@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -28,6 +28,7 @@ class Library:
     # Switches gradients on, and gives the modules of layers and of optimisers.
     start_training: Callable[[], tuple[ModuleType, ModuleType]] | None = None
     stop_training: Callable[[], object] = lambda: None
+    optimizer_options: dict[str, Any] = field(default_factory=dict)
     peak_bytes: Callable[[Callable[[], object]], int | None] = resident_peak
 
 
@@ -154,7 +155,12 @@ def _torch_cuda() -> Library:
 
     torch.backends.cudnn.allow_tf32 = False  # float32 means float32, as it does for its matmul
     peak = partial(pool_peak, empty=torch.cuda.empty_cache, size=torch.cuda.memory_reserved)
-    library = replace(_torch(), array=lambda x: torch.tensor(x, device="cuda"), peak_bytes=peak)
+    library = replace(
+        _torch(),
+        array=lambda x: torch.tensor(x, device="cuda"),
+        peak_bytes=peak,
+        optimizer_options={"fused": True},
+    )
     return _on_gpu(
         library, torch.cuda.synchronize, torch.cuda.get_device_name(), lambda x: x.numpy(force=True)
     )

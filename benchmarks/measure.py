@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.row import Row
-from benchmarks.training import Training
+from benchmarks.training import Exercise
 from benchmarks.worker import TURN_SECONDS, Bench, Worker, WorkError, difference
 
 ROW_SECONDS = 1.5  # once a row's rounds have taken this long, it stops after MIN_ROUNDS
@@ -43,7 +43,7 @@ class Result:
 
 
 def measure(
-    row: Row | Training, workers: dict[str, Worker], referee: Worker, rounds: int
+    row: Row | Exercise, workers: dict[str, Worker], referee: Worker, rounds: int
 ) -> Result:
     result = _check(row, workers, referee) if isinstance(row, Row) else _compare(row, workers)
     running = list(result.rounds)
@@ -83,7 +83,7 @@ def _check(row: Row, workers: dict[str, Worker], referee: Worker) -> Result:
     return result
 
 
-def _compare(row: Training, workers: dict[str, Worker]) -> Result:
+def _compare(row: Exercise, workers: dict[str, Worker]) -> Result:
     """NumPy cannot train, so xtensor's gradients and losses are checked against PyTorch's."""
     result, evidence = Result(row.name, 0), {}
     for name, worker in workers.items():

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from benchmarks.libraries import Library
+from benchmarks.passes import Pass, Step
 from benchmarks.row import Input
 
 CLASSES = 10
@@ -65,6 +66,13 @@ class Training:
     optimizer: str
     options: dict[str, float]
 
+    def start(self, library: Library) -> "Trainer":
+        return Trainer(self, library)
+
+
+# A row that only libraries with autograd take. What it starts has a `step` and its `evidence`.
+Exercise: TypeAlias = Training | Pass | Step
+
 
 class Trainer:
     """Every library starts from the same weights and sees the same batch."""
@@ -80,7 +88,8 @@ class Trainer:
             state[name] = library.array(values.astype(np.float32))
         self.model.load_state_dict(state)
         self.labels = library.array(rng.integers(CLASSES, size=len(self.model(self.x))))
-        self.optimizer = getattr(optim, row.optimizer)(self.model.parameters(), **row.options)
+        options = row.options | library.optimizer_options
+        self.optimizer = getattr(optim, row.optimizer)(self.model.parameters(), **options)
 
     def step(self) -> Any:
         loss = self.loss(self.model(self.x), self.labels)

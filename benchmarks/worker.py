@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.libraries import LIBRARIES, Library
 from benchmarks.row import Row
-from benchmarks.training import CHECKED_STEPS, Trainer, Training
+from benchmarks.training import CHECKED_STEPS, Exercise
 
 TURN_SECONDS = 0.02
 BATCH_SECONDS = 0.0005  # long enough that reading the clock costs nothing
@@ -112,11 +112,11 @@ class Bench:
                 return seconds, fault
         return seconds, None
 
-    def prepare_training(self, row: Training) -> tuple[list[np.ndarray], int | None] | None:
+    def prepare_training(self, row: Exercise) -> tuple[list[np.ndarray], int | None] | None:
         """If this library trains, take the first steps. Return what to compare, and their peak."""
         if self.library.start_training is None:
             return None
-        trainer = Trainer(row, self.library)
+        trainer = row.start(self.library)
         scope = {"step": trainer.step}
         code = self.library.expression("step()", {}, scope, False)
         self.timer, self.calls = timeit.Timer(code, globals=scope), 1
