@@ -5,12 +5,13 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/python -m pytest -q -n auto
 NATIVE := $(shell find xtensor -name '*.cpp' -o -name '*.h')
+CUDA_EXTRAS := .venv/extra-test .venv/extra-$(if $(shell nvidia-smi -L 2>/dev/null),cuda,nvrtc)
 # Prints the packages of an extra. Installing those by name spares pip a build for each extra.
 EXTRA := import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
   print(*project["optional-dependencies"][sys.argv[1]], sep="\n")
 
 .PHONY: build demo examples test test-cuda test-libraries test-examples conformance \
-  sanitize benchmark figures reference lint peers clean
+  sanitize benchmark launches figures reference lint peers clean
 
 build: .venv/built
 
@@ -31,7 +32,7 @@ test: .venv/built .venv/extra-test
 	done
 
 # On the GPU if there is one, and else on the host simulator.
-test-cuda: .venv/built .venv/extra-test .venv/extra-$(if $(shell nvidia-smi -L 2>/dev/null),cuda,nvrtc)
+test-cuda: .venv/built $(CUDA_EXTRAS)
 	$(PYTEST) --device cuda $(ARGS)
 
 test-libraries: .venv/built .venv/extra-test .venv/extra-libraries
@@ -43,7 +44,7 @@ test-libraries: .venv/built .venv/extra-test .venv/extra-libraries
 test-examples: examples peers .venv/extra-test
 	$(BIN)/python -m pytest -q tests/examples
 
-conformance: .venv/built .venv/extra-conformance
+conformance: .venv/built .venv/extra-conformance $(if $(findstring cuda,$(ARGS)),$(CUDA_EXTRAS))
 	$(BIN)/python -m conformance.array_api $(ARGS)
 
 sanitize: .venv/built .venv/extra-test
@@ -51,6 +52,10 @@ sanitize: .venv/built .venv/extra-test
 
 benchmark: .venv/built peers .venv/extra-benchmark
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# What calls on a GPU cost the host. It needs no GPU.
+launches: .venv/built
+	$(BIN)/python -m benchmarks.launches
 
 # The tables and the chart of docs/performance.md and the README.
 figures: .venv/built peers .venv/extra-benchmark

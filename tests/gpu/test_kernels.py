@@ -7,7 +7,7 @@ import pytest
 from arrays import BFLOAT16, LAYOUTS, assert_matches, make, read, sample
 
 import xtensor as xt
-from xtensor._cuda import matmul, sorting, tensor
+from xtensor._cuda import backend, matmul, sorting, tensor
 
 
 def whole(shape, dtype="float32", seed=0):
@@ -77,6 +77,14 @@ def test_reductions_along_and_across_in_teams_and_parts(shape, axis, name, index
     for layout in "contiguous", "transposed", "padded":
         result = getattr(xt, name)(make(values, layout), axis=axis)
         assert_matches(result, getattr(np, name)(values, axis=axis))
+
+
+@pytest.mark.usefixtures("fresh_plans")
+def test_the_totals_of_a_large_card_fit_its_workspace(monkeypatch):
+    monkeypatch.setattr(backend.backends[0].gpu, "resident_blocks", 528)
+    values = whole((9000, 128), "int8")
+    exact = values.astype(np.longdouble).var(0).astype(float)
+    np.testing.assert_allclose(read(xt.var(make(values), axis=0)), exact, rtol=1e-15)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -13,9 +13,9 @@ _PACKAGE = Path(__file__).parent.parent
 _KERNELS = _PACKAGE / "_cuda" / "kernels"
 
 # A workspace is counters, which every launch leaves at zero, and then room for blocks' totals.
-COUNTERS = 4096
-COUNTER_BYTES = 4 * COUNTERS
+COUNTER_BYTES = 4 * 4096
 TOTALS_BYTES = 2**20
+TOTAL_BYTES = 32  # of the largest one
 _MOST_WORKSPACES = 8  # of one thread
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from xtensor._cuda import driver
+from xtensor._cuda.gpu import TOTAL_BYTES, TOTALS_BYTES
 from xtensor._cuda.operands import WIDEST_ACCESS, Operand
 from xtensor._cuda.plan import THREADS, WARP, Member, Plan
 from xtensor._cuda.tensor import (
@@ -117,7 +118,8 @@ def run_job(
     wanted = max(least, power_of_two(resident * THREADS // results))
     team = min(most, wanted, power_of_two(packs // _BATCH))
     groups = ceil_div(results, THREADS // team)
-    parts = max(1, min(resident // groups, packs // (_BATCH * team))) if team == most else 1
+    room = TOTALS_BYTES // (TOTAL_BYTES * out.size)
+    parts = max(1, min(resident // groups, packs // (_BATCH * team), room)) if team == most else 1
     counters, totals = plan.workspace() if parts > 1 else (None, None)
     plan.launch(
         header,
