@@ -1,8 +1,8 @@
 """A host simulator of two small GPUs, in place of `xtensor._cuda.driver` and nothing else.
 
 It compiles and runs the real kernel sources, and CuPy's own Python for FFTs and linear algebra.
-NumPy and LAPACK stand in for cuBLAS, cuSOLVER, cuFFT and CuPy's sort, and the host's libm for the
-device's, so it proves nothing about those.
+NumPy and LAPACK stand in for cuBLAS, cuSOLVER and cuFFT, and the host's libm for the device's, so
+it proves nothing about those.
 """
 
 import sys
