@@ -1,7 +1,13 @@
 """Files that `nn.save` writes and `nn.load` reads, and state dicts that do not fit."""
 
+import gzip
 import json
 import os
+import pickle
+import stat
+import tracemalloc
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -106,17 +112,169 @@ def test_saving_keeps_links_and_permissions(path):
     assert nn.load(path) == {"step": 1} and path.stat().st_mode & 0o777 == 0o640
 
 
-def test_damaged_and_foreign_files(path):
+def test_a_read_only_file_is_kept(path):
+    nn.save({"step": 1}, path)
+    path.chmod(0o444)
+    (link := path.with_name("latest")).symlink_to(path)
+    for place in path, link:
+        with pytest.raises(PermissionError, match=f"read-only.*{place.name}"):
+            nn.save({"step": 2}, place)
+    assert nn.load(path) == {"step": 1} and len(list(path.parent.iterdir())) == 2
+
+
+def test_saving_to_a_folder_or_a_loop_of_links(path):
+    with pytest.raises(IsADirectoryError):
+        nn.save({}, path.parent)
+    path.symlink_to(path)
+    with pytest.raises(OSError, match="symbolic links"):
+        nn.save({}, path)
+    assert path.is_symlink()
+
+
+def test_a_checkpoint_goes_through_a_pipe(path):
+    os.mkfifo(path)
+    state = {"x": xt.arange(10**5), "step": 1}  # more than a pipe holds
+    with ThreadPoolExecutor(1) as pool:
+        saved = pool.submit(nn.save, state, path)
+        assert contents(nn.load(path)) == contents(state)
+        saved.result()
+    assert stat.S_ISFIFO(path.stat().st_mode)
+
+
+def test_saving_writes_into_a_device():
+    ours, theirs = os.openpty()
+    try:
+        nn.save({"step": 1}, os.ttyname(theirs))
+        assert stat.S_ISCHR(os.stat(os.ttyname(theirs)).st_mode) and os.read(ours, 8)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_loading_holds_the_arrays_once(path):
+    nn.save({"x": xt.zeros(2**22, dtype=xt.uint8)}, path)
+    tracemalloc.start()
+    try:
+        nn.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 1.25 * 2**22
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz(tmp_path, save):
+    a = np.arange(6).reshape(2, 3)
+    arrays = {name: a.astype(name) for name in ["?", "u1", ">i4", "f2", ">f8", "c16"]}
+    arrays |= {"layer/0.w": np.asfortranarray(a), "0-d": np.float32(2), "empty": np.ones((0, 2))}
+    save(tmp_path / "a.npz", **arrays, names=["cat", "dog"])
+    loaded = nn.load(tmp_path / "a.npz")
+    assert loaded.pop("names") == ["cat", "dog"] and list(loaded) == list(arrays)
+    for key, x in loaded.items():
+        expected = arrays[key]
+        assert (x.dtype.name, x.shape) == (expected.dtype.name, expected.shape)
+        assert x.tolist() == expected.tolist() and x.device == xt.empty(0).device
+        x[...] = x.copy()
+    save(tmp_path / "a.npz")
+    assert nn.load(tmp_path / "a.npz") == {}
+    for dtype in "M8[D]", "V2", "i4,i4":
+        save(tmp_path / "a.npz", odd=np.zeros(1, dtype))
+        with pytest.raises(ValueError, match=r"'odd' has dtype .*numpy\.load"):
+            nn.load(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "LFS.*git lfs pull"),
+        (b"\n<!DOCTYPE html>\n<html>", "HTML page.*download"),
+        (b'<?xml version="1.0"?><Error>', "XML.*download"),
+        (b"GGUF\x03\0\0\0" + bytes(16), "GGUF.*gguf package"),
+        (b"\x89HDF\r\n\x1a\n" + bytes(16), "HDF5.*h5py"),
+        (b"\x08\x07\x12\x07pytorch\x1a\x052.1.0", "ONNX.*onnx package"),
+        (b"\x93NUMPY\x01\0v\0{'descr'", r"NumPy array.*numpy\.load"),
+        (pickle.dumps({"a": 1}), r"plain pickle.*pickle\.load"),
+        (gzip.compress(b"weights", mtime=0), "compressed.*unpack"),
+        (b'{"model_type": "gpt2"}', "JSON.*no weight_map"),
+        (b'{"weight_map": {"a', "JSON that is cut short"),
+        (b"Entry not found", "starts with b'Entry not found'"),
+    ],
+)
+def test_a_file_of_another_kind_is_named(path, content, message):
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=rf"run\.safetensors: .*{message}"):
+        nn.load(path)
+
+
+@pytest.mark.parametrize(
+    ("member", "message"), [("model.weights.h5", "Keras"), ("a/model.pt", r"a/model\.pt.*unpack")]
+)
+def test_an_archive_of_another_kind_is_named(path, member, message):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(member, "")
+    with pytest.raises(ValueError, match=message):
+        nn.load(path)
+
+
+@pytest.fixture
+def index(tmp_path):
+    """Two shards, which as in Hugging Face's cache are links to files in another folder."""
+    (folder := tmp_path / "snapshot").mkdir()
+    places = {"b": "model-00002-of-00002.safetensors", "a": "model-00001-of-00002.safetensors"}
+    for key, name in places.items():
+        nn.save({key: xt.asarray([ord(key)])}, tmp_path / key)
+        (folder / name).symlink_to(f"../{key}")
+    (tmp_path / "index").write_text(json.dumps({"weight_map": places}))
+    (folder / "model.safetensors.index.json").symlink_to("../index")
+    return folder / "model.safetensors.index.json"
+
+
+def test_shards_load_by_their_index_or_folder(index):
+    for other in "pytorch_model.bin", "._model.safetensors", "config.json":
+        index.with_name(other).touch()
+    for place in index, str(index.parent):
+        assert [(k, x.item()) for k, x in nn.load(place).items()] == [("b", 98), ("a", 97)]
+    index.with_name("model.safetensors").touch()
+    with pytest.raises(ValueError, match=r"several checkpoints.*'model\.safetensors'"):
+        nn.load(index.parent)
+    with pytest.raises(FileNotFoundError, match="no safetensors file"):
+        nn.load(index.parents[1])
+
+
+def test_an_index_that_does_not_fit_its_folder(index):
+    for name, error, message in (
+        ("../a", ValueError, "outside its folder"),
+        ("sub/../../a", ValueError, "outside its folder"),
+        ("..\\a", ValueError, "outside its folder"),
+        (str(index.parents[1] / "a"), ValueError, "outside its folder"),
+        (None, ValueError, "damaged"),
+        (index.name, ValueError, "where a shard should be"),
+        ("model-00002-of-00002.safetensors", ValueError, "'a' is in .* which lacks it"),
+        ("absent.safetensors", FileNotFoundError, "absent"),
+    ):
+        index.write_text(json.dumps({"weight_map": {"a": name}}))
+        with pytest.raises(error, match=message):
+            nn.load(index)
+
+
+def test_damaged_files(path):
     nn.save({"x": xt.arange(9)}, path)
     whole = path.read_bytes()
     for content in b"", whole[:5], whole[:40], whole[:-1], whole + b"0", b"PK\x03\x04" * 9:
         path.write_bytes(content)
-        with pytest.raises(ValueError, match=r"run\.safetensors is cut short, or no safetensors"):
+        with pytest.raises(ValueError, match=r"run\.safetensors: .*(empty|cut short|damaged)"):
             nn.load(path)
     for header, message in (
         ({"__metadata__": {"xtensor_format": "2"}}, "format 2; upgrade"),
         ({"__metadata__": {"xtensor_tree": '{"dict":[["a",{"array":"a"}]]}'}}, "damaged.*'a'"),
         ({"x": {"dtype": "F8_E8M0", "shape": [0], "data_offsets": [0, 0]}}, "'x'.*F8_E8M0"),
+        ({"x": {"dtype": "U8", "shape": [0, 2**62, 8], "data_offsets": [0, 0]}}, "impossible"),
+        ({"x": {"dtype": "U8", "shape": [2**50], "data_offsets": [0, 2**50]}}, "cut short"),
+        ({"x": {"dtype": "U8", "shape": [-1], "data_offsets": [1, 0]}}, "'x' make no array"),
+        ({"x": {"dtype": "U8", "shape": [2], "data_offsets": [0, 0]}}, "'x' make no array"),
+        ({"x": {"dtype": "U8", "shape": [0], "data_offsets": [1, 1]}}, "'x' overlaps or leaves"),
+        ({"x": 1}, "'x' make no array"),
+        ({"__metadata__": [1]}, "metadata is damaged"),
     ):
         write_header(path, header)
         with pytest.raises(ValueError, match=message):
@@ -196,6 +354,62 @@ def test_a_state_that_does_not_fit_leaves_the_model_alone(change, error, message
     with pytest.raises(error, match=message):
         model.load_state_dict(state)
     assert contents(model.state_dict()) == before
+
+
+def tied():
+    model = nn.Sequential(nn.Embedding(2, 2), nn.Linear(2, 2))
+    model[1].weight = model[0].weight
+    return model
+
+
+@pytest.mark.parametrize("key", ["0.weight", "1.weight"])
+def test_tied_weights_need_one_of_their_keys(key):
+    model = tied()
+    assert model.load_state_dict({key: [[1, 2], [3, 4]], "1.bias": [0, 0]}) == ([], [])
+    assert model[0].weight.tolist() == [[1, 2], [3, 4]] and model[1].weight is model[0].weight
+    assert model.load_state_dict({}, strict=False)[0] == ["0.weight", "1.weight", "1.bias"]
+    with pytest.raises(ValueError, match="missing keys"):
+        nn.Sequential(nn.Embedding(2, 2), nn.Linear(2, 2, bias=False)).load_state_dict(
+            {key: xt.eye(2)}
+        )
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_different_values_for_tied_weights_are_refused(strict):
+    model, weight = tied(), [[1, 2], [3, np.nan]]
+    before = contents(model.state_dict())
+    state = {"0.weight": weight, "1.weight": [[1, 2], [3, 4]], "1.bias": [0, 0]}
+    with pytest.raises(ValueError, match=r"'0\.weight' and '1\.weight' are tied"):
+        model.load_state_dict(state, strict)
+    assert contents(model.state_dict()) == before
+    model.load_state_dict(state | {"1.weight": np.float16(weight)}, strict)
+    np.testing.assert_equal(model[0].weight.tolist(), weight)
+    assert model.load_state_dict(tied().state_dict(), strict) == ([], [])
+
+
+def test_a_layer_that_is_used_twice():
+    layer, untied = nn.Linear(1, 1), nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1))
+    model = nn.Sequential(layer, layer)
+    with pytest.raises(ValueError, match="are tied"):
+        model.load_state_dict(untied.state_dict())
+    model.load_state_dict({"0.weight": [[2]], "1.bias": [1]})
+    assert model([1]).item() == 7
+
+
+def test_buffers_that_are_views_of_one_another():
+    model, whole = nn.Module(), xt.zeros((2, 2))
+    views = {"whole": whole, "flipped": whole.T[::-1], "left": whole[:, 0], "right": whole[:, 1]}
+    for name, x in views.items():
+        model.register_buffer(name, x)
+    model.load_state_dict({"whole": [[1, 2], [3, 4]], "flipped": [[2, 4], [1, 3]]})
+    for other in {"flipped": [[1, 2], [3, 4]]}, {"right": [2, 5]}:
+        with pytest.raises(ValueError, match="are tied"):
+            model.load_state_dict({"whole": [[1, 2], [3, 4]], **other})
+    assert whole.tolist() == [[1, 2], [3, 4]]
+    missing, _ = model.load_state_dict({"left": [5, 6]}, strict=False)
+    assert missing == ["whole", "flipped", "right"]
+    model.load_state_dict({"left": [5, 6], "right": [7, 8]}, strict=False)
+    assert whole.tolist() == [[5, 7], [6, 8]]
 
 
 def test_loading_part_of_a_state_and_the_models_own_memory():

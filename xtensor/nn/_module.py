@@ -222,6 +222,7 @@ class Module:
 
         A wrong shape is a ValueError, and if `strict` so is a missing or unexpected key; then
         nothing has changed. The result has the lists `missing_keys` and `unexpected_keys`.
+        Tied weights need only one of their keys, and different values for them are a ValueError.
         """
         return load_into(type(self).__name__, self.state_dict(), state_dict, strict)
 

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array
+from xtensor.nn._overlaps import covers, find_conflict, overlapping, same_elements
 
 
 class IncompatibleKeys(NamedTuple):
+    """What `load_state_dict` found no value for, and what it found no place for."""
+
     missing_keys: list[str]
     unexpected_keys: list[str]
 
@@ -33,8 +36,8 @@ def load_into(
     name = f"{owner}.load_state_dict"
     if not isinstance(state, Mapping):
         raise TypeError(f"{name}: needs a dict, as nn.load gives, not a {type(state).__name__}")
-    # Older checkpoints have no batch counters, and PyTorch does not miss them either.
-    missing = [k for k in targets if k not in state and k.split(".")[-1] != "num_batches_tracked"]
+    tied = overlapping(targets)
+    missing = _missing(targets, state, tied)
     unexpected = [key for key in state if key not in targets]
     if strict and (missing or unexpected):
         faults = {"missing": missing, "unexpected": unexpected}
@@ -44,9 +47,40 @@ def load_into(
     for key in values:
         if _native.is_readonly(targets[key]):
             raise ValueError(f"{name}: {key!r} is read-only in the module")
+    for group in tied:
+        given = _without_repeats([key for key in group if key in state], targets, state)
+        if conflict := find_conflict(given, targets, values):
+            raise ValueError(
+                "{}: {!r} and {!r} are tied in the module, but differ in the state dict; "
+                "untie them, or leave one out".format(name, *conflict)
+            )
     for key, value in values.items():
         targets[key][...] = value
     return IncompatibleKeys(missing, unexpected)
+
+
+def _missing(
+    targets: dict[str, Array], state: Mapping[str, Any], tied: list[list[str]]
+) -> list[str]:
+    """The keys that get no value. Files often store tied weights under only one of their names."""
+    filled = set(state)
+    for group in tied:
+        given = [targets[key] for key in group if key in state]
+        absent = [key for key in group if key not in state]
+        filled.update(key for key in absent if any(covers(x, targets[key]) for x in given))
+    # Older checkpoints have no batch counters, and PyTorch does not miss them either.
+    return [k for k in targets if k not in filled and k.split(".")[-1] != "num_batches_tracked"]
+
+
+def _without_repeats(
+    keys: list[str], targets: dict[str, Array], state: Mapping[str, Any]
+) -> list[str]:
+    """Leave out what is tied in the state too: it cannot differ, and a GPU would be waited for."""
+    kept: list[str] = []
+    for key in keys:
+        if not any(all(same_elements(d[key], d[k]) for d in (targets, state)) for k in kept):
+            kept.append(key)
+    return kept
 
 
 def clear_grads(parameters: Iterable[Array], set_to_none: bool) -> None:

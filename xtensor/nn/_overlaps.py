@@ -1,0 +1,91 @@
+"""Members of a module that share memory, as tied weights do."""
+
+import itertools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import xtensor as xt
+from xtensor._native import Array
+
+
+class Span(NamedTuple):
+    """The addresses from an array's lowest byte to just past its highest."""
+
+    device: str
+    start: int
+    end: int
+
+
+def _span(x: Array) -> Span:
+    reach = [(n - 1) * stride for n, stride in zip(x.shape, x.strides, strict=True) if x.size]
+    start = x.data_ptr + sum(min(r, 0) for r in reach)
+    return Span(str(x.device), start, start + sum(map(abs, reach)) + (x.size and x.itemsize))
+
+
+def same_elements(x: object, y: object) -> bool:
+    """Whether these are two arrays on the very same memory."""
+    if not (isinstance(x, Array) and isinstance(y, Array)):
+        return False
+    own, other = ((a.device, a.data_ptr, a.dtype, a.shape, a.strides) for a in (x, y))
+    return own == other
+
+
+def covers(x: Array, y: Array) -> bool:
+    """Whether a write to all of `x` sets all of `y`."""
+    outer, inner = _span(x), _span(y)
+    has_no_gaps = outer.end - outer.start == x.nbytes
+    return same_elements(x, y) or (
+        has_no_gaps and outer.start <= inner.start <= inner.end <= outer.end
+    )
+
+
+def overlapping(arrays: Mapping[str, Array]) -> list[list[str]]:
+    """The groups of two or more keys whose arrays may share memory."""
+    groups: list[list[str]] = []
+    reached = Span("", 0, 0)
+    for span, key in sorted((_span(x), key) for key, x in arrays.items()):
+        if span.device == reached.device and (span.start < reached.end or span == reached):
+            groups[-1].append(key)
+            reached = reached._replace(end=max(reached.end, span.end))
+        else:
+            groups.append([key])
+            reached = span
+    return [group for group in groups if len(group) > 1]
+
+
+def find_conflict(
+    keys: list[str], targets: Mapping[str, Array], values: Mapping[str, Array]
+) -> tuple[str, str] | None:
+    """Two keys whose values would put different numbers in one place."""
+    for first, second in itertools.combinations(keys, 2):
+        x, y = targets[first], targets[second]
+        if same_elements(x, y):
+            kept = values[second]
+        elif xt.shares_memory(x, y):
+            kept = _after_both(x, values[first], y, values[second])
+        else:
+            continue
+        if not _equal(kept, values[first]):
+            return first, second
+    return None
+
+
+def _after_both(x: Array, x_value: Array, y: Array, y_value: Array) -> Array:
+    """What `x` would hold after a write to it and then one to `y`, tried out on other memory."""
+    spans = _span(x), _span(y)
+    start = min(span.start for span in spans) // 16 * 16  # which keeps each array's alignment
+    scratch = xt.empty(max(span.end for span in spans) - start, dtype=xt.uint8, device=x.device)
+
+    def twin(a: Array) -> Array:
+        first = scratch[a.data_ptr - start :][: a.itemsize].view(a.dtype)
+        return xt.as_strided(first, a.shape, a.strides)
+
+    twin(x)[...] = x_value
+    twin(y)[...] = y_value
+    return twin(x)
+
+
+def _equal(x: Array, y: Array) -> bool:
+    if x.itemsize == 1:  # float8 has no comparisons
+        x, y = x.view(xt.uint8), y.view(xt.uint8)
+    return bool(xt.all((x == y) | ((x != x) & (y != y))))
