@@ -33,7 +33,7 @@ def _public(module: ModuleType) -> Iterator[tuple[str, Any]]:
         value = getattr(module, name)
         if not inspect.ismodule(value):
             yield name, value
-        if not inspect.isclass(value):
+        if not inspect.isclass(value) or issubclass(value, tuple):  # its signature has its fields
             continue
         # Members that come from a private base belong to this class as far as users can tell.
         bases = [b for b in value.__mro__ if b is value or b.__name__.startswith("_")]
@@ -54,6 +54,8 @@ def _section(module: ModuleType) -> Iterator[str]:
     for name, value in listed.items():
         if name not in values:
             text, shown = " ".join((value.__doc__ or "").split()), _signature(value)
+            if text.startswith(f"{name}("):  # all that Python says of a named tuple
+                text = "A named tuple."
             owner, _, member = name.rpartition(".")
             yield f"{owner and '  '}- **`{member}`**{shown and f'`{shown}`'}{text and ' — '}{text}"
 

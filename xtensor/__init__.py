@@ -36,7 +36,7 @@ from xtensor._namespace.constants import (
     uint32,
     uint64,
 )
-from xtensor._namespace.conversion import asarray, from_dlpack
+from xtensor._namespace.conversion import CopyNeededError, asarray, from_dlpack
 from xtensor._namespace.covariance import corrcoef, cov
 from xtensor._namespace.creation import (
     arange,
@@ -55,7 +55,16 @@ from xtensor._namespace.creation import (
     zeros,
     zeros_like,
 )
-from xtensor._namespace.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
+from xtensor._namespace.data_types import (
+    FloatInfo,
+    IntegerInfo,
+    astype,
+    can_cast,
+    finfo,
+    iinfo,
+    isdtype,
+    result_type,
+)
 from xtensor._namespace.einsum import einsum
 from xtensor._namespace.elementwise import (
     abs,
@@ -127,7 +136,7 @@ from xtensor._namespace.elementwise import (
     tanh,
     trunc,
 )
-from xtensor._namespace.extrema import cumulative_max, cumulative_min
+from xtensor._namespace.extrema import RunningResult, cumulative_max, cumulative_min
 from xtensor._namespace.float64 import float64
 from xtensor._namespace.indexing import take, take_along_axis
 from xtensor._namespace.inspection import __array_namespace_info__
@@ -157,10 +166,20 @@ from xtensor._namespace.memory import (
 from xtensor._namespace.missing import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
 from xtensor._namespace.polar import angle, polar
 from xtensor._namespace.products import addmm, matmul, matrix_transpose, tensordot, vecdot
+from xtensor._namespace.public_names import publish as _publish
 from xtensor._namespace.quantiles import median, quantile
 from xtensor._namespace.scatter import bincount, index_add, put_along_axis, scatter_reduce
 from xtensor._namespace.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
-from xtensor._namespace.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from xtensor._namespace.sets import (
+    UniqueAllResult,
+    UniqueCountsResult,
+    UniqueInverseResult,
+    isin,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
 from xtensor._namespace.settings import (
     defaults,
     get_num_threads,
@@ -168,7 +187,7 @@ from xtensor._namespace.settings import (
     set_num_threads,
     show_config,
 )
-from xtensor._namespace.sorting import argsort, sort, top_k
+from xtensor._namespace.sorting import TopKResult, argsort, sort, top_k
 from xtensor._namespace.statistics import (
     cumulative_prod,
     cumulative_sum,
@@ -187,7 +206,15 @@ from xtensor._native import Array
 
 __all__ = [
     "Array",
+    "CopyNeededError",
     "Device",
+    "FloatInfo",
+    "IntegerInfo",
+    "RunningResult",
+    "TopKResult",
+    "UniqueAllResult",
+    "UniqueCountsResult",
+    "UniqueInverseResult",
     "__array_api_version__",
     "__array_namespace_info__",
     "__version__",
@@ -407,6 +434,8 @@ float8_e4m3fn: _DType
 float8_e4m3fnuz: _DType
 float8_e5m2: _DType
 float8_e5m2fnuz: _DType
+
+_publish(__name__, *(m.__name__ for m in (cuda, fft, lib.stride_tricks, linalg, random, special)))
 
 
 def _load_autograd(x: Array, required: _builtins.bool) -> None:

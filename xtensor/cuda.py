@@ -1,6 +1,8 @@
 """The GPUs. A `device` of None means the default device if that is a GPU, and else the first."""
 
 from xtensor._cuda.management import (
+    MemoryStats,
+    Properties,
     device_count,
     empty_cache,
     is_available,
@@ -11,6 +13,8 @@ from xtensor._cuda.management import (
 )
 
 __all__ = [
+    "MemoryStats",
+    "Properties",
     "device_count",
     "empty_cache",
     "is_available",

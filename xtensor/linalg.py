@@ -3,6 +3,10 @@
 from numpy.linalg import LinAlgError
 
 from xtensor._namespace.factorisations import (
+    EigResult,
+    QRResult,
+    SlogdetResult,
+    SVDResult,
     cholesky,
     det,
     eig,
@@ -17,6 +21,7 @@ from xtensor._namespace.factorisations import (
     svdvals,
 )
 from xtensor._namespace.linear_algebra import (
+    LstsqResult,
     cross,
     diagonal,
     lstsq,
@@ -31,7 +36,12 @@ from xtensor._namespace.linear_algebra import (
 from xtensor._namespace.products import matmul, matrix_transpose, tensordot, vecdot
 
 __all__ = [
+    "EigResult",
     "LinAlgError",
+    "LstsqResult",
+    "QRResult",
+    "SVDResult",
+    "SlogdetResult",
     "cholesky",
     "cross",
     "det",

@@ -51,7 +51,6 @@ class Device:
     """
 
     __slots__ = ("_dlpack", "_name", "_runtime")
-    __module__ = "xtensor"
     _name: str
     _dlpack: tuple[int, int]
     _runtime: Runtime

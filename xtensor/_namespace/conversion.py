@@ -25,7 +25,7 @@ _FLOAT8_TYPESTRS = ("<V1", "<f1")
 
 
 class CopyNeededError(BufferError, ValueError):
-    """`copy=False` cannot be honoured. The standard names both of these types for it."""
+    """`copy=False` cannot be honoured. The standard names both BufferError and ValueError."""
 
 
 def asarray(

@@ -107,8 +107,6 @@ class Generator:
     a generator, and a copy or a pickle goes on as the original does.
     """
 
-    __module__ = "xtensor.random"  # pickles name the class, so it must be where it never moves
-
     def __init__(self, seed: int | None = None) -> None:
         # 63 bits, so that the state fits an int64 array.
         self.state = (int.from_bytes(os.urandom(8)) >> 1 if seed is None else seed), 0

@@ -17,6 +17,9 @@ _STANDARD_DTYPES = (
 class Info:
     """The standard's inspection namespace."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return __array_namespace_info__, ()  # which has a public name, as this class has not
+
     def capabilities(self) -> dict[str, bool | int]:
         """The optional features of the standard that are present."""
         return {

@@ -1,13 +1,16 @@
 """Reverse-mode differentiation of any code on xtensor arrays."""
 
+from xtensor._namespace.public_names import publish as _publish
 from xtensor.autograd import _rules, _writes  # noqa: F401  (these register their primitives)
 from xtensor.autograd._checks import check_grads
 from xtensor.autograd._custom import custom_vjp
 from xtensor.autograd._mode import no_grad
 from xtensor.autograd._transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from xtensor.autograd._variables import backward, detach, is_leaf, retain_grad, variable
+from xtensor.autograd._writes import TrackedError
 
 __all__ = [
+    "TrackedError",
     "backward",
     "check_grads",
     "custom_vjp",
@@ -23,3 +26,5 @@ __all__ = [
     "variable",
     "vjp",
 ]
+
+_publish(__name__)

@@ -97,7 +97,9 @@ def _join(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> Array:
 
 
 class TrackedError(BufferError, RuntimeError):
-    """DLPack and the buffer protocol ask for the first type; PyTorch raises the second."""
+    """A tracked array would leave xtensor. DLPack asks for a BufferError, and PyTorch raises a
+    RuntimeError, so this is both.
+    """
 
 
 def _refuse_export(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> None:

@@ -1,5 +1,6 @@
 """Neural networks. Names, defaults and the keys of state dicts are PyTorch's."""
 
+from xtensor._namespace.public_names import publish as _publish
 from xtensor.nn import functional, optim
 from xtensor.nn._activations import (
     ELU,
@@ -41,6 +42,7 @@ from xtensor.nn._module import Module
 from xtensor.nn._norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
 from xtensor.nn._parameter import Parameter
 from xtensor.nn._pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
+from xtensor.nn._state import IncompatibleKeys
 
 __all__ = [
     "ELU",
@@ -62,6 +64,7 @@ __all__ = [
     "Hardswish",
     "HingeEmbeddingLoss",
     "HuberLoss",
+    "IncompatibleKeys",
     "KLDivLoss",
     "L1Loss",
     "LayerNorm",
@@ -93,3 +96,5 @@ __all__ = [
     "optim",
     "save",
 ]
+
+_publish(__name__, functional.__name__, optim.__name__)

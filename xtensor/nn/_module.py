@@ -23,16 +23,9 @@ class Module:
     `forward`; then call the module itself.
     """
 
-    __module__ = "xtensor.nn"  # pickles name the class, so it must be where it never moves
-
     training: bool = True
     _buffers: Mapping[str, bool] = {}  # whether each is in the state dict; replaced, never changed
     _shown: ClassVar[str] = ""  # the attributes that `extra_repr` lists
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__.startswith("xtensor.nn."):
-            cls.__module__ = "xtensor.nn"
 
     if TYPE_CHECKING:
         forward: Callable[..., Any]  # each subclass has a signature of its own

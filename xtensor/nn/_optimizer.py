@@ -24,14 +24,7 @@ class Optimizer:
     are in `param_groups`, where options such as "lr" can be changed between steps.
     """
 
-    __module__ = "xtensor.nn.optim"  # pickles name the class, so it must be where it never moves
-
     _counts_steps: ClassVar[bool] = True
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__.startswith("xtensor.nn."):
-            cls.__module__ = "xtensor.nn.optim"
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         name = type(self).__name__

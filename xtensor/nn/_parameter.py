@@ -17,8 +17,6 @@ class Parameter(Array):
     An array keeps its dtype; Python numbers and lists become float32.
     """
 
-    __module__ = "xtensor.nn"  # pickles name the class, so it must be where it never moves
-
     def __new__(cls, data: ArrayLike, requires_grad: bool = True) -> Self:
         values = xt.asarray(data, dtype=None if hasattr(data, "dtype") else xt.float32)
         self = super().__new__(cls, values.detach().copy())
