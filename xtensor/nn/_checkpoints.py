@@ -36,8 +36,8 @@ def load(path: str | os.PathLike[str], device: DeviceLike | None = None) -> Any:
     """What `save` or `torch.save` wrote, or the arrays of a safetensors or `.npz` file by name.
 
     `path` may also be an index of shards, or a model's folder. Arrays go to `device`, or to the
-    default one. Nothing in a file is ever run: a PyTorch file that holds more than tensors and plain
-    containers is a ValueError, as is a file that is damaged or of another kind.
+    default one. Nothing in a file is ever run: a PyTorch file that holds more than tensors and
+    plain containers is a ValueError, as is a file that is damaged or of another kind.
     """
     place, path = resolve_device(device), Path(path)
     if path.is_dir():

@@ -13,18 +13,15 @@ def read(file: IO[bytes], device: xt.Device) -> Any:
     try:
         with zipfile.ZipFile(file) as archive:
             return _read(archive, device)
-    # zipfile has many words for a wrong field. RuntimeError is its one for "encrypted" and for
-    # unknown compression.
+    # zipfile has many words for a wrong field. RuntimeError is its one for "encrypted".
     except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError) as error:
         raise ValueError(f"it is a zip archive that is cut short or damaged: {error}") from None
 
 
 def _read(archive: zipfile.ZipFile, device: xt.Device) -> Any:
     names = archive.namelist()
-    # The list has no checksum. A wrong length in it makes later members part of a comment.
-    unsound = any(m.header_offset < 0 or m.comment[:4] == b"PK\1\2" for m in archive.infolist())
-    if unsound or len(set(names)) < len(names):
-        raise zipfile.BadZipFile("its list of members is wrong")
+    if len(set(names)) < len(names) or not all(map(_is_sound, archive.infolist())):
+        raise zipfile.BadZipFile("a member is listed wrongly, or compressed in an unusual way")
     if all(name.endswith(".npy") for name in names):
         return npz.read(archive, device)
     # PyTorch puts everything in one folder, named as the file was at first.
@@ -48,4 +45,13 @@ def _read(archive: zipfile.ZipFile, device: xt.Device) -> Any:
     raise ValueError(
         f"it is a zip archive of other files, such as {names[-1]!r}; "
         "unpack it, and load the checkpoint within"
+    )
+
+
+def _is_sound(member: zipfile.ZipInfo) -> bool:
+    """The list of members has no checksum, and zipfile takes it on trust."""
+    return (
+        member.header_offset >= 0
+        and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        and not member.comment.startswith(b"PK\1\2")  # a wrong length swallows later members
     )

@@ -45,7 +45,7 @@ _OTHERS = [
         "read its arrays with h5py, and pass them to load_state_dict",
     ),
     (
-        rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]",  # protobuf: ir_version, and a later field
+        rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a\x42]",  # protobuf: ir_version, then a field
         "an ONNX model",
         "get the model as safetensors, or read graph.initializer with the onnx package",
     ),

@@ -142,7 +142,8 @@ class _Unpickler(pickle.Unpickler):
         self._tensors = _Tensors(archive, folder, device)
 
     def find_class(self, module: str, name: str) -> _Name:
-        functions = _FUNCTIONS | {
+        functions: dict[str, Callable[..., Any] | None] = {
+            **_FUNCTIONS,
             "torch._utils._rebuild_tensor": self._tensors.view,
             "torch._utils._rebuild_tensor_v2": self._tensors.version_2,
             "torch._utils._rebuild_tensor_v3": self._tensors.version_3,
