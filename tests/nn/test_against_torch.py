@@ -327,7 +327,7 @@ def test_clipping(options):
 
 
 def test_every_class_is_compared():
-    structure = {"Module", "ModuleList", "Parameter", "Sequential"}
+    structure = {"IncompatibleKeys", "Module", "ModuleList", "Parameter", "Sequential"}
     assert {n for n in nn.__all__ if n[0].isupper()} == {*names(LAYERS + LOSSES), *structure}
     assert set(nn.optim.__all__) == {*names(OPTIMISERS), "Optimizer", "clip_grad_norm_"}
 

@@ -1,6 +1,5 @@
 """Members of a module that share memory, as tied weights do."""
 
-import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -57,16 +56,19 @@ def find_conflict(
     keys: list[str], targets: Mapping[str, Array], values: Mapping[str, Array]
 ) -> tuple[str, str] | None:
     """Two keys whose values would put different numbers in one place."""
-    for first, second in itertools.combinations(keys, 2):
-        x, y = targets[first], targets[second]
-        if same_elements(x, y):
-            kept = values[second]
-        elif xt.shares_memory(x, y):
-            kept = _after_both(x, values[first], y, values[second])
+    distinct: list[str] = []
+    for key in keys:
+        y = targets[key]
+        for earlier in distinct:
+            x, value = targets[earlier], values[earlier]
+            if same_elements(x, y):
+                if not _equal(values[key], value):
+                    return earlier, key
+                break
+            if xt.shares_memory(x, y) and not _equal(_after_both(x, value, y, values[key]), value):
+                return earlier, key
         else:
-            continue
-        if not _equal(kept, values[first]):
-            return first, second
+            distinct.append(key)
     return None
 
 
