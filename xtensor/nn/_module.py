@@ -16,6 +16,7 @@ from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._parameter import Parameter, parameter_dtype
 from xtensor.nn._state import IncompatibleKeys, clear_grads, load_into
+from xtensor.nn._strays import CONTAINERS, held
 
 
 class Module:
@@ -96,6 +97,31 @@ class Module:
                 found += value._walk(_join(path, name), (*above, id(self)))
         return found
 
+    def _walk_whole(self, path: str) -> list[tuple[str, Module]]:
+        """`_walk`, for callers that would lose any parameter that it does not lead to."""
+        modules = self._walk(path)
+        listed = [
+            (module, name, item)
+            for _, module in modules
+            for name, value in vars(module).items()
+            if isinstance(value, CONTAINERS)
+            for item in held(value, (Parameter, Module))
+        ]
+        known = {id(x) for _, m in modules for _, x in m._own_parameters()} if listed else set()
+        for module, name, item in listed:
+            within = [m for _, m in item._walk("")] if isinstance(item, Module) else []
+            if any(m is self for m in within):  # a list is the way to refer to a parent
+                continue
+            own = [x for m in within for _, x in m._own_parameters()] if within else [item]
+            if any(id(x) not in known for x in own):
+                raise TypeError(
+                    f"{type(module).__name__}.{name} is a plain container, so the "
+                    f"{type(item).__name__} in it would be neither trained nor saved. Use a "
+                    "ModuleList, add_module or register_parameter; or, to leave it out on "
+                    "purpose, a types.SimpleNamespace"
+                )
+        return modules
+
     def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, Module]]:
         """This module and all within it, once each, with their dotted paths."""
         return _distinct(self._walk(prefix))
@@ -117,7 +143,7 @@ class Module:
         self, prefix: str = "", recurse: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted paths. One that is shared comes once."""
-        modules = self._walk(prefix) if recurse else [(prefix, self)]
+        modules = self._walk_whole(prefix) if recurse else [(prefix, self)]
         return _distinct(
             [(_join(path, k), x) for path, m in modules for k, x in m._own_parameters()]
         )
@@ -203,7 +229,7 @@ class Module:
         """Parameters and persistent buffers by dotted path: untracked, but on the same memory."""
         return {
             prefix + _join(path, name): x.detach()
-            for path, module in self._walk("")
+            for path, module in self._walk_whole("")
             for name, x in [*module._own_parameters(), *module._own_buffers()]
             if module._buffers.get(name, True)
         }
