@@ -190,8 +190,8 @@ class _Tensors:
             raise ValueError("a tensor has an impossible shape or strides")
         if math.prod(shape) == 0:
             return xt.empty(shape, dtype=vector.dtype, device=self._device)
-        # The stride of an axis of length 1 is never used, and PyTorch may leave any number there.
-        steps = [step * (n > 1) for n, step in zip(shape, strides, strict=True)]
+        # The stride of an axis of length 1 is never used, and may be too large to count in bytes.
+        steps = [min(step, vector.size) for step in strides]
         if offset + sum((n - 1) * s for n, s in zip(shape, steps, strict=True)) >= vector.size:
             raise ValueError("a tensor reaches past the end of its storage")
         size = vector.itemsize
