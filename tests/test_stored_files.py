@@ -21,7 +21,8 @@ def unpickled(name):
 def check_resumes(model, optimizer, run):
     """`run` has the weight and state after 3 steps, and PyTorch's float64 weight after 5."""
     state = optimizer.state_dict()["state"][0]
-    assert {k: x if k == "step" else x.tolist() for k, x in state.items()} == run["state"]
+    for key, expected in run["state"].items():
+        assert (state[key] if key == "step" else state[key].tolist()) == expected, key
     assert model.weight.tolist() == run["weight"]
     for gradient in [-0.5, 0.25, 0.5], [-0.25, 0.5, -0.25]:
         optimizer.zero_grad()
