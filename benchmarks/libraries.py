@@ -52,7 +52,7 @@ def _xtensor() -> Library:
     description = f"{xp.__version__}, {instructions}, {xp.get_num_threads()} threads"
 
     def peak_bytes(work: Callable[[], object]) -> int | None:
-        xp._native.empty_cache()
+        xp.empty_cache()
         return resident_peak(work)
 
     return Library(

@@ -90,7 +90,7 @@ def scratch() -> Iterator[Line]:
         "v[i]",
     ):
         nbytes = eval(code, names).nbytes
-        xt._native.empty_cache()
+        xt.empty_cache()
         extra = (resident_peak(partial(eval, code, names)) or 0) - nbytes
         yield (
             f"scratch of `{code}`, on 64 MiB of mixed dtypes",

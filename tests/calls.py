@@ -12,6 +12,7 @@ WITHOUT_DATA = {
     *("can_cast", "finfo", "iinfo", "isdtype", "result_type", "__array_namespace_info__"),
     *("defaults", "set_defaults", "get_num_threads", "set_num_threads", "show_config"),
     *("logspace", "frombuffer", "shares_memory"),
+    *("empty_cache", "memory_stats", "set_cache_limit"),
 }
 
 

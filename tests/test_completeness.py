@@ -14,7 +14,13 @@ CHAPTERS += ["manipulation", "sorting", "statistics", "everyday", "memory"]
 CHAPTERS += ["extrema", "random", "scatter", "special", "strides"]
 # Tested with exchange and the runtime, where NumPy has no counterpart to compare with.
 ELSEWHERE = ["__array_namespace_info__", "from_dlpack", "defaults", "set_defaults", "show_config"]
-ELSEWHERE += ["get_num_threads", "set_num_threads"]
+ELSEWHERE += [
+    "get_num_threads",
+    "set_num_threads",
+    "empty_cache",
+    "memory_stats",
+    "set_cache_limit",
+]
 OPS = [name for name in dir(_native.ops) if not name.startswith("_") and name != "copy"]
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import xtensor as xt
-from xtensor import _native
 from xtensor.autograd import check_grads, variable
 from xtensor.nn import _fused
 from xtensor.nn._fused import composite, composite_images
@@ -346,9 +345,9 @@ def test_a_class_out_of_range(wrong):
 @pytest.mark.usefixtures("on_the_cpu")
 def test_attention_holds_no_matrix_of_scores():
     x = variable(xt.ones((1024, 4), dtype=xt.float32))
-    _native.empty_cache()
+    xt.empty_cache()
     _fused.attention(x, x, x, None, True, 1.0).backward(x.detach())
-    assert _native.cache_usage()[0] < 1024 * 1024  # all that was freed is in the cache
+    assert xt.memory_stats().cached < 1024 * 1024  # all that was freed is in the cache
 
 
 def test_a_kernel_refuses_arrays_of_another_size_or_dtype():

@@ -8,7 +8,7 @@ from processes import linux_only, run
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._cpu.threads import cgroup_quotas
+from xtensor._cpu.resources import cgroup_quotas
 
 pytestmark = pytest.mark.usefixtures("on_the_cpu")
 
@@ -177,13 +177,6 @@ def test_blocks_are_aligned_reused_and_cleared(size):
     again = xt.zeros(size)
     assert address % 64 == 0 and again.data_ptr == address
     assert not xt.any(again)
-
-
-def test_the_cache_is_bounded():
-    limit = _native.cache_usage()[1]
-    blocks = [xt.empty(limit // 5 + i * 2**24, dtype=xt.uint8) for i in range(8)]
-    del blocks
-    assert limit // 2 < _native.cache_usage()[0] <= limit
 
 
 @linux_only

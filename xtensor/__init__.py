@@ -10,9 +10,11 @@ from xtensor import _cpu  # noqa: F401  (registers the device, which the rest ne
 from xtensor import _native, cuda, fft, lib, linalg, random, special
 from xtensor._core.device import Device
 from xtensor._namespace import methods as _methods  # noqa: F401
+from xtensor._namespace import thread_limits as _thread_limits  # noqa: F401
 from xtensor._namespace import tracking as _tracking
 from xtensor._namespace.aliases import cumprod, cumsum, transpose
 from xtensor._namespace.assembly import array_split, hstack, pad, split, swapaxes, vstack
+from xtensor._namespace.cache import empty_cache, memory_stats, set_cache_limit
 from xtensor._namespace.closeness import allclose, isclose
 from xtensor._namespace.constants import (
     __array_api_version__,
@@ -253,6 +255,7 @@ __all__ = [
     "e",
     "einsum",
     "empty",
+    "empty_cache",
     "empty_like",
     "equal",
     "exp",
@@ -315,6 +318,7 @@ __all__ = [
     "maximum",
     "mean",
     "median",
+    "memory_stats",
     "meshgrid",
     "min",
     "minimum",
@@ -355,6 +359,7 @@ __all__ = [
     "rsqrt",
     "scatter_reduce",
     "searchsorted",
+    "set_cache_limit",
     "set_defaults",
     "set_num_threads",
     "shares_memory",

@@ -1,9 +1,9 @@
 // The extension module `xtensor._native`: the core, with the CPU back end registered.
 #include "_core/primitive.h"
 #include "_cpu/allocator.h"
-#include "_cpu/backend.h"
 #include "_cpu/loops.h"
 #include "_cpu/pool.h"
+#include "_cpu/stack_guard.h"
 
 namespace xt {
 
@@ -13,7 +13,7 @@ void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(Py
     bind_elementwise(PyObject*), bind_reductions(PyObject*), bind_gathers(PyObject*),
     bind_views(PyObject*), bind_matmul(PyObject*), bind_dlpack_capsules(PyObject*),
     bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*), bind_fused(PyObject*),
-    bind_cuda_programs(PyObject*);
+    bind_cuda_programs(PyObject*), bind_setting_type(PyObject*);
 
 namespace {
 
@@ -45,20 +45,52 @@ Ref empty_cache() {
   return none();
 }
 
-Ref cache_usage() { return make_tuple(cpu::cached_bytes(), cpu::cache_limit()); }
+Ref set_cache_limit(int64_t nbytes) {
+  cpu::set_cache_limit(nbytes);
+  return none();
+}
+
+Ref set_memory_size(int64_t nbytes) {
+  cpu::set_memory_size(nbytes);
+  return none();
+}
+
+Ref memory_stats() {
+  const cpu::MemoryStats stats = cpu::memory_stats();
+  return make_tuple(stats.allocated, stats.cached, stats.peak, stats.cache_limit);
+}
+
+Ref stack_room() { return Ref::steal(PyLong_FromSize_t(cpu::stack_room())); }
+
+Ref call_on_new_stack(PyObject* function) {
+  PyObject *result, *type, *error, *traceback;
+  {
+    const GilRelease release(true);
+    cpu::run_on_new_stack([&] {
+      Parking parking;
+      const PyGILState_STATE state = PyGILState_Ensure();
+      result = PyObject_CallNoArgs(function);
+      PyErr_Fetch(&type, &error, &traceback);
+      PyGILState_Release(state);
+      parking.armed = false;
+    });
+  }
+  PyErr_Restore(type, error, traceback);
+  return Ref::steal(result);
+}
 
 Ref create_module() {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "xtensor._native", nullptr, -1};
-  static cpu::CpuBackend cpu_backend;
+  static cpu::StackGuardedBackend cpu_backend;
   cpu::select_loops();
   host.backend = &cpu_backend;
   load_numpy();
 
   Ref module = Ref::steal(PyModule_Create(&definition));
-  for (auto bind :
-       {bind_array_type, bind_primitive_type, bind_devices, bind_hooks, bind_promotion, bind_copies,
-        bind_elementwise, bind_reductions, bind_gathers, bind_views, bind_matmul,
-        bind_dlpack_capsules, bind_dlpack_exchange, bind_buffers, bind_fused, bind_cuda_programs}) {
+  for (auto bind : {bind_array_type, bind_primitive_type, bind_devices, bind_hooks, bind_promotion,
+                    bind_copies, bind_elementwise, bind_reductions, bind_gathers, bind_views,
+                    bind_matmul, bind_dlpack_capsules, bind_dlpack_exchange, bind_buffers,
+                    bind_fused, bind_cuda_programs, bind_setting_type}) {
     bind(module);
   }
   define_function<set_callbacks>(module, "set_callbacks");
@@ -66,7 +98,11 @@ Ref create_module() {
   define_function<set_num_threads>(module, "set_num_threads");
   define_function<instruction_sets>(module, "instruction_sets");
   define_function<empty_cache>(module, "empty_cache");
-  define_function<cache_usage>(module, "cache_usage");
+  define_function<set_cache_limit>(module, "set_cache_limit");
+  define_function<set_memory_size>(module, "set_memory_size");
+  define_function<memory_stats>(module, "memory_stats");
+  define_function<stack_room>(module, "stack_room");
+  define_function<call_on_new_stack>(module, "call_on_new_stack");
   check(PyModule_AddIntConstant(module, "MAX_DIMS", kMaxDims));
   check(PyModule_AddIntConstant(module, "MAX_THREADS", cpu::kMaxThreads));
   check(PyModule_AddStringConstant(module, "COMPILER", __VERSION__));
@@ -75,5 +111,10 @@ Ref create_module() {
 
 }  // namespace
 }  // namespace xt
+
+// By this symbol threadpoolctl tells the extension from others that are named `_native`.
+extern "C" [[gnu::visibility("default")]] int xtensor_get_num_threads() {
+  return xt::cpu::thread_count();
+}
 
 PyMODINIT_FUNC PyInit__native() { return xt::guarded(xt::create_module); }

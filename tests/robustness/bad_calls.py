@@ -65,6 +65,7 @@ class BadCalls:
     def step(self, rng, name=None):
         name, draw = name or rng.choice(NAMES), Arguments(rng)
         threads = xt.get_num_threads()
+        cache_limit = xt.memory_stats().cache_limit
         with xt.defaults():
             if name in FUNCTIONS:
                 result = self.call(name, FUNCTIONS[name], draw)
@@ -72,6 +73,7 @@ class BadCalls:
                 result = self.access(name, draw)
             self.follow(name, result, draw)
         xt.set_num_threads(threads)
+        xt.set_cache_limit(cache_limit)
 
     def access(self, name, draw):
         x, attribute = self.receiver(draw), name.removeprefix("Array.")

@@ -52,7 +52,8 @@ void a_block_has_one_user(int64_t nbytes, char mark) {
   std::this_thread::yield();
   require(std::count(block, block + marked, mark) == marked, "a block was handed out twice");
   release(block, nbytes);
-  require(cached_bytes() <= cache_limit(), "the cache is past its limit");
+  const MemoryStats stats = memory_stats();
+  require(stats.cached <= stats.cache_limit, "the cache is past its limit");
 }
 
 void a_request_past_memory_fails() {

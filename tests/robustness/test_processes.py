@@ -50,6 +50,28 @@ print("done")
     assert run(program) == "done"
 
 
+def test_fork_while_another_thread_is_in_numpys_blas():
+    program = """
+        import os, signal, threading, xtensor as xt
+        x, started = 2 * xt.eye(300), threading.Event()
+
+        def repeat():
+            while True:
+                xt.linalg.inv(x)
+                started.set()
+
+        threading.Thread(target=repeat, daemon=True).start()
+        started.wait()
+        for _ in range(12):
+            if os.fork() == 0:
+                signal.alarm(60)
+                os._exit(xt.linalg.inv(x)[0, 0].item() != 0.5)
+            assert os.wait()[1] == 0
+        print("done")
+    """
+    assert run(program) == "done"
+
+
 def test_exit_while_threads_differentiate_and_exports_are_alive():
     program = f"""{_BUSY}
 x = xt.ones(10**6)

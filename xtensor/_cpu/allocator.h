@@ -10,9 +10,16 @@ namespace xt::cpu {
 char* allocate(int64_t nbytes, bool* zeroed = nullptr);
 void release(char* block, int64_t nbytes);
 
+// In bytes of whole blocks. `peak` is the most allocated since the cache was last emptied.
+struct MemoryStats {
+  int64_t allocated, cached, peak, cache_limit;
+};
+MemoryStats memory_stats();
+
 void empty_cache();
-int64_t cached_bytes();
-int64_t cache_limit();
+void set_cache_limit(int64_t nbytes);
+// Tells how much memory the process may use. The cache gives way as blocks in use come near it.
+void set_memory_size(int64_t nbytes);
 
 // Uninitialised working memory for the length of a scope.
 template <class T>

@@ -5,7 +5,7 @@
 
 namespace xt::cpu {
 
-class CpuBackend final : public Backend {
+class CpuBackend : public Backend {
  public:
   Block allocate(int64_t nbytes) override;
   void release(const Block& block) noexcept override;

@@ -1,6 +1,7 @@
 """NumPy as the CPU's library for LAPACK, FFTs and sorting."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._cpu import fft, sharing, tall
+from xtensor._cpu.room import with_blas_room, with_stack
 from xtensor._native import Array
 
 _FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall.FUNCTIONS}
@@ -18,10 +20,11 @@ class NumPyRuntime:
     takes_misaligned = True
 
     def function(self, name: str) -> Any:
-        return _FASTER.get(name) or attrgetter(name)(np)
+        call = with_stack if name in fft.FUNCTIONS else with_blas_room
+        return partial(call, _FASTER.get(name) or attrgetter(name)(np))
 
     def sort(self, x: Array, axis: int) -> None:
-        sharing.sort(self.view(x), axis)
+        with_stack(sharing.sort, self.view(x), axis)
 
     def view(self, x: Array) -> Any:
         # The buffer protocol has no format for the types of ml_dtypes, so they travel as integers.

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from xtensor import _native
+from xtensor._cpu.room import with_stack
 
 T = TypeVar("T")
 
@@ -35,7 +36,9 @@ def share(function: Callable[[T], object], parts: Sequence[T]) -> None:
             errors.append(error)
 
     def help_out(running: LockType) -> None:
-        work()
+        # If no thread with enough stack can be had, the others do the work.
+        with suppress(MemoryError):
+            with_stack(work)
         running.release()
 
     helpers = []

@@ -1,9 +1,12 @@
 """Primitives that a device's array library computes, on views of xtensor's memory."""
 
+from collections.abc import Callable
+from contextvars import copy_context
 from typing import Any
 
 from numpy.linalg import LinAlgError
 
+from xtensor._core.device import Runtime
 from xtensor._namespace.conversion import convert
 from xtensor._namespace.data_types import floating_dtype, widened
 from xtensor._namespace.limits import with_room
@@ -17,6 +20,17 @@ _FAILURES = {
     "linalg.inv": "a matrix is singular",
     "linalg.solve": "a matrix is singular",
 }
+
+
+def call_library(runtime: Runtime, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Call a function in the context that a device's library needs."""
+
+    def call() -> Any:
+        with runtime.calling():
+            return function(*args, **options)
+
+    # Ctrl-C can keep `np.errstate` from restoring its setting, so it gets a copy to change.
+    return copy_context().run(call)
 
 
 def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
@@ -37,8 +51,9 @@ def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
         runtime = devices[0]._runtime
         function = runtime.function(name)
         try:
-            with runtime.calling():
-                result = with_room(function, *map(runtime.view, arrays), **options)
+            result = call_library(
+                runtime, with_room, function, *map(runtime.view, arrays), **options
+            )
         except LinAlgError as error:
             raise LinAlgError(f"{name}: {_FAILURES.get(name, error)}") from error
         if isinstance(result, tuple):

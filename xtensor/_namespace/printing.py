@@ -1,6 +1,8 @@
 """Arrays as text, laid out by NumPy and so under its print options."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,24 +18,25 @@ def host_values(x: Array) -> Any:
     return on_host.device._runtime.view(on_host)
 
 
-def _shown(x: Array) -> tuple[Any, AbstractContextManager[object]]:
-    """Values that print as x's do, and the options to print them under.
+def _text(x: Array, lay_out: Callable[[Any], str]) -> str:
+    """What a function of NumPy makes of x's values.
 
     Of a long array on another device, only the edges are fetched, with one item to elide.
     """
     options = np.get_printoptions()
     if x.device == "cpu" or x.size <= options["threshold"]:
-        return host_values(x), nullcontext()
+        return lay_out(host_values(x))
     x, edge = _native.alias(x), options["edgeitems"]
     kept = [[*range(edge + 1), *range(n - edge, n)] if n > 2 * edge else range(n) for n in x.shape]
-    return host_values(x[np.ix_(*kept)]), np.printoptions(threshold=0)
+    # The option is set in a copy of the context, so that not even Ctrl-C can leave it on.
+    context = copy_context()
+    context.run(np.set_printoptions, threshold=0)
+    return context.run(lay_out, host_values(x[np.ix_(*kept)]))
 
 
 def represent(self: Array) -> str:
     prefix = f"{type(self).__name__}("
-    values, options = _shown(self)
-    with options:
-        body = np.array2string(values, separator=", ", prefix=prefix)
+    body = _text(self, partial(np.array2string, separator=", ", prefix=prefix))
     details = [f"dtype={self.dtype}"]
     if "..." in body or (self.size == 0 and self.ndim > 1):
         details.insert(0, f"shape={self.shape}")
@@ -45,9 +48,7 @@ def represent(self: Array) -> str:
 
 
 def to_text(self: Array) -> str:
-    values, options = _shown(self)
-    with options:
-        return str(values)
+    return _text(self, str)
 
 
 def formatted(self: Array, spec: str, /) -> str:

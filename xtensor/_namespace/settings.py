@@ -1,8 +1,7 @@
 """The default dtype and device, the number of threads, and what this build runs on."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from contextvars import ContextVar
 from operator import index
 from typing import Any
@@ -17,6 +16,8 @@ from xtensor._namespace.types import DeviceLike, DType, DTypeLike
 # [dtype, device], which the core reads too. Outside `defaults` blocks, all threads share one list.
 _shared = [float64, Device("cpu")]
 current: ContextVar[list[Any]] = ContextVar("xtensor.defaults", default=_shared)
+# What each open `defaults` block will restore.
+_earlier: ContextVar[Any] = ContextVar("xtensor.earlier_defaults")
 
 
 def default_float() -> DType:
@@ -43,14 +44,13 @@ def set_defaults(*, dtype: DTypeLike | None = None, device: DeviceLike | None = 
     current.get()[:] = _settings(dtype, device)
 
 
-@contextmanager
-def defaults(*, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Iterator[None]:
+class _Defaults(_native.Setting, ContextDecorator):
+    """A `with` block or a decorator."""
+
+
+def defaults(*, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> _Defaults:
     """Like `set_defaults`, but only within a `with` block, and only for this thread or task."""
-    token = current.set(_settings(dtype, device))
-    try:
-        yield
-    finally:
-        current.reset(token)
+    return _Defaults(current, _earlier, lambda: _settings(dtype, device))
 
 
 def set_num_threads(count: int, /) -> None:
@@ -68,7 +68,7 @@ def get_num_threads() -> int:
 def show_config() -> None:
     """Print the versions, instruction set, threads, devices and defaults in use."""
     chosen, available = _native.instruction_sets()
-    cached, limit = _native.cache_usage()
+    _, cached, _, limit = _native.memory_stats()
     rows = {
         "xtensor": f"{__version__} (Array API {__array_api_version__})",
         "Python": sys.version.split()[0],

@@ -6,6 +6,7 @@ from xtensor import _native
 from xtensor._namespace.arguments import require_choice
 from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.data_types import require_computable, widened
+from xtensor._namespace.library import call_library
 from xtensor._namespace.manipulation import flip, lines_of, moveaxis
 from xtensor._namespace.searching import complex_keys
 from xtensor._namespace.types import ArrayLike
@@ -48,8 +49,7 @@ def _sort_values(x: Array, axis: int, descending: bool) -> Array:
         return result
     result = _native.empty(x.shape, widened(x.dtype), x.device)
     result[...] = x
-    with runtime.calling():
-        runtime.sort(result, axis)
+    call_library(runtime, runtime.sort, result, axis)
     if descending:
         result = flip(result, axis=axis).copy()
     # NumPy's sort takes the zeros as one: it reorders them, and may change their signs.

@@ -1,41 +1,36 @@
 """Whether operations are being recorded. Each thread and task has its own answer."""
 
 import inspect
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from xtensor._native import Setting
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 recording = ContextVar("xtensor.recording", default=True)
-# What each open no_grad block will restore.
-_earlier: ContextVar[tuple[bool, ...]] = ContextVar("xtensor.earlier", default=())
+# What each open block will restore.
+_earlier: ContextVar[Any] = ContextVar("xtensor.earlier_recording")
+_OFF, _ON = Setting(recording, _earlier, lambda: False), Setting(recording, _earlier, lambda: True)
 
 
-@contextmanager
-def recording_as(enabled: bool) -> Iterator[None]:
-    token = recording.set(enabled)
-    try:
-        yield
-    finally:
-        recording.reset(token)
+def recording_as(enabled: bool) -> Setting:
+    return _ON if enabled else _OFF
 
 
-class no_grad:
+class no_grad(Setting):
     """Record nothing within a `with` block, or as `@no_grad()` within a function or generator.
 
     Results are untracked there, and leaves may be written to.
     """
 
-    def __enter__(self) -> None:
-        _earlier.set((*_earlier.get(), recording.get()))
-        recording.set(False)
+    def __init__(self) -> None:
+        super().__init__(recording, _earlier, lambda: False)
 
-    def __exit__(self, *error: object) -> None:
-        recording.set(_earlier.get()[-1])
-        _earlier.set(_earlier.get()[:-1])
+    def __reduce__(self) -> tuple[type["no_grad"], tuple[()]]:
+        return type(self), ()
 
     def __call__(self, function: _Function) -> _Function:
         def call(*args: Any, **options: Any) -> Any:

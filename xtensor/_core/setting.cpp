@@ -1,0 +1,103 @@
+// Setting: a context manager that gives a ContextVar a value for the length of a block.
+//
+// Python runs a pending signal's handler on entering any Python function. So Ctrl-C during the last
+// operation of a block would end an `__exit__` written in Python before its first line.
+#include "_core/primitive.h"
+
+namespace xt {
+namespace {
+
+// It has no state of its own, so blocks in any number of threads may share one.
+struct Setting {
+  PyObject ob_base;
+  PyObject* variable;
+  PyObject* earlier;  // a ContextVar of what the open blocks will restore: None, or (value, rest)
+  PyObject* choose;   // () -> the value
+};
+
+// None if it has neither a value nor a default.
+Ref get(PyObject* variable) {
+  PyObject* value;
+  check(PyContextVar_Get(variable, nullptr, &value));
+  return value ? Ref::steal(value) : none();
+}
+
+void set(PyObject* variable, PyObject* value) { Ref::steal(PyContextVar_Set(variable, value)); }
+
+Setting& initialised(PyObject* self) {
+  Setting& setting = *reinterpret_cast<Setting*>(self);
+  if (!setting.choose) fail(ErrorType::type, "Setting.__init__ has not been called");
+  return setting;
+}
+
+int setting_init(PyObject* self, PyObject* args, PyObject*) {
+  PyObject *variable, *earlier, *choose;
+  if (!PyArg_ParseTuple(args, "O!O!O:Setting", &PyContextVar_Type, &variable, &PyContextVar_Type,
+                        &earlier, &choose)) {
+    return -1;
+  }
+  Setting& setting = *reinterpret_cast<Setting*>(self);
+  Py_XSETREF(setting.variable, Py_NewRef(variable));
+  Py_XSETREF(setting.earlier, Py_NewRef(earlier));
+  Py_XSETREF(setting.choose, Py_NewRef(choose));
+  return 0;
+}
+
+PyObject* setting_enter(PyObject* self, PyObject*) {
+  return guarded([&] {
+    const Setting& setting = initialised(self);
+    const Ref value = call_with(Ref::borrow(setting.choose));
+    const Ref before = get(setting.variable), rest = get(setting.earlier);
+    set(setting.earlier, Ref::steal(PyTuple_Pack(2, before.get(), rest.get())));
+    set(setting.variable, value);
+    return none();
+  });
+}
+
+PyObject* setting_exit(PyObject* self, PyObject*) {
+  return guarded([&] {
+    const Setting& setting = initialised(self);
+    const Ref open = get(setting.earlier);
+    if (!PyTuple_CheckExact(open.get()) || items_of(open).size() != 2) {
+      fail(ErrorType::value, "a block must end in the thread or task where it began");
+    }
+    set(setting.variable, items_of(open)[0]);
+    set(setting.earlier, items_of(open)[1]);
+    return none();
+  });
+}
+
+int setting_traverse(PyObject* self, visitproc visit, void* arg) {
+  const Setting& setting = *reinterpret_cast<Setting*>(self);
+  Py_VISIT(Py_TYPE(self));
+  for (PyObject* member : {setting.variable, setting.earlier, setting.choose}) Py_VISIT(member);
+  return 0;
+}
+
+void setting_dealloc(PyObject* self) {
+  const Setting& setting = *reinterpret_cast<Setting*>(self);
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
+  for (PyObject* member : {setting.variable, setting.earlier, setting.choose}) Py_XDECREF(member);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+}  // namespace
+
+void bind_setting_type(PyObject* module) {
+  static PyMethodDef methods[] = {
+      {"__enter__", setting_enter, METH_NOARGS}, {"__exit__", setting_exit, METH_VARARGS}, {}};
+  PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(PyType_GenericNew)},
+                         {Py_tp_init, reinterpret_cast<void*>(setting_init)},
+                         {Py_tp_dealloc, reinterpret_cast<void*>(setting_dealloc)},
+                         {Py_tp_traverse, reinterpret_cast<void*>(setting_traverse)},
+                         {Py_tp_methods, methods},
+                         {}};
+  PyType_Spec spec = {"xtensor._native.Setting", sizeof(Setting), 0,
+                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE, slots};
+  const Ref type = Ref::steal(PyType_FromSpec(&spec));
+  check(PyModule_AddType(module, reinterpret_cast<PyTypeObject*>(type.get())));
+}
+
+}  // namespace xt
