@@ -10,10 +10,9 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.arguments import along, one_axis, require_choice, require_untracked
 from xtensor._namespace.conversion import as_array
-from xtensor._namespace.creation import arange
 from xtensor._namespace.limits import ARRAY_BYTES, first_leaf, require_room
 from xtensor._namespace.types import ArrayLike
-from xtensor._native import Array, ops
+from xtensor._native import Array
 
 PAD_MODES = "constant", "edge", "reflect", "symmetric", "wrap"
 
@@ -104,40 +103,48 @@ def pad(
     widths = [(index(a), index(b)) for a, b in _pairs("pad_width", pad_width, x.ndim)]
     if any(min(pair) < 0 for pair in widths):
         raise ValueError(f"pad: a width in {pad_width} is negative")
-    if mode == "constant":
-        return _pad_constant(x, widths, 0 if constant_values is None else constant_values)
-    if constant_values is not None:
+    if mode != "constant" and constant_values is not None:
         raise ValueError(f"pad: mode {mode!r} takes no constant_values")
-    result = x
+    inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
+    shape = [n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)]
+    result = _native.empty(shape, x.dtype, x.device)
+    result[(*inner, ...)] = x
+    if mode == "constant":
+        _fill_margins(result, inner, 0 if constant_values is None else constant_values)
+        return result
     for axis, (before, after) in enumerate(widths):
         if before or after:
             if x.shape[axis] == 0:
                 raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
-            positions = arange(-before, x.shape[axis] + after, device=x.device)
-            result = _native.gather(result, (_folded(positions, x.shape[axis], mode),), axis, True)
-    return x.copy() if result is x else result
+            lines = swapaxes(result[(..., *inner[axis + 1 :])], 0, axis)
+            if after:
+                _extend(lines[before:], x.shape[axis], mode)
+            if before:
+                _extend(lines[: inner[axis].stop][::-1], x.shape[axis], mode)
+    return result
 
 
-def _folded(positions: Array, length: int, mode: str) -> Array:
-    """The element that each position, inside the axis or not, shows."""
+def _extend(lines: Array, length: int, mode: str) -> None:
+    """Fill the first axis from its first `length` elements."""
     if mode == "edge" or length == 1:
-        return ops.clip(positions, 0, length - 1)
-    if mode == "wrap":
-        return positions % length
-    repeats_edge = mode == "symmetric"
-    period = 2 * (length - 1 + repeats_edge)
-    return ops.minimum(positions % period, period - repeats_edge - positions % period)
+        lines[length:] = lines[length - 1 : length]
+        return
+    filled = length
+    if mode != "wrap":
+        last = length - (mode == "reflect")
+        mirrored = lines[length - last : last][::-1][: len(lines) - length]
+        filled += len(mirrored)
+        lines[length:filled] = mirrored
+    # That was one period, so each copy doubles what is filled.
+    while count := min(filled, len(lines) - filled):
+        lines[filled : filled + count] = lines[:count]
+        filled += count
 
 
-def _pad_constant(x: Array, widths: list[tuple[int, int]], values: ArrayLike) -> Array:
-    inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
-    shape = [n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)]
-    result = _native.empty(shape, x.dtype, x.device)
+def _fill_margins(result: Array, inner: list[slice], values: ArrayLike) -> None:
     # A 0-d Array is written as it is, with no wait for its device and no loss of its derivative.
     single = isinstance(values, Array) and values.ndim == 0
-    pairs = [[values] * 2] * x.ndim if single else _pairs("constant_values", values, x.ndim)
+    pairs = [[values] * 2] * len(inner) if single else _pairs("constant_values", values, len(inner))
     for axis, (part, (first, last)) in enumerate(zip(inner, pairs, strict=True)):
         result[along(axis, slice(part.start))] = first
         result[along(axis, slice(part.stop, None))] = last
-    result[(*inner, ...)] = x
-    return result

@@ -1,8 +1,13 @@
 """Comparison within a tolerance."""
 
+from typing import Any
+
 from xtensor import _native
+from xtensor._namespace import constants
 from xtensor._namespace.conversion import asarray
+from xtensor._namespace.manipulation import broadcast_shapes
 from xtensor._namespace.settings import resolve_device
+from xtensor._namespace.slabs import map_slabs
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 
@@ -19,16 +24,23 @@ def isclose(
 ) -> Array:
     """Whether `abs(x1 - x2) <= atol + rtol * abs(x2)`. An infinity is close only to itself."""
     device = resolve_device(next((x.device for x in (x1, x2) if isinstance(x, Array)), None))
-    given = [
+    given: list[Any] = [
         x if isinstance(x, Array | int | float | complex) else asarray(x, device=device)
-        for x in (x1, x2)
+        for x in (x1, x2, rtol, atol)
     ]
-    dtype = _native.result_type((*given, 1.0))
-    a, b = (asarray(x, dtype=dtype, device=getattr(x, "device", device)) for x in given)
-    close = (abs(a - b) <= abs(b) * rtol + atol) & ops.isfinite(b)
-    if equal_nan:
-        close = close | (ops.isnan(a) & ops.isnan(b))
-    return ops.logical_or(close, a == b, out)
+    dtype = _native.result_type((*given[:2], 1.0))
+
+    def compare(x1: Any, x2: Any, rtol: Any, atol: Any) -> Array:
+        a, b = (asarray(x, dtype=dtype, device=getattr(x, "device", device)) for x in (x1, x2))
+        close = (abs(a - b) <= abs(b) * rtol + atol) & ops.isfinite(b)
+        if equal_nan:
+            close = close | (ops.isnan(a) & ops.isnan(b))
+        return ops.logical_or(close, a == b)
+
+    shapes = {x.shape for x in given if isinstance(x, Array)}
+    shape = shapes.pop() if len(shapes) == 1 else broadcast_shapes(*shapes)
+    result = map_slabs(compare, shape, constants.bool, device, *given)
+    return result if out is None else ops.logical_or(result, False, out)
 
 
 def allclose(

@@ -3,14 +3,17 @@
 import math
 import re
 from collections import Counter
-from itertools import combinations
+from collections.abc import Iterable
+from itertools import combinations, product
 from typing import NamedTuple
 
 from xtensor import _native
 from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.data_types import widened
 from xtensor._namespace.manipulation import moveaxis
-from xtensor._namespace.types import ArrayLike
-from xtensor._native import Array
+from xtensor._namespace.slabs import slab_size
+from xtensor._namespace.types import ArrayLike, DType
+from xtensor._native import Array, ops
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 # Labels for the axes that an ellipsis stands for, the last axis last.
@@ -27,12 +30,24 @@ class _Term(NamedTuple):
         order = [self.labels.index(label) for group in groups for label in group]
         return _native.permute_dims(self.array, order)
 
+    def part(self, cuts: dict[str, slice]) -> Array:
+        return self.array[(*[cuts.get(label, slice(None)) for label in self.labels], ...)]
+
+
+class _Step(NamedTuple):
+    """Two terms' product, summed over all labels but the `kept`, replaces the first."""
+
+    first: int
+    second: int
+    kept: set[str]
+
 
 def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
     """Sums of products over labelled axes, such as `einsum("bij,bjk->bik", a, b)`.
 
     Without "->" the result has the labels that occur once, in alphabetical order. "..." stands for
-    axes that broadcast. Operands are multiplied in pairs, that with the smallest result first.
+    axes that broadcast. Operands are multiplied in pairs, that with the smallest result first, and
+    in pieces if a product on the way would be much larger than the operands and the result.
     """
     if not isinstance(subscripts, str):
         raise TypeError(f"einsum: subscripts must be a string, not {type(subscripts).__name__}")
@@ -50,20 +65,80 @@ def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
     ]
     extents = _extents(terms)
     terms = [_without_broadcast_axes(term, extents) for term in terms]
+    labels = [set(term.labels) for term in terms]
+    terms = [_summed(term, _needed(labels, output, i)) for i, term in enumerate(terms)]
+    steps = _plan([set(term.labels) for term in terms], output, extents)
+    if len(steps) > 1:
+        sizes = [_size(output, extents), *(term.array.size for term in terms)]
+        lengths = _piece_lengths(steps, extents, max(4 * slab_size(first.device), *sizes))
+        if lengths != extents and all(extents.values()):
+            return _contract_in_pieces(terms, steps, output, extents, lengths, dtype)
+    return _contract(terms, steps, output, extents)
 
-    def needed(*leaving: int) -> set[str]:
-        return set(output).union(*(t.labels for i, t in enumerate(terms) if i not in leaving))
 
-    def cost(pair: tuple[int, int]) -> tuple[bool, int]:
-        left, right = (set(terms[i].labels) for i in pair)
-        return not left & right, math.prod(extents[c] for c in (left | right) & needed(*pair))
+def _size(labels: Iterable[str], extents: dict[str, int]) -> int:
+    return math.prod([extents[label] for label in labels])
 
-    terms = [_summed(term, needed(i)) for i, term in enumerate(terms)]
-    while len(terms) > 1:
-        i, j = min(combinations(range(len(terms)), 2), key=cost)
-        terms[i] = _product(terms[i], terms[j], needed(i, j), extents)
+
+def _needed(labels: list[set[str]], output: str, *leaving: int) -> set[str]:
+    """The labels that must outlast these terms."""
+    return set(output).union(*(own for i, own in enumerate(labels) if i not in leaving))
+
+
+def _plan(labels: list[set[str]], output: str, extents: dict[str, int]) -> list[_Step]:
+    def cost(step: _Step) -> tuple[bool, int]:
+        return not labels[step.first] & labels[step.second], _size(step.kept, extents)
+
+    steps = []
+    while len(labels) > 1:
+        choices = [
+            _Step(i, j, (labels[i] | labels[j]) & _needed(labels, output, i, j))
+            for i, j in combinations(range(len(labels)), 2)
+        ]
+        steps.append(best := min(choices, key=cost) if len(choices) > 1 else choices[0])
+        labels[best.first] = best.kept
+        del labels[best.second]
+    return steps
+
+
+def _piece_lengths(steps: list[_Step], extents: dict[str, int], most: int) -> dict[str, int]:
+    """How much of each axis to take at a time, so that no product has more than `most` items."""
+    lengths = dict(extents)
+    for step in steps:
+        while _size(step.kept, lengths) > most:
+            longest = max(sorted(step.kept), key=lengths.__getitem__)
+            lengths[longest] -= lengths[longest] // 2
+    return lengths
+
+
+def _contract(
+    terms: list[_Term], steps: list[_Step], output: str, extents: dict[str, int]
+) -> Array:
+    for i, j, kept in steps:
+        terms[i] = _product(terms[i], terms[j], kept, extents)
         del terms[j]
     return terms[0].arranged(list(output))
+
+
+def _contract_in_pieces(
+    terms: list[_Term],
+    steps: list[_Step],
+    output: str,
+    extents: dict[str, int],
+    lengths: dict[str, int],
+    dtype: DType,
+) -> Array:
+    cut = [label for label in extents if lengths[label] < extents[label]]
+    # Sums of pieces are not rounded to a half type on the way.
+    working = dtype if set(cut) <= set(output) else widened(dtype)
+    shape = [extents[label] for label in output]
+    total = _Term(output, _native.full(shape, False, working, terms[0].array.device))
+    for starts in product(*[range(0, extents[label], lengths[label]) for label in cut]):
+        cuts = {c: slice(start, start + lengths[c]) for c, start in zip(cut, starts, strict=True)}
+        pieces = [_Term(t.labels, convert(t.part(cuts), working, None, None)) for t in terms]
+        target = total.part(cuts)
+        ops.add(target, _contract(pieces, steps, output, _extents(pieces)), target)
+    return convert(total.array, dtype, None, None)
 
 
 def _parse(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:

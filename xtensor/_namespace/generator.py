@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterable
 from operator import index
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,9 +26,19 @@ _LARGEST = {dtype: finfo(dtype).max for dtype in (float32, float64)}
 
 # It is held only to count, so all generators share it.
 _lock = threading.Lock()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
+# The generators that took a seed from the operating system, and the seed that each took.
+_unseeded: "WeakKeyDictionary[Generator, int]" = WeakKeyDictionary()
+
+
+def _after_fork() -> None:
+    """Give a child draws of its own, except from a seed or a state that the program chose."""
+    _lock.release()
+    for generator, seed in list(_unseeded.items()):
+        if generator.state[0] == seed:
+            generator._start(None)
+
+
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork)
 
 
 def _word(what: str, value: Any) -> int:
@@ -102,16 +113,22 @@ def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) 
 class Generator:
     """A stream of random arrays from a seed, an integer from 0 to 2**64 - 1.
 
-    Without a seed it takes one from the operating system. The bits are Philox4x32-10's, with the
-    seed as the key and the number of the draw as the upper half of the counter. Threads may share
-    a generator, and a copy or a pickle goes on as the original does.
+    Without a seed it takes one from the operating system, and another in each forked child. The
+    bits are Philox4x32-10's, with the seed as the key and the number of the draw as the upper half
+    of the counter. Threads may share a generator, and a copy or a pickle goes on as the original
+    does.
     """
 
     __module__ = "xtensor.random"  # pickles name the class, so it must be where it never moves
 
     def __init__(self, seed: int | None = None) -> None:
-        # 63 bits, so that the state fits an int64 array.
-        self.state = (int.from_bytes(os.urandom(8)) >> 1 if seed is None else seed), 0
+        self._start(seed)
+
+    def _start(self, seed: int | None) -> None:
+        if seed is None:
+            # 63 bits, so that the state fits an int64 array.
+            seed = _unseeded[self] = int.from_bytes(os.urandom(8)) >> 1
+        self.state = seed, 0
 
     @property
     def state(self) -> tuple[int, int]:
@@ -190,8 +207,7 @@ class Generator:
             limits.min <= least and most <= limits.max,
             f"integers: {least} to {most} is out of bounds for {dtype}",
         )
-        offsets = self._next(resolve_device(device)).below(most - least + 1, shape)
-        return _native.astype(offsets + least % 2**64 if least else offsets, dtype)
+        return self._next(resolve_device(device)).integers(least, most - least + 1, shape, dtype)
 
     def bernoulli(
         self,
@@ -203,9 +219,10 @@ class Generator:
     ) -> Array:
         """True with probability `p`, as `random.bernoulli` describes."""
         dtype = _native.as_dtype(bool if dtype is None else dtype)
-        (chance,), shape, place = _parameters("bernoulli", (p,), size, float64, device)
+        working = p.dtype if isinstance(p, Array) and widened(p.dtype) == float32 else float64
+        (chance,), shape, place = _parameters("bernoulli", (p,), size, working, device)
         _require((chance >= 0) & (chance <= 1), "bernoulli: p must be from 0 to 1")
-        return convert(self._next(place).successes(chance, shape), dtype, None, None)
+        return self._next(place).successes(chance, shape, dtype)
 
     def categorical(
         self, p: ArrayLike, size: int | None = None, *, replace: bool = True, axis: int = -1

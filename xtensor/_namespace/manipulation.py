@@ -9,6 +9,7 @@ from xtensor._namespace.constants import float64, int64
 from xtensor._namespace.conversion import as_array, beside
 from xtensor._namespace.creation import arange
 from xtensor._namespace.limits import ARRAY_BYTES, require_room
+from xtensor._namespace.slabs import slab_size
 from xtensor._namespace.types import ArrayLike, Axes, Shape, ShapeLike
 from xtensor._native import Array
 
@@ -168,8 +169,27 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> A
     total = float(_native.sum(counts, None, False, float64))  # in integers it could wrap
     if total >= 2**63:
         raise ValueError(f"repeat: {total:.0f} elements are too many")
-    ends = _native.cumulative_sum(counts, 0, int64, False)
-    sources = _native.searchsorted(ends, arange(int(total), device=x.device), True)
+    size = slab_size(x.device)
+    if max(length, total) <= size:
+        ends = _native.cumulative_sum(counts, 0, int64, False)
+        return _repeated(x, axis, ends, 0, int(total))
+    shape = (*x.shape[:axis], int(total), *x.shape[axis + 1 :])
+    result, done = _native.empty(shape, x.dtype, x.device), 0
+    for first in range(0, length if result.size else 0, size):
+        part = x[along(axis, slice(first, first + size))]
+        ends = _native.cumulative_sum(counts[first : first + size], 0, int64, False)
+        count = int(total) if length <= size else int(ends[-1])
+        for start in range(0, count, size):
+            stop = min(start + size, count)
+            target = along(axis, slice(done + start, done + stop))
+            result[target] = _repeated(part, axis, ends, start, stop)
+        done += count
+    return result
+
+
+def _repeated(x: Array, axis: int, ends: Array, start: int, stop: int) -> Array:
+    """Positions `start` to `stop` of a repetition, in which each element's run ends at `ends`."""
+    sources = _native.searchsorted(ends, arange(start, stop, device=x.device), True)
     return _native.gather(x, (sources,), axis, True)
 
 

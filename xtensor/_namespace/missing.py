@@ -3,6 +3,7 @@
 import math
 
 from xtensor import _native
+from xtensor._namespace import statistics
 from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.data_types import finfo, is_floating
 from xtensor._namespace.library import for_library
@@ -70,6 +71,11 @@ def _precision(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType]:
     return for_library(convert(x, wanted, None, None)), wanted
 
 
+def _lacks_nan(x: Array, dtype: DTypeLike | None) -> bool:
+    """Whether the plain reduction will do, which makes no floating copies of integers."""
+    return dtype is None and not is_floating(x.dtype)
+
+
 def nanmean(
     x: ArrayLike,
     /,
@@ -79,6 +85,8 @@ def nanmean(
     keepdims: bool = False,
 ) -> Array:
     """The mean of the elements that are not NaN, or NaN if all are."""
+    if _lacks_nan(x := as_array(x), dtype):
+        return statistics.mean(x, axis=axis, keepdims=keepdims)
     values, wanted = _precision(as_array(x), dtype)
     return convert(_average(values, values == values, axis, keepdims, 0), wanted, None, None)
 
@@ -102,6 +110,9 @@ def nanvar(
     ddof: float = 0.0,
 ) -> Array:
     """`var` of the elements that are not NaN."""
+    if _lacks_nan(x := as_array(x), dtype):
+        correction = corrected("nanvar", correction, ddof)
+        return statistics.var(x, axis=axis, correction=correction, keepdims=keepdims)
     values, wanted = _precision(as_array(x), dtype)
     variance = _variance(values, axis, corrected("nanvar", correction, ddof), keepdims)
     return convert(variance, finfo(wanted).dtype, None, None)
@@ -118,6 +129,9 @@ def nanstd(
     ddof: float = 0.0,
 ) -> Array:
     """`std` of the elements that are not NaN."""
+    if _lacks_nan(x := as_array(x), dtype):
+        correction = corrected("nanstd", correction, ddof)
+        return statistics.std(x, axis=axis, correction=correction, keepdims=keepdims)
     values, wanted = _precision(as_array(x), dtype)
     variance = _variance(values, axis, corrected("nanstd", correction, ddof), keepdims)
     return convert(safe_sqrt(variance), finfo(wanted).dtype, None, None)

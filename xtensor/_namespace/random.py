@@ -11,7 +11,7 @@ _shared = Generator()
 
 def seed(seed: int | None = None) -> None:
     """Start the shared generator anew, as `Generator(seed)` starts."""
-    _shared.state = Generator(seed).state
+    _shared._start(seed)
 
 
 def get_state() -> tuple[int, int]:

@@ -4,11 +4,15 @@ Only `gaussian` and `distinct_choices` use arithmetic that devices may round dif
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._namespace.constants import float32, float64, int32, int64, uint32, uint64
+from xtensor._namespace.conversion import convert
+from xtensor._namespace.slabs import slab_of, slab_size, slabs
 from xtensor._namespace.types import DType, Shape
 from xtensor._native import Array, ops
 
@@ -23,6 +27,12 @@ def _fractions(words: Array, digits: int, dtype: DType) -> Array:
     # Signed integers convert to floats faster.
     result = _native.astype(_native.view(words, int64 if words.itemsize == 8 else int32), dtype)
     return ops.multiply(result, 2.0**-digits, result)
+
+
+def _succeeds(words: Array, chance: Array | float) -> Array:
+    if isinstance(chance, Array):
+        return words < ops.round(convert(chance, float64, None, None) * 2.0**32)
+    return words < round(chance * 2.0**32)
 
 
 @dataclass
@@ -42,6 +52,19 @@ class Stream:
         return _native.reshape(
             _native.view(_native.reshape(bits, -1, None), dtype)[:count], shape, None
         )
+
+    def _words_by_slab(self, result: Array, dtype: DType) -> Iterator[tuple[Any, Array]]:
+        """The subscript of each slab, and that slab of `words(result.shape, dtype)`."""
+        if result.size <= slab_size(self.device):
+            yield (...,), self.words(result.shape, dtype)
+            return
+        first, done = self.used, 0
+        for key in slabs(result.shape, self.device):
+            slab = result[key]
+            blocks, skipped = divmod(done, _BLOCK_BYTES // dtype.itemsize)
+            self.used, done = first + blocks, done + slab.size
+            words = self.words((skipped + slab.size,), dtype)[skipped:]
+            yield key, _native.reshape(words, slab.shape, None)
 
     def unit(self, shape: Shape, dtype: DType) -> Array:
         """The finest even steps in [0, 1) that `dtype` holds. Half types come as float32."""
@@ -69,20 +92,33 @@ class Stream:
             _native.reshape(_native.reshape(result, -1, None)[:count], shape, None)
         )
 
-    def below(self, span: int, shape: Shape) -> Array:
-        """uint64s below `span`. Words past the last whole multiple of it are drawn again."""
-        words = self.words((math.prod(shape),), uint64)
-        if spare := 2**64 % span:
-            places = _native.flatnonzero(words >= 2**64 - spare)
-            while places.size:
-                words[places] = fresh = self.words(places.shape, uint64)
-                places = places[fresh >= 2**64 - spare]
-        return _native.reshape(words % span if spare else words & (span - 1), shape, None)
+    def integers(self, least: int, span: int, shape: Shape, dtype: DType) -> Array:
+        """`span` integers from `least` on. Words past the last multiple of it are drawn again."""
+        spare, count = 2**64 % span, math.prod(shape)
 
-    def successes(self, chance: Array | float, shape: Shape) -> Array:
-        scaled = chance * 2.0**32
-        limit = ops.round(scaled) if isinstance(scaled, Array) else round(scaled)
-        return self.words(shape, uint32) < limit
+        def values(words: Array) -> Array:
+            offsets = words % span if spare else words & (span - 1)
+            return offsets + least % 2**64 if least else offsets
+
+        result = _native.empty(shape, dtype, self.device)
+        line, rejected = _native.reshape(result, (count,), False), []
+        for (part,), words in self._words_by_slab(line, uint64):
+            line[part] = values(words)
+            if spare and (places := _native.flatnonzero(words >= 2**64 - spare)).size:
+                rejected.append(places if part is ... else places + part.start)
+        if rejected:
+            places = _native.concat(tuple(rejected), 0)
+            while places.size:
+                fresh = self.words(places.shape, uint64)
+                line[places] = values(fresh)
+                places = places[fresh >= 2**64 - spare]
+        return result
+
+    def successes(self, chance: Array | float, shape: Shape, dtype: DType) -> Array:
+        result = _native.empty(shape, dtype, self.device)
+        for key, words in self._words_by_slab(result, uint32):
+            result[key] = _succeeds(words, slab_of(chance, shape, key))
+        return result
 
     def order(self, count: int) -> Array:
         return _native.argsort(self.words((count,), uint64), 0, False)

@@ -1,12 +1,15 @@
 """Distinct values, in ascending order. Each NaN is distinct, and the two zeros are not."""
 
+from functools import partial
 from typing import NamedTuple
 
 from xtensor import _native
+from xtensor._namespace import constants
 from xtensor._namespace.conversion import as_array, beside
 from xtensor._namespace.creation import empty_like, full, full_like
 from xtensor._namespace.manipulation import flat
 from xtensor._namespace.searching import comparable
+from xtensor._namespace.slabs import map_slabs
 from xtensor._namespace.sorting import argsort, sort
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
@@ -85,7 +88,12 @@ def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
         # The back ends search only among real numbers, such as the ranks of all the values.
         ranks = unique_inverse(_native.concat((flat(x1), candidates), 0)).inverse_indices
         x1, candidates = _native.reshape(ranks[: x1.size], x1.shape, None), ranks[x1.size :]
-    candidates = sort(candidates, stable=False)
+    among = partial(_among, sort(candidates, stable=False), invert)
+    return map_slabs(among, x1.shape, constants.bool, x1.device, x1)
+
+
+def _among(candidates: Array, invert: bool, x1: Array) -> Array:
+    """`isin` for sorted candidates."""
     keys = x1
     if x1.dtype.kind in "iu" and candidates.dtype.kind in "iu":
         # An element that wraps in this cast equals no candidate, wherever its search ends.
