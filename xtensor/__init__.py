@@ -14,7 +14,7 @@ from xtensor._namespace import thread_limits as _thread_limits  # noqa: F401
 from xtensor._namespace import tracking as _tracking
 from xtensor._namespace.aliases import cumprod, cumsum, transpose
 from xtensor._namespace.assembly import array_split, hstack, pad, split, swapaxes, vstack
-from xtensor._namespace.cache import empty_cache, memory_stats, set_cache_limit
+from xtensor._namespace.cache import MemoryStats, empty_cache, memory_stats, set_cache_limit
 from xtensor._namespace.closeness import allclose, isclose
 from xtensor._namespace.constants import (
     __array_api_version__,
@@ -210,6 +210,7 @@ __all__ = [
     "Array",
     "CopyNeededError",
     "Device",
+    "MemoryStats",
     "FloatInfo",
     "IntegerInfo",
     "RunningResult",

@@ -8,12 +8,8 @@ from xtensor._namespace.constants import int64
 from xtensor._namespace.conversion import beside
 from xtensor._namespace.manipulation import flat, lines_of
 from xtensor._namespace.searching import nonzero
-from xtensor._namespace.slabs import slab_size, slabs
-from xtensor._namespace.strides import shares_memory
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
-
-_SCALARS = (bool, int, float, complex)
 
 
 def take(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = None) -> Array:
@@ -49,13 +45,8 @@ def set_advanced(x: Array, key: Any, value: Any) -> None:
     if type(key) is Array and key.dtype.kind == "b" and key.shape == x.shape:
         # This spares a GPU the wait for a count. On the CPU it would rewrite elements outside the
         # mask, which another thread may be writing.
-        if x.device != "cpu" and type(value) in _SCALARS:
+        if x.device != "cpu" and type(value) in (bool, int, float, complex):
             ops.where(key, _native.full((), value, x.dtype, x.device), x, x)
-            return
-        # Positions take 8 bytes each. A mask in x's own memory must be read before any write.
-        if type(value) in _SCALARS and x.size > slab_size(x.device) and not shares_memory(x, key):
-            for slab in slabs(x.shape, x.device):
-                x[slab][key[slab]] = value
             return
         if x.ndim != 1 and x.is_contiguous:
             x, key = flat(x), flat(key)

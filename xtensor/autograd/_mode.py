@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from xtensor._native import Setting
 
@@ -25,6 +25,11 @@ class no_grad(Setting):
 
     Results are untracked there, and leaves may be written to.
     """
+
+    def __new__(cls) -> Self:
+        self = super().__new__(cls)
+        self.__init__()  # type: ignore[misc]  # unpickling does not call it
+        return self
 
     def __init__(self) -> None:
         super().__init__(recording, _earlier, lambda: False)
