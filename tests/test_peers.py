@@ -140,3 +140,35 @@ def test_workers_follow_the_callers_treatment_of_subnormals():
     finally:
         torch.set_flush_denormal(False)
     assert xt.all(x * 1.0)
+
+
+@pytest.mark.parametrize("kind", [torch.as_tensor, lambda t: torch.nn.Parameter(t, False)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_an_import_keeps_its_memory_whatever_happens_to_the_tensor(kind, dtype):
+    tensor = kind(torch.ones(2**18, dtype=dtype))
+    x = xt.from_dlpack(tensor)
+    with pytest.raises(RuntimeError, match="not resizable"):
+        tensor.resize_(2**20)
+    storage = torch.multiprocessing.reductions.StorageWeakRef(tensor.untyped_storage())
+    tensor.set_(torch.zeros(1, dtype=dtype))
+    assert not storage.expired()
+    assert xt.all(x == 1)
+    del x
+    assert storage.expired()
+
+
+def test_a_tensor_that_was_copied_can_be_resized():
+    tensor = torch.ones(2)
+    x = xt.from_dlpack(tensor, copy=True), xt.asarray(tensor, copy=True)
+    tensor.resize_(2**10)
+    assert x[0].tolist() == x[1].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("convert", [torch.tensor, torch.as_tensor, torch.from_dlpack])
+def test_torch_is_refused_the_negative_strides_that_it_aborts_on(convert):
+    x = xt.arange(3.0)[::-1]
+    with pytest.raises(BufferError, match="negative strides"):
+        convert(x)
+    assert convert(x.copy()).tolist() == [2, 1, 0]
+    assert convert(x[:1]).tolist() == [2]
+    assert torch.from_dlpack(x, copy=True).tolist() == [2, 1, 0]

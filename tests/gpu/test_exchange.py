@@ -179,6 +179,12 @@ class OnItsOwnGpu:
         yield
         self.current = None
 
+    def data_ptr(self):
+        return self.x.data_ptr
+
+    def untyped_storage(self):
+        return self.x
+
     def is_neg(self):
         return False
 

@@ -157,7 +157,7 @@ class Mirror:
         if a.ndim > 1 and a.size < 2000 and a.shape[-2] < 100:
             functions.append(lambda xp, x, y: whole(x) @ whole(x).mT)
         if made := self.both(rng.choice(functions), pair, self.partner(rng, a)):
-            self.keep(made[0], np.array(made[1]))
+            self.keep(xt.asarray(made[0]), np.array(made[1]))
 
     def write(self, rng):
         pair = rng.choice(self.pairs)

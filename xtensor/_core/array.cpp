@@ -47,7 +47,7 @@ ArrayRef new_object(PyTypeObject* type) {
   x->storage = nullptr;
   x->base = nullptr;
   x->hook = x->weak_references = nullptr;
-  x->readonly = false;
+  x->readonly = x->scalar = false;
   return x;
 }
 
@@ -65,6 +65,7 @@ ArrayRef share_storage(Array* x, const Tensor& tensor, PyTypeObject* type) {
   result->storage = x->storage;
   ++x->storage->references;
   result->readonly = x->readonly;
+  result->scalar = x->scalar && tensor.ndim() == 0 && type == array_type;
   return result;
 }
 
@@ -84,6 +85,7 @@ ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout*
   // Item by item, since a wide load would wait for the narrow stores that have just made `shape`.
   x->tensor.shape.append(shape.begin(), shape.end());
   x->tensor.dtype = dtype;
+  x->scalar = shape.empty();
   x->tensor.data = x->storage->block.data;
   order ? set_dense_strides_like(x->tensor, *order) : set_dense_strides(x->tensor);
   return x;

@@ -23,6 +23,7 @@ struct Array {
   PyObject* hook;
   PyObject* weak_references;
   bool readonly;
+  bool scalar;  // a 0-d result, which stands for a NumPy scalar: it hashes, and `+=` rebinds it
 
   Device* device() const { return storage->device; }
   Backend& backend() const { return *storage->device->backend; }
@@ -40,7 +41,8 @@ inline Array* if_array(PyObject* value) {
 // `value` itself, or what `asarray` makes of it.
 ArrayRef to_array(PyObject* value);
 
-// Uninitialised and dense, with axes nested as in `order` or else row-major.
+// Uninitialised and dense, with axes nested as in `order` or else row-major. Without axes it is
+// a scalar.
 ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout* order = nullptr);
 
 // Other elements of x's storage. A view follows its root's hook; an alias is a root of its own.

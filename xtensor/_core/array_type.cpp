@@ -4,6 +4,7 @@
 
 #include <structmember.h>
 
+#include "_core/copy.h"
 #include "_core/elementwise.h"
 #include "_core/operand.h"
 #include "_core/primitive.h"
@@ -16,10 +17,34 @@ Array* as_array(PyObject* self) { return reinterpret_cast<Array*>(self); }
 const Tensor& tensor_of(PyObject* self) { return as_array(self)->tensor; }
 Primitive* primitive_of(Op op) { return primitives.elementwise[static_cast<int>(op)]; }
 
+Ref not_implemented() { return Ref::borrow(Py_NotImplemented); }
+
 template <class... Outputs>
 PyObject* operate(Primitive* primitive, PyObject* a, PyObject* b, Outputs... out) {
-  if (!is_operand(a) || !is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
-  return guarded([&] { return invoke_with(primitive, a, b, out...); });
+  return guarded([&] {
+    if (!is_operand(a) || !is_operand(b, sizeof...(out) > 0)) return not_implemented();
+    return invoke_with(primitive, a, b, out...);
+  });
+}
+
+// An integer scalar times a list or a tuple repeats it, which is left to the sequence.
+bool repeats(PyObject* count, PyObject* items) {
+  if (!PyList_Check(items) && !PyTuple_Check(items)) return false;
+  return as_array(count)->scalar && is_integer(tensor_of(count).dtype);
+}
+
+PyObject* multiply(PyObject* a, PyObject* b) {
+  if (Py_TYPE(a) != Py_TYPE(b)) {
+    if (repeats(a, b) || repeats(b, a)) Py_RETURN_NOTIMPLEMENTED;
+    // The `*` of numpy.matrix is the matrix product, which it takes only with an ndarray.
+    if (PyObject_TypeCheck(a, numpy.matrix)) {
+      return guarded([&] {
+        const Ref values = Ref::steal(PyObject_CallMethod(b, "__array__", nullptr));
+        return Ref::steal(PyNumber_Multiply(a, values));
+      });
+    }
+  }
+  return operate(primitive_of(Op::multiply), a, b);
 }
 
 template <Op op>
@@ -30,8 +55,10 @@ template <Op op>
 PyObject* binary(PyObject* a, PyObject* b) {
   return operate(primitive_of(op), a, b);
 }
+// A scalar gives a new value, to which Python rebinds the name.
 template <Op op>
 PyObject* in_place(PyObject* a, PyObject* b) {
+  if (as_array(a)->scalar) return op == Op::multiply ? multiply(a, b) : binary<op>(a, b);
   return operate(primitive_of(op), a, b, a);
 }
 template <binaryfunc Power>
@@ -47,8 +74,8 @@ PyObject* compare(PyObject* a, PyObject* b, int which) {
 }
 
 PyObject* divide_with_remainder(PyObject* a, PyObject* b) {
-  if (!is_operand(a) || !is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] {
+    if (!is_operand(a) || !is_operand(b)) return not_implemented();
     return make_tuple(invoke_with(primitive_of(Op::floor_divide), a, b),
                       invoke_with(primitive_of(Op::remainder), a, b));
   });
@@ -57,8 +84,8 @@ PyObject* divide_with_remainder(PyObject* a, PyObject* b) {
 PyObject* matmul(PyObject* a, PyObject* b) { return operate(primitives.matmul, a, b); }
 
 PyObject* matmul_in_place(PyObject* a, PyObject* b) {
-  if (!is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] {
+    if (!is_operand(b, true)) return not_implemented();
     const ArrayRef product = to_array(invoke_with(primitives.matmul, a, b));
     if (product->tensor.shape != tensor_of(a).shape) {
       fail(ErrorType::value, "matmul: a result of shape ", product->tensor.shape,
@@ -70,14 +97,14 @@ PyObject* matmul_in_place(PyObject* a, PyObject* b) {
   });
 }
 
-template <unaryfunc Convert>
+template <unaryfunc Convert, Primitive* Primitives::* read = &Primitives::item>
 PyObject* to_scalar(PyObject* self) {
   return guarded([&] {
     if (tensor_of(self).ndim() != 0) {
       fail(ErrorType::type, "only a 0-d array converts to a Python scalar, but the shape is ",
            tensor_of(self).shape);
     }
-    return Ref::steal(Convert(invoke_with(primitives.item, self)));
+    return Ref::steal(Convert(invoke_with(primitives.*read, self)));
   });
 }
 
@@ -96,6 +123,28 @@ int as_bool(PyObject* self) {
     return PyObject_IsTrue(invoke_with(primitives.item, self));
   };
   return guarded(truth, -1);
+}
+
+Py_hash_t hash(PyObject* self) {
+  const auto of_value = [&] {
+    if (!as_array(self)->scalar) {
+      fail(ErrorType::type, "unhashable type: '", type_name(self), "'; only a scalar hashes, such ",
+           "as a full reduction, or x[()] of a 0-d array");
+    }
+    const Ref value = read_item(as_array(self));
+    // Python hashes NaN by its address, and `value` has a new one each time.
+    const bool is_nan = Ref::steal(PyObject_RichCompare(value, value, Py_NE)) == Py_True;
+    return is_nan ? PyBaseObject_Type.tp_hash(self) : PyObject_Hash(value);
+  };
+  return guarded(of_value, Py_hash_t{-1});
+}
+
+Ref is_scalar(ArrayRef x) { return to_python(x->scalar); }
+
+// Returns x, of which only a plain 0-d one can become a scalar.
+Ref set_scalar(ArrayRef x, bool scalar) {
+  x->scalar = scalar && x->tensor.ndim() == 0 && Py_IS_TYPE(object(x.get()), array_type);
+  return x;
 }
 
 Py_ssize_t length(PyObject* self) {
@@ -138,7 +187,7 @@ PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* keywords) {
     // The new array is a root that no hook follows, so for an existing one this is an export.
     if (if_array(given[0]) || hook_of(x))
       x = to_array(invoke_with(primitives.export_memory, object(x.get())));
-    return new_alias(x, type);
+    return set_scalar(new_alias(x, type), false);
   });
 }
 
@@ -205,6 +254,7 @@ void bind_array_type(PyObject* module) {
                          slot(Py_tp_members, members),
                          slot(Py_tp_getset, attributes),
                          slot(Py_tp_richcompare, compare),
+                         slot(Py_tp_hash, hash),
                          slot(Py_tp_iter, iterate),
                          slot(Py_bf_getbuffer, array_get_buffer),
                          slot(Py_mp_subscript, subscript),
@@ -213,7 +263,7 @@ void bind_array_type(PyObject* module) {
                          slot(Py_sq_item, row),
                          slot(Py_nb_bool, as_bool),
                          slot(Py_nb_int, to_scalar<PyNumber_Long>),
-                         slot(Py_nb_float, to_scalar<PyNumber_Float>),
+                         slot(Py_nb_float, to_scalar<PyNumber_Float, &Primitives::implicit_item>),
                          slot(Py_nb_index, as_index),
                          slot(Py_nb_absolute, unary<Op::abs>),
                          slot(Py_nb_negative, unary<Op::negative>),
@@ -221,7 +271,7 @@ void bind_array_type(PyObject* module) {
                          slot(Py_nb_invert, unary<Op::bitwise_invert>),
                          slot(Py_nb_add, binary<Op::add>),
                          slot(Py_nb_subtract, binary<Op::subtract>),
-                         slot(Py_nb_multiply, binary<Op::multiply>),
+                         slot(Py_nb_multiply, multiply),
                          slot(Py_nb_true_divide, binary<Op::divide>),
                          slot(Py_nb_floor_divide, binary<Op::floor_divide>),
                          slot(Py_nb_remainder, binary<Op::remainder>),
@@ -251,6 +301,8 @@ void bind_array_type(PyObject* module) {
                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
   array_type = reinterpret_cast<PyTypeObject*>(Ref::steal(PyType_FromSpec(&spec)).release());
   check(PyModule_AddType(module, array_type));
+  define_function<is_scalar>(module, "is_scalar");
+  define_function<set_scalar>(module, "set_scalar");
 }
 
 }  // namespace xt

@@ -10,7 +10,9 @@ namespace xt {
 namespace {
 
 Ref empty(Dims shape, PyObject* dtype, Device* device) {
-  return new_array(shape, dtype == Py_None ? default_float() : to_dtype(dtype), device);
+  ArrayRef x = new_array(shape, dtype == Py_None ? default_float() : to_dtype(dtype), device);
+  x->scalar = false;
+  return x;
 }
 
 DType inferred_dtype(const Operand& value) {
@@ -27,6 +29,7 @@ Ref full(Dims shape, PyObject* scalar, PyObject* dtype, Device* device) {
   const DType type = dtype == Py_None ? inferred_dtype(value) : to_dtype(dtype);
   const Tensor& item = value.tensor(type);
   ArrayRef x = new_array(shape, type, device);
+  x->scalar = false;
   const Block& block = x->storage->block;
   const bool zeros = std::all_of(item.data, item.data + itemsize(type), [](char c) { return !c; });
   if (zeros && device == &host && block.nbytes <= 4096) {
@@ -60,6 +63,7 @@ Ref transfer(ArrayRef x, Device* to) {
   }
   x = contiguous_as(x, dtype);
   ArrayRef result = new_array(x->tensor.shape, dtype, to);
+  result->scalar = x->scalar;
   const int64_t nbytes = x->tensor.size() * itemsize(dtype);
   if (nbytes == 0) return result;
   if (to == &host) {
@@ -156,6 +160,7 @@ void fill(Device* device, const Tensor& to, PyObject* scalar) {
 ArrayRef copy_as(Array* x, DType dtype, bool row_major) {
   const Layout* order = row_major ? nullptr : memory_order(x->tensor);
   ArrayRef result = new_array(x->tensor.shape, dtype, x->device(), order);
+  result->scalar = x->scalar;
   copy_elements(x->device(), result->tensor, x->tensor);
   return result;
 }
@@ -214,6 +219,8 @@ void bind_copies(PyObject* module) {
   define_primitive<concat>(module, "concat");
   primitives.assign = define_primitive<assign>(module, "assign");
   primitives.item = define_primitive<item>(module, "item");
+  // For `float(x)`, which other code calls unasked, so that a hook can tell it from `x.item()`.
+  primitives.implicit_item = define_primitive<item>(module, "implicit_item");
 }
 
 }  // namespace xt

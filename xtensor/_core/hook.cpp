@@ -29,6 +29,7 @@ Ref set_shared(ArrayRef x, bool shared) {
 }
 
 Ref make_root(ArrayRef x) {
+  x->scalar = false;
   Py_CLEAR(x->base);
   return none();
 }

@@ -66,6 +66,7 @@ Ref matmul(ArrayRef x1, ArrayRef x2) {
   }
   if (x2->tensor.ndim() == 1) out.erase_axis(batch.size() + 1);
   if (x1->tensor.ndim() == 1) out.erase_axis(batch.size());
+  result->scalar = out.ndim() == 0;
   return result;
 }
 

@@ -30,6 +30,20 @@ Ref result_type(PyObject* values) {
   return to_python(promotion.result());
 }
 
+// Asks the type, since a wrapper that adds units or labels may forward attributes to its data.
+bool is_plain_foreign_array(PyObject* value, bool in_place) {
+  if (Py_IS_TYPE(value, numpy.ndarray)) return true;
+  // As in NumPy, a matrix has its way unless the result goes into an array.
+  if (PyObject_TypeCheck(value, numpy.matrix)) return in_place;
+  PyObject* type = object(Py_TYPE(value));
+  if (!PyObject_HasAttrString(type, "__dlpack__")) return false;
+  if (!PyObject_TypeCheck(value, numpy.ndarray)) return true;
+  const auto ufuncs_of = [](PyObject* kind) {
+    return Ref::steal(PyObject_GetAttrString(kind, "__array_ufunc__"));
+  };
+  return ufuncs_of(type).get() == ufuncs_of(object(numpy.ndarray)).get();
+}
+
 Ref as_dtype(DType dtype) { return to_python(dtype); }
 
 }  // namespace
@@ -55,10 +69,10 @@ void Operand::separate_from(const Tensor& out) {
   array_ = copy_as(array_, dtype_);
 }
 
-bool is_operand(PyObject* value) {
+bool is_operand(PyObject* value, bool in_place) {
   return if_array(value) || PyFloat_Check(value) || PyLong_Check(value) || PyComplex_Check(value) ||
          PyList_Check(value) || PyTuple_Check(value) || PyRange_Check(value) ||
-         PyObject_TypeCheck(value, numpy.generic) || PyObject_HasAttrString(value, "__dlpack__");
+         PyObject_TypeCheck(value, numpy.generic) || is_plain_foreign_array(value, in_place);
 }
 
 void bind_promotion(PyObject* module) {

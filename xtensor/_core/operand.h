@@ -43,7 +43,7 @@ class Operand {
 };
 
 // Whether an operator should take `value`, and not leave it to that object's own method.
-bool is_operand(PyObject* value);
+bool is_operand(PyObject* value, bool in_place = false);
 
 // As in NumPy, each integer meets the floats on its own: int16, uint16 and float32 give float32.
 class Promotion {

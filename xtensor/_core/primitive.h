@@ -75,7 +75,7 @@ void define_function(PyObject* module, const char* name) {
 // The primitives that the Array type's own slots call.
 struct Primitives {
   Primitive* elementwise[kOpCount];
-  Primitive *assign, *element, *export_memory, *index, *item, *matmul, *permute;
+  Primitive *assign, *element, *export_memory, *implicit_item, *index, *item, *matmul, *permute;
 };
 extern Primitives primitives;
 

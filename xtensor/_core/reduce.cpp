@@ -68,6 +68,7 @@ Ref reduce(Primitive* self, Args args) {
   for (int axis = kept.size(); axis-- && !keepdims;) {
     if (contains(axes, axis)) result->tensor.erase_axis(axis);
   }
+  result->scalar = result->tensor.ndim() == 0;
   return result;
 }
 

@@ -29,7 +29,7 @@ bool is_complex_scalar(PyObject* scalar) {
 }  // namespace
 
 void load_numpy() {
-  numpy = {numpy_type("generic"), numpy_type("dtype")};
+  numpy = {numpy_type("generic"), numpy_type("dtype"), numpy_type("ndarray"), numpy_type("matrix")};
   for (int i = 0; i < kDTypeCount; ++i) {
     if (is_from_ml_dtypes(DType(i))) continue;
     dtype_objects[i] = call_with(object(numpy.dtype), to_python(kDTypes[i].name)).release();

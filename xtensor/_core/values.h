@@ -8,7 +8,7 @@ namespace xt {
 
 // The few NumPy types that the core recognises. NumPy's C API is not used.
 struct NumPy {
-  PyTypeObject *generic, *dtype;
+  PyTypeObject *generic, *dtype, *ndarray, *matrix;
 };
 extern NumPy numpy;
 void load_numpy();

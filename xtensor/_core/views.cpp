@@ -130,6 +130,7 @@ Ref reshape(ArrayRef x, Dims shape, PyObject* copy) {
   }
   ArrayRef result = copy_as(x, x->tensor.dtype, true);
   result->tensor.shape = shape;
+  result->scalar &= shape.empty();
   set_dense_strides(result->tensor);
   return result;
 }

@@ -129,7 +129,7 @@ ADAPTERS: dict[object, Adapter] = {
     np.full_like: lambda a, fill_value, dtype=None: creation.full_like(a, fill_value, dtype=dtype),
     # Shape and order.
     np.reshape: lambda a, shape, *, copy=None: manipulation.reshape(a, shape, copy=copy),
-    np.ravel: lambda a: flat(a),
+    np.ravel: lambda a: a.ravel(),
     np.transpose: aliases.transpose,
     np.swapaxes: assembly.swapaxes,
     np.moveaxis: manipulation.moveaxis,

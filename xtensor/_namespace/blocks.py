@@ -4,6 +4,7 @@ import math
 
 from xtensor import _native
 from xtensor._namespace.arguments import along
+from xtensor._namespace.conversion import as_result
 from xtensor._namespace.data_types import widened
 from xtensor._namespace.library import library_matmul
 from xtensor._namespace.manipulation import broadcast_shapes
@@ -24,7 +25,7 @@ def other_matmul(x1: Array, x2: Array) -> Array:
     rows, columns = x1.shape[-2:-1], x2.shape[1:][-1:]
     result = _native.empty(stack + rows + columns, _native.result_type((a, b)), a.device)
     _fill(_native.reshape(result, (*a.shape[:-1], b.shape[-1]), False), a, b)
-    return result
+    return as_result(result)
 
 
 def _fill(out: Array, a: Array, b: Array) -> None:

@@ -2,7 +2,9 @@
 
 import math
 import sys
+from collections import deque
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from numbers import Number
 from typing import Any
 
@@ -18,6 +20,7 @@ from xtensor._native import Array
 
 _PYTHON_SCALARS = (bool, int, float, complex)
 _HELD_BY_VALUE = (*NESTING, np.generic)
+_CONTAINERS = (list, tuple, deque)
 _DLPACK_VERSION = (1, 3)
 # What NumPy makes of the typestr of bfloat16 and the float8 types is raw bytes, or an error.
 _BFLOAT16_TYPESTR = "<V2"
@@ -40,10 +43,13 @@ def asarray(
 
     Memory is shared where dtype, byte order and device allow. `copy=True` always copies, and
     `copy=False` raises a ValueError if it would have to. Arrays stay on their own device by
-    default, and other objects go to the default device.
+    default, and other objects go to the default device. A scalar, such as the result of a full
+    reduction, is copied into a 0-d array.
     """
     copy = copy if copy is None else bool(copy)
     if isinstance(obj, Array):
+        if _native.is_scalar(obj):
+            return _native.set_scalar(convert(obj[...], dtype, device, copy is not False), False)
         if dtype is None and device is None and not copy:
             return obj
         return convert(obj, dtype, device, copy)
@@ -52,8 +58,14 @@ def asarray(
             raise CopyNeededError(f"asarray: a {type(obj).__name__} must be copied, but copy=False")
         return _from_values(obj, None if dtype is None else _native.as_dtype(dtype), device)
     if not isinstance(obj, np.ndarray) and hasattr(obj, "__dlpack__"):
-        imported = from_dlpack(obj, device=device, copy=False if copy is False else None)
-        return convert(imported, dtype, None, copy)
+        try:
+            imported = _import(obj, device, False if copy is False else None)
+        except TypeError:
+            # Arrow has no DLPack form for bools, which it packs, or for nulls.
+            if not hasattr(obj, "__array__"):
+                raise
+            return _from_host_memory(obj, dtype, resolve_device(device), copy)
+        return _with_storage_of(obj, convert(imported, dtype, None, copy))
     if interface := getattr(obj, "__cuda_array_interface__", None):
         return convert(_from_cuda_interface(obj, interface, copy), dtype, device, copy)
     return _from_host_memory(obj, dtype, resolve_device(device), copy)
@@ -62,6 +74,19 @@ def asarray(
 def as_array(x: Any) -> Array:
     """`asarray` for the arguments of other functions, where speed matters."""
     return x if type(x) is Array else asarray(x)
+
+
+def as_result(x: Array) -> Array:
+    """A new array that a function returns, which without axes is a scalar.
+
+    Primitives see to that themselves, but a view of their result, or a filled array, needs it.
+    """
+    return _native.set_scalar(x, True)
+
+
+def as_operand(x: Any) -> Array:
+    """`as_array`, under which a number stays a scalar."""
+    return as_result(asarray(x)) if isinstance(x, Number) else as_array(x)
 
 
 def beside(x: Array, other: Any, dtype: DType | None = None) -> Array:
@@ -91,7 +116,8 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
     first, depth = first_leaf("asarray", obj)
     if isinstance(first, Array):
         return _from_arrays(obj, depth + first.ndim, dtype, device or first.device)
-    _refuse_mask(first)
+    if "numpy.ma" in sys.modules:  # NumPy imports it on first use, and until then there are none
+        _refuse_masks_within(obj, depth + getattr(first, "ndim", 0))
     try:
         values = with_room(np.array, obj)
     except BufferError:  # a later item is a tracked array
@@ -99,8 +125,7 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
     # Item by item, NumPy checks the range of integers and takes numbers of any class.
     if dtype is not None and values.dtype != dtype:
         kind = values.dtype.kind
-        is_numbers = kind == "O" and all(isinstance(item, Number) for item in values.ravel())
-        if is_numbers or (kind in "iuf" and dtype.kind in "iu"):
+        if (kind == "O" and _holds_numbers(values)) or (kind in "iuf" and dtype.kind in "iu"):
             values = np.array(obj, dtype=dtype)
     if dtype is None and values.dtype in (float64, complex128) and not hasattr(first, "dtype"):
         dtype = _native.result_type((default_float(), 1j if values.dtype.kind == "c" else 1.0))
@@ -125,17 +150,38 @@ def _from_arrays(items: Any, ndim: int, dtype: DType | None, device: DeviceLike)
 def _from_host_memory(
     obj: Any, dtype: DTypeLike | None, device: Device, copy: bool | None
 ) -> Array:
-    _refuse_mask(obj)
+    refuse_mask(obj)
     source = memoryview(obj) if isinstance(obj, bytes) else obj
     values = np.asarray(source, copy=False) if copy is False else np.asarray(source)
+    # A DataFrame whose columns differ in kind gives objects.
+    may_convert = copy is not False and (dtype is not None or not isinstance(obj, np.ndarray))
+    if values.dtype.kind == "O" and may_convert and _holds_numbers(values):
+        return asarray(values.ravel().tolist(), dtype=dtype, device=device).reshape(values.shape)
     if copy is False and not values.dtype.isnative:
         raise CopyNeededError("asarray: the byte order must be changed, but copy=False")
     return convert(_from_numpy(values, obj, shared=True), dtype, device, copy)
 
 
-def _refuse_mask(obj: object) -> None:
+def _holds_numbers(objects: Any) -> bool:
+    return all(issubclass(kind, Number | np.bool_) for kind in set(map(type, objects.ravel())))
+
+
+def _refuse_masks_within(obj: Any, depth: int) -> None:
+    """Search nested sequences a level at a time, which keeps the loop over items out of Python."""
+    level: list[Any] = [[obj]]
+    for _ in range(depth + 1):
+        kinds = set(map(type, chain.from_iterable(level)))
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+            for item in chain.from_iterable(level):
+                refuse_mask(item)
+        if not any(issubclass(kind, _CONTAINERS) for kind in kinds):
+            return
+        level = [item for item in chain.from_iterable(level) if isinstance(item, _CONTAINERS)]
+
+
+def refuse_mask(obj: object) -> None:
     if type(obj) is not np.ndarray and isinstance(obj, np.ndarray) and np.ma.is_masked(obj):
-        raise TypeError("asarray: the mask of a masked array would be lost; pass x.filled(value)")
+        raise TypeError("the mask of a masked array would be lost; pass x.filled(value)")
 
 
 def _from_numpy(values: Any, source: object, shared: bool) -> Array:
@@ -159,12 +205,22 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     """
     copy = copy if copy is None else bool(copy)
     if isinstance(x, Array):
-        return convert(_native.export(x), None, device, copy)
+        return convert(_native.set_scalar(_native.export(x), False), None, device, copy)
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; try asarray")
+    return _with_storage_of(x, _import(x, device, copy))
+
+
+def _torch_of(x: object) -> Any:
+    """The module `torch` if `x` is one of its tensors, and else None."""
     torch = sys.modules.get("torch")
-    is_tensor = isinstance(x, getattr(torch, "Tensor", ()))
-    if not is_tensor:
+    return torch if isinstance(x, getattr(torch, "Tensor", ())) else None
+
+
+def _import(x: Any, device: DeviceLike | None, copy: bool | None) -> Array:
+    refuse_mask(x)
+    torch = _torch_of(x)
+    if torch is None:
         return _from_producer(x, None, device, copy)
     if x.is_neg():
         # PyTorch exports the memory as it is, without the negation that it has put off.
@@ -177,6 +233,22 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     if result is None:
         return _from_producer(x, torch, device, copy)
     return convert(result, None, device, copy)
+
+
+def _with_storage_of(source: Any, x: Array) -> Array:
+    """`x`, made an owner of the storage if it shares that of a PyTorch tensor.
+
+    A capsule holds only the tensor, whose `set_` and `resize_` would free the memory under `x`.
+    """
+    torch = _torch_of(source)
+    if torch is None or x.size == 0 or x.data_ptr != source.data_ptr():
+        return x
+    storage = source.untyped_storage()
+    if source.is_cpu and storage.resizable():
+        # PyTorch's one way to forbid resizing. Bytes, since NumPy lacks some of the dtypes.
+        torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage).numpy()
+    layout = x.data_ptr, x.shape, x.strides, x.dtype, x.device
+    return _native.from_pointer(*layout, (x, storage), _native.is_readonly(x))
 
 
 def _from_plain_tensor(x: Any, torch: Any) -> Array | None:
@@ -217,7 +289,9 @@ def _from_producer(x: Any, torch: Any, device: DeviceLike | None, copy: bool | N
     with _made_current(source, torch):
         try:
             capsule = x.__dlpack__(**options)
-        except TypeError:
+        except TypeError as error:
+            if type(error) is not TypeError:  # the producer's own refusal, not an unknown keyword
+                raise
             capsule = x.__dlpack__(**legacy)
     result, copied = _native.from_capsule(capsule)
     if copied and copy is False:

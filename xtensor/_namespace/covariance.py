@@ -3,7 +3,7 @@
 import math
 
 from xtensor import _native
-from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.elementwise import clip
 from xtensor._namespace.library import for_library
 from xtensor._namespace.manipulation import squeeze
@@ -76,7 +76,7 @@ def cov(
         result = _products(centred * weights, centred) / ops.where(
             effective > 0, effective, math.nan
         )
-    return narrowed(squeeze(result), given)
+    return as_result(narrowed(squeeze(result), given))
 
 
 def corrcoef(x: ArrayLike, y: ArrayLike | None = None, /, *, rowvar: bool = True) -> Array:
@@ -85,4 +85,5 @@ def corrcoef(x: ArrayLike, y: ArrayLike | None = None, /, *, rowvar: bool = True
     matrix = cov(for_library(given)).reshape(len(given), len(given))
     spread = ops.sqrt(_native.diagonal(matrix, 0).real)
     result = matrix / spread[:, None] / spread
-    return narrowed(squeeze(result if result.dtype.kind == "c" else clip(result, -1, 1)), given)
+    result = result if result.dtype.kind == "c" else clip(result, -1, 1)
+    return as_result(narrowed(squeeze(result), given))

@@ -63,7 +63,8 @@ def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
         i, j = min(combinations(range(len(terms)), 2), key=cost)
         terms[i] = _product(terms[i], terms[j], needed(i, j), extents)
         del terms[j]
-    return terms[0].arranged(list(output))
+    result = terms[0].arranged(list(output))
+    return result if output else result[()]
 
 
 def _parse(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:

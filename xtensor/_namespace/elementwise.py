@@ -1,7 +1,7 @@
 """Elementwise functions. Operands broadcast and promote, and `out=` receives the result."""
 
 from xtensor import _native
-from xtensor._namespace.conversion import as_array, beside
+from xtensor._namespace.conversion import as_array, as_result, beside
 from xtensor._namespace.creation import zeros_like
 from xtensor._namespace.data_types import can_cast, iinfo, is_floating
 from xtensor._namespace.types import ArrayLike
@@ -199,7 +199,7 @@ def hypot(x1: ArrayLike, x2: ArrayLike, /, *, out: Array | None = None) -> Array
 def imag(x: ArrayLike, /, *, out: Array | None = None) -> Array:
     """The imaginary part, as a view; of a real array, new zeros."""
     x = as_array(x)
-    part = _native.component(x, True) if x.dtype.kind == "c" else zeros_like(x)
+    part = _native.component(x, True) if x.dtype.kind == "c" else as_result(zeros_like(x))
     return part if out is None else ops.copy(part, out)
 
 

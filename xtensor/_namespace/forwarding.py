@@ -54,6 +54,14 @@ def _forward(
         return _in_numpy(theirs, args, options)
 
 
+def _means_more(value: object) -> bool:
+    """Whether this is an ndarray of a subclass that computes or wraps results in its own way."""
+    if type(value) is np.ndarray or not isinstance(value, np.ndarray):
+        return False
+    overrides = type(value).__array_ufunc__ is not np.ndarray.__array_ufunc__
+    return overrides or value.__array_priority__ > 0
+
+
 def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
     outputs = options.get("out", ())
     for value in inputs + outputs:
@@ -61,10 +69,11 @@ def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **op
             return NotImplemented
     if len(outputs) == 1:
         options["out"] = outputs[0]
-    # NumPy does not look.
+    # NumPy's `at` ignores the read-only flag, and would write.
     if method == "at" and isinstance(inputs[0], Array) and _native.is_readonly(inputs[0]):
         raise ValueError(f"{ufunc.__name__}.at: the destination is read-only")
-    ours = _UFUNCS.get(ufunc) if method == "__call__" else None
+    plain = method == "__call__" and not any(map(_means_more, inputs))
+    ours = _UFUNCS.get(ufunc) if plain else None
     return _forward(ours, getattr(ufunc, method), inputs, options)
 
 

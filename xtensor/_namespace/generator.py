@@ -13,7 +13,7 @@ from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._namespace import arguments
 from xtensor._namespace.constants import float32, float64, int64
-from xtensor._namespace.conversion import as_array, asarray, convert
+from xtensor._namespace.conversion import as_array, as_result, asarray, convert
 from xtensor._namespace.data_types import finfo, iinfo, require_computable, widened
 from xtensor._namespace.manipulation import broadcast_shapes, moveaxis
 from xtensor._namespace.sampling import Stream
@@ -96,7 +96,7 @@ def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) 
         x = x * scale
     if isinstance(shift, Array) or shift != 0:
         x = x + shift
-    return convert(x, dtype, None, None)
+    return as_result(convert(x, dtype, None, None))
 
 
 class Generator:
@@ -191,7 +191,7 @@ class Generator:
             f"integers: {least} to {most} is out of bounds for {dtype}",
         )
         offsets = self._next(resolve_device(device)).below(most - least + 1, shape)
-        return _native.astype(offsets + least % 2**64 if least else offsets, dtype)
+        return as_result(_native.astype(offsets + least % 2**64 if least else offsets, dtype))
 
     def bernoulli(
         self,
@@ -205,7 +205,7 @@ class Generator:
         dtype = _native.as_dtype(bool if dtype is None else dtype)
         (chance,), shape, place = _parameters("bernoulli", (p,), size, float64, device)
         _require((chance >= 0) & (chance <= 1), "bernoulli: p must be from 0 to 1")
-        return convert(self._next(place).successes(chance, shape), dtype, None, None)
+        return as_result(convert(self._next(place).successes(chance, shape), dtype, None, None))
 
     def categorical(
         self, p: ArrayLike, size: int | None = None, *, replace: bool = True, axis: int = -1
@@ -230,7 +230,7 @@ class Generator:
             drawn = _native.empty((*weights.shape[:-1], count), int64, weights.device)
         else:
             drawn = (stream.choices if replace else stream.distinct_choices)(weights, count)
-        return drawn[..., 0] if size is None else moveaxis(drawn, -1, axis)
+        return as_result(drawn[..., 0]) if size is None else moveaxis(drawn, -1, axis)
 
     def permutation(
         self, x: ArrayLike, axis: int = 0, *, device: DeviceLike | None = None

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.linalg import LinAlgError
 
-from xtensor._namespace.conversion import convert
+from xtensor._namespace.conversion import as_result, convert
 from xtensor._namespace.data_types import floating_dtype, widened
 from xtensor._namespace.limits import with_room
 from xtensor._native import Array, Primitive
@@ -42,8 +42,8 @@ def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
         except LinAlgError as error:
             raise LinAlgError(f"{name}: {_FAILURES.get(name, error)}") from error
         if isinstance(result, tuple):
-            return tuple(map(runtime.adopt, result))
-        return runtime.adopt(result)
+            return tuple([as_result(runtime.adopt(part)) for part in result])
+        return as_result(runtime.adopt(result))
 
     LIBRARY_CALLS[name] = keywords
     return Primitive(name, compute)

@@ -9,7 +9,8 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.arguments import require_untracked
-from xtensor._namespace.conversion import as_array, asarray
+from xtensor._namespace.conversion import as_array, asarray, refuse_mask
+from xtensor._namespace.indexing import take
 from xtensor._namespace.printing import host_values
 from xtensor._namespace.settings import default_float
 from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike, Shape
@@ -39,6 +40,7 @@ def frombuffer(
 
     On the CPU it shares the buffer's memory, unless `dtype` names the other byte order.
     """
+    refuse_mask(buffer)
     if dtype is None:
         dtype = default_float()
     stored = np.dtype(dtype) if str(dtype).startswith(("<", ">")) else _native.as_dtype(dtype)
@@ -64,6 +66,8 @@ def copyto(dst: Array | np.ndarray[Any, Any], src: ArrayLike, /) -> None:
 
 
 def reduce_for_pickle(self: Array, protocol: int, /) -> tuple[Any, ...]:
+    if _native.is_scalar(self):
+        return take, (asarray(self, copy=False), 0)  # the stored form is always an array
     data: object
     if protocol >= 5 or self.requires_grad:  # an export, which a tracked array refuses
         raw = np.asarray(ascontiguousarray(self.to_device("cpu"))).reshape(-1).view(np.uint8)

@@ -69,18 +69,30 @@ def tolist(self: Array) -> Any:
     return read_list(self)
 
 
-def _scalar(x: Array) -> Any:
+def _scalar(x: Array, read: "Primitive[Any]" = _native.item) -> Any:
     if x.ndim:
         raise TypeError(f"only a 0-d array converts to a Python scalar, but the shape is {x.shape}")
-    return _native.item(x)
+    return read(x)
 
 
 def to_complex(self: Array) -> complex:
-    return complex(_scalar(self))
+    return complex(_scalar(self, _native.implicit_item))
 
 
 def rounded(self: Array, ndigits: int | None = None, /) -> Any:
     return round(_scalar(self), ndigits)
+
+
+def truncated(self: Array) -> Any:
+    return math.trunc(_scalar(self))
+
+
+def rounded_down(self: Array) -> Any:
+    return math.floor(_scalar(self))
+
+
+def rounded_up(self: Array) -> Any:
+    return math.ceil(_scalar(self))
 
 
 def contains(self: Array, value: ArrayLike, /) -> bool:
@@ -88,30 +100,35 @@ def contains(self: Array, value: ArrayLike, /) -> bool:
 
 
 _METHODS: dict[str, Any] = {
-    "__array__": export.to_numpy,
+    "__array__": export.numpy_view,
     "__array_function__": forwarding.apply_function,
     "__array_namespace__": array_namespace,
     "__array_ufunc__": forwarding.apply_ufunc,
+    "__ceil__": rounded_up,
     "__complex__": to_complex,
     "__contains__": contains,
     "__copy__": copy,
     "__deepcopy__": deep_copy,
     "__dlpack__": export.to_dlpack,
     "__dlpack_device__": export.dlpack_location,
+    "__floor__": rounded_down,
     "__format__": printing.formatted,
     "__reduce_ex__": memory.reduce_for_pickle,
     "__repr__": printing.represent,
     "__round__": rounded,
     "__str__": printing.to_text,
+    "__trunc__": truncated,
     "copy": copy,
     "item": item,
     "to_device": to_device,
+    "to_numpy": export.to_numpy,
     "tobytes": memory.tobytes,
     "tolist": tolist,
     "view": strides.view,
     **{method.__name__: method for method in (*shorthands.METHODS, *tracking.METHODS)},
 }
 _PROPERTIES = {
+    "__array_interface__": property(export.array_interface),
     "__cuda_array_interface__": property(export.cuda_array_interface),
     **shorthands.PROPERTIES,
     **tracking.PROPERTIES,

@@ -3,7 +3,7 @@
 import math
 
 from xtensor import _native
-from xtensor._namespace.conversion import as_array, convert
+from xtensor._namespace.conversion import as_array, as_result, convert
 from xtensor._namespace.data_types import floating_dtype
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
@@ -28,4 +28,4 @@ def polar(abs: ArrayLike, angle: ArrayLike, /, *, out: Array | None = None) -> A
     turn = ops.multiply(angle, _native.full((), 1, result.real.dtype, result.device))
     ops.multiply(abs, ops.cos(turn), result.real)
     ops.multiply(abs, ops.sin(turn), result.imag)
-    return result if out is None else ops.copy(result, out)
+    return as_result(result) if out is None else ops.copy(result, out)

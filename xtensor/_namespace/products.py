@@ -6,7 +6,7 @@ from operator import index
 
 from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes, one_axis
-from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.manipulation import broadcast_shapes, moveaxis
 from xtensor._namespace.types import ArrayLike, Axes, Scalar
 from xtensor._native import Array, ops
@@ -64,7 +64,7 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: int | Sequence[Axes] = 2
     rows, columns = left.shape[: left.ndim - len(inner)], right.shape[len(inner) :]
     left = _native.reshape(left, (math.prod(rows), math.prod(inner)), None)
     right = _native.reshape(right, (math.prod(inner), math.prod(columns)), None)
-    return _native.reshape(left @ right, rows + columns, None)
+    return as_result(_native.reshape(left @ right, rows + columns, None))
 
 
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
@@ -73,7 +73,7 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     if left.dtype.kind == "c":
         left = ops.conj(left)
     if max(left.ndim, right.ndim) < _native.MAX_DIMS:
-        return (left[..., None, :] @ right[..., None])[..., 0, 0]
+        return as_result((left[..., None, :] @ right[..., None])[..., 0, 0])
     # No dimension is left to make matrices of the vectors.
     products = left * right
     return _native.sum(products, -1, False, products.dtype)

@@ -6,7 +6,7 @@ from typing import Literal
 from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes, require_choice
 from xtensor._namespace.constants import float64, int64
-from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.data_types import floating_dtype, is_floating
 from xtensor._namespace.library import for_library
 from xtensor._namespace.manipulation import moveaxis
@@ -70,7 +70,8 @@ def _quantile(
     kept = [n for i, n in enumerate(x.shape) if i not in axes]
     shape = [1 if i in axes else n for i, n in enumerate(x.shape)] if keepdims else kept
     if length == 0:
-        return _native.full((*fractions.shape, *shape), math.nan, floating_dtype(x.dtype), x.device)
+        dtype = floating_dtype(x.dtype)
+        return as_result(_native.full((*fractions.shape, *shape), math.nan, dtype, x.device))
     lines = _native.reshape(
         moveaxis(x, axes, range(-len(axes), 0)), (math.prod(kept), length), None
     )
@@ -79,7 +80,7 @@ def _quantile(
     values = _pick(ordered, _native.reshape(fractions, (fractions.size, 1), None) * last, method)
     if is_floating(x.dtype) and not skips_nan:
         values = ops.where(ops.isnan(ordered[-1]), ordered[-1], values)
-    return _native.reshape(values, (*fractions.shape, *shape), None)
+    return as_result(_native.reshape(values, (*fractions.shape, *shape), None))
 
 
 def _pick(ordered: Array, positions: Array, method: str) -> Array:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from xtensor import _native
 from xtensor._namespace.arguments import require_choice
-from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.data_types import iinfo
 from xtensor._namespace.types import ArrayLike, Axes
 from xtensor._native import Array, ops
@@ -65,7 +65,7 @@ def searchsorted(
         x1 = _native.gather(x1, (sorter,), 0, False)
     x2 = comparable(x1, x2)
     if x1.ndim == 1 and "c" in (x1.dtype.kind, x2.dtype.kind):
-        return _search_complex(x1, x2, side == "right")
+        return as_result(_search_complex(x1, x2, side == "right"))
     return _native.searchsorted(x1, x2, side == "right")
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from xtensor import _native
-from xtensor._namespace.conversion import as_array, beside
+from xtensor._namespace.conversion import as_array, as_result, beside
 from xtensor._namespace.creation import empty_like, full, full_like
 from xtensor._namespace.manipulation import flat
 from xtensor._namespace.searching import comparable
@@ -80,7 +80,7 @@ def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
     x1 = as_array(x1)
     candidates = flat(comparable(x1, x2))
     if candidates.size == 0:
-        return full(x1.shape, bool(invert), device=x1.device)
+        return as_result(full(x1.shape, bool(invert), device=x1.device))
     if "c" in (x1.dtype.kind, candidates.dtype.kind):
         # The back ends search only among real numbers, such as the ranks of all the values.
         ranks = unique_inverse(_native.concat((flat(x1), candidates), 0)).inverse_indices

@@ -37,6 +37,11 @@ def flatten(self: Array) -> Array:
     return _native.reshape(self, self.size, True)
 
 
+def ravel(self: Array) -> Array:
+    """The elements as a contiguous vector: a view if this array is contiguous, and else a copy."""
+    return _native.reshape(self, self.size, not self.is_contiguous)
+
+
 def conj(self: Array) -> Array:
     """The function `conj`."""
     return elementwise.conj(self)
@@ -84,7 +89,7 @@ def _set_imag(self: Array, value: ArrayLike) -> None:
     self.imag[...] = value
 
 
-METHODS = astype, reshape, transpose, squeeze, flatten, conj, sum, mean, min, max, any, all
+METHODS = astype, reshape, transpose, squeeze, flatten, ravel, conj, sum, mean, min, max, any, all
 PROPERTIES = {
     "real": property(elementwise.real, _set_real),
     "imag": property(elementwise.imag, _set_imag),

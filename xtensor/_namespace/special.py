@@ -5,7 +5,7 @@ from typing import Literal, overload
 
 from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes
-from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.data_types import floating_dtype, is_half, widened
 from xtensor._namespace.elementwise import real
 from xtensor._namespace.manipulation import broadcast_arrays
@@ -129,7 +129,7 @@ def logsumexp(
     def finished(x: Array) -> Array:
         kept = [n for i, n in enumerate(x.shape) if keepdims or i not in axes]
         return convert(
-            _native.reshape(x, kept, None), dtype if is_half(dtype) else None, None, None
+            as_result(_native.reshape(x, kept, None)), dtype if is_half(dtype) else None, None, None
         )
 
     if not return_sign:

@@ -7,6 +7,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.conversion import as_result
 from xtensor._namespace.creation import constant
 from xtensor._namespace.data_types import is_floating
 from xtensor._native import Array, Primitive
@@ -118,7 +119,7 @@ def _record(primitive: "Primitive[Any]", given: tuple[Any, ...]) -> Any:
     inputs = save(args)
     result, residuals = owner._forward(*args)
     # Copies, since the function may return its argument, or memory that others hold.
-    result = tree_map(lambda y: xt.asarray(y, copy=True), _checked(owner, result))
+    result = tree_map(lambda y: as_result(xt.asarray(y, copy=True)), _checked(owner, result))
     outputs = flatten(result)
     node = _Custom(outputs[0], *parents)
     for item in flatten(residuals):

@@ -49,6 +49,7 @@ class Node:
         "number",
         "parents",
         "shape",
+        "spent",
     )
     is_leaf = False
 
@@ -58,6 +59,7 @@ class Node:
         self.number = next(numbers)
         self.grad: Array | None = None
         self.keeps_grad = False
+        self.spent = False  # whether a backward pass that kept no graph has come through
 
     def __call__(self, primitive: Primitive[Any], *args: Any) -> Any:
         return RECORDERS[primitive](primitive, args)
@@ -104,7 +106,7 @@ class Flow:
         if earlier is None:
             self.hold(node, g, owned)
         elif node in self.owned:
-            earlier += g
+            _native.ops.add(earlier, g, earlier)
         else:
             self.hold(node, _native.ops.add(earlier, g, g if owned else None), True)
 
@@ -123,6 +125,7 @@ class Flow:
                 if node in targets if targets else node.keeps_grad:
                     found[node] = g if owned and g.is_contiguous else g.copy()
                     owned = False
+                node.spent = not (self.retain or node.is_leaf)
                 node.propagate(g, owned, self)
         return found
 
@@ -132,9 +135,9 @@ def accumulate(found: dict[Node, Array], differentiable: bool) -> None:
     with _accumulating, recording_as(differentiable):
         for node, g in found.items():
             if node.grad is not None:
-                g += node.grad
+                _native.ops.add(g, node.grad, g)
         for node, g in found.items():
-            node.grad = g
+            node.grad = _native.set_scalar(g, False)
 
 
 def _fit(g: Array, node: Node) -> Array:

@@ -6,7 +6,9 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.conversion import as_operand
 from xtensor._native import Array
+from xtensor.autograd._cuts import differentiating
 from xtensor.autograd._graph import Flow, Node, numbers
 from xtensor.autograd._mode import recording, recording_as
 from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
@@ -30,13 +32,15 @@ class Trace:
         self.name, self.primals = name, primals
         within, first = recording.get(), next(numbers)
         with recording_as(True):
-            copies = [self._input(xt.asarray(x), within) for x in flatten(primals)]
+            copies = [self._input(as_operand(x), within) for x in flatten(primals)]
             self.inputs: list[Node] = [_native.get_hook(x) for x in copies]
-            result = function(*unflatten(primals, copies))
+            self.scalars = [_native.is_scalar(x) for x in copies]
+            with differentiating(self.inputs):
+                result = function(*unflatten(primals, copies))
             if has_aux and not (isinstance(result, tuple) and len(result) == 2):
                 raise TypeError(f"{name}: with has_aux, the function must return a pair")
             self.value, self.aux = result if has_aux else (result, None)
-            self.value = tree_map(xt.asarray, self.value)
+            self.value = tree_map(as_operand, self.value)
             self.outputs = [node_of(y) for y in flatten(self.value)]
         self._survey([*self.outputs, *map(node_of, flatten(self.aux))], first)
         # Results stay tracked only where an outer derivative can reach them.
@@ -84,7 +88,7 @@ class Trace:
             found[x] if x in found else xt.zeros(x.shape, dtype=x.dtype, device=x.device)
             for x in self.inputs
         ]
-        return tuple(unflatten(self.primals, gradients))
+        return tuple(unflatten(self.primals, map(_native.set_scalar, gradients, self.scalars)))
 
 
 def _trace_at(

@@ -6,8 +6,10 @@ from functools import partial
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace import tracking
+from xtensor._namespace.conversion import as_array
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array
+from xtensor.autograd._cuts import values_of
 from xtensor.autograd._graph import Flow, Leaf, Node, accumulate
 from xtensor.autograd._mode import recording
 from xtensor.autograd._views import View, node_of, require_trackable
@@ -15,19 +17,19 @@ from xtensor.autograd._views import View, node_of, require_trackable
 
 def variable(x: ArrayLike, /) -> Array:
     """A tracked leaf that holds a copy of `x`."""
-    leaf = detach(x).copy()
+    leaf = values_of("variable", as_array(x)).copy()
     set_requires_grad(leaf, True)
     return leaf
 
 
 def detach(x: ArrayLike, /) -> Array:
     """An untracked array on the same memory."""
-    return _native.alias(xt.asarray(x))
+    return _native.alias(as_array(x))
 
 
 def is_leaf(x: Array, /) -> bool:
     """Whether `x` has no recorded history: it is untracked, or tracking began with it."""
-    return xt.asarray(x).is_leaf
+    return as_array(x).is_leaf
 
 
 def require_differentiable(name: str, x: Array) -> None:

@@ -124,7 +124,7 @@ class View(Node):
             _add_overlapping(buffer, window, g)
         else:
             part = window.into(buffer)
-            part += g
+            _native.ops.add(part, g, part)
 
 
 def _covers(window: Window, root: Node) -> bool:

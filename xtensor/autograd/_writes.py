@@ -102,7 +102,8 @@ class TrackedError(BufferError, RuntimeError):
 
 def _refuse_export(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> None:
     raise TrackedError(
-        "this array is tracked, and would lose its gradient outside xtensor; hand over x.detach()"
+        "this array is tracked, and would lose its gradient outside xtensor; hand over x.detach(), "
+        "or x.item() of one number"
     )
 
 

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.arguments import require_choice
+from xtensor._namespace.conversion import as_result
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array
 from xtensor.autograd import custom_vjp
@@ -29,7 +30,7 @@ def _reduce(name: str, losses: Array, reduction: str) -> Array:
     if reduction == "mean":
         return xt.mean(losses)
     require_choice(name, "reduction", reduction, "mean", "sum", "none")
-    return xt.sum(losses) if reduction == "sum" else losses
+    return xt.sum(losses) if reduction == "sum" else as_result(losses)
 
 
 def _companion(name: str, what: str, value: ArrayLike, x: Array) -> Array:
@@ -233,7 +234,7 @@ def binary_cross_entropy(
     # float16 cannot hold the bound on the gradient's divisor.
     working = xt.result_type(x, xt.float32)
     pair = [xt.asarray(part, dtype=working) for part in (x, xt.broadcast_to(y, x.shape))]
-    losses = xt.asarray(_binary_entropy(*pair), dtype=x.dtype)
+    losses = _binary_entropy(*pair).astype(x.dtype, copy=False)
     if weight is not None:
         losses = losses * _companion(name, "weight", weight, x)
     return _reduce(name, losses, reduction)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array
+from xtensor.autograd._cuts import values_of
 
 
 class IncompatibleKeys(NamedTuple):
@@ -16,7 +17,7 @@ class IncompatibleKeys(NamedTuple):
 def fitted(name: str, key: str, value: Any, like: Array) -> Array:
     """A copy of a stored value, ready to take the place of `like`."""
     try:
-        x = xt.asarray(value, device=like.device).detach()
+        x = values_of(key, xt.asarray(value, device=like.device))
         if x.dtype.kind in "fV" and like.dtype.kind in "iu" and not xt.all(x == xt.trunc(x)):
             raise TypeError(f"{like.dtype} holds no fractions")
         x = x.astype(like.dtype)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import xtensor as xt
+from xtensor._namespace.conversion import as_result
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import define
 from xtensor.autograd._mode import recording
@@ -23,9 +24,13 @@ from xtensor.nn._fused.kernels import (
 _LONG_RUN = 16
 
 
+def _primitive(name: str) -> "Primitive[Array]":
+    return Primitive(name, lambda x: as_result(run(name, (like(x),), (x,))))
+
+
 def _by_result(name: str, derivative: Callable[[Array, Array], Array]) -> "Primitive[Array]":
     """A function of one array, whose derivative needs only its result."""
-    primitive, backward = Primitive(name, lambda x: run(name, (like(x),), (x,))), f"{name}_backward"
+    primitive, backward = _primitive(name), f"{name}_backward"
 
     def by_x(g: Array, y: Array) -> Array:
         return widened(derivative)(g, y) if recording.get() else run(backward, (like(y),), (g, y))
@@ -35,7 +40,7 @@ def _by_result(name: str, derivative: Callable[[Array, Array], Array]) -> "Primi
 
 
 def _by_operand(name: str, equivalent: Callable[[Array], Array]) -> "Primitive[Array]":
-    primitive, backward = Primitive(name, lambda x: run(name, (like(x),), (x,))), f"{name}_backward"
+    primitive, backward = _primitive(name), f"{name}_backward"
 
     def by_x(g: Array, x: Array) -> Array | None:
         if recording.get():

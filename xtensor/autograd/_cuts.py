@@ -1,0 +1,64 @@
+"""Refusing to cut a value off from its history where the program has not asked for that."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from xtensor import _native
+from xtensor._native import Array, Primitive
+from xtensor.autograd._graph import RECORDERS, Node
+from xtensor.autograd._mode import recording
+from xtensor.autograd._views import node_of
+
+# Of all threads, as a function that is being differentiated may start some.
+_arguments: set[Node] = set()
+
+
+@contextmanager
+def differentiating(arguments: Collection[Node]) -> Iterator[None]:
+    """The block in which a transform runs its function on these arguments."""
+    try:
+        _arguments.update(arguments)
+        yield
+    finally:
+        _arguments.difference_update(arguments)
+
+
+def _history(x: Array) -> Iterator[Node]:
+    """The nodes that a backward pass from `x` would reach, short of those that one has spent."""
+    seen, waiting = set(), [node_of(x)]
+    while waiting:
+        node = waiting.pop()
+        if node and not node.spent and node not in seen:
+            yield node
+            seen.add(node)
+            waiting += node.parents
+
+
+def values_of(name: str, x: Array) -> Array:
+    """`x.detach()`, to be copied into a leaf, unless a transform needs the gradient through it."""
+    if _arguments and recording.get() and not _arguments.isdisjoint(_history(x)):
+        raise RuntimeError(
+            f"{name}: this array depends on an argument that is being differentiated, and a copy "
+            "in a leaf would lose that gradient; compute with the array itself, or detach it"
+        )
+    return x.detach()
+
+
+def _read_number(primitive: "Primitive[Any]", args: tuple[Any, ...]) -> Any:
+    if recording.get():
+        history = []
+        for node in _history(args[0]):
+            if not any(node.parents):
+                raise RuntimeError(
+                    "this array is tracked, and would lose its gradient as a Python number; use "
+                    "xtensor's functions on it, or x.item() to take the value alone"
+                )
+            history.append(node)
+        # Else each look at a running total would walk all of it again.
+        for node in history:
+            node.spent = True
+    return primitive.run(*args)
+
+
+RECORDERS[_native.implicit_item] = _read_number
