@@ -117,7 +117,8 @@ def _contract(
     for i, j, kept in steps:
         terms[i] = _product(terms[i], terms[j], kept, extents)
         del terms[j]
-    return terms[0].arranged(list(output))
+    result = terms[0].arranged(list(output))
+    return result if output else result[()]
 
 
 def _contract_in_pieces(

@@ -14,7 +14,7 @@ from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._namespace import arguments
 from xtensor._namespace.constants import float32, float64, int64
-from xtensor._namespace.conversion import as_array, asarray, convert
+from xtensor._namespace.conversion import as_array, as_result, asarray, convert
 from xtensor._namespace.data_types import finfo, iinfo, require_computable, widened
 from xtensor._namespace.manipulation import broadcast_shapes, moveaxis
 from xtensor._namespace.sampling import Stream
@@ -107,7 +107,7 @@ def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) 
         x = x * scale
     if isinstance(shift, Array) or shift != 0:
         x = x + shift
-    return convert(x, dtype, None, None)
+    return as_result(convert(x, dtype, None, None))
 
 
 class Generator:
@@ -205,7 +205,7 @@ class Generator:
             limits.min <= least and most <= limits.max,
             f"integers: {least} to {most} is out of bounds for {dtype}",
         )
-        return self._next(resolve_device(device)).integers(least, most - least + 1, shape, dtype)
+        return as_result(self._next(resolve_device(device)).integers(least, most - least + 1, shape, dtype))
 
     def bernoulli(
         self,
@@ -220,7 +220,7 @@ class Generator:
         working = p.dtype if isinstance(p, Array) and widened(p.dtype) == float32 else float64
         (chance,), shape, place = _parameters("bernoulli", (p,), size, working, device)
         _require((chance >= 0) & (chance <= 1), "bernoulli: p must be from 0 to 1")
-        return self._next(place).successes(chance, shape, dtype)
+        return as_result(self._next(place).successes(chance, shape, dtype))
 
     def categorical(
         self, p: ArrayLike, size: int | None = None, *, replace: bool = True, axis: int = -1
@@ -245,7 +245,7 @@ class Generator:
             drawn = _native.empty((*weights.shape[:-1], count), int64, weights.device)
         else:
             drawn = (stream.choices if replace else stream.distinct_choices)(weights, count)
-        return drawn[..., 0] if size is None else moveaxis(drawn, -1, axis)
+        return as_result(drawn[..., 0]) if size is None else moveaxis(drawn, -1, axis)
 
     def permutation(
         self, x: ArrayLike, axis: int = 0, *, device: DeviceLike | None = None
