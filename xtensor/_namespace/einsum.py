@@ -8,7 +8,7 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from xtensor import _native
-from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.data_types import widened
 from xtensor._namespace.manipulation import moveaxis
 from xtensor._namespace.slabs import slab_size
@@ -139,7 +139,7 @@ def _contract_in_pieces(
         pieces = [_Term(t.labels, convert(t.part(cuts), working, None, None)) for t in terms]
         target = total.part(cuts)
         ops.add(target, _contract(pieces, steps, output, _extents(pieces)), target)
-    return convert(total.array, dtype, None, None)
+    return as_result(convert(total.array, dtype, None, None))
 
 
 def _parse(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:
