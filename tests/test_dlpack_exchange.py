@@ -78,7 +78,7 @@ def test_what_cannot_be_exported(export):
 
 
 @every_export
-def test_watchers_are_told_of_each_export_and_the_memory_counts_as_shared(export):
+def test_watchers_are_told_of_each_export_and_the_memory_is_shared_while_it_lasts(export):
     x, told = xt.ones(3), []
 
     def watcher(array):
@@ -87,7 +87,11 @@ def test_watchers_are_told_of_each_export_and_the_memory_counts_as_shared(export
     _native.watch(x, watcher)
     view = x[1:]
     export(view), export(view)
-    assert told == [(2,), (2,)] and _native.is_shared(x)
+    # A managed tensor has been deleted by now, but nothing tells when a loan ends.
+    assert told == [(2,), (2,)] and _native.is_shared(x) == (export is EXPORTS["borrowed"])
+    managed = API.export(view)
+    assert _native.is_shared(x)
+    delete(managed)
 
 
 @every_export

@@ -163,8 +163,11 @@ def test_an_export_counts_as_a_write_and_marks_the_storage(export):
     _native.watch(x, watcher)
     repr(x), x.tolist(), x + x, xt.sort(x), xt.linalg.det(x)
     assert not seen and not _native.is_shared(x)
-    export(x[0])
-    assert len(seen) == 1 and _native.is_shared(x)
+    held = export(x[0])
+    # A new Array is none of the others, as the watchers see its writes.
+    assert len(seen) == 1 and _native.is_shared(x) == (export is not xt.Array)
+    del held
+    assert not _native.is_shared(x)
 
 
 @pytest.mark.usefixtures("on_the_cpu")

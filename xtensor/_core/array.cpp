@@ -45,6 +45,7 @@ ArrayRef new_object(PyTypeObject* type) {
                                                   : type->tp_alloc(type, 0));
   new (&x->tensor) Tensor;
   x->storage = nullptr;
+  x->exported = false;
   x->base = nullptr;
   x->hook = x->weak_references = nullptr;
   x->readonly = false;
@@ -131,6 +132,7 @@ void array_dealloc(PyObject* self) {
   Parking parking;
   if (x->weak_references) PyObject_ClearWeakRefs(self);
   array_clear(self);
+  if (x->exported) --x->storage->exports;
   release_storage(x->storage);
   parking.armed = false;
   x->tensor.~Tensor();

@@ -12,7 +12,9 @@ struct Storage {
   Device* device;
   PyObject* owner;     // keeps imported memory alive; null if the back end allocated it
   PyObject* watchers;  // weak references to callables that are told before each write, or null
-  bool shared;         // imported or exported, so others can write unseen
+  bool shared;         // imported, or exported for an unknown time, so others can write unseen
+  int64_t exports;     // how many live arrays are `exported`
+  int64_t version;     // which write its watchers last heard of; no two writes have one number
 };
 
 struct Array {
@@ -21,6 +23,7 @@ struct Array {
   Storage* storage;
   Array* base;  // the root of a view, and never another view
   PyObject* hook;
+  bool exported;  // others hold it for as long as they use its memory
   PyObject* weak_references;
   bool readonly;
 

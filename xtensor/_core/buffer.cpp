@@ -7,10 +7,13 @@ namespace xt {
 namespace {
 
 // Every way of handing memory to others starts here. They may write, so it counts as a write.
+// The memory is shared for as long as the result lives.
 Ref export_memory(ArrayRef x) {
   announce_write(x);
-  x->storage->shared = true;
-  return new_alias(x);
+  ArrayRef alias = new_alias(x);
+  alias->exported = true;
+  ++alias->storage->exports;
+  return alias;
 }
 
 // A NumPy array in native byte order.
@@ -66,6 +69,8 @@ void get_buffer(Array* self, Py_buffer* view, int flags) {
     fail(ErrorType::buffer, "a contiguous buffer is needed, but the strides are ", tensor.strides);
   }
   if ((flags & PyBUF_STRIDES) != PyBUF_STRIDES) view->strides = nullptr;
+  // Some that ask for plain bytes, as torch.frombuffer does, release the buffer and go on using it.
+  if (!(flags & PyBUF_FORMAT)) x->storage->shared = true;
   if (!(flags & PyBUF_ND)) view->shape = nullptr, view->ndim = 1;
   view->obj = x.release();
 }

@@ -20,12 +20,21 @@ Ref set_hook(ArrayRef x, PyObject* hook) {
 Ref get_hook(ArrayRef x) { return Ref::borrow(x->hook ? x->hook : Py_None); }
 Ref root(ArrayRef x) { return ArrayRef::borrow(x->base ? x->base : x.get()); }
 Ref alias(ArrayRef x) { return new_alias(x); }
-Ref is_shared(ArrayRef x) { return to_python(x->storage->shared); }
+Ref is_shared(ArrayRef x) { return to_python(x->storage->shared || x->storage->exports); }
+Ref version(ArrayRef x) { return to_python(x->storage->version); }
 Ref is_readonly(ArrayRef x) { return to_python(x->readonly); }
 
 Ref set_shared(ArrayRef x, bool shared) {
   x->storage->shared = shared;
   return none();
+}
+
+// All the bytes of x's storage.
+Ref whole_storage(ArrayRef x) {
+  const Block& block = x->storage->block;
+  ArrayRef bytes = new_alias(x);
+  bytes->tensor = {{Dims{block.nbytes}, Dims{1}}, block.data, DType::uint8};
+  return bytes;
 }
 
 Ref make_root(ArrayRef x) {
@@ -40,6 +49,7 @@ Ref swap_contents(ArrayRef x, ArrayRef y) {
   std::swap(x->storage, y->storage);
   std::swap(x->tensor, y->tensor);
   std::swap(x->readonly, y->readonly);
+  std::swap(x->exported, y->exported);
   return none();
 }
 
@@ -87,6 +97,8 @@ Ref watch(ArrayRef x, PyObject* watcher) {
 // A watcher that returns True is not told again.
 void announce_write(Array* x) {
   if (!x->storage->watchers || PyList_GET_SIZE(x->storage->watchers) == 0) return;
+  static int64_t writes = 0;
+  x->storage->version = ++writes;
   const Ref listed = live_watchers(x->storage);
   std::unordered_set<PyObject*> done;
   for (PyObject* watcher : items_of(listed)) {
@@ -106,6 +118,8 @@ void bind_hooks(PyObject* module) {
   define_function<watch>(module, "watch");
   define_function<set_shared>(module, "set_shared");
   define_function<is_shared>(module, "is_shared");
+  define_function<version>(module, "version");
+  define_function<whole_storage>(module, "whole_storage");
   define_function<is_readonly>(module, "is_readonly");
 }
 

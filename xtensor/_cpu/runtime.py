@@ -33,7 +33,7 @@ class NumPyRuntime:
             x.strides,
             carrier,
             x.device,
-            _native.alias(x),
+            (x, _native.alias(x)),  # an export lasts as long as `x`, whose memory may be swapped
             _native.is_readonly(x),
         )
         array = np.asarray(memory)

@@ -67,6 +67,7 @@ def cuda_array_interface(self: Array) -> dict[str, Any]:
             f"__cuda_array_interface__ has no typestr for {self.dtype}; use from_dlpack"
         )
     x = _native.export(self)
+    _native.set_shared(x, True)  # for good, as nothing tells when an address is no longer used
     return {
         "version": 3,
         "shape": x.shape,

@@ -8,28 +8,29 @@ import numpy as np
 from xtensor import _native
 from xtensor._native import Array
 from xtensor.autograd._graph import Node
+from xtensor.autograd._snapshots import snapshot
 
 
 class Saved:
     """An alias without a slot, so that the graph has no cycles. It is copied before any write."""
 
-    __slots__ = ("__weakref__", "value")
+    __slots__ = ("__weakref__", "snapshot", "value")
 
     def __init__(self, x: Array) -> None:
         self.value = _native.alias(x)
         if _native.is_shared(x):
-            self(x)
+            self._copy(None)
         else:
             _native.watch(x, self)
 
     def __call__(self, written: Array) -> bool:
-        x = self.value
-        if 0 in x.strides:
-            distinct = x[tuple([slice(None if stride else 1) for stride in x.strides])]
-            self.value = _native.broadcast_to(distinct.copy(), x.shape)
-        else:
-            self.value = _native.ops.copy(x)
+        self._copy(_native.version(written))
         return True  # no need to be told again
+
+    def _copy(self, version: int | None) -> None:
+        self.value, self.snapshot = snapshot(self.value, version)
+        if self.snapshot:  # others have it too, and a custom backward function may write to it
+            _native.watch(self.value, self)
 
 
 def _each(function: Callable[[Any], Any], value: Any) -> Any:
@@ -48,7 +49,9 @@ def save(value: Any) -> Any:
 
 
 def restore(saved: Any) -> Any:
-    return saved.value if type(saved) is Saved else _each(restore, saved)
+    if type(saved) is Saved:
+        return saved.value
+    return _each(restore, saved) if isinstance(saved, (tuple, list, dict)) else saved
 
 
 def attached(value: Array, node: Node) -> Array:

@@ -1,0 +1,84 @@
+"""Copies of saved values, shared among all who save the same elements of one storage."""
+
+from typing import Any
+from weakref import WeakValueDictionary
+
+from xtensor import _native
+from xtensor._native import Array
+
+_SMALL_BYTES = 1024  # less than finding and keeping an earlier copy would take
+# Comparing on a GPU waits for it, so there that is only done once copies have begun to pile up.
+_COPIES_BEFORE_A_WAIT = 4
+
+
+class Snapshot:
+    """`value` holds the copy. The snapshot must be kept for others to find it."""
+
+    __slots__ = ("__weakref__", "nbytes", "series", "value")
+
+    def __init__(self, value: Array, series: "_Series", nbytes: int) -> None:
+        self.value, self.series, self.nbytes = value, series, nbytes
+        series.nbytes += nbytes
+
+    def __del__(self) -> None:
+        self.series.nbytes -= self.nbytes
+
+
+class _Series:
+    """The living snapshots of one storage, by where they lay in it; that of all of it by None."""
+
+    def __init__(self) -> None:
+        self.snapshots: WeakValueDictionary[Any, Snapshot] = WeakValueDictionary()
+        self.nbytes = 0  # of the others
+
+
+_all_series: WeakValueDictionary[Any, _Series] = WeakValueDictionary()
+
+
+def snapshot(x: Array, version: int | None) -> tuple[Array, Snapshot | None]:
+    """A copy of `x`, and what to keep with it.
+
+    Calls with one `version` of a storage see the same contents. Without one, others may have
+    written to the memory, so an earlier copy is compared with it.
+    """
+    if x.nbytes <= _SMALL_BYTES:
+        return _copy(x), None
+    whole = _native.whole_storage(x)
+    key = x.device, whole.data_ptr, whole.size, version
+    series = _all_series.get(key) or _all_series.setdefault(key, _Series())
+    place = x.shape, x.strides, x.data_ptr - whole.data_ptr, x.dtype
+    piled_up = series.nbytes >= _COPIES_BEFORE_A_WAIT * x.nbytes or None in series.snapshots
+    if version is not None or x.device == "cpu" or piled_up:
+        for own in place, None:
+            if earlier := series.snapshots.get(own):
+                value = earlier.value if own else _native.restride(earlier.value, *place)
+                if version is not None or _same_bits(value, x):
+                    return _native.alias(value), earlier
+    # Once the parts outweigh the whole, as windows that overlap do, one copy serves all to come.
+    if series.nbytes > whole.size > x.nbytes and place not in series.snapshots:
+        series = _all_series[key] = _Series()
+        made = series.snapshots[None] = Snapshot(_copy(whole), series, 0)
+        return _native.alias(_native.restride(made.value, *place)), made
+    made = series.snapshots[place] = Snapshot(_copy(x), series, distinct(x).nbytes)
+    return made.value, made
+
+
+def distinct(x: Array) -> Array:
+    """Without the repeats of a broadcast."""
+    if 0 not in x.strides:
+        return x
+    return x[tuple([slice(None if stride else 1) for stride in x.strides])]
+
+
+def _copy(x: Array) -> Array:
+    if 0 in x.strides:
+        return _native.broadcast_to(distinct(x).copy(), x.shape)
+    return _native.ops.copy(x)
+
+
+def _same_bits(a: Array, b: Array) -> bool:
+    """`==` would tell a NaN from itself, and not 0 from -0."""
+    if a.dtype.kind == "c":
+        return _same_bits(a.real, b.real) and _same_bits(a.imag, b.imag)
+    bits = f"u{a.itemsize}"
+    return bool(_native.all(distinct(a).view(bits) == distinct(b).view(bits), None, False))
