@@ -2,6 +2,9 @@
 //
 // A tile has a row for each key and a lane for each query. So the softmax never sums across lanes,
 // and the keys and values are only ever left operands, which the matmul loops read in place.
+//
+// A weight of zero leaves its key out, whatever that holds. As the matmul loops make NaN of zero
+// times infinity, work whose result is not finite is done again by `careful` loops that skip zeros.
 #include "_core/error.h"
 #include "_cpu/fused/common.h"
 #include "_cpu/matmul.h"
@@ -85,6 +88,52 @@ struct Attention {
     products.outer({out, a, b, m, n, k, add, products.panel_width * kItem});
   }
 
+  // A product whose right operand holds weights or slopes.
+  void mix_right(bool careful, Tile out, Tile a, Tile b, int64_t m, int64_t n, int64_t k,
+                 bool add) const {
+    if (!careful) return multiply(out, a, b, m, n, k, add);
+    for (int64_t i = 0; i < m; ++i) {
+      each_vector<T>(0, n, [&](auto at) {
+        V sum = add ? at(items(out, i)) : V{};
+        for (int64_t j = 0; j < k; ++j) {
+          const V weights = at(items(b, j));
+          sum = weights == 0 ? sum : fma(weights, splat<V>(item(a, i, j)), sum);
+        }
+        at.put(items(out, i), sum);
+      });
+    }
+  }
+
+  // Adds a product whose left operand does.
+  void mix_left(bool careful, Tile out, Tile a, Tile b, int64_t m, int64_t n, int64_t k) const {
+    if (!careful) return multiply(out, a, b, m, n, k, true);
+    for (int64_t i = 0; i < m; ++i) {
+      each_vector<T>(0, n, [&](auto at) {
+        V sum = at(items(out, i));
+        for (int64_t j = 0; j < k; ++j) {
+          if (const T weight = item(a, i, j)) sum = fma(at(items(b, j)), splat<V>(weight), sum);
+        }
+        at.put(items(out, i), sum);
+      });
+    }
+  }
+
+  static T* items(const Tile& t, int64_t row) {
+    return reinterpret_cast<T*>(from_row(t, row).data);
+  }
+
+  static T item(const Tile& t, int64_t row, int64_t column) {
+    return load<T>(from_row(t, row).data + column * t.column_stride);
+  }
+
+  static bool all_finite(const Tile& t, int64_t rows, int64_t columns) {
+    V zeros{};
+    for (int64_t i = 0; i < rows; ++i) {
+      each_vector<T>(0, columns, [&](auto at) { zeros += at(items(t, i)) * 0; });
+    }
+    return across_lanes(zeros, kPlus) == 0;
+  }
+
   // Some queries of one head.
   struct Block {
     int64_t head, first, count, lanes, keys;
@@ -114,7 +163,7 @@ struct Attention {
       const int64_t unseen = causal ? first + i - b.first : 0;  // by so many of the queries
       for (int64_t j = 0, lanes = b.lanes; j < lanes; j += kLanes<T>) {
         V s = load<V>(row + j) * factor;
-        if (by_sum) s += load<V>(given + j);
+        if (by_sum) s = load<V>(given + j) == hidden ? hidden : s + load<V>(given + j);
         if (by_bool) {
           const auto bytes =
               load<Vector<int8_t, kLanes<T>>>(reinterpret_cast<const char*>(given) + j);
@@ -150,7 +199,7 @@ struct Attention {
   }
 
   static void rescale(T* column, int64_t rows, V factor) {
-    for (; rows--; column += kQueries) store(column, load<V>(column) * factor);
+    for (; rows--; column += kQueries) store(column, factor == 0 ? V{} : load<V>(column) * factor);
   }
 
   // y, (each query's origin, the reciprocal of its total) <- q, k, v, mask
@@ -167,12 +216,15 @@ struct Attention {
       for (int64_t job = begin; job < end; ++job) {
         const Block b = a.block(job / a.blocks, job % a.blocks);
         a.move(asked.tile(), transposed(matrix(a.q, b.head, b.first)), a.depth, b.count);
-        for (int64_t first = 0; first < b.keys; first += kKeys) {
-          const int64_t count = std::min(kKeys, b.keys - first);
-          a.score(scores, asked, spare, b, first, count);
-          a.absorb(scores, count, b.lanes, state, sums, first == 0);
-          a.multiply(sums.tile(), transposed(matrix(a.v, b.head, first)), scores.tile(), a.width,
-                     b.lanes, count, first > 0);
+        for (const bool careful : {false, true}) {
+          for (int64_t first = 0; first < b.keys; first += kKeys) {
+            const int64_t count = std::min(kKeys, b.keys - first);
+            a.score(scores, asked, spare, b, first, count);
+            a.absorb(scores, count, b.lanes, state, sums, first == 0);
+            a.mix_right(careful, sums.tile(), transposed(matrix(a.v, b.head, first)), scores.tile(),
+                        a.width, b.lanes, count, first > 0);
+          }
+          if (all_finite(sums.tile(), a.width, b.count)) break;
         }
         T* noted = notes + 2 * b.head * a.queries + b.first;
         each_vector<T>(0, b.count, [&](auto at) {
@@ -203,10 +255,15 @@ struct Attention {
       const Sheet asked(a.depth), pulled(a.width), answer(a.width), sums(a.depth), level(1);
       const Sheet scores(rows), slopes(rows), q_memory(a.depth), g_memory(a.width);
       const Tile q_rows = dense(q_memory.data(), a.depth), g_rows = dense(g_memory.data(), a.width);
-      for (int64_t job = begin; job < end; ++job) {
-        const int64_t head = job / parts, part = job % parts;
+      // Gives whether the results are finite.
+      const auto run = [&](int64_t head, int64_t part, bool careful) {
         const Tile by_k = dense(dk[part] + head * a.keys * a.depth, a.depth);
         const Tile by_v = dense(dv[part] + head * a.keys * a.width, a.width);
+        if (careful) {
+          std::fill_n(items(by_k, 0), a.keys * a.depth, T(0));
+          std::fill_n(items(by_v, 0), a.keys * a.width, T(0));
+        }
+        bool finite = true;
         for (int64_t number = part; number < a.blocks; number += parts) {
           const Block b = a.block(head, number);
           const T* noted = notes + 2 * head * a.queries + b.first;
@@ -232,19 +289,32 @@ struct Attention {
               const V zero = at(noted), factor = at(noted + a.queries), mean = at(level.row(0));
               T *weights = scores.row(0) + at.first, *slope = slopes.row(0) + at.first;
               for (int64_t i = 0; i < count * kQueries; i += kQueries) {
-                const V weight = M::exp(load<V>(weights + i) - zero) * factor;
+                const V score = load<V>(weights + i);
+                V weight = M::exp(score - zero) * factor;
+                V change = weight * scale * (load<V>(slope + i) - mean);
+                if (careful) {
+                  weight = score == -kInfinity<V> ? V{} : weight;
+                  change = weight == 0 ? V{} : change;
+                }
                 store(weights + i, weight);
-                store(slope + i, weight * scale * (load<V>(slope + i) - mean));
+                store(slope + i, change);
               }
             });
-            a.multiply(from_row(by_v, first), scores.tile(), g_rows, count, a.width, b.count, true);
-            a.multiply(from_row(by_k, first), slopes.tile(), q_rows, count, a.depth, b.count, true);
-            a.multiply(sums.tile(), transposed(matrix(a.k, head, first)), slopes.tile(), a.depth,
-                       b.lanes, count, first > 0);
+            a.mix_left(careful, from_row(by_v, first), scores.tile(), g_rows, count, a.width,
+                       b.count);
+            a.mix_left(careful, from_row(by_k, first), slopes.tile(), q_rows, count, a.depth,
+                       b.count);
+            a.mix_right(careful, sums.tile(), transposed(matrix(a.k, head, first)), slopes.tile(),
+                        a.depth, b.lanes, count, first > 0);
           }
           a.move(dense(dq + (head * a.queries + b.first) * a.depth, a.depth),
                  transposed(sums.tile()), b.count, a.depth);
+          finite = finite && all_finite(sums.tile(), a.depth, b.count);
         }
+        return finite && all_finite(by_k, a.keys, a.depth) && all_finite(by_v, a.keys, a.width);
+      };
+      for (int64_t job = begin; job < end; ++job) {
+        if (!run(job / parts, job % parts, false)) run(job / parts, job % parts, true);
       }
     });
     dk.add_up(), dv.add_up();

@@ -12,8 +12,8 @@ from xtensor._cuda.elementwise import copy
 from xtensor._cuda.fused.call import Call, pack_count
 from xtensor._cuda.fused.sets import Sets, run_sets
 from xtensor._cuda.matmul import for_blas, multiply
-from xtensor._cuda.plan import Member, Plan
-from xtensor._cuda.tensor import Tensor, Walk, c_type, ceil_div, working_type
+from xtensor._cuda.plan import Member, Plan, blocks_for
+from xtensor._cuda.tensor import Dims, Tensor, Walk, c_type, ceil_div, working_type
 
 TILE_SCORES = 2**23
 # Shorter tiles leave out more of the scores that causal queries may not see.
@@ -51,11 +51,16 @@ def _stack(x: Tensor) -> Tensor | None:
     return x._replace(shape=(extent, *x.shape[-2:]), strides=(*strides, *x.strides[-2:]))
 
 
+def _strided(x: Tensor) -> dict[str, Member]:
+    return {"data": x, "strides": [stride // x.dtype.itemsize for stride in x.strides]}
+
+
 class _Attention:
     def __init__(self, plan: Plan, call: Call) -> None:
         self.plan, self.mask, self.scale = plan, call.read[3], call.reals[0]
         self.q, self.k, self.v = map(self.operand, call.operands()[:3])
         self.causal, self.dtype = call.integers[0], self.q.dtype
+        self.hides = bool(self.causal or self.mask)
         self.working = working_type(self.dtype)
         self.tiles = list(self._tiles())
         self._room = max(tile.heads * tile.rows * tile.pitch for tile in self.tiles)
@@ -83,6 +88,32 @@ class _Attention:
         wide = self.plan.temporary((self._room,), self.working)
         same = self.dtype == self.working
         return wide, wide if same else self.plan.temporary((self._room,), self.dtype)
+
+    def _each_item(self, kernel: str, shape: Dims, arrays: dict[str, Member], **more: int) -> None:
+        count, (_, rows, columns) = math.prod(shape), shape
+        sizes = {"count": count, "rows": rows, "columns": columns, **more}
+        blocks = min(blocks_for(count), 16 * self.plan.gpu.resident_blocks)
+        name = f"{kernel}<{c_type(self.dtype)}>"
+        self.plan.launch("fused/attention", name, blocks, **arrays, **sizes)
+
+    def mix(self, y: Tensor, weights: Tensor, v: Tensor) -> None:
+        """`y = weights @ v`, which nothing in a hidden value reaches."""
+        multiply(self.plan, y, weights, v)
+        if self.hides:
+            arrays: dict[str, Member] = {
+                "y": _strided(y),
+                "weights": _strided(weights),
+                "v": _strided(v),
+            }
+            self._each_item("SkipZeroWeights", y.shape, arrays, keys=v.shape[1])
+
+    def finite(self, x: Tensor) -> Tensor:
+        """Queries or keys to multiply slopes by. One that is not finite has slopes of 0 or NaN."""
+        if not self.hides:
+            return x
+        out = self.plan.temporary(x.shape, x.dtype)
+        self._each_item("FiniteCopy", x.shape, {"out": out, "x": _strided(x)})
+        return out
 
     def weigh(self, tile: _Tile, scores: Tensor, weights: Tensor, *slopes: Tensor) -> None:
         """Fill in a tile's weights. `slopes` are their gradient, and room for the scores'."""
@@ -118,7 +149,7 @@ def _attend(plan: Plan, call: Call) -> None:
     scores, weights = a.rooms()
     for tile in a.tiles:
         a.weigh(tile, scores, weights)
-        multiply(plan, tile.queries_of(out), tile.scores_in(weights), tile.keys_of(a.v))
+        a.mix(tile.queries_of(out), tile.scores_in(weights), tile.keys_of(a.v))
     if not direct:
         copy(plan, y, out.reshape(*y.shape))
 
@@ -134,12 +165,13 @@ def _attend_backward(plan: Plan, call: Call) -> None:
     summed = a.tiles[0].row > 0 or a.tiles[0].keys < a.k.shape[1]
     by_k, by_v = (plan.zeros(x.shape, a.working) for x in results) if summed else results
     (scores, weights), (by_weights, by_scores) = a.rooms(), a.rooms()
+    q, k = a.finite(a.q), a.finite(a.k)
     for tile in a.tiles:
         slopes, by_tile = tile.queries_of(g), tile.scores_in(by_scores)
         multiply(plan, tile.scores_in(by_weights), slopes, tile.keys_of(a.v).swap(1, 2))
         a.weigh(tile, scores, weights, by_weights, by_scores)
-        multiply(plan, tile.queries_of(by_q), by_tile, tile.keys_of(a.k))
-        multiply(plan, tile.keys_of(by_k), by_tile.swap(1, 2), tile.queries_of(a.q), summed)
+        multiply(plan, tile.queries_of(by_q), by_tile, tile.keys_of(k))
+        multiply(plan, tile.keys_of(by_k), by_tile.swap(1, 2), tile.queries_of(q), summed)
         multiply(plan, tile.keys_of(by_v), tile.scores_in(weights).swap(1, 2), slopes, summed)
     if summed:
         copy(plan, results[0], by_k)

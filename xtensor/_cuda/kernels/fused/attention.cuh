@@ -44,7 +44,8 @@ struct AttentionWeights {
     if constexpr (is_same<Mask, bool>) {
       if (!load<bool>(set.mask + column * mask_step)) value = -kInf;
     } else if constexpr (!is_same<Mask, NoMask>) {
-      value += convert<W>(load<Mask>(set.mask + column * mask_step));
+      const W added = convert<W>(load<Mask>(set.mask + column * mask_step));
+      value = added == -kInf ? added : value + added;
     }
     return column < set.seen ? value : W(-kInf);
   }
@@ -57,7 +58,7 @@ struct AttentionWeights {
     run.each([&](int i) {
       const W power = state.power(x[i]);
       state.sums.values[0] += power;
-      if constexpr (Backward) state.sums.values[1] += power * items.second[i];
+      if constexpr (Backward) state.sums.values[1] += weighted<W>(power, items.second[i]);
     });
   }
 
@@ -72,11 +73,62 @@ struct AttentionWeights {
   void apply(const Set& set, Run<N> run, const auto& items) const {
     W p[N];
     run.each([&](int i) {
-      p[i] = exp(score(set, run.column + i, items.first[i]) - set.base) * set.factor;
+      const W x = score(set, run.column + i, items.first[i]);
+      p[i] = x == -kInf ? 0 : exp(x - set.base) * set.factor;
     });
     run.put(weights, [&](int i) { return p[i]; });
     if constexpr (Backward) {
-      run.put(by_scores, [&](int i) { return p[i] * (items.second[i] - set.mean) * W(scale); });
+      run.put(by_scores,
+              [&](int i) { return weighted<W>(p[i], items.second[i] - set.mean) * W(scale); });
+    }
+  }
+};
+
+// A stack of matrices, with strides in items.
+template <class T>
+struct Stack {
+  T* data;
+  i64 strides[3];
+
+  T& at(i64 head, i64 row, i64 column) const {
+    return data[head * strides[0] + row * strides[1] + column * strides[2]];
+  }
+};
+
+// cuBLAS makes NaN of a zero weight times an infinite value. So the items of `y = weights @ v` that
+// are not finite are added up again, without the keys of weight zero.
+template <class T>
+struct SkipZeroWeights {
+  Stack<T> y, weights, v;
+  i64 count, rows, columns, keys;
+
+  void operator()() const {
+    using W = Working<T>;
+    for (i64 i = first_thread(); i < count; i += all_threads()) {
+      const i64 head = i / columns / rows, row = i / columns % rows, column = i % columns;
+      if (is_finite(convert<W>(y.at(head, row, column)))) continue;
+      W sum = 0;
+      for (i64 key = 0; key < keys; ++key) {
+        sum +=
+            weighted(convert<W>(weights.at(head, row, key)), convert<W>(v.at(head, key, column)));
+      }
+      y.at(head, row, column) = convert<T>(sum);
+    }
+  }
+};
+
+// A dense copy with zeros for what is not finite.
+template <class T>
+struct FiniteCopy {
+  T* out;
+  Stack<T> x;
+  i64 count, rows, columns;
+
+  void operator()() const {
+    for (i64 i = first_thread(); i < count; i += all_threads()) {
+      const auto item =
+          convert<Working<T>>(x.at(i / columns / rows, i / columns % rows, i % columns));
+      out[i] = convert<T>(is_finite(item) ? item : 0);
     }
   }
 };
