@@ -230,13 +230,14 @@ def test_a_chain_of_100_000_ops(differentiate):
 def test_filling_row_by_row_takes_one_buffer_and_few_copies(shape, monkeypatch):
     made, copied = [], []
     blank, copy = _views.blank, _saved.Saved.__call__
-    monkeypatch.setattr(_views, "blank", lambda *args: made.append(1) or blank(*args))
+    monkeypatch.setattr(_views, "blank", lambda *args: made.append(args[1]) or blank(*args))
     monkeypatch.setattr(_saved.Saved, "__call__", lambda *a: copied.append(1) or copy(*a))
     w, out = variable(xt.ones(shape[1:])), xt.ones(shape)
     for i in range(1, 300):
         out[i] = out[i - 1] * w
     out.sum().backward()
-    assert xt.all(w.grad == 299 * 300 / 2) and len(made) == 1 and len(copied) < 300
+    assert xt.all(w.grad == 299 * 300 / 2) and len(copied) < 300
+    assert sorted(made, key=str) == [xt.bool, xt.float64]  # what is live, and the gradient
 
 
 @pytest.mark.usefixtures("on_the_cpu", "without_the_collector")

@@ -37,6 +37,7 @@ struct FusedCall {
   SmallVector<const Tensor*, 8> written, read;
   Dims integers;
   SmallVector<double, 8> reals;
+  mutable bool flag = false;  // for a kernel to tell its caller of something that it came across
 };
 
 class Backend {

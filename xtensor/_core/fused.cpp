@@ -23,7 +23,7 @@ Span addresses_of(const Tensor& x) {
 }
 
 // An array may be None. Those that are read are copied if they overlap a result, or unless they are
-// dense or the kernel is `strided`.
+// dense or the kernel is `strided`. Gives the call's flag.
 Ref fused(PyObject* name, PyObject* written, PyObject* read, PyObject* integers, PyObject* reals,
           bool strided) {
   const Ref results = Ref::steal(PySequence_Tuple(written));
@@ -77,7 +77,7 @@ Ref fused(PyObject* name, PyObject* written, PyObject* read, PyObject* integers,
     const KernelScope scope(held[0]->device(), work);
     held[0]->backend().fused(text, call);
   }
-  return none();
+  return to_python(call.flag);
 }
 
 }  // namespace

@@ -180,7 +180,7 @@ class PythonBackend final : public Backend {
     run("matmul", &out, &a, &b);
   }
   void fused(const char* name, const FusedCall& call) override {
-    run("fused", name, call.written, call.read, call.integers, call.reals);
+    call.flag = run("fused", name, call.written, call.read, call.integers, call.reals) == Py_True;
   }
 
  private:

@@ -1,5 +1,7 @@
 """Elementwise functions. Operands broadcast and promote, and `out=` receives the result."""
 
+from math import inf
+
 from xtensor import _native
 from xtensor._namespace.conversion import as_array, beside
 from xtensor._namespace.creation import zeros_like
@@ -118,6 +120,12 @@ def clip(
         limits = iinfo(x.dtype)
         min = None if isinstance(min, int) and min <= limits.min else min
         max = None if isinstance(max, int) and max >= limits.max else max
+    if (min is None) != (max is None) and any(
+        getattr(a, "requires_grad", 0) for a in (x, min, max)
+    ):
+        # `minimum` and `maximum` would give half the slope at the bound.
+        far = complex(inf, inf) if x.dtype.kind == "c" else inf
+        min, max = -far if min is None else min, far if max is None else max
     if min is None:
         result = ops.copy(x, out) if max is None else ops.minimum(x, max, out)
     else:

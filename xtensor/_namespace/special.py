@@ -51,6 +51,7 @@ def _total(x: Array, axes: tuple[int, ...]) -> Array:
 
 def _shift(x: Array, axes: tuple[int, ...]) -> Array:
     """What keeps exp(x - shift) from overflow: the largest element, where that is finite."""
+    x = _native.alias(x)  # no result depends on the shift, so it needs no history
     if x.size == 0:
         return _total(x, axes)
     largest = _native.max(x, axes, True)
@@ -133,6 +134,10 @@ def logsumexp(
         )
 
     if not return_sign:
+        if b is None and dtype.kind != "c":
+            # Terms that are all -inf have weights of 0, where the logarithm's slope would give NaN.
+            empty = total == 0
+            total, excess, shift = total + empty, excess + empty, ops.where(empty, -math.inf, shift)
         return finished(_log_of_sum(total, excess) + shift)
     sign = ops.sign(total if a.size else total - 1)  # SciPy gives no terms the sign of -inf
     size = real(_log_of_sum(total if dtype.kind == "c" else ops.abs(total), excess))
@@ -144,7 +149,7 @@ def softmax(x: ArrayLike, axis: Axes | None = None) -> Array:
     x = as_array(x)
     dtype, axes = floating_dtype(x.dtype), distinct_axes("softmax", axis, x.ndim)
     x = _widened(x, dtype)
-    powers = ops.exp(x - _native.max(x, axes, True) if x.size else x)
+    powers = ops.exp(x - _native.max(_native.alias(x), axes, True) if x.size else x)
     return convert(powers / _total(powers, axes), dtype, None, None)
 
 

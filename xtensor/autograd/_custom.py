@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from typing import Any
 
 import xtensor as xt
@@ -11,12 +11,14 @@ from xtensor._namespace.creation import constant
 from xtensor._namespace.data_types import is_floating
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import Output
-from xtensor.autograd._graph import RECORDERS, Flow, Node
+from xtensor.autograd._graph import RECORDERS, Flow, Node, ancestry, numbers, track
+from xtensor.autograd._live import Live
 from xtensor.autograd._mode import recording
 from xtensor.autograd._saved import attached, fail_freed, restore, save
 from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
 from xtensor.autograd._variables import detach
 from xtensor.autograd._views import node_of
+from xtensor.autograd._writes import TrackedError
 
 
 class custom_vjp:
@@ -45,7 +47,9 @@ class custom_vjp:
             if bound.kwargs:
                 raise TypeError(f"{self._name}: a custom_vjp has no keyword-only arguments")
             args = bound.args
-        return _custom(self, args, *[x for x in flatten(args) if isinstance(x, Array)])
+        # The containers are hidden, or a primitive would stack those that hold tracked arrays.
+        arrays = [x for x in flatten(args) if isinstance(x, Array)]
+        return _custom(self, partial(_with_arrays, args), *arrays)
 
 
 def _with_arrays(args: tuple[Any, ...], arrays: Any) -> Any:
@@ -61,7 +65,7 @@ def _checked(owner: custom_vjp, result: Any) -> Any:
 
 _custom: "Primitive[Any]" = Primitive(
     "custom_vjp",
-    lambda owner, args, *arrays: _checked(owner, owner._function(*_with_arrays(args, arrays))),
+    lambda owner, rebuild, *arrays: _checked(owner, owner._function(*rebuild(arrays))),
 )
 
 
@@ -71,21 +75,34 @@ class _Custom(Node):
     blanks: Any  # the result, as zeros that take no memory
     saved: Any
 
-    def propagate(self, g: list[Array | None], owned: bool, flow: Flow) -> None:
+    def propagate(self, g: list[Array | None], owned: bool, live: Live | None, flow: Flow) -> None:
         if self.saved is None:
             raise fail_freed()
         args, residuals = restore(self.saved)
-        name, places = f"the backward of {self.owner._name}", flatten(args)
         if flow.differentiable and self.owner._forward:
-            arrays = [x for x in places if isinstance(x, Array)]
+            arrays = [x for x in flatten(args) if isinstance(x, Array)]
             pairs = zip(arrays, self.parents, strict=True)
             tracked = [attached(x, parent) if parent else x for x, parent in pairs]
             residuals = self.owner._forward(*_with_arrays(args, tracked))[1]
-        zeros = flatten(self.blanks)
-        # Copies, since the function may write to them and other nodes hold the same arrays.
         seeds = [
-            (zero if part is None else part).copy() for zero, part in zip(zeros, g, strict=True)
+            zero if part is None else part.astype(zero.dtype, copy=False)
+            for zero, part in zip(flatten(self.blanks), g, strict=True)
         ]
+        if flow.differentiable:
+            parts = self._with_history(args, residuals, seeds)
+        else:
+            # Copies, since the function may write to them and other nodes hold the same arrays.
+            found = self._gradients(args, residuals, [seed.copy() for seed in seeds])
+            parts = [None if part is None else detach(part) for part in found]
+        for parent, part in zip(map(flow.wanted, self.parents), parts, strict=True):
+            if parent and part is not None:
+                flow.send(parent, part, False)
+        if not flow.retain:
+            self.saved, self.parents = None, ()
+
+    def _gradients(self, args: Any, residuals: Any, seeds: list[Array]) -> list[Array | None]:
+        """What the backward function gives for each of the parents."""
+        name = f"the backward of {self.owner._name}"
         found = self.owner._backward(residuals, unflatten(self.blanks, seeds))
         if not isinstance(found, tuple) or len(found) != len(args):
             raise TypeError(f"{name} must return a tuple of {len(args)} gradients")
@@ -96,25 +113,102 @@ class _Custom(Node):
                 [None] * len(flatten(arg)) if given is None else flatten_like(name, given, arg)
             )
         ]
-        of_arrays = [part for part, x in zip(parts, places, strict=True) if isinstance(x, Array)]
-        for parent, part in zip(map(flow.wanted, self.parents), of_arrays, strict=True):
+        of_arrays = [p for p, x in zip(parts, flatten(args), strict=True) if isinstance(x, Array)]
+        checked: list[Array | None] = []
+        for parent, part in zip(self.parents, of_arrays, strict=True):
             if parent and part is not None:
                 part = xt.asarray(part, device=parent.device)
                 if part.shape != parent.shape:
                     raise ValueError(f"{name} gave shape {part.shape} for shape {parent.shape}")
-                flow.send(parent, part if flow.differentiable else detach(part), False)
-        if not flow.retain:
-            self.saved, self.parents = None, ()
+            checked.append(part if parent else None)
+        return checked
+
+    def _with_history(self, args: Any, residuals: Any, seeds: list[Array]) -> list[Array | None]:
+        """The gradients, with a node that raises where the backward function cut their history.
+
+        A gradient is linear in the seeds. So unless it is always zero, it must descend from them.
+        """
+        first, sources = next(numbers), [*map(node_of, seeds), *self.parents]
+        given = [seed.copy() for seed in seeds]
+        marks = set()
+        for x in given:
+            if is_floating(x.dtype):
+                track(x, Node(x, node_of(x)))
+                marks.add(node_of(x))
+        watcher = _Watcher([x for x in flatten(residuals) if getattr(x, "requires_grad", False)])
+        try:
+            parts = self._gradients(args, residuals, given)
+        except TrackedError:  # it hands them to another library
+            parts = self._untracked(args, residuals, seeds)
+        probed: list[Array | None] = []
+        for k, part in enumerate(parts):
+            if part is None:
+                continue
+            cut = self.parents if watcher.told else ()
+            if marks.isdisjoint(ancestry([node_of(part)], first)):
+                probed = probed or self._untracked(args, residuals, [*map(_uneven_like, seeds)])
+                if (probe := probed[k]) is None or xt.any(probe != 0):
+                    cut = tuple(sources)
+            if cut:
+                parts[k] = _refusing(part, self.owner._name, cut)
+        return parts
+
+    def _untracked(self, args: Any, residuals: Any, seeds: list[Array]) -> list[Array | None]:
+        plain = tree_map(lambda x: detach(x) if isinstance(x, Array) else x, residuals)
+        return self._gradients(args, plain, [detach(seed).copy() for seed in seeds])
+
+
+def _uneven_like(x: Array) -> Array:
+    """Values without a pattern, which no gradient is likely to cancel."""
+    steps = xt.arange(1, x.size + 1, dtype=xt.float64, device=x.device)
+    return (1.5 + xt.sin(steps * steps)).reshape(x.shape).astype(x.dtype)
+
+
+class _Watcher:
+    """Notes whether the memory of some arrays is exported or written to."""
+
+    def __init__(self, arrays: list[Array]) -> None:
+        self.told = False
+        for x in arrays:
+            _native.watch(x, self)
+
+    def __call__(self, written: Array) -> bool:
+        self.told = True
+        return True
+
+
+class _Refusal(Node):
+    """A value that depends on its later parents in a way that was not recorded."""
+
+    __slots__ = ("name",)
+    name: str
+
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
+        if any(map(flow.wanted, self.parents[1:])):
+            raise RuntimeError(
+                f"the backward of {self.name} computes outside xtensor or on detached arrays, so "
+                "it has no derivative, which jvp and higher derivatives need; write it with "
+                "xtensor's functions, or give it a custom_vjp of its own"
+            )
+        Node.propagate(self, g, owned, live, flow)
+
+
+def _refusing(part: Array, name: str, cut: tuple[Node | None, ...]) -> Array:
+    result = detach(part).copy()
+    node = _Refusal(result, node_of(part), *cut)
+    node.name = name
+    track(result, node)
+    return result
 
 
 def _record(primitive: "Primitive[Any]", given: tuple[Any, ...]) -> Any:
-    owner, args, *arrays = given
+    owner, rebuild, *arrays = given
     if not recording.get():
         return primitive.run(*given)
     if owner._forward is None:
         raise NotImplementedError(f"{owner._name} has no derivative until its defvjp is called")
     parents = [node_of(x) for x in arrays]
-    args = _with_arrays(args, map(detach, arrays))
+    args = rebuild(map(detach, arrays))
     inputs = save(args)
     result, residuals = owner._forward(*args)
     # Copies, since the function may return its argument, or memory that others hold.
@@ -131,7 +225,7 @@ def _record(primitive: "Primitive[Any]", given: tuple[Any, ...]) -> Any:
     node.blanks = tree_map(lambda y: constant(0, y.shape, y.dtype, y.device), result)
     for place, y in enumerate(outputs):
         if is_floating(y.dtype):
-            _native.set_hook(y, Output(y, node, place, len(outputs)))
+            track(y, Output(y, node, place, len(outputs)))
     return result
 
 

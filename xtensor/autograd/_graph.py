@@ -1,6 +1,7 @@
 """The graph's nodes, and one backward pass over them.
 
 A node stands for one value. The slot of a tracked root holds the node of its present contents.
+The gradient of a value in half precision may be float32, and is rounded only when it is handed out.
 """
 
 from __future__ import annotations
@@ -8,13 +9,18 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Collection, Iterable
+from contextvars import ContextVar
 from heapq import heappop, heappush
 from itertools import count
+from operator import attrgetter
 from typing import Any
+from weakref import ref
 
 from xtensor import _native
 from xtensor._namespace.conversion import convert
+from xtensor._namespace.data_types import widened
 from xtensor._native import Array, Primitive
+from xtensor.autograd._live import Live, known, mask_of, reduced_to, union
 from xtensor.autograd._mode import recording_as
 
 Recorder = Callable[["Primitive[Any]", tuple[Any, ...]], Any]
@@ -62,15 +68,42 @@ class Node:
     def __call__(self, primitive: Primitive[Any], *args: Any) -> Any:
         return RECORDERS[primitive](primitive, args)
 
-    def propagate(self, g: Any, owned: bool, flow: Flow) -> None:
+    def propagate(self, g: Any, owned: bool, live: Live | None, flow: Flow) -> None:
         """Send the gradient `g` of this value on to the parents. If `owned`, it may be changed."""
         if self.parents and (parent := flow.wanted(self.parents[0])):
-            flow.send(parent, g, owned)
+            flow.send(parent, g, owned, live)
 
 
 class Leaf(Node):
     __slots__ = ()
     is_leaf = True
+
+
+# Within a transform: each root that got a node, and the node that it had before.
+newly_tracked: ContextVar[list[tuple[ref[Array], Node | None]] | None] = ContextVar(
+    "xtensor.newly_tracked", default=None
+)
+
+
+def track(root: Array, node: Node, before: Node | None = None) -> None:
+    """Make `node` the history of what a root holds."""
+    if (roots := newly_tracked.get()) is not None:
+        roots.append((ref(root), before))
+    _native.set_hook(root, node)
+
+
+def ancestry(ends: Iterable[Node | None], first: int) -> list[Node]:
+    """The nodes and all that lead to them, in order. Those older than `first` are not followed."""
+    seen = {node for node in ends if node}
+    waiting = list(seen)
+    while waiting:
+        node = waiting.pop()
+        if node.number > first:
+            for parent in node.parents:
+                if parent and parent not in seen:
+                    seen.add(parent)
+                    waiting.append(parent)
+    return sorted(seen, key=attrgetter("number"))
 
 
 class Flow:
@@ -82,6 +115,7 @@ class Flow:
         self.retain, self.differentiable, self._relevant = retain, differentiable, relevant
         self.held: dict[Node, Any] = {}
         self.owned: set[Node] = set()  # nothing else refers to the memory of their gradients
+        self.live: dict[Node, Live] = {}  # for those of whose gradients a part is left out
         self._queue: list[tuple[int, Node]] = []
 
     def wanted(self, node: Node | None) -> Node | None:
@@ -95,35 +129,55 @@ class Flow:
         if owned:
             self.owned.add(node)
 
-    def send(self, node: Node, g: Array, owned: bool) -> None:
+    def admit(self, node: Node, live: Live | None) -> None:
+        """Note what is live of a gradient that is about to be added to a node's."""
+        if node not in self.held:
+            if live and any(node.parents):
+                self.live[node] = live
+        elif (earlier := self.live.pop(node, None)) and live and (live := union(earlier, live)):
+            self.live[node] = live
+
+    def send(self, node: Node, g: Array, owned: bool, live: Live | None = None) -> None:
         """Add to a node's gradient, after undoing broadcasting, promotion and transfer."""
         if g.shape != node.shape or g.dtype is not node.dtype or g.device is not node.device:
+            if live and (g.shape != node.shape or g.device is not node.device):
+                live = _fit_live(live, node)
             fitted = _fit(g, node)
             g, owned = fitted, owned or _native.root(fitted) is not _native.root(g)
+        if live or self.live:
+            self.admit(node, live)
         earlier = self.held.get(node)
         if earlier is None:
             self.hold(node, g, owned)
+        elif earlier.itemsize == 2:  # many terms would stall a sum in half precision
+            earlier = _native.astype(earlier, widened(earlier.dtype))
+            self.hold(node, _native.ops.add(earlier, g, earlier), True)
         elif node in self.owned:
             earlier += g
         else:
-            self.hold(node, _native.ops.add(earlier, g, g if owned else None), True)
+            self.hold(
+                node, _native.ops.add(earlier, g, g if owned and g.itemsize > 2 else None), True
+            )
 
     def run(
-        self, seeds: Iterable[tuple[Node, Array]], targets: Collection[Node] = ()
+        self, seeds: Iterable[tuple[Node, Array, Live | None]], targets: Collection[Node] = ()
     ) -> dict[Node, Array]:
         """The gradients of the targets, or without any of the nodes that keep theirs."""
         found = {}
         with recording_as(self.differentiable):
-            for node, seed in seeds:
-                self.send(node, seed if self.differentiable else _native.alias(seed), False)
+            for node, seed, live in seeds:
+                self.send(node, seed if self.differentiable else _native.alias(seed), False, live)
             while self._queue:
                 node = heappop(self._queue)[1]
                 g, owned = self.held.pop(node), node in self.owned
                 self.owned.discard(node)
                 if node in targets if targets else node.keeps_grad:
-                    found[node] = g if owned and g.is_contiguous else g.copy()
+                    kept = g if g.dtype is node.dtype else _native.astype(g, node.dtype)
+                    found[node] = (
+                        kept if (owned or kept is not g) and kept.is_contiguous else kept.copy()
+                    )
                     owned = False
-                node.propagate(g, owned, self)
+                node.propagate(g, owned, self.live.pop(node, None), self)
         return found
 
 
@@ -143,6 +197,14 @@ def _fit(g: Array, node: Node) -> Array:
     if g.shape != node.shape:
         aligned = ((1,) * g.ndim + node.shape)[len(node.shape) :]
         if axes := tuple([i for i, n in enumerate(g.shape) if n != aligned[i]]):
-            g = _native.sum(g, axes, False, None)
+            g = _native.sum(g, axes, False, widened(g.dtype))
         g = _native.reshape(g, node.shape, None)
-    return convert(g, node.dtype, node.device, None)
+    return convert(
+        g, node.dtype if g.dtype is node.dtype else widened(node.dtype), node.device, None
+    )
+
+
+def _fit_live(live: Live, node: Node) -> Live | None:
+    if not any(node.parents) or (mask := mask_of(live)) is None:
+        return None
+    return known(convert(reduced_to(mask, node.shape), None, node.device, None))

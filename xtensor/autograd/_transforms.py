@@ -7,7 +7,9 @@ from typing import Any
 import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array
-from xtensor.autograd._graph import Flow, Node, numbers
+from xtensor.autograd._escapes import untracking_afterwards
+from xtensor.autograd._graph import Flow, Node, ancestry, numbers, track
+from xtensor.autograd._live import Live, known
 from xtensor.autograd._mode import recording, recording_as
 from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
 from xtensor.autograd._variables import detach, require_differentiable, seed_for
@@ -29,7 +31,7 @@ class Trace:
     ) -> None:
         self.name, self.primals = name, primals
         within, first = recording.get(), next(numbers)
-        with recording_as(True):
+        with recording_as(True), untracking_afterwards(first, within):
             copies = [self._input(xt.asarray(x), within) for x in flatten(primals)]
             self.inputs: list[Node] = [_native.get_hook(x) for x in copies]
             result = function(*unflatten(primals, copies))
@@ -38,7 +40,7 @@ class Trace:
             self.value, self.aux = result if has_aux else (result, None)
             self.value = tree_map(xt.asarray, self.value)
             self.outputs = [node_of(y) for y in flatten(self.value)]
-        self._survey([*self.outputs, *map(node_of, flatten(self.aux))], first)
+            self._survey([*self.outputs, *map(node_of, flatten(self.aux))], first)
         # Results stay tracked only where an outer derivative can reach them.
         self.nested = self.nested and within
         if not self.nested:
@@ -48,22 +50,15 @@ class Trace:
     def _input(self, x: Array, within: bool) -> Array:
         require_differentiable(self.name, x)
         copy = _native.alias(x).copy()
-        _native.set_hook(copy, Node(copy, node_of(x) if within else None))
+        track(copy, Node(copy, node_of(x) if within else None))
         return copy
 
     def _survey(self, ends: list[Node | None], first: int) -> None:
         """Find the nodes between inputs and outputs, and whether any older one leads in."""
-        seen = {node for node in ends if node}
-        waiting = list(seen)
-        while waiting:
-            node = waiting.pop()
-            if node.number > first:
-                new = {parent for parent in node.parents if parent} - seen
-                seen |= new
-                waiting += new
+        seen = ancestry(ends, first)
         self.nested = any(node.number < first for node in seen)
         self.relevant = set(self.inputs)
-        for node in sorted(seen, key=lambda node: node.number):
+        for node in seen:
             # A node without parents may have lost them, which the pass must get to report.
             lost = not node.parents and not node.is_leaf and node.number > first
             if lost or not self.relevant.isdisjoint(node.parents):
@@ -71,15 +66,17 @@ class Trace:
 
     def pull_back(self, cotangents: Sequence[Any], retain: bool = True) -> tuple[Any, ...]:
         """The gradients of the arguments, from one for each array of the value."""
-        seeds = [
-            seed_for(self.name, y, g) for y, g in zip(flatten(self.value), cotangents, strict=True)
-        ]
-        tracked = recording.get() and (self.nested or any(g.requires_grad for g in seeds))
+        given = zip(self.outputs, flatten(self.value), cotangents, strict=True)
+        return self.run([(node, seed_for(self.name, y, g), None) for node, y, g in given], retain)
+
+    def run(
+        self, seeds: list[tuple[Node | None, Array, Live | None]], retain: bool
+    ) -> tuple[Any, ...]:
+        """The same, from some of the outputs, their gradients and what is live of those."""
+        tracked = recording.get() and (self.nested or any(g.requires_grad for _, g, _ in seeds))
         flow = Flow(retain or tracked, tracked, self.relevant)
-        pairs = [
-            (node, g) for node, g in zip(self.outputs, seeds, strict=True) if node in self.relevant
-        ]
-        found = flow.run(pairs, set(self.inputs)) if self.inputs else {}
+        used = [(node, g, live) for node, g, live in seeds if node and node in self.relevant]
+        found = flow.run(used, set(self.inputs)) if self.inputs else {}
         gradients = [
             found[x] if x in found else xt.zeros(x.shape, dtype=x.dtype, device=x.device)
             for x in self.inputs
@@ -109,12 +106,7 @@ def _trace_at(
             given[k] = value
         return function(*given, **options)
 
-    trace = Trace(name, partial, tuple(args[k] for k in places), has_aux)
-    if not isinstance(trace.value, Array):
-        raise TypeError(
-            f"{name}: the function must return an array, not {type(trace.value).__name__}"
-        )
-    return trace
+    return Trace(name, partial, tuple(args[k] for k in places), has_aux)
 
 
 def value_and_grad(function: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
@@ -126,6 +118,10 @@ def value_and_grad(function: Function, argnums: Argnums = 0, *, has_aux: bool = 
     @wraps(function)
     def both(*args: Any, **options: Any) -> tuple[Any, Any]:
         trace = _trace_at("grad", function, argnums, args, options, has_aux)
+        if not isinstance(trace.value, Array):
+            raise TypeError(
+                f"grad: the function must return an array, not {type(trace.value).__name__}"
+            )
         gradients = trace.pull_back([None], retain=False)
         value = (trace.value, trace.aux) if has_aux else trace.value
         return value, gradients[0] if isinstance(argnums, int) else gradients
@@ -171,30 +167,39 @@ def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any], /) 
 
 
 def jacobian(function: Function, argnums: Argnums = 0) -> Function:
-    """All first derivatives of a real array: the result's axes, then the argument's."""
+    """All first derivatives of a real array: the result's axes, then the argument's.
+
+    Containers nest in the same order: those of the result, then those of the argument.
+    """
 
     @wraps(function)
     def derivatives(*args: Any, **options: Any) -> Any:
         trace = _trace_at("jacobian", function, argnums, args, options)
-        y = trace.value
-        if y.dtype.kind == "c":
-            raise TypeError("jacobian: the result is complex; take its real and imaginary parts")
-        places = xt.arange(y.size, device=y.device).reshape(y.shape)
-        rows = [flatten(trace.pull_back([places == i])) for i in range(y.size)]
-        blocks = [
-            xt.stack([row[k] for row in rows]).reshape(y.shape + x.shape)
-            if rows
-            else xt.zeros(y.shape + x.shape, dtype=x.dtype, device=x.device)
-            for k, x in enumerate(trace.inputs)
-        ]
-        found = unflatten(trace.primals, blocks)
-        return found[0] if isinstance(argnums, int) else found
+        pairs = zip(flatten(trace.value), trace.outputs, strict=True)
+        found = [_derivatives_of(y, node, trace) for y, node in pairs]
+        return unflatten(trace.value, [x[0] if isinstance(argnums, int) else x for x in found])
 
     return derivatives
 
 
+def _derivatives_of(y: Array, node: Node | None, trace: Trace) -> Any:
+    if y.dtype.kind == "c":
+        raise TypeError("jacobian: the result is complex; take its real and imaginary parts")
+    places, rows = xt.arange(y.size, device=y.device).reshape(y.shape), []
+    for i in range(y.size):
+        chosen = places == i  # a selection, so an infinite slope in another row does not reach this
+        rows.append(flatten(trace.run([(node, chosen.astype(y.dtype), known(chosen))], True)))
+    blocks = [
+        xt.stack([row[k] for row in rows]).reshape(y.shape + x.shape)
+        if rows
+        else xt.zeros(y.shape + x.shape, dtype=x.dtype, device=x.device)
+        for k, x in enumerate(trace.inputs)
+    ]
+    return unflatten(trace.primals, blocks)
+
+
 def hessian(function: Function, argnums: int = 0) -> Function:
-    """All second derivatives of one real number by one array: that array's axes twice."""
+    """All second derivatives of one real number by one argument: its containers and axes twice."""
     if not isinstance(argnums, int):
         raise TypeError(f"hessian: argnums must be one integer, not {argnums}")
     return jacobian(grad(function, argnums), argnums)

@@ -8,7 +8,7 @@ from xtensor import _native
 from xtensor._namespace import tracking
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array
-from xtensor.autograd._graph import Flow, Leaf, Node, accumulate
+from xtensor.autograd._graph import Flow, Leaf, Node, accumulate, track
 from xtensor.autograd._mode import recording
 from xtensor.autograd._views import View, node_of, require_trackable
 
@@ -74,7 +74,7 @@ def retain_grad(x: Array, /) -> None:
         node.guard = partial(_refuse_write)
         _native.watch(x, node.guard)
         _native.make_root(x)
-        _native.set_hook(x, node)
+        track(x, node)
     node.keeps_grad = True
 
 
@@ -110,7 +110,7 @@ def backward(
     if node is None:
         raise RuntimeError(tracking.UNTRACKED)
     flow = Flow(create_graph if retain_graph is None else retain_graph, create_graph)
-    accumulate(flow.run([(node, seed_for("backward", y, gradient))]), create_graph)
+    accumulate(flow.run([(node, seed_for("backward", y, gradient), None)]), create_graph)
 
 
 tracking.register(set_requires_grad, backward, retain_grad)

@@ -6,14 +6,16 @@ needs a rule, and a view always has the history of what its memory holds now.
 """
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.data_types import is_floating
+from xtensor._namespace.data_types import is_floating, widened
 from xtensor._namespace.types import DType, Shape
 from xtensor._native import Array, Primitive
-from xtensor.autograd._graph import RECORDERS, Flow, Node
+from xtensor.autograd._graph import RECORDERS, Flow, Node, track
+from xtensor.autograd._live import Live, known, mask_of, reduced_to
 from xtensor.autograd._mode import recording
 
 
@@ -28,6 +30,18 @@ class Window(NamedTuple):
 
     def into(self, buffer: Array) -> Array:
         return _native.restride(buffer, self.shape, self.strides, self.offset, self.dtype)
+
+    def recast(self, root: Node, dtype: DType) -> "Window":
+        """The same elements of a root that has another dtype, and is otherwise laid out alike."""
+        old, new = root.dtype.itemsize, dtype.itemsize
+        strides, frame = (tuple([n // old * new for n in x]) for x in (self.strides, self.frame))
+        return Window(self.shape, strides, self.offset // old * new, dtype, frame)
+
+    def steps_by_elements(self, root: Node) -> bool:
+        """Whether each of its elements lies in one of the root's, and as far into it."""
+        size = root.dtype.itemsize
+        steps = [s for n, s in zip(self.shape, self.strides, strict=True) if n > 1]
+        return self.dtype.itemsize <= size and not math.gcd(*steps) % size
 
 
 def window_of(view: Array, root: Array) -> Window:
@@ -61,28 +75,82 @@ def overlaps_itself(shape: Shape, strides: Shape, itemsize: int) -> bool:
     return False
 
 
-def blank(node: Node, frame: Shape, zeroed: bool) -> Array:
-    """A new array for the gradient of `node`, with these strides."""
+def blank(node: Node, dtype: DType, frame: Shape, zeroed: bool) -> Array:
+    """A new array in the shape of `node`, with these strides."""
     if 0 in node.shape:
-        return _native.empty(node.shape, node.dtype, node.device)
+        return _native.empty(node.shape, dtype, node.device)
     reaches = [(extent - 1) * stride for extent, stride in zip(node.shape, frame, strict=True)]
-    size = sum(map(abs, reaches)) // node.dtype.itemsize + 1
+    size = sum(map(abs, reaches)) // dtype.itemsize + 1
     if zeroed or size != math.prod(node.shape):
-        flat = _native.full(size, 0, node.dtype, node.device)
+        flat = _native.full(size, 0, dtype, node.device)
     else:
-        flat = _native.empty(size, node.dtype, node.device)
-    return _native.restride(
-        flat, node.shape, frame, -sum([r for r in reaches if r < 0]), node.dtype
-    )
+        flat = _native.empty(size, dtype, node.device)
+    return _native.restride(flat, node.shape, frame, -sum([r for r in reaches if r < 0]), dtype)
 
 
-def laid_out(g: Array, owned: bool, node: Node, frame: Shape) -> Array:
-    """`g` as a buffer with these strides that may be written to."""
-    if owned and g.strides == frame:
+def laid_out(g: Array, owned: bool, node: Node, dtype: DType, frame: Shape) -> Array:
+    """`g` as a buffer with this dtype and these strides that may be written to."""
+    if owned and g.strides == frame and g.dtype is dtype:
         return g
-    buffer = blank(node, frame, False)
+    buffer = blank(node, dtype, frame, False)
     _native.assign(buffer, g)
     return buffer
+
+
+class Marks(Live):
+    """What is live of the root `node`: that of a bool buffer laid out like it, and of windows."""
+
+    __slots__ = ("_buffer", "_frame", "_windows", "node")
+
+    def __init__(self, node: Node, frame: Shape, buffer: Array | None = None) -> None:
+        self.node, self._buffer = node, buffer
+        self._frame = tuple([stride // node.dtype.itemsize for stride in frame])
+        self._windows: list[tuple[Window, Array | None]] = []
+        self.spans = self.branch_of = None
+
+    @classmethod
+    def of(cls, live: Live | None, node: Node, frame: Shape) -> "Marks":
+        """`live` in a form that may be changed."""
+        if isinstance(live, Marks) and live.node is node:
+            return live
+        marks, mask = cls(node, frame), live and live.mask()
+        _native.assign(marks.buffer(), True if mask is None else mask)
+        return marks
+
+    def add(self, window: Window, mask: Array | None) -> None:
+        self._windows.append((window.recast(self.node, xt.bool), mask))
+
+    def buffer(self) -> Array:
+        if self._buffer is None:
+            self._buffer = blank(self.node, xt.bool, self._frame, True)
+        for window, mask in self._windows:
+            if overlaps_itself(window.shape, window.strides, 1):
+                ones = xt.asarray(True if mask is None else mask, device=self.node.device)
+                _add_overlapping(self._buffer, window, xt.broadcast_to(ones, window.shape))
+            else:
+                part = window.into(self._buffer)
+                _native.ops.logical_or(part, True if mask is None else mask, part)
+        self._windows = []
+        return self._buffer
+
+    def mask(self) -> Array | None:
+        return None if self._is_tiled() else Live(self.buffer).mask()
+
+    def _is_tiled(self) -> bool:
+        """Whether the windows are the equal parts of a split, which takes no kernel to tell."""
+        if len(self._windows) < 2:
+            return False
+        first = self._windows[0][0]
+        if any(mask is not None or window[:2] != first[:2] for window, mask in self._windows):
+            return False
+        offsets = sorted({window.offset for window, _ in self._windows})
+        steps = {after - before for before, after in pairwise(offsets)}
+        shape = len(offsets), *first.shape
+        return (
+            len(steps) == 1
+            and math.prod(shape) == math.prod(self.node.shape)
+            and not overlaps_itself(shape, (*steps, *first.strides), 1)
+        )
 
 
 class View(Node):
@@ -92,39 +160,72 @@ class View(Node):
         Node.__init__(self, view, parent)
         self.window = window_of(view, root)
 
-    def propagate(self, g: Array, owned: bool, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
         parent, window = flow.wanted(self.parents[0]), self.window
         if parent is None:
             return
         if 0 in window.strides:
             repeated = [i for i, n in enumerate(window.shape) if n > 1 and not window.strides[i]]
             if repeated:
-                g, owned = _native.sum(g, tuple(repeated), True, None), True
+                g, owned = _native.sum(g, tuple(repeated), True, widened(g.dtype)), True
                 window = window._replace(shape=g.shape)
-        overlapping = overlaps_itself(window.shape, window.strides, g.itemsize)
-        if not overlapping and _covers(window, parent):
+        overlapping = overlaps_itself(window.shape, window.strides, window.dtype.itemsize)
+        covers = not overlapping and _covers(window, parent)
+        live = _marked(parent, window, covers, live, flow) if any(parent.parents) else None
+        dtype = parent.dtype
+        if dtype.itemsize == 2 and (g.itemsize > 2 or not covers):
+            dtype, window = xt.float32, window.recast(parent, xt.float32)
+        if covers:
             # The same elements in another order: `g` may already lie as the root's gradient should.
             if not _steps_alike(g, window) or flow.differentiable:
-                buffer = blank(parent, window.frame, False)
+                buffer, owned = blank(parent, dtype, window.frame, False), True
                 _native.assign(window.into(buffer), g)
-                flow.send(parent, buffer, True)
             else:
-                flow.send(
-                    parent,
-                    _native.restride(g, parent.shape, window.frame, -window.offset, parent.dtype),
-                    owned,
-                )
+                buffer = _native.restride(g, parent.shape, window.frame, -window.offset, dtype)
+            flow.send(parent, buffer, owned, live)
             return
         if (earlier := flow.held.get(parent)) is None:
-            buffer = blank(parent, window.frame, True)
+            buffer = blank(parent, dtype, window.frame, True)
         else:
-            buffer = laid_out(earlier, parent in flow.owned, parent, window.frame)
+            buffer = laid_out(earlier, parent in flow.owned, parent, dtype, window.frame)
+        flow.admit(parent, live)
         flow.hold(parent, buffer, True)
         if overlapping:
-            _add_overlapping(buffer, window, g)
+            _add_overlapping(buffer, window, g.astype(window.dtype, copy=False))
         else:
             part = window.into(buffer)
-            part += g
+            _native.ops.add(part, g, part)
+
+
+class _Reordered(Live):
+    """What is live of a root, from that of a window which covers it."""
+
+    __slots__ = ()
+
+    def __init__(self, live: Live, root: Node, window: Window) -> None:
+        def find() -> Array | None:
+            marks, mask = Marks(root, window.frame), live.mask()
+            marks.add(window, None if mask is None else reduced_to(mask, window.shape))
+            return marks.mask()
+
+        Live.__init__(self, find, ())
+
+
+def _marked(root: Node, window: Window, covers: bool, live: Live | None, flow: Flow) -> Live | None:
+    """What is live of a root, once a window of it is. It replaces what the flow had."""
+    earlier = flow.live.get(root)
+    if (root in flow.held and not earlier) or not window.steps_by_elements(root):
+        return None
+    mask = mask_of(live)
+    if mask is None and covers:
+        # What only elementwise rules heed stays to be computed: through one view, not a chain.
+        deferred = live and live.spans == frozenset() and not isinstance(live, _Reordered)
+        return _Reordered(live, root, window) if live and deferred else None
+    marks = Marks.of(earlier, root, window.frame) if earlier else Marks(root, window.frame)
+    marks.add(window, None if mask is None else reduced_to(mask, window.shape))
+    if earlier:
+        flow.live[root] = marks
+    return marks
 
 
 def _covers(window: Window, root: Node) -> bool:
@@ -171,23 +272,25 @@ def _take_view(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> Array:
         return result if recording.get() else _native.alias(result)
     # A reshape that had to copy.
     if recording.get() and (parent := node_of(args[0])):
-        _native.set_hook(result, _Reshaped(result, parent))
+        track(result, _Reshaped(result, parent))
     return result
 
 
 class _Reshaped(Node):
     __slots__ = ()
 
-    def propagate(self, g: Array, owned: bool, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
         if parent := flow.wanted(self.parents[0]):
-            flow.send(parent, _native.reshape(g, parent.shape, None), owned)
+            if (mask := mask_of(live)) is not None:
+                mask = _native.reshape(xt.broadcast_to(mask, self.shape), parent.shape, None)
+            flow.send(parent, _native.reshape(g, parent.shape, None), owned, known(mask))
 
 
 def _take_element(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> Array:
     """A copy with the history of a view, so that going backward costs no array of zeros."""
     result = primitive.run(*args)
     if recording.get() and (node := node_of(_native.index.run(*args))):
-        _native.set_hook(result, node)
+        track(result, node)
     return result
 
 

@@ -8,10 +8,11 @@ from xtensor import _native
 from xtensor._namespace.arguments import along
 from xtensor._namespace.data_types import is_floating
 from xtensor._native import Array, Primitive
-from xtensor.autograd._graph import RECORDERS, Flow, Node
+from xtensor.autograd._graph import RECORDERS, Flow, Node, track
+from xtensor.autograd._live import Live, known, mask_of
 from xtensor.autograd._mode import recording
 from xtensor.autograd._saved import restore, save
-from xtensor.autograd._views import laid_out, node_of, require_trackable, window_of
+from xtensor.autograd._views import Marks, laid_out, node_of, require_trackable, window_of
 
 
 class _Write(Node):
@@ -25,16 +26,44 @@ class _Write(Node):
         Node.__init__(self, root, before, source)
         self.window, self.positions = window_of(target, root), save(positions)
 
-    def propagate(self, g: Array, owned: bool, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
         before, source = map(flow.wanted, self.parents)
+        window = self.window if g.dtype is self.dtype else self.window.recast(self, g.dtype)
         # One buffer passes along a chain of writes, so each costs only what it wrote.
-        buffer = laid_out(g, owned, self, self.window.frame)
-        part, positions = self.window.into(buffer), restore(self.positions)
+        buffer = laid_out(g, owned, self, g.dtype, window.frame)
+        part, positions = window.into(buffer), restore(self.positions)
+        of_source, of_before = self._split(live, before, source, positions)
         if source:
-            flow.send(source, _landed(part, *positions) if positions else part.copy(), True)
+            flow.send(source, _read(part, positions), True, of_source)
         if before:
-            _native.scatter(part, *positions, 0) if positions else _native.assign(part, 0)
-            flow.send(before, buffer, True)
+            _erase(part, positions)
+            flow.send(before, buffer, True, of_before)
+
+    def _split(
+        self, live: Live | None, before: Node | None, source: Node | None, positions: Any
+    ) -> tuple[Live | None, Live | None]:
+        """What is live of the values written, and of the root before: not what was overwritten."""
+        by_source = source and any(source.parents) and (live or positions)
+        by_before = before and any(before.parents)
+        if not (by_source or by_before) or not self.window.steps_by_elements(self):
+            return None, None
+        marks = Marks.of(live, self, self.window.frame)
+        part = self.window.recast(self, xt.bool).into(marks.buffer())
+        of_source = known(_read(part, positions)) if by_source else None
+        if not before:
+            return of_source, None
+        if self.window.dtype is self.dtype:  # else half of each complex number stays
+            _erase(part, positions)
+        marks.node = before
+        return of_source, marks
+
+
+def _read(part: Array, positions: Any) -> Array:
+    return _landed(part, *positions) if positions else part.copy()
+
+
+def _erase(part: Array, positions: Any) -> None:
+    _native.scatter(part, *positions, False) if positions else _native.assign(part, False)
 
 
 def _landed(g: Array, indices: tuple[Array, ...], axis: int) -> Array:
@@ -47,7 +76,7 @@ def _landed(g: Array, indices: tuple[Array, ...], axis: int) -> Array:
     order = xt.arange(xt.broadcast_to(indices[0], block).size, device=g.device).reshape(block)
     _native.scatter(last, indices, 0, order)
     stayed = _native.gather(last, indices, 0, True) == order
-    return xt.where(stayed[(...,) + (None,) * (g.ndim - axis - len(indices))], gathered, 0)
+    return xt.where(stayed[(...,) + (None,) * (g.ndim - axis - len(indices))], gathered, False)
 
 
 def _write(primitive: "Primitive[None]", args: tuple[Any, ...]) -> None:
@@ -71,7 +100,7 @@ def _write(primitive: "Primitive[None]", args: tuple[Any, ...]) -> None:
     primitive.run(*args)
     if node.keeps_grad:
         node.grad, before.keeps_grad = before.grad, False
-    return _native.set_hook(root, node)
+    return track(root, node, before)
 
 
 class _Joined(Node):
@@ -79,11 +108,13 @@ class _Joined(Node):
     axis: int
     lengths: list[int]
 
-    def propagate(self, g: Array, owned: bool, flow: Flow) -> None:
-        bounds = pairwise(accumulate(self.lengths, initial=0))
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
+        bounds, mask = pairwise(accumulate(self.lengths, initial=0)), mask_of(live)
         for parent, (start, stop) in zip(map(flow.wanted, self.parents), bounds, strict=True):
             if parent:
-                flow.send(parent, g[along(self.axis, slice(start, stop))], False)
+                key = along(self.axis, slice(start, stop))
+                own = None if mask is None else xt.broadcast_to(mask, self.shape)[key]
+                flow.send(parent, g[key], False, known(own))
 
 
 def _join(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> Array:
@@ -92,7 +123,7 @@ def _join(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> Array:
         node = _Joined(y, *map(node_of, args[0]))
         node.axis = int(args[1]) % y.ndim
         node.lengths = [xt.asarray(part).shape[node.axis] for part in args[0]]
-        _native.set_hook(y, node)
+        track(y, node)
     return y
 
 

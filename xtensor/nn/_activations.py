@@ -8,6 +8,7 @@ from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 from xtensor.nn import _fused
 from xtensor.nn._checks import floats, number
+from xtensor.nn._fused.composite import widened
 from xtensor.nn._module import Module
 
 
@@ -30,18 +31,26 @@ def leaky_relu(input: ArrayLike, negative_slope: float = 0.01, inplace: bool = F
     return deliver(x, xt.where(x > 0, x, x * slope), inplace)
 
 
+@widened
+def _elu(x: Array, alpha: float) -> Array:
+    return xt.where(x > 0, x, alpha * xt.expm1(x))
+
+
 def elu(input: ArrayLike, alpha: float = 1.0, inplace: bool = False) -> Array:
     """`x` where it is positive, and elsewhere `alpha * (exp(x) - 1)`."""
     x, alpha = floats("elu", input), number("elu", "alpha", alpha)
-    positive = x > 0
-    # An overflow in the branch that is not taken would still make the gradient NaN.
-    return deliver(x, xt.where(positive, x, alpha * xt.expm1(xt.where(positive, 0, x))), inplace)
+    return deliver(x, _elu(x, alpha), inplace)
 
 
 def gelu(input: ArrayLike, approximate: Literal["none", "tanh"] = "none") -> Array:
     """`x` times the normal distribution function at `x`, or times its "tanh" approximation."""
     require_choice("gelu", "approximate", approximate, "none", "tanh")
     return _fused.gelu(floats("gelu", input), approximate == "tanh")
+
+
+@widened
+def _gated(x: Array, gate: Array) -> Array:
+    return x * ops.expit(gate)
 
 
 def glu(input: ArrayLike, axis: int = -1) -> Array:
@@ -51,7 +60,7 @@ def glu(input: ArrayLike, axis: int = -1) -> Array:
     half, odd = divmod(x.shape[axis], 2)
     if odd:
         raise ValueError(f"glu: axis {axis} of shape {x.shape} cannot be halved")
-    return x[along(axis, slice(half))] * ops.expit(x[along(axis, slice(half, None))])
+    return _gated(x[along(axis, slice(half))], x[along(axis, slice(half, None))])
 
 
 def silu(input: ArrayLike, inplace: bool = False) -> Array:
@@ -60,10 +69,15 @@ def silu(input: ArrayLike, inplace: bool = False) -> Array:
     return deliver(x, _fused.silu(x), inplace)
 
 
+@widened
+def _mish(x: Array) -> Array:
+    return x * xt.tanh(xt.logaddexp(x, 0.0))
+
+
 def mish(input: ArrayLike, inplace: bool = False) -> Array:
     """`x * tanh(log(1 + exp(x)))`."""
     x = floats("mish", input)
-    return deliver(x, x * xt.tanh(xt.logaddexp(x, 0.0)), inplace)
+    return deliver(x, _mish(x), inplace)
 
 
 def sigmoid(input: ArrayLike) -> Array:
@@ -81,10 +95,15 @@ def tanh(input: ArrayLike) -> Array:
     return ops.tanh(floats("tanh", input))
 
 
+@widened
+def _hardswish(x: Array) -> Array:
+    return x * xt.where(x <= -3, 0, xt.where(x >= 3, 1, (x + 3) / 6))
+
+
 def hardswish(input: ArrayLike, inplace: bool = False) -> Array:
     """0 up to -3, `x` from 3 on, and `x * (x + 3) / 6` between."""
     x = floats("hardswish", input)
-    return deliver(x, x * xt.where(x <= -3, 0, xt.where(x >= 3, 1, (x + 3) / 6)), inplace)
+    return deliver(x, _hardswish(x), inplace)
 
 
 def hardshrink(input: ArrayLike, lambd: float = 0.5) -> Array:
@@ -99,10 +118,14 @@ def softshrink(input: ArrayLike, lambd: float = 0.5) -> Array:
     return xt.where(abs(x.detach()) <= lambd, 0, x - xt.copysign(lambd, x.detach()))
 
 
+@widened
+def _tanhshrink(x: Array) -> Array:
+    return x - ops.tanh(x)
+
+
 def tanhshrink(input: ArrayLike) -> Array:
     """`x - tanh(x)`."""
-    x = floats("tanhshrink", input)
-    return x - ops.tanh(x)
+    return _tanhshrink(floats("tanhshrink", input))
 
 
 def softmax(input: ArrayLike, axis: int) -> Array:

@@ -5,6 +5,7 @@ from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array
 from xtensor.nn import _fused
 from xtensor.nn._checks import floats, matching, number, placed, require_broadcast
+from xtensor.nn._fused.sparse_products import mix
 from xtensor.nn._layers import dropout
 
 _NAME = "scaled_dot_product_attention"
@@ -46,7 +47,8 @@ def scaled_dot_product_attention(
         require_broadcast(_NAME, "attn_mask", mask, (*q.shape[:-1], k.shape[-2]))
     scale = max(q.shape[-1], 1) ** -0.5 if scale is None else number(_NAME, "scale", scale)
     if number(_NAME, "dropout_p", dropout_p, 0, 1):
-        return dropout(_fused.attention_weights(q, k, mask, bool(is_causal), scale), dropout_p) @ v
+        weights = _fused.attention_weights(q, k, mask, bool(is_causal), scale)
+        return mix(dropout(weights, dropout_p), v)
     return _fused.attention(q, k, v, mask, bool(is_causal), scale)
 
 

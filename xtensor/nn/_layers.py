@@ -137,7 +137,7 @@ def dropout(
     if not training or p == 0:
         return x
     kept = xt.random.bernoulli(1 - p, x.shape, device=x.device)
-    return deliver(x, x * kept * (1 / (1 - p) if p < 1 else 0.0), inplace)
+    return deliver(x, _fused.dropout(x, kept, 1 / (1 - p) if p < 1 else 0.0), inplace)
 
 
 class Dropout(Module):

@@ -1,4 +1,8 @@
-"""Losses as functions. `reduction` gives their "mean", their "sum", or with "none" each one."""
+"""Losses as functions. `reduction` gives their "mean", their "sum", or with "none" each one.
+
+Those of half types are computed in float32 and rounded once, as a term may overflow where the mean
+does not.
+"""
 
 import math
 from typing import Literal, TypeAlias
@@ -6,9 +10,11 @@ from typing import Literal, TypeAlias
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.arguments import require_choice
-from xtensor._namespace.types import ArrayLike
-from xtensor._native import Array
-from xtensor.autograd import custom_vjp
+from xtensor._namespace.data_types import widened
+from xtensor._namespace.types import ArrayLike, DType
+from xtensor._native import Array, Primitive
+from xtensor.autograd._calls import define
+from xtensor.autograd._masking import ELEMENTWISE
 from xtensor.nn import _fused
 from xtensor.nn._checks import (
     floats,
@@ -21,25 +27,38 @@ from xtensor.nn._checks import (
     placed,
     require_broadcast,
 )
+from xtensor.nn._fused.composite import weighted
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 
 
-def _reduce(name: str, losses: Array, reduction: str) -> Array:
+def _wide(x: Array) -> Array:
+    return x if x.itemsize > 2 else x.astype(widened(x.dtype))
+
+
+def _rounded(x: Array, dtype: DType) -> Array:
+    return x if x.dtype is dtype else x.astype(dtype)
+
+
+def _reduce(name: str, losses: Array, reduction: str, dtype: DType) -> Array:
     if reduction == "mean":
-        return xt.mean(losses)
+        return _rounded(xt.mean(losses), dtype)
     require_choice(name, "reduction", reduction, "mean", "sum", "none")
-    return xt.sum(losses) if reduction == "sum" else losses
+    return _rounded(xt.sum(losses) if reduction == "sum" else losses, dtype)
 
 
 def _companion(name: str, what: str, value: ArrayLike, x: Array) -> Array:
     """An operand that may be broadcast. Were the input too, a stray axis would go unnoticed."""
-    other = matching(name, what, value, x)
+    if isinstance(value, int | float | list | tuple) and x.itemsize == 2:
+        other = xt.asarray(value, dtype=xt.float32, device=x.device)
+    else:
+        other = _wide(matching(name, what, value, x))
     require_broadcast(name, what, other, x.shape)
     return other
 
 
 def _operands(name: str, input: ArrayLike, target: ArrayLike) -> tuple[Array, Array]:
+    """The input, and the target in at least float32, to which it promotes the input."""
     x = floats(name, input)
     return x, _companion(name, "target", target, x)
 
@@ -49,7 +68,7 @@ def _signs(name: str, target: ArrayLike, x: Array) -> Array:
     require_broadcast(name, "target", signs, x.shape)
     if not xt.all(abs(signs) == 1):
         raise ValueError(f"{name}: each target must be 1 or -1")
-    return signs.astype(x.dtype)
+    return signs.astype(widened(x.dtype))
 
 
 def _require_probabilities(name: str, what: str, x: Array) -> None:
@@ -60,13 +79,13 @@ def _require_probabilities(name: str, what: str, x: Array) -> None:
 def l1_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean") -> Array:
     """The absolute error."""
     x, y = _operands("l1_loss", input, target)
-    return _reduce("l1_loss", abs(x - y), reduction)
+    return _reduce("l1_loss", abs(x - y), reduction, x.dtype)
 
 
 def mse_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean") -> Array:
     """The squared error."""
     x, y = _operands("mse_loss", input, target)
-    return _reduce("mse_loss", xt.square(x - y), reduction)
+    return _reduce("mse_loss", xt.square(x - y), reduction, x.dtype)
 
 
 def _huber(error: Array, delta: float, divisor: float) -> Array:
@@ -80,7 +99,7 @@ def smooth_l1_loss(
     """`e**2 / (2 * beta)` for an error `e` below `beta`, and beyond that `e - beta / 2`."""
     name = "smooth_l1_loss"
     (x, y), beta = _operands(name, input, target), number(name, "beta", beta, 0)
-    return _reduce(name, _huber(x - y, beta, beta) if beta else abs(x - y), reduction)
+    return _reduce(name, _huber(x - y, beta, beta) if beta else abs(x - y), reduction, x.dtype)
 
 
 def huber_loss(
@@ -91,7 +110,7 @@ def huber_loss(
     (x, y), delta = _operands(name, input, target), number(name, "delta", delta)
     if delta <= 0:
         raise ValueError(f"{name}: delta must be positive, not {delta}")
-    return _reduce(name, _huber(x - y, delta, 1), reduction)
+    return _reduce(name, _huber(x - y, delta, 1), reduction, x.dtype)
 
 
 def _scores(name: str, input: ArrayLike, weight: ArrayLike | None) -> tuple[Array, Array | None]:
@@ -117,19 +136,21 @@ def _classes(name: str, target: Array, scores: Array) -> Array:
 
 
 def _reduce_classes(
-    name: str, losses: Array, classes: Array, weights: Array | None, ignored: int, reduction: str
+    name: str,
+    losses: Array,
+    classes: Array,
+    weights: Array | None,
+    ignored: int,
+    reduction: str,
+    dtype: DType,
 ) -> Array:
     if reduction != "mean":
-        return _reduce(name, losses, reduction)
+        return _reduce(name, losses, reduction, dtype)
     shares = classes != ignored
     if weights is not None:  # the classes have been checked, so a GPU need not be waited for again
         shares = xt.where(shares, _native.gather(weights, (classes * shares,), 0, True), 0)
-    if losses.itemsize > 2:
-        return xt.sum(losses) / xt.sum(shares, dtype=losses.dtype)
-    # Either sum could overflow float16.
-    return (xt.sum(losses, dtype=xt.float32) / xt.sum(shares, dtype=xt.float32)).astype(
-        losses.dtype
-    )
+    working = widened(dtype)
+    return _rounded(xt.sum(losses, dtype=working) / xt.sum(shares, dtype=working), dtype)
 
 
 def nll_loss(
@@ -151,12 +172,16 @@ def nll_loss(
     ignored = integer(name, "ignore_index", ignore_index, -(2**63))
     kept = classes != ignored
     chosen = classes * kept
-    if xt.any(wrong := (chosen < 0) | (chosen >= x.shape[-1])):
+    wrong = (chosen < 0) | (chosen >= x.shape[-1])
+    failed, skips = xt.stack([xt.any(wrong), xt.any(~kept)]).tolist()
+    if failed:
         raise IndexError(f"{name}: target {chosen[wrong][0]} is not one of {x.shape[-1]} classes")
-    losses = xt.where(kept, -xt.take_along_axis(x, chosen[..., None])[..., 0], 0)
+    losses = -_wide(xt.take_along_axis(x, chosen[..., None])[..., 0])
     if weights is not None:
-        losses = losses * xt.take(weights, chosen)
-    return _reduce_classes(name, losses, classes, weights, ignored, reduction)
+        losses = weighted(xt.take(weights, chosen), losses)
+    if skips:
+        losses = xt.where(kept, losses, 0)
+    return _reduce_classes(name, losses, classes, weights, ignored, reduction, x.dtype)
 
 
 def cross_entropy(
@@ -179,7 +204,7 @@ def cross_entropy(
     ignored = integer(name, "ignore_index", ignore_index, -(2**63))
     given = placed(name, "target", target, x)
     if given.ndim == x.ndim and given.dtype.kind in "fV":
-        p = matching(name, "target", target, x)
+        p = _wide(matching(name, "target", target, x))
         p = xt.moveaxis(p, 1, -1) if p.ndim > 2 else p
         if p.shape != x.shape or ignored >= 0:
             raise ValueError(
@@ -188,34 +213,47 @@ def cross_entropy(
             )
         p = p * (1 - smoothing) + smoothing / x.shape[-1] if smoothing else p
         p = p if weights is None else p * weights
-        return _reduce(name, -xt.sum(p * _fused.log_softmax(x, x.ndim - 1), axis=-1), reduction)
-    classes = _classes(name, given, x)
+        terms = weighted(p, -_fused.log_softmax(_wide(x), x.ndim - 1))
+        return _reduce(name, xt.sum(terms, axis=-1), reduction, x.dtype)
+    classes, dtype = _classes(name, given, x), x.dtype
+    if dtype == xt.float16 or x.device == "cpu":  # a GPU reads bfloat16, which has range enough
+        x, weights = _wide(x), None if weights is None else _wide(weights)
     if x.ndim == 2:
         losses = _fused.cross_entropy(x, classes, weights, ignored, smoothing)
     else:
         rows = x.reshape(classes.size, x.shape[-1]), classes.reshape(-1)
         losses = _fused.cross_entropy(*rows, weights, ignored, smoothing).reshape(classes.shape)
-    return _reduce_classes(name, losses, classes, weights, ignored, reduction)
+    return _reduce_classes(name, losses, classes, weights, ignored, reduction, dtype)
 
 
 def _bounded_logs(p: Array) -> tuple[Array, Array]:
     return xt.maximum(xt.log(p), -100), xt.maximum(xt.log1p(-p), -100)
 
 
-@custom_vjp
-def _binary_entropy(p: Array, y: Array) -> Array:
+def _compute_binary_entropy(p: Array, y: Array) -> Array:
     of_one, of_zero = _bounded_logs(p)
     return (y - 1) * of_zero - y * of_one
 
 
-def _binary_entropy_backward(saved: tuple[Array, Array], g: Array) -> tuple[Array, Array]:
-    # The bounded logarithms are flat at 0 and 1, where a wrong answer needs the hardest push.
-    p, y = saved
+def _binary_entropy_by_target(g: Array, p: Array) -> Array:
     of_one, of_zero = _bounded_logs(p)
-    return g * (p - y) / xt.maximum(p * (1 - p), 1e-12), g * (of_zero - of_one)
+    return g * (of_zero - of_one)
 
 
-_binary_entropy.defvjp(lambda p, y: (_binary_entropy(p, y), (p, y)), _binary_entropy_backward)
+_binary_entropy: "Primitive[Array]" = Primitive("binary_entropy", _compute_binary_entropy)
+define(
+    _binary_entropy,
+    "p target",
+    masking=ELEMENTWISE,
+    # The bounded logarithms are flat at 0 and 1, where a wrong answer needs the hardest push.
+    p=lambda g, p, target: g * (p - target) / xt.maximum(p * (1 - p), 1e-12),
+    target=_binary_entropy_by_target,
+)
+
+
+def _weighted_samples(weight: Array, losses: Array) -> Array:
+    """A weight of zero masks a sample out, if its loss is not finite, for every layer before."""
+    return weight * xt.where((weight == 0) & ~xt.isfinite(losses), 0, losses)
 
 
 def binary_cross_entropy(
@@ -230,13 +268,10 @@ def binary_cross_entropy(
     x, y = _operands(name, input, target)
     _require_probabilities(name, "input", x)
     _require_probabilities(name, "target", y)
-    # float16 cannot hold the bound on the gradient's divisor.
-    working = xt.result_type(x, xt.float32)
-    pair = [xt.asarray(part, dtype=working) for part in (x, xt.broadcast_to(y, x.shape))]
-    losses = xt.asarray(_binary_entropy(*pair), dtype=x.dtype)
+    losses = _binary_entropy(_wide(x), y)
     if weight is not None:
         losses = losses * _companion(name, "weight", weight, x)
-    return _reduce(name, losses, reduction)
+    return _reduce(name, losses, reduction, x.dtype)
 
 
 def binary_cross_entropy_with_logits(
@@ -254,10 +289,13 @@ def binary_cross_entropy_with_logits(
     name = "binary_cross_entropy_with_logits"
     x, y = _operands(name, input, target)
     positive = y if pos_weight is None else y * _companion(name, "pos_weight", pos_weight, x)
-    losses = positive * xt.logaddexp(-x, 0.0) + (1 - y) * xt.logaddexp(x, 0.0)
+    logits = _wide(x)
+    losses = weighted(positive, xt.logaddexp(-logits, 0.0)) + weighted(
+        1 - y, xt.logaddexp(logits, 0.0)
+    )
     if weight is not None:
-        losses = losses * _companion(name, "weight", weight, x)
-    return _reduce(name, losses, reduction)
+        losses = _weighted_samples(_companion(name, "weight", weight, x), losses)
+    return _reduce(name, losses, reduction, x.dtype)
 
 
 def kl_div(
@@ -273,10 +311,11 @@ def kl_div(
     """
     x, y = _operands("kl_div", input, target)
     require_choice("kl_div", "reduction", reduction, "mean", "batchmean", "sum", "none")
-    losses = xt.exp(y) * (y - x) if log_target else y * (xt.log(xt.where(y == 0, 1, y)) - x)
+    p, log_p = (xt.exp(y), y) if log_target else (y, xt.log(xt.where(y == 0, 1, y)))
+    losses = weighted(p, log_p - x)
     if reduction == "batchmean":
-        return xt.mean(losses) * math.prod(x.shape[1:])
-    return _reduce("kl_div", losses, reduction)
+        return _rounded(xt.mean(losses) * math.prod(x.shape[1:]), x.dtype)
+    return _reduce("kl_div", losses, reduction, x.dtype)
 
 
 def hinge_embedding_loss(
@@ -285,8 +324,8 @@ def hinge_embedding_loss(
     """The distance `x` where the target is 1, and `max(margin - x, 0)` where it is -1."""
     name = "hinge_embedding_loss"
     x, margin = floats(name, input), number(name, "margin", margin)
-    losses = xt.where(_signs(name, target, x) > 0, x, xt.clip(margin - x, 0, math.inf))
-    return _reduce(name, losses, reduction)
+    losses = xt.where(_signs(name, target, x) > 0, x, xt.clip(margin - _wide(x), 0, math.inf))
+    return _reduce(name, losses, reduction, x.dtype)
 
 
 def margin_ranking_loss(
@@ -301,7 +340,9 @@ def margin_ranking_loss(
     name = "margin_ranking_loss"
     x = floats(name, input1, "input1")
     lead = (x - _companion(name, "input2", input2, x)) * _signs(name, target, x)
-    return _reduce(name, xt.clip(number(name, "margin", margin) - lead, 0, math.inf), reduction)
+    return _reduce(
+        name, xt.clip(number(name, "margin", margin) - lead, 0, math.inf), reduction, x.dtype
+    )
 
 
 def triplet_margin_loss(
@@ -335,4 +376,6 @@ def triplet_margin_loss(
         return xt.linalg.vector_norm(a - b + eps, axis=-1, ord=p)
 
     apart = xt.minimum(distance(x, far), distance(near, far)) if swap else distance(x, far)
-    return _reduce(name, xt.clip(margin + distance(x, near) - apart, 0, math.inf), reduction)
+    return _reduce(
+        name, xt.clip(margin + distance(x, near) - apart, 0, math.inf), reduction, x.dtype
+    )

@@ -23,6 +23,27 @@ struct Softmax {
     return across_lanes(peak, kLarger);
   }
 
+  // A row and its peak. If that is +inf, a row with the same limit stands in: 0 where this one is
+  // +inf, and -inf elsewhere.
+  struct Row {
+    const T* x;
+    T peak;
+    std::optional<Scratch<T>> limit;
+
+    Row(const T* given, int64_t n, T largest) : x(given), peak(largest) {
+      if (peak != kInfinity<V>) return;
+      T* items = limit.emplace(n).data();
+      for (int64_t i = 0; i < n; ++i) items[i] = given[i] == largest ? 0 : given[i] - largest;
+      x = items, peak = 0;
+    }
+  };
+
+  // A class of weight zero is left out, though its cost be infinite.
+  template <class U>
+  static U weighted(U weight, U cost) {
+    return weight == 0 ? U{} : weight * cost;
+  }
+
   static T log_sum(const T* x, int64_t n, T peak) {
     return std::log(T(sum_along<T>(n, [=](auto at) { return M::exp(at(x) - peak); })));
   }
@@ -35,7 +56,8 @@ struct Softmax {
     const T* values = input<T>(call, 0, size);
     each_row(*call.written[0], [=](int64_t, int64_t start, int64_t n) {
       T* y = results + start;
-      const T *x = values + start, peak = peak_of(x, n);
+      const Row row(values + start, n, peak_of(values + start, n));
+      const T *x = row.x, peak = row.peak;
       if constexpr (logarithm) {
         const T rest = log_sum(x, n, peak);
         each_vector<T>(0, n, [=](auto at) { at.put(y, at(x) - peak - rest); });
@@ -91,19 +113,21 @@ struct Softmax {
   };
 
   // losses, each row's peak and log of its sum <- logits, targets, weight
+  // The flag says that a row is ignored.
   static void cross_entropy(const FusedCall& call) {
     const Entropy e(call);
     T *losses = output<T>(call, 0, e.rows), *notes = output<T>(call, 1, 2 * e.rows);
+    call.flag = std::count(e.targets, e.targets + e.rows, e.ignored) > 0;
     each_row(*call.read[0], [=](int64_t row, int64_t start, int64_t n) {
       const int64_t target = e.targets[row];
       losses[row] = notes[2 * row] = notes[2 * row + 1] = 0;
       if (target == e.ignored) return;
-      const T share = e.share_of(target), *x = e.logits + start;
-      const T peak = notes[2 * row] = peak_of(x, n),
-              rest = notes[2 * row + 1] = log_sum(x, n, peak);
-      losses[row] = share * (peak - x[target] + rest);
+      const Row logits(e.logits + start, n, notes[2 * row] = peak_of(e.logits + start, n));
+      const T share = e.share_of(target), *x = logits.x, peak = logits.peak;
+      const T rest = notes[2 * row + 1] = log_sum(x, n, peak);
+      losses[row] = weighted(share, peak - x[target] + rest);
       if (e.spread == 0) return;
-      const auto cost = [=](auto at) { return (peak - at(x) + rest) * at(e.weight, 1); };
+      const auto cost = [=](auto at) { return weighted(at(e.weight, 1), peak - at(x) + rest); };
       losses[row] += e.spread * sum_along<T>(n, cost);
     });
   }
@@ -119,8 +143,10 @@ struct Softmax {
       const int64_t target = e.targets[row];
       T* dx = results + start;
       if (target == e.ignored) return std::fill(dx, dx + n, T(0));
-      const T share = e.share_of(target), g = gradients[row], *x = e.logits + start;
-      const T peak = notes[2 * row], rest = notes[2 * row + 1];
+      const Row logits(e.logits + start, n, notes[2 * row]);
+      const T share = e.share_of(target), g = gradients[row], *x = logits.x;
+      const T peak = logits.peak, rest = notes[2 * row + 1];
+      if (share == 0 && all == 0) return std::fill(dx, dx + n, T(0));
       each_vector<T>(0, n, [=](auto at) {
         at.put(dx, g * fma(M::exp(at(x) - peak - rest), share + all, -e.spread * at(smoothed, 1)));
       });

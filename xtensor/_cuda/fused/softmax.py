@@ -38,7 +38,7 @@ def _classes(call: Call) -> tuple[Tensor, str, dict[str, Member]]:
 
 
 def _cross_entropy(plan: Plan, call: Call) -> None:
-    """losses, notes <- logits, targets, weight"""
+    """losses, notes <- logits, targets, weight. The flag says that a row is ignored."""
     logits, types, classes = _classes(call)
     (rows, count), device = logits.shape, plan.gpu.index
     members: dict[str, Member] = {
@@ -49,10 +49,11 @@ def _cross_entropy(plan: Plan, call: Call) -> None:
     }
     run_sets(plan, "softmax", f"CrossEntropy{types}", members, _rows(logits), pack_count(logits))
 
-    def check() -> None:
-        failed, target = driver.collect_mail(device, 2)
+    def check() -> bool:
+        failed, target, skips = driver.collect_mail(device, 3)
         if failed:
             raise IndexError(f"cross_entropy: class {target} is out of range for {count} classes")
+        return bool(skips)
 
     plan.call(check)
 

@@ -1,4 +1,7 @@
-"""Elementwise ops and copies. Operands that are Python scalars arrive as they are."""
+"""Elementwise ops and copies. Operands that are Python scalars arrive as they are.
+
+Products are ordered so that a gradient which fits its dtype does not overflow on the way.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,8 +10,9 @@ from typing import Any, TypeVar, cast
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace import memory, methods
-from xtensor._native import Array, ops
-from xtensor.autograd._calls import define, mark_constant
+from xtensor._native import Array, Primitive, ops
+from xtensor.autograd._calls import Half, define, mark_constant
+from xtensor.autograd._masking import ELEMENTWISE, UNCHANGED
 
 _Value = TypeVar("_Value")
 
@@ -31,12 +35,21 @@ def _zero(g: Array) -> Array:
     return xt.zeros_like(g)
 
 
+def elementwise(primitive: "Primitive[Any]", parameters: str, **derivatives: Any) -> None:
+    define(primitive, parameters, half=Half.RECOMPUTED, masking=ELEMENTWISE, **derivatives)
+
+
+def _exact(primitive: "Primitive[Any]", parameters: str, **derivatives: Any) -> None:
+    """For those whose slopes are 0, 1 or -1, or a half at a tie."""
+    define(primitive, parameters, half=Half.UNCHANGED, masking=UNCHANGED, **derivatives)
+
+
 def _unary(name: str, derivative: Callable[..., Array]) -> None:
-    define(getattr(ops, name), "a", a=derivative)
+    elementwise(getattr(ops, name), "a", a=derivative)
 
 
 def _binary(name: str, first: Callable[..., Array], second: Callable[..., Array]) -> None:
-    define(getattr(ops, name), "a b", a=first, b=second)
+    elementwise(getattr(ops, name), "a b", a=first, b=second)
 
 
 def _sign(g: Array, a: Array, y: Array) -> Array:
@@ -52,15 +65,19 @@ def _like(x: Any, g: Array) -> Array:
 
 def _power_by_base(g: Array, a: Array, b: Any) -> Array:
     if isinstance(b, int | float):
-        return _zero(g) if b == 0 else g * conj(b * (a if b == 2 else a ** (b - 1)))
+        if b < 0:
+            return g * conj(a**b) / conj(a) * b
+        return _zero(g) if b == 0 else g * conj(a if b == 2 else a ** (b - 1)) * b
     exponent = _like(b, g)
+    falls = exponent.real < 0
     # 0**0 is constant, though 0 * 0**-1 is NaN.
-    return g * conj(exponent * xt.where((a == 0) & (exponent == 0), 1, a) ** (exponent - 1))
+    power = xt.where((a == 0) & (exponent == 0), 1, a) ** xt.where(falls, exponent, exponent - 1)
+    return g * conj(power) / conj(xt.where(falls, a, 1)) * conj(exponent)
 
 
 def _power_by_exponent(g: Array, a: Any, b: Array, y: Array) -> Array:
     a = _like(a, g)
-    return g * conj(y * xt.log(xt.where((a == 0) & (b.real >= 0), 1, a)))
+    return g * conj(y) * conj(xt.log(xt.where((a == 0) & (b.real >= 0), 1, a)))
 
 
 def _share(g: Array, own: Any, other: Any, loses: Array) -> Array:
@@ -71,7 +88,14 @@ def _share(g: Array, own: Any, other: Any, loses: Array) -> Array:
 def _over_squares(g: Array, top: Any, a: Any, b: Any) -> Array:
     size = xt.hypot(_like(a, g), _like(b, g))
     size = xt.where(size == 0, 1, size)
-    return g * (_like(top, g) / size / size)
+    return g * (_like(top, g) / size) / size
+
+
+def _atan(g: Array, a: Array) -> Array:
+    if a.dtype.kind == "c":
+        return g / conj(1 + 1j * a) / conj(1 - 1j * a)
+    size = xt.hypot(a, 1)
+    return g / size / size
 
 
 def _over_length(g: Array, side: Array, y: Array) -> Array:
@@ -79,29 +103,29 @@ def _over_length(g: Array, side: Array, y: Array) -> Array:
 
 
 for _name in "copy", "positive":
-    _unary(_name, _same)
+    _exact(getattr(ops, _name), "a", a=_same)
 for _name in "ceil", "floor", "trunc", "round":
-    _unary(_name, _zero)
+    _exact(getattr(ops, _name), "a", a=_zero)
 _unary("abs", lambda g, a: g * xt.sign(a))
-_unary("negative", lambda g: -g)
+_exact(ops.negative, "a", a=lambda g: -g)
 _unary("sign", _sign)
-_unary("square", lambda g, a: g * conj(2 * a))
-_unary("conj", lambda g: conj(g))
-_unary("reciprocal", lambda g, y: g * conj(-y * y))
+_unary("square", lambda g, a: g * conj(a) * 2)
+_exact(ops.conj, "a", a=lambda g: conj(g))
+_unary("reciprocal", lambda g, y: -(g * conj(y)) * conj(y))
 _unary("sqrt", lambda g, y: g / conj(2 * y))
-_unary("rsqrt", lambda g, y: g * conj(-0.5 * y * y * y))
+_unary("rsqrt", lambda g, y: g * conj(y) * -0.5 * conj(y) * conj(y))
 _unary("exp", lambda g, y: g * conj(y))
 _unary("expm1", lambda g, a: g * conj(xt.exp(a)))
 _unary("log", lambda g, a: g / conj(a))
 _unary("log1p", lambda g, a: g / conj(1 + a))
 _unary("log2", lambda g, a: g / conj(a * math.log(2)))
-_unary("log10", lambda g, a: g / conj(a * math.log(10)))
+_unary("log10", lambda g, a: g / math.log(10) / conj(a))
 _unary("sin", lambda g, a: g * conj(xt.cos(a)))
 _unary("cos", lambda g, a: g * conj(-xt.sin(a)))
 _unary("tan", lambda g, y: g * conj(1 + y * y))
 _unary("asin", lambda g, a: g / conj(xt.sqrt((1 - a) * (1 + a))))
 _unary("acos", lambda g, a: g / conj(-xt.sqrt((1 - a) * (1 + a))))
-_unary("atan", lambda g, a: g / conj(1 + a * a))
+_unary("atan", _atan)
 _unary("sinh", lambda g, a: g * conj(xt.cosh(a)))
 _unary("cosh", lambda g, a: g * conj(xt.sinh(a)))
 _unary("tanh", lambda g, y: g * conj(1 - y * y))
@@ -109,15 +133,25 @@ _unary("asinh", lambda g, y: g / conj(xt.cosh(y)))
 _unary("acosh", lambda g, y: g / conj(xt.sinh(y)))
 _unary("atanh", lambda g, a: g / conj((1 - a) * (1 + a)))
 
-_binary("add", _same, _same)
-_binary("subtract", _same, lambda g: -g)
+_exact(ops.add, "a b", a=_same, b=_same)
+_exact(ops.subtract, "a b", a=_same, b=lambda g: -g)
 _binary("multiply", lambda g, b: g * conj(b), lambda g, a: g * conj(a))
-_binary("divide", lambda g, b: g / conj(b), lambda g, b, y: g * conj(-y / b))
+_binary("divide", lambda g, b: g / conj(b), lambda g, b, y: -(g * conj(y)) / conj(b))
 _binary("floor_divide", _zero, _zero)
 _binary("remainder", _same, lambda g, a, b: -g * (a // b))
 _binary("pow", _power_by_base, _power_by_exponent)
-_binary("maximum", lambda g, a, b: _share(g, a, b, a < b), lambda g, a, b: _share(g, a, b, b < a))
-_binary("minimum", lambda g, a, b: _share(g, a, b, a > b), lambda g, a, b: _share(g, a, b, b > a))
+_exact(
+    ops.maximum,
+    "a b",
+    a=lambda g, a, b: _share(g, a, b, a < b),
+    b=lambda g, a, b: _share(g, a, b, b < a),
+)
+_exact(
+    ops.minimum,
+    "a b",
+    a=lambda g, a, b: _share(g, a, b, a > b),
+    b=lambda g, a, b: _share(g, a, b, b > a),
+)
 _binary(
     "atan2", lambda g, a, b: _over_squares(g, b, a, b), lambda g, a, b: _over_squares(-g, a, a, b)
 )
@@ -132,14 +166,14 @@ def _weight(own: Any, other: Any) -> Array:
     return ops.expit(xt.where((own == other) & xt.isinf(own + other), 0, own - other))
 
 
-define(
+_exact(
     ops.clip,
     "a low high",
     a=lambda g, a, low, high: xt.where((a < low) | (a > high), 0, g),
     low=lambda g, a, low, high: xt.where((a < low) & (low <= high), g, 0),
     high=lambda g, a, low, high: xt.where(xt.maximum(a, low) > high, g, 0),
 )
-define(ops.where, "c a b", a=lambda g, c: xt.where(c, g, 0), b=lambda g, c: xt.where(c, 0, g))
+_exact(ops.where, "c a b", a=lambda g, c: xt.where(c, g, 0), b=lambda g, c: xt.where(c, 0, g))
 
 
 def _cast(g: Array) -> Array:
@@ -148,8 +182,8 @@ def _cast(g: Array) -> Array:
     return g
 
 
-define(_native.astype, "x dtype", x=_cast)
-define(_native.transfer, "x device", x=_same)
+_exact(_native.astype, "x dtype", x=_cast)
+_exact(_native.transfer, "x device", x=_same)
 
 _TRUTHS = "isnan isinf isfinite signbit equal not_equal less less_equal greater greater_equal"
 mark_constant(

@@ -10,7 +10,7 @@ from xtensor._namespace import factorisations, library, linear_algebra
 from xtensor._namespace.manipulation import as_rows
 from xtensor._namespace.types import Shape
 from xtensor._native import Array
-from xtensor.autograd._calls import define, substitute
+from xtensor.autograd._calls import Half, define, substitute
 from xtensor.autograd._graph import RECORDERS
 from xtensor.autograd._mode import recording
 from xtensor.autograd._rules.elementwise import conj
@@ -197,7 +197,7 @@ def _record_svd(primitive: Any, args: tuple[Any, ...]) -> Any:
 
 
 for _matmul in _native.matmul, library.library_matmul:
-    define(_matmul, "a b", a=_matmul_by_left, b=_matmul_by_right)
+    define(_matmul, "a b", half=Half.NATIVE, a=_matmul_by_left, b=_matmul_by_right)
 define(factorisations.library_inv, "a", a=lambda g, y: -_adjoint(y) @ g @ _adjoint(y))
 define(factorisations.library_solve, "a b", a__b=_solve)
 define(linear_algebra.pseudo_inverse, "a rtol", a=_pinv)

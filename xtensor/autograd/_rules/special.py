@@ -6,8 +6,7 @@ from numpy.polynomial import Polynomial
 
 import xtensor as xt
 from xtensor._native import Array, Primitive, ops
-from xtensor.autograd._calls import define
-from xtensor.autograd._rules.elementwise import conj
+from xtensor.autograd._rules.elementwise import conj, elementwise
 
 _BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6  # B2, B4 and so on
 _STEPS = 16  # from 0.5 to where the asymptotic series has double precision
@@ -42,9 +41,9 @@ def _compute_polygamma(given: Array, n: int) -> Array:
 
 polygamma = Primitive("polygamma", _compute_polygamma)
 
-define(polygamma, "a n", a=lambda g, a, n: g * polygamma(a, n + 1))
-define(ops.gammaln, "a", a=lambda g, a: g * polygamma(a, 0))
-define(ops.erf, "a", a=lambda g, a: g * conj(2 / math.sqrt(math.pi) * xt.exp(-a * a)))
-define(ops.erfc, "a", a=lambda g, a: g * conj(-2 / math.sqrt(math.pi) * xt.exp(-a * a)))
-define(ops.ndtr, "a", a=lambda g, a: g * conj(xt.exp(-0.5 * a * a) / math.sqrt(2 * math.pi)))
-define(ops.expit, "a", a=lambda g, y: g * (y * (1 - y)))
+elementwise(polygamma, "a n", a=lambda g, a, n: g * polygamma(a, n + 1))
+elementwise(ops.gammaln, "a", a=lambda g, a: g * polygamma(a, 0))
+elementwise(ops.erf, "a", a=lambda g, a: g * conj(2 / math.sqrt(math.pi) * xt.exp(-a * a)))
+elementwise(ops.erfc, "a", a=lambda g, a: g * conj(-2 / math.sqrt(math.pi) * xt.exp(-a * a)))
+elementwise(ops.ndtr, "a", a=lambda g, a: g * conj(xt.exp(-0.5 * a * a) / math.sqrt(2 * math.pi)))
+elementwise(ops.expit, "a", a=lambda g, y: g * (y * (1 - y)))

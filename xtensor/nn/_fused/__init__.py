@@ -1,6 +1,14 @@
 """The operations of `nn` that have kernels of their own, on arguments that are already checked."""
 
-from xtensor.nn._fused.activations import cross_entropy, gelu, log_softmax, relu, silu, softmax
+from xtensor.nn._fused.activations import (
+    cross_entropy,
+    dropout,
+    gelu,
+    log_softmax,
+    relu,
+    silu,
+    softmax,
+)
 from xtensor.nn._fused.composite import Running, attention_weights
 from xtensor.nn._fused.images import adaptive_avg_pool2d, avg_pool2d, conv2d, max_pool2d
 from xtensor.nn._fused.norms import batch_norm, batch_norm_eval, group_norm, layer_norm, rms_norm
@@ -18,6 +26,7 @@ __all__ = [
     "batch_norm_eval",
     "conv2d",
     "cross_entropy",
+    "dropout",
     "gelu",
     "group_norm",
     "layer_norm",

@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import xtensor as xt
+from xtensor import _native
 from xtensor._native import Array, Primitive
-from xtensor.autograd._calls import define
+from xtensor.autograd._calls import Half, define
+from xtensor.autograd._live import known, mask_of
+from xtensor.autograd._masking import ELEMENTWISE, LAYER_SELECTION, ROWS, Lives, Masking, Step
 from xtensor.autograd._mode import recording
 from xtensor.nn._fused import composite
 from xtensor.nn._fused.composite import widened
@@ -23,14 +26,16 @@ from xtensor.nn._fused.kernels import (
 _LONG_RUN = 16
 
 
-def _by_result(name: str, derivative: Callable[[Array, Array], Array]) -> "Primitive[Array]":
+def _by_result(
+    name: str, masking: Masking, derivative: Callable[[Array, Array], Array]
+) -> "Primitive[Array]":
     """A function of one array, whose derivative needs only its result."""
     primitive, backward = Primitive(name, lambda x: run(name, (like(x),), (x,))), f"{name}_backward"
 
     def by_x(g: Array, y: Array) -> Array:
         return widened(derivative)(g, y) if recording.get() else run(backward, (like(y),), (g, y))
 
-    define(primitive, "x", x=by_x)
+    define(primitive, "x", half=Half.NATIVE, masking=masking, x=by_x)
     return primitive
 
 
@@ -42,17 +47,31 @@ def _by_operand(name: str, equivalent: Callable[[Array], Array]) -> "Primitive[A
             return pull_back(equivalent, g, [True], x)[0]
         return run(backward, (like(x),), (g, x))
 
-    define(primitive, "x", x=by_x)
+    define(primitive, "x", half=Half.NATIVE, masking=ELEMENTWISE, x=by_x)
     return primitive
 
 
-_relu = _by_result("relu", lambda g, y: xt.where(y <= 0, 0, g))
+_relu = _by_result("relu", LAYER_SELECTION, lambda g, y: xt.where(y <= 0, 0, g))
 _gelu = _by_operand("gelu", lambda x: composite.gelu(x, False))
 _gelu_tanh = _by_operand("gelu_tanh", lambda x: composite.gelu(x, True))
 _silu = _by_operand("silu", composite.silu)
-_softmax = _by_result("softmax", lambda g, y: y * (g - xt.sum(g * y, axis=-1, keepdims=True)))
+_softmax = _by_result("softmax", ROWS, lambda g, y: y * (g - xt.sum(g * y, axis=-1, keepdims=True)))
 _log_softmax = _by_result(
-    "log_softmax", lambda g, y: g - xt.exp(y) * xt.sum(g, axis=-1, keepdims=True)
+    "log_softmax", ROWS, lambda g, y: g - xt.exp(y) * xt.sum(g, axis=-1, keepdims=True)
+)
+
+
+def _drop(x: Array, kept: Array, scale: float) -> Array:
+    return xt.where(kept, x * scale, 0)
+
+
+dropout: "Primitive[Array]" = Primitive("dropout", _drop)
+define(
+    dropout,
+    "x kept scale",
+    half=Half.NATIVE,
+    masking=LAYER_SELECTION,
+    x=lambda g, kept, scale: _drop(g, kept, scale),
 )
 
 
@@ -96,11 +115,13 @@ def log_softmax(x: Array, axis: int) -> Array:
 
 def _compute_cross_entropy(
     logits: Array, target: Array, weight: Array | None, ignored: int, smoothing: float
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, bool]:
+    """The losses, notes for the backward pass, and whether any row is ignored."""
     rows = logits.shape[0]
     results = like(logits, rows), working_like(logits, (rows, 2))
-    run("cross_entropy", results, (logits, target, weight), (ignored, smoothing > 0), (smoothing,))
-    return results
+    read, integers = (logits, target, weight), (ignored, smoothing > 0)
+    skips = _native.fused("cross_entropy", results, read, integers, (smoothing,), False)
+    return *results, skips
 
 
 def _cross_entropy_by_logits(
@@ -122,8 +143,20 @@ def _cross_entropy_by_logits(
     )
 
 
+def _live_rows(step: Step) -> Lives:
+    mask = mask_of(step.live)
+    return {"logits": known(None if mask is None else mask[..., None])}
+
+
 _cross_entropy = Primitive("cross_entropy", _compute_cross_entropy)
-define(_cross_entropy, "logits target weight ignored smoothing", 1, logits=_cross_entropy_by_logits)
+define(
+    _cross_entropy,
+    "logits target weight ignored smoothing",
+    1,
+    half=Half.NATIVE,
+    masking=Masking(_live_rows),
+    logits=_cross_entropy_by_logits,
+)
 
 
 @widened_on_cpu
@@ -131,5 +164,7 @@ def cross_entropy(
     logits: Array, target: Array, weight: Array | None, ignore_index: int, smoothing: float
 ) -> Array:
     if has_kernels(logits) and (weight is None or not weight.requires_grad):
-        return _cross_entropy(logits, target, weight, ignore_index, smoothing)[0]
+        losses, _, skips = _cross_entropy(logits, target, weight, ignore_index, smoothing)
+        # These are zero already, but the layers before have to know that they are left out.
+        return xt.where(target != ignore_index, losses, 0) if skips else losses
     return composite.cross_entropy(logits, target, weight, ignore_index, smoothing)

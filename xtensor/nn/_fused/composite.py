@@ -6,7 +6,11 @@ from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
 import xtensor as xt
-from xtensor._native import Array
+from xtensor._native import Array, Primitive
+from xtensor.autograd._calls import define
+from xtensor.autograd._live import Live, both, mask_of
+from xtensor.autograd._masking import UNCHANGED, Lives, Masking, Step
+from xtensor.nn._fused.sparse_products import match, mix
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,6 +58,44 @@ def _peak(x: Array, axis: int) -> Array:
     return xt.max(x.detach(), axis=axis, keepdims=True) if x.size else x.detach()
 
 
+_subtract_peak: "Primitive[Array]" = Primitive(
+    "subtract_peak", lambda x, peak: xt.where((x == math.inf) & (x == peak), 0, x - peak)
+)
+define(_subtract_peak, "x peak", masking=UNCHANGED, x=lambda g: g)
+
+
+def _below_peak(x: Array, axis: int) -> Array:
+    """Items that are +inf share all the weight, as they do in the limit."""
+    return _subtract_peak(x, _peak(x, axis))
+
+
+def _weighted_masking(step: Step) -> Lives:
+    if "cost" not in step.shapes:
+        return {"weight": step.live}
+    weight, cost, mask = step.saved["weight"], step.saved["cost"], mask_of(step.live)
+    # As with relu, layers would pay for this mask at every step, so only elementwise rules heed it.
+    spans, step.finite = () if mask is None else None, step.live is None
+    counted = Live(lambda: both((weight != 0) | xt.isfinite(cost), mask), spans)
+    return {"weight": step.live, "cost": counted}
+
+
+def _counted(weight: Array, cost: Array) -> Array:
+    return xt.where(weight == 0, xt.where(xt.isfinite(cost), cost, 0), cost)
+
+
+# `weight * cost`, in which a weight of zero leaves out a cost that is not finite.
+weighted: "Primitive[Array]" = Primitive(
+    "weighted", lambda weight, cost: xt.where(weight == 0, 0, weight * cost)
+)
+define(
+    weighted,
+    "weight cost",
+    masking=Masking(_weighted_masking, selects=True),
+    weight=lambda g, weight, cost: g * _counted(weight, cost),
+    cost=lambda g, weight, cost: g * weight,
+)
+
+
 def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return _affine(x @ weight.T, None, bias)
 
@@ -76,13 +118,13 @@ def silu(x: Array) -> Array:
 
 @widened
 def softmax(x: Array, axis: int) -> Array:
-    powers = xt.exp(x - _peak(x, axis))
+    powers = xt.exp(_below_peak(x, axis))
     return powers / xt.sum(powers, axis=axis, keepdims=True)
 
 
 @widened
 def log_softmax(x: Array, axis: int) -> Array:
-    shifted = x - _peak(x, axis)
+    shifted = _below_peak(x, axis)
     return shifted - xt.log(xt.sum(xt.exp(shifted), axis=axis, keepdims=True))
 
 
@@ -98,10 +140,12 @@ def cross_entropy(
         )
     if classes == 0:
         return xt.sum(logits, axis=1)
-    costs = _affine(-log_softmax(logits, 1), weight, None)
+    costs = -log_softmax(logits, 1)
+    costs = costs if weight is None else weighted(weight, costs)
     losses = xt.take_along_axis(costs, xt.where(ignored, 0, target)[:, None], axis=1)[:, 0]
     if smoothing:
-        losses = (1 - smoothing) * losses + smoothing / classes * xt.sum(costs, axis=1)
+        spread = smoothing / classes * xt.sum(costs, axis=1)
+        losses = spread if smoothing == 1 else (1 - smoothing) * losses + spread
     return xt.where(ignored, 0, losses)
 
 
@@ -162,9 +206,11 @@ def batch_norm_eval(
 def attention_weights(
     q: Array, k: Array, mask: Array | None, is_causal: bool, scale: float
 ) -> Array:
-    scores = (q @ k.mT) * scale
+    scores = match(q, k.mT) * scale
     if mask is not None:
-        scores = xt.where(mask, scores, -math.inf) if mask.dtype == xt.bool else scores + mask
+        if mask.dtype != xt.bool:
+            scores, mask = scores + mask, mask != -math.inf
+        scores = xt.where(mask, scores, -math.inf)
     if is_causal:
         rows, columns = (xt.arange(n, device=q.device) for n in scores.shape[-2:])
         scores = xt.where(columns <= rows[:, None], scores, -math.inf)
@@ -172,11 +218,14 @@ def attention_weights(
     peak = _peak(scores, -1)
     blind = peak == -math.inf
     powers = xt.exp(scores - xt.where(blind, 0, peak))
-    return powers / xt.where(blind, 1, xt.sum(powers, axis=-1, keepdims=True))
+    weights = powers / xt.where(blind, 1, xt.sum(powers, axis=-1, keepdims=True))
+    if mask is None and not is_causal:
+        return weights
+    return xt.where(scores == -math.inf, 0, weights)  # even in a row that is NaN
 
 
 @widened
 def attention(
     q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float
 ) -> Array:
-    return attention_weights(q, k, mask, is_causal, scale) @ v
+    return mix(attention_weights(q, k, mask, is_causal, scale), v)

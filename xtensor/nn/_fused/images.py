@@ -8,7 +8,9 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.types import Shape
 from xtensor._native import Array, Primitive
-from xtensor.autograd._calls import define
+from xtensor.autograd._calls import Half, define
+from xtensor.autograd._live import known
+from xtensor.autograd._masking import LAYER_SELECTION, MOVEMENT, Lives, Masking, Step
 from xtensor.autograd._mode import recording
 from xtensor.nn._fused import composite_images as composite
 from xtensor.nn._fused.composite_images import Pair, Sweep, sweeps
@@ -97,8 +99,26 @@ def _conv2d_backward(
     return _by_image(g, weight, down, across, groups) if wanted[0] else None, by_weight, by_bias
 
 
+def _conv2d_masking(step: Step) -> Lives:
+    """A pixel is live, in all its channels, if a window that covers it is in any."""
+    if (mask := step.lines(1)) is None:
+        return {}
+    down, across = step.saved["down"], step.saved["across"]
+    windows = xt.broadcast_to(mask, (mask.shape[0], 1, *step.shape[2:])).astype(xt.float32)
+    taps = xt.ones((1, 1, down.kernel, across.kernel), dtype=xt.float32, device=mask.device)
+    pixels = _by_image(windows, taps, down, across, 1) > 0
+    step.clear("x", pixels)
+    return {"x": known(pixels)}
+
+
 _conv2d = Primitive("conv2d", _correlate)
-define(_conv2d, "x weight bias down across groups", x__weight__bias=_conv2d_backward)
+define(
+    _conv2d,
+    "x weight bias down across groups",
+    half=Half.NATIVE,
+    masking=Masking(_conv2d_masking, by_lines=True),
+    x__weight__bias=_conv2d_backward,
+)
 
 
 @widened_on_cpu
@@ -140,7 +160,14 @@ def _max_pool2d_backward(
 
 
 _max_pool2d = Primitive("max_pool2d", _compute_max_pool2d)
-define(_max_pool2d, "x down across", 1, x=_max_pool2d_backward)
+define(
+    _max_pool2d,
+    "x down across",
+    1,
+    half=Half.NATIVE,
+    masking=LAYER_SELECTION,
+    x=_max_pool2d_backward,
+)
 
 
 @widened_on_cpu
@@ -179,7 +206,13 @@ def _compute_spread(g: Array, down: Windows, across: Windows) -> Array:
 # Each of these linear maps is the other's derivative.
 _average = Primitive("avg_pool2d", _compute_average)
 _spread = Primitive("avg_pool2d_backward", _compute_spread)
-define(_average, "x down across", x=lambda g, down, across: _spread(g, down, across))
+define(
+    _average,
+    "x down across",
+    half=Half.NATIVE,
+    masking=MOVEMENT,
+    x=lambda g, down, across: _spread(g, down, across),
+)
 define(_spread, "x down across", x=lambda g, down, across: _average(g, down, across))
 
 

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor._native import Array, Primitive
-from xtensor.autograd._calls import define
+from xtensor.autograd._calls import Half, define
+from xtensor.autograd._live import known, mask_of
+from xtensor.autograd._masking import Lives, Masking, Step
 from xtensor.autograd._mode import recording
 from xtensor.nn._fused import composite
 from xtensor.nn._fused.composite import Running, widened
@@ -93,8 +95,31 @@ def _backward(
     return by_x, sums[0], sums[1]
 
 
+def _masking(step: Step) -> Lives:
+    """A set is left out whole or not at all, unless its moments are given."""
+    cut, shape = step.saved["cut"], step.shape
+    if (mask := mask_of(step.live)) is None:
+        return {}
+    if not cut.fixed:
+        sets = xt.any(xt.broadcast_to(mask, shape).reshape(cut[:3]), axis=(0, 2))
+        step.clear("variance", sets, 1)
+        step.clear("mean", sets)
+        if cut.runs == 1 and cut.length == shape[-1]:
+            mask = sets.reshape(*shape[:-1], 1)
+        else:
+            mask = xt.broadcast_to(sets[:, None], cut[:3]).reshape(shape)
+    step.clear("x", mask)
+    return {"x": known(mask)}
+
+
 _normalise = Primitive("normalise", _compute_normalise)
-define(_normalise, "x variance mean weight bias cut eps running", x__weight__bias=_backward)
+define(
+    _normalise,
+    "x variance mean weight bias cut eps running",
+    half=Half.NATIVE,
+    masking=Masking(_masking, by_lines=True),
+    x__weight__bias=_backward,
+)
 
 
 def _moments(x: Array, cut: Cut, centred: bool = True) -> tuple[Array, Array | None]:

@@ -6,6 +6,18 @@
 namespace xt::cuda {
 namespace {
 
+// `x - peak`, but 0 where both are +inf: such items share all the weight.
+template <class W>
+W below(W x, W peak) {
+  return x == kInf && peak == kInf ? 0 : x - peak;
+}
+
+// A class of weight zero is left out, though its cost be infinite.
+template <class W>
+W weighted(W weight, W cost) {
+  return weight == 0 ? 0 : weight * cost;
+}
+
 // The largest item so far, the sum of exp(item - peak), and N - 1 other sums that such powers
 // weigh. The peak passes over a NaN, which reaches every result through the sum.
 template <class W, int N = 1>
@@ -15,7 +27,7 @@ struct Powers {
 
   // While every item is -inf, all powers are zero.
   W base() const { return peak == -kInf ? 0 : peak; }
-  W power(W x) const { return exp(x - base()); }
+  W power(W x) const { return exp(below(x, base())); }
   W total() const { return sums.values[0]; }
 
   void raise_to(W higher) {
@@ -63,7 +75,8 @@ struct Softmax {
   }
   void apply(const Set& set, auto run, const auto& items) const {
     run.put(y, [&](int i) {
-      return Logarithm ? items[i] - set.peak - set.rest : exp(items[i] - set.peak) * set.rest;
+      const W shifted = below<W>(items[i], set.peak);
+      return Logarithm ? shifted - set.rest : exp(shifted) * set.rest;
     });
   }
 };
@@ -116,7 +129,7 @@ struct CrossEntropy {
 
   T* losses;
   W* notes;     // of each row: its peak, and the logarithm of its sum
-  i64* report;  // whether a class is out of range, and which
+  i64* report;  // whether a class is out of range, which, and whether a row is ignored
   Classes<T> classes;
 
   static constexpr bool kFolds = true, kApplies = false;
@@ -147,7 +160,7 @@ struct CrossEntropy {
     if (!Smoothed) return;
     run.each([&](int i) {
       const W weight = classes.weight(run.column + i);
-      state.sums.add({{weight, weight * (set.pivot() - x[i])}});
+      state.sums.add({{weight, weighted<W>(weight, set.pivot() - x[i])}});
     });
   }
   void close(Set& set, const State& state, i64 row, bool leads) const {
@@ -157,10 +170,20 @@ struct CrossEntropy {
     W loss = 0;
     if (classes.holds(set.target)) {
       const auto [weights, distances] = state.sums.values;
-      loss = classes.own(set.target) * (peak - set.logit + rest);
-      if (Smoothed) loss += classes.spread() * (distances + weights * (peak - set.pivot() + rest));
+      loss = weighted(classes.own(set.target), rest - below(set.logit, peak));
+      if (Smoothed && peak == kInf) {
+        // Distances from an infinite peak do not add up, so this rare row is read again.
+        for (i64 i = 0; i < classes.count; ++i) {
+          const W logit = convert<W>(classes.logits[row * classes.count + i]);
+          loss += classes.spread() * weighted(classes.weight(i), rest - below(logit, peak));
+        }
+      } else if (Smoothed) {
+        loss += classes.spread() * (distances + weights * (peak - set.pivot() + rest));
+      }
     } else if (set.target != classes.ignored) {
       report[0] = 1, report[1] = set.target;
+    } else {
+      report[2] = 1;
     }
     losses[row] = convert<T>(loss);
   }
@@ -200,7 +223,7 @@ struct CrossEntropyBackward {
   void apply(const Set& set, auto run, const auto& x) const {
     const i64 hit = set.target - run.column;
     run.put(dx, [&](int i) {
-      W slope = exp(x[i] - set.peak - set.rest) * set.all;
+      W slope = weighted<W>(set.all, exp(below<W>(x[i], set.peak) - set.rest));
       if (Smoothed) slope -= set.spread * classes.weight(run.column + i);
       return set.target < 0 ? 0 : hit == i ? slope - set.own : slope;
     });

@@ -1,0 +1,47 @@
+"""Arrays that a transform's function leaves behind, as in a buffer or a list from outside."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from weakref import ref
+
+from xtensor import _native
+from xtensor._native import Array
+from xtensor.autograd._graph import Node, ancestry, newly_tracked
+
+
+@contextmanager
+def untracking_afterwards(first: int, recorded: bool) -> Iterator[None]:
+    """End the history of what is tracked only for the sake of a transform.
+
+    Its nodes are numbered from `first`. Unless it is itself `recorded`, every array gets back the
+    history that it had, as after writes under `no_grad`.
+    """
+    outer = newly_tracked.get()
+    roots: list[tuple[ref[Array], Node | None]] = []
+    try:
+        newly_tracked.set(roots)
+        yield
+    finally:
+        newly_tracked.set(outer)
+        # Backward, so that of several writes to one root the first has the last word.
+        alive = {id(x): (x, old) for weak, old in reversed(roots) if (x := weak()) is not None}
+        outside = _led_to_from_outside([_native.get_hook(x) for x, _ in alive.values()], first)
+        for x, old in alive.values():
+            node = _native.get_hook(x)
+            if node is None or node.is_leaf:
+                continue
+            if not recorded:
+                _native.set_hook(x, old)
+            elif node not in outside:
+                _native.set_hook(x, None)
+            elif outer is not None:
+                outer.append((ref(x), old))
+
+
+def _led_to_from_outside(ends: list[Node | None], first: int) -> set[Node]:
+    """Those of the nodes, and of their ancestors, that descend from a leaf or an older node."""
+    found: set[Node] = set()
+    for node in ancestry(ends, first):
+        if node.number < first or node.is_leaf or not found.isdisjoint(node.parents):
+            found.add(node)
+    return found

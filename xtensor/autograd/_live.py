@@ -1,0 +1,109 @@
+"""Which elements of a gradient are live, which means that no selection has left them out.
+
+The others are exactly zero, and stay so whatever slopes they meet, where arithmetic would make NaN
+of zero times infinity. None in place of a `Live` or a mask says that all are live. That is never
+wrong, as the worst to come of it is that NaN.
+"""
+
+from __future__ import annotations
+
+import cmath
+from collections.abc import Callable, Iterable
+
+from xtensor import _native
+from xtensor._namespace.types import Shape
+from xtensor._native import Array, ops
+from xtensor.autograd._mode import recording, recording_as
+
+
+class Live:
+    """A mask that broadcasts to the gradient, computed when first needed.
+
+    Every line along the axes `spans` is known to have a live element, which spares computing the
+    mask for rules that take in whole lines. With no axes, only elementwise rules will heed it.
+    """
+
+    __slots__ = ("_find", "_mask", "branch_of", "spans")
+
+    def __init__(
+        self, find: Callable[[], Array | None], spans: Iterable[int] | None = None
+    ) -> None:
+        self._find: Callable[[], Array | None] | None = find
+        self._mask: Array | None = None
+        self.spans = None if spans is None else frozenset(spans)
+        # The two branches of a `where` share this, and together are as live as its item.
+        self.branch_of: tuple[Live | None] | None = None
+
+    def mask(self) -> Array | None:
+        if self._find:
+            with recording_as(False):
+                self._mask, self._find = _unless_full(self._find()), None
+        return self._mask
+
+
+def _unless_full(mask: Array | None) -> Array | None:
+    # A GPU is not asked, as that would wait for it.
+    if mask is None or not mask.size or (mask.device == "cpu" and _native.all(mask, None, False)):
+        return None
+    return mask
+
+
+def known(mask: Array | None) -> Live | None:
+    return None if mask is None else Live(lambda: mask)
+
+
+def mask_of(live: Live | None) -> Array | None:
+    """The mask for a rule that is not elementwise."""
+    return None if live is None or live.spans == frozenset() else live.mask()
+
+
+def union(first: Live, second: Live) -> Live | None:
+    if first is second:
+        return first
+    if first.branch_of and first.branch_of is second.branch_of:
+        return first.branch_of[0]
+    if (one := first.mask()) is None or (other := second.mask()) is None:
+        return None
+    mask = one | other
+    return Live(lambda: mask, first.spans if first.spans == second.spans else None)
+
+
+def both(first: Array | None, second: Array | None) -> Array | None:
+    return first if second is None else second if first is None else first & second
+
+
+def with_axes(mask: Array, ndim: int) -> Array:
+    return _native.reshape(mask, (1,) * (ndim - mask.ndim) + mask.shape, None)
+
+
+def lines(live: Live | None, ndim: int, axes: Iterable[int]) -> Array | None:
+    """Which lines along some of a gradient's `ndim` axes have a live element. The axes are kept."""
+    chosen = {axis % ndim for axis in axes}
+    if live is None or (live.spans is not None and live.spans <= chosen):
+        return None
+    if (mask := live.mask()) is None:
+        return None
+    mask = with_axes(mask, ndim)
+    if long := tuple([axis for axis in chosen if mask.shape[axis] > 1]):
+        return _unless_full(_native.any(mask, long, True))
+    return mask
+
+
+def reduced_to(mask: Array, shape: Shape) -> Array:
+    """The mask of an operand of this shape, from that of the result which it was broadcast to."""
+    aligned = ((1,) * mask.ndim + shape)[len(shape) :]
+    if axes := tuple([i for i, n in enumerate(mask.shape) if n > 1 and aligned[i] == 1]):
+        mask = _native.any(mask, axes, True)
+    extra = mask.ndim - len(shape)
+    return _native.reshape(mask, mask.shape[extra:], None) if extra > 0 else mask
+
+
+def cleared(x: Array, mask: Array | None, fill: int = 0) -> Array:
+    """`x` with nothing infinite or NaN outside the mask: there it is `fill`, or as it was."""
+    if mask is None:
+        return x
+    # Looking costs a CPU less than selecting. A higher derivative needs the selection all the same.
+    looks = x.device == "cpu" and not recording.get()
+    if looks and cmath.isfinite(_native.sum(_native.alias(x), None, False, None).item()):
+        return x
+    return ops.where(reduced_to(mask, x.shape), x, fill)

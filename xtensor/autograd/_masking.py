@@ -1,0 +1,122 @@
+"""How live elements pass through each family of primitives, from the result to the operands."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import xtensor as xt
+from xtensor._namespace.arguments import distinct_axes
+from xtensor._namespace.types import Shape
+from xtensor._native import Array
+from xtensor.autograd._live import Live, cleared, known, lines, mask_of, reduced_to, with_axes
+
+Lives = Mapping[str, Live | None]
+
+
+class Step:
+    """The way back through one call, before its derivatives are taken.
+
+    `saved` has what they named, and changes to it reach them. `shapes` has those of the operands
+    that want a gradient. `derive(name, g)` runs the derivative by one of those.
+    """
+
+    def __init__(
+        self,
+        g: Array,
+        live: Live | None,
+        shape: Shape,
+        shapes: dict[str, Shape],
+        saved: dict[str, Any],
+        derive: Callable[[str, Array], Array],
+    ) -> None:
+        self.dtype, self.device, self.live, self.shape = g.dtype, g.device, live, shape
+        self.shapes, self.saved, self.derive = shapes, saved, derive
+        self.finite = False  # to be set if the slopes of this call are known to be
+
+    def shape_of(self, name: str) -> Shape:
+        return self.shapes[name] if name in self.shapes else self.saved[name].shape
+
+    def lines(self, *axes: int) -> Array | None:
+        return lines(self.live, len(self.shape), axes)
+
+    def clear(self, name: str, mask: Array | None, fill: int = 0) -> None:
+        """Keep what a saved operand holds outside the mask from the other operands' gradients."""
+        if self.saved.get(name) is not None:
+            self.saved[name] = cleared(self.saved[name], mask, fill)
+
+
+class Masking(NamedTuple):
+    """`function` gives what is live of each operand; one that it does not name is wholly so."""
+
+    function: Callable[[Step], Lives]
+    selects: bool = False  # it leaves elements out itself, so is asked even if all others are live
+    clears: bool = True  # the derivatives may turn a zero into NaN, which has to be undone
+    by_lines: bool = False  # it heeds only whole lines, so a LAYER_SELECTION after it is not asked
+
+
+def _same(step: Step) -> Lives:
+    return dict.fromkeys(step.shapes, step.live)
+
+
+def by_derivative(step: Step, spans: tuple[int, ...] | None = None) -> Lives:
+    """For a derivative that only moves and adds up: what it sends anything to, given ones."""
+    mask, dtype, device = mask_of(step.live), step.dtype, step.device
+    shape, derive = step.shape, step.derive
+
+    def reached(name: str) -> Live:
+        def find() -> Array:
+            ones = xt.asarray(True if mask is None else mask, dtype=dtype, device=device)
+            return derive(name, xt.broadcast_to(ones, shape)) != 0
+
+        return Live(find, spans if mask is None else None)
+
+    return {name: reached(name) for name in step.shapes}
+
+
+def _reduction(step: Step) -> Lives:
+    if (mask := mask_of(step.live)) is None or "axis" not in step.saved:
+        return {}
+    ndim = max(map(len, step.shapes.values()))
+    if 0 < len(step.shape) < ndim:
+        axes = distinct_axes("backward", step.saved["axis"], ndim)
+        extents = iter(with_axes(mask, len(step.shape)).shape)
+        mask = mask.reshape([1 if i in axes else next(extents) for i in range(ndim)])
+    return dict.fromkeys(step.shapes, known(mask))
+
+
+def along_last_axis(step: Step) -> Lives:
+    return dict.fromkeys(step.shapes, known(step.lines(-1)))
+
+
+def rows_and_columns(live: Live | None, ndim: int) -> tuple[Array | None, Array | None]:
+    """Those of a product that have a live element. What the others were made from is left out."""
+    rows, columns = lines(live, ndim, [-1]), lines(live, ndim, [-2])
+    # Columns that are all alike say nothing that the rows do not.
+    return rows, None if rows is not None and columns is not None and columns.size == 1 else columns
+
+
+def _product(step: Step) -> Lives:
+    if (mask := mask_of(step.live)) is None:
+        return {}
+    left, right = step.shape_of("a"), step.shape_of("b")
+    mask = with_axes(mask, len(step.shape))
+    mask = mask[..., None] if len(right) == 1 else mask
+    mask = mask[..., None, :] if len(left) == 1 else mask
+    rows, columns = rows_and_columns(known(mask), mask.ndim)
+    if rows is not None and len(left) == 1:
+        rows = rows[..., 0, :]
+    if columns is not None and len(right) < 3:
+        columns = reduced_to(columns, right)
+    step.clear("a", rows)
+    step.clear("b", columns)
+    return {"a": known(rows), "b": known(columns)}
+
+
+ELEMENTWISE = Masking(_same)
+UNCHANGED = Masking(_same, clears=False)  # for slopes that are always finite
+MOVEMENT = Masking(by_derivative, clears=False)
+SELECTION = Masking(by_derivative, selects=True, clears=False)
+# For relu and its like, whose masks would cost every layer at every step, and seldom empty a row.
+LAYER_SELECTION = Masking(lambda step: by_derivative(step, ()), selects=True, clears=False)
+REDUCTION = Masking(_reduction)
+ROWS = Masking(along_last_axis)
+PRODUCT = Masking(_product, by_lines=True)  # of matrices `a` and `b`

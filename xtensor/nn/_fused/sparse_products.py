@@ -1,0 +1,57 @@
+"""Attention's two products, through which nothing passes between a query and a key hidden from it.
+
+Such a pair has a weight of zero, and a plain product would make NaN of that times infinity.
+"""
+
+import math
+
+import xtensor as xt
+from xtensor._namespace.data_types import widened
+from xtensor._native import Array, Primitive
+from xtensor.autograd._calls import define
+from xtensor.autograd._live import Live, both, mask_of
+from xtensor.autograd._masking import PRODUCT, Lives, Masking, Step
+
+
+def _compute_mix(a: Array, b: Array) -> Array:
+    if a.device == "cpu" and math.isfinite(
+        xt.sum(b, dtype=widened(b.dtype)).item()
+    ):  # a GPU is not waited for
+        return a @ b
+    # A NaN counts as an infinity of each sign, whose sum it is.
+    unbounded = xt.concat([~(b < math.inf), ~(b > -math.inf)], axis=-1)
+    met = (a != 0).astype(b.dtype) @ unbounded.astype(b.dtype) > 0
+    up, down = met[..., : b.shape[-1]], met[..., b.shape[-1] :]
+    y = a @ xt.where(xt.isfinite(b), b, 0)
+    y = xt.where(up, y + math.inf, y)
+    return xt.where(down, y - math.inf, y)
+
+
+def _mix_masking(step: Step) -> Lives:
+    """A row of `b` is left out too if no live row of `a` gives it weight."""
+    lives, rows, weights = PRODUCT.function(step), step.lines(-1), step.saved["a"]
+
+    def used() -> Array | None:
+        weighed = weights != 0 if rows is None else (weights != 0) & rows
+        return both(xt.any(weighed, axis=-2)[..., None], mask_of(lives.get("b")))
+
+    return {"a": lives.get("a"), "b": Live(used)}
+
+
+# `a @ b` without the terms whose weight in `a` is zero. Where `b` is infinite, none is negative.
+mix: "Primitive[Array]" = Primitive("mix", _compute_mix)
+# `a @ b`, of which an element whose gradient is zero is left out.
+match: "Primitive[Array]" = Primitive("match", lambda a, b: a @ b)
+
+define(
+    mix,
+    "a b",
+    masking=Masking(_mix_masking, selects=True),
+    a=lambda g, a, b: _finite_where(a == 0, match(g, b.mT)),
+    b=lambda g, a: mix(a.mT, g),
+)
+define(match, "a b", masking=PRODUCT, a=lambda g, b: mix(g, b.mT), b=lambda g, a: mix(g.mT, a).mT)
+
+
+def _finite_where(skipped: Array, slopes: Array) -> Array:
+    return xt.where(skipped & ~xt.isfinite(slopes), 0, slopes)
