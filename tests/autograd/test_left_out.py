@@ -259,3 +259,12 @@ def test_what_dropout_drops():
         0,
         math.inf,
     }
+
+
+@pytest.mark.parametrize(
+    ("function", "slopes"),
+    [(xt.nanmean, [1 / 4, 1 / 12]), (xt.nanvar, [-1 / 2, 1 / 6]), (xt.nanstd, [-1 / 4, 1 / 12])],
+)
+def test_a_computed_nan_that_a_reduction_skips(function, slopes):
+    found = grad(lambda x: function(xt.sqrt(x)))(make([-1.0, 1, 9]))
+    assert found.tolist() == pytest.approx([0, *slopes])
