@@ -205,7 +205,9 @@ class Generator:
             limits.min <= least and most <= limits.max,
             f"integers: {least} to {most} is out of bounds for {dtype}",
         )
-        return as_result(self._next(resolve_device(device)).integers(least, most - least + 1, shape, dtype))
+        return as_result(
+            self._next(resolve_device(device)).integers(least, most - least + 1, shape, dtype)
+        )
 
     def bernoulli(
         self,
