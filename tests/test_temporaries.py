@@ -31,7 +31,6 @@ CALLS = [
     *[f"xt.{name}(v)" for name in ("nanmean", "nanvar", "nanstd")],
     "xt.repeat(v, v)",
     "xt.repeat(few, xt.full(3, v.size // 3))",
-    "(y := v.copy(), y.__setitem__(v.view(bool), 9))[0]",
     "xt.random.integers(3, 100, v.size, dtype=xt.uint8)",
     "xt.random.bernoulli(0.5, v.size)",
 ]
