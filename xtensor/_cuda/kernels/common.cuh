@@ -14,6 +14,7 @@
 
 #include "_ops/apply.h"
 #include "_ops/fold.h"
+#include "_ops/moments.h"
 #include "_ops/order.h"
 #include "_ops/windows.h"
 
@@ -103,17 +104,21 @@ T shuffle(T value, int source) {
 template <class Lane>
 struct Prefix {
   Lane before;  // the fold of the threads before this one
+  Lane after;   // the next thread's `before`
   Lane total;   // the fold of the whole block
 };
 
 // The fold of the lanes up to and including this one. The whole warp must call this.
+//
+// Each round adds the total of a group's first half to all of its second (Sklansky's scan), so that
+// the sums of positive floats ascend however they round.
 template <class F>
 typename F::Lane warp_scan(typename F::Lane value) {
   const int lane = threadIdx.x % kWarp;
 #pragma unroll
   for (int distance = 1; distance < kWarp; distance *= 2) {
-    const auto earlier = shuffle(value, (lane - distance) & (kWarp - 1));
-    if (lane >= distance) value = F::combine(earlier, value);
+    const auto earlier = shuffle(value, ((lane & -distance) - 1) & (kWarp - 1));
+    if (lane & distance) value = F::combine(earlier, value);
   }
   return value;
 }
@@ -129,10 +134,11 @@ Prefix<typename F::Lane> block_scan(typename F::Lane value) {
   __syncthreads();  // an earlier call may still be reading
   if (lane == kWarp - 1) warps[warp] = value;
   __syncthreads();
-  Prefix<Lane> result{F::neutral(), F::neutral()};
+  Prefix<Lane> result{F::neutral(), F::neutral(), F::neutral()};
 #pragma unroll
   for (int i = 0; i < kThreads / kWarp; ++i) {
     if (i == warp) result.before = lane ? F::combine(result.total, previous) : result.total;
+    if (i == warp) result.after = F::combine(result.total, value);
     result.total = F::combine(result.total, warps[i]);
   }
   return result;

@@ -34,6 +34,10 @@ struct NoteSegments {};
 
 // A block scans one segment of a line, a tile at a time. Neighbouring threads read and write
 // neighbouring items, and trade them through shared memory so that each has a run to add up.
+//
+// The next run starts from a total that was rounded in another order. So that sums of positive
+// floats never fall, a run without negative items is capped at that total, and at the next
+// segment's.
 template <class F, class In, class Sink, class Lines>
 struct ScanAlong {
   using Item = typename F::Item;
@@ -48,15 +52,17 @@ struct ScanAlong {
   Lines lines;
 
   static constexpr bool kWrites = !is_same<Sink, NoteSegments>;
+  static constexpr bool kCapped = kWrites && Float<Item> && is_same<F, Sum<Item>>;
   static constexpr int kRun = sizeof(Item) <= 4 ? 16 : 64 / sizeof(Item), kTile = kRun * kThreads;
   // A gap after every 128 bytes puts the threads' runs in different banks.
   static constexpr int padded(int i) { return i + i / (128 / sizeof(Item)); }
 
-  Lane fold_earlier_segments(i64 count) const {
-    const i64 share = (count + kThreads - 1) / kThreads;
+  // The tree is the same for any `count`, so a positive segment never lowers the result.
+  Lane fold_segments(const Lane* line, i64 count) const {
+    const i64 share = (segments + kThreads - 1) / kThreads;
     Lane own = F::neutral();
     for (i64 i = threadIdx.x * share; i < smaller(count, (threadIdx.x + 1) * share); ++i) {
-      own = F::combine(own, totals[blockIdx.x - count + i]);
+      own = F::combine(own, line[i]);
     }
     return block_scan<F>(own).total;
   }
@@ -78,7 +84,16 @@ struct ScanAlong {
     const i64 begin = segment * segment_length, end = smaller(length, begin + segment_length);
     Pack<In, 1> ahead[kRun];
     read(ahead, data[1] + line.offset[1], begin, end);
-    Lane carry = kWrites && segment ? fold_earlier_segments(segment) : F::neutral();
+    const i64 first_segment = blockIdx.x - segment;
+    const Lane base =
+        kWrites && segment ? fold_segments(totals + first_segment, segment) : F::neutral();
+    __shared__ Lane whole, next_base;  // this segment's total, and where the next one starts
+    const bool followed = kCapped && segment + 1 < segments;
+    if (followed) {
+      const Lane next = fold_segments(totals + first_segment, segment + 1);
+      if (threadIdx.x == 0) whole = totals[blockIdx.x], next_base = next;
+    }
+    Lane carry = F::neutral();
     for (i64 first = begin; first < end; first += kTile) {
       const int count = smaller<i64>(end - first, kTile), run = threadIdx.x * kRun;
       Item given[kRun];
@@ -89,17 +104,27 @@ struct ScanAlong {
       if (first + kTile < end) read(ahead, data[1] + line.offset[1], first + kTile, end);
       __syncthreads();
       Lane own = F::neutral();
+      [[maybe_unused]] bool rises = true;
 #pragma unroll
       for (int i = 0; i < kRun; ++i) {
-        if (run + i < count) own = F::combine(own, Lane(tile[padded(run + i)]));
+        if (run + i >= count) continue;
+        own = F::combine(own, Lane(tile[padded(run + i)]));
+        if constexpr (kCapped) rises &= tile[padded(run + i)] >= 0;
       }
       const Prefix<Lane> prefix = block_scan<F>(own);
       if constexpr (kWrites) {
-        Lane total = F::combine(carry, prefix.before);
+        Lane total = F::combine(base, F::combine(carry, prefix.before));
+        [[maybe_unused]] Item cap{};
+        if constexpr (kCapped) {
+          const Lane reached = carry + prefix.after, most = base + reached;
+          cap = !rises ? kInf : followed && reached <= whole && next_base < most ? next_base : most;
+        }
 #pragma unroll
         for (int i = 0; i < kRun; ++i) {
           total = F::combine(total, Lane(tile[padded(run + i)]));
-          tile[padded(run + i)] = Item(total);
+          Item item = Item(total);
+          if constexpr (kCapped) item = cap < item ? cap : item;
+          tile[padded(run + i)] = item;
         }
         decltype(Sink::fetch(*this, 0, given[0])) fetched[kRun];
 #pragma unroll
