@@ -28,8 +28,10 @@ def after(case, size, dtype, decay, arrange=lambda x: x):
     name, state, options = case
     rng = np.random.default_rng(0)
     p, g = (arrange(xt.asarray(rng.standard_normal(size), dtype=dtype)) for _ in range(2))
-    state = [scale and xt.asarray(scale * rng.uniform(1, 2, size), dtype=dtype) for scale in state]
-    getattr(_fused, name)([(p, g, *state)], lr=0.1, weight_decay=decay, **options)
+    wide = xt.result_type(dtype, xt.float32)
+    state = [scale and xt.asarray(scale * rng.uniform(1, 2, size), dtype=wide) for scale in state]
+    master = [xt.zeros(size, dtype=wide)] * (wide != dtype)
+    getattr(_fused, name)([(p, g, *state, *master)], lr=0.1, weight_decay=decay, **options)
     return np.asarray(xt.stack([x for x in (p, g, *state) if x is not None]).to_device("cpu"))
 
 

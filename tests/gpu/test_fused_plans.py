@@ -123,6 +123,19 @@ def test_one_launch_steps_many_parameters(count, launches, skip, launched):
     np.testing.assert_allclose(found["cuda"], found["cpu"], rtol=0, atol=1e-15)
 
 
+@pytest.mark.parametrize(("count", "launches"), [(3, 1), (63, 1), (70, 2)])
+def test_one_launch_steps_many_half_parameters(count, launches, launched):
+    parameters = [nn.Parameter(xt.ones(2 + 37 * k, dtype=xt.float16)) for k in range(count)]
+    for k, x in enumerate(parameters):
+        x.grad = xt.full_like(x.detach(), k)
+    optimizer = nn.optim.SGD(parameters, lr=0.5, momentum=0.5)
+    optimizer.step()
+    launched.clear()
+    optimizer.step()
+    assert len(launched) == launches
+    assert [set(x.detach().tolist()) for x in parameters] == [{1 - 1.25 * k} for k in range(count)]
+
+
 def test_parameters_that_share_memory_are_stepped_in_turn():
     x, g = xt.zeros(3000), xt.ones(2000)
     _fused.sgd_step([(x[:2000], g, None), (x[1000:], g, None)], lr=1.0, weight_decay=0.0, **SGD)

@@ -6,6 +6,8 @@ from typing import Any, ClassVar, TypeAlias
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.creation import constant
+from xtensor._namespace.data_types import widened
 from xtensor._native import Array
 from xtensor.autograd._mode import recording_as
 from xtensor.nn._checks import floats, integer
@@ -16,12 +18,18 @@ State: TypeAlias = dict[str, Any]
 Update: TypeAlias = tuple[Array, Array, State]  # a parameter, its gradient and its state
 Params: TypeAlias = Iterable[Array] | Iterable[Group]
 
+# The key of the float32 copy that a parameter of a half type has; see `_fused/steps.py`.
+MASTER = "master_param"
+
 
 class Optimizer:
     """The base class of optimisers.
 
     `params` is parameters, or dicts with some under "params" and options of their own. These groups
     are in `param_groups`, where options such as "lr" can be changed between steps.
+
+    A parameter of a half type has its state in float32, with a copy of itself in which small
+    updates add up.
     """
 
     __module__ = "xtensor.nn.optim"  # pickles name the class, so it must be where it never moves
@@ -104,7 +112,7 @@ class Optimizer:
                 if (g := x.grad) is None:
                     continue
                 state = (self._states.get(id(x)) or self._states.setdefault(id(x), (x, {})))[1]
-                first = not state
+                first = len(state) == (MASTER in state)
                 _prepare(state, slots, x)
                 if self._counts_steps:
                     state["step"] = state.get("step", 0) + 1
@@ -160,8 +168,9 @@ class Optimizer:
         for key, value in saved.items():
             if key == "step":
                 state[key] = integer(name, f"{path}.step", int(value))
-            elif key in known:
-                state[key] = fitted(name, f"{path}.{key}", value, x)
+            elif key in known or key == MASTER:
+                like = constant(0, x.shape, widened(x.dtype), x.device)
+                state[key] = fitted(name, f"{path}.{key}", value, like)
             else:
                 raise ValueError(f"{name}: unexpected key {key!r} in {path}")
         return state
@@ -177,12 +186,17 @@ class Optimizer:
 
 def _prepare(state: State, slots: tuple[str, ...], x: Array) -> None:
     """Make the arrays that are missing, and have the others follow a parameter that has moved."""
+    dtype = x.dtype
+    if dtype.itemsize == 2:
+        dtype, slots = xt.float32, (*slots, MASTER)
+    elif MASTER in state:
+        del state[MASTER]
     for key in slots:
         held = state.get(key)
         if held is None:
-            state[key] = xt.zeros(x.shape, dtype=x.dtype, device=x.device)
-        elif held.dtype is not x.dtype or held.device is not x.device:
-            state[key] = xt.asarray(held, dtype=x.dtype, device=x.device)
+            state[key] = xt.zeros(x.shape, dtype=dtype, device=x.device)
+        elif held.dtype is not dtype or held.device is not x.device:
+            state[key] = xt.asarray(held, dtype=dtype, device=x.device)
 
 
 def _require_keys(name: str, what: str, value: Any, keys: list[str]) -> None:

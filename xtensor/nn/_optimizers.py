@@ -1,10 +1,11 @@
 """The update rules, and their options."""
 
 import sys
+from typing import Any
 
 from xtensor.nn import _fused
 from xtensor.nn._checks import number
-from xtensor.nn._optimizer import Group, Optimizer, Params, Update
+from xtensor.nn._optimizer import MASTER, Group, Optimizer, Params, State, Update
 
 
 def _rates(name: str, group: Group, *keys: str) -> None:
@@ -13,6 +14,10 @@ def _rates(name: str, group: Group, *keys: str) -> None:
         if type(value) is not float or not 0 <= value <= sys.float_info.max:
             group[key] = number(name, key, value, 0)
             number(name, key, value, 0, sys.float_info.max)
+
+
+def _master(state: State) -> tuple[Any, ...]:
+    return (state[MASTER],) if MASTER in state else ()
 
 
 class SGD(Optimizer):
@@ -49,7 +54,7 @@ class SGD(Optimizer):
     def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
         _fused.sgd_step(
             [
-                (x, g, state["momentum_buffer"] if group["momentum"] else None)
+                (x, g, state["momentum_buffer"] if group["momentum"] else None, *_master(state))
                 for x, g, state in updates
             ],
             lr=group["lr"],
@@ -108,6 +113,7 @@ class Adam(Optimizer):
                     state["exp_avg"],
                     state["exp_avg_sq"],
                     state["max_exp_avg_sq"] if group["amsgrad"] else None,
+                    *_master(state),
                 )
                 for x, g, state in updates
             ],
@@ -184,6 +190,7 @@ class RMSprop(Optimizer):
                     state["square_avg"],
                     state["momentum_buffer"] if group["momentum"] else None,
                     state["grad_avg"] if group["centered"] else None,
+                    *_master(state),
                 )
                 for x, g, state in updates
             ],

@@ -114,7 +114,7 @@ struct Pointwise {
       V g = decayed(at(gradient), at(p), decay);
       const V variance = update(at, square, alpha, share * g * g);
       const V centre = mean ? update(at, mean, alpha, share * g) : V{};
-      g /= sqrt(variance - centre * centre) + eps;
+      g /= sqrt(kLarger(variance - centre * centre, V{})) + eps;  // rounding may take it below 0
       at.put(p, fma(buffer ? update(at, buffer, momentum, g) : g, -rate, at(p)));
     });
   }

@@ -1,20 +1,19 @@
-"""The optimisers' steps in public functions. They write to all their arrays but the gradient."""
+"""The optimisers' steps in public functions. They write to all their arrays but the gradient.
+
+None has a half type: `steps.py` gives them the float32 master of such a parameter.
+"""
 
 import xtensor as xt
 from xtensor._native import Array
 
 
-def _wide(x: Array) -> Array:
-    return x if x.itemsize > 2 else x.astype(xt.float32)
-
-
 def _decayed(g: Array, p: Array, weight_decay: float) -> Array:
-    return _wide(g) + weight_decay * _wide(p) if weight_decay else _wide(g)
+    return g + weight_decay * p if weight_decay else g
 
 
 def _update(state: Array, keep: float, addend: Array) -> Array:
-    """Write `keep * state + addend` to the state, and return it before it is rounded."""
-    value = keep * _wide(state) + addend
+    """Write `keep * state + addend` to the state, and return it."""
+    value = keep * state + addend
     state[...] = value
     return value
 
@@ -77,6 +76,7 @@ def rmsprop_step(
     g = _decayed(g, p, weight_decay)
     variance = _update(square, alpha, (1 - alpha) * g * g)
     if mean is not None:
-        variance = variance - xt.square(_update(mean, alpha, (1 - alpha) * g))
+        centre = _update(mean, alpha, (1 - alpha) * g)
+        variance = xt.maximum(variance - centre * centre, 0)  # rounding may take it below 0
     g = g / (xt.sqrt(variance) + eps)
     p -= lr * (g if buffer is None else _update(buffer, momentum, g))

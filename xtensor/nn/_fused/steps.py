@@ -1,6 +1,10 @@
 """The optimisers' steps, for many parameters at once.
 
 Each is given as (parameter, gradient, *state), and all of these but the gradient are written to.
+
+A parameter of a half type has its state in float32, and one more array at the end: its float32
+master. The step moves that and rounds it, so that updates too small for the parameter add up.
+Wherever the master does not round to the parameter, as after a write, it starts again from that.
 """
 
 import math
@@ -8,6 +12,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, TypeAlias
 
+import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array
 from xtensor.nn._fused import composite_steps as composite
@@ -18,15 +23,11 @@ Arrays: TypeAlias = tuple[Any, ...]
 
 def _suited(written: Sequence[Array | None], g: Array) -> bool:
     """Whether a kernel can write in place. What a hook must see goes through the composite."""
-    itemsize = g.itemsize
-    if not has_kernels(g) or (itemsize < 4 and g.device is CPU):
+    if not has_kernels(g):
         return False
     for x in written:
         if x is not None and (
-            not x.is_contiguous
-            or x.data_ptr % itemsize
-            or x.dtype is not g.dtype
-            or _native.get_hook(_native.root(x))
+            not x.is_contiguous or x.data_ptr % x.itemsize or _native.get_hook(_native.root(x))
         ):
             return False
     return not _native.get_hook(_native.root(g))
@@ -45,19 +46,27 @@ def _step(
     otherwise: Callable[..., None],
 ) -> None:
     """The CPU's kernels take one parameter, and a GPU's any number of one dtype."""
-    batches: dict[object, list[tuple[Arrays, Array]]] = {}
+    batches: dict[object, list[tuple[Array, Arrays, Array]]] = {}
     for p, g, *state in parameters:
-        if not _suited(written := (p, *state), g):
+        half = p.itemsize == 2
+        written = (state[-1], *state[:-1], p) if half else (p, *state)
+        suited = _suited(written, g)
+        if half and (g.device is CPU or not suited):
+            master = state.pop()
+            xt.where(master.astype(p.dtype) == p, master, p, out=master)
+            _step(name, [(master, g.astype(xt.float32), *state)], integers, reals, otherwise)
+            p[...] = master
+        elif not suited:
             otherwise(p, g, *state)
         elif g.device is CPU:
             _native.fused(name, written, (g,), integers, reals, False)
         else:
-            batches.setdefault((id(g.device), g.dtype), []).append((written, g))
+            batches.setdefault((id(g.device), g.dtype), []).append((p, written, g))
     for batch in batches.values():
-        in_turn = _share_memory([written[0] for written, _ in batch])
+        in_turn = _share_memory([p for p, _, _ in batch])
         for part in [[one] for one in batch] if in_turn else [batch]:
-            arrays = [x for written, _ in part for x in written]
-            _native.fused(name, arrays, [g for _, g in part], integers, reals, False)
+            arrays = [x for _, written, _ in part for x in written]
+            _native.fused(name, arrays, [g for _, _, g in part], integers, reals, False)
 
 
 def sgd_step(

@@ -59,49 +59,60 @@ struct Rmsprop {
     g = decayed(g, p, W(decay));
     update(square, alpha, W(1 - alpha) * g * g);
     const W centre = has(3) ? update(mean, alpha, W(1 - alpha) * g) : 0;
-    g /= sqrt(square - centre * centre) + W(eps);
+    g /= sqrt(larger(square - centre * centre, W(0))) + W(eps);  // rounding may take it below 0
     p = fma(has(2) ? update(velocity, momentum, g) : g, -W(rate), p);
   }
 };
 
-// A thread takes `Count` neighbours of one parameter.
+// A thread takes `Count` neighbours of one parameter. The rule moves a half parameter's float
+// master, which starts again from the parameter wherever it no longer rounds to that.
 template <class Rule, class T, int Count, int Parameters>
 struct Steps {
-  struct Parameter {
-    T* written[Rule::kWritten];
+  using W = Working<T>;
+  struct Single {
+    W* written[Rule::kWritten];
     const T* g;
     i64 size;
   };
+  struct WithMaster : Single {
+    T* rounded;
+  };
+  using Parameter = Either<Half<T>, WithMaster, Single>;
+  static constexpr int kSearched = Parameters + Parameters % 2;  // a power of two
 
   Rule rule;
-  i64 first_block[Parameters];
+  i64 first_block[kSearched];
   Parameter parameters[Parameters];
 
   template <int N>
   void step(const Parameter& x, Run<N> run) const {
     const auto has = [&](int k) { return x.written[k] != nullptr; };
     const auto g = run(x.g);
-    Items<T, N> held[Rule::kWritten] = {};
+    Items<T, N> rounded{};
+    if constexpr (Half<T>) rounded = run(x.rounded);
+    Items<W, N> held[Rule::kWritten] = {};
 #pragma unroll
     for (int k = 0; k < Rule::kWritten; ++k) {
       if (has(k)) held[k] = run(x.written[k]);
     }
-    Working<T> states[N][Rule::kWritten];
+    W states[N][Rule::kWritten];
     run.each([&](int i) {
 #pragma unroll
       for (int k = 0; k < Rule::kWritten; ++k) states[i][k] = held[k][i];
+      if (Half<T> && convert<W>(convert<T>(held[0][i])) != rounded[i]) states[i][0] = rounded[i];
       rule.apply(states[i], g[i], has);
     });
 #pragma unroll
     for (int k = 0; k < Rule::kWritten; ++k) {
       if (has(k)) run.put(x.written[k], [&](int i) { return states[i][k]; });
     }
+    if constexpr (Half<T>) run.put(x.rounded, [&](int i) { return states[i][0]; });
   }
 
   void operator()() const {
     int own = 0;
 #pragma unroll
-    for (int half = Parameters / 2; half; half /= 2) {
+    for (int half = kSearched / 2; half; half /= 2) {
       if (first_block[own + half] <= blockIdx.x) own += half;
     }
     const Parameter& x = parameters[own];
