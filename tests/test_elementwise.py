@@ -89,7 +89,12 @@ class Op:
                 operands = [x + 0 if getattr(x, "dtype", 0) == BOOL else x for x in operands]
             return function(*operands)
         operands = [float(x) if type(x) is int else x for x in operands]
-        operands = [np.asarray(x).astype(t) for x, t in zip(operands, inner, strict=True)]
+        # Only a comparison, and a step to a neighbour, round a Python number to a half type.
+        rounds = dtype == BOOL or self.name == "nextafter"
+        operands = [
+            np.asarray(x).astype(t if rounds or type(x) not in (float, complex) else _keeping(x, t))
+            for x, t in zip(operands, inner, strict=True)
+        ]
         if self.name == "nextafter":
             # As in C, of two equal numbers the second is given.
             return np.where(np.equal(*operands), operands[1], function(*operands))
@@ -99,6 +104,14 @@ class Op:
         if ulps is None:
             return values.astype(dtype)
         return Near(values, dtype, ulps, self.scale(values, *operands) if self.scale else 0)
+
+
+def _keeping(number, dtype):
+    """The dtype in which a Python number meets an array of `dtype`."""
+    limits = np.finfo(np.float32)
+    sizes = [abs(part) for part in (number.real, number.imag) if 0 < abs(part) < np.inf]
+    fits = all(float(limits.tiny) <= size <= float(limits.max) for size in sizes)
+    return np.result_type(dtype, np.float32 if fits else np.float64)
 
 
 def _power_scale(result, base, exponent):

@@ -1,6 +1,8 @@
 // One primitive per row of the op table: `add(x1, x2)` or `add(x1, x2, out)`.
 #include "_core/elementwise.h"
 
+#include <cfloat>
+
 #include "_core/copy.h"
 #include "_core/operand.h"
 #include "_core/primitive.h"
@@ -80,6 +82,27 @@ const Tensor* as_infinity(Operand& x, DType& dtype) {
   return &x.immediate(to_item(Ref::steal(PyFloat_FromDouble(side * HUGE_VAL)), dtype), dtype);
 }
 
+// Whether single precision would turn a Python number into an infinity, a zero or a subnormal.
+bool exceeds_single(const Operand& x) {
+  if (!x.is_weak()) return false;
+  const auto exceeds = [](double value) {
+    const double size = std::abs(value);
+    return size > FLT_MAX ? size < HUGE_VAL : size < FLT_MIN && size > 0;
+  };
+  if (x.dtype() != DType::complex128) return exceeds(check(PyFloat_AsDouble(x.scalar())));
+  return exceeds(PyComplex_RealAsDouble(x.scalar())) || exceeds(PyComplex_ImagAsDouble(x.scalar()));
+}
+
+// The dtype that an op on `dtype` computes in, which keeps the value of a Python number among its
+// operands: only the result is rounded. A comparison does round the number, so that `x == 0.1`
+// finds where 0.1 was stored.
+DType computing_dtype(Op op, DType dtype, std::span<const Operand> operands) {
+  if (!is_half(dtype) && real_part(dtype) != DType::float32) return dtype;
+  if (info(op).result != Result::same || op == Op::copy || op == Op::nextafter) return dtype;
+  return std::ranges::any_of(operands, exceeds_single) ? promote(dtype, DType::float64)
+                                                       : widened(dtype);
+}
+
 [[noreturn]] void fail_shapes(std::span<const Operand> operands) {
   std::string shapes;
   for (const Operand& x : operands) {
@@ -147,8 +170,10 @@ Ref apply(const Op given, Args args, Array* out) {
 
   const DType result_type = result_dtype(op, dtype);
   if (out) require_output(out, result_type, shape);
-  if (out && op != Op::copy && is_half(result_type) && out->tensor.dtype != result_type) {
-    // Back ends compute half types in float32, and would not round on the way to a wider type.
+  dtype = computing_dtype(op, dtype, operands);
+  const bool narrows = is_half(result_type) || result_dtype(op, dtype) != result_type;
+  if (out && op != Op::copy && narrows && out->tensor.dtype != result_type) {
+    // A back end would not round to the result's dtype on the way to that of `out`.
     const Ref rounded = apply(given, args);
     PyObject* const source[] = {rounded};
     return apply(Op::copy, source, out);

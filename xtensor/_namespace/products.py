@@ -7,6 +7,7 @@ from operator import index
 from xtensor import _native
 from xtensor._namespace.arguments import distinct_axes, one_axis
 from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.data_types import is_half, widened
 from xtensor._namespace.manipulation import broadcast_shapes, moveaxis
 from xtensor._namespace.types import ArrayLike, Axes, Scalar
 from xtensor._native import Array, ops
@@ -21,20 +22,28 @@ def addmm(
     c: ArrayLike, a: ArrayLike, b: ArrayLike, /, *, alpha: Scalar = 1, beta: Scalar = 1
 ) -> Array:
     """`beta * c + alpha * (a @ b)`. `c` broadcasts to the product; a `beta` of 0 ignores it."""
+    # A factor that is an Array may be tracked, and so is never skipped.
+    scales, weighs = (isinstance(factor, Array) or factor != 1 for factor in (alpha, beta))
+    if not isinstance(a, Array):
+        a = beside(b, a) if isinstance(b, Array) else as_array(a)
+    b = beside(a, b)
+    own = _native.result_type((a, b))
+    if scales and is_half(own):  # the product may fit only once it is scaled
+        a, b = (convert(x, widened(own), None, None) for x in (a, b))
     product = _native.matmul(a, b)
     if type(c) not in (bool, int, float, complex):
         c = beside(product, c)
         if broadcast_shapes(c.shape, product.shape) != product.shape:
             raise ValueError(f"addmm: shape {c.shape} does not broadcast to {product.shape}")
-    # A factor that is an Array may be tracked, and so is never skipped.
-    scales, weighs = (isinstance(factor, Array) or factor != 1 for factor in (alpha, beta))
-    factors = [alpha] * int(scales) + [beta] * int(weighs)
-    result = convert(product, _native.result_type((product, c, *factors)), None, None)
+    dtype = _native.result_type((own, c, *[alpha] * int(scales), *[beta] * int(weighs)))
+    result = convert(product, widened(dtype) if scales or weighs else dtype, None, None)
     if scales:
         result *= alpha
-    if isinstance(beta, Array) or beta != 0:
-        result += ops.multiply(c, beside(result, beta, result.dtype)) if weighs else c
-    return result
+    if not weighs:
+        result += c
+    elif isinstance(beta, Array) or beta != 0:
+        result += convert(beside(result, c, result.dtype), result.dtype, None, None) * beta
+    return convert(result, dtype, None, None)
 
 
 def matrix_transpose(x: ArrayLike, /) -> Array:

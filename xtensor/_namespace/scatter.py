@@ -99,7 +99,11 @@ def index_add(
     positions, axis = _positions("index_add", x, indices), one_axis("index_add", axis, x.ndim)
     values = _addends("index_add", x, values)
     if type(alpha) is not int or alpha != 1:
-        values = convert(values, x.dtype, None, None) * _addends("index_add", x, alpha)
+        factor = _addends("index_add", x, alpha)
+        # A Python number stays one, or it would be rounded to x's dtype before it multiplies.
+        values = convert(values, widened(x.dtype), None, None) * (
+            alpha if type(alpha) in _PYTHON_SCALARS else factor
+        )
     return _native.accumulate(x, (positions,), axis, values, "sum", False)
 
 
@@ -137,8 +141,9 @@ def scatter_reduce(
     if reduce != "mean" and include_self:
         return _native.accumulate(x, key, 0, values, op, False)
     counts = _native.accumulate(constant(0, x.shape, int64, x.device), key, 0, 1, "sum", False)
-    # The sum behind a mean may overflow a half type.
-    start = convert(x, widened(dtype), None, None)
+    # The sum behind a mean may overflow a narrower type.
+    wide = _native.result_type((dtype, float64)) if reduce == "mean" else widened(dtype)
+    start = convert(x, wide, None, None)
     if not include_self:
         start = ops.where(counts == 0, start, _identity(op, start.dtype))
     result = _native.accumulate(start, key, 0, convert(values, dtype, None, None), op, True)
