@@ -1,10 +1,23 @@
 """Comparison within a tolerance."""
 
+from typing import Any
+
 from xtensor import _native
-from xtensor._namespace.conversion import asarray
+from xtensor._namespace.constants import int64
+from xtensor._namespace.conversion import asarray, beside, convert
+from xtensor._namespace.data_types import widened
 from xtensor._namespace.settings import resolve_device
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
+
+
+def _between_integers(x1: Any, x2: Any, rough: Array) -> Array:
+    """`abs(x1 - x2)`, given it of the rounded numbers. A short distance survives wrapping."""
+    a, b = (
+        convert(x, int64, None, None) if isinstance(x, Array) else (x + 2**63) % 2**64 - 2**63
+        for x in (x1, x2)
+    )
+    return ops.where(rough < 2**53, abs(beside(rough, a - b)), rough)
 
 
 def isclose(
@@ -25,7 +38,12 @@ def isclose(
     ]
     dtype = _native.result_type((*given, 1.0))
     a, b = (asarray(x, dtype=dtype, device=getattr(x, "device", device)) for x in given)
-    close = (abs(a - b) <= abs(b) * rtol + atol) & ops.isfinite(b)
+    a, b = (convert(x, widened(dtype), None, None) for x in (a, b))
+    distance = abs(a - b)
+    if all(isinstance(x, int) or (isinstance(x, Array) and x.dtype.kind in "iu") for x in given):
+        distance = _between_integers(given[0], given[1], distance)
+        return ops.logical_or(distance <= abs(b) * rtol + atol, distance == 0, out)
+    close = (distance <= abs(b) * rtol + atol) & ops.isfinite(b)
     if equal_nan:
         close = close | (ops.isnan(a) & ops.isnan(b))
     return ops.logical_or(close, a == b, out)

@@ -102,6 +102,11 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
         is_numbers = kind == "O" and all(isinstance(item, Number) for item in values.ravel())
         if is_numbers or (kind in "iuf" and dtype.kind in "iu"):
             values = np.array(obj, dtype=dtype)
+    if dtype is None and values.dtype == float64 and type(first) is int and values.max() >= 2**63:
+        # NumPy makes floats of a list in which only some of the integers need uint64.
+        items = np.array(obj, dtype=object)
+        if all(isinstance(item, int) and item >= 0 for item in items.flat):
+            values = items.astype(np.uint64)
     if dtype is None and values.dtype in (float64, complex128) and not hasattr(first, "dtype"):
         dtype = _native.result_type((default_float(), 1j if values.dtype.kind == "c" else 1.0))
     x = _from_numpy(values, obj, shared=False)

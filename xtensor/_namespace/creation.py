@@ -146,6 +146,9 @@ def arange(
     """Numbers from `start` in steps of `step`, short of `stop`. One argument alone is `stop`."""
     bounds = (0, start, step) if stop is None else (start, stop, step)
     first, end, gap = (_number("arange", value) for value in bounds)
+    integral = dtype is not None and _native.as_dtype(dtype).kind in "iu"
+    if integral and all(map(_is_whole, (first, end, gap))):
+        first, end, gap = int(first), int(end), int(gap)
     count, whole = _count(first, end, gap), isinstance(first + end + gap, int)
     chosen = _native.as_dtype(dtype) if dtype is not None else int64 if whole else default_float()
     if chosen.kind == "b" and count > 2:
@@ -160,6 +163,27 @@ def arange(
     # The step need not fit the dtype: wrapped, it still leads to the same values.
     values = _multiples((gap - limits.min) % 2**limits.bits + limits.min, count, chosen, device)
     return ops.add(values, first, values) if first and count else values
+
+
+def _is_whole(value: complex) -> bool:
+    return isinstance(value, int) or (isinstance(value, float) and value.is_integer())
+
+
+def _whole_ramp(
+    first: int, last: int, intervals: int, count: int, dtype: DType, device: DeviceLike | None
+) -> Array:
+    """`first + i * (last - first) // intervals`, exactly. What wraps on the way wraps back."""
+    limits = iinfo(dtype)
+    for value in (first, first + (count - 1) * (last - first) // intervals)[:count]:
+        if not limits.min <= value <= limits.max:
+            raise OverflowError(f"linspace: {value} is out of bounds for {dtype}")
+    step, spare = divmod(last - first, intervals)
+    first, step = ((n + 2**63) % 2**64 - 2**63 for n in (first, step))
+    places = _multiples(1, count, int64, device)
+    # `places * spare` may not fit, but what a close guess at its quotient leaves over does.
+    extra = _native.astype(places * (spare / intervals), int64)
+    extra += (places * spare - extra * intervals) // intervals
+    return _native.astype(places * step + extra + first, dtype)
 
 
 def linspace(
@@ -177,6 +201,11 @@ def linspace(
     if index(num) < 0:
         raise ValueError(f"linspace: num must not be negative, but is {num}")
     intervals = max(1, index(num) - bool(endpoint))
+    integral = dtype is not None and _native.as_dtype(dtype).kind in "iu"
+    if integral and _is_whole(first) and _is_whole(last):
+        return _whole_ramp(
+            int(first), int(last), intervals, index(num), _native.as_dtype(dtype), device
+        )
     step = (last - first) / intervals
     if not cmath.isfinite(step):
         values = _ramp(first / 2, (last / 2 - first / 2) / intervals, num, device) * 2
@@ -190,8 +219,13 @@ def linspace(
     if dtype is None:
         typed = hasattr(start, "dtype") or hasattr(stop, "dtype")
         dtype = _native.result_type((start, stop, 1.0 if typed else default_float()))
-    elif _native.as_dtype(dtype).kind in "iu":
-        ops.floor(values, values)
+    elif integral:
+        values = convert(ops.floor(values, values), dtype, None, None)
+        # One end may still be an integer that float64 has rounded.
+        if isinstance(first, int):
+            values[:1] = first
+        if isinstance(last, int) and endpoint and num > 1:
+            values[-1] = last
     return convert(values, dtype, None, None)
 
 

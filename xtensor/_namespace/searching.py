@@ -1,11 +1,13 @@
 """Finding elements."""
 
+import math
 from typing import Literal
 
 from xtensor import _native
 from xtensor._namespace.arguments import require_choice
+from xtensor._namespace.constants import float64
 from xtensor._namespace.conversion import as_array, beside, convert
-from xtensor._namespace.data_types import iinfo
+from xtensor._namespace.data_types import iinfo, is_floating
 from xtensor._namespace.types import ArrayLike, Axes
 from xtensor._native import Array, ops
 
@@ -66,7 +68,37 @@ def searchsorted(
     x2 = comparable(x1, x2)
     if x1.ndim == 1 and "c" in (x1.dtype.kind, x2.dtype.kind):
         return _search_complex(x1, x2, side == "right")
-    return _native.searchsorted(x1, x2, side == "right")
+    if not promotion_rounds(x1, x2):
+        return _native.searchsorted(x1, x2, side == "right")
+    search = _search_floats if is_floating(x1.dtype) else _search_integers
+    return search(x1, x2, side == "right")
+
+
+def promotion_rounds(x1: Array, x2: Array) -> bool:
+    """Whether one holds 64-bit integers that would be compared with the other's as float64."""
+    long = any(x.dtype.kind in "iu" and x.itemsize == 8 for x in (x1, x2))
+    return long and _native.result_type((x1, x2)) == float64
+
+
+def _search_integers(ordered: Array, values: Array, right: bool) -> Array:
+    """Each value becomes the integer of that dtype which has the same place, if there is one."""
+    if is_floating(values.dtype):
+        values = (ops.floor if right else ops.ceil)(convert(values.detach(), float64, None, None))
+    limits = iinfo(ordered.dtype)
+    first, last = values < limits.min, ~(values < limits.max + 1)  # NaN is last
+    keys = _native.astype(ops.where(first | last, 0, values), ordered.dtype)
+    found = _native.searchsorted(ordered, keys, right)
+    return ops.where(last, ordered.size, ops.where(first, 0, found))
+
+
+def _search_floats(ordered: Array, values: Array, right: bool) -> Array:
+    """Each integer is rounded down for the right side, and up for the left."""
+    keys = _native.astype(values, float64)
+    beyond = keys >= iinfo(values.dtype).max + 1
+    rounded = _native.astype(ops.where(beyond, 0, keys), values.dtype)
+    crossed = beyond | (rounded > values) if right else ~beyond & (rounded < values)
+    keys = ops.where(crossed, ops.nextafter(keys, -math.inf if right else math.inf), keys)
+    return _native.searchsorted(ordered, keys, right)
 
 
 def complex_keys(x: Array) -> tuple[Array, Array, Array]:

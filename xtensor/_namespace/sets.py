@@ -6,7 +6,7 @@ from xtensor import _native
 from xtensor._namespace.conversion import as_array, beside
 from xtensor._namespace.creation import empty_like, full, full_like
 from xtensor._namespace.manipulation import flat
-from xtensor._namespace.searching import comparable
+from xtensor._namespace.searching import comparable, promotion_rounds, searchsorted
 from xtensor._namespace.sorting import argsort, sort
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
@@ -90,6 +90,9 @@ def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
     if x1.dtype.kind in "iu" and candidates.dtype.kind in "iu":
         # An element that wraps in this cast equals no candidate, wherever its search ends.
         keys = _native.astype(x1, candidates.dtype)
+    elif promotion_rounds(candidates, x1):
+        first, end = searchsorted(candidates, x1), searchsorted(candidates, x1, side="right")
+        return first == end if invert else first != end
     found = _native.searchsorted(candidates[:-1], keys, False)
     nearest = _native.gather(candidates, (found,), 0, True)
     return nearest != x1 if invert else nearest == x1

@@ -4,6 +4,7 @@ from operator import index
 
 from xtensor import _native
 from xtensor._namespace.arguments import along, one_axis
+from xtensor._namespace.constants import uint64
 from xtensor._namespace.conversion import as_array, beside
 from xtensor._namespace.types import ArrayLike, Axes
 from xtensor._native import Array, ops
@@ -35,7 +36,10 @@ def diff(
         raise ValueError(f"diff: n must not be negative, but is {n}")
     if prepend is not None or append is not None or n == 0:
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-        parts = [beside(x, part) for part in (prepend, x, append) if part is not None]
+        given = [part for part in (prepend, x, append) if part is not None]
+        # As int64, a Python integer would take uint64 to float64.
+        own = x.dtype if x.dtype == uint64 else None
+        parts = [beside(x, p, own if type(p) is int and p >= 0 else None) for p in given]
         for part in parts:
             if part.ndim not in (0, x.ndim):
                 raise ValueError(f"diff: shape {part.shape} cannot extend shape {x.shape}")
