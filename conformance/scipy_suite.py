@@ -27,6 +27,9 @@ KNOWN_FAILURES = {
     "ndimage/tests/test_filters.py::TestVectorizedFilter::test_input_validation[xtensor]": (
         "it accepts only the wordings with which other libraries refuse a string as a number"
     ),
+    "stats/tests/test_stats.py::TestXP_Mean::test_dtype[xtensor]": (
+        "it demands that the mean of two copies of the largest float32 overflow"
+    ),
 }
 
 

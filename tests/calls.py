@@ -89,6 +89,7 @@ _SPECIAL = {
     "bernoulli": lambda x: random.Generator(0).bernoulli(x / 4),
     "categorical": lambda x: random.Generator(0).categorical(x, 5),
     "categorical, distinct": lambda x: random.Generator(0).categorical(x, 2, replace=False),
+    "norm of order 3": lambda x: xt.linalg.vector_norm(x, axis=0, ord=3),
     "normal": lambda x: random.Generator(0).normal(x, x[0]),
     "permutation": lambda x: random.Generator(0).permutation(x),
     "uniform": lambda x: random.Generator(0).uniform(-1, x),

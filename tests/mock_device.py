@@ -99,14 +99,20 @@ class Kernels:
         with np.errstate(all="ignore"):
             on_memory(out)[...] = (BEYOND_NUMPY.get(op) or getattr(np, op))(*operands)
 
-    @planned
-    def reduce(self, op, dtype, out, x, axes, centre):
-        values = on_memory(x).astype(dtype)
-        if centre:
-            op, values = "sum", (values - on_memory(centre)) ** 2
-        if op.startswith("arg"):
-            axes = axes[0] if len(axes) == 1 else None
-        on_memory(out)[...] = getattr(np, op)(values, axis=axes, keepdims=True)
+    def reduce(self, op, dtype, out, x, axes, divisor):
+        def call(words):
+            self.calls["reduce"] += 1
+            values, result = on_memory(located(x, words)).astype(dtype), located(out, words)
+            along = axes if not op.startswith("arg") else axes[0] if len(axes) == 1 else None
+            if op in ("var", "std"):
+                values = values - values.mean(along, keepdims=True)
+            if op in ("norm", "var", "std"):
+                found = (values**2).sum(along, keepdims=True) / memoryview(words).cast("d")[divisor]
+                on_memory(result)[...] = found if op == "var" else np.sqrt(found)
+            else:
+                on_memory(result)[...] = getattr(np, op)(values, axis=along, keepdims=True)
+
+        return call
 
     @planned
     def scan(self, op, dtype, out, x):

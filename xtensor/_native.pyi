@@ -193,7 +193,10 @@ view: Primitive[Array]  # x, dtype
 
 sum: Primitive[Array]  # x, axis, keepdims, dtype
 prod: Primitive[Array]  # x, axis, keepdims, dtype
-deviation: Primitive[Array]  # x, axis, keepdims, centre
+mean: Primitive[Array]  # x, axis, keepdims
+norm: Primitive[Array]  # x, axis, keepdims, dtype
+var: Primitive[Array]  # x, axis, keepdims, correction
+std: Primitive[Array]  # x, axis, keepdims, correction
 max: Primitive[Array]  # x, axis, keepdims
 min: Primitive[Array]  # x, axis, keepdims
 any: Primitive[Array]  # x, axis, keepdims

@@ -49,6 +49,7 @@ def accesses(x):
 def reductions(x):
     for function in xt.sum, xt.prod, xt.max, xt.min, xt.any, xt.all, xt.argmax, xt.argmin, xt.var:
         function(x)
+    xt.mean(x), xt.std(x), xt.linalg.vector_norm(x)
     xt.sum(xt.reshape(x, (-1, 64)), axis=0)
 
 

@@ -56,10 +56,11 @@ class Backend {
   // have any dtype, and are cast on the way. An input overlaps `out` exactly or not at all.
   virtual void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) = 0;
 
-  // Folds `x`, cast to `dtype` and not empty, over `axes`. `out` and `centre` have x's shape with
-  // ones on those axes. Positions count in row-major order over the folded axes.
+  // Folds `x`, cast to `dtype` and not empty, over `axes`. `out` has x's shape with ones on those
+  // axes. Positions count in row-major order over the folded axes. Moments are of real numbers,
+  // and are rounded from double to out's dtype. Only a variance or its root uses the `divisor`.
   virtual void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
-                      const Tensor* centre) = 0;
+                      double divisor) = 0;
 
   // The next three work along the last axis. A scan casts `x` to out's dtype.
   virtual void scan(Reduction op, const Tensor& out, const Tensor& x) = 0;

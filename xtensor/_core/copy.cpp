@@ -200,7 +200,7 @@ Ref read_extreme(const Array* x, Reduction op) {
   const ArrayRef result = new_array(Dims(distinct.ndim(), 1), distinct.dtype, x->device());
   {
     const KernelScope scope(x->device(), distinct.size());
-    x->backend().reduce(op, distinct.dtype, result->tensor, distinct, ~Axes{0}, nullptr);
+    x->backend().reduce(op, distinct.dtype, result->tensor, distinct, ~Axes{0}, 1);
   }
   return read_item(result);
 }

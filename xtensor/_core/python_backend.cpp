@@ -139,12 +139,12 @@ class PythonBackend final : public Backend {
     run("map", info(op).name, dtype, result_dtype(op, dtype), &out, std::span(in, info(op).arity));
   }
   void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
-              const Tensor* centre) override {
+              double divisor) override {
     Dims listed;
     for (int axis = 0; axis < x.ndim(); ++axis) {
       if (contains(axes, axis)) listed.push_back(axis);
     }
-    run("reduce", name(op), working_dtype(op, dtype), &out, &x, listed, centre);
+    run("reduce", name(op), working_dtype(op, dtype), &out, &x, listed, divisor);
   }
   void scan(Reduction op, const Tensor& out, const Tensor& x) override {
     run("scan", name(op), working_dtype(op, out.dtype), &out, &x);

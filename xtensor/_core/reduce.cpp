@@ -22,12 +22,24 @@ DType arithmetic_dtype(ArrayRef& x, PyObject* requested) {
   return dtype;
 }
 
-// op(x, axis, keepdims, extra), where extra is the dtype of a sum or product, the centre of a
-// deviation, and otherwise left out.
+Dims with_ones(Dims shape, Axes axes) {
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (contains(axes, axis)) shape[axis] = 1;
+  }
+  return shape;
+}
+
+void erase_axes(Tensor& x, Axes axes) {
+  for (int axis = x.ndim(); axis--;) {
+    if (contains(axes, axis)) x.erase_axis(axis);
+  }
+}
+
+// op(x, axis, keepdims), and for a sum or product its dtype.
 Ref reduce(Primitive* self, Args args) {
   const Reduction op = Reduction(self->code);
   const bool arithmetic = op == Reduction::sum || op == Reduction::prod;
-  require_arguments(args, arithmetic || op == Reduction::deviation ? 4 : 3);
+  require_arguments(args, arithmetic ? 4 : 3);
   ArrayRef x = to_array(args[0]);
   if (is_positional(op) && args[1] != Py_None) to_integer(args[1]);
   const Axes axes = to_axes(args[1], x->tensor.ndim());
@@ -38,36 +50,74 @@ Ref reduce(Primitive* self, Args args) {
                       : logical  ? DType::boolean
                                  : x->tensor.dtype;
 
-  Dims kept;
-  for (int axis = 0; axis < x->tensor.ndim(); ++axis) {
-    kept.push_back(contains(axes, axis) ? 1 : x->tensor.shape[axis]);
-    if (contains(axes, axis) && x->tensor.shape[axis] == 0 && !has_identity(op)) {
+  for (int axis = 0; axis < x->tensor.ndim() && !has_identity(op); ++axis) {
+    if (contains(axes, axis) && x->tensor.shape[axis] == 0) {
       fail(ErrorType::value, "axis ", axis, " of shape ", x->tensor.shape, " is empty");
     }
   }
-  ArrayRef centre;
-  if (op == Reduction::deviation) {
-    centre = to_array(args[3]);
-    require_same_device(x, centre);
-    if (kind(dtype) > Kind::real || kind(centre->tensor.dtype) != Kind::real ||
-        centre->tensor.shape != kept) {
-      fail(ErrorType::value, "needs real data and a floating centre of shape ", kept);
-    }
-    require_computable(centre->tensor.dtype);
-  }
-  const DType working = centre ? centre->tensor.dtype : dtype;
-  ArrayRef result = new_array(kept, is_positional(op) ? DType::int64 : working, x->device());
+  ArrayRef result = new_array(with_ones(x->tensor.shape, axes),
+                              is_positional(op) ? DType::int64 : dtype, x->device());
   if (const int64_t size = x->tensor.size()) {
     const KernelScope scope(x->device(), size);
-    x->backend().reduce(op, working, result->tensor, x->tensor, axes,
-                        centre ? &centre->tensor : nullptr);
+    x->backend().reduce(op, dtype, result->tensor, x->tensor, axes, 1);
   } else {
     fill(x->device(), result->tensor,
          op == Reduction::prod || op == Reduction::all ? Py_True : Py_False);
   }
-  for (int axis = kept.size(); axis-- && !keepdims;) {
-    if (contains(axes, axis)) result->tensor.erase_axis(axis);
+  if (!keepdims) erase_axes(result->tensor, axes);
+  return result;
+}
+
+// The real and imaginary parts along a new last axis, for which the axes of extent 1 make room.
+void split_parts(Tensor& out, Tensor& x, Axes& axes) {
+  for (int axis = x.ndim(); axis--;) {
+    if (x.shape[axis] != 1) continue;
+    const Axes before = (Axes{1} << axis) - 1;
+    axes = (axes & before) | (axes >> 1 & ~before);
+    x.erase_axis(axis), out.erase_axis(axis);
   }
+  for (Tensor* tensor : {&out, &x}) {
+    tensor->dtype = real_part(tensor->dtype);
+    tensor->add_axis(2, itemsize(tensor->dtype));
+  }
+}
+
+// mean(x, axis, keepdims); norm(x, axis, keepdims, dtype); var or std(x, axis, keepdims,
+// correction)
+Ref moment(Primitive* self, Args args) {
+  const Reduction op = Reduction(self->code);
+  require_arguments(args, op == Reduction::mean ? 3 : 4);
+  const ArrayRef x = to_array(args[0]);
+  const Axes axes = to_axes(args[1], x->tensor.ndim());
+  const bool keepdims = from_python<bool>(args[2]);
+  require_computable(x->tensor.dtype);
+  const DType own = is_floating(x->tensor.dtype) ? x->tensor.dtype : DType::float64;
+  const DType dtype = op == Reduction::norm && args[3] != Py_None ? to_dtype(args[3]) : own;
+  require_computable(dtype);
+  if (op != Reduction::mean && (kind(own) != Kind::real || kind(dtype) != Kind::real)) {
+    fail(ErrorType::type, "not defined from ", own, " to ", dtype);
+  }
+  double count = 1;
+  for (int axis = 0; axis < x->tensor.ndim(); ++axis) {
+    if (contains(axes, axis)) count *= x->tensor.shape[axis];
+  }
+  const double freedom = count - (is_centred(op) ? check(PyFloat_AsDouble(args[3])) : 0);
+  const double divisor = op == Reduction::norm ? 1 : freedom > 0 ? freedom : NAN;
+
+  ArrayRef result = new_array(with_ones(x->tensor.shape, axes), dtype, x->device());
+  Tensor out = result->tensor, in = x->tensor;
+  if (const int64_t size = in.size()) {
+    Axes folded = axes;
+    if (kind(own) == Kind::complex) split_parts(out, in, folded);
+    const KernelScope scope(x->device(), size);
+    x->backend().reduce(op, real_part(own), out, in, folded, divisor);
+  } else {
+    const double nothing = 0 / divisor;
+    fill(x->device(), out,
+         Ref::steal(kind(own) == Kind::complex ? PyComplex_FromDoubles(nothing, nothing)
+                                               : PyFloat_FromDouble(nothing)));
+  }
+  if (!keepdims) erase_axes(result->tensor, axes);
   return result;
 }
 
@@ -166,7 +216,8 @@ Ref searchsorted(ArrayRef sorted, ArrayRef values, bool right) {
 
 void bind_reductions(PyObject* module) {
   for (int code = 0; code < kReductionCount; ++code) {
-    add_primitive(module, kReductionNames[code], reduce, code);
+    add_primitive(module, kReductionNames[code], is_moment(Reduction(code)) ? moment : reduce,
+                  code);
   }
   define_primitive<scan<Reduction::sum>>(module, "cumulative_sum");
   define_primitive<scan<Reduction::prod>>(module, "cumulative_prod");

@@ -13,7 +13,7 @@ class CpuBackend final : public Backend {
   void download(char* host, const char* from, int64_t nbytes) override;
   void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) override;
   void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
-              const Tensor* centre) override;
+              double divisor) override;
   void scan(Reduction op, const Tensor& out, const Tensor& x) override;
   void argsort(const Tensor& out, const Tensor& x, bool descending) override;
   void top_k(const Tensor& out, const Tensor& x, bool largest) override;

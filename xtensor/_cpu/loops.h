@@ -17,27 +17,37 @@ struct Tile {
 // Copies items of one size between any two tiles.
 using MoveLoop = void (*)(Tile to, Tile from, int64_t rows, int64_t columns);
 
+// What a moment divides by: how many items each result takes in, and a variance's own divisor.
+struct Counts {
+  double items, divisor;
+};
+
 // Input for a reduction: `lines` contiguous runs of `length` items, `stride` bytes apart.
 struct Lines {
   const char* data;
   int64_t lines, length, stride;
   int64_t position;    // of the first item along the reduced axes, for argmax and argmin
-  const char* centre;  // one contiguous item per total, for Reduction::deviation
+  const char* centre;  // one double per total, near the mean, for a variance
   // Where fold_across writes at once, and leaves the totals alone, if these are all the lines
-  // there are and no more than kBlockLines.
+  // there are and no more than kBlockLines. A moment's fold_along does so too, for whole lines of
+  // no more than kBlockItems.
   char* results;
+  Counts counts;
 };
-constexpr int64_t kBlockLines = 128;
+// Items are folded plainly in blocks, and the blocks' results with compensation, so that the
+// rounding error does not grow with the length.
+constexpr int64_t kBlockItems = 2048, kBlockLines = 128;
 
-// A reduction in steps, on running totals whose type only these loops know.
+// A reduction in steps, on running totals whose type only these loops know. The results of
+// moments are doubles.
 struct ReduceLoops {
   void (*start)(char* totals, int64_t count);
   void (*fold_along)(char* totals, const Lines& in);   // one total per line
   void (*fold_across)(char* totals, const Lines& in);  // one total per item of a line
   void (*merge)(char* totals, const char* later, int64_t count);
-  void (*finish)(char* out, const char* totals, int64_t count);
+  void (*finish)(char* out, const char* totals, int64_t count, Counts counts);
 };
-constexpr int kMaxTotalBytes = 32;
+constexpr int kMaxTotalBytes = 40;
 constexpr int kMaxTotals = 1024;  // in one call
 
 // Running sums, products or extremes. `carry` holds the state between calls, once `start` has set

@@ -115,7 +115,7 @@ const char* find_threshold(const Line& line, Order order, const char* in, int64_
   alignas(64) char totals[kMaxTotals * sizeof(T)];
   steps.start(totals, columns);
   steps.fold_across(totals, {in, count / columns, columns, columns * line.in_step});
-  steps.finish(extremes.data, totals, columns);
+  steps.finish(extremes.data, totals, columns, {});
 
   using Key = ops::Bits<sizeof(T)>;
   Key keys[kMaxTotals], chosen[kMaxTotals];

@@ -15,21 +15,28 @@ constexpr int64_t kShortAxis = 16;
 // A reduction with fewer groups of results than this is also cut along the folded axes.
 constexpr int64_t kEnoughTasks = 64;
 
-enum Operand { kInput, kOutput, kCentre };
+enum Operand { kInput, kOutput };
 
 // The results are cut into groups of neighbours along the innermost kept axis. A task folds one
 // part of the reduced positions into the totals of one group.
+//
+// A variance sums the distances from a centre. Single precision is summed in double, which leaves
+// enough digits for the first item to serve. Double precision takes a pass for the mean.
 class Reducer {
  public:
-  Reducer(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
-          const Tensor* centre)
+  Reducer(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes, double divisor)
       : steps_(*loops->reduce(op, dtype)),
-        kept_(x.shape, {&x, &out, centre ? centre : &out}, ~axes),
+        mean_(is_centred(op) && dtype == DType::float64 ? loops->reduce(Reduction::mean, dtype)
+                                                        : nullptr),
+        kept_(x.shape, {&x, &out}, ~axes),
         folded_(x.shape, {&x}, axes),
         input_(x.dtype, dtype),
-        output_(out.dtype, is_positional(op) ? DType::int64 : dtype),
-        centre_(centre ? centre->dtype : dtype, dtype),
-        has_centre_(centre),
+        output_(out.dtype, is_positional(op) ? DType::int64
+                           : is_moment(op)   ? DType::float64
+                                             : dtype),
+        first_item_(x.dtype, DType::float64),
+        counts_{double(folded_.size()), divisor},
+        centred_(is_centred(op)),
         itemsize_(itemsize(dtype)) {
     kept_.order_by(kInput);
     kept_.merge();
@@ -43,6 +50,8 @@ class Reducer {
     // A short axis is folded in one call, so it must fit one buffer.
     at_once_ = across_ && folded_.size() <= kShortAxis && folded_.ndim() <= 1;
     if (at_once_) room = std::min(room, input_.capacity() / run / 32 * 32);
+    at_once_ |= is_moment(op) && !across_ && run == folded_.size() && run <= kBlockItems &&
+                input_.is_direct({x.data, 0, folded_.stride(0, 0)}, 1, run);
     // Along lines, a group is a task's worth of them, or all of a short axis that they interleave.
     const int64_t wanted = across_ ? room : finer ? kShortAxis : kGrain / folded_.size() + 1;
     group_size_ = std::min({results, room, wanted});
@@ -56,16 +65,16 @@ class Reducer {
     if (parts > 1) return run_in_parts(groups, parts);
     const int64_t grain = task_size(groups * group_work, kGrain) / (group_work + 1) + 1;
     parallel_ranges(groups, grain, [&](int64_t begin, int64_t end) {
-      const Scratch<char> memory(group_size_ * kMaxTotalBytes);
-      char* totals = memory.data();
+      const Scratch<char> memory(pitch() + group_size_ * sizeof(double));
+      char *totals = memory.data(), *centres = totals + pitch();
       for (int64_t index = begin; index < end; ++index) {
         const Group group = locate(index);
-        if (at_once_) {
-          emit(group, [&](char* results) { fold(totals, group, 0, positions, results); });
-        } else {
-          fold(totals, group, 0, positions);
-          finish(totals, group);
-        }
+        const auto reduce = [&](const ReduceLoops& steps, char* results) {
+          fold(steps, totals, group, centres, 0, positions, at_once_ ? results : nullptr);
+          if (!at_once_) steps.finish(results, totals, group.size, counts_);
+        };
+        if (centred_) mean_ ? reduce(*mean_, centres) : read_first_items(centres, group);
+        emit(group, [&](char* results) { reduce(steps_, results); });
       }
     });
   }
@@ -76,23 +85,47 @@ class Reducer {
     int64_t size;
   };
 
+  // The bytes of a group's totals.
+  int64_t pitch() const { return ceil_div(group_size_ * kMaxTotalBytes, 64) * 64; }
+
   void run_in_parts(int64_t groups, int64_t parts) const {
     const int64_t positions = folded_.size(), share = ceil_div(positions, parts * 64) * 64;
-    const int64_t pitch = ceil_div(group_size_ * kMaxTotalBytes, 64) * 64;
     parts = ceil_div(positions, share);
-    const Scratch<char> totals(groups * parts * pitch);
-    // Parts outermost, so that a thread's consecutive tasks are neighbours in memory.
-    parallel_for(groups * parts, [&](int64_t task) {
-      const int64_t begin = task / groups * share;
-      fold(&totals[task * pitch], locate(task % groups), begin, std::min(positions, begin + share));
-    });
+    const Scratch<char> memory(groups * (parts * pitch() + group_size_ * sizeof(double)));
+    const auto totals = [&](int64_t task) { return &memory[task * pitch()]; };
+    const auto centres = [&](int64_t index) {
+      return totals(groups * parts) + index * group_size_ * sizeof(double);
+    };
+    // Leaves the totals of each group in those of its first part.
+    const auto fold_all = [&](const ReduceLoops& steps) {
+      // Parts outermost, so that a thread's consecutive tasks are neighbours in memory.
+      parallel_for(groups * parts, [&](int64_t task) {
+        const int64_t index = task % groups, begin = task / groups * share;
+        fold(steps, totals(task), locate(index), centres(index), begin,
+             std::min(positions, begin + share));
+      });
+      for (int64_t index = 0; index < groups; ++index) {
+        const int64_t size = locate(index).size;
+        for (int64_t part = 1; part < parts; ++part) {
+          steps.merge(totals(index), totals(part * groups + index), size);
+        }
+      }
+    };
+    if (mean_) fold_all(*mean_);
+    for (int64_t index = 0; centred_ && index < groups; ++index) {
+      const Group group = locate(index);
+      mean_ ? mean_->finish(centres(index), totals(index), group.size, counts_)
+            : read_first_items(centres(index), group);
+    }
+    fold_all(steps_);
     for (int64_t index = 0; index < groups; ++index) {
       const Group group = locate(index);
-      for (int64_t part = 1; part < parts; ++part) {
-        steps_.merge(&totals[index * pitch], &totals[(part * groups + index) * pitch], group.size);
-      }
-      finish(&totals[index * pitch], group);
+      emit(group, [&](char* to) { steps_.finish(to, totals(index), group.size, counts_); });
     }
+  }
+
+  void read_first_items(char* centres, const Group& group) const {
+    first_item_.read(centres, {group.at[kInput], 0, kept_.stride(0, kInput)}, 1, group.size);
   }
 
   Group locate(int64_t index) const {
@@ -104,24 +137,22 @@ class Reducer {
   }
 
   // Sets `totals`, or else `results`, to the fold over the positions [begin, end).
-  void fold(char* totals, const Group& group, int64_t begin, int64_t end,
-            char* results = nullptr) const {
-    Buffer buffer;
-    const char* centre =
-        has_centre_ ? centre_.view(buffer, group.at[kCentre], kept_.stride(0, kCentre), group.size)
-                    : nullptr;
-    if (!results) steps_.start(totals, group.size);
+  void fold(const ReduceLoops& steps, char* totals, const Group& group, const char* centres,
+            int64_t begin, int64_t end, char* results = nullptr) const {
+    if (!results) steps.start(totals, group.size);
     while (begin < end) {
       Pointers at{group.at[kInput]};
       folded_.seek(at, 0, begin);
       const int64_t count = std::min(end - begin, folded_.extent(0) - begin % folded_.extent(0));
-      fold_run(totals, {at[0], group.size, count, kept_.stride(0, kInput), begin, centre, results});
+      fold_run(
+          steps, totals,
+          {at[0], group.size, count, kept_.stride(0, kInput), begin, centres, results, counts_});
       begin += count;
     }
   }
 
   // Folds a run of evenly spaced positions, given as one line for each total.
-  void fold_run(char* totals, const Lines& run) const {
+  void fold_run(const ReduceLoops& steps, char* totals, const Lines& run) const {
     const int64_t step = folded_.stride(0, 0);
     char* data = const_cast<char*>(run.data);
     Tile tile = across_ ? Tile{data, step, run.stride} : Tile{data, run.stride, step};
@@ -136,7 +167,7 @@ class Reducer {
       if (!direct) input_.read(buffer.data, tile, in.lines, in.length);
       in.data = direct ? tile.data : buffer.data;
       in.stride = direct ? tile.row_stride : in.length * itemsize_;
-      (across_ ? steps_.fold_across : steps_.fold_along)(totals, in);
+      (across_ ? steps.fold_across : steps.fold_along)(totals, in);
     }
   }
 
@@ -145,14 +176,12 @@ class Reducer {
     output_.emit(group.at[kOutput], kept_.stride(0, kOutput), group.size, produce);
   }
 
-  void finish(const char* totals, const Group& group) const {
-    emit(group, [&](char* results) { steps_.finish(results, totals, group.size); });
-  }
-
   const ReduceLoops& steps_;
+  const ReduceLoops* mean_;
   Walk kept_, folded_;
-  Stage input_, output_, centre_;
-  bool has_centre_;
+  Stage input_, output_, first_item_;
+  Counts counts_;
+  bool centred_;
   int itemsize_;
   bool across_, at_once_;
   int64_t group_size_, groups_per_row_;
@@ -161,9 +190,9 @@ class Reducer {
 }  // namespace
 
 void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
-                        const Tensor* centre) {
+                        double divisor) {
   dtype = working_dtype(op, dtype);
-  const bool whole = out.size() == 1 && !centre && x.is_contiguous();
+  const bool whole = out.size() == 1 && !is_moment(op) && x.is_contiguous();
   if (whole && op == Reduction::sum && x.dtype == DType::boolean && out.dtype == DType::int64) {
     const int64_t set = count(x);
     std::memcpy(out.data, &set, sizeof set);
@@ -173,9 +202,9 @@ void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tens
     alignas(64) char total[kMaxTotalBytes];
     steps.start(total, 1);
     steps.fold_along(total, {x.data, 1, x.size()});
-    steps.finish(out.data, total, 1);
+    steps.finish(out.data, total, 1, {});
   } else {
-    Reducer(op, dtype, out, x, axes, centre).run();
+    Reducer(op, dtype, out, x, axes, divisor).run();
   }
 }
 

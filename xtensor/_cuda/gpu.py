@@ -15,7 +15,8 @@ _KERNELS = _PACKAGE / "_cuda" / "kernels"
 # A workspace is counters, which every launch leaves at zero, and then room for blocks' totals.
 COUNTERS = 4096
 COUNTER_BYTES = 4 * COUNTERS
-TOTALS_BYTES = 2**20
+TOTALS_BYTES = 2**21
+MOST_TOTALS = TOTALS_BYTES // 40  # the largest are a variance's
 _MOST_WORKSPACES = 8  # of one thread
 
 

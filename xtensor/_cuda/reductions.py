@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from xtensor._cuda import driver
+from xtensor._cuda.gpu import MOST_TOTALS
 from xtensor._cuda.operands import WIDEST_ACCESS, Operand
 from xtensor._cuda.plan import THREADS, WARP, Member, Plan
 from xtensor._cuda.tensor import (
@@ -23,42 +24,53 @@ from xtensor._cuda.tensor import (
 FOLDS = {
     "sum": "Sum<{}>",
     "prod": "Product<{}>",
-    "deviation": "Deviation<{}>",
     **dict.fromkeys(["max", "any", "argmax"], "Extreme<{}, true>"),
     **dict.fromkeys(["min", "all", "argmin"], "Extreme<{}, false>"),
 }
+# The powers that each sums, and whether it takes a root.
+_MOMENTS = {"mean": ("first", 0), "norm": ("second", 1), "var": ("both", 0), "std": ("both", 1)}
 _BATCH = 4  # packs that a thread reads at once
 _MOST_ACROSS = 4  # results of one thread
 _LINE_BYTES = 128
 
 
 def reduce(
-    plan: Plan, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims, centre: Tensor | None
+    plan: Plan, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims, divisor_word: int
 ) -> None:
+    if op in _MOMENTS:
+        _moment(plan, op, working, out, x, axes, Word(divisor_word, 0))
+    else:
+        _fold(plan, op, working, out, x, axes)
+
+
+def _fold(plan: Plan, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims) -> None:
     fold = FOLDS[op].format(c_type(working))
-    operands = [Operand(given, working) for given in (x, centre) if given]
     if op.startswith("arg"):
         in_order = len(Walk(x.shape, (x.strides, _numbers(x.shape, axes)), axes).axes) == 1
         job = f"Locate<{fold}, {int(in_order)}>"
     else:
         job = f"Fold<{fold}, {c_type(out.dtype)}>"
-    run_job(plan, "reduce", job, {"out": out}, out, operands, axes)
+    run_job(plan, "reduce", job, {"out": out}, out, [Operand(x, working)], axes)
 
 
-def variance(plan: Plan, out: Tensor, x: Tensor, axes: Dims, divisor: Word) -> None:
-    """The squared distances from the mean over `divisor`, in one pass."""
-    first = x._replace(shape=out.shape)
+def _moment(
+    plan: Plan, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims, divisor: Word
+) -> None:
+    powers, root = _MOMENTS[op]
     count = math.prod(x.shape[axis] for axis in axes)
     members: dict[str, Member] = {"out": out, "count": count, "divisor": divisor}
-    operands = [Operand(x, out.dtype), Operand(first, out.dtype)]
-    run_job(plan, "reduce", f"Variance<{c_type(out.dtype)}>", members, out, operands, axes)
+    operands = [Operand(x, working)]
+    if powers == "both":
+        operands.append(Operand(x._replace(shape=out.shape), working))
+    job = f"Moment<{c_type(working)}, Powers::{powers}, {root}, {c_type(out.dtype)}>"
+    run_job(plan, "reduce", job, members, out, operands, axes)
 
 
 def count(plan: Plan, mask: Tensor) -> None:
     """The plan's result is how many items are set."""
     rank, index = len(mask.shape), plan.gpu.index
     total = Tensor(*plan.mailbox(), INT64, (1,) * rank, (0,) * rank)
-    reduce(plan, "sum", INT64, total, mask, tuple(range(rank)), None)
+    _fold(plan, "sum", INT64, total, mask, tuple(range(rank)))
     plan.call(lambda: driver.collect_mail(index, 1)[0])
 
 
@@ -117,7 +129,8 @@ def run_job(
     wanted = max(least, power_of_two(resident * THREADS // results))
     team = min(most, wanted, power_of_two(packs // _BATCH))
     groups = ceil_div(results, THREADS // team)
-    parts = max(1, min(resident // groups, packs // (_BATCH * team))) if team == most else 1
+    room = MOST_TOTALS // (results * count if across else results)
+    parts = max(1, min(resident // groups, packs // (_BATCH * team), room)) if team == most else 1
     counters, totals = plan.workspace() if parts > 1 else (None, None)
     plan.launch(
         header,

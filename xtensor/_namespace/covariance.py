@@ -4,10 +4,12 @@ import math
 
 from xtensor import _native
 from xtensor._namespace.conversion import as_array, beside, convert
+from xtensor._namespace.data_types import finfo
 from xtensor._namespace.elementwise import clip
 from xtensor._namespace.library import for_library
 from xtensor._namespace.manipulation import squeeze
-from xtensor._namespace.statistics import mean, narrowed
+from xtensor._namespace.scaling import centred, lengths, near_zero, power_of_two, unit_of
+from xtensor._namespace.statistics import narrowed
 from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 
@@ -42,8 +44,13 @@ def _weights(argument: str, given: ArrayLike | None, rows: Array) -> Array:
     return weights
 
 
-def _products(left: Array, right: Array) -> Array:
-    return left @ (ops.conj(right) if right.dtype.kind == "c" else right).T
+def _mean_products(offsets: Array, weights: Array | None, divisor: Array | float) -> Array:
+    """Long rows are scaled down, as their sums of products could overflow before the division."""
+    units = power_of_two(ops.maximum(lengths(offsets, 1) / finfo(offsets).max ** 0.25, 1))
+    offsets = offsets / units
+    left = offsets if weights is None else offsets * weights
+    sums = left @ (ops.conj(offsets) if offsets.dtype.kind == "c" else offsets).T
+    return sums / divisor * units * units.T
 
 
 def cov(
@@ -62,27 +69,27 @@ def cov(
     `aweights` give their importance. One variable alone gives a 0-d array.
     """
     given = _variables("cov", x, y, rowvar)
-    rows = for_library(given)
+    rows = for_library(near_zero(given, 1))
     if fweights is None and aweights is None:
-        centred = rows - mean(rows, axis=1, keepdims=True)
         freedom = rows.shape[1] - correction
-        result = _products(centred, centred) / (freedom if freedom > 0 else math.nan)
+        result = _mean_products(centred(rows, 1), None, freedom if freedom > 0 else math.nan)
     else:
         importance = _weights("aweights", aweights, rows)
+        importance = importance / unit_of(importance, 0)
         weights = _weights("fweights", fweights, rows) * importance
         total = weights.sum()
-        centred = rows - (rows @ weights / total)[:, None]
+        for _ in range(2):  # the second round takes out what the rounding of the mean left
+            rows = rows - (rows @ (weights / total))[:, None]
         effective = total - correction * (weights @ importance) / total
-        result = _products(centred * weights, centred) / ops.where(
-            effective > 0, effective, math.nan
-        )
+        result = _mean_products(rows, weights, ops.where(effective > 0, effective, math.nan))
     return narrowed(squeeze(result), given)
 
 
 def corrcoef(x: ArrayLike, y: ArrayLike | None = None, /, *, rowvar: bool = True) -> Array:
     """Pearson's correlations of the rows of `x` and `y`, or without `rowvar` of their columns."""
     given = _variables("corrcoef", x, y, rowvar)
-    matrix = cov(for_library(given)).reshape(len(given), len(given))
+    rows = for_library(near_zero(given, 1))
+    matrix = cov(rows / unit_of(rows, 1)).reshape(len(given), len(given))
     spread = ops.sqrt(_native.diagonal(matrix, 0).real)
     result = matrix / spread[:, None] / spread
     return narrowed(squeeze(result if result.dtype.kind == "c" else clip(result, -1, 1)), given)

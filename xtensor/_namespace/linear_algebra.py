@@ -14,13 +14,13 @@ from xtensor._namespace.arguments import (
     require_untracked,
 )
 from xtensor._namespace.conversion import as_array, beside, convert
-from xtensor._namespace.creation import eye, full
-from xtensor._namespace.data_types import finfo, is_half
+from xtensor._namespace.creation import constant, eye, full
+from xtensor._namespace.data_types import finfo, is_half, widened
 from xtensor._namespace.factorisations import inv, require_stack, svd, svdvals
 from xtensor._namespace.library import for_library
 from xtensor._namespace.manipulation import stack, unstack
 from xtensor._namespace.products import paired_vectors
-from xtensor._namespace.statistics import safe_power, safe_sqrt
+from xtensor._namespace.scaling import scaled_back
 from xtensor._namespace.types import ArrayLike, Axes, DTypeLike
 from xtensor._native import Array, Primitive, ops
 
@@ -30,8 +30,10 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     left, right = paired_vectors("cross", x1, x2, axis)
     if left.shape[-1] != 3:
         raise ValueError(f"cross: vectors must have 3 elements, not {left.shape[-1]}")
-    a, b = unstack(left, axis=-1), unstack(right, axis=-1)
-    return stack([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axis=axis)
+    dtype = _native.result_type((left, right))
+    a, b = (unstack(convert(x, widened(dtype), None, None), axis=-1) for x in (left, right))
+    products = stack([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axis=axis)
+    return convert(products, dtype, None, None)
 
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
@@ -167,15 +169,32 @@ def vector_norm(
         return _native.min(sizes, axis, keepdims)
     if ord in (0, 1):
         return _native.sum(sizes if ord else sizes != 0, axis, keepdims, sizes.dtype)
-    if ord != 2:
-        total = _native.sum(safe_power(sizes, ord), axis, keepdims, None)
-        return safe_power(total, 1 / ord)
-    # As distances from zero, the squares are summed without being stored.
-    kept = list(x.shape)
-    for i in distinct_axes("vector_norm", axis, x.ndim):
-        kept[i] = 1
-    zero = _native.full(kept, 0, sizes.dtype, x.device)
-    return safe_sqrt(_native.deviation(sizes, axis, keepdims, zero))
+    if ord == 2:
+        return _native.norm(sizes, axis, keepdims, None)
+    return power_norm(sizes, axis, keepdims, ord)
+
+
+def leading_sizes(sizes: Array, axis: Axes | None, ord: float) -> Array:
+    """What to divide by so that the largest of `sizes ** ord` is 1.
+
+    Powers near 0 stay in range as they are, and give weight to sizes whose ratios would not.
+    """
+    if abs(ord) < 0.25 or sizes.size == 0:
+        axes = distinct_axes("vector_norm", axis, sizes.ndim)
+        kept = [1 if i in axes else n for i, n in enumerate(sizes.shape)]
+        return constant(1, kept, sizes.dtype, sizes.device)
+    leading = (_native.max if ord > 0 else _native.min)(sizes.detach(), axis, True)
+    return ops.where((leading > 0) & (leading < math.inf), leading, 1)
+
+
+def _power_norm(sizes: Array, axis: Axes | None, keepdims: bool, ord: float) -> Array:
+    unit = leading_sizes(sizes, axis, ord)
+    norms = _native.sum((sizes / unit) ** ord, axis, True, None) ** (1 / ord)
+    return scaled_back(norms, unit, axis, keepdims)
+
+
+# A primitive, as a gradient that went through the unit could overflow on the way.
+power_norm = Primitive("linalg.vector_norm", _power_norm)
 
 
 def matrix_norm(

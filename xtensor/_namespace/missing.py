@@ -6,7 +6,8 @@ from xtensor import _native
 from xtensor._namespace.conversion import as_array, convert
 from xtensor._namespace.data_types import finfo, is_floating
 from xtensor._namespace.library import for_library
-from xtensor._namespace.statistics import corrected, mean_dtype, safe_sqrt
+from xtensor._namespace.scaling import near_zero, scaled_back, unit_of
+from xtensor._namespace.statistics import corrected, mean_dtype
 from xtensor._namespace.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, Primitive, ops
 
@@ -56,18 +57,49 @@ def nanposition(x: Array, extreme: Array, axis: int | None, keepdims: bool) -> A
     return _native.argmax(x == extreme, axis, keepdims)
 
 
-def _average(
-    values: Array, present: Array, axis: Axes | None, keepdims: bool, less: float
+def divisors(present: Array, axis: Axes | None, dtype: DType, correction: float = 0) -> Array:
+    """How many elements of each line are present, less the correction; NaN unless that is > 0."""
+    count = _native.sum(present, axis, True, finfo(dtype).dtype) - correction
+    return ops.where(count > 0, count, math.nan)
+
+
+def offsets(x: Array, present: Array, axis: Axes | None) -> tuple[Array, Array]:
+    """The distances from the mean, in units that keep each line's sums in range, and those."""
+    unit = unit_of(x, axis)
+    x, count = x / unit, ops.maximum(_native.sum(present, axis, True, unit.dtype), 1)
+    for _ in range(2):  # the second round takes out what the rounding of the mean left
+        x = ops.where(present, x - _native.sum(x, axis, True, None) / count, 0)
+    return x, unit
+
+
+def _mean(x: Array, present: Array, axis: Axes | None, keepdims: bool) -> Array:
+    unit = unit_of(x, axis)
+    mean = _native.sum(x / unit, axis, True, None) / divisors(present, axis, x.dtype)
+    return scaled_back(mean, unit, axis, keepdims)
+
+
+def _spread(
+    x: Array, present: Array, axis: Axes | None, keepdims: bool, correction: float, root: bool
 ) -> Array:
-    total = _native.sum(ops.where(present, values, 0), axis, keepdims, None)
-    count = _native.sum(present, axis, keepdims, total.real.dtype) - less
-    return total / ops.where(count > 0, count, math.nan)
+    x, unit = offsets(x, present, axis)
+    squares = x.real**2 + x.imag**2 if x.dtype.kind == "c" else x**2
+    variance = _native.sum(squares, axis, True, None) / divisors(present, axis, x.dtype, correction)
+    return scaled_back(ops.sqrt(variance) if root else variance * unit, unit, axis, keepdims)
 
 
-def _precision(x: Array, dtype: DTypeLike | None) -> tuple[Array, DType]:
-    """`x` in at least single precision, and the dtype of its mean."""
+# Primitives, as a gradient that went through the units could overflow on the way. Their `x` is 0
+# where an element is not present.
+mean_of_present = Primitive("nanmean", _mean)
+spread_of_present = Primitive("nanvar", _spread)
+
+
+def _prepared(x: ArrayLike, dtype: DTypeLike | None) -> tuple[Array, Array, DType]:
+    """`x` widened and with 0 for NaN, a mask of the rest, and its mean's dtype."""
+    x = as_array(x)
     wanted = mean_dtype(x, dtype)
-    return for_library(convert(x, wanted, None, None)), wanted
+    values = for_library(convert(x, wanted, None, None))
+    present = values == values
+    return ops.where(present, values, 0), present, wanted
 
 
 def nanmean(
@@ -79,16 +111,8 @@ def nanmean(
     keepdims: bool = False,
 ) -> Array:
     """The mean of the elements that are not NaN, or NaN if all are."""
-    values, wanted = _precision(as_array(x), dtype)
-    return convert(_average(values, values == values, axis, keepdims, 0), wanted, None, None)
-
-
-def _variance(values: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
-    present = values == values
-    # The second `where` keeps NaN out of the square, whose derivative would spread it.
-    offsets = ops.where(present, values - _average(values, present, axis, True, 0), 0)
-    squares = offsets.real**2 + offsets.imag**2 if values.dtype.kind == "c" else offsets**2
-    return _average(squares, present, axis, keepdims, float(correction))
+    values, present, wanted = _prepared(x, dtype)
+    return convert(mean_of_present(values, present, axis, keepdims), wanted, None, None)
 
 
 def nanvar(
@@ -102,8 +126,9 @@ def nanvar(
     ddof: float = 0.0,
 ) -> Array:
     """`var` of the elements that are not NaN."""
-    values, wanted = _precision(as_array(x), dtype)
-    variance = _variance(values, axis, corrected("nanvar", correction, ddof), keepdims)
+    values, present, wanted = _prepared(near_zero(as_array(x), axis), dtype)
+    correction = corrected("nanvar", correction, ddof)
+    variance = spread_of_present(values, present, axis, keepdims, correction, False)
     return convert(variance, finfo(wanted).dtype, None, None)
 
 
@@ -118,6 +143,7 @@ def nanstd(
     ddof: float = 0.0,
 ) -> Array:
     """`std` of the elements that are not NaN."""
-    values, wanted = _precision(as_array(x), dtype)
-    variance = _variance(values, axis, corrected("nanstd", correction, ddof), keepdims)
-    return convert(safe_sqrt(variance), finfo(wanted).dtype, None, None)
+    values, present, wanted = _prepared(near_zero(as_array(x), axis), dtype)
+    correction = corrected("nanstd", correction, ddof)
+    spread = spread_of_present(values, present, axis, keepdims, correction, True)
+    return convert(spread, finfo(wanted).dtype, None, None)

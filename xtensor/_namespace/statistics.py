@@ -1,21 +1,12 @@
 """Reductions and running totals. `axis=None` takes in every element."""
 
-import math
-
 from xtensor import _native
-from xtensor._namespace.arguments import distinct_axes, require_untracked
+from xtensor._namespace.arguments import require_untracked
 from xtensor._namespace.conversion import as_array, convert
-from xtensor._namespace.data_types import (
-    floating_dtype,
-    is_floating,
-    is_half,
-    require_computable,
-    widened,
-)
+from xtensor._namespace.data_types import floating_dtype, is_floating, is_half
+from xtensor._namespace.scaling import near_zero
 from xtensor._namespace.types import ArrayLike, Axes, DType, DTypeLike
-from xtensor._native import Array, Primitive, ops
-
-_SLAB_BYTES = 4 << 20
+from xtensor._native import Array, ops
 
 
 def sum(
@@ -59,16 +50,6 @@ def mean_dtype(x: Array, dtype: DTypeLike | None) -> DType:
     return wanted
 
 
-def _wide_mean(name: str, x: Array, axis: Axes | None, keepdims: bool) -> tuple[Array, int]:
-    """The mean in at least single precision, and how many elements each one takes in."""
-    shape = x.shape
-    count = (
-        x.size if axis is None else math.prod([shape[i] for i in distinct_axes(name, axis, x.ndim)])
-    )
-    total = _native.sum(x, axis, keepdims, widened(floating_dtype(x.dtype)))
-    return ops.divide(total, count, total), count
-
-
 def narrowed(result: Array, x: Array) -> Array:
     return convert(result, x.dtype, None, None) if is_half(x.dtype) else result
 
@@ -88,7 +69,7 @@ def mean(
     x = as_array(x)
     if dtype is not None:
         x = convert(x, mean_dtype(x, dtype), None, None)
-    return narrowed(_wide_mean("mean", x, axis, keepdims)[0], x)
+    return _native.mean(x, axis, keepdims)
 
 
 def corrected(name: str, correction: float, ddof: float) -> float:
@@ -97,64 +78,7 @@ def corrected(name: str, correction: float, ddof: float) -> float:
         raise ValueError(f"{name}: give either correction or ddof, not both")
     for given in correction, ddof:
         require_untracked(name, given)
-    return ddof if ddof else correction
-
-
-def _wide_variance(
-    name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool
-) -> Array:
-    if x.dtype.kind == "c":
-        real, imag = (
-            _wide_variance(name, _native.component(x, part), axis, correction, keepdims)
-            for part in (False, True)
-        )
-        return real + imag
-    return real_variance(name, x, axis, correction, keepdims)
-
-
-def _real_variance(
-    name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool
-) -> Array:
-    if "variance" in x.device._runtime.kernels and x.size:
-        return _one_pass(name, x, axis, correction, keepdims)
-    if x.nbytes > 8 * _SLAB_BYTES and (rows := _slab_rows(name, x, axis)):
-        slabs = [x[i : i + rows] for i in range(0, len(x), rows)]
-        return _native.concat([two_passes(name, s, axis, correction, keepdims) for s in slabs], 0)
-    return two_passes(name, x, axis, correction, keepdims)
-
-
-def _slab_rows(name: str, x: Array, axis: Axes | None) -> int:
-    """How many rows stay in cache from one pass to the next, or 0 if they cannot be taken apart."""
-    if x.device != "cpu" or not x.is_contiguous or 0 in distinct_axes(name, axis, x.ndim):
-        return 0
-    return _SLAB_BYTES // x.strides[0] if len(x) > 1 else 0
-
-
-def _divisor(count: int, correction: float) -> float:
-    freedom = count - float(correction)
-    return freedom if freedom > 0 else math.nan
-
-
-def two_passes(name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
-    centre, count = _wide_mean(name, x, axis, True)
-    squares = _native.deviation(x, axis, keepdims, centre)
-    return ops.divide(squares, _divisor(count, correction), squares)
-
-
-def _one_pass(name: str, x: Array, axis: Axes | None, correction: float, keepdims: bool) -> Array:
-    axes, shape, dtype = distinct_axes(name, axis, x.ndim), list(x.shape), x.dtype
-    for i in sorted(axes, reverse=True):
-        shape[i : i + 1] = (1,) if keepdims else ()
-    if dtype.kind != "f" or dtype.itemsize < 4:
-        require_computable(dtype)
-        dtype = widened(floating_dtype(dtype))
-    result = _native.empty(tuple(shape), dtype, x.device)
-    divisor = _divisor(x.size // result.size, correction)
-    _native.fused("variance", (result,), (x,), axes, (divisor,), True)
-    return result
-
-
-real_variance = Primitive("variance", _real_variance)
+    return float(ddof if ddof else correction)
 
 
 def var(
@@ -170,20 +94,11 @@ def var(
 
     `ddof` is NumPy's name for `correction`.
     """
-    x = as_array(x)
-    return narrowed(_wide_variance("var", x, axis, corrected("var", correction, ddof), keepdims), x)
-
-
-def safe_power(sizes: Array, exponent: float) -> Array:
-    """`sizes ** exponent`, with a slope of 0 at 0 where it would be infinite, as `abs` has."""
-    if exponent >= 1 or not sizes.requires_grad:
-        return sizes**exponent
-    zero = sizes == 0
-    return ops.where(zero, 0 if exponent > 0 else math.inf, ops.where(zero, 1, sizes) ** exponent)
-
-
-def safe_sqrt(sizes: Array) -> Array:
-    return safe_power(sizes, 0.5) if _native.get_hook(sizes) else ops.sqrt(sizes)
+    x, correction = as_array(x), corrected("var", correction, ddof)
+    if x.dtype.kind != "c":
+        return _native.var(near_zero(x, axis), axis, keepdims, correction)
+    real, imag = (_native.var(part, axis, keepdims, correction) for part in (x.real, x.imag))
+    return real + imag
 
 
 def std(
@@ -195,10 +110,11 @@ def std(
     keepdims: bool = False,
     ddof: float = 0.0,
 ) -> Array:
-    """The square root of `var`."""
-    x = as_array(x)
-    variance = _wide_variance("std", x, axis, corrected("std", correction, ddof), keepdims)
-    return narrowed(safe_sqrt(variance), x)
+    """The square root of `var`, even where that would overflow or underflow."""
+    x, correction = as_array(x), corrected("std", correction, ddof)
+    if x.dtype.kind != "c":
+        return _native.std(near_zero(x, axis), axis, keepdims, correction)
+    return ops.hypot(*[_native.std(part, axis, keepdims, correction) for part in (x.real, x.imag)])
 
 
 def _scanned(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:

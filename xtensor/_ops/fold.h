@@ -20,13 +20,8 @@ struct Sum {
   static Lane identity() { return Lane(0); }
   // What a scan starts from: only -0.0 leaves the sign of a first zero as it is.
   static Lane neutral() { return -Lane(0); }
-  static auto term(auto x, auto) { return x; }
+  static auto term(auto x) { return x; }
   static auto combine(auto a, auto b) { return plus(a, b); }
-};
-
-template <class T>
-struct Deviation : Sum<T> {
-  static auto term(auto x, auto centre) { return (x - centre) * (x - centre); }
 };
 
 template <class T>
@@ -55,7 +50,7 @@ struct Extreme {
   }
   static Lane neutral() { return identity(); }
   template <class V>
-  static V term(V x, auto) {
+  static V term(V x) {
     if constexpr (is_same<T, bool>) {
       return x != 0 ? V{} + 1 : V{};
     } else {

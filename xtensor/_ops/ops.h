@@ -97,17 +97,27 @@ constexpr DType working_dtype(Op op, DType computed) {
   return info(op).category == Category::stored_float ? computed : widened(computed);
 }
 
-// `deviation` sums |x - centre|**2. The first four also exist as scans, and combine in
-// `accumulate`.
-enum class Reduction : uint8_t { sum, prod, max, min, any, all, argmax, argmin, deviation };
-
-inline constexpr const char* kReductionNames[] = {"sum", "prod",   "max",    "min",      "any",
-                                                  "all", "argmax", "argmin", "deviation"};
+// The first four also exist as scans, and combine in `accumulate`. The last four are the moments.
+// clang-format off
+enum class Reduction : uint8_t {
+  sum, prod, max, min, any, all, argmax, argmin, mean, norm, variance, standard_deviation,
+};
+inline constexpr const char* kReductionNames[] = {
+  "sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "mean", "norm", "var", "std",
+};
+// clang-format on
 constexpr int kReductionCount = sizeof kReductionNames / sizeof *kReductionNames;
 
 constexpr const char* name(Reduction op) { return kReductionNames[static_cast<int>(op)]; }
 constexpr bool is_positional(Reduction op) {
   return op == Reduction::argmax || op == Reduction::argmin;
+}
+// Those that measure distances from the mean.
+constexpr bool is_centred(Reduction op) {
+  return op == Reduction::variance || op == Reduction::standard_deviation;
+}
+constexpr bool is_moment(Reduction op) {
+  return op == Reduction::mean || op == Reduction::norm || is_centred(op);
 }
 // Narrow integers are summed and multiplied as 64-bit ones.
 constexpr DType working_dtype(Reduction op, DType computed) {

@@ -4,8 +4,17 @@ import math
 from collections.abc import Iterable
 
 import xtensor as xt
+from xtensor import _native
+from xtensor._namespace.data_types import widened
 from xtensor._native import Array
 from xtensor.nn._checks import number
+
+
+def _norm(g: Array, order: float) -> Array:
+    """In float64, since the norm of a gradient can be too large for that gradient's dtype."""
+    if order == 2 and g.dtype.kind != "c":
+        return _native.norm(g, None, False, xt.float64)
+    return xt.linalg.vector_norm(g.astype(xt.result_type(g, xt.float64), copy=False), ord=order)
 
 
 def clip_grad_norm_(
@@ -30,9 +39,7 @@ def clip_grad_norm_(
     pairs = [(x, x.grad.detach()) for x in distinct if x.grad is not None and x.size]
     if not pairs:
         return xt.zeros((), dtype=xt.float32)
-    # The norm of float16 gradients can be too large for that dtype.
-    wide = (g.astype(xt.float32) if g.itemsize == 2 else g for _, g in pairs)
-    norms = [xt.linalg.vector_norm(g, ord=order).to_device(pairs[0][0].device) for g in wide]
+    norms = [_norm(g, order).to_device(pairs[0][0].device) for _, g in pairs]
     total = xt.linalg.vector_norm(xt.stack(norms), ord=order)
     if error_if_nonfinite and not math.isfinite(total):
         raise RuntimeError(f"{name}: the norm of the gradients is {float(total)}")
@@ -40,4 +47,4 @@ def clip_grad_norm_(
     for x, g in pairs:
         # A new array, as a gradient that the user has set may be shared or read-only.
         x.grad = xt.multiply(g, factor.to_device(g.device), out=xt.empty_like(g))
-    return total
+    return total.astype(xt.result_type(*[widened(g.real.dtype) for _, g in pairs]), copy=False)

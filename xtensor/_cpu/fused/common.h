@@ -93,14 +93,18 @@ auto across_lanes(V v, auto combine) {
 constexpr auto kPlus = [](auto a, auto b) { return a + b; };
 constexpr auto kLarger = [](auto a, auto b) { return b > a ? b : a; };  // passes over a NaN `b`
 
-// The sum of `term(at)` along a run. Blocks are added in double, which keeps long runs accurate.
+// Blocks of so many items are summed in `T` and then added in double, which keeps long runs
+// accurate.
+template <class T>
+constexpr int64_t kSumBlock = 64 * kLanes<T>;
+
+// The sum of `term(at)` along a run.
 template <class T>
 [[gnu::always_inline]] inline double sum_along(int64_t count, auto term) {
-  constexpr int64_t kBlock = 64 * kLanes<T>;
   double total = 0;
-  for (int64_t begin = 0; begin < count; begin += kBlock) {
+  for (int64_t begin = 0; begin < count; begin += kSumBlock<T>) {
     Vector<T> sum{};
-    each_vector<T>(begin, std::min(count, begin + kBlock),
+    each_vector<T>(begin, std::min(count, begin + kSumBlock<T>),
                    [&](auto at) { sum += at.within(term(at), 0); });
     total += across_lanes(sum, kPlus);
   }

@@ -1,6 +1,7 @@
 // The norms, all as one. The array is (runs, sets, length), and each set is standardised. Item i
 // has the weight and bias of channel i / plane % channels.
 #include "_cpu/fused/common.h"
+#include "_ops/moments.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
@@ -10,7 +11,10 @@ constexpr int64_t kMaxParts = 32;
 template <class T>
 struct Norm {
   using V = Vector<T>;
+  using Standardiser = ops::Standardiser<T>;
   int64_t runs, sets, length, channels, plane, size;
+  bool centred;  // or else the variance is about zero
+  bool fixed;    // the moments are given, and are not x's own
 
   explicit Norm(const FusedCall& call)
       : runs(call.integers[0]),
@@ -18,7 +22,9 @@ struct Norm {
         length(call.integers[2]),
         channels(call.integers[3]),
         plane(call.integers[4]),
-        size(runs * sets * length) {}
+        size(runs * sets * length),
+        centred(call.integers[5]),
+        fixed(call.integers[6]) {}
 
   // Calls `f(start, count, channel)` on pieces of a set: each plane, or where those are single
   // items each run, whose channels then count up.
@@ -37,62 +43,106 @@ struct Norm {
     return [run, each = values ? values[channel] : absent](auto at) { return at(run, each); };
   }
 
-  // Without a mean, the variance is about zero.
-  void measure(const T* values, int64_t set, T* variance, T* mean) const {
-    const auto average = [&](auto term) {
-      double total = 0;
-      for (int64_t run = 0; run < runs; ++run) {
-        const T* x = values + (run * sets + set) * length;
-        total += sum_along<T>(length, [=](auto at) { return term(at(x)); });
-      }
-      return T(total / (runs * length));
-    };
-    const T centre = mean ? mean[set] = average([](V x) { return x; }) : 0;
-    variance[set] = average([=](V x) { return (x - centre) * (x - centre); });
+  static V standardised(V x, const Standardiser& by) {
+    return fma(fma(x, by.scale, -by.centre), by.factor, by.offset);
   }
 
-  // y, variance, mean <- x, variance, mean, weight, bias. The moments are read if they are `fixed`,
-  // and else written.
+  // The mean lies at `pivot + shift * unit`, and the variance is in units squared.
+  struct Measure {
+    T pivot;
+    double shift, variance, unit;
+  };
+
+  // The second pass also finds how far off the mean of the first is.
+  Measure measure(const T* values, int64_t set) const {
+    const double count = runs * length;
+    const auto each_run = [&](auto f) {
+      for (int64_t run = 0; run < runs; ++run) f(values + (run * sets + set) * length);
+    };
+    double total = 0, distances = 0, squares = 0;
+    if (centred) {
+      each_run([&](const T* x) { total += sum_along<T>(length, [=](auto at) { return at(x); }); });
+    }
+    const T pivot = total / count;
+    each_run([&](const T* x) {
+      for (int64_t begin = 0; begin < length; begin += kSumBlock<T>) {
+        V first{}, second{};
+        each_vector<T>(begin, std::min(length, begin + kSumBlock<T>), [&](auto at) {
+          const V distance = at.within(at(x) - pivot, 0);
+          first += distance, second += distance * distance;
+        });
+        distances += across_lanes(first, kPlus), squares += across_lanes(second, kPlus);
+      }
+    });
+    const double shift = centred ? distances / count : 0;
+    return {pivot, shift, std::max(squares / count - shift * shift, 0.0), 1};
+  }
+
+  // For sets whose squares overflow or underflow in `T`.
+  [[gnu::noinline]] Measure measure_with_scaling(const T* values, int64_t set) const {
+    const double count = runs * length;
+    const T pivot = centred ? values[set * length] : 0;
+    ops::Moments<T, ops::Powers::both> sums;
+    for (int64_t run = 0; run < runs; ++run) {
+      const T* x = values + (run * sets + set) * length;
+      for (int64_t i = 0; i < length; ++i) sums.add(x[i], pivot);
+    }
+    const double shift = centred ? sums.shift(count) : 0;
+    const double squares = centred ? sums.squares_about(shift, count) : sums.squares();
+    return {pivot, shift, squares / count, sums.unit()};
+  }
+
+  // y, standardisers, variance, mean <- x, variance, mean, weight, bias. The moments are read if
+  // they are `fixed`, and else may be written.
   static void forward(const FusedCall& call) {
     const Norm n(call);
-    const bool fixed = call.integers[5];
-    T *y = output<T>(call, 0, n.size), *own_variance = output<T>(call, 1, n.sets);
-    T* own_mean = output<T>(call, 2, n.sets);
-    const T *x = input<T>(call, 0, n.size), eps = call.reals[0];
-    const T* variance = fixed ? input<T>(call, 1, n.sets) : own_variance;
-    const T* mean = fixed ? input<T>(call, 2, n.sets) : own_mean;
-    const T *weights = input<T>(call, 3, n.channels), *biases = input<T>(call, 4, n.channels);
+    T *y = output<T>(call, 0, n.size), *found_variance = output<T>(call, 2, n.sets);
+    T* found_mean = output<T>(call, 3, n.sets);
+    const auto standardisers = reinterpret_cast<Standardiser*>(output<T>(call, 1, 4 * n.sets));
+    const T *x = input<T>(call, 0, n.size), *variance = input<T>(call, 1, n.sets);
+    const T *mean = input<T>(call, 2, n.sets), *weights = input<T>(call, 3, n.channels);
+    const T* biases = input<T>(call, 4, n.channels);
+    const double eps = call.reals[0];
+    const auto find = [=](int64_t set) {
+      if (n.fixed) return Standardiser::fixed(mean[set], variance[set], eps);
+      Measure m = n.measure(x, set);
+      if (!(m.variance + eps >= Standardiser::kLeast && m.variance <= Standardiser::kMost)) {
+        m = n.measure_with_scaling(x, set);
+      }
+      const auto found = Standardiser::of(m.pivot, m.shift, m.variance, m.unit, eps);
+      if (found_variance) found_variance[set] = m.variance * m.unit * m.unit;
+      if (found_mean) found_mean[set] = found.mean();
+      return found;
+    };
     parallel_each(n.sets, 2 * n.runs * n.length + 32, [=](int64_t set) {
-      if (!fixed) n.measure(x, set, own_variance, own_mean);
-      const T centre = mean ? mean[set] : 0, factor = 1 / std::sqrt(variance[set] + eps);
+      const Standardiser by = standardisers[set] = find(set);
       n.each_piece(set, [=](int64_t start, int64_t count, int64_t channel) {
         const auto weight = n.along(weights, channel, 1), bias = n.along(biases, channel, 0);
         each_vector<T>(0, count, [=](auto at) {
-          at.put(y + start, fma((at(x + start) - centre) * factor, weight(at), bias(at)));
+          at.put(y + start, fma(standardised(at(x + start), by), weight(at), bias(at)));
         });
       });
     });
   }
 
-  // dx, (dweight, dbias) <- x, variance, mean, weight, g. Moments that are `fixed` are not x's own.
+  // dx, (dweight, dbias) <- x, standardisers, weight, g
   static void backward(const FusedCall& call) {
     const Norm n(call);
-    const bool fixed = call.integers[5];
     T* dx = output<T>(call, 0, n.size);
-    const T *values = input<T>(call, 0, n.size), *gradients = input<T>(call, 4, n.size);
-    const T *variance = input<T>(call, 1, n.sets), *mean = input<T>(call, 2, n.sets);
-    const T *weights = input<T>(call, 3, n.channels), eps = call.reals[0];
+    const T *values = input<T>(call, 0, n.size), *gradients = input<T>(call, 3, n.size);
+    const auto standardisers = reinterpret_cast<const Standardiser*>(input<T>(call, 1, 4 * n.sets));
+    const T* weights = input<T>(call, 2, n.channels);
     const int64_t most = n.size / std::max(kTaskItems, 8 * n.channels);
     const int64_t parts = std::clamp<int64_t>(most, 1, std::min(n.sets, kMaxParts));
     const Parts<T> sums(output<T>(call, 1, 2 * n.channels), 2 * n.channels, parts);
 
     const auto one_set = [=](int64_t set, T* dweight, T* dbias) {
-      const T centre = mean ? mean[set] : 0, factor = 1 / std::sqrt(variance[set] + eps);
+      const Standardiser by = standardisers[set];
       double level = 0, slope = 0;  // the sums of g weight, and of that times the standardised x
       n.each_piece(set, [&](int64_t start, int64_t count, int64_t channel) {
         const T *x = values + start, *g = gradients + start;
         const auto weight = n.along(weights, channel, 1);
-        const auto product = [=](auto at) { return at(g) * ((at(x) - centre) * factor); };
+        const auto product = [=](auto at) { return at(g) * standardised(at(x), by); };
         T *by_weight = dweight + channel, *by_bias = dbias + channel;
         if (n.plane == 1) {
           slope += sum_along<T>(count, [=](auto at) {
@@ -112,13 +162,14 @@ struct Norm {
           *by_bias += plain, level += each * plain;
         }
       });
-      const T shift = mean ? level / (n.runs * n.length) : 0;
-      const T tilt = slope * factor / (n.runs * n.length);
+      const T shift = n.centred ? level / (n.runs * n.length) : 0;
+      const T tilt = slope / (n.runs * n.length), factor = by.slope();
       n.each_piece(set, [=](int64_t start, int64_t count, int64_t channel) {
         const auto weight = n.along(weights, channel, 1);
         each_vector<T>(0, count, [=](auto at) {
           const V direct = at(gradients + start) * weight(at);
-          const V whole = fixed ? direct : fma(at(values + start) - centre, -tilt, direct - shift);
+          const V whole =
+              n.fixed ? direct : fma(standardised(at(values + start), by), -tilt, direct - shift);
           at.put(dx + start, whole * factor);
         });
       });

@@ -11,6 +11,7 @@ MapLoop division_loop(Op op, DType dtype);  // part of vector_math_loop
 MapLoop cast_loop(DType from, DType to);
 MoveLoop move_loop(int itemsize);
 const ReduceLoops* reduce_loops(Reduction op, DType dtype);
+const ReduceLoops* moment_loops(Reduction op, DType dtype);  // part of reduce_loops
 const ScanLoops* scan_loops(Reduction op, DType dtype);
 CompactLoop compact_loop(int itemsize);
 int64_t count_set(const char* mask, int64_t count);

@@ -6,11 +6,7 @@
 namespace xt::cpu::XT_ISA {
 namespace {
 
-using ops::Deviation, ops::Extreme, ops::Product, ops::Sum, ops::Total, ops::Winner;
-
-// Items are folded plainly in blocks, and the blocks' results with compensation, so that the
-// rounding error does not grow with the length.
-constexpr int64_t kBlockItems = 2048;
+using ops::Extreme, ops::Product, ops::Sum, ops::Total, ops::Winner;
 
 int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -75,7 +71,7 @@ bool plain_extreme(const char* data, int64_t count, Lane& result) {
 }
 
 template <class F>
-typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane centre) {
+typename F::Lane fold_block(const char* data, int64_t count) {
   using Lane = typename F::Lane;
   if constexpr (FloatExtreme<F>) {
     if (Lane best; count >= 4 * kLanes<Lane> && plain_extreme<F>(data, count, best)) return best;
@@ -83,15 +79,15 @@ typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane ce
   // Complex items have no lanes to spread the rounding error over, so they are added pairwise.
   if constexpr (ops::is_complex<Lane> && F::kCompensated) {
     if (const int64_t half = count / 2; half >= 8) {
-      return F::combine(fold_block<F>(data, half, centre),
-                        fold_block<F>(data + half * sizeof(Lane), count - half, centre));
+      return F::combine(fold_block<F>(data, half),
+                        fold_block<F>(data + half * sizeof(Lane), count - half));
     }
   }
   Lane result = F::identity();
   int64_t i = 0;
   if constexpr (!ops::is_complex<Lane>) {
     constexpr int N = kLanes<Lane>;
-    const auto terms = [&](int64_t at) { return F::term(vector_at<F>(data, at), centre); };
+    const auto terms = [&](int64_t at) { return F::term(vector_at<F>(data, at)); };
     if (count >= N) {
       auto a = terms(0);
       i = N;
@@ -110,7 +106,7 @@ typename F::Lane fold_block(const char* data, int64_t count, typename F::Lane ce
       result = fold_lanes<F, N>(a);
     }
   }
-  for (; i < count; ++i) result = F::combine(result, F::term(item_at<F>(data, i), centre));
+  for (; i < count; ++i) result = F::combine(result, F::term(item_at<F>(data, i)));
   return result;
 }
 
@@ -128,7 +124,7 @@ void merge(char* totals, const char* later, int64_t count) {
 }
 
 template <class T>
-void finish(char* out, const char* totals, int64_t count) {
+void finish(char* out, const char* totals, int64_t count, Counts) {
   XT_INDEPENDENT
   for (int64_t i = 0; i < count; ++i) {
     const auto result = reinterpret_cast<const T*>(totals)[i].result();
@@ -139,11 +135,10 @@ void finish(char* out, const char* totals, int64_t count) {
 template <class F>
 void fold_along(char* totals, const Lines& in) {
   for (int64_t line = 0; line < in.lines; ++line) {
-    const auto centre = in.centre ? item_at<F>(in.centre, line) : F::identity();
     for (int64_t i = 0; i < in.length; i += kBlockItems) {
       const char* block = in.data + line * in.stride + i * sizeof(typename F::Item);
       reinterpret_cast<Total<F>*>(totals)[line].add(
-          fold_block<F>(block, least(kBlockItems, in.length - i), centre));
+          fold_block<F>(block, least(kBlockItems, in.length - i)));
     }
   }
 }
@@ -151,13 +146,11 @@ void fold_along(char* totals, const Lines& in) {
 // Folds `Count` lines into `parts`, a vector at a time and then an item at a time.
 template <class F, int Count, bool First>
 void fold_lines(typename F::Lane* parts, const char* line, const Lines& in) {
-  const char* centre = in.centre ? in.centre : line;
   const int64_t length = in.length, stride = in.stride;
   const auto step = [&](int64_t i, auto read) {
-    const auto middle = read(centre, i);
-    auto folded = F::term(read(line, i), middle);
+    auto folded = F::term(read(line, i));
     for (int k = 1; k < Count; ++k) {
-      folded = F::combine(folded, F::term(read(line + k * stride, i), middle));
+      folded = F::combine(folded, F::term(read(line + k * stride, i)));
     }
     store(parts + i, First ? folded : F::combine(load<decltype(folded)>(parts + i), folded));
   };
@@ -195,7 +188,7 @@ int position_of(const char* block, int count, typename F::Lane best) {
   int i = 0;
   if constexpr (!ops::is_complex<typename F::Lane>) {
     constexpr int N = kLanes<typename F::Lane>;
-    const auto hits = [&](int at) { return F::term(vector_at<F>(block, at), best) == best; };
+    const auto hits = [&](int at) { return F::term(vector_at<F>(block, at)) == best; };
     while (best == best && i + 4 * N <= count &&
            !any_lane(hits(i) | hits(i + N) | hits(i + 2 * N) | hits(i + 3 * N))) {
       i += 4 * N;
@@ -204,7 +197,7 @@ int position_of(const char* block, int count, typename F::Lane best) {
   }
   int found = count - 1;
   for (; i < count; ++i) {
-    const auto item = F::term(item_at<F>(block, i), best);
+    const auto item = F::term(item_at<F>(block, i));
     const int candidate = ((item == best) | (item != item)) ? i : count;
     found = candidate < found ? candidate : found;
   }
@@ -219,7 +212,7 @@ void find_along(char* totals, const Lines& in) {
     for (int64_t first = 0; first < in.length; first += kBlockItems) {
       const char* block = in.data + line * in.stride + first * sizeof(typename F::Item);
       const int count = static_cast<int>(least(kBlockItems, in.length - first));
-      const auto best = fold_block<F>(block, count, F::identity());
+      const auto best = fold_block<F>(block, count);
       if (!F::beats(best, winner.value)) continue;
       winner = {best, in.position + first + position_of<F>(block, count, best)};
     }
@@ -228,7 +221,7 @@ void find_along(char* totals, const Lines& in) {
 
 template <class F>
 void find_across(char* totals, const Lines& in) {
-  const auto [data, lines, length, stride, position, centres, results] = in;
+  const auto [data, lines, length, stride, position, centres, results, counts] = in;
   alignas(64) typename F::Lane best[kMaxTotals];
   // As wide as the items, positions are chosen by the same masks.
   using Position = ops::Either<sizeof(typename F::Lane) == 8, int64_t, int>;
@@ -236,12 +229,12 @@ void find_across(char* totals, const Lines& in) {
   constexpr int64_t kLongest = 1 << 30;  // keeps `where` to 32 bits
   for (int64_t first = 0; first < lines; first += kLongest) {
     for (int64_t i = 0; i < length; ++i) {
-      best[i] = F::term(item_at<F>(data + first * stride, i), 0), where[i] = 0;
+      best[i] = F::term(item_at<F>(data + first * stride, i)), where[i] = 0;
     }
     for (Position line = 1; line < least(kLongest, lines - first); ++line) {
       const char* items = data + (first + line) * stride;
       for (int64_t i = 0; i < length; ++i) {
-        const auto item = F::term(item_at<F>(items, i), 0);
+        const auto item = F::term(item_at<F>(items, i));
         const bool wins = F::beats(item, best[i]);
         best[i] = wins ? item : best[i];
         where[i] = wins ? line : where[i];
@@ -264,14 +257,12 @@ constexpr ReduceLoops kFind = {start<Winner<F>>, find_along<F>, find_across<F>, 
 }  // namespace
 
 const ReduceLoops* reduce_loops(Reduction op, DType dtype) {
+  if (is_moment(op)) return moment_loops(op, dtype);
   return ops::visit(dtype, [op]<class E>(E) -> const ReduceLoops* {
     using T = typename E::type;
     if constexpr (accumulates(E::dtype)) {
       if (op == Reduction::sum) return &kFold<Sum<T>>;
       if (op == Reduction::prod) return &kFold<Product<T>>;
-    }
-    if constexpr (ops::Float<T>) {
-      if (op == Reduction::deviation) return &kFold<Deviation<T>>;
     }
     if constexpr (!ops::Half<T>) {
       if (op == Reduction::max || op == Reduction::any) return &kFold<Extreme<T, true>>;

@@ -19,7 +19,7 @@ void along(char* carry, char* out, const char* in, int64_t count) {
   using Item = typename F::Item;
   using Lane = typename F::Lane;
   Lane total = load<Lane>(carry);
-  const auto term = [&](int64_t i) { return F::term(Lane(load<Item>(in + i * sizeof(Item))), 0); };
+  const auto term = [&](int64_t i) { return F::term(Lane(load<Item>(in + i * sizeof(Item)))); };
   int64_t i = 0;
   // Each group is summed apart, so that only one addition in it waits for the total. Unlike a scan
   // across lanes, this keeps the totals of positive items ascending.
@@ -46,7 +46,7 @@ void across(char* carry, char* out, const char* in, int64_t count) {
   Lane* totals = reinterpret_cast<Lane*>(carry);
   XT_INDEPENDENT
   for (int64_t i = 0; i < count; ++i) {
-    totals[i] = F::combine(totals[i], F::term(Lane(load<Item>(in + i * sizeof(Item))), 0));
+    totals[i] = F::combine(totals[i], F::term(Lane(load<Item>(in + i * sizeof(Item)))));
     store(out + i * sizeof(Item), Item(totals[i]));
   }
 }

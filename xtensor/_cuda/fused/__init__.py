@@ -1,9 +1,9 @@
 """Plans for the fused kernels: those of `nn`, which take their CPU namesakes' arguments, and the
-sort and the variance."""
+sort."""
 
 from collections.abc import Callable
 
-from xtensor._cuda import reductions, sorting
+from xtensor._cuda import sorting
 from xtensor._cuda.fused import activations, attention, convolution, norms, pooling, softmax, steps
 from xtensor._cuda.fused.call import Call
 from xtensor._cuda.plan import Plan
@@ -17,16 +17,8 @@ def _sort(plan: Plan, call: Call) -> None:
     sorting.sort(plan, out.swap(axis, -1), x.swap(axis, -1), order, False)
 
 
-def _variance(plan: Plan, call: Call) -> None:
-    """out <- x, over these axes, and with this divisor."""
-    (out,), (x,), axes = call.results(), call.operands(), call.integers
-    kept = [1 if axis in axes else extent for axis, extent in enumerate(x.shape)]
-    reductions.variance(plan, out.reshape(*kept), x, axes, *call.reals)
-
-
 KERNELS: dict[str, Callable[[Plan, Call], None]] = {
     "sort": _sort,
-    "variance": _variance,
     **activations.KERNELS,
     **attention.KERNELS,
     **convolution.KERNELS,

@@ -1,7 +1,6 @@
 """The norms. Their integers are a Cut of `nn/_fused/norms.py`."""
 
 import math
-from collections.abc import Sequence
 
 from xtensor._cuda.fused.call import Call, dense, pack_count
 from xtensor._cuda.fused.sets import Sets, run_sets
@@ -14,13 +13,10 @@ from xtensor._cuda.tensor import Tensor, Walk, c_type, working_type
 class _Norm:
     """What both passes read, and how they find each item's channel."""
 
-    def __init__(
-        self, call: Call, x: Tensor, moments: Sequence[Tensor | None], weight: Tensor | None
-    ) -> None:
-        runs, sets, length, self.channels, self.plane, self.fixed = call.integers
+    def __init__(self, call: Call, x: Tensor, standardisers: Tensor, weight: Tensor | None) -> None:
+        runs, sets, length, self.channels, self.plane, centred, self.fixed = call.integers
         self.sets = Sets(runs, sets, length, length)
         self.x = dense(x, x.dtype, runs * sets * length)
-        self.moments = [dense(given, working_type(x.dtype), sets) for given in moments]
         self.weight = self.parameter(weight)
         self.sets_are_channels = (sets, length) == (self.channels, self.plane)
         self.kind = "set" if self.sets_are_channels else "item" if self.plane == 1 else "run"
@@ -30,17 +26,19 @@ class _Norm:
         self.types = f"{c_type(x.dtype)}, Channel::of_{self.kind}, {places.c_type}"
         self.members: dict[str, Member] = {
             "x": x,
-            "variance": self.moments[0],
-            "mean": self.moments[1],
+            "standardisers": dense(standardisers, working_type(x.dtype), 4 * sets),
             "weight": weight,
-            "eps": call.reals[0],
             "size": runs * length,
+            "centred": centred,
             "fixed": self.fixed,
             "channels": places,
         }
 
     def parameter(self, given: Tensor | None) -> Tensor | None:
         return dense(given, self.x.dtype, self.channels)
+
+    def moment(self, given: Tensor | None) -> Tensor | None:
+        return dense(given, working_type(self.x.dtype), self.sets.number)
 
     def run(self, plan: Plan, job: str, members: dict[str, Member], *arrays: Tensor | None) -> None:
         """No pack may straddle two sets, or two channels unless each item has its own."""
@@ -50,27 +48,32 @@ class _Norm:
 
 
 def _normalise(plan: Plan, call: Call) -> None:
-    """y, variance, mean, running variance, running mean <- x, variance, mean, weight, bias
+    """y, standardisers, variance, mean, their running forms <- x, variance, mean, weight, bias
 
-    The moments are read if they are fixed, and else written.
+    The moments are read if they are fixed, and else may be written.
     """
-    y, x, fixed = call.results()[0], call.operands()[0], call.integers[5]
-    norm = _Norm(call, x, (call.read if fixed else call.written)[1:3], call.read[3])
+    (y, standardisers, *_), x = call.results(), call.operands()[0]
+    norm = _Norm(call, x, standardisers, call.read[3])
     members: dict[str, Member] = {
         "y": dense(y, x.dtype, x.size),
-        "running_variance": norm.parameter(call.written[3]),
-        "running_mean": norm.parameter(call.written[4]),
+        "running_variance": norm.parameter(call.written[4]),
+        "running_mean": norm.parameter(call.written[5]),
         "bias": norm.parameter(call.read[4]),
+        "variance": norm.moment(call.read[1]),
+        "mean": norm.moment(call.read[2]),
+        "found_variance": norm.moment(call.written[2]),
+        "found_mean": norm.moment(call.written[3]),
+        "eps": call.reals[0],
         "momentum": call.reals[1],
         "pitch": norm.sets.pitch,
     }
-    norm.run(plan, f"Normalise<{norm.types}, {int(not fixed)}>", members, y, call.read[4])
+    norm.run(plan, f"Normalise<{norm.types}, {int(not norm.fixed)}>", members, y, call.read[4])
 
 
 def _normalise_backward(plan: Plan, call: Call) -> None:
-    """dx, (dweight, dbias) <- x, variance, mean, weight, g"""
-    (dx, sums), x, g = call.results(), call.operands()[0], call.operands()[-1]
-    norm = _Norm(call, x, call.read[1:3], call.read[3])
+    """dx, (dweight, dbias) <- x, standardisers, weight, g"""
+    (dx, sums), (x, standardisers, *_, g) = call.results(), call.operands()
+    norm = _Norm(call, x, standardisers, call.read[2])
     sums = dense(sums, x.dtype, 2 * norm.channels).reshape(2, norm.channels)
     parameters: dict[str, Member] = {"by_weight": sums.at(0), "by_bias": sums.at(1)}
     members = {"dx": dense(dx, x.dtype, x.size), **parameters, "g": dense(g, x.dtype, x.size)}
@@ -81,12 +84,13 @@ def _normalise_backward(plan: Plan, call: Call) -> None:
     groups = norm.channels // within
     shape = norm.sets.number // groups, groups, within, norm.plane
     inputs = [g.reshape(*shape), x.reshape(*shape)]
-    inputs += [moment.reshape(*shape[:2], 1, 1) for moment in norm.moments if moment]
+    by_member = standardisers.reshape(1, *shape[:2], 1, 4).swap(0, -1)
+    inputs += [by_member.at(k) for k in range(4)]
     run_job(
         plan,
         "fused/norms",
         f"AffineBackward<{c_type(x.dtype)}>",
-        {**parameters, "eps": call.reals[0]},
+        parameters,
         sums.at(0).reshape(1, groups, within, 1),
         [Operand(given, working_type(x.dtype)) for given in inputs],
         (0, 3),

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from xtensor._cuda.gpu import TOTALS_BYTES
+from xtensor._cuda.gpu import MOST_TOTALS
 from xtensor._cuda.plan import THREADS, Member, Plan
 from xtensor._cuda.tensor import Walk, ceil_div, power_of_two
 
-_TOTAL_BYTES = 32  # of the largest
 _PACKS_OF_A_THREAD = 4
 _PACKS_OF_A_PART = 8 * THREADS
 
@@ -31,7 +30,7 @@ def run_sets(
     pieces.small = False
     resident, packs = plan.gpu.resident_blocks, size // count
     team = min(THREADS, power_of_two(packs // _PACKS_OF_A_THREAD))
-    parts = min(packs // _PACKS_OF_A_PART, TOTALS_BYTES // _TOTAL_BYTES // sets.number)
+    parts = min(packs // _PACKS_OF_A_PART, MOST_TOTALS // sets.number)
     # One block keeps up with a few parts, and spares the waiting.
     parts = parts if sets.number < resident and parts > 4 else 1
     lag = min(parts + resident // 2, sets.number * parts)

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "operand.cuh"
-#include "spread.cuh"
 #include "teams.cuh"
 
 namespace xt::cuda {
@@ -18,10 +17,7 @@ struct Fold {
 
   using State = Total<F>;
   using Lane = typename F::Lane;
-  void add(State& total, i64, auto x) const { total.add(F::term(Lane(x), Lane(x))); }
-  void add(State& total, i64, auto x, auto centre) const {
-    total.add(F::term(Lane(x), Lane(centre)));
-  }
+  void add(State& total, i64, auto x) const { total.add(F::term(Lane(x))); }
   void finish(const State& total, i64 offset) const {
     store(out + offset, convert<Out>(total.result()));
   }
@@ -34,7 +30,7 @@ struct Locate {
 
   using State = Winner<F>;
   void add(State& best, i64 position, auto x) const {
-    const typename F::Lane value = F::term(typename F::Lane(x), 0);
+    const typename F::Lane value = F::term(typename F::Lane(x));
     if constexpr (InOrder) {
       if (F::beats(value, best.value)) best = {value, position};
     } else {
@@ -44,16 +40,17 @@ struct Locate {
   void finish(const State& best, i64 offset) const { store(out + offset, best.result()); }
 };
 
-template <class T>
-struct Variance {
+// A variance takes one pass, with the first item as its pivot.
+template <class T, Powers P, bool Root, class Out>
+struct Moment {
   char* out;
   i64 count;
   double divisor;
 
-  using State = Spread<T>;
-  void add(State& total, i64, T x, T pivot) const { total.add(x, pivot); }
+  using State = Moments<T, P>;
+  void add(State& total, i64, T x, T pivot = 0) const { total.add(x, pivot); }
   void finish(const State& total, i64 offset) const {
-    store(out + offset, T(total.squares_about(total.shift(count), count) / divisor));
+    store(out + offset, convert<Out>(total.template result<Root>(count, divisor)));
   }
 };
 
@@ -61,7 +58,7 @@ struct Variance {
 template <class Job, int Count, bool Across, class Kept, class Folded, class... In>
 struct Reduce {
   static constexpr int kInputs = sizeof...(In), kWidth = Across ? Count : 1;
-  static constexpr int kBatch = 4;  // loads in flight
+  static constexpr int kBatch = kInputs > 4 ? 2 : 4;  // loads in flight, as the registers allow
   using State = typename Job::State;
   using Start = typename Kept::Place;
 

@@ -166,7 +166,10 @@ def _svd(g: Gradients, y: Sequence[Array]) -> Array:
     left, right = _adjoint(u) @ by_u, vh @ by_v
     _require_no_phase("svd", linalg.diagonal(left + right), by_u, by_v)
     rows, columns = s[..., None], s[..., None, :]
-    inner = _over_gaps((left - _adjoint(left)) * columns + rows * (right - _adjoint(right)), s * s)
+    # The gaps between the squares, in factors that cannot overflow: the sums, and then the gaps.
+    sums = xt.where(rows + columns == 0, 1, rows + columns)
+    turns = (left - _adjoint(left)) * (columns / sums) + (rows / sums) * (right - _adjoint(right))
+    inner = _over_gaps(turns, s)
     if u.dtype.kind == "c":
         by_s = by_s + 0.5j * linalg.diagonal(left - right).imag / s
     result = u @ (inner + _diagonal_matrix(by_s)) @ vh

@@ -5,9 +5,11 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace import statistics
+from xtensor._namespace import linear_algebra, missing
 from xtensor._namespace.arguments import distinct_axes
 from xtensor._namespace.data_types import widened
+from xtensor._namespace.library import for_library
+from xtensor._namespace.scaling import centred, power_of_two, unit_of
 from xtensor._namespace.types import Shape
 from xtensor._native import Array
 from xtensor.autograd._calls import define, mark_constant, substitute
@@ -47,9 +49,66 @@ def _prod(g: Array, x: Array, axis: Any) -> Array:
     return _kept(g, x.shape, axis) * conj(others)
 
 
-def _deviation(g: Array, x: Array, axis: Any, centre: Array) -> tuple[Array, Array]:
-    by_x = 2 * _kept(g, x.shape, axis) * (x - centre)
-    return by_x, -xt.sum(by_x, axis=axis, keepdims=True)
+def _divisor(shape: Shape, axis: Any, correction: float = 0) -> float:
+    freedom = math.prod(shape[i] for i in distinct_axes("backward", axis, len(shape))) - correction
+    return freedom if freedom > 0 else math.nan
+
+
+def _mean(g: Array, shape: Shape, axis: Any) -> Array:
+    return xt.broadcast_to(_kept(for_library(g), shape, axis) / _divisor(shape, axis), shape)
+
+
+def _along(direction: Array, g: Array, length: Array) -> Array:
+    """`g * direction / length`, for lengths near 1. As for `abs`, the slope at 0 is 0."""
+    zero = length == 0
+    return direction * xt.where(zero, 0, g / xt.where(zero, 1, length))
+
+
+def _norm(g: Array, x: Array, axis: Any, y: Array) -> Array:
+    # The result gives only a unit, since it may itself have overflowed or be subnormal.
+    x = x / power_of_two(_kept(y, x.shape, axis))
+    return _along(x, _kept(g, x.shape, axis), _native.norm(x, axis, True, None))
+
+
+def _power_norm(g: Array, sizes: Array, axis: Any, ord: float) -> Array:
+    ratios = sizes / linear_algebra.leading_sizes(sizes, axis, ord)
+    zero = ratios == 0
+    ratios = xt.where(zero, 1, ratios)
+    powers = xt.where(zero, 0 if ord > 0 else math.inf, ratios**ord)
+    total = xt.sum(powers, axis=axis, keepdims=True)
+    flat = (total == 0) | (total == math.inf) if ord < 0 else total == 0
+    slopes = ratios ** (ord - 1) * xt.where(flat, 1, total) ** (1 / ord - 1)
+    return xt.where(zero | flat, 0, _kept(g, sizes.shape, axis) * slopes)
+
+
+def _var(g: Array, x: Array, axis: Any, correction: float) -> Array:
+    factor = _kept(for_library(g), x.shape, axis) * (2 / _divisor(x.shape, axis, correction))
+    return centred(for_library(x), axis) * factor
+
+
+def _std(g: Array, x: Array, axis: Any, correction: float) -> Array:
+    g, x = _kept(for_library(g), x.shape, axis), for_library(x)
+    x = x / unit_of(x, axis)
+    share = g / _divisor(x.shape, axis, correction)
+    return _along(centred(x, axis), share, _native.std(x, axis, True, correction))
+
+
+def _mean_of_present(g: Array, present: Array, axis: Any) -> Array:
+    share = _kept(g, present.shape, axis) / missing.divisors(present, axis, g.dtype)
+    return xt.where(present, share, 0)
+
+
+def _spread_of_present(
+    g: Array, x: Array, present: Array, axis: Any, correction: float, root: bool
+) -> Array:
+    offsets, unit = missing.offsets(x, present, axis)
+    divisors = missing.divisors(present, axis, x.dtype, correction)
+    short = xt.isnan(divisors)  # such a line has the constant result NaN
+    share = xt.where(short, 0, _kept(g, x.shape, axis)) / xt.where(short, 1, divisors)
+    if not root:
+        return offsets * unit * (2 * share)
+    spread = missing.spread_of_present(offsets, present, axis, True, correction, True)
+    return _along(offsets, share, xt.where(short, 0, spread))
 
 
 def _lines(g: Array, axis: int, initial: bool) -> Array:
@@ -88,10 +147,15 @@ define(
 define(_native.prod, "x axis keepdims dtype", x=_prod)
 define(_native.max, "x axis keepdims", x=_extreme)
 define(_native.min, "x axis keepdims", x=_extreme)
-define(_native.deviation, "x axis keepdims centre", x__centre=_deviation)
+define(_native.mean, "x axis keepdims", x=_mean)
+define(_native.norm, "x axis keepdims dtype", x=_norm)
+define(linear_algebra.power_norm, "sizes axis keepdims ord", sizes=_power_norm)
+define(_native.var, "x axis keepdims correction", x=_var)
+define(_native.std, "x axis keepdims correction", x=_std)
+define(missing.mean_of_present, "x present axis keepdims", x=_mean_of_present)
+define(missing.spread_of_present, "x present axis keepdims correction root", x=_spread_of_present)
 define(_native.cumulative_sum, "x axis dtype initial", x=_cumulative_sum)
 define(_native.cumulative_prod, "x axis dtype initial", x=_cumulative_prod)
-substitute(statistics.real_variance, statistics.two_passes)
 substitute(_native.cumulative_max, _running(xt.cumulative_max))
 substitute(_native.cumulative_min, _running(xt.cumulative_min))
 mark_constant(_native.any, _native.all, _native.argmax, _native.argmin)

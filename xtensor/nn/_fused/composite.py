@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
 import xtensor as xt
+from xtensor._namespace.scaling import power_of_two
 from xtensor._native import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,15 +40,22 @@ def _by_channel(x: Array, values: Any) -> Any:
     return None if values is None else values.reshape(values.shape + (1,) * (x.ndim - 2))
 
 
-def _mean(x: Array, axes: tuple[int, ...]) -> Array:
-    return xt.sum(x, axis=axes, keepdims=True) / math.prod(x.shape[i] for i in axes)
-
-
-def _standardised(x: Array, axes: tuple[int, ...], eps: float) -> tuple[Array, Array, Array]:
-    mean = _mean(x, axes)
-    centred = x - mean
-    variance = _mean(centred * centred, axes)
-    return centred * xt.rsqrt(variance + eps), mean, variance
+def standardised(x: Array, axes: tuple[int, ...], eps: float, centred: bool = True) -> Array:
+    """Each set is taken in a unit near its spread, which keeps its squares in range."""
+    plain = x.detach()
+    if centred:
+        spread = xt.std(plain, axis=axes, keepdims=True)
+    else:
+        spread = xt.linalg.vector_norm(plain, axis=axes, keepdims=True)
+    unit = power_of_two(xt.maximum(spread, math.sqrt(eps)))
+    if centred:
+        # Scaling down must come before the subtraction, and scaling up after it.
+        down = xt.maximum(unit, 1)
+        x = (x / down - xt.mean(plain, axis=axes, keepdims=True) / down) / (unit / down)
+        x = x - xt.mean(x, axis=axes, keepdims=True)
+    else:
+        x = x / unit
+    return x * xt.rsqrt(xt.mean(x * x, axis=axes, keepdims=True) + eps / unit / unit)
 
 
 def _peak(x: Array, axis: int) -> Array:
@@ -109,12 +117,12 @@ def cross_entropy(
 def layer_norm(
     x: Array, n_axes: int, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
-    return _affine(_standardised(x, tuple(range(-n_axes, 0)), eps)[0], weight, bias)
+    return _affine(standardised(x, tuple(range(-n_axes, 0)), eps), weight, bias)
 
 
 @widened
 def rms_norm(x: Array, n_axes: int, weight: Array | None, eps: float) -> Array:
-    return _affine(x * xt.rsqrt(_mean(x * x, tuple(range(-n_axes, 0))) + eps), weight, None)
+    return _affine(standardised(x, tuple(range(-n_axes, 0)), eps, False), weight, None)
 
 
 @widened
@@ -122,7 +130,7 @@ def group_norm(
     x: Array, groups: int, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
     grouped = x.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)
-    y = _standardised(grouped, (2,), eps)[0].reshape(x.shape)
+    y = standardised(grouped, (2,), eps).reshape(x.shape)
     return _affine(y, _by_channel(x, weight), _by_channel(x, bias))
 
 
@@ -136,17 +144,19 @@ class Running(NamedTuple):
     def follow(self, variance: Array, mean: Array, count: int) -> None:
         unbiased = variance * (count / (count - 1))
         for running, found in (self.mean, mean), (self.variance, unbiased):
-            xt.add(running * (1 - self.momentum), found * self.momentum, out=running)
+            kept = running.astype(found.dtype, copy=False) * (1 - self.momentum)
+            xt.add(kept, found * self.momentum, out=running)
 
 
 @widened
 def batch_norm(
     x: Array, weight: Array | None, bias: Array | None, eps: float, running: Running | None = None
 ) -> Array:
-    y, mean, variance = _standardised(x, (0, *range(2, x.ndim)), eps)
+    axes = 0, *range(2, x.ndim)
     if running and x.size:
-        count = x.size // x.shape[1]
-        running.follow(variance.detach().reshape(-1), mean.detach().reshape(-1), count)
+        plain, count = x.detach(), x.size // x.shape[1]
+        running.follow(xt.var(plain, axis=axes), xt.mean(plain, axis=axes), count)
+    y = standardised(x, axes, eps)
     return _affine(y, _by_channel(x, weight), _by_channel(x, bias))
 
 

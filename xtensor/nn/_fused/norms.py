@@ -34,49 +34,54 @@ class Cut(NamedTuple):
     length: int
     channels: int
     plane: int
+    centred: bool = True  # or else the variance is about zero
     fixed: bool = False  # the moments are given, and do not follow the array
 
 
 def _compute_normalise(
     x: Array,
-    variance: Array,
-    mean: Array | None,
+    standardisers: Array,
     weight: Array | None,
     bias: Array | None,
+    given: tuple[Array, Array] | None,
     cut: Cut,
     eps: float,
     running: Running | None,
 ) -> Array:
-    """Moments that are not fixed are filled in. As arguments, the tape keeps them and not `y`."""
-    found, given = (
-        ((None, None), (variance, mean)) if cut.fixed else ((variance, mean), (None, None))
-    )
+    """`standardisers` are filled in. As an argument, the tape keeps them and not `y`.
+
+    Each is a scale, centre, factor and offset, as in `_ops/moments.h`. `given` is the variance and
+    the mean, if they are fixed.
+    """
+    found: Sequence[Any] = None, None
+    moved, momentum = found, 0.0
     # A GPU's kernel moves the running statistics too, which spares it several launches.
-    moves = (
-        running and x.device is not CPU and running[0].is_contiguous and running[1].is_contiguous
-    )
-    *moved, momentum = running if running and moves else (None, None, 0.0)
-    y = run("normalise", (like(x), *found, *moved), (x, *given, weight, bias), cut, (eps, momentum))
-    if running and not moves and mean is not None:
-        running.follow(variance, mean, cut.runs * cut.length)
+    if running and x.device is not CPU and running[0].is_contiguous and running[1].is_contiguous:
+        moved, momentum, running = running[:2], running.momentum, None
+    elif running:
+        found = working_like(x, cut.sets), working_like(x, cut.sets)
+    written, read = (like(x), standardisers, *found, *moved), (x, *(given or (None, None)))
+    y = run("normalise", written, (*read, weight, bias), cut, (eps, momentum))
+    if running:
+        running.follow(found[0], found[1], cut.runs * cut.length)
     return y
 
 
 @widened
-def _composite(x: Array, variance: Array, mean: Any, weight: Any, cut: Cut, eps: float) -> Array:
+def _composite(x: Array, standardisers: Array, weight: Any, cut: Cut, eps: float) -> Array:
     sets = x.reshape(cut[:3])
-    if mean is not None:
-        sets = sets - (mean[:, None] if cut.fixed else xt.mean(sets, axis=(0, 2), keepdims=True))
-    spread = variance[:, None] if cut.fixed else xt.mean(sets * sets, axis=(0, 2), keepdims=True)
-    planes = (sets * xt.rsqrt(spread + eps)).reshape(-1, cut.channels, cut.plane)
+    if cut.fixed:
+        sets = (sets - standardisers[:, 1:2]) * standardisers[:, 2:3]
+    else:
+        sets = composite.standardised(sets, (0, 2), eps, cut.centred)
+    planes = sets.reshape(-1, cut.channels, cut.plane)
     return (planes if weight is None else planes * weight[:, None]).reshape(x.shape)
 
 
 def _backward(
     g: Array,
     x: Array,
-    variance: Array,
-    mean: Array | None,
+    standardisers: Array,
     weight: Array | None,
     cut: Cut,
     eps: float,
@@ -85,21 +90,31 @@ def _backward(
     if recording.get():
         by_bias = xt.sum(g.reshape(-1, cut.channels, cut.plane), axis=(0, 2))
         found = pull_back(
-            lambda x, w: _composite(x, variance, mean, w, cut, eps), g, wanted[:2], x, weight
+            lambda x, w: _composite(x, standardisers, w, cut, eps), g, wanted[:2], x, weight
         )
         return *found, by_bias
     sums = like(x, (2, cut.channels))
-    by_x = run("normalise_backward", (like(x), sums), (x, variance, mean, weight, g), cut, (eps,))
+    by_x = run("normalise_backward", (like(x), sums), (x, standardisers, weight, g), cut)
     return by_x, sums[0], sums[1]
 
 
-_normalise = Primitive("normalise", _compute_normalise)
-define(_normalise, "x variance mean weight bias cut eps running", x__weight__bias=_backward)
+_primitive = Primitive("normalise", _compute_normalise)
+define(_primitive, "x standardisers weight bias given cut eps running", x__weight__bias=_backward)
 
 
-def _moments(x: Array, cut: Cut, centred: bool = True) -> tuple[Array, Array | None]:
-    """Room for the variance and the mean."""
-    return working_like(x, cut.sets), working_like(x, cut.sets) if centred else None
+def _normalise(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    cut: Cut,
+    eps: float,
+    given: tuple[Array, Array] | None = None,
+    running: Running | None = None,
+) -> Array:
+    standardisers = working_like(x, (cut.sets, 4))
+    return _primitive(
+        xt.ascontiguousarray(x), standardisers, weight, bias, given, cut, eps, running
+    )
 
 
 def _flat(values: Array | None) -> Array | None:
@@ -110,9 +125,8 @@ def _over_last_axes(
     x: Array, n_axes: int, weight: Array | None, bias: Array | None, eps: float, centred: bool
 ) -> Array:
     length = math.prod(x.shape[x.ndim - n_axes :])
-    cut = Cut(1, x.size // length, length, length, 1)
-    x = xt.ascontiguousarray(x)
-    return _normalise(x, *_moments(x, cut, centred), _flat(weight), _flat(bias), cut, eps, None)
+    cut = Cut(1, x.size // length, length, length, 1, centred)
+    return _normalise(x, _flat(weight), _flat(bias), cut, eps)
 
 
 @widened_on_cpu
@@ -137,9 +151,9 @@ def group_norm(
 ) -> Array:
     if not has_kernels(x):
         return composite.group_norm(x, groups, weight, bias, eps)
-    sets, x = x.shape[0] * groups, xt.ascontiguousarray(x)
+    sets = x.shape[0] * groups
     cut = Cut(1, sets, x.size // sets, x.shape[1], math.prod(x.shape[2:]))
-    return _normalise(x, *_moments(x, cut), weight, bias, cut, eps, None)
+    return _normalise(x, weight, bias, cut, eps)
 
 
 def _by_channel(
@@ -154,8 +168,8 @@ def _by_channel(
     gathered = plane < _SHORT_PLANE and runs > 1
     if gathered:
         x, runs, plane = xt.swapaxes(x, 0, 1), 1, runs * plane
-    x, cut = xt.ascontiguousarray(x), Cut(runs, channels, plane, channels, plane, given is not None)
-    y = _normalise(x, *(given or _moments(x, cut)), weight, bias, cut, eps, running)
+    cut = Cut(runs, channels, plane, channels, plane, fixed=given is not None)
+    y = _normalise(x, weight, bias, cut, eps, given, running)
     return xt.ascontiguousarray(xt.swapaxes(y, 0, 1)) if gathered else y
 
 

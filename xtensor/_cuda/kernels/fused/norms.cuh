@@ -14,25 +14,17 @@ enum class Channel {
   of_item,  // the channels of a run count up
 };
 
-// What both passes read. Without a `mean` the variance is about zero. Moments that are `fixed` are
-// not those of `x`.
+// What both passes read. Unless the sets are `centred`, the variance is about zero. Moments that
+// are `fixed` are not those of `x`.
 template <class T, Channel Kind, class Places>
 struct Standard {
   using W = Working<T>;
 
   const T* x;
-  W *variance, *mean;
-  const T* weight;  // or null
-  double eps;
-  i64 size, fixed;
+  Standardiser<W>* standardisers;  // the forward pass writes them
+  const T* weight;                 // or null
+  i64 size, centred, fixed;
   Places channels;  // from an item's offset
-
-  struct Scale {
-    W centre, factor;
-    W operator()(W x) const { return (x - centre) * factor; }
-  };
-  Scale scale(W centre, W spread) const { return {centre, 1 / sqrt(spread + W(eps))}; }
-  Scale stored(i64 set) const { return scale(mean ? mean[set] : 0, variance[set]); }
 
   static W one(const T* values, i64 channel, W absent) {
     return values ? convert<W>(values[channel]) : absent;
@@ -58,21 +50,23 @@ struct Normalise {
   T* y;
   T *running_variance, *running_mean;  // or null; they move toward the moments by `momentum`
   const T* bias;                       // or null
-  double momentum;
+  const W *variance, *mean;            // if they are fixed
+  W *found_variance, *found_mean;      // or null
+  double eps, momentum;
   i64 pitch;  // from one set to the next
   Standard<T, Kind, Places> in;
 
-  using State = Spread<W>;
+  using State = Moments<W, Powers::both>;
   static constexpr bool kFolds = Measures, kApplies = true;
   static constexpr int kBatch = 4;
   struct Set {
     W pivot, weight, bias;
-    typename Standard<T, Kind, Places>::Scale scale;
+    Standardiser<W> scale;
   };
 
   Set open(i64 set) const {
-    return {Measures && in.mean ? convert<W>(in.x[set * pitch]) : 0, in.of_set(in.weight, set, 1),
-            in.of_set(bias, set, 0)};
+    return {Measures && in.centred ? convert<W>(in.x[set * pitch]) : 0,
+            in.of_set(in.weight, set, 1), in.of_set(bias, set, 0)};
   }
   auto fetch(auto run) const { return run(in.x); }
   void fold(State& spread, const Set& set, auto run, const auto& x) const {
@@ -80,20 +74,24 @@ struct Normalise {
   }
 
   void close(Set& set, const State& spread, i64 number, bool leads) const {
-    if (!Measures) return void(set.scale = in.stored(number));
-    const double shift = in.mean ? spread.shift(in.size) : 0;
-    const double squares = in.mean ? spread.squares_about(shift, in.size) : spread.plain_squares();
-    const W centre = set.pivot + shift, variance = squares / in.size;
-    set.scale = in.scale(centre, variance);
+    if (!Measures) {
+      set.scale = Standardiser<W>::fixed(mean[number], variance[number], eps);
+      if (leads) in.standardisers[number] = set.scale;
+      return;
+    }
+    const double shift = in.centred ? spread.shift(in.size) : 0, unit = spread.unit();
+    const double squares = in.centred ? spread.squares_about(shift, in.size) : spread.squares();
+    set.scale = Standardiser<W>::of(set.pivot, shift, squares / in.size, unit, eps);
     if (!leads) return;
-    in.variance[number] = variance;
-    if (in.mean) in.mean[number] = centre;
+    in.standardisers[number] = set.scale;
+    if (found_variance) found_variance[number] = squares / in.size * unit * unit;
+    if (found_mean) found_mean[number] = set.scale.mean();
     if (!running_mean) return;
     const auto follow = [&](T& running, double found) {
       running = convert<T>(convert<double>(running) * (1 - momentum) + found * momentum);
     };
-    follow(running_mean[number], centre);
-    follow(running_variance[number], squares / (in.size - 1));
+    follow(running_mean[number], set.scale.mean());
+    follow(running_variance[number], squares / (in.size - 1) * unit * unit);
   }
 
   void apply(const Set& set, auto run, const auto& x) const {
@@ -115,11 +113,11 @@ struct NormaliseBackward {
   static constexpr bool kFolds = true, kApplies = true;
   static constexpr int kBatch = 2;
   struct Set {
-    typename Standard<T, Kind, Places>::Scale scale;
+    Standardiser<W> scale;
     W level, slope, factor;
   };
 
-  Set open(i64 set) const { return {in.stored(set)}; }
+  Set open(i64 set) const { return {in.standardisers[set]}; }
   auto fetch(auto run) const { return run(g, in.x); }
   void fold(State& total, const Set& set, auto run, const auto& items) const {
     const auto weight = in.along(run, in.weight, 1);
@@ -133,9 +131,9 @@ struct NormaliseBackward {
 
   void close(Set& set, const State& total, i64 number, bool leads) const {
     const auto [level, slope] = total.values;
-    set.level = in.mean ? level / W(in.size) : 0;
+    set.level = in.centred ? level / W(in.size) : 0;
     set.slope = slope / W(in.size);
-    set.factor = set.scale.factor * in.of_set(in.weight, number, 1);
+    set.factor = set.scale.slope() * in.of_set(in.weight, number, 1);
     if (Kind == Channel::of_set && leads) {
       by_weight[number] = convert<T>(slope), by_bias[number] = convert<T>(level);
     }
@@ -155,12 +153,11 @@ struct NormaliseBackward {
 template <class T>
 struct AffineBackward {
   char *by_weight, *by_bias;
-  double eps;
 
   using W = Working<T>;
   using State = Sums<W, 2>;
-  void add(State& total, i64, W g, W x, W variance, W mean = 0) const {
-    total.add({{g * ((x - mean) * rsqrt(variance + W(eps))), g}});
+  void add(State& total, i64, W g, W x, W scale, W centre, W factor, W offset) const {
+    total.add({{g * Standardiser<W>{scale, centre, factor, offset}(x), g}});
   }
   void finish(const State& total, i64 offset) const {
     store(by_weight + offset, convert<T>(total.values[0]));
