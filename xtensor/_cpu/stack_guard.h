@@ -13,8 +13,8 @@ class StackGuardedBackend final : public CpuBackend {
     run([&] { CpuBackend::map(op, dtype, out, in); });
   }
   void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
-              const Tensor* centre) override {
-    run([&] { CpuBackend::reduce(op, dtype, out, x, axes, centre); });
+              double divisor) override {
+    run([&] { CpuBackend::reduce(op, dtype, out, x, axes, divisor); });
   }
   void scan(Reduction op, const Tensor& out, const Tensor& x) override {
     run([&] { CpuBackend::scan(op, out, x); });

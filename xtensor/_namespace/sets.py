@@ -8,7 +8,7 @@ from xtensor._namespace import constants
 from xtensor._namespace.conversion import as_array, as_result, beside
 from xtensor._namespace.creation import empty_like, full, full_like
 from xtensor._namespace.manipulation import flat
-from xtensor._namespace.searching import comparable
+from xtensor._namespace.searching import comparable, promotion_rounds, searchsorted
 from xtensor._namespace.slabs import map_slabs
 from xtensor._namespace.sorting import argsort, sort
 from xtensor._namespace.types import ArrayLike
@@ -98,6 +98,9 @@ def _among(candidates: Array, invert: bool, x1: Array) -> Array:
     if x1.dtype.kind in "iu" and candidates.dtype.kind in "iu":
         # An element that wraps in this cast equals no candidate, wherever its search ends.
         keys = _native.astype(x1, candidates.dtype)
+    elif promotion_rounds(candidates, x1):
+        first, end = searchsorted(candidates, x1), searchsorted(candidates, x1, side="right")
+        return first == end if invert else first != end
     found = _native.searchsorted(candidates[:-1], keys, False)
     nearest = _native.gather(candidates, (found,), 0, True)
     return nearest != x1 if invert else nearest == x1
