@@ -16,7 +16,9 @@ from xtensor._native import Array, ops
 def _between_integers(x1: Any, x2: Any, rough: Array) -> Array:
     """`abs(x1 - x2)`, given it of the rounded numbers. A short distance survives wrapping."""
     a, b = (
-        convert(x, constants.int64, None, None) if isinstance(x, Array) else (x + 2**63) % 2**64 - 2**63
+        convert(x, constants.int64, None, None)
+        if isinstance(x, Array)
+        else (x + 2**63) % 2**64 - 2**63
         for x in (x1, x2)
     )
     return ops.where(rough < 2**53, abs(beside(rough, a - b)), rough)
@@ -44,7 +46,9 @@ def isclose(
         a, b = (asarray(x, dtype=dtype, device=getattr(x, "device", device)) for x in (x1, x2))
         a, b = (convert(x, widened(dtype), None, None) for x in (a, b))
         distance = abs(a - b)
-        if all(isinstance(x, int) or (isinstance(x, Array) and x.dtype.kind in "iu") for x in (x1, x2)):
+        if all(
+            isinstance(x, int) or (isinstance(x, Array) and x.dtype.kind in "iu") for x in (x1, x2)
+        ):
             distance = _between_integers(x1, x2, distance)
             return ops.logical_or(distance <= abs(b) * rtol + atol, distance == 0)
         close = (distance <= abs(b) * rtol + atol) & ops.isfinite(b)
