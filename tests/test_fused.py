@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import xtensor as xt
 from xtensor.autograd import check_grads, variable
 from xtensor.nn import _fused
+from xtensor.nn import functional as F
 from xtensor.nn._fused import composite, composite_images
 
 INF, NAN = math.inf, math.nan
@@ -314,6 +316,19 @@ def test_infinities_and_nan(case, dtype):
     oracle = composite if hasattr(composite, call.name) else composite_images
     for got, want in zip(call.results(_fused), call.results(oracle), strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "function",
+    [F.gelu, partial(F.gelu, approximate="tanh"), F.silu, F.mish, F.hardswish, composite.silu],
+    ids=["gelu", "tanh gelu", "silu", "mish", "hardswish", "composite"],
+)
+def test_gated_activations_reach_their_limits(function, dtype):
+    x = variable(xt.asarray([-INF, -1e30, 1e30, INF], dtype=dtype))
+    y = function(x)
+    y.backward(xt.ones(4, dtype=dtype))
+    assert (y.tolist(), x.grad.tolist()) == ([0, 0, *x[2:].tolist()], [0, 0, 1, 1])
 
 
 @pytest.mark.parametrize("hidden", [False, -INF, -1e30])

@@ -268,3 +268,5 @@ def test_float32_matmul_has_full_precision():
 def test_subnormals_are_kept():
     tiny = np.float32(1e-42)
     assert (xt.asarray([tiny]) * 2).tolist() == [tiny * 2]
+    x, values = xt.asarray([tiny, tiny]), xt.asarray(np.float32([tiny, tiny, 0]))
+    assert xt.scatter_reduce(x, xt.asarray([0, 0, 1]), values, "sum").tolist() == [3 * tiny, tiny]

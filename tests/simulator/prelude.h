@@ -40,6 +40,11 @@ template <class T>
 T atomicAdd(T* address, decltype(T()) value) {
   return atomically(address, [=](T old) { return old + value; });
 }
+// As on a card, subnormal operands and results become zero.
+inline float atomicAdd(float* address, float value) {
+  const auto flushed = [](float x) { return __builtin_fabsf(x) < 0x1p-126f ? 0 * x : x; };
+  return atomically(address, [=](float old) { return flushed(flushed(old) + flushed(value)); });
+}
 template <class T>
 T atomicMax(T* address, decltype(T()) value) {
   return atomically(address, [=](T old) { return old < value ? value : old; });

@@ -8,7 +8,7 @@ from xtensor._namespace.types import ArrayLike
 from xtensor._native import Array, ops
 from xtensor.nn import _fused
 from xtensor.nn._checks import floats, number
-from xtensor.nn._fused.composite import widened
+from xtensor.nn._fused.composite import gated, widened
 from xtensor.nn._module import Module
 
 
@@ -71,7 +71,7 @@ def silu(input: ArrayLike, inplace: bool = False) -> Array:
 
 @widened
 def _mish(x: Array) -> Array:
-    return x * xt.tanh(xt.logaddexp(x, 0.0))
+    return gated(x, lambda x: xt.tanh(xt.logaddexp(x, 0.0)))
 
 
 def mish(input: ArrayLike, inplace: bool = False) -> Array:
@@ -97,7 +97,7 @@ def tanh(input: ArrayLike) -> Array:
 
 @widened
 def _hardswish(x: Array) -> Array:
-    return x * xt.where(x <= -3, 0, xt.where(x >= 3, 1, (x + 3) / 6))
+    return xt.where(x <= -3, 0, xt.where(x >= 3, x, x * ((x + 3) / 6)))
 
 
 def hardswish(input: ArrayLike, inplace: bool = False) -> Array:

@@ -17,22 +17,30 @@ struct Pointwise {
   static V relu(V x) { return x <= 0 ? V{} : x; }
   static V relu_backward(V g, V y) { return y <= 0 ? V{} : g; }
 
-  static V gelu(V x) { return x * M::ndtr(x); }
+  // Every gate is 0 or 1 from here on, and an infinite factor beside it would give NaN.
+  static constexpr T kSaturated = 1000;
+  static V floored(V x) { return x < -kSaturated ? splat<V>(-kSaturated) : x; }
+  static V bounded(V x) { return -floored(-floored(x)); }
+
+  static V gelu(V x) { return floored(x) * M::ndtr(x); }
   static V gelu_backward(V g, V x) {
+    x = bounded(x);
     return g * fma(x * T(0.39894228040143267794), M::exp(T(-0.5) * x * x), M::ndtr(x));
   }
 
   // (1 + tanh(u)) / 2 is expit(2 u), and 2 u is kLinear x + kCubic x**3.
   static constexpr T kLinear = 1.59576912160573071176, kCubic = 0.044715 * 1.59576912160573071176;
   static V gate(V x) { return M::expit(x * fma(x * x, kCubic, kLinear)); }
-  static V gelu_tanh(V x) { return x * gate(x); }
+  static V gelu_tanh(V x) { return floored(x) * gate(x); }
   static V gelu_tanh_backward(V g, V x) {
+    x = bounded(x);
     const V s = gate(x);
     return g * fma(x * s * (1 - s), fma(x * x, 3 * kCubic, kLinear), s);
   }
 
-  static V silu(V x) { return x * M::expit(x); }
+  static V silu(V x) { return floored(x) * M::expit(x); }
   static V silu_backward(V g, V x) {
+    x = bounded(x);
     const V s = M::expit(x);
     return g * s * fma(x, 1 - s, 1);
   }

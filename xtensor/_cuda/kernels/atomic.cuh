@@ -8,17 +8,6 @@ namespace {
 
 constexpr int kLocks = 4096;
 
-template <class T>
-void add_atomically(T* place, T value) {
-  if constexpr (is_complex<T>) {
-    atomicAdd(&place->re, value.re);
-    atomicAdd(&place->im, value.im);
-  } else {
-    using Word = Either<Float<T>, T, Bits<sizeof(T)>>;
-    atomicAdd(reinterpret_cast<Word*>(place), Word(value));
-  }
-}
-
 // Cards before Hopper swap at most 8 bytes at once, so wider items take one of the zeroed `locks`.
 template <class Function, class T>
 void combine_atomically(char* place, T value, unsigned* locks) {
@@ -46,6 +35,23 @@ void combine_atomically(char* place, T value, unsigned* locks) {
       atomicCAS(lock, 1, 0);
       done = true;
     }
+  }
+}
+
+template <class T>
+void add_atomically(T* place, T value) {
+  if constexpr (is_complex<T>) {
+    add_atomically(&place->re, value.re);
+    add_atomically(&place->im, value.im);
+  } else {
+    // The instruction for floats flushes subnormals, which only so small a value can show.
+    if constexpr (is_same<T, float>) {
+      if (fabs(value) < 0x1p-100f) {
+        return combine_atomically<table::add_>(reinterpret_cast<char*>(place), value, nullptr);
+      }
+    }
+    using Word = Either<Float<T>, T, Bits<sizeof(T)>>;
+    atomicAdd(reinterpret_cast<Word*>(place), Word(value));
   }
 }
 

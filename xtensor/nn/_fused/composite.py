@@ -15,6 +15,8 @@ from xtensor.nn._fused.sparse_products import match, mix
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SATURATED = 1000
+
 
 def widened(function: Function) -> Function:
     """Compute in float32 if the first argument has a half type, and round the result once."""
@@ -112,16 +114,24 @@ def relu(x: Array) -> Array:
     return xt.where(x <= 0, 0, x)
 
 
+def gated(x: Array, gate: Callable[[Array], Array]) -> Array:
+    """`x * gate(x)`, for a gate that is 0 far below zero and 1 far above, as in the kernels."""
+    return xt.where(abs(x) > _SATURATED, relu(x), x * gate(x))
+
+
+def _tanh_gate(x: Array) -> Array:
+    """(1 + tanh(u)) / 2 is expit(2 u), which does not cancel below zero."""
+    return xt.special.expit(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x))
+
+
 @widened
 def gelu(x: Array, tanh: bool) -> Array:
-    if tanh:  # (1 + tanh(u)) / 2 is expit(2 u), which does not cancel below zero
-        return x * xt.special.expit(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x))
-    return x * xt.special.ndtr(x)
+    return gated(x, _tanh_gate if tanh else xt.special.ndtr)
 
 
 @widened
 def silu(x: Array) -> Array:
-    return x * xt.special.expit(x)
+    return gated(x, xt.special.expit)
 
 
 @widened

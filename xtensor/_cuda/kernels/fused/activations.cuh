@@ -11,6 +11,11 @@ T expit(T x) {
   return table::expit_::apply(x, x, x);
 }
 
+// Every gate is 0 or 1 from here on, and an infinite factor beside it would give NaN.
+constexpr float kSaturated = 1000;
+auto floored(auto x) { return x < -kSaturated ? -kSaturated : x; }
+auto bounded(auto x) { return -floored(-floored(x)); }
+
 // Each maps `x` to the value, and the gradient and `x` to the gradient. Relu's `x` may be its
 // result.
 struct Relu {
@@ -24,9 +29,10 @@ struct Gelu {
   static T gate(T x) {
     return T(0.5) * ::erfc(x * T(-kRootHalf));
   }
-  static auto apply(auto x) { return x * gate(x); }
+  static auto apply(auto x) { return floored(x) * gate(x); }
   template <class T>
   static T apply(T g, T x) {
+    x = bounded(x);
     return g * fma(x * T(0.39894228040143267794), exp(T(-0.5) * x * x), gate(x));
   }
 };
@@ -39,18 +45,20 @@ struct GeluTanh {
   static T gate(T x) {
     return expit(x * fma(x * x, T(kCubic), T(kLinear)));
   }
-  static auto apply(auto x) { return x * gate(x); }
+  static auto apply(auto x) { return floored(x) * gate(x); }
   template <class T>
   static T apply(T g, T x) {
+    x = bounded(x);
     const T s = gate(x);
     return g * fma(x * s * (1 - s), fma(x * x, T(3 * kCubic), T(kLinear)), s);
   }
 };
 
 struct Silu {
-  static auto apply(auto x) { return x * expit(x); }
+  static auto apply(auto x) { return floored(x) * expit(x); }
   template <class T>
   static T apply(T g, T x) {
+    x = bounded(x);
     const T s = expit(x);
     return g * s * fma(x, 1 - s, T(1));
   }
