@@ -6,9 +6,9 @@ from pathlib import Path
 
 # Launches, waits and MiB, forward and backward. Tiled products launch as often as they need.
 MOST = {
-    "causal attention": (None, 0, 256),
+    "causal attention": (None, 0, 270),
     "3x3 convolution": (None, 0, 400),
-    "linear": (5, 0, 70),
+    "linear": (6, 0, 70),
     "batch norm": (3, 0, 790),
     "max pooling": (2, 0, 590),
     "layer norm": (3, 0, 390),

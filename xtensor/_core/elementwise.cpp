@@ -171,8 +171,8 @@ Ref apply(const Op given, Args args, Array* out) {
   const DType result_type = result_dtype(op, dtype);
   if (out) require_output(out, result_type, shape);
   dtype = computing_dtype(op, dtype, operands);
-  const bool narrows = is_half(result_type) || result_dtype(op, dtype) != result_type;
-  if (out && op != Op::copy && narrows && out->tensor.dtype != result_type) {
+  if (out && op != Op::copy && out->tensor.dtype != result_type &&
+      (is_half(result_type) || result_dtype(op, dtype) != result_type)) {
     // A back end would not round to the result's dtype on the way to that of `out`.
     const Ref rounded = apply(given, args);
     PyObject* const source[] = {rounded};

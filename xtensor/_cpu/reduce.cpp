@@ -61,7 +61,11 @@ class Reducer {
   void run() const {
     const int64_t groups = groups_per_row_ * kept_.size(1), positions = folded_.size();
     const int64_t group_work = group_size_ * positions;
-    const int64_t parts = std::min({kEnoughTasks / groups, group_work / kGrain, positions / 64});
+    // One thread merges the parts, which for a variance is slow enough to want fewer of them.
+    const int64_t most = centred_ && across_
+                             ? std::max(positions / 256, std::min<int64_t>(positions / 64, 2))
+                             : positions / 64;
+    const int64_t parts = std::min({kEnoughTasks / groups, group_work / kGrain, most});
     if (parts > 1) return run_in_parts(groups, parts);
     const int64_t grain = task_size(groups * group_work, kGrain) / (group_work + 1) + 1;
     parallel_ranges(groups, grain, [&](int64_t begin, int64_t end) {
