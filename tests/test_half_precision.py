@@ -212,3 +212,18 @@ def test_a_small_network_trains_as_in_float32(make_optimizer):
     expected = final_loss(make_optimizer, "float32")
     for dtype in HALVES:
         assert final_loss(make_optimizer, dtype) == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("affine", [True, False])
+def test_running_statistics_neither_stall_nor_overflow(dtype, affine):
+    dtype = getattr(xt, dtype)
+    x = xt.asarray([[[0.0, 1024] * 4]] * 2, dtype=dtype)
+    made = nn.BatchNorm1d(1, momentum=0.02, affine=affine, dtype=dtype)
+    for norm in made, nn.BatchNorm1d(1, momentum=0.02, affine=affine).to(dtype=dtype):
+        for _ in range(300):
+            assert norm(x).dtype == dtype
+        left = 0.98**300
+        assert norm.running_mean.item() == pytest.approx(512 * (1 - left), rel=1e-4)
+        assert norm.running_var.item() == pytest.approx(512**2 * 16 / 15 * (1 - left), rel=1e-4)
+        assert norm.eval()(x)[0, 0, 1].item() == pytest.approx(0.97, abs=0.01)

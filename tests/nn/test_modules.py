@@ -220,3 +220,14 @@ def test_memory_is_flat_without_the_collector():
 def test_pytorchs_data_attribute_is_refused():
     with pytest.raises(AttributeError, match="detach"):
         nn.Parameter([1.0]).data = xt.zeros(1)
+
+
+def test_backward_after_a_move_raises_and_changes_nothing():
+    layer = nn.Linear(2, 1)
+    loss = layer([1.0, 2.0]).sum()
+    layer.to(dtype=xt.float64)
+    with pytest.raises(RuntimeError, match="has moved"):
+        loss.backward()
+    assert layer.weight.grad is None
+    layer([1.0, 2.0]).sum().backward()
+    assert layer.weight.grad.tolist() == [[1, 2]]

@@ -80,6 +80,20 @@ class Leaf(Node):
     __slots__ = ()
     is_leaf = True
 
+    def retire(self) -> None:
+        """For when its array is given other contents, which the gradient would not fit."""
+        self.__class__ = _RetiredLeaf
+
+
+class _RetiredLeaf(Leaf):
+    __slots__ = ()
+
+    def propagate(self, g: Any, owned: bool, live: Live | None, flow: Flow) -> None:
+        raise RuntimeError(
+            "backward: a parameter has moved to another dtype or device since this result was "
+            "computed; compute it again, or call backward before the move"
+        )
+
 
 # Within a transform: each root that got a node, and the node that it had before.
 newly_tracked: ContextVar[list[tuple[ref[Array], Node | None]] | None] = ContextVar(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.data_types import widened
 from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._parameter import Parameter, parameter_dtype
@@ -27,6 +28,7 @@ class Module:
     training: bool = True
     _buffers: Mapping[str, bool] = {}  # whether each is in the state dict; replaced, never changed
     _shown: ClassVar[str] = ""  # the attributes that `extra_repr` lists
+    _statistics: ClassVar[tuple[str, ...]] = ()  # the buffers that a half type would not hold
 
     if TYPE_CHECKING:
         forward: Callable[..., Any]  # each subclass has a signature of its own
@@ -194,27 +196,32 @@ class Module:
     def to(self, device: DeviceLike | None = None, dtype: DTypeLike | None = None) -> Self:
         """Move parameters, gradients and buffers to a device, and cast the real floating ones.
 
-        Each Parameter stays the same object, so optimisers go on working. Results computed before
-        the move no longer send gradients to it.
+        Each Parameter stays the same object, so optimisers go on working. A backward pass from a
+        result that was computed before the move raises. Running statistics stay in float32 or more.
         """
         if dtype is None and not isinstance(device, str | xt.Device | None):
             device, dtype = None, device
         place = None if device is None else xt.Device(device)
         cast = None if dtype is None else parameter_dtype("to", dtype)
 
-        def moved(x: Array) -> Array:
-            return xt.asarray(
-                x.detach(), dtype=cast if x.dtype.kind in "fV" else None, device=place
-            )
+        def moved(x: Array, precise: bool = False) -> Array:
+            own = widened(cast) if precise and cast is not None else cast
+            return xt.asarray(x.detach(), dtype=own if x.dtype.kind in "fV" else None, device=place)
 
         # Everything is converted before anything is changed, as memory may run out.
-        buffers = {id(x): (x, moved(x)) for x in self.buffers()}
+        buffers = {
+            id(x): (x, moved(x, name in module._statistics))
+            for module in self.modules()
+            for name, x in module._own_buffers()
+        }
         parameters = [
             (x, moved(x), None if x.grad is None else moved(x.grad)) for x in self.parameters()
         ]
         for x, values, grad in parameters:
             if (x.dtype, x.device) != (values.dtype, values.device):
-                tracked, x.requires_grad = x.requires_grad, False
+                if tracked := x.requires_grad:
+                    _native.get_hook(x).retire()
+                x.requires_grad = False
                 _native.swap_contents(x, _native.alias(values))
                 x.requires_grad = tracked
                 x.grad = grad

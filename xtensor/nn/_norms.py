@@ -1,9 +1,10 @@
 """Normalisation over the batch, over groups of channels, and over the last axes."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeGuard
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.data_types import is_half, widened
 from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike, Shape, ShapeLike
 from xtensor._native import Array
 from xtensor.nn import _fused
@@ -25,6 +26,18 @@ def _last_axes(name: str, x: Array, normalized_shape: ShapeLike) -> Shape:
     return shape
 
 
+def _keeps_wider(statistics: object, x: object) -> TypeGuard[Array]:
+    """Whether these are float32 statistics for half-precision input."""
+    if not isinstance(statistics, Array) or not isinstance(x, Array) or not is_half(x.dtype):
+        return False
+    return statistics.dtype == xt.float32 and statistics.device is x.device
+
+
+def _batch(name: str, x: ArrayLike, weight: object, mean: object) -> Array:
+    """The input, which has to suit the weight or else the running statistics."""
+    return layer_input(name, x, mean if weight is None and not _keeps_wider(mean, x) else weight)
+
+
 def batch_norm(
     input: ArrayLike,
     running_mean: ArrayLike | None,
@@ -38,14 +51,16 @@ def batch_norm(
     """Standardise each channel (axis 1), then scale and shift it.
 
     If `training`, the batch's own statistics are used, and the running ones move toward them by
-    the share `momentum`, in place. Otherwise the running ones are used.
+    the share `momentum`, in place. Otherwise the running ones are used. For half-precision input
+    they may be float32.
     """
     name = "batch_norm"
-    x = layer_input(name, input, running_mean if weight is None else weight)
+    x = _batch(name, input, weight, running_mean)
     shape, eps = _channels(name, x), number(name, "eps", eps, 0)
     w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
-    mean = optional(name, "running_mean", running_mean, x, shape)
-    variance = optional(name, "running_var", running_var, x, shape)
+    like = running_mean if _keeps_wider(running_mean, x) else x
+    mean = optional(name, "running_mean", running_mean, like, shape)
+    variance = optional(name, "running_var", running_var, like, shape)
     if mean is None or variance is None:
         if not training or mean is not variance:
             raise ValueError(f"{name}: needs both running statistics, or in training neither")
@@ -150,6 +165,7 @@ class _Norm(Module):
 class _BatchNorm(_Norm):
     _shown = "num_features eps momentum affine track_running_stats"
     _ranks: ClassVar[tuple[int, ...]]
+    _statistics = ("running_mean", "running_var")
     running_mean: Array | None
     running_var: Array | None
     num_batches_tracked: Array | None
@@ -172,8 +188,8 @@ class _BatchNorm(_Norm):
         self.momentum = None if momentum is None else number(name, "momentum", momentum, 0, 1)
         self.track_running_stats, dtype = track_running_stats, parameter_dtype(name, dtype)
         statistics = {
-            "running_mean": xt.empty(num_features, dtype=dtype, device=device),
-            "running_var": xt.empty(num_features, dtype=dtype, device=device),
+            "running_mean": xt.empty(num_features, dtype=widened(dtype), device=device),
+            "running_var": xt.empty(num_features, dtype=widened(dtype), device=device),
             "num_batches_tracked": xt.empty((), dtype=xt.int64, device=device),
         }
         for key, value in statistics.items():
@@ -193,7 +209,7 @@ class _BatchNorm(_Norm):
 
     def forward(self, input: ArrayLike) -> Array:
         name, mean, variance = type(self).__name__, self.running_mean, self.running_var
-        x = layer_input(name, input, mean if self.weight is None else self.weight)
+        x = _batch(name, input, self.weight, mean)
         if x.ndim not in self._ranks:
             ranks = " or ".join(map(str, self._ranks))
             raise ValueError(f"{name}: input must have {ranks} axes, but has shape {x.shape}")

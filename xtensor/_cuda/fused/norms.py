@@ -56,8 +56,8 @@ def _normalise(plan: Plan, call: Call) -> None:
     norm = _Norm(call, x, standardisers, call.read[3])
     members: dict[str, Member] = {
         "y": dense(y, x.dtype, x.size),
-        "running_variance": norm.parameter(call.written[4]),
-        "running_mean": norm.parameter(call.written[5]),
+        "running_variance": dense(call.written[4], working_type(x.dtype), norm.channels),
+        "running_mean": dense(call.written[5], working_type(x.dtype), norm.channels),
         "bias": norm.parameter(call.read[4]),
         "variance": norm.moment(call.read[1]),
         "mean": norm.moment(call.read[2]),

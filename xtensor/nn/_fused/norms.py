@@ -58,7 +58,11 @@ def _compute_normalise(
     found: Sequence[Any] = None, None
     moved, momentum = found, 0.0
     # A GPU's kernel moves the running statistics too, which spares it several launches.
-    if running and x.device is not CPU and running[0].is_contiguous and running[1].is_contiguous:
+    if (
+        running
+        and x.device is not CPU
+        and all(y.is_contiguous and y.itemsize > 2 for y in running[:2])
+    ):
         moved, momentum, running = running[:2], running.momentum, None
     elif running:
         found = working_like(x, cut.sets), working_like(x, cut.sets)
@@ -212,6 +216,6 @@ def batch_norm_eval(
 ) -> Array:
     if has_kernels(x) and not (mean.requires_grad or variance.requires_grad):
         if x.itemsize == 2:
-            variance, mean = variance.astype(xt.float32), mean.astype(xt.float32)
+            variance, mean = (y.astype(xt.float32, copy=False) for y in (variance, mean))
         return _by_channel(x, (variance, mean), weight, bias, eps, None)
     return composite.batch_norm_eval(x, mean, variance, weight, bias, eps)

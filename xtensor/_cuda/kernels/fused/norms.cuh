@@ -48,7 +48,7 @@ struct Normalise {
   using W = Working<T>;
 
   T* y;
-  T *running_variance, *running_mean;  // or null; they move toward the moments by `momentum`
+  W *running_variance, *running_mean;  // or null; they move toward the moments by `momentum`
   const T* bias;                       // or null
   const W *variance, *mean;            // if they are fixed
   W *found_variance, *found_mean;      // or null
@@ -87,8 +87,8 @@ struct Normalise {
     if (found_variance) found_variance[number] = squares / in.size * unit * unit;
     if (found_mean) found_mean[number] = set.scale.mean();
     if (!running_mean) return;
-    const auto follow = [&](T& running, double found) {
-      running = convert<T>(convert<double>(running) * (1 - momentum) + found * momentum);
+    const auto follow = [&](W& running, double found) {
+      running = running * (1 - momentum) + found * momentum;
     };
     follow(running_mean[number], set.scale.mean());
     follow(running_variance[number], squares / (in.size - 1) * unit * unit);
