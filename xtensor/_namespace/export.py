@@ -76,15 +76,7 @@ def array_interface(self: Array) -> dict[str, Any]:
         raise AttributeError(f"{self.dtype} data on {self.device} has no __array_interface__")
     if self.requires_grad:
         raise AttributeError("a tracked array has no __array_interface__; hand over x.detach()")
-    x = _native.export(self)
-    _native.set_shared(x, True)  # for good, as nothing tells when an address is no longer used
-    return {
-        "version": 3,
-        "shape": x.shape,
-        "typestr": x.dtype.str,
-        "strides": None if x.is_contiguous else x.strides,
-        "data": (x.data_ptr, _native.is_readonly(x)),
-    }
+    return _by_address(self)
 
 
 def cuda_array_interface(self: Array) -> dict[str, Any]:
@@ -99,6 +91,11 @@ def cuda_array_interface(self: Array) -> dict[str, Any]:
         raise AttributeError(
             f"__cuda_array_interface__ has no typestr for {self.dtype}; use from_dlpack"
         )
+    interface = _by_address(self) | {"stream": self.device._runtime.current_stream()}
+    return interface if self.size else interface | {"data": (0, interface["data"][1])}
+
+
+def _by_address(self: Array) -> dict[str, Any]:
     x = _native.export(self)
     _native.set_shared(x, True)  # for good, as nothing tells when an address is no longer used
     return {
@@ -106,6 +103,5 @@ def cuda_array_interface(self: Array) -> dict[str, Any]:
         "shape": x.shape,
         "typestr": x.dtype.str,
         "strides": None if x.is_contiguous else x.strides,
-        "data": (x.data_ptr if x.size else 0, _native.is_readonly(x)),
-        "stream": x.device._runtime.current_stream(),
+        "data": (x.data_ptr, _native.is_readonly(x)),
     }
