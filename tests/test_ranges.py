@@ -347,3 +347,11 @@ def test_running_sums_of_positive_floats_never_fall(shape, dtype):
     found = read(xt.cumulative_sum(make(values), axis=1))
     assert (np.diff(found) >= 0).all()
     assert_matches(found, Near(np.cumsum(values, 1, np.longdouble).astype(float), found.dtype, 99))
+
+
+@pytest.mark.parametrize("function", [xt.linalg.vector_norm, xt.mean, xt.var])
+@pytest.mark.parametrize("length", [3, 4, 8, 15])
+@pytest.mark.usefixtures("on_the_cpu")
+def test_a_short_line_has_the_same_bits_in_any_company(function, length):
+    x = xt.asarray(np.random.default_rng(0).normal(size=(60, length)))
+    assert [function(line).item() for line in x] == function(x, axis=1).tolist()

@@ -46,6 +46,8 @@ class Reducer {
     const int64_t results = kept_.extent(0), run = folded_.extent(0);
     const bool finer = std::abs(kept_.stride(0, kInput)) < std::abs(folded_.stride(0, 0));
     across_ = results >= kShortAxis / 2 && (run < kShortAxis || (finer && results >= kShortAxis));
+    // A short line has the same moments whatever lines lie beside it.
+    across_ |= is_moment(op) && folded_.size() < kShortAxis && folded_.ndim() <= 1;
     int64_t room = std::min({int64_t{kMaxTotals}, input_.capacity(), output_.capacity()});
     // A short axis is folded in one call, so it must fit one buffer.
     at_once_ = across_ && folded_.size() <= kShortAxis && folded_.ndim() <= 1;

@@ -60,7 +60,7 @@ struct Sums {
     if constexpr (ops::is_same<X, V>) {
       second = fma(distance, distance, second);
     } else {
-      second += distance * distance;
+      second = fma(V{} + distance, distance, second)[0];  // rounds as a lane does
     }
   }
 };
