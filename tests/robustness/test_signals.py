@@ -29,7 +29,16 @@ BLOCKS = {"no_grad": autograd.no_grad, "defaults": partial(xt.defaults, dtype=xt
 each_block = pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
 
 
+@pytest.fixture
+def keyboard():
+    """A process that a shell started in the background ignores SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @each_block
+@pytest.mark.usefixtures("keyboard")
 def test_a_signal_during_the_last_operation_of_a_block(block):
     before = settings()
     with pytest.raises(KeyboardInterrupt) as caught:  # which keeps the frames alive, as a REPL does
