@@ -91,7 +91,8 @@ def cuda_array_interface(self: Array) -> dict[str, Any]:
         raise AttributeError(
             f"__cuda_array_interface__ has no typestr for {self.dtype}; use from_dlpack"
         )
-    interface = _by_address(self) | {"stream": self.device._runtime.current_stream()}
+    interface = _by_address(self)
+    interface["stream"] = self.device._runtime.current_stream()
     return interface if self.size else interface | {"data": (0, interface["data"][1])}
 
 
