@@ -12,7 +12,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(xtensor)
 
 # Integers wrap, and a multiply fuses with an add only where the source says so. Nothing reads
-# errno or the floating-point flags, which lets loops with sqrt or a comparison vectorise.
+# errno, and a needless floating-point flag does no harm, which lets loops with sqrt or a comparison
+# vectorise.
 add_compile_options(-Wall -Wextra -Wno-psabi -Wno-missing-field-initializers -Wno-invalid-offsetof
                     $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>
                     -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)

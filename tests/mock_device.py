@@ -109,6 +109,8 @@ class Kernels:
             if op in ("norm", "var", "std"):
                 found = (values**2).sum(along, keepdims=True) / memoryview(words).cast("d")[divisor]
                 on_memory(result)[...] = found if op == "var" else np.sqrt(found)
+            elif op == "mean_square":
+                on_memory(result)[...] = (values**2).mean(along, keepdims=True)
             else:
                 on_memory(result)[...] = getattr(np, op)(values, axis=along, keepdims=True)
 

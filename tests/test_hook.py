@@ -62,6 +62,7 @@ def test_every_primitive_with_an_operand_is_seen():
     for call in CALLS.values():
         call(x)
     _native.transfer(x, x.device), _native.export(x), _native.ops.copy(x)
+    _native.mean_square(x, None, False)
     x[0, 0].item(), float(x[0, 0]), x.tolist(), x.tobytes()
     x[[0]] = 1
     x[0] = 1

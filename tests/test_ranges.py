@@ -14,7 +14,7 @@ from xtensor._namespace import blocks
 from xtensor._namespace.creation import constant
 from xtensor.autograd import grad, variable
 from xtensor.nn import functional as F
-from xtensor.nn._fused import composite
+from xtensor.nn._fused import composite, composite_images
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 ORDERS = [2, 1, 3, 1.5, 0.5, 40, -1, -7, math.inf]
@@ -355,3 +355,89 @@ def test_running_sums_of_positive_floats_never_fall(shape, dtype):
 def test_a_short_line_has_the_same_bits_in_any_company(function, length):
     x = xt.asarray(np.random.default_rng(0).normal(size=(60, length)))
     assert [function(line).item() for line in x] == function(x, axis=1).tolist()
+
+
+def wandering(count, top, lines):
+    """Lines of exponents below `top`, whose second half cancels the first."""
+    rng = np.random.default_rng(count)
+    half = rng.integers(top // 2, top, (lines, count // 2))
+    return np.concatenate([half, -half], axis=1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("shape", [(1, 4), (1, 64), (40, 6), (20, 300), (1, 70_000)])
+@pytest.mark.parametrize("order", ["rising first", "falling first", "alternating"])
+def test_products_whose_parts_leave_the_range(dtype, shape, order):
+    powers = wandering(shape[1], np.finfo(dtype).maxexp - 4, shape[0])
+    if order == "alternating":
+        powers = powers.reshape(shape[0], 2, -1).mT.reshape(shape)
+    powers = -powers if order == "falling first" else powers
+    values = scaled(np.ones(shape), powers).astype(dtype)
+    values[:, 0] *= -3
+    assert_matches(xt.prod(make(values), axis=1), np.full(shape[0], -3, dtype))
+    assert_matches(xt.prod(make(values.T.copy()), axis=0), np.full(shape[0], -3, dtype))
+    with np.errstate(over="ignore"):
+        running = scaled(-3.0, np.cumsum(powers, axis=1)).astype(dtype)
+    assert (read(xt.cumulative_prod(make(values), axis=1)) == running).all()
+    assert (read(xt.cumulative_prod(make(values.T.copy()), axis=0)) == running.T).all()
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("shape", [(1, 4), (1, 64), (40, 6), (20, 300), (1, 70_000)])
+@pytest.mark.parametrize("alternating", [False, True])
+def test_sums_whose_parts_overflow(dtype, shape, alternating):
+    half = np.random.default_rng(0).integers(64, 128, (shape[0], shape[1] // 2))
+    counts = np.stack([half, -half], axis=2 if alternating else 1).reshape(shape)
+    counts[:, -1] += 5
+    values, totals = (scaled(n * 1.0, 1017).astype(dtype) for n in (counts, counts.cumsum(1)))
+    assert_matches(xt.sum(make(values), axis=1), totals[:, -1])
+    assert_matches(xt.sum(make(values.T.copy()), axis=0), totals[:, -1])
+    assert (read(xt.cumulative_sum(make(values), axis=1)) == totals).all()
+    assert (read(xt.cumulative_sum(make(values.T.copy()), axis=0)) == totals.T).all()
+
+
+def test_special_values_beside_parts_that_leave_the_range():
+    inf, nan, big = math.inf, math.nan, 1e308
+    lines = [[big, big, -inf, 1], [big, big, nan, 1], [big, big, 0, 1], [big, big, inf, 0]]
+    assert_matches(xt.sum(xt.asarray(lines), axis=1), np.array([-inf, nan, inf, inf]))
+    assert_matches(xt.prod(xt.asarray(lines), axis=1), np.array([-inf, nan, 0, nan]))
+    assert xt.cumulative_sum(xt.asarray([big, big, -big, -big, 1e-300]))[-1] == 1e-300
+    assert xt.prod(xt.asarray([5e-324, 5e-324, *[2.0**537] * 4])) == 1
+    assert xt.prod(xt.asarray([2.0, 0.5] * 5000)) == 1
+
+
+def test_the_gradient_of_a_product_whose_parts_leave_the_range():
+    values = np.float32([2] * 200 + [0.5] * 200)
+    assert_matches(grad(xt.prod)(make(values)), 1 / values)
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("float32", 2.0**66), ("float64", 2.0**514)])
+def test_a_mean_squared_error_whose_largest_square_overflows(dtype, size):
+    errors = np.zeros(256, dtype)
+    errors[3] = size
+    loss = partial(F.mse_loss, target=0.0)
+    assert loss(make(errors)) == size / 256 * size
+    assert_matches(grad(loss)(make(errors)), errors / 128)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64"])
+def test_average_pooling_at_the_top_of_the_range(dtype):
+    top = 2.0 ** (ml_dtypes.finfo(xt.result_type(dtype)).maxexp - 1)
+    x = xt.full((1, 2, 4, 4), top, dtype=dtype)
+    for found in (
+        F.avg_pool2d(x, 2),
+        F.adaptive_avg_pool2d(x, 3),
+        composite_images.avg_pool2d(x, (2, 2), (2, 2), (0, 0), False, True, None),
+        composite_images.adaptive_avg_pool2d(x, (3, 3)),
+    ):
+        assert xt.all(found == top)
+
+
+@pytest.mark.parametrize("subscripts", ["i,i,i->", "i,j->", "ij,jk,k->i"])
+def test_a_half_precision_einsum_is_rounded_once(subscripts):
+    inputs = subscripts.partition("->")[0].split(",")
+    sizes = [40_000.0] * (len(inputs) - 1) + [2.0**-20]
+    operands = [np.full((2,) * len(t), n, np.float16) for t, n in zip(inputs, sizes, strict=True)]
+    expected = np.einsum(subscripts, *(x.astype(float) for x in operands))
+    found = xt.einsum(subscripts, *map(make, operands))
+    assert_matches(found, Near(expected, found.dtype, 1))

@@ -209,6 +209,7 @@ view: Primitive[Array]  # x, dtype
 sum: Primitive[Array]  # x, axis, keepdims, dtype
 prod: Primitive[Array]  # x, axis, keepdims, dtype
 mean: Primitive[Array]  # x, axis, keepdims
+mean_square: Primitive[Array]  # x, axis, keepdims
 norm: Primitive[Array]  # x, axis, keepdims, dtype
 var: Primitive[Array]  # x, axis, keepdims, correction
 std: Primitive[Array]  # x, axis, keepdims, correction

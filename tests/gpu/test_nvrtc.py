@@ -50,6 +50,7 @@ def reductions(x):
     for function in xt.sum, xt.prod, xt.max, xt.min, xt.any, xt.all, xt.argmax, xt.argmin, xt.var:
         function(x)
     xt.mean(x), xt.std(x), xt.linalg.vector_norm(x)
+    _native.mean_square(abs(x), None, False)
     xt.sum(xt.reshape(x, (-1, 64)), axis=0)
 
 

@@ -83,11 +83,11 @@ void split_parts(Tensor& out, Tensor& x, Axes& axes) {
   }
 }
 
-// mean(x, axis, keepdims); norm(x, axis, keepdims, dtype); var or std(x, axis, keepdims,
-// correction)
+// mean or mean_square(x, axis, keepdims); norm(x, axis, keepdims, dtype); var or std(x, axis,
+// keepdims, correction)
 Ref moment(Primitive* self, Args args) {
   const Reduction op = Reduction(self->code);
-  require_arguments(args, op == Reduction::mean ? 3 : 4);
+  require_arguments(args, op == Reduction::norm || is_centred(op) ? 4 : 3);
   const ArrayRef x = to_array(args[0]);
   const Axes axes = to_axes(args[1], x->tensor.ndim());
   const bool keepdims = from_python<bool>(args[2]);

@@ -47,8 +47,10 @@ struct ReduceLoops {
   void (*merge)(char* totals, const char* later, int64_t count);
   void (*finish)(char* out, const char* totals, int64_t count, Counts counts);
 };
-constexpr int kMaxTotalBytes = 40;
+constexpr int kMaxTotalBytes = 64;
 constexpr int kMaxTotals = 1024;  // in one call
+
+constexpr int kMaxCarryBytes = 32;
 
 // Running sums, products or extremes. `carry` holds the state between calls, once `start` has set
 // it up.
@@ -73,6 +75,9 @@ struct Loops {
   MoveLoop (*move)(int itemsize);
   const ReduceLoops* (*reduce)(Reduction, DType);
   const ScanLoops* (*scan)(Reduction, DType);
+  // Slower sums and products that stay in range. Null where the plain ones cannot leave it.
+  const ReduceLoops* (*ranged_reduce)(Reduction, DType);
+  const ScanLoops* (*ranged_scan)(Reduction, DType);
   CompactLoop (*compact)(int itemsize);
   int64_t (*count_set)(const char* mask, int64_t count);
   const MatmulLoops* (*matmul)(DType);

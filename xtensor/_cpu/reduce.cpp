@@ -4,6 +4,7 @@
 
 #include "_cpu/allocator.h"
 #include "_cpu/backend.h"
+#include "_cpu/range_watch.h"
 #include "_cpu/stage.h"
 #include "_cpu/walk.h"
 
@@ -25,8 +26,7 @@ enum Operand { kInput, kOutput };
 class Reducer {
  public:
   Reducer(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes, double divisor)
-      : steps_(*loops->reduce(op, dtype)),
-        mean_(is_centred(op) && dtype == DType::float64 ? loops->reduce(Reduction::mean, dtype)
+      : mean_(is_centred(op) && dtype == DType::float64 ? loops->reduce(Reduction::mean, dtype)
                                                         : nullptr),
         kept_(x.shape, {&x, &out}, ~axes),
         folded_(x.shape, {&x}, axes),
@@ -60,7 +60,7 @@ class Reducer {
     groups_per_row_ = ceil_div(results, group_size_);
   }
 
-  void run() const {
+  void run(const ReduceLoops& steps, RangeWatch& watch) const {
     const int64_t groups = groups_per_row_ * kept_.size(1), positions = folded_.size();
     const int64_t group_work = group_size_ * positions;
     // One thread merges the parts, which for a variance is slow enough to want fewer of them.
@@ -68,20 +68,10 @@ class Reducer {
                              ? std::max(positions / 256, std::min<int64_t>(positions / 64, 2))
                              : positions / 64;
     const int64_t parts = std::min({kEnoughTasks / groups, group_work / kGrain, most});
-    if (parts > 1) return run_in_parts(groups, parts);
+    if (parts > 1) return run_in_parts(steps, watch, groups, parts);
     const int64_t grain = task_size(groups * group_work, kGrain) / (group_work + 1) + 1;
     parallel_ranges(groups, grain, [&](int64_t begin, int64_t end) {
-      const Scratch<char> memory(pitch() + group_size_ * sizeof(double));
-      char *totals = memory.data(), *centres = totals + pitch();
-      for (int64_t index = begin; index < end; ++index) {
-        const Group group = locate(index);
-        const auto reduce = [&](const ReduceLoops& steps, char* results) {
-          fold(steps, totals, group, centres, 0, positions, at_once_ ? results : nullptr);
-          if (!at_once_) steps.finish(results, totals, group.size, counts_);
-        };
-        if (centred_) mean_ ? reduce(*mean_, centres) : read_first_items(centres, group);
-        emit(group, [&](char* results) { reduce(steps_, results); });
-      }
+      watch.run([&] { run_groups(steps, begin, end); });
     });
   }
 
@@ -94,7 +84,23 @@ class Reducer {
   // The bytes of a group's totals.
   int64_t pitch() const { return ceil_div(group_size_ * kMaxTotalBytes, 64) * 64; }
 
-  void run_in_parts(int64_t groups, int64_t parts) const {
+  void run_groups(const ReduceLoops& steps, int64_t begin, int64_t end) const {
+    const int64_t positions = folded_.size();
+    const Scratch<char> memory(pitch() + group_size_ * sizeof(double));
+    char *totals = memory.data(), *centres = totals + pitch();
+    for (int64_t index = begin; index < end; ++index) {
+      const Group group = locate(index);
+      const auto reduce = [&](const ReduceLoops& pass, char* results) {
+        fold(pass, totals, group, centres, 0, positions, at_once_ ? results : nullptr);
+        if (!at_once_) pass.finish(results, totals, group.size, counts_);
+      };
+      if (centred_) mean_ ? reduce(*mean_, centres) : read_first_items(centres, group);
+      emit(group, [&](char* results) { reduce(steps, results); });
+    }
+  }
+
+  void run_in_parts(const ReduceLoops& steps, RangeWatch& watch, int64_t groups,
+                    int64_t parts) const {
     const int64_t positions = folded_.size(), share = ceil_div(positions, parts * 64) * 64;
     parts = ceil_div(positions, share);
     const Scratch<char> memory(groups * (parts * pitch() + group_size_ * sizeof(double)));
@@ -103,19 +109,23 @@ class Reducer {
       return totals(groups * parts) + index * group_size_ * sizeof(double);
     };
     // Leaves the totals of each group in those of its first part.
-    const auto fold_all = [&](const ReduceLoops& steps) {
+    const auto fold_all = [&](const ReduceLoops& pass) {
       // Parts outermost, so that a thread's consecutive tasks are neighbours in memory.
       parallel_for(groups * parts, [&](int64_t task) {
         const int64_t index = task % groups, begin = task / groups * share;
-        fold(steps, totals(task), locate(index), centres(index), begin,
-             std::min(positions, begin + share));
+        watch.run([&] {
+          fold(pass, totals(task), locate(index), centres(index), begin,
+               std::min(positions, begin + share));
+        });
       });
-      for (int64_t index = 0; index < groups; ++index) {
-        const int64_t size = locate(index).size;
-        for (int64_t part = 1; part < parts; ++part) {
-          steps.merge(totals(index), totals(part * groups + index), size);
+      watch.run([&] {
+        for (int64_t index = 0; index < groups; ++index) {
+          const int64_t size = locate(index).size;
+          for (int64_t part = 1; part < parts; ++part) {
+            pass.merge(totals(index), totals(part * groups + index), size);
+          }
         }
-      }
+      });
     };
     if (mean_) fold_all(*mean_);
     for (int64_t index = 0; centred_ && index < groups; ++index) {
@@ -123,10 +133,10 @@ class Reducer {
       mean_ ? mean_->finish(centres(index), totals(index), group.size, counts_)
             : read_first_items(centres(index), group);
     }
-    fold_all(steps_);
+    fold_all(steps);
     for (int64_t index = 0; index < groups; ++index) {
       const Group group = locate(index);
-      emit(group, [&](char* to) { steps_.finish(to, totals(index), group.size, counts_); });
+      emit(group, [&](char* to) { steps.finish(to, totals(index), group.size, counts_); });
     }
   }
 
@@ -182,7 +192,6 @@ class Reducer {
     output_.emit(group.at[kOutput], kept_.stride(0, kOutput), group.size, produce);
   }
 
-  const ReduceLoops& steps_;
   const ReduceLoops* mean_;
   Walk kept_, folded_;
   Stage input_, output_, first_item_;
@@ -202,16 +211,25 @@ void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tens
   if (whole && op == Reduction::sum && x.dtype == DType::boolean && out.dtype == DType::int64) {
     const int64_t set = count(x);
     std::memcpy(out.data, &set, sizeof set);
-  } else if (whole && x.size() < 2 * kGrain && x.dtype == dtype &&
-             (out.dtype == dtype || is_positional(op))) {
-    const ReduceLoops& steps = *loops->reduce(op, dtype);
-    alignas(64) char total[kMaxTotalBytes];
-    steps.start(total, 1);
-    steps.fold_along(total, {x.data, 1, x.size()});
-    steps.finish(out.data, total, 1, {});
-  } else {
-    Reducer(op, dtype, out, x, axes, divisor).run();
+    return;
   }
+  const auto run = [&](const ReduceLoops& steps, RangeWatch& watch) {
+    if (whole && x.size() < 2 * kGrain && x.dtype == dtype &&
+        (out.dtype == dtype || is_positional(op))) {
+      watch.run([&] {
+        alignas(64) char total[kMaxTotalBytes];
+        steps.start(total, 1);
+        steps.fold_along(total, {x.data, 1, x.size()});
+        steps.finish(out.data, total, 1, {});
+      });
+    } else {
+      Reducer(op, dtype, out, x, axes, divisor).run(steps, watch);
+    }
+  };
+  const ReduceLoops* ranged = loops->ranged_reduce(op, dtype);
+  RangeWatch watch(ranged);
+  run(*loops->reduce(op, dtype), watch);
+  if (watch.left_range()) run(*ranged, watch);
 }
 
 }  // namespace xt::cpu

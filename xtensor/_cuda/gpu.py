@@ -15,7 +15,7 @@ _KERNELS = _PACKAGE / "_cuda" / "kernels"
 # A workspace is counters, which every launch leaves at zero, and then room for blocks' totals.
 COUNTER_BYTES = 4 * 4096
 TOTALS_BYTES = 2**21
-MOST_TOTALS = TOTALS_BYTES // 40  # the largest are a variance's
+MOST_TOTALS = TOTALS_BYTES // 64  # the largest are those of a complex sum
 _MOST_WORKSPACES = 8  # of one thread
 
 

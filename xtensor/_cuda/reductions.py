@@ -22,13 +22,19 @@ from xtensor._cuda.tensor import (
 )
 
 FOLDS = {
-    "sum": "Sum<{}>",
-    "prod": "Product<{}>",
+    "sum": "SafeSum<{}>",
+    "prod": "SafeProduct<{}>",
     **dict.fromkeys(["max", "any", "argmax"], "Extreme<{}, true>"),
     **dict.fromkeys(["min", "all", "argmin"], "Extreme<{}, false>"),
 }
 # The powers that each sums, and whether it takes a root.
-_MOMENTS = {"mean": ("first", 0), "norm": ("second", 1), "var": ("both", 0), "std": ("both", 1)}
+_MOMENTS = {
+    "mean": ("first", 0),
+    "norm": ("second", 1),
+    "mean_square": ("second", 0),
+    "var": ("both", 0),
+    "std": ("both", 1),
+}
 _BATCH = 4  # packs that a thread reads at once
 _MOST_ACROSS = 4  # results of one thread
 _LINE_BYTES = 128

@@ -4,7 +4,7 @@ from xtensor._cuda.plan import THREADS, WARP, Plan, blocks_for
 from xtensor._cuda.reductions import FOLDS
 from xtensor._cuda.tensor import DType, Tensor, c_type, carrier, ceil_div, lines_of
 
-_TOTAL_BYTES = 16  # of the largest running total
+_TOTAL_BYTES = 32  # of the largest running total
 _TILE = 16 * THREADS  # a multiple of the kernel's, whatever the dtype
 _SHORTEST_FOR_A_WARP, _LONGEST_FOR_A_WARP = 9, 1024
 

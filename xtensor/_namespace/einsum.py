@@ -66,14 +66,21 @@ def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
     extents = _extents(terms)
     terms = [_without_broadcast_axes(term, extents) for term in terms]
     labels = [set(term.labels) for term in terms]
-    terms = [_summed(term, _needed(labels, output, i)) for i, term in enumerate(terms)]
+    needed = [_needed(labels, output, i) for i in range(len(terms))]
+    # A half type is rounded once, so it is widened where a result on the way would be stored.
+    staged = len(terms) > 2 or (len(terms) == 2 and not all(map(set.issubset, labels, needed)))
+    working = widened(dtype) if staged else dtype
+    terms = [_summed(term, own, working) for term, own in zip(terms, needed, strict=True)]
     steps = _plan([set(term.labels) for term in terms], output, extents)
     if len(steps) > 1:
         sizes = [_size(output, extents), *(term.array.size for term in terms)]
         lengths = _piece_lengths(steps, extents, max(4 * slab_size(first.device), *sizes))
         if lengths != extents and all(extents.values()):
             return _contract_in_pieces(terms, steps, output, extents, lengths, dtype)
-    return _contract(terms, steps, output, extents)
+    if working == dtype:
+        return _contract(terms, steps, output, extents)
+    terms = [_Term(t.labels, convert(t.array, working, None, None)) for t in terms]
+    return as_result(convert(_contract(terms, steps, output, extents), dtype, None, None))
 
 
 def _size(labels: Iterable[str], extents: dict[str, int]) -> int:
@@ -130,8 +137,7 @@ def _contract_in_pieces(
     dtype: DType,
 ) -> Array:
     cut = [label for label in extents if lengths[label] < extents[label]]
-    # Sums of pieces are not rounded to a half type on the way.
-    working = dtype if set(cut) <= set(output) else widened(dtype)
+    working = widened(dtype)
     shape = [extents[label] for label in output]
     total = _Term(output, _native.full(shape, False, working, terms[0].array.device))
     for starts in product(*[range(0, extents[label], lengths[label]) for label in cut]):
@@ -201,12 +207,12 @@ def _without_broadcast_axes(term: _Term, extents: dict[str, int]) -> _Term:
     return _Term("".join(kept), term.array.reshape([extents[label] for label in kept]))
 
 
-def _summed(term: _Term, needed: set[str]) -> _Term:
+def _summed(term: _Term, needed: set[str], dtype: DType) -> _Term:
     axes = tuple(i for i, label in enumerate(term.labels) if label not in needed)
     if not axes:
         return term
     labels = "".join(label for label in term.labels if label in needed)
-    return _Term(labels, _native.sum(term.array, axes, False, term.array.dtype))
+    return _Term(labels, _native.sum(term.array, axes, False, dtype))
 
 
 def _product(a: _Term, b: _Term, needed: set[str], extents: dict[str, int]) -> _Term:

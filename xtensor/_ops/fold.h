@@ -81,7 +81,7 @@ template <class F>
 struct Total<F, true> {
   using Fold = F;
   using Lane = typename F::Lane;
-  Lane value = 0, lost = 0;
+  Lane value = F::identity(), lost = F::identity();
 
   void add(Lane part) {
     const Lane sum = value + part, taken = sum - value;
@@ -92,7 +92,9 @@ struct Total<F, true> {
     add(other.value);
     lost = lost + other.lost;
   }
-  Lane result() const { return is_finite(lost) ? value + lost : value; }
+  typename F::Item result() const {
+    return typename F::Item(is_finite(lost) ? value + lost : value);
+  }
 };
 
 // The best item so far and where it lies: among equals, the earliest.

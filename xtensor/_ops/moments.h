@@ -97,14 +97,14 @@ struct Moments : Scaling<T, P> {
     return found < 0 ? 0 : found;
   }
 
-  // By `P`: the mean, the norm, or the variance or its `Root`.
+  // By `P`: the mean; the mean square, or with `Root` the norm; the variance, or its `Root`.
   template <bool Root>
   double result(double count, double divisor) const {
     const double unit = this->unit();
     if constexpr (!kSecond) {
       return shift(count) * unit;
     } else if constexpr (!kFirst) {
-      return sqrt(squares()) * unit;
+      return Root ? sqrt(squares()) * unit : squares() / count * unit * unit;
     } else {
       const double variance = squares_about(shift(count), count) / divisor;
       return Root ? sqrt(variance) * unit : variance * unit * unit;

@@ -97,13 +97,15 @@ constexpr DType working_dtype(Op op, DType computed) {
   return info(op).category == Category::stored_float ? computed : widened(computed);
 }
 
-// The first four also exist as scans, and combine in `accumulate`. The last four are the moments.
+// The first four also exist as scans, and combine in `accumulate`. The last five are the moments.
 // clang-format off
 enum class Reduction : uint8_t {
-  sum, prod, max, min, any, all, argmax, argmin, mean, norm, variance, standard_deviation,
+  sum, prod, max, min, any, all, argmax, argmin, mean, norm, mean_square, variance,
+  standard_deviation,
 };
 inline constexpr const char* kReductionNames[] = {
-  "sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "mean", "norm", "var", "std",
+  "sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "mean", "norm", "mean_square",
+  "var", "std",
 };
 // clang-format on
 constexpr int kReductionCount = sizeof kReductionNames / sizeof *kReductionNames;
@@ -117,7 +119,8 @@ constexpr bool is_centred(Reduction op) {
   return op == Reduction::variance || op == Reduction::standard_deviation;
 }
 constexpr bool is_moment(Reduction op) {
-  return op == Reduction::mean || op == Reduction::norm || is_centred(op);
+  return op == Reduction::mean || op == Reduction::norm || op == Reduction::mean_square ||
+         is_centred(op);
 }
 // Narrow integers are summed and multiplied as 64-bit ones.
 constexpr DType working_dtype(Reduction op, DType computed) {

@@ -11,6 +11,16 @@ struct Window {
   long long start, stop, count;
 };
 
+// The average of a window whose plain sum overflowed. `pixel(row, column)` gives a double.
+template <class Pixel>
+double scaled_average(Window rows, Window columns, const Pixel& pixel) {
+  double total = 0;
+  for (long long i = rows.start; i < rows.stop; ++i) {
+    for (long long j = columns.start; j < columns.stop; ++j) total += pixel(i, j) * 0x1p-64;
+  }
+  return total / double(rows.count * columns.count) * 0x1p64;
+}
+
 // In the padded image, window p starts at p * step / scale and stops at (p * step + reach) / scale.
 struct Windows {
   long long size, places, step, reach, scale, padding;

@@ -86,6 +86,8 @@ def l1_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean
 def mse_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean") -> Array:
     """The squared error."""
     x, y = _operands("mse_loss", input, target)
+    if reduction == "mean":  # a square may overflow where the mean does not
+        return _rounded(_native.mean_square(x - y, None, False), x.dtype)
     return _reduce("mse_loss", xt.square(x - y), reduction, x.dtype)
 
 

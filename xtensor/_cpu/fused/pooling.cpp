@@ -154,7 +154,10 @@ struct Pooling {
             for (int64_t j = 0; j < columns; ++j) {
               double sum = 0;
               for (int64_t i = across[j].start; i < across[j].stop; ++i) sum += line[i];
-              results[first + j] = T(sum) / T(height * across[j].count);
+              const auto pixel = [=](int64_t i, int64_t k) -> double { return x[i * width + k]; };
+              results[first + j] = ops::is_finite(T(sum))
+                                       ? T(sum) / T(height * across[j].count)
+                                       : T(ops::scaled_average(down[row], across[j], pixel));
             }
           }
         }

@@ -2,8 +2,9 @@
 
 namespace xt::cpu::XT_ISA {
 
-extern const Loops table = {XT_ISA_NAME, map_loop,     vector_math_loop, cast_loop,
-                            move_loop,   reduce_loops, scan_loops,       compact_loop,
-                            count_set,   matmul_loops, random_bits};
+extern const Loops table = {XT_ISA_NAME,       map_loop,     vector_math_loop, cast_loop,
+                            move_loop,         reduce_loops, scan_loops,       ranged_reduce_loops,
+                            ranged_scan_loops, compact_loop, count_set,        matmul_loops,
+                            random_bits};
 
 }  // namespace xt::cpu::XT_ISA

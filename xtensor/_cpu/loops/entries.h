@@ -13,6 +13,8 @@ MoveLoop move_loop(int itemsize);
 const ReduceLoops* reduce_loops(Reduction op, DType dtype);
 const ReduceLoops* moment_loops(Reduction op, DType dtype);  // part of reduce_loops
 const ScanLoops* scan_loops(Reduction op, DType dtype);
+const ReduceLoops* ranged_reduce_loops(Reduction op, DType dtype);
+const ScanLoops* ranged_scan_loops(Reduction op, DType dtype);
 CompactLoop compact_loop(int itemsize);
 int64_t count_set(const char* mask, int64_t count);
 const MatmulLoops* matmul_loops(DType dtype);

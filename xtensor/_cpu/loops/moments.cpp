@@ -132,7 +132,7 @@ struct Folds {
   // The result of a single block, whose sums cannot cancel by much.
   static double result_of(Sums<double> sums, Counts counts) {
     if (!kSecond) return sums.first / counts.items;
-    if (!kFirst) return ::sqrt(sums.second);
+    if (!kFirst) return Root ? ::sqrt(sums.second) : sums.second / counts.items;
     const double spread = counts.items * sums.second - sums.first * sums.first;
     const double variance = (spread < 0 ? 0 : spread) / (counts.items * counts.divisor);
     return Root ? ::sqrt(variance) : variance;
@@ -251,6 +251,7 @@ template <class T>
 const ReduceLoops* loops_of(Reduction op) {
   if (op == Reduction::mean) return &Folds<T, Powers::first, false>::kLoops;
   if (op == Reduction::norm) return &Folds<T, Powers::second, true>::kLoops;
+  if (op == Reduction::mean_square) return &Folds<T, Powers::second, false>::kLoops;
   if (op == Reduction::variance) return &Folds<T, Powers::both, false>::kLoops;
   return &Folds<T, Powers::both, true>::kLoops;
 }

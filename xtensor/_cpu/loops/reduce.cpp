@@ -1,7 +1,7 @@
 #include "_cpu/loops/entries.h"
 #include "_cpu/loops/simd.h"
 #include "_ops/element.h"
-#include "_ops/fold.h"
+#include "_ops/ranged.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
@@ -12,8 +12,11 @@ int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class F>
 typename F::Lane item_at(const char* data, int64_t i) {
-  return load<typename F::Item>(data + i * sizeof(typename F::Item));
+  return typename F::Lane(load<typename F::Item>(data + i * sizeof(typename F::Item)));
 }
+
+template <class F>
+constexpr bool kInVectors = std::is_arithmetic_v<typename F::Lane>;
 
 // Lane by lane: GCC splits __builtin_convertvector into halves, but makes one instruction of this.
 template <class F, class Lane = typename F::Lane>
@@ -76,16 +79,16 @@ typename F::Lane fold_block(const char* data, int64_t count) {
   if constexpr (FloatExtreme<F>) {
     if (Lane best; count >= 4 * kLanes<Lane> && plain_extreme<F>(data, count, best)) return best;
   }
-  // Complex items have no lanes to spread the rounding error over, so they are added pairwise.
-  if constexpr (ops::is_complex<Lane> && F::kCompensated) {
+  // With no lanes to spread the rounding error over, items are added pairwise.
+  if constexpr (!kInVectors<F> && F::kCompensated) {
     if (const int64_t half = count / 2; half >= 8) {
       return F::combine(fold_block<F>(data, half),
-                        fold_block<F>(data + half * sizeof(Lane), count - half));
+                        fold_block<F>(data + half * sizeof(typename F::Item), count - half));
     }
   }
   Lane result = F::identity();
   int64_t i = 0;
-  if constexpr (!ops::is_complex<Lane>) {
+  if constexpr (kInVectors<F>) {
     constexpr int N = kLanes<Lane>;
     const auto terms = [&](int64_t at) { return F::term(vector_at<F>(data, at)); };
     if (count >= N) {
@@ -155,7 +158,7 @@ void fold_lines(typename F::Lane* parts, const char* line, const Lines& in) {
     store(parts + i, First ? folded : F::combine(load<decltype(folded)>(parts + i), folded));
   };
   int64_t i = 0;
-  if constexpr (!ops::is_complex<typename F::Lane>) {
+  if constexpr (kInVectors<F>) {
     constexpr int N = kLanes<typename F::Lane>;
     for (; i + N <= length; i += N) step(i, [](auto... at) { return vector_at<F>(at...); });
   }
@@ -186,7 +189,7 @@ void fold_across(char* totals, const Lines& in) {
 template <class F>
 int position_of(const char* block, int count, typename F::Lane best) {
   int i = 0;
-  if constexpr (!ops::is_complex<typename F::Lane>) {
+  if constexpr (kInVectors<F>) {
     constexpr int N = kLanes<typename F::Lane>;
     const auto hits = [&](int at) { return F::term(vector_at<F>(block, at)) == best; };
     while (best == best && i + 4 * N <= count &&
@@ -269,6 +272,19 @@ const ReduceLoops* reduce_loops(Reduction op, DType dtype) {
       if (op == Reduction::min || op == Reduction::all) return &kFold<Extreme<T, false>>;
       if (op == Reduction::argmax) return &kFind<Extreme<T, true>>;
       if (op == Reduction::argmin) return &kFind<Extreme<T, false>>;
+    }
+    return nullptr;
+  });
+}
+
+const ReduceLoops* ranged_reduce_loops(Reduction op, DType dtype) {
+  return ops::visit(dtype, [op]<class E>(E) -> const ReduceLoops* {
+    using T = typename E::type;
+    if constexpr (accumulates(E::dtype) && is_floating(E::dtype)) {
+      if (op == Reduction::prod) return &kFold<ops::RangedProduct<T>>;
+      if constexpr (Sum<T>::kCompensated) {
+        if (op == Reduction::sum) return &kFold<ops::RangedSum<T>>;
+      }
     }
     return nullptr;
   });

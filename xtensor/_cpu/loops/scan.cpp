@@ -1,7 +1,7 @@
 #include "_cpu/loops/entries.h"
 #include "_cpu/loops/simd.h"
 #include "_ops/element.h"
-#include "_ops/fold.h"
+#include "_ops/ranged.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
@@ -11,6 +11,7 @@ using ops::Extreme, ops::Product, ops::Sum;
 template <class F>
 void start(char* carry, int64_t count) {
   using Lane = typename F::Lane;
+  static_assert(sizeof(Lane) <= kMaxCarryBytes);
   for (int64_t i = 0; i < count; ++i) reinterpret_cast<Lane*>(carry)[i] = F::neutral();
 }
 
@@ -65,6 +66,19 @@ const ScanLoops* scan_loops(Reduction op, DType dtype) {
     if constexpr (!is_half(E::dtype)) {
       if (op == Reduction::max) return &kScan<Extreme<typename E::type, true>>;
       if (op == Reduction::min) return &kScan<Extreme<typename E::type, false>>;
+    }
+    return nullptr;
+  });
+}
+
+const ScanLoops* ranged_scan_loops(Reduction op, DType dtype) {
+  return ops::visit(dtype, [op]<class E>(E) -> const ScanLoops* {
+    using T = typename E::type;
+    if constexpr (accumulates(E::dtype) && is_floating(E::dtype)) {
+      if (op == Reduction::prod) return &kScan<ops::RangedProduct<T>>;
+      if constexpr (Sum<T>::kCompensated) {
+        if (op == Reduction::sum) return &kScan<ops::RangedSum<T>>;
+      }
     }
     return nullptr;
   });

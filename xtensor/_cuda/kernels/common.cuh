@@ -16,6 +16,7 @@
 #include "_ops/fold.h"
 #include "_ops/moments.h"
 #include "_ops/order.h"
+#include "_ops/ranged.h"
 #include "_ops/windows.h"
 
 namespace xt::cuda {

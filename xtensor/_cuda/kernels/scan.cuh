@@ -52,7 +52,7 @@ struct ScanAlong {
   Lines lines;
 
   static constexpr bool kWrites = !is_same<Sink, NoteSegments>;
-  static constexpr bool kCapped = kWrites && Float<Item> && is_same<F, Sum<Item>>;
+  static constexpr bool kCapped = kWrites && Float<Item> && is_same<F, SafeSum<Item>>;
   static constexpr int kRun = sizeof(Item) <= 4 ? 16 : 64 / sizeof(Item), kTile = kRun * kThreads;
   // A gap after every 128 bytes puts the threads' runs in different banks.
   static constexpr int padded(int i) { return i + i / (128 / sizeof(Item)); }
@@ -116,8 +116,11 @@ struct ScanAlong {
         Lane total = F::combine(base, F::combine(carry, prefix.before));
         [[maybe_unused]] Item cap{};
         if constexpr (kCapped) {
-          const Lane reached = carry + prefix.after, most = base + reached;
-          cap = !rises ? kInf : followed && reached <= whole && next_base < most ? next_base : most;
+          const Lane reached = carry + prefix.after;
+          const double most = double(base + reached);
+          const bool last =
+              followed && double(reached) <= double(whole) && double(next_base) < most;
+          cap = !rises ? kInf : last ? double(next_base) : most;
         }
 #pragma unroll
         for (int i = 0; i < kRun; ++i) {

@@ -37,7 +37,7 @@ State merge_team(State total, int team, int spacing) {
 template <class State>
 struct Shared {
   static constexpr int kWords = (sizeof(State) + 7) / 8;
-  static_assert(sizeof(State) <= 40, "gpu.py leaves no more room");
+  static_assert(sizeof(State) <= 64, "gpu.py leaves no more room");
   volatile u64 words[kWords];
 
   void write(const State& total) {

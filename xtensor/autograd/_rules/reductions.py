@@ -1,4 +1,4 @@
-"""Reductions and scans. Products are differentiated without division, so zeros are no trouble."""
+"""Reductions and scans. A product with a zero is differentiated without division."""
 
 import math
 from typing import Any
@@ -35,9 +35,16 @@ def _products_before(x: Array) -> Array:
     return xt.cumulative_prod(x, axis=-1, include_initial=True)[..., :-1]
 
 
+def _is_normal(x: Array) -> Array:
+    return xt.isfinite(x) & (abs(x.detach()) >= xt.finfo(x).smallest_normal)
+
+
 def products_of_others(x: Array) -> Array:
-    """Along the last axis."""
-    return _products_before(x) * _products_before(x[..., ::-1])[..., ::-1]
+    """Along the last axis. Where those before or after leave the range, the whole is divided."""
+    before, after = _products_before(x), _products_before(x[..., ::-1])[..., ::-1]
+    whole = xt.prod(x, axis=-1, keepdims=True)
+    lost = _is_normal(whole) & ~(_is_normal(before) & _is_normal(after))
+    return xt.where(lost, whole / x, before * after)
 
 
 def _prod(g: Array, x: Array, axis: Any) -> Array:
@@ -56,6 +63,10 @@ def _divisor(shape: Shape, axis: Any, correction: float = 0) -> float:
 
 def _mean(g: Array, shape: Shape, axis: Any) -> Array:
     return xt.broadcast_to(_kept(for_library(g), shape, axis) / _divisor(shape, axis), shape)
+
+
+def _mean_square(g: Array, x: Array, axis: Any) -> Array:
+    return x * (_kept(for_library(g), x.shape, axis) * (2 / _divisor(x.shape, axis)))
 
 
 def _along(direction: Array, g: Array, length: Array) -> Array:
@@ -148,6 +159,7 @@ define(_native.prod, "x axis keepdims dtype", x=_prod)
 define(_native.max, "x axis keepdims", x=_extreme)
 define(_native.min, "x axis keepdims", x=_extreme)
 define(_native.mean, "x axis keepdims", x=_mean)
+define(_native.mean_square, "x axis keepdims", x=_mean_square)
 define(_native.norm, "x axis keepdims dtype", x=_norm)
 define(linear_algebra.power_norm, "sizes axis keepdims ord", sizes=_power_norm)
 define(_native.var, "x axis keepdims correction", x=_var)

@@ -105,9 +105,9 @@ def avg_pool2d(
     divisor: int | None,
 ) -> Array:
     axes = sweeps(x, kernel, stride, padding, (1, 1), ceil_mode)
-    totals = xt.sum(_taps(x, axes, 0), axis=-3)
+    means, taps = xt.mean(_taps(x, axes, 0), axis=-3), kernel[0] * kernel[1]
     if divisor is not None:
-        return totals / divisor
+        return means * (taps / divisor)
     rows, columns = (
         xt.asarray(
             [span[2] for span in average_spans(axis, count_include_pad)],
@@ -116,13 +116,13 @@ def avg_pool2d(
         )
         for axis in axes
     )
-    return totals / (rows[:, None] * columns)
+    return means * (taps / (rows[:, None] * columns))
 
 
 @widened
 def adaptive_avg_pool2d(x: Array, size: Pair) -> Array:
     for places in reversed(size):
         spans = adaptive_spans(x.shape[-1], places)
-        means = [xt.sum(x[..., a:b], axis=-1, keepdims=True) / count for a, b, count in spans]
+        means = [xt.mean(x[..., a:b], axis=-1, keepdims=True) for a, b, _ in spans]
         x = (xt.concat(means, axis=-1) if means else x[..., :0]).mT
     return x

@@ -138,7 +138,9 @@ struct AveragePool {
         line += convert<W>(image[i * across.size + j]);
       total += line;
     }
-    return W(total) / W(rows.count * columns.count);
+    if (is_finite(W(total))) return W(total) / W(rows.count * columns.count);
+    return scaled_average(
+        rows, columns, [&](i64 i, i64 j) { return convert<double>(image[i * across.size + j]); });
   }
 
   W spread(const T* g, i64 row, i64 column) const {
