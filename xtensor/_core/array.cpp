@@ -11,6 +11,29 @@ int64_t hooked_arrays = 0;
 
 namespace {
 
+// Dead records that wait for reuse, under the GIL. Python's allocator would take a sixth of the
+// time of a small operation.
+template <class T>
+class FreeList {
+ public:
+  T* take() { return count_ ? items_[--count_] : nullptr; }
+  bool put(T* item) {
+#ifdef XT_ADDRESS_SANITIZER
+    return false;  // so that a use after the release is seen
+#endif
+    if (count_ == std::size(items_)) return false;
+    items_[count_++] = item;
+    return true;
+  }
+
+ private:
+  size_t count_ = 0;
+  T* items_[64];
+};
+
+FreeList<PyObject> free_arrays;
+FreeList<Storage> free_storages;
+
 // An owner may hold an export of an array that has an owner, and so on without limit. Owners
 // that die while another is being released wait their turn, so the stack stays flat.
 void release_owner(PyObject* owner) {
@@ -35,14 +58,19 @@ void release_storage(Storage* storage) {
   } else if (storage->block.data || storage->block.handle) {
     storage->device->backend->release(storage->block);
   }
-  PyMem_Free(storage);
+  if (!free_storages.put(storage)) PyMem_Free(storage);
+}
+
+PyObject* allocate_object(PyTypeObject* type) {
+  if (type != array_type) return type->tp_alloc(type, 0);
+  PyObject* dead = free_arrays.take();
+  return dead ? PyObject_Init(dead, type) : object(PyObject_GC_New(Array, type));
 }
 
 // An Array without storage. The collector tracks it only once it has a base or a hook, without
 // which it cannot be part of a cycle.
 ArrayRef new_object(PyTypeObject* type) {
-  ArrayRef x = ArrayRef::steal(type == array_type ? object(PyObject_GC_New(Array, type))
-                                                  : type->tp_alloc(type, 0));
+  ArrayRef x = ArrayRef::steal(allocate_object(type));
   new (&x->tensor) Tensor;
   x->storage = nullptr;
   x->exported = false;
@@ -54,7 +82,8 @@ ArrayRef new_object(PyTypeObject* type) {
 
 ArrayRef new_root(Device* device) {
   ArrayRef x = new_object(array_type);
-  void* memory = PyMem_Malloc(sizeof(Storage));
+  void* memory = free_storages.take();
+  if (!memory) memory = PyMem_Malloc(sizeof(Storage));
   if (!memory) throw std::bad_alloc();
   x->storage = new (memory) Storage{1, {}, device};
   return x;
@@ -138,7 +167,7 @@ void array_dealloc(PyObject* self) {
   release_storage(x->storage);
   parking.armed = false;
   x->tensor.~Tensor();
-  type->tp_free(self);
+  if (type != array_type || !free_arrays.put(self)) type->tp_free(self);
   Py_DECREF(type);
 }
 

@@ -1,5 +1,6 @@
 // Reductions over any axes. How the work is cut depends on the shape alone, never on the number
 // of threads, so the rounding does not either.
+#include <cmath>
 #include <cstdlib>
 
 #include "_cpu/allocator.h"
@@ -202,6 +203,14 @@ class Reducer {
   int64_t group_size_, groups_per_row_;
 };
 
+// Of a float64 or a complex128.
+bool is_finite_item(const char* data, int nbytes) {
+  double first, last;
+  std::memcpy(&first, data, sizeof first);
+  std::memcpy(&last, data + nbytes - sizeof last, sizeof last);
+  return std::isfinite(first) && std::isfinite(last);
+}
+
 }  // namespace
 
 void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
@@ -213,23 +222,20 @@ void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tens
     std::memcpy(out.data, &set, sizeof set);
     return;
   }
-  const auto run = [&](const ReduceLoops& steps, RangeWatch& watch) {
-    if (whole && x.size() < 2 * kGrain && x.dtype == dtype &&
-        (out.dtype == dtype || is_positional(op))) {
-      watch.run([&] {
-        alignas(64) char total[kMaxTotalBytes];
-        steps.start(total, 1);
-        steps.fold_along(total, {x.data, 1, x.size()});
-        steps.finish(out.data, total, 1, {});
-      });
-    } else {
-      Reducer(op, dtype, out, x, axes, divisor).run(steps, watch);
-    }
-  };
-  const ReduceLoops* ranged = loops->ranged_reduce(op, dtype);
+  const ReduceLoops *plain = loops->reduce(op, dtype), *ranged = loops->ranged_reduce(op, dtype);
+  // A short sum shows by its result whether it overflowed, which is cheaper to look at than flags.
+  if (whole && x.size() < 2 * kGrain && x.dtype == dtype &&
+      (out.dtype == dtype || is_positional(op)) && (!ranged || op == Reduction::sum)) {
+    alignas(64) char total[kMaxTotalBytes];
+    plain->start(total, 1);
+    plain->fold_along(total, {x.data, 1, x.size()});
+    plain->finish(out.data, total, 1, {});
+    if (!ranged || is_finite_item(out.data, itemsize(dtype))) return;
+  }
+  const Reducer reducer(op, dtype, out, x, axes, divisor);
   RangeWatch watch(ranged);
-  run(*loops->reduce(op, dtype), watch);
-  if (watch.left_range()) run(*ranged, watch);
+  reducer.run(*plain, watch);
+  if (watch.left_range()) reducer.run(*ranged, watch);
 }
 
 }  // namespace xt::cpu
