@@ -123,6 +123,23 @@ def nanmean(
     return convert(mean_of_present(values, present, axis, keepdims), wanted, None, None)
 
 
+def _nan_spread(
+    x: ArrayLike,
+    axis: Axes | None,
+    dtype: DTypeLike | None,
+    correction: float,
+    keepdims: bool,
+    *,
+    root: bool,
+) -> Array:
+    if _lacks_nan(x := as_array(x), dtype):
+        plain = statistics.std if root else statistics.var
+        return plain(x, axis=axis, correction=correction, keepdims=keepdims)
+    values, present, wanted = _prepared(near_zero(x, axis), dtype)
+    spread = spread_of_present(values, present, axis, keepdims, correction, root)
+    return convert(spread, finfo(wanted).dtype, None, None)
+
+
 def nanvar(
     x: ArrayLike,
     /,
@@ -134,13 +151,7 @@ def nanvar(
     ddof: float = 0.0,
 ) -> Array:
     """`var` of the elements that are not NaN."""
-    if _lacks_nan(x := as_array(x), dtype):
-        correction = corrected("nanvar", correction, ddof)
-        return statistics.var(x, axis=axis, correction=correction, keepdims=keepdims)
-    values, present, wanted = _prepared(near_zero(x, axis), dtype)
-    correction = corrected("nanvar", correction, ddof)
-    variance = spread_of_present(values, present, axis, keepdims, correction, False)
-    return convert(variance, finfo(wanted).dtype, None, None)
+    return _nan_spread(x, axis, dtype, corrected("nanvar", correction, ddof), keepdims, root=False)
 
 
 def nanstd(
@@ -154,10 +165,4 @@ def nanstd(
     ddof: float = 0.0,
 ) -> Array:
     """`std` of the elements that are not NaN."""
-    if _lacks_nan(x := as_array(x), dtype):
-        correction = corrected("nanstd", correction, ddof)
-        return statistics.std(x, axis=axis, correction=correction, keepdims=keepdims)
-    values, present, wanted = _prepared(near_zero(x, axis), dtype)
-    correction = corrected("nanstd", correction, ddof)
-    spread = spread_of_present(values, present, axis, keepdims, correction, True)
-    return convert(spread, finfo(wanted).dtype, None, None)
+    return _nan_spread(x, axis, dtype, corrected("nanstd", correction, ddof), keepdims, root=True)

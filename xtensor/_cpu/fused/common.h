@@ -76,21 +76,6 @@ template <class T>
   if (begin < end) f(Place<T, false>{begin, int(end - begin)});
 }
 
-// Combines a vector's lanes, by halves.
-template <class V>
-auto across_lanes(V v, auto combine) {
-  constexpr int kHalf = sizeof v / sizeof v[0] / 2;
-  if constexpr (kHalf == 1) {
-    return combine(v[0], v[1]);
-  } else {
-    return [&]<int... I>(std::integer_sequence<int, I...>) {
-      using Half = Vector<Item<V>, kHalf>;
-      return across_lanes(combine(Half{v[I]...}, Half{v[I + kHalf]...}), combine);
-    }(std::make_integer_sequence<int, kHalf>());
-  }
-}
-
-constexpr auto kPlus = [](auto a, auto b) { return a + b; };
 constexpr auto kLarger = [](auto a, auto b) { return b > a ? b : a; };  // passes over a NaN `b`
 
 // Blocks of so many items are summed in `T` and then added in double, which keeps long runs

@@ -13,8 +13,6 @@ using V = Vector<double>;
 
 constexpr int N = kLanes<double>;
 
-int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
-
 // A double or a vector of them, from the items of type `T` that start at number `i`.
 template <class X, class T>
 X read(const char* data, int64_t i) {
@@ -29,17 +27,6 @@ X read(const char* data, int64_t i) {
       for (int k = 0; k < N; ++k) lanes[k] = items[k];
       return lanes;
     }
-  }
-}
-
-template <int Lanes>
-double total_of(Vector<double, Lanes> lanes) {
-  if constexpr (Lanes == 2) {
-    return lanes[0] + lanes[1];
-  } else {
-    Vector<double, Lanes / 2> halves[2];
-    std::memcpy(halves, &lanes, sizeof lanes);
-    return total_of<Lanes / 2>(halves[0] + halves[1]);
   }
 }
 
@@ -118,7 +105,7 @@ struct Folds {
     }
     a = (a + b) + (c + d);
     for (; i + N <= count; i += N) a.add(at(i));
-    Sums<double> sums{total_of<N>(a.first), total_of<N>(a.second)};
+    Sums<double> sums{across_lanes(a.first, kPlus), across_lanes(a.second, kPlus)};
     for (; i < count; ++i) sums.add(read<double, T>(data, i) - centre);
     return sums;
   }

@@ -1,14 +1,13 @@
 #include "_cpu/loops/entries.h"
+#include "_cpu/loops/ranged.h"
 #include "_cpu/loops/simd.h"
 #include "_ops/element.h"
-#include "_ops/ranged.h"
+#include "_ops/fold.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
 
 using ops::Extreme, ops::Product, ops::Sum, ops::Total, ops::Winner;
-
-int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class F>
 typename F::Lane item_at(const char* data, int64_t i) {
@@ -278,16 +277,7 @@ const ReduceLoops* reduce_loops(Reduction op, DType dtype) {
 }
 
 const ReduceLoops* ranged_reduce_loops(Reduction op, DType dtype) {
-  return ops::visit(dtype, [op]<class E>(E) -> const ReduceLoops* {
-    using T = typename E::type;
-    if constexpr (accumulates(E::dtype) && is_floating(E::dtype)) {
-      if (op == Reduction::prod) return &kFold<ops::RangedProduct<T>>;
-      if constexpr (Sum<T>::kCompensated) {
-        if (op == Reduction::sum) return &kFold<ops::RangedSum<T>>;
-      }
-    }
-    return nullptr;
-  });
+  return with_ranged_fold<ReduceLoops>(op, dtype, []<class F>(F) { return &kFold<F>; });
 }
 
 }  // namespace xt::cpu::XT_ISA

@@ -1,7 +1,8 @@
 #include "_cpu/loops/entries.h"
+#include "_cpu/loops/ranged.h"
 #include "_cpu/loops/simd.h"
 #include "_ops/element.h"
-#include "_ops/ranged.h"
+#include "_ops/fold.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
@@ -72,16 +73,7 @@ const ScanLoops* scan_loops(Reduction op, DType dtype) {
 }
 
 const ScanLoops* ranged_scan_loops(Reduction op, DType dtype) {
-  return ops::visit(dtype, [op]<class E>(E) -> const ScanLoops* {
-    using T = typename E::type;
-    if constexpr (accumulates(E::dtype) && is_floating(E::dtype)) {
-      if (op == Reduction::prod) return &kScan<ops::RangedProduct<T>>;
-      if constexpr (Sum<T>::kCompensated) {
-        if (op == Reduction::sum) return &kScan<ops::RangedSum<T>>;
-      }
-    }
-    return nullptr;
-  });
+  return with_ranged_fold<ScanLoops>(op, dtype, []<class F>(F) { return &kScan<F>; });
 }
 
 }  // namespace xt::cpu::XT_ISA

@@ -41,6 +41,8 @@ struct VectorOf {
 template <class T, int Lanes = kLanes<T>>
 using Vector = typename VectorOf<T, Lanes>::type;
 
+inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
 // Array memory may have any alignment, so it is read and written only through these two.
 template <class T>
 T load(const void* from) {

@@ -223,5 +223,21 @@ void store_first(char* to, V x, int count) {
 #undef XT_RETURN_X86
 #undef XT_RETURN_INTRINSIC
 
+// Combines a vector's lanes, by halves.
+template <class V>
+auto across_lanes(V v, auto combine) {
+  constexpr int kHalf = sizeof v / sizeof v[0] / 2;
+  if constexpr (kHalf == 1) {
+    return combine(v[0], v[1]);
+  } else {
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+      using Half = Vector<Item<V>, kHalf>;
+      return across_lanes(combine(Half{v[I]...}, Half{v[I + kHalf]...}), combine);
+    }(std::make_integer_sequence<int, kHalf>());
+  }
+}
+
+constexpr auto kPlus = [](auto a, auto b) { return a + b; };
+
 }  // namespace
 }  // namespace xt::cpu::XT_ISA

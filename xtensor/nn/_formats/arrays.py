@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from xtensor import _native
+import xtensor as xt
 from xtensor._namespace.limits import with_room
 from xtensor._namespace.types import DType
 from xtensor._native import Array
@@ -29,9 +29,7 @@ def read_values(file: IO[bytes], nbytes: int, dtype: DType, byteorder: str) -> A
 
 def adopt(values: Any) -> Array:
     """An Array on a NumPy array that nothing else holds, which autograd therefore need not copy."""
-    x = _native.from_numpy(values)
-    _native.set_shared(x, False)
-    return x
+    return xt.Device("cpu")._runtime.adopt(values)
 
 
 def are_counts(values: object) -> bool:

@@ -79,19 +79,17 @@ def max_pool2d(
     return xt.take_along_axis(taps, xt.argmax(best, axis=-3, keepdims=True), axis=-3)[..., 0, :, :]
 
 
-def average_spans(axis: Sweep, count_include_pad: bool) -> list[tuple[int, int, int]]:
-    """For each place: where its window starts and stops in the image, and how many it counts."""
-    spans = []
+def _window_counts(axis: Sweep, count_include_pad: bool) -> list[int]:
+    """How many pixels the window at each place counts."""
+    counts = []
     for first in range(-axis.padding, axis.places * axis.stride - axis.padding, axis.stride):
         last = min(first + axis.kernel, axis.size + axis.padding)
-        start, stop = max(first, 0), min(last, axis.size)
-        spans.append((start, stop, last - first if count_include_pad else stop - start))
-    return spans
+        counts.append(last - first if count_include_pad else min(last, axis.size) - max(first, 0))
+    return counts
 
 
-def adaptive_spans(size: int, places: int) -> list[tuple[int, int, int]]:
-    bounds = [(i * size // places, -(-(i + 1) * size // places)) for i in range(places)]
-    return [(start, stop, stop - start) for start, stop in bounds]
+def _adaptive_bounds(size: int, places: int) -> list[tuple[int, int]]:
+    return [(i * size // places, -(-(i + 1) * size // places)) for i in range(places)]
 
 
 @widened
@@ -109,11 +107,7 @@ def avg_pool2d(
     if divisor is not None:
         return means * (taps / divisor)
     rows, columns = (
-        xt.asarray(
-            [span[2] for span in average_spans(axis, count_include_pad)],
-            dtype=x.dtype,
-            device=x.device,
-        )
+        xt.asarray(_window_counts(axis, count_include_pad), dtype=x.dtype, device=x.device)
         for axis in axes
     )
     return means * (taps / (rows[:, None] * columns))
@@ -122,7 +116,7 @@ def avg_pool2d(
 @widened
 def adaptive_avg_pool2d(x: Array, size: Pair) -> Array:
     for places in reversed(size):
-        spans = adaptive_spans(x.shape[-1], places)
-        means = [xt.mean(x[..., a:b], axis=-1, keepdims=True) for a, b, _ in spans]
+        bounds = _adaptive_bounds(x.shape[-1], places)
+        means = [xt.mean(x[..., a:b], axis=-1, keepdims=True) for a, b in bounds]
         x = (xt.concat(means, axis=-1) if means else x[..., :0]).mT
     return x

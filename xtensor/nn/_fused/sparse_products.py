@@ -14,9 +14,8 @@ from xtensor.autograd._masking import PRODUCT, Lives, Masking, Step
 
 
 def _compute_mix(a: Array, b: Array) -> Array:
-    if a.device == "cpu" and math.isfinite(
-        xt.sum(b, dtype=widened(b.dtype)).item()
-    ):  # a GPU is not waited for
+    # Looking would make the host wait for a GPU.
+    if a.device == "cpu" and math.isfinite(xt.sum(b, dtype=widened(b.dtype)).item()):
         return a @ b
     # A NaN counts as an infinity of each sign, whose sum it is.
     unbounded = xt.concat([~(b < math.inf), ~(b > -math.inf)], axis=-1)
