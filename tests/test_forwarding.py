@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.adapters import ADAPTERS
+from xtensor._namespace.array.numpy_adapters import ADAPTERS
 
 VALUES = np.random.default_rng(0).standard_normal((4, 6))
 GAPS = np.where(VALUES > 0.6, np.nan, VALUES)

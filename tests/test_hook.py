@@ -10,7 +10,7 @@ from calls import CALLS, matrix
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace import fourier
+from xtensor._namespace.standard import fft
 
 
 class Recorder:
@@ -68,7 +68,7 @@ def test_every_primitive_with_an_operand_is_seen():
     x[0] = 1
     modules = [m for name, m in sys.modules.items() if name.startswith("xtensor._namespace")]
     values = [v for m in (_native, _native.ops, *modules) for v in vars(m).values()]
-    values += fourier.TRANSFORMS.values()
+    values += fft.TRANSFORMS.values()
     defined = {p.name for p in values if type(p) is _native.Primitive}
     assert {"linalg.svd", "fft.irfftn", "sort", "add"} < defined
     assert defined - set(recorder.names) == {"empty", "full", "random_bits"}

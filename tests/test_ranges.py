@@ -10,8 +10,8 @@ from arrays import Near, assert_matches, make, read
 
 import xtensor as xt
 from xtensor import linalg, nn
-from xtensor._namespace import blocks
-from xtensor._namespace.creation import constant
+from xtensor._namespace.common import blocked_matmul
+from xtensor._namespace.standard.creation_functions import constant
 from xtensor.autograd import grad, variable
 from xtensor.nn import functional as F
 from xtensor.nn._fused import composite, composite_images
@@ -326,16 +326,18 @@ def test_long_products_do_not_stall_in_a_library(shapes, dtype, monkeypatch):
 
     depth = 2**24 + 2**20 + 2
     a, b = (constant(1, [depth if n == "k" else 2 for n in s], dtype, None) for s in shapes)
-    monkeypatch.setattr(blocks, "library_matmul", one_running_sum)
-    assert_matches(blocks.other_matmul(a, b), np.full(a.shape[:-1] + b.shape[1:], depth, dtype))
+    monkeypatch.setattr(blocked_matmul, "library_matmul", one_running_sum)
+    assert_matches(
+        blocked_matmul.other_matmul(a, b), np.full(a.shape[:-1] + b.shape[1:], depth, dtype)
+    )
 
 
 @pytest.mark.usefixtures("on_the_cpu")
 def test_long_products_in_numpys_own_blas():
     ones = xt.ones(2**25, dtype=xt.float32)
-    assert float(blocks.other_matmul(ones, ones)) == 2**25
+    assert float(blocked_matmul.other_matmul(ones, ones)) == 2**25
     a, b = whole_numbers((2, 3, 200_000)) // 32
-    found = blocks.other_matmul(*(xt.asarray(x, dtype=xt.complex64) for x in (a * 1j, b.T)))
+    found = blocked_matmul.other_matmul(*(xt.asarray(x, dtype=xt.complex64) for x in (a * 1j, b.T)))
     assert_matches(found, (a * 1j @ b.T).astype(np.complex64))
 
 

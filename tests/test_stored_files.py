@@ -55,7 +55,7 @@ def test_a_checkpoint_with_half_precision_optimiser_state_resumes(name):
 def test_every_private_name_that_a_pickle_can_hold_resolves():
     """A line has a module and a name in it, and then the public name of that object, if it had one.
 
-    Whoever moves one of these must leave it importable from its old place.
+    A module that has moved since is served by `xtensor._old_pickles`.
     """
     lines = (FIXTURES / "private-names-1.txt").read_text().splitlines()
     assert len(lines) > 400

@@ -8,7 +8,7 @@ from arrays import make, read
 
 import xtensor as xt
 from xtensor import autograd
-from xtensor._namespace import slabs
+from xtensor._namespace.common import slabs
 from xtensor.random import Generator
 
 RANDOM = np.random.default_rng

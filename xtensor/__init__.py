@@ -7,40 +7,52 @@ from typing import Any as _Any
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
 # isort: split
-from xtensor import _native, cuda, fft, lib, linalg, random, special
+from xtensor import _native, _old_pickles, cuda, fft, lib, linalg, random, special
 from xtensor._core.device import Device
-from xtensor._namespace import methods as _methods  # noqa: F401
-from xtensor._namespace import thread_limits as _thread_limits  # noqa: F401
-from xtensor._namespace import tracking as _tracking
-from xtensor._namespace.aliases import cumprod, cumsum, transpose
-from xtensor._namespace.assembly import array_split, hstack, pad, split, swapaxes, vstack
-from xtensor._namespace.cache import MemoryStats, empty_cache, memory_stats, set_cache_limit
-from xtensor._namespace.closeness import allclose, isclose
-from xtensor._namespace.constants import (
+from xtensor._namespace.array import methods as _methods  # noqa: F401
+from xtensor._namespace.array import tracking as _tracking
+from xtensor._namespace.array.conversion import CopyNeededError, asarray, from_dlpack
+from xtensor._namespace.array.pickling import _unpickle  # noqa: F401
+from xtensor._namespace.common.float64 import float64
+from xtensor._namespace.common.public_names import publish as _publish
+from xtensor._namespace.common.types import DType as _DType
+from xtensor._namespace.extra import thread_limits as _thread_limits  # noqa: F401
+from xtensor._namespace.extra.buffers import ascontiguousarray, copyto, frombuffer
+from xtensor._namespace.extra.closeness import allclose, isclose
+from xtensor._namespace.extra.covariance import corrcoef, cov
+from xtensor._namespace.extra.einsum import einsum
+from xtensor._namespace.extra.memory_cache import (
+    MemoryStats,
+    empty_cache,
+    memory_stats,
+    set_cache_limit,
+)
+from xtensor._namespace.extra.nan_reductions import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
+from xtensor._namespace.extra.numpy_aliases import cumprod, cumsum, transpose
+from xtensor._namespace.extra.padding import pad
+from xtensor._namespace.extra.polar import angle, polar
+from xtensor._namespace.extra.quantiles import median, quantile
+from xtensor._namespace.extra.running_extrema import RunningResult, cumulative_max, cumulative_min
+from xtensor._namespace.extra.scatter import bincount, index_add, put_along_axis, scatter_reduce
+from xtensor._namespace.extra.settings import (
+    defaults,
+    get_num_threads,
+    set_defaults,
+    set_num_threads,
+    show_config,
+)
+from xtensor._namespace.extra.split_and_stack import array_split, hstack, split, swapaxes, vstack
+from xtensor._namespace.extra.strides import as_strided, shares_memory
+from xtensor._namespace.standard.constants import (
     __array_api_version__,
     __version__,
-    bool,
-    complex64,
-    complex128,
     e,
-    float16,
-    float32,
     inf,
-    int8,
-    int16,
-    int32,
-    int64,
     nan,
     newaxis,
     pi,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
 )
-from xtensor._namespace.conversion import CopyNeededError, asarray, from_dlpack
-from xtensor._namespace.covariance import corrcoef, cov
-from xtensor._namespace.creation import (
+from xtensor._namespace.standard.creation_functions import (
     arange,
     empty,
     empty_like,
@@ -57,7 +69,7 @@ from xtensor._namespace.creation import (
     zeros,
     zeros_like,
 )
-from xtensor._namespace.data_types import (
+from xtensor._namespace.standard.data_type_functions import (
     FloatInfo,
     IntegerInfo,
     astype,
@@ -67,8 +79,22 @@ from xtensor._namespace.data_types import (
     isdtype,
     result_type,
 )
-from xtensor._namespace.einsum import einsum
-from xtensor._namespace.elementwise import (
+from xtensor._namespace.standard.data_types import (
+    bool,
+    complex64,
+    complex128,
+    float16,
+    float32,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from xtensor._namespace.standard.elementwise_functions import (
     abs,
     acos,
     acosh,
@@ -138,11 +164,16 @@ from xtensor._namespace.elementwise import (
     tanh,
     trunc,
 )
-from xtensor._namespace.extrema import RunningResult, cumulative_max, cumulative_min
-from xtensor._namespace.float64 import float64
-from xtensor._namespace.indexing import take, take_along_axis
-from xtensor._namespace.inspection import __array_namespace_info__
-from xtensor._namespace.manipulation import (
+from xtensor._namespace.standard.indexing_functions import take, take_along_axis
+from xtensor._namespace.standard.inspection import __array_namespace_info__
+from xtensor._namespace.standard.linear_algebra_functions import (
+    addmm,
+    matmul,
+    matrix_transpose,
+    tensordot,
+    vecdot,
+)
+from xtensor._namespace.standard.manipulation_functions import (
     broadcast_arrays,
     broadcast_shapes,
     broadcast_to,
@@ -159,20 +190,15 @@ from xtensor._namespace.manipulation import (
     tile,
     unstack,
 )
-from xtensor._namespace.memory import (
-    _unpickle,  # noqa: F401
-    ascontiguousarray,
-    copyto,
-    frombuffer,
+from xtensor._namespace.standard.searching_functions import (
+    argmax,
+    argmin,
+    count_nonzero,
+    nonzero,
+    searchsorted,
+    where,
 )
-from xtensor._namespace.missing import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
-from xtensor._namespace.polar import angle, polar
-from xtensor._namespace.products import addmm, matmul, matrix_transpose, tensordot, vecdot
-from xtensor._namespace.public_names import publish as _publish
-from xtensor._namespace.quantiles import median, quantile
-from xtensor._namespace.scatter import bincount, index_add, put_along_axis, scatter_reduce
-from xtensor._namespace.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
-from xtensor._namespace.sets import (
+from xtensor._namespace.standard.set_functions import (
     UniqueAllResult,
     UniqueCountsResult,
     UniqueInverseResult,
@@ -182,15 +208,8 @@ from xtensor._namespace.sets import (
     unique_inverse,
     unique_values,
 )
-from xtensor._namespace.settings import (
-    defaults,
-    get_num_threads,
-    set_defaults,
-    set_num_threads,
-    show_config,
-)
-from xtensor._namespace.sorting import TopKResult, argsort, sort, top_k
-from xtensor._namespace.statistics import (
+from xtensor._namespace.standard.sorting_functions import TopKResult, argsort, sort, top_k
+from xtensor._namespace.standard.statistical_functions import (
     cumulative_prod,
     cumulative_sum,
     max,
@@ -201,9 +220,7 @@ from xtensor._namespace.statistics import (
     sum,
     var,
 )
-from xtensor._namespace.strides import as_strided, shares_memory
-from xtensor._namespace.types import DType as _DType
-from xtensor._namespace.utility import all, any, diff
+from xtensor._namespace.standard.utility_functions import all, any, diff
 from xtensor._native import Array
 
 __all__ = [
@@ -441,6 +458,7 @@ float8_e4m3fnuz: _DType
 float8_e5m2: _DType
 float8_e5m2fnuz: _DType
 
+_old_pickles.install()
 _publish(__name__, *(m.__name__ for m in (cuda, fft, lib.stride_tricks, linalg, random, special)))
 
 

@@ -4,7 +4,15 @@ from types import ModuleType
 from typing import Any, ClassVar, Generic, Self, TypeVar, final
 
 from xtensor._core.device import Device
-from xtensor._namespace.types import ArrayLike, Axes, DeviceLike, DType, DTypeLike, Shape, ShapeLike
+from xtensor._namespace.common.types import (
+    ArrayLike,
+    Axes,
+    DeviceLike,
+    DType,
+    DTypeLike,
+    Shape,
+    ShapeLike,
+)
 
 _Result = TypeVar("_Result", covariant=True)
 
@@ -101,7 +109,7 @@ class Array:
     def __divmod__(self, other: ArrayLike, /) -> tuple[Array, Array]: ...
     def __rdivmod__(self, other: ArrayLike, /) -> tuple[Array, Array]: ...
 
-    # Added by _namespace/methods.py.
+    # Added by _namespace/array/methods.py.
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType: ...
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any: ...
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any, /) -> Any: ...

@@ -1,6 +1,6 @@
 """The standard's Fourier transform extension."""
 
-from xtensor._namespace.fourier import (
+from xtensor._namespace.standard.fft import (
     fft,
     fftfreq,
     fftn,

@@ -2,7 +2,20 @@
 
 from numpy.linalg import LinAlgError
 
-from xtensor._namespace.factorisations import (
+from xtensor._namespace.standard.linalg import (
+    LstsqResult,
+    cross,
+    diagonal,
+    lstsq,
+    matrix_norm,
+    matrix_power,
+    matrix_rank,
+    outer,
+    pinv,
+    trace,
+    vector_norm,
+)
+from xtensor._namespace.standard.linalg_factorisations import (
     EigResult,
     QRResult,
     SlogdetResult,
@@ -20,20 +33,12 @@ from xtensor._namespace.factorisations import (
     svd,
     svdvals,
 )
-from xtensor._namespace.linear_algebra import (
-    LstsqResult,
-    cross,
-    diagonal,
-    lstsq,
-    matrix_norm,
-    matrix_power,
-    matrix_rank,
-    outer,
-    pinv,
-    trace,
-    vector_norm,
+from xtensor._namespace.standard.linear_algebra_functions import (
+    matmul,
+    matrix_transpose,
+    tensordot,
+    vecdot,
 )
-from xtensor._namespace.products import matmul, matrix_transpose, tensordot, vecdot
 
 __all__ = [
     "EigResult",

@@ -3,8 +3,7 @@
 The functions draw from a generator that all threads share; a `Generator` has a stream of its own.
 """
 
-from xtensor._namespace.generator import Generator
-from xtensor._namespace.random import (
+from xtensor._namespace.extra.random_functions import (
     bernoulli,
     categorical,
     get_state,
@@ -15,6 +14,7 @@ from xtensor._namespace.random import (
     set_state,
     uniform,
 )
+from xtensor._namespace.extra.random_generator import Generator
 
 __all__ = [
     "Generator",

@@ -3,7 +3,7 @@
 Bools and integers give float64. Half types are computed in float32 and keep their dtype.
 """
 
-from xtensor._namespace.special import (
+from xtensor._namespace.extra.special import (
     erf,
     erfc,
     expit,

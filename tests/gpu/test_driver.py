@@ -13,8 +13,11 @@ import pytest
 from simulator import driver as simulated
 
 from xtensor._cuda.tensor import Matrices
-from xtensor._namespace import factorisations, fourier  # noqa: F401  (they make the primitives)
-from xtensor._namespace.library import LIBRARY_CALLS
+from xtensor._namespace.common.library_calls import LIBRARY_CALLS
+from xtensor._namespace.standard import (
+    fft,  # noqa: F401  (they make the primitives)
+    linalg_factorisations,  # noqa: F401  (they make the primitives)
+)
 
 FLOAT32 = np.dtype("float32")
 ADDRESS = 2**47

@@ -9,7 +9,7 @@ from numpy.linalg import LinAlgError
 from test_linalg import _verify_eig, _verify_eigh, _verify_qr, _verify_svd
 
 import xtensor as xt
-from xtensor._namespace.library import LIBRARY_CALLS
+from xtensor._namespace.common.library_calls import LIBRARY_CALLS
 
 ONE_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 MANY_AXES = ["fftn", "ifftn", "rfftn", "irfftn"]

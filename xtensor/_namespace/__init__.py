@@ -1,1 +1,1 @@
-"""The functions of the namespace, a file per chapter of the standard."""
+"""The public functions, as argument checks and compositions of primitives."""

@@ -9,7 +9,7 @@ import numpy as np
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.data_types import is_floating, is_half
+from xtensor._namespace.common.dtypes import is_floating, is_half
 from xtensor._native import Array, Primitive
 from xtensor.autograd._graph import RECORDERS, Flow, Node, Recorder, track
 from xtensor.autograd._live import Live, cleared, known, lines

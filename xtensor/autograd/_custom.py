@@ -7,9 +7,9 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.conversion import as_result
-from xtensor._namespace.creation import constant
-from xtensor._namespace.data_types import is_floating
+from xtensor._namespace.array.conversion import as_result
+from xtensor._namespace.common.dtypes import is_floating
+from xtensor._namespace.standard.creation_functions import constant
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import Output
 from xtensor.autograd._graph import RECORDERS, Flow, Node, ancestry, numbers, track

@@ -17,8 +17,8 @@ from typing import Any
 from weakref import ref
 
 from xtensor import _native
-from xtensor._namespace.conversion import convert
-from xtensor._namespace.data_types import widened
+from xtensor._namespace.array.conversion import convert
+from xtensor._namespace.common.dtypes import widened
 from xtensor._native import Array, Primitive
 from xtensor.autograd._live import Live, known, mask_of, reduced_to, union
 from xtensor.autograd._mode import recording_as

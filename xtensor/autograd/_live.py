@@ -11,7 +11,7 @@ import cmath
 from collections.abc import Callable, Iterable
 
 from xtensor import _native
-from xtensor._namespace.types import Shape
+from xtensor._namespace.common.types import Shape
 from xtensor._native import Array, ops
 from xtensor.autograd._mode import recording, recording_as
 

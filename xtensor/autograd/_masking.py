@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import xtensor as xt
-from xtensor._namespace.arguments import distinct_axes
-from xtensor._namespace.types import Shape
+from xtensor._namespace.common.arguments import distinct_axes
+from xtensor._namespace.common.types import Shape
 from xtensor._native import Array
 from xtensor.autograd._live import Live, cleared, known, lines, mask_of, reduced_to, with_axes
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.conversion import as_operand
+from xtensor._namespace.array.conversion import as_operand
 from xtensor._native import Array
 from xtensor.autograd._cuts import differentiating
 from xtensor.autograd._escapes import untracking_afterwards

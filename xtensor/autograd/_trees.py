@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from xtensor._namespace.limits import first_leaf, too_deep
+from xtensor._namespace.common.limits import first_leaf, too_deep
 from xtensor._native import MAX_DIMS
 
 

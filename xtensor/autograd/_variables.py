@@ -5,9 +5,9 @@ from functools import partial
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace import tracking
-from xtensor._namespace.conversion import as_array
-from xtensor._namespace.types import ArrayLike
+from xtensor._namespace.array import tracking
+from xtensor._namespace.array.conversion import as_array
+from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
 from xtensor.autograd._cuts import values_of
 from xtensor.autograd._graph import Flow, Leaf, Node, accumulate, track

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.data_types import is_floating, widened
-from xtensor._namespace.types import DType, Shape
+from xtensor._namespace.common.dtypes import is_floating, widened
+from xtensor._namespace.common.types import DType, Shape
 from xtensor._native import Array, Primitive
 from xtensor.autograd._graph import RECORDERS, Flow, Node, track
 from xtensor.autograd._live import Live, known, mask_of, reduced_to

@@ -5,8 +5,8 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.arguments import along
-from xtensor._namespace.data_types import is_floating
+from xtensor._namespace.common.arguments import along
+from xtensor._namespace.common.dtypes import is_floating
 from xtensor._native import Array, Primitive
 from xtensor.autograd._graph import RECORDERS, Flow, Node, track
 from xtensor.autograd._live import Live, known, mask_of

@@ -1,5 +1,5 @@
 """Views whose elements overlap."""
 
-from xtensor._namespace.windows import sliding_window_view
+from xtensor._namespace.extra.sliding_windows import sliding_window_view
 
 __all__ = ["sliding_window_view"]

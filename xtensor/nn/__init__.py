@@ -1,6 +1,6 @@
 """Neural networks. Names, defaults and the keys of state dicts are PyTorch's."""
 
-from xtensor._namespace.public_names import publish as _publish
+from xtensor._namespace.common.public_names import publish as _publish
 from xtensor.nn import functional, optim
 from xtensor.nn._activations import (
     ELU,

@@ -3,8 +3,8 @@
 from typing import Literal
 
 import xtensor as xt
-from xtensor._namespace.arguments import along, one_axis, require_choice
-from xtensor._namespace.types import ArrayLike
+from xtensor._namespace.common.arguments import along, one_axis, require_choice
+from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array, ops
 from xtensor.nn import _fused
 from xtensor.nn._checks import floats, number

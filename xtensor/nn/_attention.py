@@ -1,7 +1,7 @@
 """Attention."""
 
 import xtensor as xt
-from xtensor._namespace.types import ArrayLike
+from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
 from xtensor.nn import _fused
 from xtensor.nn._checks import floats, matching, number, placed, require_broadcast

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import xtensor as xt
-from xtensor._namespace.settings import resolve_device
-from xtensor._namespace.types import DeviceLike
+from xtensor._namespace.common.defaults import resolve_device
+from xtensor._namespace.common.types import DeviceLike
 from xtensor.nn._formats import archives, safetensors, shards
 from xtensor.nn._formats.kinds import identify
 

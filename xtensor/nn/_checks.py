@@ -6,9 +6,9 @@ from operator import index
 from typing import Any, TypeAlias
 
 import xtensor as xt
-from xtensor._namespace.arguments import integers, require_untracked
-from xtensor._namespace.settings import default_float
-from xtensor._namespace.types import DType, Shape
+from xtensor._namespace.common.arguments import integers, require_untracked
+from xtensor._namespace.common.defaults import default_float
+from xtensor._namespace.common.types import DType, Shape
 from xtensor._native import Array
 
 PairLike: TypeAlias = int | Sequence[int]

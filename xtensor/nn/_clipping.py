@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.data_types import widened
+from xtensor._namespace.common.dtypes import widened
 from xtensor._native import Array
 from xtensor.nn._checks import number
 

@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 import xtensor as xt
-from xtensor._namespace.arguments import require_choice
-from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike, Shape
+from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
 from xtensor.nn import _fused
 from xtensor.nn._checks import PairLike, integer, layer_input, matching, optional, pair

@@ -4,8 +4,8 @@ import math
 from typing import Self
 
 import xtensor as xt
-from xtensor._namespace.arguments import one_axis
-from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike
+from xtensor._namespace.common.arguments import one_axis
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn import _fused
 from xtensor.nn._activations import deliver

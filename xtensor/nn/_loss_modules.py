@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from xtensor._namespace.types import ArrayLike
+from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
 from xtensor.nn import _losses
 from xtensor.nn._losses import Reduction

@@ -9,10 +9,10 @@ from typing import Literal, TypeAlias
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.arguments import require_choice
-from xtensor._namespace.conversion import as_result
-from xtensor._namespace.data_types import widened
-from xtensor._namespace.types import ArrayLike, DType
+from xtensor._namespace.array.conversion import as_result
+from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.types import ArrayLike, DType
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import define
 from xtensor.autograd._masking import ELEMENTWISE

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.data_types import widened
-from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike
+from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._parameter import Parameter, parameter_dtype
 from xtensor.nn._state import IncompatibleKeys, clear_grads, load_into

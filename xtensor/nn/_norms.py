@@ -4,8 +4,8 @@ from typing import ClassVar, TypeGuard
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.data_types import is_half, widened
-from xtensor._namespace.types import ArrayLike, DeviceLike, DTypeLike, Shape, ShapeLike
+from xtensor._namespace.common.dtypes import is_half, widened
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape, ShapeLike
 from xtensor._native import Array
 from xtensor.nn import _fused
 from xtensor.nn._checks import extents, integer, layer_input, number, optional

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, TypeAlias
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.creation import constant
-from xtensor._namespace.data_types import widened
+from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.standard.creation_functions import constant
 from xtensor._native import Array
 from xtensor.autograd._mode import recording_as
 from xtensor.nn._checks import floats, integer

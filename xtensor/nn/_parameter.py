@@ -6,7 +6,7 @@ from typing import Any, Self, SupportsIndex
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.types import ArrayLike, DeviceLike, DType, DTypeLike, Shape
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DType, DTypeLike, Shape
 from xtensor._native import Array
 from xtensor.autograd._cuts import values_of
 from xtensor.nn._checks import is_real_float

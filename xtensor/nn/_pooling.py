@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from xtensor._namespace.limits import ARRAY_BYTES, require_room
-from xtensor._namespace.types import ArrayLike
+from xtensor._namespace.common.limits import ARRAY_BYTES, require_room
+from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
 from xtensor.nn import _fused
 from xtensor.nn._checks import PairLike, floats, integer, pair

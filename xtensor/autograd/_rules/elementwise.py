@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace import memory, methods
+from xtensor._namespace.array import methods
+from xtensor._namespace.extra import buffers
 from xtensor._native import Array, Primitive, ops
 from xtensor.autograd._calls import Half, define, mark_constant
 from xtensor.autograd._masking import ELEMENTWISE, UNCHANGED
@@ -195,6 +196,6 @@ mark_constant(
         _native.random_bits,
         _native.item,
         methods.read_list,
-        memory.read_bytes,
+        buffers.read_bytes,
     ),
 )

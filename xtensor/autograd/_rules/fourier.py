@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import xtensor as xt
-from xtensor._namespace.arguments import along
-from xtensor._namespace.fourier import TRANSFORMS
-from xtensor._namespace.types import Shape
+from xtensor._namespace.common.arguments import along
+from xtensor._namespace.common.types import Shape
+from xtensor._namespace.standard.fft import TRANSFORMS
 from xtensor._native import Array
 from xtensor.autograd._calls import define, substitute
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native, linalg
-from xtensor._namespace import factorisations, library, linear_algebra
-from xtensor._namespace.manipulation import as_rows
-from xtensor._namespace.types import Shape
+from xtensor._namespace.common import library_calls
+from xtensor._namespace.common.types import Shape
+from xtensor._namespace.standard import linalg_factorisations
+from xtensor._namespace.standard.linalg import pseudo_inverse
+from xtensor._namespace.standard.manipulation_functions import as_rows
 from xtensor._native import Array
 from xtensor.autograd._calls import Half, define, substitute
 from xtensor.autograd._graph import RECORDERS
@@ -199,19 +201,21 @@ def _record_svd(primitive: Any, args: tuple[Any, ...]) -> Any:
     return primitive(a, False, True)[1]
 
 
-for _matmul in _native.matmul, library.library_matmul:
+for _matmul in _native.matmul, library_calls.library_matmul:
     define(_matmul, "a b", half=Half.NATIVE, a=_matmul_by_left, b=_matmul_by_right)
-define(factorisations.library_inv, "a", a=lambda g, y: -_adjoint(y) @ g @ _adjoint(y))
-define(factorisations.library_solve, "a b", a__b=_solve)
-define(linear_algebra.pseudo_inverse, "a rtol", a=_pinv)
-define(factorisations.library_det, "a", a=_det)
-define(factorisations.library_slogdet, "a", a=_slogdet)
-define(factorisations.library_cholesky, "a", a=_cholesky)
-define(factorisations.library_eigh, "a", a=_eigh)
-define(factorisations.library_eig, "a", a=_eig)
-define(factorisations.library_qr, "a mode", a=_qr)
-_svd_rule = define(factorisations.library_svd, "a full with_vectors", a=_svd)
+define(linalg_factorisations.library_inv, "a", a=lambda g, y: -_adjoint(y) @ g @ _adjoint(y))
+define(linalg_factorisations.library_solve, "a b", a__b=_solve)
+define(pseudo_inverse, "a rtol", a=_pinv)
+define(linalg_factorisations.library_det, "a", a=_det)
+define(linalg_factorisations.library_slogdet, "a", a=_slogdet)
+define(linalg_factorisations.library_cholesky, "a", a=_cholesky)
+define(linalg_factorisations.library_eigh, "a", a=_eigh)
+define(linalg_factorisations.library_eig, "a", a=_eig)
+define(linalg_factorisations.library_qr, "a mode", a=_qr)
+_svd_rule = define(linalg_factorisations.library_svd, "a full with_vectors", a=_svd)
 # The derivative of the values alone needs their vectors.
-RECORDERS[factorisations.library_svd] = _record_svd
-substitute(factorisations.library_eigvalsh, lambda a: factorisations.library_eigh(a)[0])
-substitute(factorisations.library_eigvals, lambda a: factorisations.library_eig(a)[0])
+RECORDERS[linalg_factorisations.library_svd] = _record_svd
+substitute(
+    linalg_factorisations.library_eigvalsh, lambda a: linalg_factorisations.library_eigh(a)[0]
+)
+substitute(linalg_factorisations.library_eigvals, lambda a: linalg_factorisations.library_eig(a)[0])

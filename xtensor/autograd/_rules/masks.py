@@ -2,9 +2,10 @@
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace import factorisations, library, linear_algebra
-from xtensor._namespace.arguments import distinct_axes
-from xtensor._namespace.fourier import TRANSFORMS
+from xtensor._namespace.common import library_calls
+from xtensor._namespace.common.arguments import distinct_axes
+from xtensor._namespace.standard import linalg, linalg_factorisations
+from xtensor._namespace.standard.fft import TRANSFORMS
 from xtensor._native import Array, ops
 from xtensor.autograd._calls import restrict
 from xtensor.autograd._live import Live, both, known, mask_of
@@ -100,21 +101,21 @@ restrict(REDUCTION._replace(clears=False), _native.sum)
 restrict(MOVEMENT, _native.cumulative_sum)
 restrict(Masking(_cumulative_prod), _native.cumulative_prod)
 restrict(Masking(_accumulate, selects=True), _native.accumulate)
-restrict(PRODUCT, _native.matmul, library.library_matmul)
+restrict(PRODUCT, _native.matmul, library_calls.library_matmul)
 restrict(
     Masking(_transform, clears=False),
     *[TRANSFORMS[name] for name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")],
 )
 restrict(
     Masking(_matrices),
-    linear_algebra.pseudo_inverse,
+    linalg.pseudo_inverse,
     *[
-        getattr(factorisations, f"library_{name}")
+        getattr(linalg_factorisations, f"library_{name}")
         for name in ("inv", "solve", "det", "slogdet", "eig", "qr", "svd")
     ],
 )
 restrict(
     Masking(_lower_triangles, selects=True),
-    factorisations.library_cholesky,
-    factorisations.library_eigh,
+    linalg_factorisations.library_cholesky,
+    linalg_factorisations.library_eigh,
 )

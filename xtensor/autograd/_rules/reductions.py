@@ -5,12 +5,13 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace import linear_algebra, missing
-from xtensor._namespace.arguments import distinct_axes
-from xtensor._namespace.data_types import widened
-from xtensor._namespace.library import for_library
-from xtensor._namespace.scaling import centred, power_of_two, unit_of
-from xtensor._namespace.types import Shape
+from xtensor._namespace.common.arguments import distinct_axes
+from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.library_calls import for_library
+from xtensor._namespace.common.scaling import centred, power_of_two, unit_of
+from xtensor._namespace.common.types import Shape
+from xtensor._namespace.extra import nan_reductions
+from xtensor._namespace.standard import linalg
 from xtensor._native import Array
 from xtensor.autograd._calls import define, mark_constant, substitute
 from xtensor.autograd._rules.elementwise import conj
@@ -82,7 +83,7 @@ def _norm(g: Array, x: Array, axis: Any, y: Array) -> Array:
 
 
 def _power_norm(g: Array, sizes: Array, axis: Any, ord: float) -> Array:
-    ratios = sizes / linear_algebra.leading_sizes(sizes, axis, ord)
+    ratios = sizes / linalg.leading_sizes(sizes, axis, ord)
     zero = ratios == 0
     ratios = xt.where(zero, 1, ratios)
     powers = xt.where(zero, 0 if ord > 0 else math.inf, ratios**ord)
@@ -105,20 +106,20 @@ def _std(g: Array, x: Array, axis: Any, correction: float) -> Array:
 
 
 def _mean_of_present(g: Array, present: Array, axis: Any) -> Array:
-    share = _kept(g, present.shape, axis) / missing.divisors(present, axis, g.dtype)
+    share = _kept(g, present.shape, axis) / nan_reductions.divisors(present, axis, g.dtype)
     return xt.where(present, share, 0)
 
 
 def _spread_of_present(
     g: Array, x: Array, present: Array, axis: Any, correction: float, root: bool
 ) -> Array:
-    offsets, unit = missing.offsets(x, present, axis)
-    divisors = missing.divisors(present, axis, x.dtype, correction)
+    offsets, unit = nan_reductions.offsets(x, present, axis)
+    divisors = nan_reductions.divisors(present, axis, x.dtype, correction)
     short = xt.isnan(divisors)  # such a line has the constant result NaN
     share = xt.where(short, 0, _kept(g, x.shape, axis)) / xt.where(short, 1, divisors)
     if not root:
         return offsets * unit * (2 * share)
-    spread = missing.spread_of_present(offsets, present, axis, True, correction, True)
+    spread = nan_reductions.spread_of_present(offsets, present, axis, True, correction, True)
     return _along(offsets, share, xt.where(short, 0, spread))
 
 
@@ -161,11 +162,15 @@ define(_native.min, "x axis keepdims", x=_extreme)
 define(_native.mean, "x axis keepdims", x=_mean)
 define(_native.mean_square, "x axis keepdims", x=_mean_square)
 define(_native.norm, "x axis keepdims dtype", x=_norm)
-define(linear_algebra.power_norm, "sizes axis keepdims ord", sizes=_power_norm)
+define(linalg.power_norm, "sizes axis keepdims ord", sizes=_power_norm)
 define(_native.var, "x axis keepdims correction", x=_var)
 define(_native.std, "x axis keepdims correction", x=_std)
-define(missing.mean_of_present, "x present axis keepdims", x=_mean_of_present)
-define(missing.spread_of_present, "x present axis keepdims correction root", x=_spread_of_present)
+define(nan_reductions.mean_of_present, "x present axis keepdims", x=_mean_of_present)
+define(
+    nan_reductions.spread_of_present,
+    "x present axis keepdims correction root",
+    x=_spread_of_present,
+)
 define(_native.cumulative_sum, "x axis dtype initial", x=_cumulative_sum)
 define(_native.cumulative_prod, "x axis dtype initial", x=_cumulative_prod)
 substitute(_native.cumulative_max, _running(xt.cumulative_max))

@@ -4,10 +4,10 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace import sorting
-from xtensor._namespace.creation import constant
-from xtensor._namespace.scatter import key_along_axis
-from xtensor._namespace.types import Shape
+from xtensor._namespace.common.types import Shape
+from xtensor._namespace.extra.scatter import key_along_axis
+from xtensor._namespace.standard import sorting_functions
+from xtensor._namespace.standard.creation_functions import constant
 from xtensor._native import Array
 from xtensor.autograd._calls import define, mark_constant, substitute
 from xtensor.autograd._graph import RECORDERS
@@ -81,5 +81,5 @@ RECORDERS[_native.accumulate] = _record_accumulate
 define(_native.gather, "x indices axis trusted", x=_gather)
 define(_native.take_along_axis, "x positions axis trusted", x=_take_along_axis)
 define(_native.compress, "x mask", x=_compress)
-substitute(sorting.sort_values, _sort)
+substitute(sorting_functions.sort_values, _sort)
 mark_constant(_native.argsort, _native.top_k, _native.searchsorted, _native.flatnonzero)

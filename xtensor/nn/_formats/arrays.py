@@ -6,8 +6,8 @@ from typing import IO, Any
 import numpy as np
 
 import xtensor as xt
-from xtensor._namespace.limits import with_room
-from xtensor._namespace.types import DType
+from xtensor._namespace.common.limits import with_room
+from xtensor._namespace.common.types import DType
 from xtensor._native import Array
 
 # A zip member is read through a temporary of the size asked for.

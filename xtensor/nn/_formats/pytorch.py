@@ -13,7 +13,7 @@ from zipfile import ZipFile
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.types import DType
+from xtensor._namespace.common.types import DType
 from xtensor._native import Array
 from xtensor.nn._formats.arrays import adopt, are_counts, read_values
 

@@ -15,8 +15,8 @@ import numpy as np
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.limits import too_deep
-from xtensor._namespace.types import DType
+from xtensor._namespace.common.limits import too_deep
+from xtensor._namespace.common.types import DType
 from xtensor._native import Array
 from xtensor.nn._formats.arrays import adopt, are_counts, read_values
 from xtensor.nn._formats.replacing import is_special, replacing

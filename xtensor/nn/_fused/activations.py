@@ -6,7 +6,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.conversion import as_result
+from xtensor._namespace.array.conversion import as_result
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import Half, define
 from xtensor.autograd._live import known, mask_of

@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
 import xtensor as xt
-from xtensor._namespace.scaling import power_of_two
+from xtensor._namespace.common.scaling import power_of_two
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import define
 from xtensor.autograd._live import Live, both, mask_of

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.types import Shape
+from xtensor._namespace.common.types import Shape
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import Half, define
 from xtensor.autograd._live import known

@@ -6,7 +6,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.manipulation import as_rows
+from xtensor._namespace.standard.manipulation_functions import as_rows
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import Half, define
 from xtensor.autograd._live import Live, both, cleared, known, mask_of, reduced_to

@@ -6,7 +6,7 @@ Such a pair has a weight of zero, and a plain product would make NaN of that tim
 import math
 
 import xtensor as xt
-from xtensor._namespace.data_types import widened
+from xtensor._namespace.common.dtypes import widened
 from xtensor._native import Array, Primitive
 from xtensor.autograd._calls import define
 from xtensor.autograd._live import Live, both, mask_of

@@ -1,0 +1,59 @@
+"""Arrays as text, laid out by NumPy and so under its print options."""
+
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import convert
+from xtensor._native import Array
+
+
+def host_values(x: Array) -> Any:
+    """A NumPy array to read x's values from, at once. No hook sees this."""
+    on_host = convert(_native.alias(x), None, "cpu", None)
+    return on_host.device._runtime.view(on_host)
+
+
+def _text(x: Array, lay_out: Callable[[Any], str]) -> str:
+    """What a function of NumPy makes of x's values.
+
+    Of a long array on another device, only the edges are fetched, with one item to elide.
+    """
+    options = np.get_printoptions()
+    if x.device == "cpu" or x.size <= options["threshold"]:
+        return lay_out(host_values(x))
+    x, edge = _native.alias(x), options["edgeitems"]
+    kept = [[*range(edge + 1), *range(n - edge, n)] if n > 2 * edge else range(n) for n in x.shape]
+    # The option is set in a copy of the context, so that not even Ctrl-C can leave it on.
+    context = copy_context()
+    context.run(np.set_printoptions, threshold=0)
+    return context.run(lay_out, host_values(x[np.ix_(*kept)]))
+
+
+def represent(self: Array) -> str:
+    prefix = f"{type(self).__name__}("
+    body = _text(self, partial(np.array2string, separator=", ", prefix=prefix))
+    details = [f"dtype={self.dtype}"]
+    if "..." in body or (self.size == 0 and self.ndim > 1):
+        details.insert(0, f"shape={self.shape}")
+    if self.device != "cpu":
+        details.append(f"device='{self.device}'")
+    if self.requires_grad:
+        details.append("requires_grad=True")
+    return f"{prefix}{body}, {', '.join(details)})"
+
+
+def to_text(self: Array) -> str:
+    return _text(self, str)
+
+
+def formatted(self: Array, spec: str, /) -> str:
+    if not spec:
+        return str(self)
+    if self.ndim:
+        raise TypeError(f"only a 0-d array takes a format, but the shape is {self.shape}")
+    return format(_native.item(_native.alias(self)), spec)

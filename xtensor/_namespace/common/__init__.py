@@ -1,0 +1,1 @@
+"""Types, argument checks and building blocks that the public functions share."""

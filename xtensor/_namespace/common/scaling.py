@@ -1,0 +1,48 @@
+"""Keeping composed sums of squares accurate, and within the range of their dtype.
+
+The scales are found on the device, without a wait for it, and are constants to a derivative.
+"""
+
+from xtensor import _native
+from xtensor._namespace.common.types import Axes
+from xtensor._namespace.standard.data_type_functions import finfo
+from xtensor._namespace.standard.data_types import uint64
+from xtensor._namespace.standard.manipulation_functions import squeeze
+from xtensor._native import Array, ops
+
+
+def power_of_two(sizes: Array) -> Array:
+    """A normal power of two near each size. To divide by one rounds nothing."""
+    limits = finfo(sizes)
+    sizes = ops.clip(sizes.detach(), limits.smallest_normal, limits.max)
+    return (sizes - ops.nextafter(sizes, 0)) / limits.eps
+
+
+def lengths(x: Array, axis: Axes | None) -> Array:
+    """The 2-norms over the axes, which are kept."""
+    x = x.detach()
+    return _native.norm(ops.abs(x) if x.dtype.kind == "c" else x, axis, True, None)
+
+
+def unit_of(x: Array, axis: Axes | None) -> Array:
+    """The powers of two that bring the 2-norms over the axes near 1."""
+    return power_of_two(lengths(x, axis))
+
+
+def scaled_back(results: Array, unit: Array, axis: Axes | None, keepdims: bool) -> Array:
+    """The product of two reductions that have kept their axes."""
+    return results * unit if keepdims else squeeze(results, axis) * squeeze(unit, axis)
+
+
+def near_zero(x: Array, axis: Axes | None) -> Array:
+    """Numbers with the spread of `x`. 64-bit integers are shifted before float64 can round them."""
+    if x.itemsize < 8 or x.dtype.kind not in "iu" or x.size == 0:
+        return x
+    # A difference that wraps is right as an unsigned number.
+    return _native.view(x - _native.min(x, axis, True), uint64)
+
+
+def centred(x: Array, axis: Axes | None) -> Array:
+    """`x` less its mean, and less what the rounding of that mean leaves over."""
+    rough = x - _native.mean(x.detach(), axis, True)
+    return rough - _native.mean(rough, axis, True)

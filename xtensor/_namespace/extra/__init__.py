@@ -1,0 +1,1 @@
+"""The functions that xtensor adds to the standard."""

@@ -1,0 +1,169 @@
+"""Reductions that skip NaN."""
+
+import math
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, convert
+from xtensor._namespace.common.dtypes import is_floating
+from xtensor._namespace.common.library_calls import for_library
+from xtensor._namespace.common.scaling import near_zero, scaled_back, unit_of
+from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
+from xtensor._namespace.standard import statistical_functions
+from xtensor._namespace.standard.data_type_functions import finfo
+from xtensor._namespace.standard.statistical_functions import corrected, mean_dtype
+from xtensor._native import Array, Primitive, ops
+
+
+def filled(x: ArrayLike, value: bool) -> Array:
+    """`x` with 0 or 1 for NaN. As a bool, the value changes no dtype."""
+    x = as_array(x)
+    return ops.where(ops.isnan(x), value, x)
+
+
+def nansum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The sum of the elements that are not NaN."""
+    return _native.sum(filled(x, False), axis, keepdims, dtype)
+
+
+def _extreme(reduce: "Primitive[Array]", worst: float, x: Array, *how: object) -> Array:
+    if not is_floating(x.dtype):
+        return reduce(x, *how)
+    missing = ops.isnan(x)
+    found = reduce(
+        ops.where(missing, complex(worst, worst) if x.dtype.kind == "c" else worst, x), *how
+    )
+    return ops.where(_native.all(missing, *how), math.nan, found)
+
+
+def nanmax(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """The largest element that is not NaN, or NaN if all are."""
+    return _extreme(_native.max, -math.inf, as_array(x), axis, keepdims)
+
+
+def nanmin(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """The smallest element that is not NaN, or NaN if all are."""
+    return _extreme(_native.min, math.inf, as_array(x), axis, keepdims)
+
+
+def nanposition(x: Array, extreme: Array, axis: int | None, keepdims: bool) -> Array:
+    """Where each line first holds its `nanmax` or `nanmin`, given with the dimensions kept."""
+    if _native.any(ops.isnan(extreme), None, False):
+        raise ValueError("All-NaN slice encountered")
+    return _native.argmax(x == extreme, axis, keepdims)
+
+
+def divisors(present: Array, axis: Axes | None, dtype: DType, correction: float = 0) -> Array:
+    """How many elements of each line are present, less the correction; NaN unless that is > 0."""
+    count = _native.sum(present, axis, True, finfo(dtype).dtype) - correction
+    return ops.where(count > 0, count, math.nan)
+
+
+def offsets(x: Array, present: Array, axis: Axes | None) -> tuple[Array, Array]:
+    """The distances from the mean, in units that keep each line's sums in range, and those."""
+    unit = unit_of(x, axis)
+    x, count = x / unit, ops.maximum(_native.sum(present, axis, True, unit.dtype), 1)
+    for _ in range(2):  # the second round takes out what the rounding of the mean left
+        x = ops.where(present, x - _native.sum(x, axis, True, None) / count, 0)
+    return x, unit
+
+
+def _mean(x: Array, present: Array, axis: Axes | None, keepdims: bool) -> Array:
+    unit = unit_of(x, axis)
+    mean = _native.sum(x / unit, axis, True, None) / divisors(present, axis, x.dtype)
+    return scaled_back(mean, unit, axis, keepdims)
+
+
+def _spread(
+    x: Array, present: Array, axis: Axes | None, keepdims: bool, correction: float, root: bool
+) -> Array:
+    x, unit = offsets(x, present, axis)
+    squares = x.real**2 + x.imag**2 if x.dtype.kind == "c" else x**2
+    variance = _native.sum(squares, axis, True, None) / divisors(present, axis, x.dtype, correction)
+    return scaled_back(ops.sqrt(variance) if root else variance * unit, unit, axis, keepdims)
+
+
+# Primitives, as a gradient that went through the units could overflow on the way. Their `x` is 0
+# where an element is not present.
+mean_of_present = Primitive("nanmean", _mean)
+spread_of_present = Primitive("nanvar", _spread)
+
+
+def _prepared(x: ArrayLike, dtype: DTypeLike | None) -> tuple[Array, Array, DType]:
+    """`x` widened and with 0 for NaN, a mask of the rest, and its mean's dtype."""
+    x = as_array(x)
+    wanted = mean_dtype(x, dtype)
+    values = for_library(convert(x, wanted, None, None))
+    present = values == values
+    return ops.where(present, values, 0), present, wanted
+
+
+def _lacks_nan(x: Array, dtype: DTypeLike | None) -> bool:
+    """Whether the plain reduction will do, which makes no floating copies of integers."""
+    return dtype is None and not is_floating(x.dtype)
+
+
+def nanmean(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The mean of the elements that are not NaN, or NaN if all are."""
+    if _lacks_nan(x := as_array(x), dtype):
+        return statistical_functions.mean(x, axis=axis, keepdims=keepdims)
+    values, present, wanted = _prepared(x, dtype)
+    return convert(mean_of_present(values, present, axis, keepdims), wanted, None, None)
+
+
+def _nan_spread(
+    x: ArrayLike,
+    axis: Axes | None,
+    dtype: DTypeLike | None,
+    correction: float,
+    keepdims: bool,
+    *,
+    root: bool,
+) -> Array:
+    if _lacks_nan(x := as_array(x), dtype):
+        plain = statistical_functions.std if root else statistical_functions.var
+        return plain(x, axis=axis, correction=correction, keepdims=keepdims)
+    values, present, wanted = _prepared(near_zero(x, axis), dtype)
+    spread = spread_of_present(values, present, axis, keepdims, correction, root)
+    return convert(spread, finfo(wanted).dtype, None, None)
+
+
+def nanvar(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float = 0.0,
+) -> Array:
+    """`var` of the elements that are not NaN."""
+    return _nan_spread(x, axis, dtype, corrected("nanvar", correction, ddof), keepdims, root=False)
+
+
+def nanstd(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float = 0.0,
+) -> Array:
+    """`std` of the elements that are not NaN."""
+    return _nan_spread(x, axis, dtype, corrected("nanstd", correction, ddof), keepdims, root=True)

@@ -1,0 +1,95 @@
+"""Padding the edges of an array."""
+
+from operator import index
+from typing import Any, Literal
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array
+from xtensor._namespace.common.arguments import along, require_choice, require_untracked
+from xtensor._namespace.common.limits import first_leaf
+from xtensor._namespace.common.types import ArrayLike
+from xtensor._namespace.extra.split_and_stack import swapaxes
+from xtensor._native import Array
+
+PAD_MODES = "constant", "edge", "reflect", "symmetric", "wrap"
+
+
+def _pairs(argument: str, given: Any, ndim: int) -> list[list[Any]]:
+    """A (before, after) pair for each axis."""
+    require_untracked("pad", given)
+    first, depth = first_leaf("pad", given)
+    if depth + getattr(first, "ndim", 0) > 2:
+        raise ValueError(f"pad: {argument} has more than 2 dimensions")
+    values = np.array(given.tolist() if isinstance(given, Array) else given, object)
+    try:
+        pairs: list[list[Any]] = np.broadcast_to(values, (ndim or 1, 2))[:ndim].tolist()
+    except ValueError:
+        raise ValueError(f"pad: {argument} {given} gives no pair for each of {ndim} axes") from None
+    return pairs
+
+
+def pad(
+    x: ArrayLike,
+    pad_width: ArrayLike,
+    /,
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap"] = "constant",
+    *,
+    constant_values: ArrayLike | None = None,
+) -> Array:
+    """A copy that is longer at both ends of each axis.
+
+    `pad_width` and `constant_values` (by default 0) are one number, one (before, after) pair, or a
+    pair for each axis. "reflect" mirrors about the edge's element, and "symmetric" repeats it.
+    """
+    require_choice("pad", "mode", mode, *PAD_MODES)
+    x = as_array(x)
+    widths = [(index(a), index(b)) for a, b in _pairs("pad_width", pad_width, x.ndim)]
+    if any(min(pair) < 0 for pair in widths):
+        raise ValueError(f"pad: a width in {pad_width} is negative")
+    if mode != "constant" and constant_values is not None:
+        raise ValueError(f"pad: mode {mode!r} takes no constant_values")
+    inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
+    shape = [n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)]
+    result = _native.empty(shape, x.dtype, x.device)
+    result[(*inner, ...)] = x
+    if mode == "constant":
+        _fill_margins(result, inner, 0 if constant_values is None else constant_values)
+        return result
+    for axis, (before, after) in enumerate(widths):
+        if before or after:
+            if x.shape[axis] == 0:
+                raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
+            lines = swapaxes(result[(..., *inner[axis + 1 :])], 0, axis)
+            if after:
+                _extend(lines[before:], x.shape[axis], mode)
+            if before:
+                _extend(lines[: inner[axis].stop][::-1], x.shape[axis], mode)
+    return result
+
+
+def _extend(lines: Array, length: int, mode: str) -> None:
+    """Fill the first axis from its first `length` elements."""
+    if mode == "edge" or length == 1:
+        lines[length:] = lines[length - 1 : length]
+        return
+    filled = length
+    if mode != "wrap":
+        last = length - (mode == "reflect")
+        mirrored = lines[length - last : last][::-1][: len(lines) - length]
+        filled += len(mirrored)
+        lines[length:filled] = mirrored
+    # That was one period, so each copy doubles what is filled.
+    while count := min(filled, len(lines) - filled):
+        lines[filled : filled + count] = lines[:count]
+        filled += count
+
+
+def _fill_margins(result: Array, inner: list[slice], values: ArrayLike) -> None:
+    # A 0-d Array is written as it is, with no wait for its device and no loss of its derivative.
+    single = isinstance(values, Array) and values.ndim == 0
+    pairs = [[values] * 2] * len(inner) if single else _pairs("constant_values", values, len(inner))
+    for axis, (part, (first, last)) in enumerate(zip(inner, pairs, strict=True)):
+        result[along(axis, slice(part.start))] = first
+        result[along(axis, slice(part.stop, None))] = last

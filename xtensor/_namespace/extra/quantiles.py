@@ -1,0 +1,99 @@
+"""Order statistics."""
+
+import math
+from typing import Literal
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
+from xtensor._namespace.common.arguments import distinct_axes, require_choice
+from xtensor._namespace.common.dtypes import floating_dtype, is_floating
+from xtensor._namespace.common.library_calls import for_library
+from xtensor._namespace.common.types import ArrayLike, Axes
+from xtensor._namespace.standard.data_types import float64, int64
+from xtensor._namespace.standard.manipulation_functions import moveaxis
+from xtensor._namespace.standard.sorting_functions import sort
+from xtensor._native import Array, ops
+
+_ROUNDINGS = {"lower": ops.floor, "higher": ops.ceil, "nearest": ops.round}
+METHODS = "linear", "midpoint", *_ROUNDINGS
+
+
+def median(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """The middle element, or the mean of the middle two. It is NaN if any element is."""
+    return _quantile("median", as_array(x), 0.5, axis, keepdims, "linear")
+
+
+def quantile(
+    x: ArrayLike,
+    q: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    method: Literal["linear", "midpoint", "lower", "higher", "nearest"] = "linear",
+) -> Array:
+    """The values at fractions `q` of the way through the sorted elements; NaN if any element is.
+
+    The axes of `q` come first in the result. `method` says what to take between two elements.
+    """
+    require_choice("quantile", "method", method, *METHODS)
+    return _quantile("quantile", as_array(x), q, axis, keepdims, method)
+
+
+def nanquantile(
+    x: ArrayLike, q: ArrayLike, *, axis: Axes | None, keepdims: bool = False, method: str = "linear"
+) -> Array:
+    """`quantile` of the elements that are not NaN. It serves NumPy's function of this name."""
+    return _quantile("nanquantile", as_array(x), q, axis, keepdims, method, skips_nan=True)
+
+
+def _quantile(
+    name: str,
+    x: Array,
+    q: ArrayLike,
+    axis: Axes | None,
+    keepdims: bool,
+    method: str,
+    skips_nan: bool = False,
+) -> Array:
+    if x.dtype.kind == "c":
+        raise TypeError(f"{name}: not defined for {x.dtype}")
+    fractions = convert(beside(x, q, float64), float64, None, None)
+    # A Python number is checked without a wait for the device.
+    checked = q if isinstance(q, int | float) else fractions
+    inside = (checked >= 0) & (checked <= 1)
+    if not (_native.all(inside, None, False) if isinstance(inside, Array) else inside):
+        raise ValueError(f"{name}: q must lie between 0 and 1, but is {q}")
+
+    axes = distinct_axes(name, axis, x.ndim)
+    length = math.prod(x.shape[i] for i in axes)
+    kept = [n for i, n in enumerate(x.shape) if i not in axes]
+    shape = [1 if i in axes else n for i, n in enumerate(x.shape)] if keepdims else kept
+    if length == 0:
+        dtype = floating_dtype(x.dtype)
+        return as_result(_native.full((*fractions.shape, *shape), math.nan, dtype, x.device))
+    lines = _native.reshape(
+        moveaxis(x, axes, range(-len(axes), 0)), (math.prod(kept), length), None
+    )
+    ordered = sort(lines, stable=False).T
+    last = ops.maximum((ordered == ordered).sum(0) - 1, 0) if skips_nan else length - 1
+    values = _pick(ordered, _native.reshape(fractions, (fractions.size, 1), None) * last, method)
+    if is_floating(x.dtype) and not skips_nan:
+        values = ops.where(ops.isnan(ordered[-1]), ordered[-1], values)
+    return as_result(_native.reshape(values, (*fractions.shape, *shape), None))
+
+
+def _pick(ordered: Array, positions: Array, method: str) -> Array:
+    """The elements at fractional positions down each column."""
+
+    def rows(whole: Array) -> Array:
+        return _native.take_along_axis(ordered, _native.astype(whole, int64), 0, True)
+
+    if method in _ROUNDINGS:
+        return rows(_ROUNDINGS[method](positions))
+    below = ops.floor(positions)
+    low, high = for_library(rows(below)), for_library(rows(ops.ceil(positions)))
+    share = 0.5 if method == "midpoint" else _native.astype(positions - below, low.dtype)
+    # Unlike low + (high - low) * share, this neither overflows nor makes NaN of an infinity.
+    blend = ops.where(low == high, low, low * (1 - share) + high * share)
+    return convert(blend, floating_dtype(ordered.dtype), None, None)

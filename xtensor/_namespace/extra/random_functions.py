@@ -1,0 +1,101 @@
+"""The generator that all threads share, as plain functions."""
+
+from collections.abc import Iterable
+
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, ShapeLike
+from xtensor._namespace.extra.random_generator import Generator
+from xtensor._native import Array
+
+_shared = Generator()
+
+
+def seed(seed: int | None = None) -> None:
+    """Start the shared generator anew, as `Generator(seed)` starts."""
+    _shared._start(seed)
+
+
+def get_state() -> tuple[int, int]:
+    """The shared generator's seed, and how many arrays it has drawn."""
+    return _shared.state
+
+
+def set_state(state: Iterable[int], /) -> None:
+    """Have the shared generator go on from where `get_state` found it."""
+    _shared.state = state
+
+
+def uniform(
+    low: ArrayLike = 0.0,
+    high: ArrayLike = 1.0,
+    size: ShapeLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Floats spread evenly from `low` up to `high`.
+
+    The bounds broadcast to `size`, which is their own shape by default. Between 0 and 1 the upper
+    bound is never drawn; between other bounds, rounding may reach it.
+    """
+    return _shared.uniform(low, high, size, dtype=dtype, device=device)
+
+
+def normal(
+    loc: ArrayLike = 0.0,
+    scale: ArrayLike = 1.0,
+    size: ShapeLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Gaussian floats with mean `loc` and standard deviation `scale`, which broadcast to `size`.
+
+    Devices and processors agree on them to within rounding.
+    """
+    return _shared.normal(loc, scale, size, dtype=dtype, device=device)
+
+
+def integers(
+    low: int,
+    high: int | None = None,
+    size: ShapeLike | None = None,
+    *,
+    endpoint: bool = False,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Equally likely integers from `low` up to `high`, or without `high` from 0 up to `low`.
+
+    The upper bound is included only with `endpoint`. The dtype is int64 by default.
+    """
+    return _shared.integers(low, high, size, endpoint=endpoint, dtype=dtype, device=device)
+
+
+def bernoulli(
+    p: ArrayLike = 0.5,
+    size: ShapeLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """True with probability `p`, which broadcasts to `size`; in another dtype, 1 and 0.
+
+    The probability is rounded to a multiple of 2**-32.
+    """
+    return _shared.bernoulli(p, size, dtype=dtype, device=device)
+
+
+def categorical(
+    p: ArrayLike, size: int | None = None, *, replace: bool = True, axis: int = -1
+) -> Array:
+    """Positions along an axis, each as likely as its weight in `p`. Weights need not sum to 1.
+
+    Each line gets `size` draws in place of its weights; without `size` it gets one, and the axis
+    goes. With `replace=False` no position comes twice, and they are in the order drawn.
+    """
+    return _shared.categorical(p, size, replace=replace, axis=axis)
+
+
+def permutation(x: ArrayLike, axis: int = 0, *, device: DeviceLike | None = None) -> Array:
+    """A copy of an array shuffled along an axis, or for an integer `arange(x)` shuffled."""
+    return _shared.permutation(x, axis, device=device)

@@ -1,0 +1,69 @@
+"""Running maxima and minima."""
+
+from typing import Literal, NamedTuple, overload
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array
+from xtensor._namespace.common.arguments import one_axis
+from xtensor._namespace.common.types import ArrayLike
+from xtensor._namespace.standard.creation_functions import arange
+from xtensor._native import Array, ops
+
+
+class RunningResult(NamedTuple):
+    values: Array
+    indices: Array
+
+
+def _lines(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    x = as_array(x)
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"{name}: an array of shape {x.shape} needs an axis")
+    return x if x.ndim else x[None], one_axis(name, 0 if axis is None else axis, x.ndim or 1)
+
+
+def _positions(x: Array, values: Array, axis: int) -> Array:
+    counted = arange(x.shape[axis], device=x.device)[(..., *[None] * (x.ndim - 1 - axis))]
+    return _native.cumulative_max(ops.where((x == values) | ops.isnan(x), counted, 0), axis)
+
+
+@overload
+def cumulative_max(
+    x: ArrayLike, /, *, axis: int | None = None, return_indices: Literal[False] = False
+) -> Array: ...
+@overload
+def cumulative_max(
+    x: ArrayLike, /, *, axis: int | None = None, return_indices: Literal[True]
+) -> RunningResult: ...
+def cumulative_max(
+    x: ArrayLike, /, *, axis: int | None = None, return_indices: bool = False
+) -> Array | RunningResult:
+    """The largest element so far along an axis, and NaN from the first NaN on.
+
+    Only a vector needs no axis. `return_indices` gives a pair, with the position of each value:
+    among equal elements, and among NaNs, the latest so far.
+    """
+    x, axis = _lines("cumulative_max", x, axis)
+    values = _native.cumulative_max(x, axis)
+    return RunningResult(values, _positions(x, values, axis)) if return_indices else values
+
+
+@overload
+def cumulative_min(
+    x: ArrayLike, /, *, axis: int | None = None, return_indices: Literal[False] = False
+) -> Array: ...
+@overload
+def cumulative_min(
+    x: ArrayLike, /, *, axis: int | None = None, return_indices: Literal[True]
+) -> RunningResult: ...
+def cumulative_min(
+    x: ArrayLike, /, *, axis: int | None = None, return_indices: bool = False
+) -> Array | RunningResult:
+    """The smallest element so far along an axis, and NaN from the first NaN on.
+
+    Only a vector needs no axis. `return_indices` gives a pair, with the position of each value:
+    among equal elements, and among NaNs, the latest so far.
+    """
+    x, axis = _lines("cumulative_min", x, axis)
+    values = _native.cumulative_min(x, axis)
+    return RunningResult(values, _positions(x, values, axis)) if return_indices else values

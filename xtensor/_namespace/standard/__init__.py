@@ -1,0 +1,1 @@
+"""The standard's functions, in a file for each of its chapters."""

@@ -1,0 +1,220 @@
+"""The part of `linalg` that is composed from other functions."""
+
+import math
+from operator import index
+from typing import Literal, NamedTuple
+
+from numpy.linalg import LinAlgError
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, beside, convert
+from xtensor._namespace.common.arguments import (
+    distinct_axes,
+    require_choice,
+    require_matrices,
+    require_untracked,
+)
+from xtensor._namespace.common.dtypes import is_half, widened
+from xtensor._namespace.common.library_calls import for_library
+from xtensor._namespace.common.scaling import scaled_back
+from xtensor._namespace.common.types import ArrayLike, Axes, DTypeLike
+from xtensor._namespace.standard.creation_functions import constant, eye, full
+from xtensor._namespace.standard.data_type_functions import finfo
+from xtensor._namespace.standard.linalg_factorisations import inv, require_stack, svd, svdvals
+from xtensor._namespace.standard.linear_algebra_functions import paired_vectors
+from xtensor._namespace.standard.manipulation_functions import stack, unstack
+from xtensor._native import Array, Primitive, ops
+
+
+def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
+    """Cross products of the 3-vectors along an axis. Other axes broadcast."""
+    left, right = paired_vectors("cross", x1, x2, axis)
+    if left.shape[-1] != 3:
+        raise ValueError(f"cross: vectors must have 3 elements, not {left.shape[-1]}")
+    dtype = _native.result_type((left, right))
+    a, b = (unstack(convert(x, widened(dtype), None, None), axis=-1) for x in (left, right))
+    products = stack([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axis=axis)
+    return convert(products, dtype, None, None)
+
+
+def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
+    """A view of each matrix's diagonal, `offset` places above the main one."""
+    return _native.diagonal(x, offset)
+
+
+def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
+    """The sum of each matrix's diagonal, `offset` places above the main one."""
+    return _native.sum(_native.diagonal(x, offset), -1, False, dtype)
+
+
+def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The matrix of all products of two vectors' elements."""
+    x1 = as_array(x1)
+    x2 = beside(x1, x2)
+    if x1.ndim != 1 or x2.ndim != 1:
+        raise ValueError(f"outer: needs two vectors, but the shapes are {x1.shape} and {x2.shape}")
+    return x1[:, None] * x2
+
+
+def matrix_power(x: ArrayLike, n: int, /) -> Array:
+    """Each square matrix multiplied by itself `n` times; for negative `n`, its inverse."""
+    x = as_array(x)
+    require_stack("matrix_power", x, square=True)
+    n = index(n)
+    if n == 0:
+        return full(x.shape, eye(x.shape[-1], dtype=x.dtype, device=x.device))
+    base = inv(x) if n < 0 else x
+    result = base
+    for bit in f"{abs(n):b}"[1:]:
+        result = result @ result
+        if bit == "1":
+            result = result @ base
+    return x.copy() if result is x else result
+
+
+def _significant(values: Array, x: Array, rtol: ArrayLike | None) -> Array:
+    """Which singular values exceed `rtol` times the largest."""
+    if rtol is None:
+        rtol = max(x.shape[-2:]) * finfo(values).eps
+    return values > values[..., :1] * beside(values, rtol, values.dtype)[..., None]
+
+
+def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
+    """How many singular values exceed `rtol` times the largest; by default `max(M, N) * eps`."""
+    x = as_array(x)
+    if x.ndim < 2:
+        x = _native.reshape(x, (1, x.size), None)
+    return _native.sum(_significant(svdvals(x), x, rtol), -1, False, None)
+
+
+def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
+    """The pseudo-inverse, from the singular values that `matrix_rank` would count."""
+    x = as_array(x)
+    if x.requires_grad and rtol is not None:
+        # The primitive's derivative holds only if what is left out is rounding noise.
+        s = svdvals(x.detach())
+        if _native.any(_significant(s, x, None) & ~_significant(s, x, rtol), None, False):
+            return _pseudo_inverse(x, rtol)
+    return pseudo_inverse(x, rtol)
+
+
+def _pseudo_inverse(x: Array, rtol: ArrayLike | None) -> Array:
+    u, s, vh = svd(x, full_matrices=False)
+    return ops.conj(vh.mT * _inverted(s, _significant(s, x, rtol))[..., None, :] @ u.mT)
+
+
+# A primitive, as the derivative through singular vectors fails where singular values are equal.
+pseudo_inverse = Primitive("linalg.pinv", _pseudo_inverse)
+
+
+def _inverted(values: Array, kept: Array) -> Array:
+    return kept / ops.where(kept, values, 1)
+
+
+class LstsqResult(NamedTuple):
+    solution: Array
+    residuals: Array
+    rank: Array
+    singular_values: Array
+
+
+def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: ArrayLike | None = None) -> LstsqResult:
+    """The shortest X that brings `x1 @ X` nearest to `x2`, a vector or a stack of matrices.
+
+    Singular values up to `rcond` times the largest count as zero; the default is `matrix_rank`'s.
+    `residuals` holds the sum of squared errors of each column, whatever the rank.
+    """
+    x1 = as_array(x1)
+    x2 = beside(x1, x2)
+    require_stack("lstsq", x1, square=False)
+    if x2.shape[-2:][:1] != x1.shape[-2:-1]:
+        raise LinAlgError(f"lstsq: shapes {x1.shape} and {x2.shape} differ in their rows")
+    x1, x2 = for_library(x1), for_library(x2)
+    x1 = convert(x1, _native.result_type((x1.dtype, x2.real.dtype)), None, None)
+    columns = x2[:, None] if x2.ndim == 1 else x2
+    u, s, vh = svd(x1, full_matrices=False)
+    kept = _significant(s, x1, rcond)
+    solution = ops.conj(vh.mT) @ (_inverted(s, kept)[..., None] * (ops.conj(u.mT) @ columns))
+    if x1.requires_grad:  # the value is the more accurate one above, and the derivative is pinv's
+        explicit = pinv(x1, rtol=rcond) @ columns
+        solution = solution.detach() + (explicit - explicit.detach())
+    residuals = (abs(x1 @ solution - columns) ** 2).sum(axis=-2)
+    return LstsqResult(
+        solution[..., 0] if x2.ndim == 1 else solution, residuals, kept.sum(axis=-1), s
+    )
+
+
+def _largest(sizes: Array, axis: Axes | None, keepdims: bool) -> Array:
+    """The maximum of numbers that are not negative, and so 0 of none."""
+    if sizes.size == 0:
+        return _native.sum(sizes, axis, keepdims, None)
+    return _native.max(sizes, axis, keepdims)
+
+
+def vector_norm(
+    x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False, ord: float = 2
+) -> Array:
+    """`sum(abs(x) ** ord) ** (1 / ord)` over the axes. `ord` may be infinite, or 0 for a count."""
+    x = as_array(x)
+    if is_half(x.dtype):
+        wide = vector_norm(for_library(x), axis=axis, keepdims=keepdims, ord=ord)
+        return convert(wide, x.dtype, None, None)
+    require_untracked("vector_norm", ord)
+    if isinstance(ord, str):
+        raise ValueError(f"vector_norm: ord must be a number, not {ord!r}")
+    x, ord = for_library(x), float(ord)
+    sizes = x if ord == 2 and x.dtype.kind != "c" else ops.abs(x)
+    if ord == math.inf:
+        return _largest(sizes, axis, keepdims)
+    if ord == -math.inf:
+        return _native.min(sizes, axis, keepdims)
+    if ord in (0, 1):
+        return _native.sum(sizes if ord else sizes != 0, axis, keepdims, sizes.dtype)
+    if ord == 2:
+        return _native.norm(sizes, axis, keepdims, None)
+    return power_norm(sizes, axis, keepdims, ord)
+
+
+def leading_sizes(sizes: Array, axis: Axes | None, ord: float) -> Array:
+    """What to divide by so that the largest of `sizes ** ord` is 1.
+
+    Powers near 0 stay in range as they are, and give weight to sizes whose ratios would not.
+    """
+    if abs(ord) < 0.25 or sizes.size == 0:
+        axes = distinct_axes("vector_norm", axis, sizes.ndim)
+        kept = [1 if i in axes else n for i, n in enumerate(sizes.shape)]
+        return constant(1, kept, sizes.dtype, sizes.device)
+    leading = (_native.max if ord > 0 else _native.min)(sizes.detach(), axis, True)
+    return ops.where((leading > 0) & (leading < math.inf), leading, 1)
+
+
+def _power_norm(sizes: Array, axis: Axes | None, keepdims: bool, ord: float) -> Array:
+    unit = leading_sizes(sizes, axis, ord)
+    norms = _native.sum((sizes / unit) ** ord, axis, True, None) ** (1 / ord)
+    return scaled_back(norms, unit, axis, keepdims)
+
+
+# A primitive, as a gradient that went through the unit could overflow on the way.
+power_norm = Primitive("linalg.vector_norm", _power_norm)
+
+
+def matrix_norm(
+    x: ArrayLike, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
+) -> Array:
+    """A norm of each matrix: Frobenius, nuclear, or with `ord` 1, 2 or inf the operator norm.
+
+    The negative of a numeric `ord` takes the smallest column sum, singular value or row sum.
+    """
+    require_choice("matrix_norm", "ord", ord, "fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf, None)
+    x = as_array(x)
+    require_matrices("matrix_norm", x)
+    if ord is None or ord == "fro":
+        return vector_norm(x, axis=(-2, -1), keepdims=keepdims)
+    if ord == "nuc":
+        result = vector_norm(svdvals(x), axis=-1, ord=1)
+    else:
+        sizes = (
+            svdvals(x) if abs(ord) == 2 else vector_norm(x, axis=-2 if abs(ord) == 1 else -1, ord=1)
+        )
+        result = vector_norm(sizes, axis=-1, ord=math.copysign(math.inf, ord))
+    return result[..., None, None] if keepdims else result

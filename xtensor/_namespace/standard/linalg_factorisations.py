@@ -1,0 +1,151 @@
+"""The part of `linalg` that LAPACK computes. Half types give float32, and integers float64."""
+
+import math
+from typing import Literal, NamedTuple
+
+from numpy.linalg import LinAlgError
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, beside, convert
+from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.library_calls import for_library, library_primitive
+from xtensor._namespace.common.types import ArrayLike
+from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
+from xtensor._native import Array, ops
+
+library_cholesky = library_primitive("linalg.cholesky")
+library_det = library_primitive("linalg.det")
+library_eig = library_primitive("linalg.eig")
+library_eigh = library_primitive("linalg.eigh")
+library_eigvals = library_primitive("linalg.eigvals")
+library_eigvalsh = library_primitive("linalg.eigvalsh")
+library_inv = library_primitive("linalg.inv")
+library_qr = library_primitive("linalg.qr", "mode")
+library_slogdet = library_primitive("linalg.slogdet")
+library_solve = library_primitive("linalg.solve")
+library_svd = library_primitive("linalg.svd", "full_matrices", "compute_uv")
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class QRResult(NamedTuple):
+    Q: Array
+    R: Array
+
+
+class SlogdetResult(NamedTuple):
+    sign: Array
+    logabsdet: Array
+
+
+class SVDResult(NamedTuple):
+    U: Array
+    S: Array
+    Vh: Array
+
+
+def require_stack(name: str, x: Array, *, square: bool) -> None:
+    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+        needed = "square matrices" if square else "at least 2 dimensions"
+        raise LinAlgError(f"{name}: needs {needed}, but the shape is {x.shape}")
+
+
+def _require_few_if_empty(name: str, x: Array) -> None:
+    """The library visits each row and column, even where it holds nothing and so took no memory."""
+    if x.size == 0 and math.prod(x.shape[:-2]) * max(1, *x.shape[-2:]) >= 2**31:
+        raise ValueError(f"{name}: shape {x.shape} has too many empty rows or columns")
+
+
+def _matrices(name: str, x: ArrayLike, *, square: bool = False, finite: bool = False) -> Array:
+    x = as_array(x)
+    require_stack(name, x, square=square)
+    _require_few_if_empty(name, x)
+    # LAPACK's iterations may never end on such input.
+    if finite and not _native.all(ops.isfinite(x), None, False):
+        raise LinAlgError(f"{name}: the input holds NaN or infinity")
+    return for_library(x)
+
+
+def _as_complex(x: Array) -> Array:
+    return convert(x, _native.result_type((x, 1j)), None, None)
+
+
+def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:
+    """The triangular L with `x == L @ conj(L).mT`, or with `upper` its conjugate transpose."""
+    x = _matrices("cholesky", x, square=True)
+    factor: Array = library_cholesky(x.mT if upper else x)
+    return factor.mT if upper else factor
+
+
+def det(x: ArrayLike, /) -> Array:
+    """The determinant of each matrix."""
+    result: Array = library_det(_matrices("det", x, square=True))
+    return result
+
+
+def slogdet(x: ArrayLike, /) -> SlogdetResult:
+    """The sign of each determinant, and the logarithm of its magnitude."""
+    return SlogdetResult(*library_slogdet(_matrices("slogdet", x, square=True)))
+
+
+def eig(x: ArrayLike, /) -> EigResult:
+    """Eigenvalues, and unit eigenvectors as columns. Both are always complex."""
+    return EigResult(*map(_as_complex, library_eig(_matrices("eig", x, square=True, finite=True))))
+
+
+def eigvals(x: ArrayLike, /) -> Array:
+    """The eigenvalues of each matrix, always as complex numbers."""
+    return _as_complex(library_eigvals(_matrices("eigvals", x, square=True, finite=True)))
+
+
+def eigh(x: ArrayLike, /) -> EigResult:
+    """Ascending eigenvalues and eigenvectors of Hermitian matrices, from the lower triangle."""
+    return EigResult(*library_eigh(_matrices("eigh", x, square=True)))
+
+
+def eigvalsh(x: ArrayLike, /) -> Array:
+    """Ascending eigenvalues of Hermitian matrices, from the lower triangle."""
+    x = _matrices("eigvalsh", x, square=True)
+    # LAPACK finds the eigenvalues of [[nan, 0], [0, 1]] to be zeros.
+    spoilt = _native.any(ops.isnan(_native.diagonal(x, 0)), -1, True)
+    return ops.where(spoilt, math.nan, library_eigvalsh(x))
+
+
+def inv(x: ArrayLike, /) -> Array:
+    """The inverse of each matrix. A singular one raises LinAlgError."""
+    result: Array = library_inv(_matrices("inv", x, square=True))
+    return result
+
+
+def qr(x: ArrayLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    """Orthonormal Q and upper triangular R with `x == Q @ R`. "complete" makes Q square."""
+    require_choice("qr", "mode", mode, "reduced", "complete")
+    return QRResult(*library_qr(_matrices("qr", x), mode))
+
+
+def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The X with `x1 @ X == x2`, where `x2` is one vector or a stack of matrices."""
+    x1 = _matrices("solve", x1, square=True)
+    x2 = for_library(beside(x1, x2))
+    if x2.shape[-2:][:1] != x1.shape[-1:]:
+        raise ValueError(f"solve: shapes {x1.shape} and {x2.shape} do not match")
+    if x2.ndim > 1:  # CuPy does not broadcast
+        stack = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+        x1, x2 = (_native.broadcast_to(x, stack + x.shape[-2:]) for x in (x1, x2))
+        _require_few_if_empty("solve", x2)
+    result: Array = library_solve(x1, x2)
+    return result
+
+
+def svd(x: ArrayLike, /, *, full_matrices: bool = True) -> SVDResult:
+    """U, descending singular values S, and Vh. Without `full_matrices`, `x == U * S @ Vh`."""
+    return SVDResult(*library_svd(_matrices("svd", x, finite=True), bool(full_matrices), True))
+
+
+def svdvals(x: ArrayLike, /) -> Array:
+    """The singular values of each matrix, in descending order."""
+    result: Array = library_svd(_matrices("svdvals", x, finite=True), False, False)
+    return result

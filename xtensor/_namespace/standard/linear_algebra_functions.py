@@ -1,0 +1,101 @@
+"""The linear algebra of the main namespace, all of it through `matmul`."""
+
+import math
+from collections.abc import Sequence
+from operator import index
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
+from xtensor._namespace.common.arguments import distinct_axes, one_axis
+from xtensor._namespace.common.dtypes import is_half, widened
+from xtensor._namespace.common.types import ArrayLike, Axes, Scalar
+from xtensor._namespace.standard.manipulation_functions import broadcast_shapes, moveaxis
+from xtensor._native import Array, ops
+
+
+def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
+    """The matrix product `x1 @ x2`. Stacks broadcast, and a vector loses its axis."""
+    return _native.matmul(x1, x2)
+
+
+def addmm(
+    c: ArrayLike, a: ArrayLike, b: ArrayLike, /, *, alpha: Scalar = 1, beta: Scalar = 1
+) -> Array:
+    """`beta * c + alpha * (a @ b)`. `c` broadcasts to the product; a `beta` of 0 ignores it."""
+    # A factor that is an Array may be tracked, and so is never skipped.
+    scales, weighs = (isinstance(factor, Array) or factor != 1 for factor in (alpha, beta))
+    if not isinstance(a, Array):
+        a = beside(b, a) if isinstance(b, Array) else as_array(a)
+    b = beside(a, b)
+    own = _native.result_type((a, b))
+    if scales and is_half(own):  # the product may fit only once it is scaled
+        a, b = (convert(x, widened(own), None, None) for x in (a, b))
+    product = _native.matmul(a, b)
+    if type(c) not in (bool, int, float, complex):
+        c = beside(product, c)
+        if broadcast_shapes(c.shape, product.shape) != product.shape:
+            raise ValueError(f"addmm: shape {c.shape} does not broadcast to {product.shape}")
+    dtype = _native.result_type((own, c, *[alpha] * int(scales), *[beta] * int(weighs)))
+    result = convert(product, widened(dtype) if scales or weighs else dtype, None, None)
+    if scales:
+        result *= alpha
+    if not weighs:
+        result += c
+    elif isinstance(beta, Array) or beta != 0:
+        result += convert(beside(result, c, result.dtype), result.dtype, None, None) * beta
+    return convert(result, dtype, None, None)
+
+
+def matrix_transpose(x: ArrayLike, /) -> Array:
+    """A view with the last two axes swapped."""
+    return as_array(x).mT
+
+
+def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: int | Sequence[Axes] = 2) -> Array:
+    """Sum products over pairs of axes: two lists of them, or x1's last and x2's first `axes`."""
+    x1 = as_array(x1)
+    x2 = beside(x1, x2)
+    if not isinstance(axes, Sequence):
+        if index(axes) < 0:
+            raise ValueError(f"tensordot: axes must not be negative, but is {axes}")
+        axes = range(-axes, 0), range(axes)
+    first, second = axes
+    summed1 = distinct_axes("tensordot", first, x1.ndim)
+    summed2 = distinct_axes("tensordot", second, x2.ndim)
+    inner = [x1.shape[i] for i in summed1]
+    if inner != [x2.shape[i] for i in summed2]:
+        raise ValueError(
+            f"tensordot: axes {summed1} of shape {x1.shape} do not match axes {summed2} of shape "
+            f"{x2.shape}"
+        )
+    left = moveaxis(x1, summed1, range(-len(inner), 0))
+    right = moveaxis(x2, summed2, range(len(inner)))
+    rows, columns = left.shape[: left.ndim - len(inner)], right.shape[len(inner) :]
+    left = _native.reshape(left, (math.prod(rows), math.prod(inner)), None)
+    right = _native.reshape(right, (math.prod(inner), math.prod(columns)), None)
+    return as_result(_native.reshape(left @ right, rows + columns, None))
+
+
+def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
+    """Dot products of the vectors along an axis, with `x1` conjugated. Other axes broadcast."""
+    left, right = paired_vectors("vecdot", x1, x2, axis)
+    if left.dtype.kind == "c":
+        left = ops.conj(left)
+    if max(left.ndim, right.ndim) < _native.MAX_DIMS:
+        return as_result((left[..., None, :] @ right[..., None])[..., 0, 0])
+    # No dimension is left to make matrices of the vectors.
+    products = left * right
+    return _native.sum(products, -1, False, products.dtype)
+
+
+def paired_vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: int) -> tuple[Array, Array]:
+    """Both operands with that axis last. It must be equally long in both."""
+    x1 = as_array(x1)
+    x2 = beside(x1, x2)
+    if axis == -1 and x1.ndim and x2.ndim:
+        left, right = x1, x2
+    else:
+        left, right = (moveaxis(x, one_axis(name, axis, x.ndim), -1) for x in (x1, x2))
+    if left.shape[-1] != right.shape[-1]:
+        raise ValueError(f"{name}: shapes {x1.shape} and {x2.shape} differ along axis {axis}")
+    return left, right

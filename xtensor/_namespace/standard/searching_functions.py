@@ -1,0 +1,147 @@
+"""Finding elements."""
+
+import math
+from typing import Literal
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
+from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.dtypes import is_floating
+from xtensor._namespace.common.types import ArrayLike, Axes
+from xtensor._namespace.standard.data_type_functions import iinfo
+from xtensor._namespace.standard.data_types import float64
+from xtensor._native import Array, ops
+
+
+def argmax(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first NaN, or else of the first largest element."""
+    return _native.argmax(x, axis, keepdims)
+
+
+def argmin(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+    """The position of the first NaN, or else of the first smallest element."""
+    return _native.argmin(x, axis, keepdims)
+
+
+def count_nonzero(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """How many elements are not zero."""
+    return _native.sum(convert(as_array(x), bool, None, None), axis, keepdims, None)
+
+
+def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
+    """For each axis, the positions of the nonzero elements in row-major order."""
+    x = as_array(x)
+    if x.ndim == 0:
+        raise ValueError("nonzero: a 0-d array has no positions")
+    remaining = _native.flatnonzero(x)
+    positions = []
+    for extent in x.shape[:0:-1]:
+        outer = remaining // extent
+        remaining -= outer * extent
+        positions.append(remaining)
+        remaining = outer
+    return (remaining, *positions[::-1])
+
+
+def searchsorted(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    *,
+    side: Literal["left", "right"] = "left",
+    sorter: ArrayLike | None = None,
+) -> Array:
+    """Where each of `x2` would go in the ascending vector `x1`, to this side of its equals.
+
+    If `x1` is not sorted, `sorter` gives the positions that sort it.
+    """
+    require_choice("searchsorted", "side", side, "left", "right")
+    x1 = as_array(x1)
+    if sorter is not None:
+        sorter = beside(x1, sorter)
+        if sorter.shape != x1.shape:
+            raise ValueError(f"searchsorted: sorter has shape {sorter.shape}, not {x1.shape}")
+        if sorter.dtype.kind not in "iu":
+            raise TypeError(f"searchsorted: sorter must hold integers, not {sorter.dtype}")
+        if _native.any((sorter < 0) | (sorter >= x1.size), None, False):
+            raise ValueError(f"searchsorted: sorter has a position outside 0 to {x1.size - 1}")
+        x1 = _native.gather(x1, (sorter,), 0, False)
+    x2 = comparable(x1, x2)
+    if x1.ndim == 1 and "c" in (x1.dtype.kind, x2.dtype.kind):
+        return as_result(_search_complex(x1, x2, side == "right"))
+    if not promotion_rounds(x1, x2):
+        return _native.searchsorted(x1, x2, side == "right")
+    search = _search_floats if is_floating(x1.dtype) else _search_integers
+    return search(x1, x2, side == "right")
+
+
+def promotion_rounds(x1: Array, x2: Array) -> bool:
+    """Whether one holds 64-bit integers that would be compared with the other's as float64."""
+    long = any(x.dtype.kind in "iu" and x.itemsize == 8 for x in (x1, x2))
+    return long and _native.result_type((x1, x2)) == float64
+
+
+def _search_integers(ordered: Array, values: Array, right: bool) -> Array:
+    """Each value becomes the integer of that dtype which has the same place, if there is one."""
+    if is_floating(values.dtype):
+        values = (ops.floor if right else ops.ceil)(convert(values.detach(), float64, None, None))
+    limits = iinfo(ordered.dtype)
+    first, last = values < limits.min, ~(values < limits.max + 1)  # NaN is last
+    keys = _native.astype(ops.where(first | last, 0, values), ordered.dtype)
+    found = _native.searchsorted(ordered, keys, right)
+    return ops.where(last, ordered.size, ops.where(first, 0, found))
+
+
+def _search_floats(ordered: Array, values: Array, right: bool) -> Array:
+    """Each integer is rounded down for the right side, and up for the left."""
+    keys = _native.astype(values, float64)
+    beyond = keys >= iinfo(values.dtype).max + 1
+    rounded = _native.astype(ops.where(beyond, 0, keys), values.dtype)
+    crossed = beyond | (rounded > values) if right else ~beyond & (rounded < values)
+    keys = ops.where(crossed, ops.nextafter(keys, -math.inf if right else math.inf), keys)
+    return _native.searchsorted(ordered, keys, right)
+
+
+def complex_keys(x: Array) -> tuple[Array, Array, Array]:
+    """The real keys that order complex numbers, the least significant first."""
+    real, imag = _native.component(x, False), _native.component(x, True)
+    return imag, real, ops.isnan(real) * 2 + ops.isnan(imag)
+
+
+def _precedes(x1: Array, x2: Array) -> Array:
+    result: Array | bool = False
+    for first, second in zip(complex_keys(x1), complex_keys(x2), strict=True):
+        result = (first < second) | (~(second < first) & result)
+    return as_array(result)
+
+
+def _search_complex(ordered: Array, values: Array, right: bool) -> Array:
+    """A binary search for all the values at once."""
+    dtype = _native.result_type((ordered, values))
+    ordered, values = convert(ordered, dtype, None, None), convert(values, dtype, None, None)
+    found = _native.full(values.shape, 0, None, values.device)
+    remaining = ordered.size + 1
+    while half := remaining // 2:
+        probes = _native.gather(ordered, (found + (half - 1),), 0, True)
+        found += half * (~_precedes(values, probes) if right else _precedes(probes, values))
+        remaining -= half
+    return found
+
+
+def comparable(x: Array, other: ArrayLike) -> Array:
+    """`other` as an Array. A Python scalar takes the dtype that a comparison with `x` would use."""
+    if type(other) not in (bool, int, float, complex):
+        return beside(x, other)
+    dtype = _native.result_type((x, other))
+    if dtype.kind in "iu" and isinstance(other, int):
+        limits = iinfo(dtype)
+        if not limits.min <= other <= limits.max:
+            return beside(x, float("inf" if other > 0 else "-inf"))
+    return beside(x, other, dtype)
+
+
+def where(
+    condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, *, out: Array | None = None
+) -> Array:
+    """`x1` where the condition holds, and `x2` elsewhere."""
+    return ops.where(condition, x1, x2, out)

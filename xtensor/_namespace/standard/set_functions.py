@@ -1,0 +1,110 @@
+"""Distinct values, in ascending order. Each NaN is distinct, and the two zeros are not."""
+
+from functools import partial
+from typing import NamedTuple
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, as_result, beside
+from xtensor._namespace.common.slabs import map_slabs
+from xtensor._namespace.common.types import ArrayLike
+from xtensor._namespace.standard import data_types
+from xtensor._namespace.standard.creation_functions import empty_like, full, full_like
+from xtensor._namespace.standard.manipulation_functions import flat
+from xtensor._namespace.standard.searching_functions import (
+    comparable,
+    promotion_rounds,
+    searchsorted,
+)
+from xtensor._namespace.standard.sorting_functions import argsort, sort
+from xtensor._native import Array, ops
+
+
+class UniqueAllResult(NamedTuple):
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCountsResult(NamedTuple):
+    values: Array
+    counts: Array
+
+
+class UniqueInverseResult(NamedTuple):
+    values: Array
+    inverse_indices: Array
+
+
+def _run_starts(ordered: Array) -> Array:
+    """A mask of the elements that differ from the one before."""
+    starts = full_like(ordered, True, dtype=bool)
+    ops.not_equal(ordered[1:], ordered[:-1], starts[1:])
+    return starts
+
+
+def _run_lengths(starts: Array) -> Array:
+    edges = _native.concat((_native.flatnonzero(starts), beside(starts, [starts.size])), 0)
+    return edges[1:] - edges[:-1]
+
+
+def unique_values(x: ArrayLike, /) -> Array:
+    """The distinct elements."""
+    ordered = sort(flat(x))
+    return ordered[_run_starts(ordered)]
+
+
+def unique_counts(x: ArrayLike, /) -> UniqueCountsResult:
+    """The distinct elements, and how often each occurs."""
+    ordered = sort(flat(x))
+    starts = _run_starts(ordered)
+    return UniqueCountsResult(ordered[starts], _run_lengths(starts))
+
+
+def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
+    """The distinct elements, and for each element of `x` its position among them."""
+    result = unique_all(x)
+    return UniqueInverseResult(result.values, result.inverse_indices)
+
+
+def unique_all(x: ArrayLike, /) -> UniqueAllResult:
+    """The distinct elements, their first positions in the flattened `x`, the inverse and counts."""
+    x = as_array(x)
+    elements = flat(x)
+    order = argsort(elements)
+    ordered = _native.gather(elements, (order,), 0, True)
+    starts = _run_starts(ordered)
+    inverse = empty_like(order)
+    inverse[order] = _native.cumulative_sum(starts, 0, None, False) - 1
+    inverse = _native.reshape(inverse, x.shape, None)
+    return UniqueAllResult(ordered[starts], order[starts], inverse, _run_lengths(starts))
+
+
+def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
+    """Whether each element of `x1` equals some element of `x2`, or with `invert` none."""
+    if isinstance(x2, Array):
+        x1 = comparable(x2, x1)
+    x1 = as_array(x1)
+    candidates = flat(comparable(x1, x2))
+    if candidates.size == 0:
+        return as_result(full(x1.shape, bool(invert), device=x1.device))
+    if "c" in (x1.dtype.kind, candidates.dtype.kind):
+        # The back ends search only among real numbers, such as the ranks of all the values.
+        ranks = unique_inverse(_native.concat((flat(x1), candidates), 0)).inverse_indices
+        x1, candidates = _native.reshape(ranks[: x1.size], x1.shape, None), ranks[x1.size :]
+    among = partial(_among, sort(candidates, stable=False), invert)
+    return map_slabs(among, x1.shape, data_types.bool, x1.device, x1)
+
+
+def _among(candidates: Array, invert: bool, x1: Array) -> Array:
+    """`isin` for sorted candidates."""
+    keys = x1
+    if x1.dtype.kind in "iu" and candidates.dtype.kind in "iu":
+        # An element that wraps in this cast equals no candidate, wherever its search ends.
+        keys = _native.astype(x1, candidates.dtype)
+    elif promotion_rounds(candidates, x1):
+        first, end = searchsorted(candidates, x1), searchsorted(candidates, x1, side="right")
+        return first == end if invert else first != end
+    found = _native.searchsorted(candidates[:-1], keys, False)
+    nearest = _native.gather(candidates, (found,), 0, True)
+    return nearest != x1 if invert else nearest == x1

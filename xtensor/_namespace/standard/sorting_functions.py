@@ -1,0 +1,86 @@
+"""Ordering. NaN counts as larger than every number, except in `top_k`, where it comes last."""
+
+from typing import Any, Literal, NamedTuple
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, convert
+from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.dtypes import require_computable, widened
+from xtensor._namespace.common.library_calls import call_library
+from xtensor._namespace.common.types import ArrayLike
+from xtensor._namespace.standard.manipulation_functions import flip, lines_of, moveaxis
+from xtensor._namespace.standard.searching_functions import complex_keys
+from xtensor._native import Array, Primitive
+
+
+class TopKResult(NamedTuple):
+    values: Array
+    indices: Array
+
+
+def _reorder(x: Array, order: Array, axis: int) -> Array:
+    return _native.take_along_axis(x, order, axis, True)
+
+
+def argsort(
+    x: ArrayLike, /, *, axis: int | None = -1, descending: bool = False, stable: bool = True
+) -> Array:
+    """The positions that sort each line. Equal elements always keep their order.
+
+    Complex numbers are ordered by their real and then their imaginary parts.
+    """
+    x, axis = lines_of("argsort", x, axis)
+    if x.dtype.kind != "c":
+        return _native.argsort(x, axis, descending)
+    least, *others = complex_keys(x)
+    order = _native.argsort(least, axis, descending)
+    for key in others:
+        refined = _native.argsort(_reorder(key, order, axis), axis, descending)
+        order = _reorder(order, refined, axis)
+    return order
+
+
+def _sort_values(x: Array, axis: int, descending: bool) -> Array:
+    runtime: Any = x.device._runtime
+    if "sort" in runtime.kernels:
+        result = _native.empty(x.shape, x.dtype, x.device)
+        if x.size:
+            _native.fused("sort", (result,), (x,), (axis, descending), (), True)
+        return result
+    result = _native.empty(x.shape, widened(x.dtype), x.device)
+    result[...] = x
+    call_library(runtime, runtime.sort, result, axis)
+    if descending:
+        result = flip(result, axis=axis).copy()
+    # NumPy's sort takes the zeros as one: it reorders them, and may change their signs.
+    if result.dtype.kind == "f" and not _native.all(x, None, False):
+        lines, source = moveaxis(result, axis, -1), moveaxis(x, axis, -1)
+        lines[lines == 0] = _native.compress(source, source == 0)
+    return convert(result, x.dtype, None, None)
+
+
+sort_values = Primitive("sort", _sort_values)
+
+
+def sort(
+    x: ArrayLike, /, *, axis: int | None = -1, descending: bool = False, stable: bool = True
+) -> Array:
+    """A copy with each line along an axis in order. Equal elements always keep their order."""
+    x, axis = lines_of("sort", x, axis)
+    require_computable(x.dtype)
+    if x.dtype.kind == "c":
+        return _reorder(x, argsort(x, axis=axis, descending=descending), axis)
+    return sort_values(x, axis, descending)
+
+
+def top_k(
+    x: ArrayLike, k: int, /, *, axis: int = -1, mode: Literal["largest", "smallest"] = "largest"
+) -> TopKResult:
+    """The `k` largest or smallest elements of each line, best first, and their positions.
+
+    Among equal elements the earlier comes first. NaN comes last in both modes.
+    """
+    require_choice("top_k", "mode", mode, "largest", "smallest")
+    x = as_array(x)
+    indices = _native.top_k(x, k, axis, mode == "largest")
+    return TopKResult(_reorder(x, indices, axis), indices)

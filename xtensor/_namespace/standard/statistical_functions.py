@@ -1,0 +1,148 @@
+"""Reductions and running totals. `axis=None` takes in every element."""
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, convert
+from xtensor._namespace.common.arguments import require_untracked
+from xtensor._namespace.common.dtypes import floating_dtype, is_floating, is_half
+from xtensor._namespace.common.scaling import near_zero
+from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
+from xtensor._native import Array, ops
+
+
+def sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The sum, with an error that does not grow with the length. Integers widen to 64 bits."""
+    return _native.sum(x, axis, keepdims, dtype)
+
+
+def prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The product. Integers widen to 64 bits."""
+    return _native.prod(x, axis, keepdims, dtype)
+
+
+def max(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """The largest element, or NaN if there is one."""
+    return _native.max(x, axis, keepdims)
+
+
+def min(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """The smallest element, or NaN if there is one."""
+    return _native.min(x, axis, keepdims)
+
+
+def mean_dtype(x: Array, dtype: DTypeLike | None) -> DType:
+    wanted = floating_dtype(x.dtype) if dtype is None else _native.as_dtype(dtype)
+    if not is_floating(wanted):
+        raise TypeError(f"the dtype of a mean or variance must be floating, not {wanted}")
+    return wanted
+
+
+def narrowed(result: Array, x: Array) -> Array:
+    return convert(result, x.dtype, None, None) if is_half(x.dtype) else result
+
+
+def mean(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+) -> Array:
+    """The arithmetic mean, or NaN of no elements. Integers give float64.
+
+    With a floating `dtype`, it is the mean of the elements cast to that.
+    """
+    x = as_array(x)
+    if dtype is not None:
+        x = convert(x, mean_dtype(x, dtype), None, None)
+    return _native.mean(x, axis, keepdims)
+
+
+def corrected(name: str, correction: float, ddof: float) -> float:
+    """The correction, under either of its names. xarray passes NumPy's to any namespace."""
+    if ddof and correction:
+        raise ValueError(f"{name}: give either correction or ddof, not both")
+    for given in correction, ddof:
+        require_untracked(name, given)
+    return float(ddof if ddof else correction)
+
+
+def var(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float = 0.0,
+) -> Array:
+    """The summed squared distances from the mean, over `N - correction`; NaN unless that is > 0.
+
+    `ddof` is NumPy's name for `correction`.
+    """
+    x, correction = as_array(x), corrected("var", correction, ddof)
+    if x.dtype.kind != "c":
+        return _native.var(near_zero(x, axis), axis, keepdims, correction)
+    real, imag = (_native.var(part, axis, keepdims, correction) for part in (x.real, x.imag))
+    return real + imag
+
+
+def std(
+    x: ArrayLike,
+    /,
+    *,
+    axis: Axes | None = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    ddof: float = 0.0,
+) -> Array:
+    """The square root of `var`, even where that would overflow or underflow."""
+    x, correction = as_array(x), corrected("std", correction, ddof)
+    if x.dtype.kind != "c":
+        return _native.std(near_zero(x, axis), axis, keepdims, correction)
+    return ops.hypot(*[_native.std(part, axis, keepdims, correction) for part in (x.real, x.imag)])
+
+
+def _scanned(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    x = as_array(x)
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"{name}: an array of shape {x.shape} needs an axis")
+    return x if x.ndim else x[None], 0 if axis is None else axis
+
+
+def cumulative_sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """Running sums along an axis, after a leading 0 if asked. Only a vector needs no axis."""
+    return _native.cumulative_sum(*_scanned("cumulative_sum", x, axis), dtype, include_initial)
+
+
+def cumulative_prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """Running products along an axis, after a leading 1 if asked. Only a vector needs no axis."""
+    return _native.cumulative_prod(*_scanned("cumulative_prod", x, axis), dtype, include_initial)

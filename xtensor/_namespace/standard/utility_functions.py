@@ -1,0 +1,54 @@
+"""Truth tests and differences."""
+
+from operator import index
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import as_array, beside
+from xtensor._namespace.common.arguments import along, one_axis
+from xtensor._namespace.common.types import ArrayLike, Axes
+from xtensor._namespace.standard.data_types import uint64
+from xtensor._native import Array, ops
+
+
+def all(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Whether no element is zero or false."""
+    return _native.all(x, axis, keepdims)
+
+
+def any(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+    """Whether some element is nonzero or true."""
+    return _native.any(x, axis, keepdims)
+
+
+def diff(
+    x: ArrayLike,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> Array:
+    """Differences of neighbours along an axis, taken `n` times, after extending either end."""
+    x = as_array(x)
+    axis = one_axis("diff", axis, x.ndim)
+    if index(n) < 0:
+        raise ValueError(f"diff: n must not be negative, but is {n}")
+    if prepend is not None or append is not None or n == 0:
+        edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+        given = [part for part in (prepend, x, append) if part is not None]
+        # As int64, a Python integer would take uint64 to float64.
+        own = x.dtype if x.dtype == uint64 else None
+        parts = [beside(x, p, own if type(p) is int and p >= 0 else None) for p in given]
+        for part in parts:
+            if part.ndim not in (0, x.ndim):
+                raise ValueError(f"diff: shape {part.shape} cannot extend shape {x.shape}")
+        x = _native.concat(
+            tuple(p if p.ndim else _native.broadcast_to(p, edge) for p in parts), axis
+        )
+    difference = ops.not_equal if x.dtype.kind == "b" else ops.subtract
+    if x.size == 0 and n > 1:  # the axis may be of any length, as it takes no memory
+        x, n = x[along(axis, slice(n - 1, None))], 1
+    for _ in range(min(n, x.shape[axis])):
+        x = difference(x[along(axis, slice(1, None))], x[along(axis, slice(-1))])
+    return x
