@@ -6,6 +6,9 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/python -m pytest -q -n auto
 NATIVE := $(shell find xtensor -name '*.cpp' -o -name '*.h')
 CUDA_EXTRAS := .venv/extra-test .venv/extra-$(if $(shell nvidia-smi -L 2>/dev/null),cuda,nvrtc)
+# The tests that need not run again for each instruction set.
+ABOVE_KERNELS := tests/autograd tests/robustness \
+  $(filter-out tests/nn/test_fused%,$(wildcard tests/nn/test_*.py))
 # Prints the packages of an extra. Installing those by name spares pip a build for each extra.
 EXTRA := import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
   print(*project["optional-dependencies"][sys.argv[1]], sep="\n")
@@ -27,7 +30,7 @@ test: .venv/built .venv/extra-test
 	$(PYTEST) $(ARGS)
 	@for isa in $$($(BIN)/python -c 'import xtensor; print(*xtensor._native.instruction_sets()[1][:-1])'); do \
 	  echo "Testing with $$isa loops"; \
-	  XTENSOR_CPU_ISA=$$isa $(PYTEST) $(addprefix --ignore=tests/,autograd nn robustness) \
+	  XTENSOR_CPU_ISA=$$isa $(PYTEST) $(addprefix --ignore=,$(ABOVE_KERNELS)) \
 	    $(ARGS) $(OLDER_ARGS) || exit 1; \
 	done
 

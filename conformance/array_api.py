@@ -33,7 +33,11 @@ def find_suite() -> Path:
 
 
 def run_suite(suite: Path, device: str, examples: int, extra: list[str]) -> dict[str, Any]:
-    paths = ROOT / "conformance" / "plugins", ROOT / "tests", os.environ.get("PYTHONPATH")
+    paths = (
+        ROOT / "conformance" / "plugins",
+        ROOT / "tests" / "support",
+        os.environ.get("PYTHONPATH"),
+    )
     environment = {
         **{name: value for name, value in os.environ.items() if "ARRAY_API_TESTS_" not in name},
         "ARRAY_API_TESTS_MODULE": "xtensor",

@@ -16,10 +16,10 @@ from hypothesis import HealthCheck, settings
 
 import xtensor as xt
 
-GPU_TESTS = Path(__file__).parent / "gpu"
+GPU_TESTS = Path(__file__).parent / "cuda"
 HOST_TESTS = Path(__file__).parent / "robustness"
 
-pytest.register_assert_rewrite("arrays", "records")
+pytest.register_assert_rewrite("arrays", "factorisations", "fused_cases", "records")
 
 settings.register_profile(
     "xtensor",
@@ -36,7 +36,7 @@ settings.load_profile("xtensor")
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="the default device of the tests' arrays")
     parser.addoption("--no-pool", action="store_true", help="turn CuPy's memory pool off")
-    parser.addoption("--share", type=int, default=1, help="run one in so many tests outside gpu/")
+    parser.addoption("--share", type=int, default=1, help="run one in so many tests outside cuda/")
 
 
 def pytest_configure(config):

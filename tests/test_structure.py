@@ -41,6 +41,22 @@ def test_imports_go_one_way(layer):
         assert set(USES.findall(path.read_text())) <= MAY_USE[layer], path
 
 
+def imported_names(path):
+    """Each word in a file's import statements, and in its calls that import."""
+    importers = "import_module", "importorskip", "__import__", "run_path", "run_module"
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom) or (
+            isinstance(node, ast.Call) and ast.unparse(node.func).endswith(importers)
+        ):
+            yield from re.findall(r"\w+", ast.unparse(node))
+
+
+def test_no_test_imports_a_test_module():
+    for path in (ROOT / "tests").rglob("*.py"):
+        found = [name for name in imported_names(path) if name.startswith(("test_", "conftest"))]
+        assert not found, f"{path}: move what is shared to tests/support"
+
+
 def test_kernels_see_no_python():
     for path in [*PACKAGE.glob("_cpu/**/*.[ch]*"), *PACKAGE.glob("_ops/*.h")]:
         if path.suffix != ".pyc":

@@ -1,0 +1,27 @@
+"""The names that xtensor takes from NumPy for xarray's sake."""
+
+import numpy as np
+from arrays import INTEGERS
+from records import Record, call, each
+
+
+def _transpose(d):
+    x = d.array()
+    return call(x, d.maybe(d.distinct_axes(x.ndim, x.ndim)))
+
+
+def _running(d):
+    x = d.array(INTEGERS, min_dims=1)
+    return call(x, d.maybe(d.axis(x.ndim)), d.maybe(np.int16))
+
+
+RECORDS = [
+    Record("transpose", _transpose, view=True),
+    Record("cumsum", _running),
+    Record("cumprod", _running),
+]
+
+
+@each(RECORDS)
+def test_against_numpy(record, data):
+    record.check(data)
