@@ -4,14 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from arrays import (
-    BOOL,
-    DTYPES,
-    Near,
-    is_floating,
-    wide,
-    with_float16_rules,
-)
+from arrays import BOOL, DTYPES, Near, is_floating, wide, with_float16_rules
 
 PYTHON_SCALARS = [True, 0, 2, 3, -1, 127, 1000, 2**63, 2**70, 0.5, 2.0, -0.0, 0.1, 1e300, 1 - 2j]
 

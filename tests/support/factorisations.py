@@ -1,14 +1,7 @@
 """References for factorisations, and checks of the factors that are not unique."""
 
 import numpy as np
-from arrays import (
-    HALVES,
-    Near,
-    assert_matches,
-    is_floating,
-    real_dtype,
-    wide,
-)
+from arrays import HALVES, Near, assert_matches, is_floating, real_dtype, wide
 
 
 def library_dtype(*arrays):

@@ -1,11 +1,7 @@
 """Operands with ties and special values, and the stable order that they should sort into."""
 
 import numpy as np
-from arrays import (
-    DTYPES,
-    HALVES,
-    wide,
-)
+from arrays import DTYPES, HALVES, wide
 
 
 def comparable(x):

@@ -1,14 +1,7 @@
 """Operands and references for products of vectors and matrices."""
 
 import numpy as np
-from arrays import (
-    DTYPES,
-    HALVES,
-    Near,
-    is_floating,
-    promoted,
-    wide,
-)
+from arrays import DTYPES, HALVES, Near, is_floating, promoted, wide
 from records import call
 
 

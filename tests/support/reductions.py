@@ -3,13 +3,7 @@
 import math
 
 import numpy as np
-from arrays import (
-    DTYPES,
-    HALVES,
-    Near,
-    is_floating,
-    wide,
-)
+from arrays import DTYPES, HALVES, Near, is_floating, wide
 
 
 def floating_dtype(dtype):

@@ -2,10 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    assert_matches,
-    make,
-)
+from arrays import assert_matches, make
 
 import xtensor as xt
 

@@ -2,13 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    assert_matches,
-    make,
-    normal,
-    read,
-    whole_numbers,
-)
+from arrays import assert_matches, make, normal, read, whole_numbers
 
 import xtensor as xt
 from xtensor._namespace.common import blocked_matmul

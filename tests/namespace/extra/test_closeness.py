@@ -2,12 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    COMPLEX,
-    FLOATS,
-    INTEGERS,
-    make,
-)
+from arrays import COMPLEX, FLOATS, INTEGERS, make
 from records import Record, call, each
 
 import xtensor as xt

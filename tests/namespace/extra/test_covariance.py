@@ -4,13 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from arrays import (
-    COMPLEX,
-    FLOATS,
-    INTEGERS,
-    Near,
-    wide,
-)
+from arrays import COMPLEX, FLOATS, INTEGERS, Near, wide
 from records import Record, call, each
 from reductions import floating_dtype, ulps_for
 

@@ -4,13 +4,7 @@ from string import ascii_letters
 
 import numpy as np
 import pytest
-from arrays import (
-    BOOL,
-    COMPLEX,
-    FLOATS,
-    INTEGERS,
-    Near,
-)
+from arrays import BOOL, COMPLEX, FLOATS, INTEGERS, Near
 from records import Record, call, each
 
 import xtensor as xt

@@ -4,13 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from arrays import (
-    HALVES,
-    Near,
-    is_floating,
-    real_dtype,
-    wide,
-)
+from arrays import HALVES, Near, is_floating, real_dtype, wide
 from records import Record, call, each
 from reductions import draw_with_gaps, floating_dtype, ulps_for
 

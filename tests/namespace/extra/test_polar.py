@@ -2,14 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    FLOATS,
-    Near,
-    make,
-    promoted,
-    real_dtype,
-    wide,
-)
+from arrays import FLOATS, Near, make, promoted, real_dtype, wide
 from records import Record, call, each
 from reductions import floating_dtype
 

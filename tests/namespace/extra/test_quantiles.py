@@ -2,13 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    REAL,
-    Near,
-    assert_matches,
-    make,
-    wide,
-)
+from arrays import REAL, Near, assert_matches, make, wide
 from records import Operand, Record, call, each
 from reductions import draw_with_gaps, floating_dtype, ulps_for
 

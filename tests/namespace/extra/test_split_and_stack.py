@@ -2,10 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    FLOATS,
-    INTEGERS,
-)
+from arrays import FLOATS, INTEGERS
 from records import Operand, Record, call, each
 
 import xtensor as xt

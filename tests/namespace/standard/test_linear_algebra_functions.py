@@ -4,16 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from arrays import (
-    COMPLEX,
-    FLOATS,
-    INTEGERS,
-    Near,
-    assert_matches,
-    make,
-    promoted,
-    wide,
-)
+from arrays import COMPLEX, FLOATS, INTEGERS, Near, assert_matches, make, promoted, wide
 from hypothesis import given
 from hypothesis import strategies as st
 from products import draw_pair, draw_side, draw_vectors, product

@@ -2,13 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    BOOL,
-    DTYPES,
-    INTEGERS,
-    make,
-    promoted,
-)
+from arrays import BOOL, DTYPES, INTEGERS, make, promoted
 from ordering import comparable, draw_mixed, stable_argsort, stable_sort
 from records import Record, call, each
 

@@ -1,10 +1,7 @@
 """Unique values and membership."""
 
 import numpy as np
-from arrays import (
-    DTYPES,
-    make,
-)
+from arrays import DTYPES, make
 from ordering import comparable, draw_mixed, stable_argsort
 from records import Record, call, each
 

@@ -2,13 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    REAL,
-    Near,
-    assert_matches,
-    make,
-    sample,
-)
+from arrays import REAL, Near, assert_matches, make, sample
 from ordering import draw_mixed, stable_argsort, stable_sort
 from records import Operand, Record, call, compare, each
 
