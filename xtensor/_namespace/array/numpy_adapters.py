@@ -1,16 +1,27 @@
 """NumPy's functions that xtensor computes itself, each under NumPy's own arguments.
 
-An adapter lists only the arguments that it honours. It declines any other call by raising a
-TypeError, as Python does for an unknown argument, and `forwarding` then gives the call to NumPy.
+An adapter's signature lists exactly the arguments that it honours, and `numpy_binding` checks their
+kinds before it runs. It returns NotImplemented for any other value that only NumPy takes.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, asarray
+from xtensor._namespace.array.numpy_binding import Adapter
+from xtensor._namespace.array.numpy_operands import (
+    Kind,
+    are_integers,
+    is_integer,
+    is_real,
+    kind_of,
+    kind_of_dtype,
+    kind_when_cast,
+)
 from xtensor._namespace.extra import (
     closeness,
     covariance,
@@ -42,23 +53,81 @@ from xtensor._namespace.standard import (
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._native import Array
 
-Adapter = Callable[..., Any]
+
+def _drops_imaginary(value: Any, dtype: Any) -> bool:
+    """Whether this is a cast that xtensor refuses, and NumPy makes with a warning."""
+    if dtype is None or kind_of(value) is not Kind.COMPLEX:
+        return False
+    return _native.as_dtype(dtype).kind not in "bc"
 
 
-def _only(value: Any, *honoured: object) -> Any:
-    if value not in honoured:
-        raise TypeError(f"xtensor does not compute this with {value!r}")
-    return value
+def _promote(values: Any, *, weak: bool = False) -> bool:
+    """Whether xtensor holds these in a common dtype.
+
+    A float8 type mixes with no other, but takes Python's real numbers where those are `weak`.
+    """
+    last = max(map(kind_of, values), default=Kind.INTEGER)
+    if last is not Kind.FLOAT8:
+        return last < Kind.FLOAT8
+    typed = [x for x in values if not (weak and type(x) in (bool, int, float))]
+    return len({_native.result_type([x]) for x in typed}) == 1
 
 
 def _reduction(function: Adapter) -> Adapter:
-    return lambda a, axis=None, **options: function(a, axis=axis, **options)
+    return lambda a, axis=None, *, keepdims=False: function(a, axis=axis, keepdims=keepdims)
+
+
+def _total(function: Adapter) -> Adapter:
+    def adapter(a: Any, axis: Any = None, *, dtype: Any = None, keepdims: Any = False) -> Any:
+        if _drops_imaginary(a, dtype):
+            return NotImplemented
+        return function(a, axis=axis, dtype=dtype, keepdims=keepdims)
+
+    return adapter
+
+
+def _averages(a: Any, dtype: Any) -> bool:
+    """Whether xtensor takes a mean or variance of `a` in this dtype."""
+    if dtype is None:
+        return kind_of(a) is not Kind.FLOAT8
+    return kind_of_dtype(dtype) in (Kind.REAL, Kind.COMPLEX) and not _drops_imaginary(a, dtype)
+
+
+def _mean(function: Adapter) -> Adapter:
+    def adapter(a: Any, axis: Any = None, *, dtype: Any = None, keepdims: Any = False) -> Any:
+        if not _averages(a, dtype):
+            return NotImplemented
+        return function(a, axis=axis, dtype=dtype, keepdims=keepdims)
+
+    return adapter
+
+
+def _spread(function: Adapter) -> Adapter:
+    return lambda a, axis=None, *, ddof=None, keepdims=False, correction=0: function(
+        a, axis=axis, ddof=ddof, keepdims=keepdims, correction=correction
+    )
+
+
+def _nan_spread(function: Adapter) -> Adapter:
+    return lambda a, axis=None, *, dtype=None, ddof=None, keepdims=False, correction=0: (
+        function(a, axis=axis, dtype=dtype, ddof=ddof, keepdims=keepdims, correction=correction)
+        if _averages(a, dtype)
+        else NotImplemented
+    )
+
+
+def _nanprod(a: Any, *, axis: Any, dtype: Any, keepdims: Any) -> Array:
+    factors = nan_reductions.filled(a, True)
+    return statistical_functions.prod(factors, axis=axis, dtype=dtype, keepdims=keepdims)
 
 
 def _running(function: Adapter, nan: bool | None = None) -> Adapter:
-    return lambda a, axis=None, dtype=None: function(
-        a if nan is None else nan_reductions.filled(a, nan), axis, dtype
-    )
+    def adapter(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+        if _drops_imaginary(a, dtype):
+            return NotImplemented
+        return function(a if nan is None else nan_reductions.filled(a, nan), axis, dtype)
+
+    return adapter
 
 
 def _position(extreme: Adapter) -> Adapter:
@@ -67,18 +136,78 @@ def _position(extreme: Adapter) -> Adapter:
     )
 
 
-def _quantile(function: Adapter) -> Adapter:
-    return lambda a, q, axis=None, *, method="linear", keepdims=False: function(
-        a,
-        q,
-        axis=axis,
-        method=_only(method, *quantiles.METHODS),
-        keepdims=keepdims,
+def _median(function: Adapter) -> Adapter:
+    return lambda a, axis=None, *, keepdims=False: (
+        function(a, axis=axis, keepdims=keepdims) if kind_of(a) <= Kind.REAL else NotImplemented
     )
+
+
+def _quantile(function: Adapter) -> Adapter:
+    def adapter(
+        a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False
+    ) -> Any:
+        if method not in quantiles.METHODS or kind_when_cast(q) in (Kind.COMPLEX, Kind.FOREIGN):
+            return NotImplemented
+        return function(a, q, axis=axis, method=method, keepdims=keepdims)
+
+    return adapter
 
 
 def _like(function: Adapter) -> Adapter:
     return lambda a, dtype=None: function(a, dtype=dtype)
+
+
+def _full_like(a: Array, fill_value: Any, dtype: Any = None) -> Any:
+    is_held = kind_when_cast(fill_value) is not Kind.FOREIGN
+    if not is_held or _drops_imaginary(fill_value, a.dtype if dtype is None else dtype):
+        return NotImplemented
+    return creation_functions.full_like(a, fill_value, dtype=dtype)
+
+
+def _result_type(*arrays_and_dtypes: Any) -> Any:
+    operands = []
+    for x in arrays_and_dtypes:
+        is_dtype = isinstance(x, type | str | np.dtype)
+        if is_dtype and kind_of_dtype(x) is Kind.FOREIGN:
+            return NotImplemented
+        operands.append(_native.as_dtype(x).type(0) if is_dtype else x)
+    if not _promote(operands, weak=True):
+        return NotImplemented
+    return _native.result_type(arrays_and_dtypes)
+
+
+def _join(function: Adapter) -> Adapter:
+    return lambda arrays, axis=0: (
+        function(arrays, axis=axis)
+        if type(axis) is not bool and _promote(arrays)
+        else NotImplemented
+    )
+
+
+def _pile(function: Adapter) -> Adapter:
+    return lambda arrays, /: function(arrays) if _promote(arrays) else NotImplemented
+
+
+def _split(function: Adapter) -> Adapter:
+    return lambda ary, indices_or_sections, /, axis=0: list(
+        function(ary, indices_or_sections, axis)
+    )
+
+
+def _pad(
+    array: Array, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None
+) -> Any:
+    if mode not in padding.PAD_MODES or _drops_imaginary(constant_values, array.dtype):
+        return NotImplemented
+    return padding.pad(array, pad_width, mode, constant_values=constant_values)
+
+
+def _where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return searching_functions.nonzero(condition)
+    if len(choices) != 2 or not _promote(choices, weak=True):
+        return NotImplemented
+    return searching_functions.where(condition, *choices)
 
 
 def _clip(a: Any, a_min: Any, a_max: Any) -> Array:
@@ -95,18 +224,40 @@ def _dot(a: Any, b: Any) -> Array:
     )
 
 
-def _isclose(a: Any, b: Any, *args: Any, **options: Any) -> Array:
+def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False) -> Any:
     # numpy.testing needs an ndarray back when it compares two, even if a tolerance is an Array.
-    _only(isinstance(a, Array) or isinstance(b, Array), True)
-    return closeness.isclose(a, b, *args, **options)
+    if not (isinstance(a, Array) or isinstance(b, Array)):
+        return NotImplemented
+    return closeness.isclose(a, b, rtol, atol, equal_nan)
 
 
-def _norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
+def _einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
+    if not isinstance(subscripts, str) or not _promote(operands):
+        return NotImplemented
+    return einsum(subscripts, *operands)
+
+
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    if not (isinstance(axes, Sequence) or is_integer(axes)):
+        return NotImplemented
+    return linear_algebra_functions.tensordot(a, b, axes=axes)
+
+
+def _bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+    return scatter.bincount(x, weights, minlength) if kind_of(x) is Kind.INTEGER else NotImplemented
+
+
+def _norm(x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if not (axis is None or (are_integers(axis) and type(axis) is not bool)):
+        return NotImplemented
+    if not (ord is None or isinstance(ord, str) or is_real(ord)):
+        return NotImplemented
     count = x.ndim if axis is None else np.size(axis)
     if ord is None or count == 1:
         order = 2 if ord is None else ord
         return linalg.vector_norm(x, axis=axis, keepdims=keepdims, ord=order)
-    _only((x.ndim, axis), (2, None))
+    if x.ndim != 2 or axis is not None:
+        return NotImplemented
     return linalg.matrix_norm(x, keepdims=keepdims, ord=ord)
 
 
@@ -119,21 +270,20 @@ def _transform(name: str) -> Adapter:
 
 _TRANSFORMS = "fft", "ifft", "rfft", "irfft", "fftn", "ifftn", "rfftn", "irfftn"
 
-ADAPTERS: dict[object, Adapter] = {
+# These do no arithmetic on the elements.
+_MOVING: dict[object, Adapter] = {
     # Questions that need no element.
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
     np.size: lambda a: a.size,
     np.iscomplexobj: lambda x: x.dtype.kind == "c",
-    np.result_type: lambda *values: _native.result_type(values),
+    np.result_type: _result_type,
     # Creation.
     np.copy: lambda a: a.copy(),
     np.empty_like: _like(creation_functions.empty_like),
     np.zeros_like: _like(creation_functions.zeros_like),
     np.ones_like: _like(creation_functions.ones_like),
-    np.full_like: lambda a, fill_value, dtype=None: creation_functions.full_like(
-        a, fill_value, dtype=dtype
-    ),
+    np.full_like: _full_like,
     # Shape and order.
     np.reshape: lambda a, shape, *, copy=None: manipulation_functions.reshape(a, shape, copy=copy),
     np.ravel: lambda a: a.ravel(),
@@ -143,40 +293,42 @@ ADAPTERS: dict[object, Adapter] = {
     np.squeeze: manipulation_functions.squeeze,
     np.expand_dims: manipulation_functions.expand_dims,
     np.broadcast_to: manipulation_functions.broadcast_to,
-    np.broadcast_arrays: manipulation_functions.broadcast_arrays,
+    np.broadcast_arrays: lambda *args: manipulation_functions.broadcast_arrays(*args),
     np.flip: lambda m, axis=None: manipulation_functions.flip(m, axis=axis),
     np.roll: lambda a, shift, axis=None: manipulation_functions.roll(a, shift, axis=axis),
     np.repeat: lambda a, repeats, axis=None: manipulation_functions.repeat(a, repeats, axis=axis),
     np.tile: lambda A, reps: manipulation_functions.tile(A, reps),
-    np.concatenate: lambda arrays, axis=0: manipulation_functions.concat(arrays, axis=axis),
-    np.stack: lambda arrays, axis=0: manipulation_functions.stack(arrays, axis=axis),
-    np.hstack: split_and_stack.hstack,
-    np.vstack: split_and_stack.vstack,
-    np.split: lambda *args, **options: list(split_and_stack.split(*args, **options)),
-    np.array_split: lambda *args, **options: list(split_and_stack.array_split(*args, **options)),
-    np.pad: lambda array, pad_width, mode="constant", *, constant_values=None: padding.pad(
-        array, pad_width, _only(mode, *padding.PAD_MODES), constant_values=constant_values
-    ),
+    np.concatenate: _join(manipulation_functions.concat),
+    np.stack: _join(manipulation_functions.stack),
+    np.hstack: _pile(split_and_stack.hstack),
+    np.vstack: _pile(split_and_stack.vstack),
+    np.split: _split(split_and_stack.split),
+    np.array_split: _split(split_and_stack.array_split),
+    np.pad: _pad,
     np.lib.stride_tricks.sliding_window_view: sliding_windows.sliding_window_view,
-    # Elementwise, though no ufuncs.
-    np.where: lambda condition, *choices: (
-        searching_functions.where(condition, *choices)
-        if choices
-        else searching_functions.nonzero(condition)
-    ),
-    np.clip: _clip,
-    np.round: lambda a: elementwise_functions.round(a),
+    # Selection.
     np.real: elementwise_functions.real,
     np.imag: elementwise_functions.imag,
-    np.angle: angle,
-    np.isclose: _isclose,
-    np.allclose: closeness.allclose,
-    # Selection.
+    np.where: _where,
     np.take: lambda a, indices, axis=None: indexing_functions.take(a, indices, axis=axis),
     np.take_along_axis: lambda arr, indices, axis=-1: indexing_functions.take_along_axis(
         arr, indices, axis=axis
     ),
+    # Tests for zero.
     np.nonzero: searching_functions.nonzero,
+    np.all: _reduction(utility_functions.all),
+    np.any: _reduction(utility_functions.any),
+    np.count_nonzero: _reduction(searching_functions.count_nonzero),
+}
+
+ADAPTERS: dict[object, Adapter] = _MOVING | {
+    # Elementwise, though no ufuncs.
+    np.clip: _clip,
+    np.round: lambda a: elementwise_functions.round(a),
+    np.angle: angle,
+    np.isclose: _isclose,
+    np.allclose: closeness.allclose,
+    # Searching and sorting.
     np.searchsorted: lambda a, v, side="left", sorter=None: searching_functions.searchsorted(
         a, v, side=side, sorter=sorter
     ),
@@ -186,22 +338,19 @@ ADAPTERS: dict[object, Adapter] = {
     np.sort: lambda a, axis=-1: sorting_functions.sort(a, axis=axis),
     np.argsort: lambda a, axis=-1: sorting_functions.argsort(a, axis=axis),
     # Reductions.
-    np.all: _reduction(utility_functions.all),
-    np.any: _reduction(utility_functions.any),
-    np.count_nonzero: _reduction(searching_functions.count_nonzero),
-    np.bincount: scatter.bincount,
-    np.sum: _reduction(statistical_functions.sum),
-    np.prod: _reduction(statistical_functions.prod),
-    np.mean: _reduction(statistical_functions.mean),
+    np.bincount: _bincount,
+    np.sum: _total(statistical_functions.sum),
+    np.prod: _total(statistical_functions.prod),
+    np.mean: _mean(statistical_functions.mean),
     np.max: _reduction(statistical_functions.max),
     np.amax: _reduction(statistical_functions.max),
     np.min: _reduction(statistical_functions.min),
     np.amin: _reduction(statistical_functions.min),
     np.argmax: _reduction(searching_functions.argmax),
     np.argmin: _reduction(searching_functions.argmin),
-    np.std: _reduction(statistical_functions.std),
-    np.var: _reduction(statistical_functions.var),
-    np.median: _reduction(quantiles.median),
+    np.std: _spread(statistical_functions.std),
+    np.var: _spread(statistical_functions.var),
+    np.median: _median(quantiles.median),
     np.quantile: _quantile(quantiles.quantile),
     np.cumsum: _running(numpy_aliases.cumsum),
     np.cumprod: _running(numpy_aliases.cumprod),
@@ -213,26 +362,24 @@ ADAPTERS: dict[object, Adapter] = {
         correction=ddof,
     ),
     # Reductions that skip NaN.
-    np.nansum: _reduction(nan_reductions.nansum),
-    np.nanprod: _reduction(
-        lambda a, **options: statistical_functions.prod(nan_reductions.filled(a, True), **options)
-    ),
-    np.nanmean: _reduction(nan_reductions.nanmean),
+    np.nansum: _total(nan_reductions.nansum),
+    np.nanprod: _total(_nanprod),
+    np.nanmean: _mean(nan_reductions.nanmean),
     np.nanmax: _reduction(nan_reductions.nanmax),
     np.nanmin: _reduction(nan_reductions.nanmin),
     np.nanargmax: _position(nan_reductions.nanmax),
     np.nanargmin: _position(nan_reductions.nanmin),
-    np.nanstd: _reduction(nan_reductions.nanstd),
-    np.nanvar: _reduction(nan_reductions.nanvar),
-    np.nanmedian: _reduction(lambda a, **options: quantiles.nanquantile(a, 0.5, **options)),
+    np.nanstd: _nan_spread(nan_reductions.nanstd),
+    np.nanvar: _nan_spread(nan_reductions.nanvar),
+    np.nanmedian: _median(partial(quantiles.nanquantile, q=0.5)),
     np.nanquantile: _quantile(quantiles.nanquantile),
     np.nancumsum: _running(numpy_aliases.cumsum, False),
     np.nancumprod: _running(numpy_aliases.cumprod, True),
     # Linear algebra and transforms.
     np.dot: _dot,
     np.outer: lambda a, b: linalg.outer(flat(a), flat(b)),
-    np.tensordot: lambda a, b, axes=2: linear_algebra_functions.tensordot(a, b, axes=axes),
-    np.einsum: lambda *operands, optimize=False: einsum(*operands),
+    np.tensordot: _tensordot,
+    np.einsum: _einsum,
     np.linalg.norm: _norm,
     np.linalg.cholesky: linalg_factorisations.cholesky,
     np.linalg.det: linalg_factorisations.det,
@@ -244,3 +391,10 @@ ADAPTERS: dict[object, Adapter] = {
     ),
     **{getattr(np.fft, name): _transform(name) for name in _TRANSFORMS},
 }
+
+# Beside those that only move elements: the means, which can be told to cast first, and einsum,
+# which may be a transpose.
+TAKE_FLOAT8 = frozenset(
+    ADAPTERS[function]
+    for function in (*_MOVING, np.mean, np.nanmean, np.nanstd, np.nanvar, np.einsum)
+)

@@ -1,8 +1,9 @@
 """NumPy's ufuncs and functions, called on Arrays.
 
-What xtensor has, it computes, so that `ndarray + x` and `np.sum(x, 0)` stay in xtensor. The rest
-runs in NumPy, on views of the same memory. So does a call that xtensor answers with a TypeError:
-NumPy may know the argument or the dtype, and else it raises its own.
+What xtensor has, it computes, so that `ndarray + x` and `np.sum(x, 0)` stay in xtensor. It declines
+a call that has no adapter, that the adapter does not accept, or that it answers with
+NotImplemented. Such a call runs in NumPy, on views of the same memory. An exception is never a way
+to decline, so each one reaches the caller.
 """
 
 from collections.abc import Callable, Collection
@@ -11,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace.array.numpy_adapters import ADAPTERS, Adapter
+from xtensor._namespace.array.numpy_adapters import ADAPTERS, TAKE_FLOAT8
+from xtensor._namespace.array.numpy_binding import Adapter, accepts
+from xtensor._namespace.array.numpy_operands import Kind
 from xtensor._namespace.standard import elementwise_functions, linear_algebra_functions
 from xtensor._native import Array
 
@@ -36,8 +39,23 @@ def _for_numpy(value: Any) -> Any:
     return value.__array__() if isinstance(value, Array) else value
 
 
+def _name(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, np.ufunc):
+        return f"{owner.__name__}.{function.__name__}".removesuffix(".__call__")
+    return str(getattr(function, "__name__", function))
+
+
 def _in_numpy(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    result = function(*_for_numpy(args), **{k: _for_numpy(value) for k, value in options.items()})
+    try:
+        views, named = _for_numpy(args), {k: _for_numpy(value) for k, value in options.items()}
+    except Exception as error:
+        error.add_note(
+            f"xtensor does not compute NumPy's {_name(function)} with these arguments and dtypes, "
+            "so it passed the call to NumPy"
+        )
+        raise
+    result = function(*views, **named)
     out = options.get("out")
     if isinstance(out, tuple):
         return tuple(new if old is None else old for old, new in zip(out, result, strict=True))
@@ -47,36 +65,40 @@ def _in_numpy(function: Callable[..., Any], args: tuple[Any, ...], options: dict
 def _forward(
     ours: Adapter | None, theirs: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    if ours is None or isinstance(options.get("out"), np.ndarray):
-        return _in_numpy(theirs, args, options)
-    unset = [name for name in ("out", "dtype") if options.get(name) is None]
-    try:
-        return ours(*args, **{name: value for name, value in options.items() if name not in unset})
-    except TypeError:
-        # Within this block, so that an array which NumPy cannot read shows both reasons.
-        return _in_numpy(theirs, args, options)
+    if ours is not None:
+        given = options and {
+            name: value
+            for name, value in options.items()
+            if value is not None or name not in ("out", "dtype")
+        }
+        if accepts(ours, Kind.FLOAT8 if ours in TAKE_FLOAT8 else Kind.COMPLEX, args, given):
+            result = ours(*args, **given)
+            if result is not NotImplemented:
+                return result
+    return _in_numpy(theirs, args, options)
 
 
-def _means_more(value: object) -> bool:
-    """Whether this is an ndarray of a subclass that computes or wraps results in its own way."""
-    if type(value) is np.ndarray or not isinstance(value, np.ndarray):
-        return False
+def _means_more(value: np.ndarray[Any, Any]) -> bool:
+    """Whether this subclass of ndarray computes or wraps results in its own way."""
     overrides = type(value).__array_ufunc__ is not np.ndarray.__array_ufunc__
     return overrides or value.__array_priority__ > 0
 
 
 def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
     outputs = options.get("out", ())
+    ours = _UFUNCS.get(ufunc) if method == "__call__" else None
     for value in inputs + outputs:
-        if not isinstance(value, Array | np.ndarray) and hasattr(value, "__array_ufunc__"):
+        if type(value) is np.ndarray or isinstance(value, Array):
+            continue
+        if isinstance(value, np.ndarray):
+            ours = None if _means_more(value) else ours
+        elif hasattr(value, "__array_ufunc__"):
             return NotImplemented
     if len(outputs) == 1:
         options["out"] = outputs[0]
     # NumPy's `at` ignores the read-only flag, and would write.
     if method == "at" and isinstance(inputs[0], Array) and _native.is_readonly(inputs[0]):
         raise ValueError(f"{ufunc.__name__}.at: the destination is read-only")
-    plain = method == "__call__" and not any(map(_means_more, inputs))
-    ours = _UFUNCS.get(ufunc) if plain else None
     return _forward(ours, getattr(ufunc, method), inputs, options)
 
 
@@ -88,10 +110,12 @@ def apply_function(
     options: dict[str, Any],
     /,
 ) -> Any:
-    others = [kind for kind in types if kind is not np.ndarray and not issubclass(kind, Array)]
-    if any(kind.__array_function__ is not np.ndarray.__array_function__ for kind in others):
-        return NotImplemented
+    ours = ADAPTERS.get(function)
+    for kind in types:
+        if kind is not np.ndarray and not issubclass(kind, Array):
+            if kind.__array_function__ is not np.ndarray.__array_function__:
+                return NotImplemented
+            ours = None  # a subclass of ndarray may mean more, as a mask does
     # This skips the dispatch, which an Array inside some other container would start again.
     theirs = getattr(function, "_implementation", function)
-    # What is left of the others are subclasses of ndarray, which may mean more, as a mask does.
-    return _forward(None if others else ADAPTERS.get(function), theirs, args, options)
+    return _forward(ours, theirs, args, options)

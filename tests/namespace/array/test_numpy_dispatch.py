@@ -1,7 +1,10 @@
 """NumPy's functions and ufuncs on Arrays: the values, and which library the result belongs to."""
 
+import inspect
 from collections import deque
+from fractions import Fraction
 
+import ml_dtypes
 import numpy as np
 import pytest
 from arrays import quiet
@@ -10,11 +13,30 @@ from numpy.lib.stride_tricks import sliding_window_view
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.array.numpy_adapters import ADAPTERS
+from xtensor._namespace.array.numpy_operands import Kind, kind_of_dtype
 
 VALUES = np.random.default_rng(0).standard_normal((4, 6))
 GAPS = np.where(VALUES > 0.6, np.nan, VALUES)
 SQUARE = VALUES @ VALUES.T
 ORDER = np.argsort(VALUES)
+WAVES = VALUES + 1j * VALUES[::-1]
+EIGHTS = VALUES.astype(ml_dtypes.float8_e4m3fn)
+
+
+class Column:
+    """Like a column of a data frame, this converts to an ndarray but is none."""
+
+    def __init__(self, items, dtype=None):
+        self.values = np.array(items, dtype)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+class Tensor:
+    """This has DLPack and nothing else."""
+
+    __dlpack__, __dlpack_device__ = VALUES.__dlpack__, VALUES.__dlpack_device__
 
 
 def call(function, *args, **options):
@@ -82,6 +104,15 @@ FORWARDED = [
     call(np.linalg.svd, np.diag([2.0, 1]), False),
     *calls("add maximum divmod vecdot arctan2", VALUES, VALUES[0]),
     call(np.matmul, VALUES, VALUES.T),
+    *calls("std var nanstd nanvar", VALUES, correction=1, dtype=None),
+    *calls("sum nanprod cumsum mean", WAVES, dtype=complex),
+    call(np.add, VALUES, 2**70),
+    call(np.add, ORDER, [[True, 1, 2.0, np.int8(3), 4j, 2**63]]),
+    call(np.add, VALUES, range(6)),
+    call(np.add, VALUES, Column(range(6))),
+    call(np.full_like, VALUES, Fraction(1, 2)),
+    call(np.roll, VALUES, np.array([1, 2]), (0, 1)),
+    call(np.tensordot, VALUES, VALUES, ([0, 1], [0, 1])),
 ]
 LEFT_TO_NUMPY = [
     *calls("spacing unique gradient histogram", VALUES[0]),
@@ -100,13 +131,68 @@ LEFT_TO_NUMPY = [
     call(np.einsum, VALUES, [0, 1], [1]),
     call(np.linalg.norm, VALUES[None], 1, (1, 2)),
     call(np.block, [[VALUES, VALUES]]),
+    # Operands and dtypes that xtensor cannot hold.
+    *calls("add dot isin broadcast_arrays", VALUES, VALUES[0].astype(np.longdouble)),
+    *calls("concatenate stack hstack vstack", [ORDER, ORDER.astype(str)]),
+    call(np.add, ORDER, ORDER.astype(object)),
+    call(np.add, ORDER, Fraction(1, 2)),
+    call(np.add, ORDER, [[2**70]]),
+    call(np.add, ORDER, np.datetime64("2020-01-01")),
+    call(np.equal, VALUES, None),
+    call(np.isin, ORDER, [1, None]),
+    call(np.isin, ORDER, {1, 2}),
+    call(np.isin, ORDER, Column(["1", "a"])),
+    call(np.where, VALUES > 0, None, VALUES),
+    call(np.where, VALUES > 0, b"y", b"n"),
+    call(np.full_like, VALUES, "1.5"),
+    call(np.take, VALUES, np.ma.array([0, 1], mask=[True, False])),
+    call(np.result_type, VALUES, "U1"),
+    call(np.result_type, VALUES, None),
+    *calls("sum cumsum mean ones_like", VALUES, dtype=np.longdouble),
+    call(np.zeros_like, VALUES, [("a", "f4")]),
+    # Dtypes that it holds, but does not take here.
+    *calls("median nanmedian", WAVES, 0),
+    *calls("sum nansum prod cumsum nancumprod mean nanmean", WAVES, 0, dtype=float),
+    *calls("std var", VALUES, 0, dtype="f4"),
+    *calls("negative isnan sort max cumsum", EIGHTS[0]),
+    call(np.full_like, VALUES, WAVES),
+    call(np.pad, VALUES, 1, constant_values=np.complex64(1)),
+    call(np.add, VALUES, EIGHTS),
+    call(np.concatenate, [EIGHTS, VALUES]),
+    call(np.hstack, [EIGHTS[0], 1.0]),
+    call(np.where, VALUES > 0, EIGHTS, VALUES),
+    # Values that only NumPy takes for an integer or a number.
+    *calls("repeat roll split", VALUES, 2.0),
+    call(np.take, VALUES, [1.0]),
+    call(np.tile, VALUES, np.True_),
+    call(np.stack, [VALUES, VALUES], True),
+    call(np.tensordot, VALUES, VALUES, np.array([0, 0])),
+    call(np.var, VALUES, 0, ddof=[1]),
+    call(np.cov, VALUES, ddof=None),
+    call(np.linalg.norm, VALUES, axis=1.0),
+]
+BAD = [
+    *calls("subtract maximum", VALUES, "a"),
+    *calls("sum sort cumsum squeeze", VALUES, 1.5),
+    *calls("repeat tile roll reshape split diff", VALUES, "a"),
+    *calls("sum zeros_like", VALUES, dtype="no such"),
+    call(np.subtract, VALUES > 0, True),
+    call(np.floor, WAVES),
+    call(np.add, ORDER, 0.5, out=ORDER),
+    call(np.add, VALUES, [[1], [1, 2]]),
+    call(np.diff, VALUES, ORDER[0]),
+    call(np.bincount, VALUES),
+    call(np.quantile, WAVES, 0.5),
+    call(np.quantile, VALUES, 0.5, method="no such"),
+    call(np.fft.rfft, WAVES),
 ]
 
 
 def in_xtensor(value):
     if isinstance(value, list | tuple):
         return type(value)(map(in_xtensor, value))
-    return xt.asarray(value, copy=True) if isinstance(value, np.ndarray) else value
+    is_held = type(value) is np.ndarray and value.dtype.char not in "gOU"
+    return xt.asarray(value, copy=True) if is_held else value
 
 
 def compare(function, args, options, stays):
@@ -138,9 +224,89 @@ def test_every_adapter_is_tested():
 
 
 @pytest.mark.usefixtures("on_the_cpu")
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize(("function", "args", "options"), LEFT_TO_NUMPY)
 def test_the_rest_runs_in_numpy(function, args, options):
     compare(function, args, options, stays=False)
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+@pytest.mark.parametrize(("function", "args", "options"), BAD)
+def test_bad_arguments_raise_the_type_that_numpy_does(function, args, options):
+    with pytest.raises((TypeError, ValueError)) as expected:
+        function(*args, **options)
+    with pytest.raises(TypeError if isinstance(expected.value, TypeError) else ValueError):
+        function(*in_xtensor(args), **{k: in_xtensor(v) for k, v in options.items()})
+
+
+def test_no_adapter_takes_keywords_blindly():
+    for function, adapter in ADAPTERS.items():
+        assert inspect.getfullargspec(adapter).varkw is None, function
+
+
+def test_an_error_in_an_adapter_reaches_the_caller(monkeypatch):
+    def broken(a, axis=None):
+        raise TypeError("a bug")
+
+    monkeypatch.setitem(ADAPTERS, np.sum, broken)
+    with pytest.raises(TypeError, match="a bug"):
+        np.sum(xt.ones(2), axis=0)
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_an_adapter_declines_by_its_signature_or_its_result(monkeypatch):
+    monkeypatch.setitem(ADAPTERS, np.sum, lambda a, axis=None: axis or NotImplemented)
+    x = xt.ones(2)
+    assert np.sum(x, -1) == np.sum(axis=-1, a=x) == np.sum(x, -1, out=None, dtype=None) == -1
+    assert np.sum(x, 0) == np.sum(x, -1, float) == np.sum(x, -1, initial=0) == 2
+
+
+def test_the_error_after_a_decline_names_the_function():
+    x = xt.ones(2)
+    x.requires_grad = True
+    uses = {"unique": np.unique, "add.reduce": np.add.reduce, "cbrt": np.cbrt}
+    uses["sum"] = lambda x: np.sum(x, initial=1)
+    uses["concatenate"] = lambda x: np.concatenate([x, ["a"]])
+    for name, use in uses.items():
+        with pytest.raises((BufferError, TypeError), match=f"not compute NumPy's {name} with"):
+            use(x)
+
+
+def test_the_kinds_cover_exactly_the_dtypes_that_arrays_hold():
+    for kind in set(np.sctypeDict.values()):  # ml_dtypes adds its own
+        if kind_of_dtype(kind) is Kind.FOREIGN:
+            with pytest.raises(TypeError):
+                _native.as_dtype(kind)
+        else:
+            assert _native.as_dtype(kind) == kind
+
+
+def test_float8_stays_in_xtensor_where_it_is_only_moved_or_cast():
+    x = xt.asarray(EIGHTS)
+    moved = [np.flip(x), np.vstack([x, x]), np.where(x, x, 0.0), np.einsum("ij->ji", x)]
+    assert {(type(y), y.dtype) for y in moved} == {(xt.Array, x.dtype)}
+    assert np.result_type(x, 1.0) == x.dtype
+    assert type(np.mean(x, dtype=np.float32)) is type(np.any(x)) is xt.Array
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_other_containers_of_numbers_stay_in_xtensor():
+    x = xt.asarray(VALUES)
+    for other in Tensor(), Column([1, 0.5] * 3, object), deque(VALUES[0]):
+        assert type(np.add(x, other)) is xt.Array
+
+
+def test_checking_a_list_exports_none_of_its_arrays():
+    x = xt.ones(2)
+    assert type(np.add(x, [x, x])) is type(np.stack([[x], [x], x[None]])) is xt.Array
+    assert not _native.is_shared(x)
+
+
+def test_a_list_that_contains_itself_is_refused():
+    items = [1.0]
+    items += [items, items]
+    with pytest.raises(ValueError):
+        np.add(xt.ones(3), items)
 
 
 def test_questions_about_the_shape_export_nothing():
