@@ -21,8 +21,8 @@ MAY_USE = {
     "_cpu": {"_cpu", "_core", "_ops", "_native"},
     "_cuda": {"_cuda", "_core", "_ops", "_native"},
     "_namespace": {"_namespace", "_core", "_native"},
-    "nn": {"nn", "autograd", "_namespace", "_native"},
-    "autograd": {"autograd", "_namespace", "_native"},
+    "nn": {"nn", "autograd", "_namespace", "_core", "_native"},
+    "autograd": {"autograd", "_namespace", "_core", "_native"},
 }
 USES = re.compile(
     r'^\s*(?:#include "(?=_)|from xtensor\.|from xtensor import |import xtensor\.)(\w+)', re.M
@@ -57,11 +57,35 @@ def test_no_test_imports_a_test_module():
         assert not found, f"{path}: move what is shared to tests/support"
 
 
+AUTOGRAD = re.compile(
+    r"autograd|(?<![a-z])(un)?(grad|gradient|tracked|tape|detach|derivative)s?(?![a-z])"
+    r"|is_leaf|differentia|backward pass|\.backward\b",
+    re.I,
+)
+# These are not xtensor's autograd: an attribute of PyTorch's tensors, and what the collector does.
+FOREIGN = "tensor.requires_grad", "PyObject_GC_IsTracked"
+
+
+@pytest.mark.parametrize("layer", ["_namespace", "_core"])
+def test_the_array_layer_has_no_word_of_autograd(layer):
+    found = []
+    for path in (PACKAGE / layer).rglob("*"):
+        if path.suffix in (".py", ".h", ".cpp"):
+            text = re.sub("|".join(map(re.escape, FOREIGN)), "", path.read_text())
+            found += [f"{path.name}: {line}" for line in text.splitlines() if AUTOGRAD.search(line)]
+    assert found == []
+
+
+def test_nn_leaves_the_graph_to_autograd():
+    for path in (PACKAGE / "nn").rglob("*.py"):
+        assert not re.search(r"\bTAPE\b|autograd\._(graph|views)\b", path.read_text()), path
+
+
 def test_kernels_see_no_python():
     for path in [*PACKAGE.glob("_cpu/**/*.[ch]*"), *PACKAGE.glob("_ops/*.h")]:
         if path.suffix != ".pyc":
             used = set(re.findall(r'#include "_core/(\w+)', path.read_text()))
-            assert used <= {"backend", "dims", "dtype", "error", "layout"}, path
+            assert used <= {"backend", "dims", "dtype", "error", "fused_call", "layout"}, path
 
 
 @pytest.mark.parametrize("module", REFERENCE["MODULES"], ids=lambda module: module.__name__)

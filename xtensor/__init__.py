@@ -1,16 +1,14 @@
 """xtensor: the Array API standard (2025.12) on fast strided storage of its own."""
 
-import builtins as _builtins
 import importlib as _importlib
 from typing import Any as _Any
 
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
 # isort: split
-from xtensor import _native, _old_pickles, cuda, fft, lib, linalg, random, special
+from xtensor import _lazy_members, _native, _old_pickles, cuda, fft, lib, linalg, random, special
 from xtensor._core.device import Device
 from xtensor._namespace.array import methods as _methods  # noqa: F401
-from xtensor._namespace.array import tracking as _tracking
 from xtensor._namespace.array.conversion import CopyNeededError, asarray, from_dlpack
 from xtensor._namespace.array.pickling import _unpickle  # noqa: F401
 from xtensor._namespace.common.float64 import float64
@@ -458,17 +456,9 @@ float8_e4m3fnuz: _DType
 float8_e5m2: _DType
 float8_e5m2fnuz: _DType
 
+_lazy_members.install()
 _old_pickles.install()
 _publish(__name__, *(m.__name__ for m in (cuda, fft, lib.stride_tricks, linalg, random, special)))
-
-
-def _load_autograd(x: Array, required: _builtins.bool) -> None:
-    if required:
-        _importlib.import_module("xtensor.autograd")  # which takes this function's place
-        x.requires_grad = True
-
-
-_tracking.callbacks["set_requires_grad"] = _load_autograd
 
 
 def __getattr__(name: str) -> _Any:

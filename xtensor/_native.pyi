@@ -1,9 +1,10 @@
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from types import ModuleType
-from typing import Any, ClassVar, Generic, Self, TypeVar, final
+from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, final
 
 from xtensor._core.device import Device
+from xtensor._core.primitive import Family
 from xtensor._namespace.common.types import (
     ArrayLike,
     Axes,
@@ -14,11 +15,18 @@ from xtensor._namespace.common.types import (
     ShapeLike,
 )
 
+_Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result", covariant=True)
+_Value = TypeVar("_Value")
 
 MAX_DIMS: int
 MAX_THREADS: int
 COMPILER: str
+# Sets of dtypes, by name.
+ANY_DTYPE: frozenset[str]
+COMPUTABLE: frozenset[str]
+FLOATING: frozenset[str]
+REAL_FLOATING: frozenset[str]
 
 class Array:
     __dlpack_c_exchange_api__: ClassVar[object]
@@ -143,18 +151,6 @@ class Array:
     def to_numpy(self) -> Any: ...
     def tobytes(self) -> bytes: ...
     def view(self, dtype: DTypeLike) -> Array: ...
-    requires_grad: bool
-    grad: Array | None
-    @property
-    def is_leaf(self) -> bool: ...
-    def detach(self) -> Array: ...
-    def retain_grad(self) -> None: ...
-    def backward(
-        self,
-        gradient: ArrayLike | None = None,
-        retain_graph: bool | None = None,
-        create_graph: bool = False,
-    ) -> None: ...
     real: Array
     imag: Array
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array: ...
@@ -173,13 +169,60 @@ class Array:
     def any(self, axis: Axes | None = None, *, keepdims: bool = False) -> Array: ...
     def all(self, axis: Axes | None = None, *, keepdims: bool = False) -> Array: ...
 
-@final
-class Primitive(Generic[_Result]):
-    def __new__(cls, name: str, function: Callable[..., _Result], /) -> Self: ...
+    # Added by autograd/_members.py.
+    requires_grad: bool
+    grad: Array | None
     @property
-    def name(self) -> str: ...
-    def __call__(self, *args: object) -> _Result: ...
-    def run(self, *args: object) -> _Result: ...
+    def is_leaf(self) -> bool: ...
+    def detach(self) -> Array: ...
+    def retain_grad(self) -> None: ...
+    def backward(
+        self,
+        gradient: ArrayLike | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+    ) -> None: ...
+
+class Primitive(Generic[_Parameters, _Result]):
+    name: str
+    family: Family
+    operands: tuple[str, ...]
+    variadic: bool  # the last operand stands for any number of them
+    options: tuple[str, ...]
+    defaults: dict[str, Any]
+    dtypes: frozenset[str]  # that the first operand may have
+    writes: tuple[str, ...]  # the operands that it changes
+    def __init__(
+        self,
+        name: str,
+        function: Callable[_Parameters, _Result],
+        family: Family,
+        operands: tuple[str, ...],
+        options: tuple[str, ...],
+        defaults: dict[str, Any],
+        dtypes: Collection[str],
+        writes: tuple[str, ...],
+    ) -> None: ...
+    def __call__(self, *operands: _Parameters.args, **options: _Parameters.kwargs) -> _Result: ...
+
+registry: dict[str, Primitive[..., Any]]
+
+@final
+class Layer:
+    """`rules[primitive]` is None to let a call pass, or `rule(primitive, *operands, **options)`."""
+
+    level: int
+    rules: Mapping[Primitive[..., Any], Callable[..., Any] | None]
+    def __new__(
+        cls, level: int, rules: Mapping[Primitive[..., Any], Callable[..., Any] | None]
+    ) -> Self: ...
+    def get(self, x: Array, /) -> Any: ...  # x's own slot, or None; a view has none
+    def set(self, root: Array, value: object, /) -> None: ...
+    def forward(
+        self, primitive: Primitive[..., _Value], /, *operands: object, **options: object
+    ) -> _Value: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *error: object) -> None: ...
 
 class Setting:
     def __init__(
@@ -188,76 +231,110 @@ class Setting:
     def __enter__(self) -> None: ...
     def __exit__(self, *error: object) -> None: ...
 
-class _Ops:
-    def __getattr__(self, name: str) -> Primitive[Array]: ...
+class _Table:
+    def __getattr__(self, name: str) -> Primitive[..., Array]: ...
 
-ops: _Ops  # a primitive for each row of _ops/table.h: (*operands, out=None)
+ops: _Table  # for each row of _ops/op_table.h: its operands a, b and c, and `out=`
+reductions: _Table  # for each row of _ops/reduction_table.h, and `cumulative_` for its scan
 
-empty: Primitive[Array]  # shape, dtype, device
-full: Primitive[Array]  # shape, scalar, dtype, device
-random_bits: Primitive[Array]  # blocks, key, stream, first block, device -> uint32 (blocks, 4)
-astype: Primitive[Array]  # x, dtype
-transfer: Primitive[Array]  # x, device
-concat: Primitive[Array]  # arrays, axis
-assign: Primitive[None]  # x, value
-item: Primitive[Any]  # x
-implicit_item: Primitive[Any]  # x; what float(x) and complex(x) call
-export: Primitive[Array]  # x
-
-index: Primitive[Array]  # x, basic key
-element: Primitive[Array]  # x, key of integers
-permute_dims: Primitive[Array]  # x, axes
-reshape: Primitive[Array]  # x, shape, copy
-broadcast_to: Primitive[Array]  # x, shape
-diagonal: Primitive[Array]  # x, offset
-component: Primitive[Array]  # x, imaginary
-as_strided: Primitive[Array]  # x, shape, strides, offset
-view: Primitive[Array]  # x, dtype
-
-sum: Primitive[Array]  # x, axis, keepdims, dtype
-prod: Primitive[Array]  # x, axis, keepdims, dtype
-mean: Primitive[Array]  # x, axis, keepdims
-mean_square: Primitive[Array]  # x, axis, keepdims
-norm: Primitive[Array]  # x, axis, keepdims, dtype
-var: Primitive[Array]  # x, axis, keepdims, correction
-std: Primitive[Array]  # x, axis, keepdims, correction
-max: Primitive[Array]  # x, axis, keepdims
-min: Primitive[Array]  # x, axis, keepdims
-any: Primitive[Array]  # x, axis, keepdims
-all: Primitive[Array]  # x, axis, keepdims
-argmax: Primitive[Array]  # x, axis, keepdims
-argmin: Primitive[Array]  # x, axis, keepdims
-cumulative_sum: Primitive[Array]  # x, axis, dtype, include_initial
-cumulative_prod: Primitive[Array]  # x, axis, dtype, include_initial
-cumulative_max: Primitive[Array]  # x, axis
-cumulative_min: Primitive[Array]  # x, axis
-argsort: Primitive[Array]  # x, axis, descending
-top_k: Primitive[Array]  # x, k, axis, largest
-searchsorted: Primitive[Array]  # sorted, values, right
-
-gather: Primitive[Array]  # x, indices, first axis, trusted
-take_along_axis: Primitive[Array]  # x, indices, axis, trusted
-scatter: Primitive[None]  # x, indices, first axis, values
-accumulate: Primitive[Array]  # x, indices, first axis, values, op, trusted
-compress: Primitive[Array]  # x, mask
-flatnonzero: Primitive[Array]  # x
-matmul: Primitive[Array]  # x1, x2
-
-def set_hook(x: Array, hook: Callable[..., object] | None, /) -> None: ...
-def get_hook(x: Array, /) -> Any: ...
+def _primitive(function: Callable[_Parameters, _Value]) -> Primitive[_Parameters, _Value]: ...
+@_primitive
+def empty(
+    *, shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Array: ...
+@_primitive
+def full(
+    *,
+    shape: ShapeLike,
+    value: object,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array: ...
+@_primitive
+def random_bits(
+    *, blocks: int, key: int, stream: int, first: int, device: DeviceLike | None = None
+) -> Array: ...
+@_primitive
+def astype(x: ArrayLike, *, dtype: DTypeLike) -> Array: ...
+@_primitive
+def transfer(x: ArrayLike, *, device: DeviceLike | None) -> Array: ...
+@_primitive
+def concat(*arrays: ArrayLike, axis: int) -> Array: ...
+@_primitive
+def assign(x: Array, values: ArrayLike) -> None: ...
+@_primitive
+def item(x: Array) -> Any: ...
+@_primitive
+def implicit_item(x: Array) -> Any: ...
+@_primitive
+def as_option(x: Array, *, function: str) -> Array: ...
+@_primitive
+def export(x: Array) -> Array: ...
+@_primitive
+def alias(x: Array) -> Array: ...
+@_primitive
+def as_constant(x: Array) -> Array: ...
+@_primitive
+def index(x: Array, *, key: object) -> Array: ...
+@_primitive
+def element(x: Array, *, key: object) -> Array: ...
+@_primitive
+def permute_dims(x: ArrayLike, *, axes: Axes) -> Array: ...
+@_primitive
+def reshape(x: ArrayLike, *, shape: ShapeLike, copy: bool | None = None) -> Array: ...
+@_primitive
+def broadcast_to(x: ArrayLike, *, shape: ShapeLike) -> Array: ...
+@_primitive
+def diagonal(x: ArrayLike, *, offset: int = 0) -> Array: ...
+@_primitive
+def component(x: ArrayLike, *, imaginary: bool) -> Array: ...
+@_primitive
+def as_strided(
+    x: ArrayLike,
+    *,
+    shape: ShapeLike,
+    strides: ShapeLike,
+    offset: int = 0,
+    dtype: DType | None = None,
+) -> Array: ...
+@_primitive
+def view(x: Array, *, dtype: DTypeLike) -> Array: ...
+@_primitive
+def sort(x: Array, *, axis: int, descending: bool = False) -> Array: ...
+@_primitive
+def argsort(x: Array, *, axis: int, descending: bool = False) -> Array: ...
+@_primitive
+def top_k(x: Array, *, k: int, axis: int, largest: bool) -> Array: ...
+@_primitive
+def searchsorted(ordered: Array, values: Array, *, right: bool) -> Array: ...
+@_primitive
+def gather(x: Array, *indices: Array, axis: int, trusted: bool = False) -> Array: ...
+@_primitive
+def take_along_axis(x: Array, indices: Array, *, axis: int, trusted: bool = False) -> Array: ...
+@_primitive
+def scatter(x: Array, values: ArrayLike, *indices: Array, axis: int) -> None: ...
+@_primitive
+def accumulate(
+    x: Array, values: ArrayLike, *indices: Array, axis: int, op: str, trusted: bool = False
+) -> Array: ...
+@_primitive
+def compress(x: Array, mask: Array) -> Array: ...
+@_primitive
+def flatnonzero(x: ArrayLike) -> Array: ...
+@_primitive
+def matmul(a: ArrayLike, b: ArrayLike) -> Array: ...
 def root(x: Array, /) -> Array: ...
 def make_root(x: Array, /) -> None: ...
 def swap_contents(x: Array, y: Array, /) -> None: ...
 def offset_in_root(view: Array, /) -> int: ...
-def restride(x: Array, shape: Shape, strides: Shape, offset: int, dtype: DType, /) -> Array: ...
-def alias(x: Array, /) -> Array: ...
 def watch(x: Array, watcher: Callable[[Array], object], /) -> None: ...
 def set_shared(x: Array, shared: bool, /) -> None: ...
 def is_shared(x: Array, /) -> bool: ...
 def is_scalar(x: Array, /) -> bool: ...
 def set_scalar(x: Array, scalar: bool, /) -> Array: ...
 def version(x: Array, /) -> int: ...
-def whole_storage(x: Array, /) -> Array: ...
+def storage_extent(x: Array, /) -> tuple[int, int]: ...
+def overlaps_itself(shape: Shape, strides: Shape, dtype: DType, /) -> bool: ...
 def is_readonly(x: Array, /) -> bool: ...
 def as_dtype(dtype: object, /) -> DType: ...
 def result_type(values: Sequence[object], /) -> DType: ...
@@ -290,6 +367,7 @@ def set_callbacks(
     getitem: Callable[[Array, Any], Array],
     setitem: Callable[[Array, Any, Any], None],
     matmul: Callable[[Array, Array], Array],
+    sort: Callable[[Array, int, bool], Array],
     defaults: ContextVar[list[Any]],
     float64: DType,
     /,
@@ -303,12 +381,12 @@ def set_memory_size(nbytes: int, /) -> None: ...
 def memory_stats() -> tuple[int, int, int, int]: ...
 def stack_room() -> int: ...
 def call_on_new_stack(function: Callable[[], _Result], /) -> _Result: ...
-def fused(
-    name: str,
-    written: Sequence[Array | None],
-    read: Sequence[Array | None],
-    integers: Sequence[int],
-    reals: Sequence[float],
+def has_kernel(op: Primitive[..., Any], x: Array, /) -> bool: ...
+def launch_kernel(
+    op: Primitive[..., Any],
+    written: dict[str, Any],
+    read: dict[str, Any],
+    options: dict[str, Any],
     strided: bool,
     /,
 ) -> bool: ...

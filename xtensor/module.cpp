@@ -1,5 +1,5 @@
 // The extension module `xtensor._native`: the core, with the CPU back end registered.
-#include "_core/primitive.h"
+#include "_core/binding.h"
 #include "_cpu/allocator.h"
 #include "_cpu/loops.h"
 #include "_cpu/pool.h"
@@ -9,18 +9,19 @@ namespace xt {
 
 // Each adds its file's names to the module.
 void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(PyObject*),
-    bind_hooks(PyObject*), bind_promotion(PyObject*), bind_copies(PyObject*),
-    bind_elementwise(PyObject*), bind_reductions(PyObject*), bind_gathers(PyObject*),
-    bind_views(PyObject*), bind_matmul(PyObject*), bind_dlpack_capsules(PyObject*),
-    bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*), bind_fused(PyObject*),
-    bind_cuda_programs(PyObject*), bind_setting_type(PyObject*);
+    bind_layer_type(PyObject*), bind_storage(PyObject*), bind_ordering(PyObject*),
+    bind_promotion(PyObject*), bind_copies(PyObject*), bind_elementwise(PyObject*),
+    bind_reductions(PyObject*), bind_gathers(PyObject*), bind_views(PyObject*),
+    bind_matmul(PyObject*), bind_dlpack_capsules(PyObject*), bind_dlpack_exchange(PyObject*),
+    bind_buffers(PyObject*), bind_fused(PyObject*), bind_cuda_programs(PyObject*),
+    bind_setting_type(PyObject*);
 
 namespace {
 
 Ref set_callbacks(PyObject* asarray, PyObject* device, PyObject* getitem, PyObject* setitem,
-                  PyObject* matmul, PyObject* defaults, PyObject* float64) {
-  callbacks = {Py_NewRef(asarray), Py_NewRef(device),   Py_NewRef(getitem), Py_NewRef(setitem),
-               Py_NewRef(matmul),  Py_NewRef(defaults), Py_NewRef(float64)};
+                  PyObject* matmul, PyObject* sort, PyObject* defaults, PyObject* float64) {
+  callbacks = {Py_NewRef(asarray), Py_NewRef(device), Py_NewRef(getitem),  Py_NewRef(setitem),
+               Py_NewRef(matmul),  Py_NewRef(sort),   Py_NewRef(defaults), Py_NewRef(float64)};
   return none();
 }
 
@@ -87,10 +88,11 @@ Ref create_module() {
   load_numpy();
 
   Ref module = Ref::steal(PyModule_Create(&definition));
-  for (auto bind : {bind_array_type, bind_primitive_type, bind_devices, bind_hooks, bind_promotion,
-                    bind_copies, bind_elementwise, bind_reductions, bind_gathers, bind_views,
-                    bind_matmul, bind_dlpack_capsules, bind_dlpack_exchange, bind_buffers,
-                    bind_fused, bind_cuda_programs, bind_setting_type}) {
+  for (auto bind :
+       {bind_array_type, bind_primitive_type, bind_devices, bind_layer_type, bind_storage,
+        bind_ordering, bind_promotion, bind_copies, bind_elementwise, bind_reductions, bind_gathers,
+        bind_views, bind_matmul, bind_dlpack_capsules, bind_dlpack_exchange, bind_buffers,
+        bind_fused, bind_cuda_programs, bind_setting_type}) {
     bind(module);
   }
   define_function<set_callbacks>(module, "set_callbacks");

@@ -1,6 +1,5 @@
 """Every rule against first- and second-order finite differences."""
 
-import gc
 import math
 
 import mpmath
@@ -10,9 +9,10 @@ from arrays import Near, assert_matches, make, sample
 from calls import CALLS
 
 import xtensor as xt
-from xtensor import _native, fft, linalg, special
+from xtensor import _native, fft, linalg, nn, special
 from xtensor.autograd import check_grads, grad, jacobian, variable
-from xtensor.autograd._graph import RECORDERS
+from xtensor.autograd._derivatives import Derivatives
+from xtensor.autograd._tape import TAPE, define
 
 
 def random(shape, dtype=float, seed=0):
@@ -25,9 +25,16 @@ def floats_of(result):
 
 
 def test_every_primitive_has_a_rule_or_a_mark():
-    defined = {p for p in gc.get_objects() if type(p) is _native.Primitive}
-    assert len(defined) > 120
-    assert [p.name for p in defined if p not in RECORDERS] == []
+    assert len(_native.registry) > 170 and nn.functional  # nn has primitives too
+    for primitive in _native.registry.values():
+        rule = TAPE.rules[primitive]  # which raises if there is none
+        if isinstance(rule, Derivatives):
+            rule.plan_for(primitive)  # which raises if it names what the primitive lacks
+
+
+def test_a_primitive_gets_only_one_rule():
+    with pytest.raises(ValueError, match="already has a rule"):
+        define(_native.ops.add, None)
 
 
 # Inside every function's domain, and away from its steps and ties.

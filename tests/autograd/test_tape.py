@@ -14,7 +14,7 @@ from arrays import make
 import xtensor as xt
 from xtensor import _native
 from xtensor.autograd import (
-    _calls,
+    _derivatives,
     _saved,
     _views,
     backward,
@@ -24,6 +24,7 @@ from xtensor.autograd import (
     retain_grad,
     variable,
 )
+from xtensor.autograd._tape import TAPE
 
 
 @pytest.fixture
@@ -218,7 +219,7 @@ def test_a_chain_of_100_000_ops(differentiate):
     one, first = xt.ones(()), None
     for _ in range(50_000):
         y = -(y * one)
-        first = first or weakref.ref(_native.get_hook(y))
+        first = first or weakref.ref(TAPE.get(y))
     if differentiate:
         y.backward()
         assert x.grad == 1
@@ -252,7 +253,9 @@ def test_memory_is_flat_without_the_collector():
             w -= 1e-4 * w.grad
         w.grad = None
         # Each instance holds a reference to its type.
-        alive.append([sys.getrefcount(kind) for kind in (xt.Array, _calls._Call, _saved.Saved)])
+        alive.append(
+            [sys.getrefcount(kind) for kind in (xt.Array, _derivatives._Call, _saved.Saved)]
+        )
     assert alive[-1] == alive[1]
 
 

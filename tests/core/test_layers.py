@@ -1,48 +1,30 @@
-"""The hook: nothing that reads, views, writes or exports a hooked array goes unseen."""
+"""Layers: nothing that makes, reads, views, writes or exports an array goes round them."""
 
 import gc
-import sys
+import threading
 import weakref
+from collections import defaultdict, deque
+from itertools import permutations
 
 import numpy as np
 import pytest
 from calls import CALLS, matrix
+from fused_cases import SMALL, Call
+from recorder import Recorder
+from step_cases import CASES, after
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.standard import fft
-
-
-class Recorder:
-    """Lets every primitive run, and follows its results as a tape would."""
-
-    def __init__(self):
-        self.names = []
-
-    def __call__(self, primitive, *args):
-        self.names.append(primitive.name)
-        result = primitive.run(*args)
-        if primitive.name in ("assign", "scatter"):
-            _native.set_hook(_native.root(args[0]), self)
-        elif primitive.name != "export":
-            for x in result if isinstance(result, tuple) else (result,):
-                if isinstance(x, xt.Array) and _native.root(x) is x:
-                    _native.set_hook(x, self)
-        return result
 
 
 def recorded(x):
     recorder = Recorder()
-    _native.set_hook(x, recorder)
+    recorder.follow(x)
     return recorder
 
 
-def is_followed(x):
-    return _native.get_hook(_native.root(x)) is not None
-
-
 @pytest.mark.parametrize("name", CALLS)
-def test_results_of_every_function_come_through_the_hook(name):
+def test_results_of_every_function_come_through_a_layer(name):
     x = matrix()
     expected = CALLS[name](x.copy())
     recorder = recorded(x)
@@ -52,26 +34,110 @@ def test_results_of_every_function_come_through_the_hook(name):
         zip(result, expected, strict=True) if isinstance(result, tuple) else [(result, expected)]
     )
     for got, wanted in pairs:
-        assert is_followed(got)
+        assert recorder.follows(got)
         np.testing.assert_array_equal(got.tolist(), wanted.tolist())
 
 
-def test_every_primitive_with_an_operand_is_seen():
+def test_a_layer_that_is_switched_on_sees_every_primitive():
+    x, recorder = matrix(), Recorder(level=-1)
+    with recorder.layer:
+        for call in CALLS.values():
+            call(x)
+        for case in SMALL:
+            Call(case).results()
+        for case in CASES:
+            after(case, 3, "float32", 0.1)
+        y = xt.autograd.variable(xt.ones((2, 3)) / 2)
+        xt.nn.functional.binary_cross_entropy(y, y), xt.nn.functional.dropout(y)
+        xt.nn.functional.mse_loss(y, x[:2]), xt.special.gammaln(y).sum().backward()
+        xt.autograd.custom_vjp(abs)(x), xt.special.softmax(xt.ones((2, 16)) * y[0, 0], 0)
+        xt.random.uniform(size=2), xt.empty(1), x.to_device("cpu"), x.__dlpack__(), xt.clip(x)
+        x[0, 0].item(), float(x[0, 0]), repr(x), xt.arange(x[0, 0])
+        x[[0]] = 1
+        _native.transfer(x, device=x.device)
+    assert _native.registry.keys() - set(recorder.names) == set()
+
+
+@pytest.mark.parametrize(
+    ("read", "name"),
+    [
+        (repr, "host_values"),
+        (xt.Array.tolist, "host_values"),
+        (xt.Array.tobytes, "host_values"),
+        (lambda x: hash(x[0, 0]), "item"),
+        (lambda x: f"{x[0, 0]:.1f}", "item"),
+    ],
+)
+def test_every_read_is_seen(read, name):
     x = matrix()
     recorder = recorded(x)
-    for call in CALLS.values():
-        call(x)
-    _native.transfer(x, x.device), _native.export(x), _native.ops.copy(x)
-    _native.mean_square(x, None, False)
-    x[0, 0].item(), float(x[0, 0]), x.tolist(), x.tobytes()
-    x[[0]] = 1
-    x[0] = 1
-    modules = [m for name, m in sys.modules.items() if name.startswith("xtensor._namespace")]
-    values = [v for m in (_native, _native.ops, *modules) for v in vars(m).values()]
-    values += fft.TRANSFORMS.values()
-    defined = {p.name for p in values if type(p) is _native.Primitive}
-    assert {"linalg.svd", "fft.irfftn", "sort", "add"} < defined
-    assert defined - set(recorder.names) == {"empty", "full", "random_bits"}
+    read(x)
+    assert recorder.names[-1] == name
+
+
+def noting(level, name, seen):
+    def rule(primitive, *operands, **options):
+        seen.append(name)
+        return layer.forward(primitive, *operands, **options)
+
+    layer = _native.Layer(level, defaultdict(lambda: rule))
+    return layer
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_call_goes_down_the_levels_whatever_the_order_of_operands(order):
+    seen, operands = [], [xt.ones(2) for _ in range(3)]
+    # Of two on one level, the later is higher.
+    layers = noting(-2, "low", seen), noting(5, "earlier", seen), noting(5, "later", seen)
+    for layer, k in zip(layers, order, strict=True):
+        layer.set(operands[k], True)
+    with noting(3, "context", seen):
+        _native.ops.clip(*operands)
+    assert seen == ["later", "earlier", "context", "low"]
+
+
+def test_a_rule_gets_operands_by_position_and_every_option_by_name():
+    x, seen = xt.ones((2, 2)), []
+    rules = defaultdict(lambda: lambda primitive, *a, **k: seen.append((primitive.name, a, k)) or x)
+    _native.Layer(1, rules).set(x, True)
+    xt.sum(x, axis=0), x * [1, 2]
+    assert seen[0] == ("sum", (x,), {"axis": 0, "keepdims": False, "dtype": None})
+    assert seen[1][1][1].tolist() == [1, 2]
+
+
+def test_each_layer_has_its_own_slot():
+    x, first, second = xt.ones(2), _native.Layer(1, {}), _native.Layer(2, {})
+    first.set(x, "first"), second.set(x, "second"), first.set(x, "again")
+    assert (first.get(x), second.get(x)) == ("again", "second")
+    second.set(x, None)
+    assert (first.get(x), second.get(x)) == ("again", None)
+
+
+def test_a_layer_is_on_only_within_its_block_and_thread():
+    recorder = Recorder()
+    with pytest.raises(ValueError, match="negative"), recorder.layer:
+        other = threading.Thread(target=xt.ones, args=[1])
+        other.start(), other.join()
+        xt.empty(1), xt.zeros(-1)
+    xt.ones(1)
+    assert recorder.names == ["empty", "full"]
+
+
+def test_a_layer_that_is_on_does_not_see_the_calls_of_its_own_rules():
+    def twice(primitive, **options):
+        return xt.zeros(options["shape"]) + 2
+
+    lower = Recorder(level=1)
+    with _native.Layer(2, defaultdict(lambda: None, {_native.full: twice})), lower.layer:
+        x = xt.ones(2)
+    assert (x.tolist(), lower.names) == ([2, 2], ["full", "add"])
+
+
+def test_special_and_nn_share_one_softmax():
+    x = matrix()
+    recorder = recorded(x)
+    xt.special.softmax(x, -1), xt.nn.functional.softmax(x, -1)
+    assert recorder.names == ["softmax", "softmax"]
 
 
 @pytest.mark.parametrize("name", ["inv", "svd", "eigh"])
@@ -86,9 +152,9 @@ def test_a_library_call_is_one_named_primitive(name):
 def test_a_primitive_defined_in_python_hides_its_parts():
     x = matrix()
     recorder = recorded(x)
-    result = _native.Primitive("twice", lambda pair: pair[0] + pair[1])((x, x))
-    assert recorder.names == ["twice"]
-    assert result.tolist() == (2 * matrix()).tolist()
+    with recorder.layer:
+        xt.linalg.pinv(x)
+    assert recorder.names == ["linalg.pinv"]
 
 
 WRITES = {
@@ -121,7 +187,7 @@ def test_writes_are_seen_through_a_view_made_earlier(write, names):
     assert x.tolist() == expected.tolist()
 
 
-def test_a_hooked_value_written_into_a_plain_array_is_seen():
+def test_a_followed_value_written_into_a_plain_array_is_seen():
     x = matrix()
     recorder = recorded(x)
     xt.zeros((2, 3, 3))[0] = x
@@ -131,13 +197,13 @@ def test_a_hooked_value_written_into_a_plain_array_is_seen():
 
 @pytest.mark.usefixtures("on_the_cpu")
 @pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
-def test_a_hook_can_refuse_an_export_of_an_earlier_view(export):
+def test_a_layer_can_refuse_an_export_of_an_earlier_view(export):
     def refuse(primitive, *args):
         raise RuntimeError(f"{primitive.name}: detach first")
 
     x = matrix()
     view = x.T
-    _native.set_hook(x, refuse)
+    _native.Layer(1, {_native.export: refuse}).set(x, True)
     with pytest.raises(RuntimeError, match="export: detach"):
         export(view)
     assert not _native.is_shared(x)
@@ -191,17 +257,15 @@ def test_a_watcher_that_raises_stops_the_write(write):
     assert x.tolist() == matrix().tolist()
 
 
-def test_an_alias_and_a_cleared_hook_are_not_seen():
+def test_an_array_whose_slot_is_cleared_is_not_seen():
     x = matrix()
     recorder = recorded(x)
-    alias = _native.alias(x)
-    alias += 1
-    _native.set_hook(x, None)
-    assert (x - 1).tolist() == matrix().tolist()
+    recorder.layer.set(x, None)
+    assert (x - 1).tolist() == (matrix() - 1).tolist()
     assert recorder.names == []
 
 
-def test_a_cycle_through_the_hook_is_collected():
+def test_a_cycle_through_a_slot_is_collected():
     x = matrix()
     view = x[0]
     recorded(x).kept = view
@@ -216,21 +280,22 @@ def test_a_cycle_through_the_hook_is_collected():
     [
         (lambda x, h: x * [h], "multiply"),
         (lambda x, h: xt.sum([[h]]), "sum"),
+        (lambda x, h: xt.multiply(x, deque([h])), "multiply"),
         (lambda x, h: [h] @ x, "matmul"),
         (lambda x, h: xt.concat([x, [h]]), "concat"),
         (lambda x, h: x.__iadd__([h]), "assign"),
     ],
 )
-def test_a_hooked_array_inside_a_list_is_seen(use, last):
+def test_a_followed_array_inside_a_list_is_seen(use, last):
     row = matrix()[0].copy()
     recorder = recorded(row)
-    assert is_followed(use(matrix(), row))
+    assert recorder.follows(use(matrix(), row))
     assert recorder.names[-1] == last
 
 
-def test_only_a_root_takes_a_hook():
+def test_only_a_root_has_slots():
     with pytest.raises(ValueError, match="root"):
-        recorded(matrix()[0])
+        Recorder().layer.set(matrix()[0], True)
 
 
 def test_a_watcher_that_holds_its_array_does_not_keep_it():

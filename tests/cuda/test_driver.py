@@ -10,14 +10,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from library_calls import LIBRARY_CALLS
 from simulator import driver as simulated
 
 from xtensor._cuda.tensor import Matrices
-from xtensor._namespace.common.library_calls import LIBRARY_CALLS
-from xtensor._namespace.standard import (
-    fft,  # noqa: F401  (they make the primitives)
-    linalg_factorisations,  # noqa: F401  (they make the primitives)
-)
 
 FLOAT32 = np.dtype("float32")
 ADDRESS = 2**47
@@ -221,7 +217,6 @@ def test_library_calls_fit_cupys_signatures(real_driver):
     cupy = real_driver.library
     assert len(LIBRARY_CALLS) > 20
     for name, keywords in LIBRARY_CALLS.items():
-        if name != "matmul":  # cuBLAS takes every dtype that the CPU leaves to its library
-            function = getattr(getattr(cupy, name.split(".")[0]), name.split(".")[1])
-            signature_of(function)[0].bind_partial(None, **dict.fromkeys(keywords))
+        function = getattr(getattr(cupy, name.split(".")[0]), name.split(".")[1])
+        signature_of(function)[0].bind_partial(None, **dict.fromkeys(keywords))
     assert cupy.linalg.LinAlgError is np.linalg.LinAlgError

@@ -19,7 +19,7 @@ from step_cases import ADAM, SGD
 import xtensor as xt
 from xtensor import nn
 from xtensor._cuda.fused import attention, convolution
-from xtensor.nn import _fused
+from xtensor.nn._fused import steps
 
 HALVES = pytest.mark.parametrize("dtype", ["float16", BFLOAT16], ids=str)
 # Too few sets to fill a card, and long enough to be split.
@@ -80,7 +80,7 @@ def test_bfloat16(case):
 @HALVES
 @each_of([("linear", Of(3, 8), Of(4, 8), Of(4)), IN_PIECES[0], IN_PIECES[2]])
 def test_half_types_reach_cublas_as_they_are(case, dtype, launched):
-    Call(case, dtype).results(_fused)
+    Call(case, dtype).results()
     assert {call[2] for call in launched if call[0] == "gemm"} == {np.dtype(dtype)}
 
 
@@ -94,7 +94,7 @@ def test_attention_holds_no_matrix_of_scores(monkeypatch):
         driver.allocate,
     )
     monkeypatch.setattr(driver, "allocate", lambda at, n: sizes.append(n) or allocate(at, n))
-    _fused.attention(x, x, x, None, True, 1.0).backward(x.detach())
+    nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True).backward(x.detach())
     assert 0 < max(sizes) < 128 * 128
 
 
@@ -102,7 +102,7 @@ def test_an_outlier_in_first_place_costs_a_norm_no_accuracy():
     values = np.full((1, 30_000), 0.1, np.float32)
     values[0, 0] = 1e4
     exact = values.astype(float)
-    found = read(_fused.layer_norm(xt.asarray(values), 1, None, None, 0.0))
+    found = read(nn.functional.layer_norm(xt.asarray(values), values.size, eps=0))
     np.testing.assert_allclose(found, (exact - exact.mean()) / exact.std(), rtol=1e-6)
 
 
@@ -122,11 +122,15 @@ def test_one_launch_steps_many_parameters(count, launches, skip, launched):
     for device in "cpu", "cuda":
         rng = np.random.default_rng(0)
         parameters = [
-            (*(xt.asarray(rng.random(2 + 37 * k), device=device)[skip:] for _ in range(4)), None)
+            (
+                *(xt.asarray(rng.random(2 + 37 * k), device=device)[skip:] for _ in range(4)),
+                None,
+                None,
+            )
             for k in range(count)
         ]
         launched.clear()
-        _fused.adam_step(parameters, lr=0.1, weight_decay=0.1, **ADAM)
+        steps.adam_step.update(parameters, rate=0.1, decay=0.1, **ADAM)
         made = len(launched)
         found[device] = np.concatenate([read(x) for arrays in parameters for x in arrays[:4]])
     assert made == launches
@@ -148,5 +152,7 @@ def test_one_launch_steps_many_half_parameters(count, launches, launched):
 
 def test_parameters_that_share_memory_are_stepped_in_turn():
     x, g = xt.zeros(3000), xt.ones(2000)
-    _fused.sgd_step([(x[:2000], g, None), (x[1000:], g, None)], lr=1.0, weight_decay=0.0, **SGD)
+    steps.sgd_step.update(
+        [(x[:2000], g, None, None), (x[1000:], g, None, None)], rate=1, decay=0, **SGD
+    )
     assert x[::1000].tolist() == [-1, -2, -1]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from arrays import LAYOUTS, Near, assert_matches, make, overlaps, read, real_dtype, sample, wide
 from factorisations import verify_eig, verify_eigh, verify_qr, verify_svd
+from library_calls import LIBRARY_CALLS
 from numpy.linalg import LinAlgError
 
 import xtensor as xt
-from xtensor._namespace.common.library_calls import LIBRARY_CALLS
 
 ONE_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 MANY_AXES = ["fftn", "ifftn", "rfftn", "irfftn"]

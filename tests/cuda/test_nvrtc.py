@@ -3,7 +3,6 @@
 Each source asserts that its argument struct has the layout that Python packs.
 """
 
-import contextlib
 import ctypes
 import itertools
 import math
@@ -22,7 +21,7 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._cuda import driver, gpu, matmul, sorting, tensor
 from xtensor._cuda.plan import Plan
-from xtensor.nn import _fused
+from xtensor.nn import functional as F
 
 OPS = [op for op in vars(_native.ops).values() if type(op) is _native.Primitive]
 LONG = 2**20
@@ -31,10 +30,8 @@ LONG = 2**20
 def ops(x):
     """The general kernel of every op, where the dtype is the one that the op computes in."""
     for op in OPS:
-        for arity in 1, 2, 3:
-            with contextlib.suppress(TypeError):
-                assert op(*[x[:3]] * arity).shape == (3,)
-                break
+        if x.dtype.name in op.dtypes:
+            assert op(*[x[:3]] * len(op.operands)).shape == (3,)
 
 
 def accesses(x):
@@ -50,7 +47,7 @@ def reductions(x):
     for function in xt.sum, xt.prod, xt.max, xt.min, xt.any, xt.all, xt.argmax, xt.argmin, xt.var:
         function(x)
     xt.mean(x), xt.std(x), xt.linalg.vector_norm(x)
-    _native.mean_square(abs(x), None, False)
+    _native.reductions.mean_square(abs(x))
     xt.sum(xt.reshape(x, (-1, 64)), axis=0)
 
 
@@ -147,18 +144,18 @@ def test_float8(name, compile_all):
 
 
 def test_random_bits(compile_all):
-    _native.random_bits(LONG, 1, 2, 3, None)
+    _native.random_bits(blocks=LONG, key=1, stream=2, first=3)
     compile_all(xt.uint32)
 
 
 @pytest.mark.parametrize("dtype", ["float16", BFLOAT16, "float32", "float64"], ids=str)
 def test_the_kernels_of_nn(dtype, compile_all):
     for case in SMALL:
-        Call(case, dtype).results(_fused)
+        Call(case, dtype).results()
     for case in STEPS:
         after(case, 9, dtype, 0.1)
     x = xt.autograd.variable(xt.ones((4, 2, LONG), dtype=dtype))
-    for y in _fused.softmax(x[..., 1:], -1), _fused.batch_norm(x, None, None, 1e-5):
+    for y in F.softmax(x[..., 1:], -1), F.batch_norm(x, None, None, training=True):
         y.backward(y.detach())
     compile_all(x.dtype)
 

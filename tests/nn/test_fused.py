@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from fused_cases import (
+    FUNCTIONS,
     SMALL,
     Call,
     Of,
@@ -16,13 +17,13 @@ from fused_cases import (
     each_of,
     random_mask,
     running_moments,
+    without_kernels,
 )
 
 import xtensor as xt
+from xtensor import _native
 from xtensor.autograd import check_grads, variable
-from xtensor.nn import _fused
 from xtensor.nn import functional as F
-from xtensor.nn._fused import composite, composite_images
 
 INF, NAN = math.inf, math.nan
 # Either side of a vector, a block of a sum, a tile and a band.
@@ -144,10 +145,22 @@ def test_layouts_and_half_precision(case):
     Call(case, "float16").check()
 
 
+@each_of(SMALL + EDGES)
+def test_the_composite_forms_of_backward_kernels(case):
+    Call(case).check(backward=without_kernels()(xt.Array.backward))
+
+
+def test_every_fused_op_has_a_kernel():
+    ops = [op for op in _native.registry.values() if op.family == "fused"]
+    assert len(ops) > 25
+    for dtype in xt.float32, xt.float64:
+        assert [op.name for op in ops if not _native.has_kernel(op, xt.ones(1, dtype=dtype))] == []
+
+
 @each_of(SMALL)
 def test_derivatives_to_second_order(case):
     call = Call(case)
-    check_grads(call.through(_fused), [call.args[i] for i in call.places], 2)
+    check_grads(call.function, [call.args[i] for i in call.places], 2)
 
 
 @each_of(LARGE)
@@ -156,7 +169,7 @@ def test_threads_do_not_change_a_bit(case):
     try:
         for threads in 1, 3:
             xt.set_num_threads(threads)
-            found.append([x.tobytes() for x in call.results(_fused)])
+            found.append([x.tobytes() for x in call.results()])
     finally:
         xt.set_num_threads(before)
     assert found[0] == found[1]
@@ -200,15 +213,21 @@ EXTREME_ROWS = [[-INF] * 3, [-INF, 1, 2], [INF, 1, 2], [1, NAN, 2], [1e30, -1e30
 def test_infinities_and_nan(case, dtype):
     call = Call(case, dtype)
     call.args[0] = xt.asarray(EXTREME_ROWS, dtype=dtype).reshape(case[1].shape)
-    oracle = composite if hasattr(composite, call.name) else composite_images
-    for got, want in zip(call.results(_fused), call.results(oracle), strict=True):
+    for got, want in zip(call.results(), without_kernels()(call.results)(), strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(
     "function",
-    [F.gelu, partial(F.gelu, approximate="tanh"), F.silu, F.mish, F.hardswish, composite.silu],
+    [
+        F.gelu,
+        partial(F.gelu, approximate="tanh"),
+        F.silu,
+        F.mish,
+        F.hardswish,
+        without_kernels()(F.silu),
+    ],
     ids=["gelu", "tanh gelu", "silu", "mish", "hardswish", "composite"],
 )
 def test_gated_activations_reach_their_limits(function, dtype):
@@ -225,14 +244,14 @@ def test_queries_that_see_no_key_or_only_late_ones(hidden):
     mask = seen if hidden is False else np.where(seen, 0, hidden)
     call = Call(attention_case((2,), 20, 200, 4, 3, mask))
     call.check()
-    assert call.results(_fused)[0][:, 3].any() == (hidden == -1e30)
+    assert call.results()[0][:, 3].any() == (hidden == -1e30)
 
 
 def test_long_sums_and_large_means_stay_accurate():
     values = 1000 + np.random.default_rng(0).standard_normal((1, 100_000)).astype(np.float32)
     for name, *args in ("layer_norm", 1, None, None, 0.0), ("log_softmax", -1):
-        got = getattr(_fused, name)(xt.asarray(values), *args)
-        want = getattr(composite, name)(xt.asarray(values, dtype=xt.float64), *args)
+        got = FUNCTIONS[name](xt.asarray(values), *args)
+        want = without_kernels()(FUNCTIONS[name])(xt.asarray(values, dtype=xt.float64), *args)
         assert xt.max(abs(got - want)) < 2e-4
 
 
@@ -241,14 +260,14 @@ def test_a_class_out_of_range(wrong):
     target = xt.zeros(2000, dtype=xt.int64)
     target[-1] = wrong
     with pytest.raises(IndexError, match=f"class {wrong} is out of range for 3 classes"):
-        _fused.cross_entropy(xt.ones((2000, 3)), target, None, -100, 0.0)
+        FUNCTIONS["cross_entropy"](xt.ones((2000, 3)), target, None, -100, 0.0)
 
 
 @pytest.mark.usefixtures("on_the_cpu")
 def test_attention_holds_no_matrix_of_scores():
     x = variable(xt.ones((1024, 4), dtype=xt.float32))
     xt.empty_cache()
-    _fused.attention(x, x, x, None, True, 1.0).backward(x.detach())
+    FUNCTIONS["attention"](x, x, x, None, True, 1.0).backward(x.detach())
     assert xt.memory_stats().cached < 1024 * 1024  # all that was freed is in the cache
 
 
@@ -256,4 +275,4 @@ def test_a_kernel_refuses_arrays_of_another_size_or_dtype():
     x = xt.ones((2, 4))
     for weight in xt.ones(3), xt.ones(4, dtype=xt.float32):
         with pytest.raises(ValueError, match="expected 4 contiguous items of float64"):
-            _fused.layer_norm(x, 1, weight, None, 1e-5)
+            FUNCTIONS["layer_norm"](x, 1, weight, None, 1e-5)

@@ -2,23 +2,24 @@
 
 import numpy as np
 import pytest
+from fused_cases import without_kernels
 from step_cases import CASES, SGD, after
 
 import xtensor as xt
 from xtensor.autograd import variable
-from xtensor.nn import _fused
 from xtensor.nn._fused import steps
 
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_kernels_match_their_composites(case, dtype, monkeypatch):
+def test_kernels_match_their_composites(case, dtype):
     settings = [(0, 0.0), (1, 0.1), (16, 0.0), (17, 0.1), (17_000, 0.1)]
     found = [after(case, size, dtype, decay) for size, decay in settings]
-    monkeypatch.setattr(steps, "_suited", lambda *args: False)
     for got, (size, decay) in zip(found, settings, strict=True):
         bound = 8 * np.finfo(dtype).eps
-        np.testing.assert_allclose(got, after(case, size, dtype, decay), rtol=bound, atol=bound)
+        with without_kernels():
+            expected = after(case, size, dtype, decay)
+        np.testing.assert_allclose(got, expected, rtol=bound, atol=bound)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -30,7 +31,7 @@ def test_strided_and_half_parameters(case):
 
 
 def descend(p, g, buffer=None):
-    _fused.sgd_step([(p, g, buffer)], lr=1.0, weight_decay=0.0, **SGD)
+    steps.sgd_step(p, g, buffer, None, rate=1, decay=0, **SGD)
 
 
 def test_the_tape_keeps_what_a_step_overwrites():
@@ -41,7 +42,7 @@ def test_the_tape_keeps_what_a_step_overwrites():
     assert (p.tolist(), p.grad.tolist()) == ([0, 1], [2, 4])
 
 
-def test_a_hook_sees_a_step():
+def test_the_tape_records_a_step():
     g, p = variable(xt.ones(2)), xt.zeros(2)
     descend(p, g)
     xt.sum(p).backward()

@@ -5,15 +5,16 @@ import math
 import numpy as np
 import pytest
 from arrays import make, read
+from fused_cases import without_kernels
 
 import xtensor as xt
 from xtensor.autograd import vjp
 from xtensor.nn import functional as F
-from xtensor.nn._fused import composite
 
 
-def by_composite(q, k, v, attn_mask=None, is_causal=False):
-    return composite.attention(q, k, v, attn_mask, is_causal, q.shape[-1] ** -0.5)
+@without_kernels()
+def by_composite(*args, **options):
+    return F.scaled_dot_product_attention(*args, **options)
 
 
 both_ways = pytest.mark.parametrize("attend", [F.scaled_dot_product_attention, by_composite])

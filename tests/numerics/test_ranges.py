@@ -7,12 +7,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 from arrays import Near, assert_matches, make, read, whole_numbers
+from fused_cases import without_kernels
 
 import xtensor as xt
 from xtensor import linalg, nn
 from xtensor.autograd import grad, variable
 from xtensor.nn import functional as F
-from xtensor.nn._fused import composite, composite_images
 
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
 ORDERS = [2, 1, 3, 1.5, 0.5, 40, -1, -7, math.inf]
@@ -190,7 +190,7 @@ def test_a_mean_that_the_dtype_cannot_hold(dtype, large, count):
         assert_matches(xt.cov(x, correction=0, fweights=weights), Near(16, x.dtype, 16))
     assert_matches(grad(xt.std)(x), Near(signs / count, x.dtype, 2))
     assert_matches(grad(xt.var)(x), Near(8 * signs / count, x.dtype, 2))
-    for norm in F.layer_norm, lambda x, _, eps: composite.layer_norm(x, 1, None, None, eps):
+    for norm in F.layer_norm, without_kernels()(F.layer_norm):
         assert_matches(norm(x, count, eps=0), Near(signs, x.dtype, 2))
 
 
@@ -251,36 +251,35 @@ def test_clipping_huge_gradients(order, dtype, exponent):
     assert_matches(xt.stack([x.grad for x in parameters]), Near(values / norm / 2, dtype, 4))
 
 
-# For (2, 4, length): the function, its composite, and the axes of (2, 2, 2, length) that it folds.
+both_forms = pytest.mark.parametrize(
+    "form", [lambda function: function, without_kernels()], ids=["kernel", "composite"]
+)
+# For (2, 4, length): the function, and the axes of (2, 2, 2, length) that it folds.
 LAYERS = {
     "layer": (
         lambda x, eps: F.layer_norm(x, x.shape[-1], eps=eps),
-        lambda x, eps: composite.layer_norm(x, 1, None, None, eps),
         (3,),
     ),
     "rms": (
         lambda x, eps: F.rms_norm(x, x.shape[-1], eps=eps),
-        lambda x, eps: composite.rms_norm(x, 1, None, eps),
         (3,),
     ),
     "group": (
         lambda x, eps: F.group_norm(x, 2, eps=eps),
-        lambda x, eps: composite.group_norm(x, 2, None, None, eps),
         (2, 3),
     ),
     "batch": (
         lambda x, eps: F.batch_norm(x, None, None, training=True, eps=eps),
-        lambda x, eps: composite.batch_norm(x, None, None, eps),
         (0, 3),
     ),
 }
 
 
 @pytest.mark.parametrize("name", LAYERS)
-@pytest.mark.parametrize("form", [0, 1], ids=["kernel", "composite"])
+@both_forms
 @pytest.mark.parametrize("dtype", FLOATS[1:])
 def test_the_norms_of_nn_at_every_scale(name, form, dtype):
-    norm, axes = LAYERS[name][form], LAYERS[name][2]
+    norm, axes = form(LAYERS[name][0]), LAYERS[name][1]
     values, g = whole_numbers((2, 2, 2, 2, 37))
     mean = partial(np.mean, axis=axes, keepdims=True)
     offsets, level = (values, 0) if name == "rms" else (values - mean(values), mean(g))
@@ -298,11 +297,11 @@ def test_the_norms_of_nn_at_every_scale(name, form, dtype):
 
 
 @pytest.mark.parametrize("name", ["layer", "group", "batch"])
-@pytest.mark.parametrize("form", [0, 1], ids=["kernel", "composite"])
+@both_forms
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_the_norms_of_equal_numbers_are_zero(name, form, dtype):
     for value in 777.7, 0.1, float(xt.finfo(dtype).max) / 3:
-        assert not xt.any(LAYERS[name][form](xt.full((2, 4, 1000), value, dtype=dtype), 1e-5))
+        assert not xt.any(form(LAYERS[name][0])(xt.full((2, 4, 1000), value, dtype=dtype), 1e-5))
 
 
 @pytest.mark.parametrize("shape", [(50, 1000), (3, 9000), (1, 300_000)])
@@ -393,8 +392,8 @@ def test_average_pooling_at_the_top_of_the_range(dtype):
     for found in (
         F.avg_pool2d(x, 2),
         F.adaptive_avg_pool2d(x, 3),
-        composite_images.avg_pool2d(x, (2, 2), (2, 2), (0, 0), False, True, None),
-        composite_images.adaptive_avg_pool2d(x, (3, 3)),
+        without_kernels()(F.avg_pool2d)(x, 2),
+        without_kernels()(F.adaptive_avg_pool2d)(x, 3),
     ):
         assert xt.all(found == top)
 

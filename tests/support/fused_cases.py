@@ -1,13 +1,43 @@
 """Calls of the kernels behind `nn`, and their comparison with the composite forms."""
 
 import zlib
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import xtensor as xt
-from xtensor.nn import _fused
-from xtensor.nn._fused import composite, composite_images
+from xtensor import _native
+from xtensor.nn import functional as F
+from xtensor.nn._fused import attention, convolution, cross_entropy, norms, pooling
+
+# What the first item of a case names. These take arguments that `functional` has already checked.
+FUNCTIONS = {
+    "linear": F.linear,
+    "relu": F.relu,
+    "gelu": lambda x, tanh: F.gelu(x, approximate="tanh" if tanh else "none"),
+    "silu": F.silu,
+    "softmax": F.softmax,
+    "log_softmax": F.log_softmax,
+    "cross_entropy": cross_entropy.row_losses,
+    "layer_norm": norms.layer_norm,
+    "rms_norm": lambda x, n_axes, weight, eps: norms.layer_norm(
+        x, n_axes, weight, None, eps, False
+    ),
+    "group_norm": norms.group_norm,
+    "batch_norm": norms.batch_norm,
+    "batch_norm_eval": norms.batch_norm_eval,
+    "conv2d": convolution.convolve,
+    "max_pool2d": pooling.maxima,
+    "avg_pool2d": pooling.averages,
+    "adaptive_avg_pool2d": pooling.adaptive_averages,
+    "attention": attention.attend,
+}
+
+
+def without_kernels():
+    """A block or a decorator, within which every fused op takes its composite form."""
+    return mock.patch.object(_native, "has_kernel", lambda op, x: False)
 
 
 class Of:
@@ -111,30 +141,26 @@ class Call:
         values = self.rng.standard_normal(shape)
         return self.arrange(xt.asarray(abs(values) if positive else values, dtype=self.dtype))
 
-    def through(self, module):
-        def function(*tracked):
-            args = dict(enumerate(self.args)) | dict(zip(self.places, tracked, strict=True))
-            return getattr(module, self.name)(*args.values())
+    def function(self, *tracked):
+        args = dict(enumerate(self.args)) | dict(zip(self.places, tracked, strict=True))
+        return FUNCTIONS[self.name](*args.values())
 
-        return function
-
-    def results(self, module):
+    def results(self, backward=xt.Array.backward):
         """The values and the gradients. Leaves are made in place, which keeps their layout."""
         leaves = [self.args[i].detach() for i in self.places]
         for i, leaf in enumerate(leaves):
             if 0 in leaf.strides:  # such an array cannot be a leaf
                 leaves[i] = leaf = leaf.copy()
             leaf.requires_grad = True
-        y = self.through(module)(*leaves)
+        y = self.function(*leaves)
         self.rng = np.random.default_rng(0)
         if y.requires_grad:
-            y.backward(self.random(y.shape))
+            backward(y, self.random(y.shape))
         gradients = [xt.zeros_like(x.detach()) if x.grad is None else x.grad for x in leaves]
         return [np.asarray(x.detach().to_device("cpu")) for x in (y, *gradients)]
 
-    def check(self, gradients=True):
-        oracle = composite if hasattr(composite, self.name) else composite_images
-        pairs = list(zip(self.results(_fused), self.results(oracle), strict=True))
+    def check(self, gradients=True, backward=xt.Array.backward):
+        pairs = list(zip(self.results(backward), without_kernels()(self.results)(), strict=True))
         for got, want in pairs if gradients else pairs[:1]:
             assert (got.dtype, got.shape) == (want.dtype, want.shape)
             size = abs(want[np.isfinite(want)]).max(initial=1)

@@ -26,6 +26,22 @@ BEYOND_NUMPY = {
 }
 
 
+def _squares(values, axes, divisor):
+    return (values**2).sum(axes, keepdims=True) / divisor
+
+
+def _variance(values, axes, divisor):
+    return _squares(values - values.mean(axes, keepdims=True), axes, divisor)
+
+
+MOMENTS = {
+    "mean_square": _squares,
+    "norm": lambda *args: np.sqrt(_squares(*args)),
+    "var": _variance,
+    "std": lambda *args: np.sqrt(_variance(*args)),
+}
+
+
 def on_memory(tensor):
     data, dtype, shape, strides = tensor
     if isinstance(data, bytes):
@@ -79,7 +95,7 @@ def planned(kernel):
 
 
 class Kernels:
-    tensor = Described
+    tensor, scalar = Described, int
 
     def __init__(self):
         self.calls, self.plans = Counter(), {}
@@ -99,20 +115,16 @@ class Kernels:
         with np.errstate(all="ignore"):
             on_memory(out)[...] = (BEYOND_NUMPY.get(op) or getattr(np, op))(*operands)
 
-    def reduce(self, op, dtype, out, x, axes, divisor):
+    def reduce(self, op, method, dtype, out, x, axes, divisor):
         def call(words):
             self.calls["reduce"] += 1
             values, result = on_memory(located(x, words)).astype(dtype), located(out, words)
-            along = axes if not op.startswith("arg") else axes[0] if len(axes) == 1 else None
-            if op in ("var", "std"):
-                values = values - values.mean(along, keepdims=True)
-            if op in ("norm", "var", "std"):
-                found = (values**2).sum(along, keepdims=True) / memoryview(words).cast("d")[divisor]
-                on_memory(result)[...] = found if op == "var" else np.sqrt(found)
-            elif op == "mean_square":
-                on_memory(result)[...] = (values**2).mean(along, keepdims=True)
-            else:
-                on_memory(result)[...] = getattr(np, op)(values, axis=along, keepdims=True)
+            along = axes if method != "locate" else axes[0] if len(axes) == 1 else None
+            on_memory(result)[...] = (
+                MOMENTS[op](values, along, memoryview(words).cast("d")[divisor])
+                if op in MOMENTS
+                else getattr(np, op)(values, axis=along, keepdims=True)
+            )
 
         return call
 
@@ -165,6 +177,12 @@ class Kernels:
         on_memory(out)[...] = (
             on_memory(x)[on_memory(mask)] if x else np.flatnonzero(on_memory(mask))
         )
+
+    def has_sort(self):
+        return False
+
+    def has_fused(self, name, dtype):
+        return False
 
     def has_matmul(self, dtype):
         return dtype.kind != "c"

@@ -3,10 +3,10 @@
 import numpy as np
 
 import xtensor as xt
-from xtensor.nn import _fused
+from xtensor.nn._fused import steps
 
 SGD = {"momentum": 0.9, "dampening": 0.2, "nesterov": False, "first": False}
-ADAM = {"beta1": 0.8, "beta2": 0.95, "eps": 1e-3, "decoupled": False, "step": 3}
+ADAM = {"beta1": 0.8, "beta2": 0.95, "eps": 1e-3, "shrink": 1.0, "unbias": 2.6}
 RMSPROP = {"alpha": 0.9, "eps": 1e-3, "momentum": 0.7}
 # The step, the typical size of each array of its state, and its options.
 CASES = [
@@ -15,7 +15,7 @@ CASES = [
     ("sgd_step", [1], SGD | {"nesterov": True}),
     ("sgd_step", [np.nan], SGD | {"first": True}),
     ("adam_step", [1, 1, None], ADAM),
-    ("adam_step", [1, 1, 1], ADAM | {"decoupled": True}),
+    ("adam_step", [1, 1, 1], ADAM | {"shrink": 0.99}),
     ("rmsprop_step", [1, None, None], RMSPROP),
     ("rmsprop_step", [1, 1, 0.1], RMSPROP),
 ]
@@ -27,6 +27,6 @@ def after(case, size, dtype, decay, arrange=lambda x: x):
     p, g = (arrange(xt.asarray(rng.standard_normal(size), dtype=dtype)) for _ in range(2))
     wide = xt.result_type(dtype, xt.float32)
     state = [scale and xt.asarray(scale * rng.uniform(1, 2, size), dtype=wide) for scale in state]
-    master = [xt.zeros(size, dtype=wide)] * (wide != dtype)
-    getattr(_fused, name)([(p, g, *state, *master)], lr=0.1, weight_decay=decay, **options)
+    master = None if wide == dtype else xt.zeros(size, dtype=wide)
+    getattr(steps, name)(p, g, *state, master, rate=0.1, decay=decay, **options)
     return np.asarray(xt.stack([x for x in (p, g, *state) if x is not None]).to_device("cpu"))

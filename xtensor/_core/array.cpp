@@ -2,12 +2,11 @@
 
 #include <vector>
 
-#include "_core/primitive.h"
+#include "_core/layer.h"
 
 namespace xt {
 
 PyTypeObject* array_type;
-int64_t hooked_arrays = 0;
 
 namespace {
 
@@ -67,7 +66,7 @@ PyObject* allocate_object(PyTypeObject* type) {
   return dead ? PyObject_Init(dead, type) : object(PyObject_GC_New(Array, type));
 }
 
-// An Array without storage. The collector tracks it only once it has a base or a hook, without
+// An Array without storage. The collector tracks it only once it has a base or slots, without
 // which it cannot be part of a cycle.
 ArrayRef new_object(PyTypeObject* type) {
   ArrayRef x = ArrayRef::steal(allocate_object(type));
@@ -75,7 +74,7 @@ ArrayRef new_object(PyTypeObject* type) {
   x->storage = nullptr;
   x->exported = false;
   x->base = nullptr;
-  x->hook = x->weak_references = nullptr;
+  x->slots = x->weak_references = nullptr;
   x->readonly = x->scalar = false;
   return x;
 }
@@ -175,14 +174,13 @@ int array_traverse(PyObject* self, visitproc visit, void* arg) {
   Array* x = reinterpret_cast<Array*>(self);
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(x->base);
-  Py_VISIT(x->hook);
+  Py_VISIT(x->slots);
   return 0;
 }
 
 int array_clear(PyObject* self) {
   Array* x = reinterpret_cast<Array*>(self);
-  if (x->hook) --hooked_arrays;
-  Py_CLEAR(x->hook);
+  if (x->slots) set_slots(x, nullptr);
   Py_CLEAR(x->base);
   return 0;
 }

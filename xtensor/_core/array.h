@@ -21,9 +21,9 @@ struct Array {
   PyObject ob_base;
   Tensor tensor;
   Storage* storage;
-  Array* base;  // the root of a view, and never another view
-  PyObject* hook;
-  bool exported;  // others hold it for as long as they use its memory
+  Array* base;      // the root of a view, and never another view
+  PyObject* slots;  // of a root: a tuple of layers, each followed by its value, or null
+  bool exported;    // others hold it for as long as they use its memory
   PyObject* weak_references;
   bool readonly;
   bool scalar;  // a 0-d result, which stands for a NumPy scalar: it hashes, and `+=` rebinds it
@@ -48,7 +48,7 @@ ArrayRef to_array(PyObject* value);
 // a scalar.
 ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout* order = nullptr);
 
-// Other elements of x's storage. A view follows its root's hook; an alias is a root of its own.
+// Other elements of x's storage. A view follows its root's slots; an alias is a root of its own.
 ArrayRef new_view(Array* x, const Tensor& tensor);
 ArrayRef new_alias(Array* x, PyTypeObject* type = array_type);
 
@@ -60,12 +60,9 @@ void require_writable(const Array* x);
 // Comes after all checks, and before the first byte changes.
 void announce_write(Array* x);
 
-// How many arrays have a hook. While none has, the call path does not look for one.
-extern int64_t hooked_arrays;
+inline const Array* root_of(const Array* x) { return x->base ? x->base : x; }
 
-inline PyObject* hook_of(const Array* x) { return (x->base ? x->base : x)->hook; }
-
-// Slots of the type.
+// For the Python type.
 void array_dealloc(PyObject* self);
 int array_traverse(PyObject* self, visitproc visit, void* arg);
 int array_clear(PyObject* self);

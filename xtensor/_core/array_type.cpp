@@ -4,10 +4,9 @@
 
 #include <structmember.h>
 
-#include "_core/copy.h"
+#include "_core/binding.h"
 #include "_core/elementwise.h"
-#include "_core/operand.h"
-#include "_core/primitive.h"
+#include "_core/map.h"
 #include "_core/views.h"
 
 namespace xt {
@@ -15,15 +14,18 @@ namespace {
 
 Array* as_array(PyObject* self) { return reinterpret_cast<Array*>(self); }
 const Tensor& tensor_of(PyObject* self) { return as_array(self)->tensor; }
-Primitive* primitive_of(Op op) { return primitives.elementwise[static_cast<int>(op)]; }
 
 Ref not_implemented() { return Ref::borrow(Py_NotImplemented); }
 
-template <class... Outputs>
-PyObject* operate(Primitive* primitive, PyObject* a, PyObject* b, Outputs... out) {
+Ref invoke_binary(Op op, PyObject* a, PyObject* b, Array* out = nullptr) {
+  PyObject* const operands[] = {a, b};
+  return invoke_op(op, operands, out);
+}
+
+PyObject* operate(Op op, PyObject* a, PyObject* b, Array* out = nullptr) {
   return guarded([&] {
-    if (!is_operand(a) || !is_operand(b, sizeof...(out) > 0)) return not_implemented();
-    return invoke_with(primitive, a, b, out...);
+    if (!is_operand(a) || !is_operand(b, out != nullptr)) return not_implemented();
+    return invoke_binary(op, a, b, out);
   });
 }
 
@@ -44,22 +46,22 @@ PyObject* multiply(PyObject* a, PyObject* b) {
       });
     }
   }
-  return operate(primitive_of(Op::multiply), a, b);
+  return operate(Op::multiply, a, b);
 }
 
 template <Op op>
 PyObject* unary(PyObject* x) {
-  return guarded([&] { return invoke_with(primitive_of(op), x); });
+  return guarded([&] { return invoke_op(op, Args(&x, 1)); });
 }
 template <Op op>
 PyObject* binary(PyObject* a, PyObject* b) {
-  return operate(primitive_of(op), a, b);
+  return operate(op, a, b);
 }
 // A scalar gives a new value, to which Python rebinds the name.
 template <Op op>
 PyObject* in_place(PyObject* a, PyObject* b) {
   if (as_array(a)->scalar) return op == Op::multiply ? multiply(a, b) : binary<op>(a, b);
-  return operate(primitive_of(op), a, b, a);
+  return operate(op, a, b, as_array(a));
 }
 template <binaryfunc Power>
 PyObject* without_modulus(PyObject* a, PyObject* b, PyObject* modulus) {
@@ -68,20 +70,31 @@ PyObject* without_modulus(PyObject* a, PyObject* b, PyObject* modulus) {
 }
 
 PyObject* compare(PyObject* a, PyObject* b, int which) {
-  constexpr Op kByCode[] = {Op::less,      Op::less_equal, Op::equal,
-                            Op::not_equal, Op::greater,    Op::greater_equal};
-  return operate(primitive_of(kByCode[which]), a, b);
+  // clang-format off
+  switch (which) {
+    case Py_LT: return operate(Op::less, a, b);
+    case Py_LE: return operate(Op::less_equal, a, b);
+    case Py_GT: return operate(Op::greater, a, b);
+    case Py_GE: return operate(Op::greater_equal, a, b);
+    case Py_EQ: return operate(Op::equal, a, b);
+    default:    return operate(Op::not_equal, a, b);
+  }
+  // clang-format on
 }
 
 PyObject* divide_with_remainder(PyObject* a, PyObject* b) {
   return guarded([&] {
     if (!is_operand(a) || !is_operand(b)) return not_implemented();
-    return make_tuple(invoke_with(primitive_of(Op::floor_divide), a, b),
-                      invoke_with(primitive_of(Op::remainder), a, b));
+    return make_tuple(invoke_binary(Op::floor_divide, a, b), invoke_binary(Op::remainder, a, b));
   });
 }
 
-PyObject* matmul(PyObject* a, PyObject* b) { return operate(primitives.matmul, a, b); }
+PyObject* matmul(PyObject* a, PyObject* b) {
+  return guarded([&] {
+    if (!is_operand(a) || !is_operand(b)) return not_implemented();
+    return invoke_with(primitives.matmul, a, b);
+  });
+}
 
 PyObject* matmul_in_place(PyObject* a, PyObject* b) {
   return guarded([&] {
@@ -131,7 +144,7 @@ Py_hash_t hash(PyObject* self) {
       fail(ErrorType::type, "unhashable type: '", type_name(self), "'; only a scalar hashes, such ",
            "as a full reduction, or x[()] of a 0-d array");
     }
-    const Ref value = read_item(as_array(self));
+    const Ref value = invoke_with(primitives.item, self);
     // Python hashes NaN by its address, and `value` has a new one each time.
     const bool is_nan = Ref::steal(PyObject_RichCompare(value, value, Py_NE)) == Py_True;
     return is_nan ? PyBaseObject_Type.tp_hash(self) : PyObject_Hash(value);
@@ -139,7 +152,7 @@ Py_hash_t hash(PyObject* self) {
   return guarded(of_value, Py_hash_t{-1});
 }
 
-Ref is_scalar(ArrayRef x) { return to_python(x->scalar); }
+Ref is_scalar_array(ArrayRef x) { return to_python(x->scalar); }
 
 // Returns x, of which only a plain 0-d one can become a scalar.
 Ref set_scalar(ArrayRef x, bool scalar) {
@@ -184,8 +197,8 @@ PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* keywords) {
       fail(ErrorType::type, "Array takes one positional argument, the data");
     }
     ArrayRef x = to_array(given[0]);
-    // The new array is a root that no hook follows, so for an existing one this is an export.
-    if (if_array(given[0]) || hook_of(x))
+    // The new array is a root that no layer follows, so for an existing one this is an export.
+    if (if_array(given[0]) || root_of(x)->slots)
       x = to_array(invoke_with(primitives.export_memory, object(x.get())));
     return set_scalar(new_alias(x, type), false);
   });
@@ -232,11 +245,6 @@ PyGetSetDef attributes[] = {
     attribute("mT", "A view with the last two axes swapped.",
               [](Array* x) { return transposed(object(x), true); }),
     {}};
-
-template <class Target>
-PyType_Slot slot(int id, Target* target) {
-  return {id, reinterpret_cast<void*>(target)};
-}
 
 }  // namespace
 
@@ -297,11 +305,10 @@ void bind_array_type(PyObject* module) {
                          slot(Py_nb_inplace_rshift, in_place<Op::bitwise_right_shift>),
                          slot(Py_nb_inplace_matrix_multiply, matmul_in_place),
                          {}};
-  PyType_Spec spec = {"xtensor.Array", sizeof(Array), 0,
-                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
-  array_type = reinterpret_cast<PyTypeObject*>(Ref::steal(PyType_FromSpec(&spec)).release());
-  check(PyModule_AddType(module, array_type));
-  define_function<is_scalar>(module, "is_scalar");
+  array_type =
+      add_type(module, {"xtensor.Array", sizeof(Array), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots});
+  define_function<is_scalar_array>(module, "is_scalar");
   define_function<set_scalar>(module, "set_scalar");
 }
 

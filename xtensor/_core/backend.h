@@ -7,8 +7,10 @@
 #include <span>
 
 #include "_core/error.h"
+#include "_core/fused_call.h"
 #include "_core/layout.h"
 #include "_ops/ops.h"
+#include "_ops/reductions.h"
 
 namespace xt {
 
@@ -32,14 +34,6 @@ struct Index {
        extent);
 }
 
-// The arguments of a fused kernel. No array is empty, and one that is left out is null.
-struct FusedCall {
-  SmallVector<const Tensor*, 8> written, read;
-  Dims integers;
-  SmallVector<double, 8> reals;
-  mutable bool flag = false;  // for a kernel to tell its caller of something that it came across
-};
-
 class Backend {
  public:
   virtual Block allocate(int64_t nbytes) = 0;
@@ -59,14 +53,17 @@ class Backend {
 
   // Folds `x`, cast to `dtype` and not empty, over `axes`. `out` has x's shape with ones on those
   // axes. Positions count in row-major order over the folded axes. Moments are of real numbers,
-  // and are rounded from double to out's dtype. Only a variance or its root uses the `divisor`.
+  // and are rounded from double to out's dtype. Only they use the `divisor`.
   virtual void reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
                       double divisor) = 0;
 
-  // The next three work along the last axis. A scan casts `x` to out's dtype.
+  // These work along the last axis. A scan casts `x` to out's dtype.
   virtual void scan(Reduction op, const Tensor& out, const Tensor& x) = 0;
   // Stable, with NaN as the largest value.
   virtual void argsort(const Tensor& out, const Tensor& x, bool descending) = 0;
+  // The values in that order. Without this kernel, the device's array library sorts.
+  virtual bool has_sort() = 0;
+  virtual void sort(const Tensor& /*out*/, const Tensor& /*x*/, bool /*descending*/) {}
   // Positions of the extremes in order: the earlier among equals first, and NaN last.
   virtual void top_k(const Tensor& out, const Tensor& x, bool largest) = 0;
 
@@ -100,8 +97,9 @@ class Backend {
   virtual bool has_matmul(DType dtype) = 0;
   virtual void matmul(const Tensor& out, const Tensor& a, const Tensor& b) = 0;
 
-  // A whole operation, such as those of `nn`. Callers know which names a back end has. It checks
-  // the dtypes and sizes of the arrays itself, and `name` lives as long as the process.
+  // The kernel of a fused op, which checks the dtypes and sizes of the arrays itself. `name` lives
+  // as long as the process. Without a kernel, the op's composite form runs.
+  virtual bool has_fused(const char* name, DType dtype) = 0;
   virtual void fused(const char* name, const FusedCall& call) = 0;
 
  protected:

@@ -1,7 +1,7 @@
 // Sharing memory by address: the buffer protocol in both directions, and raw pointers.
 #include "_core/buffer.h"
 
-#include "_core/primitive.h"
+#include "_core/binding.h"
 
 namespace xt {
 namespace {
@@ -83,7 +83,7 @@ int array_get_buffer(PyObject* self, Py_buffer* view, int flags) {
 }
 
 void bind_buffers(PyObject* module) {
-  primitives.export_memory = define_primitive<export_memory>(module, "export");
+  primitives.export_memory = declare<export_memory>(module, {"export", Family::exchange, {"x"}});
   define_function<from_numpy>(module, "from_numpy");
   define_function<from_pointer>(module, "from_pointer");
 }

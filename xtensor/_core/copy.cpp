@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "_core/binding.h"
 #include "_core/operand.h"
-#include "_core/primitive.h"
 
 namespace xt {
 namespace {
@@ -94,11 +94,10 @@ Ref assign(ArrayRef x, PyObject* source) {
   return none();
 }
 
-Ref concat(PyObject* sequence, int64_t given_axis) {
-  const Ref listed = Ref::steal(PySequence_Tuple(sequence));
+Ref concat(Args arrays, int64_t given_axis) {
   std::vector<ArrayRef> parts;
-  parts.reserve(items_of(listed).size());
-  for (PyObject* part : items_of(listed)) parts.push_back(to_array(part));
+  parts.reserve(arrays.size());
+  for (PyObject* part : arrays) parts.push_back(to_array(part));
   if (parts.empty()) fail(ErrorType::value, "needs at least one array");
   const Tensor& first = parts[0]->tensor;
   if (first.ndim() == 0) fail(ErrorType::value, "0-d arrays have no axis to join along");
@@ -136,6 +135,8 @@ Ref item(ArrayRef x) {
   }
   return read_item(x);
 }
+
+Ref as_option(PyObject* value, PyObject* /*function*/) { return Ref::borrow(value); }
 
 }  // namespace
 
@@ -211,16 +212,22 @@ Ref read_extreme(const Array* x, Reduction op) {
 }
 
 void bind_copies(PyObject* module) {
-  define_primitive<empty>(module, "empty");
-  define_primitive<full>(module, "full");
-  define_primitive<random_bits>(module, "random_bits");
-  define_primitive<cast>(module, "astype");
-  define_primitive<transfer>(module, "transfer");
-  define_primitive<concat>(module, "concat");
-  primitives.assign = define_primitive<assign>(module, "assign");
-  primitives.item = define_primitive<item>(module, "item");
-  // For `float(x)`, which other code calls unasked, so that a hook can tell it from `x.item()`.
-  primitives.implicit_item = define_primitive<item>(module, "implicit_item");
+  using enum Family;
+  const Option dtype("dtype", Py_None), device("device", Py_None);
+  declare<empty>(module, {"empty", creation, {}, {"shape", dtype, device}});
+  declare<full>(module, {"full", creation, {}, {"shape", "value", dtype, device}});
+  declare<random_bits>(module,
+                       {"random_bits", creation, {}, {"blocks", "key", "stream", "first", device}});
+  declare<cast>(module, {"astype", map, {"x"}, {"dtype"}});
+  declare<transfer>(module, {"transfer", map, {"x"}, {"device"}});
+  declare<concat>(module, {"concat", move, {"*arrays"}, {"axis"}});
+  primitives.assign = declare<assign>(
+      module, {.name = "assign", .family = write, .operands = {"x", "values"}, .writes = {"x"}});
+  primitives.item = declare<item>(module, {"item", read, {"x"}});
+  // For `float(x)`, which other code calls unasked, so that a layer can tell it from `x.item()`.
+  primitives.implicit_item = declare<item>(module, {"implicit_item", read, {"x"}});
+  // `x` itself, which `function` is about to use as a plain value. A layer may refuse that.
+  declare<as_option>(module, {"as_option", read, {"x"}, {"function"}});
 }
 
 }  // namespace xt

@@ -1,4 +1,4 @@
-// Copies, casts and fills, for the primitives that need one on the way. No hook sees these.
+// Copies, casts and fills, for the primitives that need one on the way. No layer sees these.
 #pragma once
 
 #include "_core/array.h"

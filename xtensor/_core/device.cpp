@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "_core/primitive.h"
+#include "_core/binding.h"
 
 namespace xt {
 

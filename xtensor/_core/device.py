@@ -19,7 +19,6 @@ _DLPACK_ALIASES = {3: DLPACK_CPU, 13: DLPACK_CUDA}
 class Runtime(Protocol):
     """A device's array library, which factorises and transforms, and its streams."""
 
-    kernels: frozenset[str]  # the fused kernels of a device other than the CPU
     takes_misaligned: bool
 
     def function(self, name: str) -> Any:

@@ -7,13 +7,6 @@ namespace {
 
 constexpr const char* kOwnerName = "xtensor.dlpack_owner";
 
-uint8_t type_code(DType dtype) {
-  constexpr uint8_t kByKind[] = {6, 1, 0, 2, 5};
-  if (is_float8(dtype))
-    return 10 + static_cast<int>(dtype) - static_cast<int>(DType::float8_e4m3fn);
-  return dtype == DType::bfloat16 ? 4 : kByKind[static_cast<int>(kind(dtype))];
-}
-
 Tensor tensor_of(const DLTensor& from) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(from.data) + from.byte_offset;
   Tensor tensor{{shape_of(from)}, reinterpret_cast<char*>(address), dtype_of(from)};
@@ -68,7 +61,7 @@ DLTensor describe_array(const Array* x, Extents& extents) {
           .device_type = x->device()->dlpack_type,
           .device_index = x->device()->index,
           .ndim = from.ndim(),
-          .code = type_code(from.dtype),
+          .code = info(from.dtype).dlpack_code,
           .bits = uint8_t(8 * itemsize(from.dtype)),
           .lanes = 1,
           .shape = extents.shape.begin(),
@@ -95,10 +88,9 @@ Managed* to_managed(Array* x, bool copied) {
 }
 
 DType dtype_of(const DLTensor& from) {
-  for (int i = 0; i < kDTypeCount; ++i) {
-    const DType dtype = DType(i);
-    if (from.code == type_code(dtype) && from.bits == 8 * itemsize(dtype) && from.lanes == 1) {
-      return dtype;
+  for (const DTypeInfo& row : kDTypes) {
+    if (from.code == row.dlpack_code && from.bits == 8 * row.itemsize && from.lanes == 1) {
+      return row.dtype;
     }
   }
   fail(ErrorType::buffer, "no dtype has the DLPack code ", from.code, " with ", from.bits,

@@ -1,6 +1,6 @@
 // DLPack capsules, versioned and legacy, in both directions.
+#include "_core/binding.h"
 #include "_core/dlpack.h"
-#include "_core/primitive.h"
 
 namespace xt {
 namespace dlpack {

@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <unordered_map>
 
+#include "_core/binding.h"
 #include "_core/dlpack.h"
-#include "_core/primitive.h"
 
 namespace xt {
 namespace dlpack {
@@ -156,7 +156,7 @@ int borrow_tensor(void* array, DLTensor* out) {
            "take a managed tensor, or pass a copy");
     }
     if (x->storage != if_array(object(array))->storage) {
-      fail(ErrorType::buffer, "the array's hook exports other memory, which a borrowed DLTensor ",
+      fail(ErrorType::buffer, "a layer exports other memory, which a borrowed DLTensor ",
            "would not keep alive; take a managed tensor");
     }
     x->storage->shared = true;  // nothing tells when a loan ends

@@ -4,7 +4,7 @@
 
 namespace xt {
 
-// Checks that a result of this dtype and shape may be written to `out`, by NumPy's rules.
-void require_output(const Array* out, DType dtype, const Dims& shape);
+// Calls the primitive of an op, with its result going to `out` unless that is null.
+Ref invoke_op(Op op, Args operands, Array* out = nullptr);
 
 }  // namespace xt

@@ -34,8 +34,14 @@ template <class... Parts>
 }
 
 inline void require_computable(DType dtype) {
-  if (!is_float8(dtype)) return;
+  if (!is_storage_only(dtype)) return;
   fail(ErrorType::type, dtype, " is only for storage; cast it first, as with astype(x, float32)");
+}
+
+inline void require_dtype(DTypeSet accepted, DType dtype) {
+  if (accepted.contains(dtype)) return;
+  require_computable(dtype);
+  fail(ErrorType::type, "not defined for ", dtype);
 }
 
 }  // namespace xt

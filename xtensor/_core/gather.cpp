@@ -1,9 +1,9 @@
 // The primitives that select elements by positions or by a mask.
 #include <vector>
 
+#include "_core/binding.h"
 #include "_core/copy.h"
 #include "_core/operand.h"
-#include "_core/primitive.h"
 
 namespace xt {
 namespace {
@@ -32,15 +32,14 @@ struct Selection {
   std::vector<Index> indices;
   std::vector<ArrayRef> arrays;
 
-  Selection(Array* x, PyObject* sequence, int64_t given_axis, bool writing) : elements(x->tensor) {
+  Selection(Array* x, Args listed, int64_t given_axis, bool writing) : elements(x->tensor) {
     const int first = normalize_axis(given_axis, x->tensor.ndim());
-    const Ref listed = Ref::steal(PySequence_Tuple(sequence));
-    if (first + std::ssize(items_of(listed)) > x->tensor.ndim()) {
+    if (first + std::ssize(listed) > x->tensor.ndim()) {
       fail(ErrorType::index, "too many indices for an array of shape ", x->tensor.shape);
     }
-    if (items_of(listed).empty()) fail(ErrorType::index, "needs at least one index array");
+    if (listed.empty()) fail(ErrorType::index, "needs at least one index array");
     Dims block;
-    for (PyObject* item : items_of(listed)) {
+    for (PyObject* item : listed) {
       ArrayRef positions = to_array(item);
       require_positions(x, positions);
       if (const Dims before = block; !broadcast_into(block, positions->tensor.shape)) {
@@ -82,7 +81,7 @@ Ref gather_into_new(Array* x, const Tensor& elements, std::span<const Index> ind
 }
 
 // `trusted` positions come from xtensor itself, so that a GPU need not be waited for to check them.
-Ref gather(ArrayRef x, PyObject* indices, int64_t axis, bool trusted) {
+Ref gather(ArrayRef x, Args indices, int64_t axis, bool trusted) {
   const Selection selection(x, indices, axis, false);
   return gather_into_new(x, selection.elements, selection.indices, trusted);
 }
@@ -123,7 +122,7 @@ ArrayRef values_for(Array* x, PyObject* source) {
   return values;
 }
 
-Ref scatter(ArrayRef x, PyObject* indices, int64_t axis, PyObject* source) {
+Ref scatter(ArrayRef x, PyObject* source, Args indices, int64_t axis) {
   require_writable(x);
   const Selection selection(x, indices, axis, true);
   const Dims& shape = selection.elements.shape;
@@ -140,17 +139,16 @@ Ref scatter(ArrayRef x, PyObject* indices, int64_t axis, PyObject* source) {
 Reduction combining_op(PyObject* given, DType dtype) {
   using enum Reduction;
   for (Reduction op : {sum, prod, max, min}) {
-    if (!PyUnicode_Check(given) || PyUnicode_CompareWithASCIIString(given, name(op))) continue;
+    if (!PyUnicode_Check(given) || PyUnicode_CompareWithASCIIString(given, info(op).name)) continue;
     return dtype != DType::boolean ? op : op == sum || op == max ? max : min;
   }
   fail(ErrorType::value, "op must be 'sum', 'prod', 'max' or 'min', not ", given);
 }
 
 // A copy of `x` in which each value is combined with what its place holds.
-Ref accumulate(ArrayRef x, PyObject* indices, int64_t axis, PyObject* source, PyObject* given_op,
+Ref accumulate(ArrayRef x, PyObject* source, Args indices, int64_t axis, PyObject* given_op,
                bool trusted) {
   const DType dtype = x->tensor.dtype;
-  require_computable(dtype);
   const Reduction op = combining_op(given_op, dtype);
   // Half types are rounded once, at the end, and a GPU has no atomics for narrow integers.
   const DType working = itemsize(dtype) >= 4 ? dtype
@@ -200,12 +198,20 @@ Ref flatnonzero(ArrayRef x) { return select(nullptr, std::move(x)); }
 }  // namespace
 
 void bind_gathers(PyObject* module) {
-  define_primitive<gather>(module, "gather");
-  define_primitive<gather_along>(module, "take_along_axis");
-  define_primitive<scatter>(module, "scatter");
-  define_primitive<accumulate>(module, "accumulate");
-  define_primitive<compress>(module, "compress");
-  define_primitive<flatnonzero>(module, "flatnonzero");
+  using enum Family;
+  const Option trusted("trusted", Py_False);
+  declare<gather>(module, {"gather", move, {"x", "*indices"}, {"axis", trusted}});
+  declare<gather_along>(module, {"take_along_axis", move, {"x", "indices"}, {"axis", trusted}});
+  declare<scatter>(module, {.name = "scatter",
+                            .family = write,
+                            .operands = {"x", "values", "*indices"},
+                            .options = {"axis"},
+                            .writes = {"x"}});
+  declare<accumulate>(
+      module,
+      {"accumulate", move, {"x", "values", "*indices"}, {"axis", "op", trusted}, kComputable});
+  declare<compress>(module, {"compress", move, {"x", "mask"}});
+  declare<flatnonzero>(module, {"flatnonzero", search, {"x"}});
 }
 
 }  // namespace xt

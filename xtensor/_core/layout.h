@@ -97,6 +97,12 @@ Tensor broadcast(const Tensor& x, const Dims& shape);
 // The strides that show `x` in row-major order under a shape of the same size, if there are any.
 std::optional<Dims> reshaped_strides(const Tensor& x, const Dims& shape);
 
+inline Tensor with_axis_last(Tensor x, int axis) {
+  x.add_axis(x.shape[axis], x.strides[axis]);
+  x.erase_axis(axis);
+  return x;
+}
+
 // Whether the address ranges meet. Ranges and not storages, as two imports can alias one buffer.
 bool may_overlap(const Tensor& a, const Tensor& b);
 

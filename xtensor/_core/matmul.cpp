@@ -1,5 +1,6 @@
+#include "_core/binding.h"
 #include "_core/copy.h"
-#include "_core/primitive.h"
+#include "_core/layer.h"
 
 namespace xt {
 namespace {
@@ -15,7 +16,6 @@ Tensor stacked(const Tensor& x, Dims batch) {
 
 Ref matmul(ArrayRef x1, ArrayRef x2) {
   require_same_device(x1, x2);
-  require_computable(x1->tensor.dtype);
   require_computable(x2->tensor.dtype);
   const auto mismatch = [&](const auto&... reason) {
     fail(ErrorType::value, "shapes ", x1->tensor.shape, " and ", x2->tensor.shape,
@@ -37,7 +37,8 @@ Ref matmul(ArrayRef x1, ArrayRef x2) {
       x1->backend().has_matmul(dtype) || x1->tensor.size() == 0 || x2->tensor.size() == 0;
   const DType working = !native && is_half(dtype) ? DType::float32 : dtype;
   const auto hand_back = [&] {
-    return call_with(callbacks.matmul, Ref(new_alias(x1)), Ref(new_alias(x2)));
+    PyObject* const operands[] = {object(x1.get()), object(x2.get())};
+    return call_implementation(callbacks.matmul, operands);
   };
   const auto is_large_cast = [&](const Tensor& x, const Tensor& other) {
     return x.dtype != working && x.size() > largest_cast(x1->device()) && other.size();
@@ -73,7 +74,8 @@ Ref matmul(ArrayRef x1, ArrayRef x2) {
 }  // namespace
 
 void bind_matmul(PyObject* module) {
-  primitives.matmul = define_primitive<matmul>(module, "matmul");
+  primitives.matmul =
+      declare<matmul>(module, {"matmul", Family::product, {"a", "b"}, {}, kComputable});
 }
 
 }  // namespace xt

@@ -1,7 +1,7 @@
 #include "_core/operand.h"
 
+#include "_core/binding.h"
 #include "_core/copy.h"
-#include "_core/primitive.h"
 
 namespace xt {
 namespace {
@@ -67,6 +67,10 @@ void Operand::set(PyObject* value) {
 void Operand::separate_from(const Tensor& out) {
   if (!array_ || same_elements(out, array_->tensor) || !may_overlap(out, array_->tensor)) return;
   array_ = copy_as(array_, dtype_);
+}
+
+bool is_scalar(PyObject* value) {
+  return weak_dtype(value) || PyObject_TypeCheck(value, numpy.generic);
 }
 
 bool is_operand(PyObject* value, bool in_place) {

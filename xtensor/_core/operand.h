@@ -42,6 +42,9 @@ class Operand {
   std::optional<Tensor> immediate_;
 };
 
+// A Python number or a NumPy scalar, which an Operand keeps as it is.
+bool is_scalar(PyObject* value);
+
 // Whether an operator should take `value`, and not leave it to that object's own method.
 bool is_operand(PyObject* value, bool in_place = false);
 
@@ -50,8 +53,8 @@ class Promotion {
  public:
   void add(DType dtype, bool weak) {
     if (weak) {
-      weak_ = std::max(weak_, dtype);
-    } else if (is_float8(dtype)) {
+      weak_ = promote(weak_, dtype);
+    } else if (is_storage_only(dtype)) {
       if (stored_ != DType::boolean && stored_ != dtype) require_computable(dtype);
       stored_ = dtype;
     } else {

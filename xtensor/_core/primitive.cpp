@@ -1,9 +1,8 @@
-#include "_core/primitive.h"
-
+// The type Primitive, the registry, and the binding of a call's arguments.
 #include <structmember.h>
 
-#include <optional>
-#include <unordered_set>
+#include "_core/binding.h"
+#include "_core/layer.h"
 
 namespace xt {
 
@@ -12,169 +11,244 @@ Primitives primitives;
 namespace {
 
 PyTypeObject* primitive_type;
+PyObject* registry;  // a dict from names
+
+constexpr std::pair<Family, const char*> kFamilies[] = {
+#define XT_FAMILY(name) {Family::name, #name},
+    XT_FAMILIES(XT_FAMILY)
+#undef XT_FAMILY
+};
 
 Primitive* as_primitive(PyObject* self) { return reinterpret_cast<Primitive*>(self); }
 
-using Visited = std::optional<std::unordered_set<PyObject*>>;
-
-// Lists that hold each other, or themselves, would be searched once for each way to reach them. So
-// below the depths that ordinary calls have, one with several owners is searched only once.
-PyObject* find_hook(Args args, int depth, Visited& visited) {
-  for (PyObject* arg : args) {
-    const Array* x = if_array(arg);
-    PyObject* hook = x ? hook_of(x) : nullptr;
-    if ((PyTuple_Check(arg) || PyList_Check(arg)) && depth <= kMaxDims) {
-      if (depth > 0 && Py_REFCNT(arg) > 1) {
-        if (!visited) visited.emplace();
-        if (!visited->insert(arg).second) continue;
-      }
-      const Args items(PySequence_Fast_ITEMS(arg), PySequence_Fast_GET_SIZE(arg));
-      hook = find_hook(items, depth + 1, visited);
-    }
-    if (hook) return hook;
+Family to_family(std::string_view wanted) {
+  for (const auto& [family, name] : kFamilies) {
+    if (name == wanted) return family;
   }
-  return nullptr;
+  fail(ErrorType::value, "there is no family of primitives named '", wanted, "'");
 }
 
-// The first hook among the arguments, however deep in lists and tuples its array lies.
-PyObject* find_hook(Args args) {
-  Visited visited;
-  return find_hook(args, 0, visited);
-}
-
-// The arguments with each hooked operand replaced by `change(array)`. An operand is an argument or
-// an item of a tuple; a list that holds hooked arrays is one operand, and is stacked first.
-Ref change_hooked(Args args, ArrayRef (*change)(Array*), bool nested = false) {
-  Ref tuple = Ref::steal(PyTuple_New(args.size()));
-  for (size_t i = 0; i < args.size(); ++i) {
-    Ref arg = Ref::borrow(args[i]);
-    if (find_hook(args.subspan(i, 1))) {
-      arg = PyTuple_Check(arg) && !nested ? change_hooked(items_of(arg), change, true)
-                                          : Ref(change(to_array(arg)));
-    }
-    PyTuple_SET_ITEM(tuple.get(), i, arg.release());
+// Interned, as the keywords of a call are, so that their addresses tell them apart.
+Ref names_of(const auto& items, auto name_of) {
+  Ref tuple = Ref::steal(PyTuple_New(items.size()));
+  for (size_t i = 0; i < items.size(); ++i) {
+    Ref name = Ref::steal(PyUnicode_InternFromString(name_of(items[i])));
+    PyTuple_SET_ITEM(tuple.get(), i, name.release());
   }
   return tuple;
 }
 
-// The function sees no hooks, so that what it calls is not reported a second time.
-Ref run_python(Primitive* self, Args args) {
-  if (!hooked_arrays) return call(self->function, args);
-  return call(self->function, items_of(change_hooked(args, [](Array* x) { return new_alias(x); })));
-}
-
-template <class Body>
-Ref named(Primitive* primitive, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    raise(error, primitive->name);
-    throw PythonError();
+Ref names_of(DTypeSet dtypes) {
+  Ref names = Ref::steal(PyFrozenSet_New(nullptr));
+  for (const DTypeInfo& row : kDTypes) {
+    if (dtypes.contains(row.dtype)) check(PySet_Add(names, to_python(row.name)));
   }
+  return names;
 }
 
 PyObject* primitive_call(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   return guarded([&] {
-    if (keywords) fail(ErrorType::type, "a primitive takes no keyword arguments");
-    return invoke(as_primitive(self), Args(args, PyVectorcall_NARGS(count)));
+    Bound room;
+    const Args operands(args, PyVectorcall_NARGS(count));
+    return invoke(as_primitive(self), bind(as_primitive(self), operands, keywords, room));
   });
 }
 
-PyObject* primitive_run(PyObject* self, PyObject* args) {
-  Primitive* primitive = as_primitive(self);
-  return guarded(
-      [&] { return named(primitive, [&] { return primitive->run(primitive, items_of(args)); }); });
+void fill_in(Primitive* self, const Declaration& declared, Primitive::Run run) {
+  if (self->run) fail(ErrorType::type, "a primitive can be declared only once");
+  if (declared.options.size() > kMaxOptions) {
+    fail(ErrorType::value, "a primitive has at most ", kMaxOptions, " options");
+  }
+  if (PyDict_GetItemString(registry, declared.name.c_str())) {
+    fail(ErrorType::value, "there is already a primitive named '", declared.name, "'");
+  }
+  const auto unstarred = [](const char* name) { return name + (*name == '*'); };
+  // Never released, since back ends remember plans by the address of its text.
+  self->name = to_python(declared.name.c_str()).release();
+  self->family = declared.family;
+  self->dtypes = declared.dtypes;
+  self->operands = names_of(declared.operands, unstarred).release();
+  self->variadic = !declared.operands.empty() && *declared.operands.back() == '*';
+  self->options = names_of(declared.options, [](Option x) { return x.name; }).release();
+  for (size_t k = 0; k < declared.options.size(); ++k) {
+    self->defaults[k] = Py_XNewRef(declared.options[k].fallback);
+  }
+  self->writes = names_of(declared.writes, unstarred).release();
+  self->vectorcall = primitive_call;
+  self->run = run;
+  check(PyDict_SetItem(registry, self->name, object(self)));
 }
 
-Owned<Primitive> new_primitive(Ref name, Ref (*run)(Primitive*, Args)) {
-  auto primitive = Owned<Primitive>::steal(primitive_type->tp_alloc(primitive_type, 0));
-  primitive->vectorcall = primitive_call;
-  primitive->name = name.release();
-  primitive->run = run;
-  primitive->divert = call_hook;
-  return primitive;
+Ref run_function(Primitive* self, Args args) {
+  const size_t count = args.size() - self->option_count();
+  if (const Array* x = count ? if_array(args[0]) : nullptr) {
+    require_dtype(self->dtypes, x->tensor.dtype);
+  }
+  return call_implementation(self->function, args, self->options);
 }
 
-PyObject* primitive_new(PyTypeObject*, PyObject* args, PyObject*) {
-  return guarded([&] {
-    PyObject *name, *function;
-    if (!PyArg_ParseTuple(args, "UO:Primitive", &name, &function)) throw PythonError();
-    Owned<Primitive> primitive = new_primitive(Ref::borrow(name), run_python);
-    primitive->function = Py_NewRef(function);
-    return primitive;
-  });
+// The texts live as long as the tuple's items.
+std::vector<const char*> texts_of(PyObject* tuple) {
+  std::vector<const char*> texts;
+  for (PyObject* item : items_of(tuple)) texts.push_back(to_text(item));
+  return texts;
 }
 
-void primitive_dealloc(PyObject* self) {
-  PyTypeObject* type = Py_TYPE(self);
-  PyObject_GC_UnTrack(self);
-  Py_XDECREF(as_primitive(self)->name);
-  Py_XDECREF(as_primitive(self)->function);
-  type->tp_free(self);
-  Py_DECREF(type);
+int primitive_init(PyObject* self, PyObject* args, PyObject* keywords) {
+  static const char* names[] = {"name",     "function", "family", "operands", "options",
+                                "defaults", "dtypes",   "writes", nullptr};
+  const char *name, *family;
+  PyObject *function, *operands, *options, *defaults, *dtypes, *writes;
+  if (!PyArg_ParseTupleAndKeywords(args, keywords, "sOsO!O!O!OO!:Primitive",
+                                   const_cast<char**>(names), &name, &function, &family,
+                                   &PyTuple_Type, &operands, &PyTuple_Type, &options, &PyDict_Type,
+                                   &defaults, &dtypes, &PyTuple_Type, &writes)) {
+    return -1;
+  }
+  const auto declare_it = [&] {
+    Declaration declared{name, to_family(family), texts_of(operands), {}, {}, texts_of(writes)};
+    for (const char* option : texts_of(options)) {
+      declared.options.emplace_back(option, PyDict_GetItemString(defaults, option));
+    }
+    for (const DTypeInfo& row : kDTypes) {
+      if (check(PySequence_Contains(dtypes, to_python(row.name)))) declared.dtypes.add(row.dtype);
+    }
+    fill_in(as_primitive(self), declared, run_function);
+    as_primitive(self)->function = Py_NewRef(function);
+    return 0;
+  };
+  return guarded(declare_it, -1);
 }
 
 int primitive_traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(as_primitive(self)->function);
+  for (PyObject* value : as_primitive(self)->defaults) Py_VISIT(value);
   return 0;
 }
 
+void primitive_dealloc(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
+  const Primitive& p = *as_primitive(self);
+  for (PyObject* member : {p.operands, p.options, p.writes, p.function}) Py_XDECREF(member);
+  for (PyObject* value : p.defaults) Py_XDECREF(value);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
 PyObject* primitive_repr(PyObject* self) {
-  return PyUnicode_FromFormat("<primitive %U>", as_primitive(self)->name);
+  return PyUnicode_FromFormat("<primitive %V>", as_primitive(self)->name, "without a name");
+}
+
+PyObject* get_family(PyObject* self, void*) {
+  const auto* row = std::ranges::find(kFamilies, as_primitive(self)->family,
+                                      &std::pair<Family, const char*>::first);
+  return PyUnicode_FromString(row->second);
+}
+
+PyObject* get_dtypes(PyObject* self, void*) {
+  return guarded([&] { return names_of(as_primitive(self)->dtypes); });
+}
+
+PyObject* get_defaults(PyObject* self, void*) {
+  return guarded([&] {
+    Ref found = Ref::steal(PyDict_New());
+    for (int k = 0; k < kMaxOptions; ++k) {
+      if (PyObject* value = as_primitive(self)->defaults[k]) {
+        check(PyDict_SetItem(found, items_of(as_primitive(self)->options)[k], value));
+      }
+    }
+    return found;
+  });
+}
+
+[[gnu::noinline]] size_t find_option_by_text(const Primitive* primitive, PyObject* keyword) {
+  const Args options = items_of(primitive->options);
+  for (size_t k = 0; k < options.size(); ++k) {
+    if (PyUnicode_Compare(options[k], keyword) == 0) return k;
+  }
+  fail(ErrorType::type, to_text(primitive->name), ": has no option ", keyword);
 }
 
 }  // namespace
 
+Primitive* if_primitive(PyObject* value) {
+  const bool declared = PyObject_TypeCheck(value, primitive_type) && as_primitive(value)->run;
+  return declared ? as_primitive(value) : nullptr;
+}
+
+// As in a vectorcall, the values of the keywords follow the operands in memory.
+Args bind(const Primitive* primitive, Args operands, PyObject* keywords, Bound& room) {
+  const size_t declared = PyTuple_GET_SIZE(primitive->operands), count = operands.size();
+  if (primitive->variadic ? count + 1 < declared : count != declared) {
+    fail(ErrorType::type, to_text(primitive->name), ": takes the operands ", primitive->operands,
+         ", but got ", count, " positional arguments");
+  }
+  const Args options = items_of(primitive->options);
+  const Args given = keywords ? items_of(keywords) : Args();
+  if (std::ranges::equal(given, options)) return {operands.data(), count + options.size()};
+
+  room.append(operands.data(), operands.data() + count);
+  room.append(primitive->defaults, primitive->defaults + options.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    size_t k = std::ranges::find(options, given[i]) - options.begin();
+    if (k == options.size()) k = find_option_by_text(primitive, given[i]);
+    room[count + k] = operands.data()[count + i];
+  }
+  for (size_t k = 0; k < options.size(); ++k) {
+    if (room[count + k]) continue;
+    fail(ErrorType::type, to_text(primitive->name), ": needs the option ", options[k]);
+  }
+  return {room.begin(), size_t(room.size())};
+}
+
 Ref invoke(Primitive* primitive, Args args) {
-  return named(primitive, [&] {
-    PyObject* hook = hooked_arrays ? find_hook(args) : nullptr;
-    return hook ? primitive->divert(primitive, Ref::borrow(hook), args)
-                : primitive->run(primitive, args);
+  return with_name(primitive, [&] {
+    return layers_in_use ? dispatch(primitive, args) : primitive->run(primitive, args);
   });
 }
 
-Ref call_hook(Primitive* self, PyObject* hook, Args args) {
-  const Ref operands = change_hooked(args, ArrayRef::borrow);
-  args = items_of(operands);
-  SmallVector<PyObject*, 8> all{object(self)};
-  all.append(args.data(), args.data() + args.size());
-  return call(hook, Args(all.begin(), all.size()));
-}
-
-void require_arguments(Args args, size_t count) {
-  if (args.size() != count) fail(ErrorType::type, "takes ", count, " arguments, not ", args.size());
-}
-
-Primitive* add_primitive(PyObject* module, const char* name, Ref (*run)(Primitive*, Args),
-                         int code) {
-  Owned<Primitive> primitive = new_primitive(to_python(name), run);
+Primitive* declare(PyObject* module, const Declaration& declaration, Primitive::Run run, int code) {
+  const auto primitive = Owned<Primitive>::steal(primitive_type->tp_alloc(primitive_type, 0));
+  fill_in(primitive, declaration, run);
   primitive->code = code;
-  check(PyModule_AddObjectRef(module, name, object(primitive.get())));
-  return as_primitive(primitive.release());
+  check(PyModule_AddObjectRef(module, declaration.name.c_str(), object(primitive.get())));
+  return primitive;
 }
 
 void bind_primitive_type(PyObject* module) {
   static PyMemberDef members[] = {
-      {"name", T_OBJECT, offsetof(Primitive, name), READONLY},
+      {"name", T_OBJECT_EX, offsetof(Primitive, name), READONLY},
+      {"operands", T_OBJECT_EX, offsetof(Primitive, operands), READONLY},
+      {"variadic", T_BOOL, offsetof(Primitive, variadic), READONLY},
+      {"options", T_OBJECT_EX, offsetof(Primitive, options), READONLY},
+      {"writes", T_OBJECT_EX, offsetof(Primitive, writes), READONLY},
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Primitive, vectorcall), READONLY},
       {}};
-  static PyMethodDef methods[] = {
-      {"run", primitive_run, METH_VARARGS, "Compute the result without asking any hook."}, {}};
-  PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(primitive_new)},
-                         {Py_tp_dealloc, reinterpret_cast<void*>(primitive_dealloc)},
-                         {Py_tp_traverse, reinterpret_cast<void*>(primitive_traverse)},
-                         {Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
-                         {Py_tp_repr, reinterpret_cast<void*>(primitive_repr)},
-                         {Py_tp_members, members},
-                         {Py_tp_methods, methods},
+  static PyGetSetDef attributes[] = {
+      {"family", get_family}, {"dtypes", get_dtypes}, {"defaults", get_defaults}, {}};
+  PyType_Slot slots[] = {slot(Py_tp_new, PyType_GenericNew),
+                         slot(Py_tp_init, primitive_init),
+                         slot(Py_tp_dealloc, primitive_dealloc),
+                         slot(Py_tp_traverse, primitive_traverse),
+                         slot(Py_tp_call, PyVectorcall_Call),
+                         slot(Py_tp_repr, primitive_repr),
+                         slot(Py_tp_members, members),
+                         slot(Py_tp_getset, attributes),
                          {}};
-  PyType_Spec spec = {"xtensor._native.Primitive", sizeof(Primitive), 0,
-                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
-                          Py_TPFLAGS_IMMUTABLETYPE,
-                      slots};
-  primitive_type = reinterpret_cast<PyTypeObject*>(Ref::steal(PyType_FromSpec(&spec)).release());
-  check(PyModule_AddType(module, primitive_type));
+  primitive_type = add_type(module, {"xtensor._native.Primitive", sizeof(Primitive), 0,
+                                     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC |
+                                         Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_IMMUTABLETYPE,
+                                     slots});
+  registry = Ref::steal(PyDict_New()).release();
+  check(PyModule_AddObjectRef(module, "registry", registry));
+  for (const auto& [name, dtypes] : {std::pair{"ANY_DTYPE", kAnyDType},
+                                     {"COMPUTABLE", kComputable},
+                                     {"FLOATING", kFloating},
+                                     {"REAL_FLOATING", kRealFloating}}) {
+    check(PyModule_AddObjectRef(module, name, names_of(dtypes)));
+  }
 }
 
 }  // namespace xt

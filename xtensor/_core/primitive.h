@@ -1,23 +1,78 @@
-// Primitives: the named operations that all else is made of, and that a hook can take over.
+// Primitives: the declared operations that all else is made of.
+//
+// A call passes operands by position and options by name. Within the core its arguments are one
+// list: the operands, and then every option in the order of the declaration.
 #pragma once
+
+#include <vector>
 
 #include "_core/array.h"
 #include "_core/values.h"
 
 namespace xt {
 
-struct Primitive {
-  PyObject ob_base;
-  vectorcallfunc vectorcall;
-  PyObject* name;
-  Ref (*run)(Primitive*, Args);
-  // What happens in place of `run` when an operand has a hook.
-  Ref (*divert)(Primitive*, PyObject* hook, Args);
-  int code;            // the Op or Reduction, where several primitives share `run`
-  PyObject* function;  // if defined in Python
+// What a transform needs to know to treat many primitives by one rule. `_core/primitive.py`
+// describes each.
+#define XT_FAMILIES(F)                                                                       \
+  F(creation)                                                                                \
+  F(map) F(reduce) F(scan) F(view) F(move) F(search) F(write) F(product) F(library) F(fused) \
+      F(call) F(read) F(exchange)
+
+enum class Family : uint8_t {
+#define XT_FAMILY(name) name,
+  XT_FAMILIES(XT_FAMILY)
+#undef XT_FAMILY
 };
 
-// The call path. Errors get the primitive's name in front.
+constexpr int kMaxOptions = 12;
+
+struct Primitive {
+  using Run = Ref (*)(Primitive*, Args);
+
+  PyObject ob_base;
+  vectorcallfunc vectorcall;
+  Run run;  // the implementation, below all layers
+  PyObject* name;
+  Family family;
+  DTypeSet dtypes;                  // that the first operand may have
+  PyObject* operands;               // a tuple of names
+  bool variadic;                    // the last operand stands for any number of them
+  PyObject* options;                // a tuple of names
+  PyObject* defaults[kMaxOptions];  // null for an option that must be given
+  PyObject* writes;                 // a tuple of the operands that it changes
+  int code;                         // the Op or Reduction, where several primitives share `run`
+  PyObject* function;               // the implementation, if that is Python
+
+  size_t option_count() const { return PyTuple_GET_SIZE(options); }
+};
+
+struct Option {
+  Option(const char* name, PyObject* fallback = nullptr) : name(name), fallback(fallback) {}
+  const char* name;
+  PyObject* fallback;
+};
+
+struct Declaration {
+  std::string name;
+  Family family;
+  std::vector<const char*> operands;  // a "*" before the last makes it variadic
+  std::vector<Option> options;
+  DTypeSet dtypes = kAnyDType;
+  std::vector<const char*> writes;
+};
+
+// Adds a primitive to the registry, and under its name to `module`.
+Primitive* declare(PyObject* module, const Declaration& declaration, Primitive::Run run,
+                   int code = 0);
+
+// Null if `value` is none.
+Primitive* if_primitive(PyObject* value);
+
+// The arguments of a call from Python, in the order of the declaration and with defaults filled in.
+using Bound = SmallVector<PyObject*, 12>;
+Args bind(const Primitive* primitive, Args operands, PyObject* keywords, Bound& room);
+
+// The way of every call: through the layers that it concerns, and then to `run`.
 Ref invoke(Primitive* primitive, Args args);
 
 template <class... Objects>
@@ -26,56 +81,29 @@ Ref invoke_with(Primitive* primitive, Objects... objects) {
   return invoke(primitive, args);
 }
 
-// Calls `hook(primitive, *args)`.
-Ref call_hook(Primitive* self, PyObject* hook, Args args);
-
-Primitive* add_primitive(PyObject* module, const char* name, Ref (*run)(Primitive*, Args),
-                         int code = 0);
-void require_arguments(Args args, size_t count);
-
-template <class T>
-T from_python(PyObject* value) {
-  if constexpr (std::is_same_v<T, ArrayRef>) return to_array(value);
-  if constexpr (std::is_same_v<T, bool>) return check(PyObject_IsTrue(value));
-  if constexpr (std::is_same_v<T, int64_t>) return to_integer(value);
-  if constexpr (std::is_same_v<T, uint64_t>) return check(PyLong_AsUnsignedLongLong(value));
-  if constexpr (std::is_same_v<T, Dims>) return to_dims(value);
-  if constexpr (std::is_same_v<T, DType>) return to_dtype(value);
-  if constexpr (std::is_same_v<T, Device*>) return to_device(value);
-  if constexpr (std::is_same_v<T, PyObject*>) return value;
+// Runs `body`, and puts the primitive's name in front of its errors.
+template <class Body>
+Ref with_name(Primitive* primitive, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    raise(error, primitive->name);
+    throw PythonError();
+  }
 }
 
-// Calls `function` with each argument converted to its parameter's type.
-template <class... Parameters>
-Ref call_typed(Ref (*function)(Parameters...), Args args) {
-  require_arguments(args, sizeof...(Parameters));
-  return [&]<size_t... I>(std::index_sequence<I...>) {
-    return function(from_python<Parameters>(args[I])...);
-  }(std::index_sequence_for<Parameters...>());
+// The first operand as an array, whose dtype the primitive accepts.
+inline ArrayRef first_operand(const Primitive* primitive, Args args) {
+  ArrayRef x = to_array(args[0]);
+  require_dtype(primitive->dtypes, x->tensor.dtype);
+  return x;
 }
 
-template <auto Function>
-Primitive* define_primitive(PyObject* module, const char* name) {
-  return add_primitive(module, name,
-                       [](Primitive*, Args args) { return call_typed(Function, args); });
-}
-
-// A plain function of the module, which no hook sees.
-template <auto Function>
-void define_function(PyObject* module, const char* name) {
-  PyObject* (*entry)(PyObject*, PyObject* const*, Py_ssize_t) = [](PyObject*, PyObject* const* args,
-                                                                   Py_ssize_t count) {
-    return guarded([&] { return call_typed(Function, Args(args, count)); });
-  };
-  static PyMethodDef methods[2] = {
-      {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)), METH_FASTCALL}};
-  check(PyModule_AddFunctions(module, methods));
-}
-
-// The primitives that the Array type's own slots call.
+// The primitives that the core itself calls.
 struct Primitives {
   Primitive* elementwise[kOpCount];
-  Primitive *assign, *element, *export_memory, *implicit_item, *index, *item, *matmul, *permute;
+  Primitive *alias, *assign, *element, *export_memory, *implicit_item, *index, *item, *matmul,
+      *permute;
 };
 extern Primitives primitives;
 

@@ -18,14 +18,25 @@ template <class Call>
   parking.armed = false;
 }
 
+PyObject* axis_error() {
+  static PyObject* type;
+  if (!type) type = import_from("numpy.exceptions", "AxisError").release();
+  return type;
+}
+
 PyObject* exception_type(ErrorType type) {
-  static PyObject* axis_error;
-  if (type == ErrorType::axis && !axis_error) {
-    axis_error = import_from("numpy.exceptions", "AxisError").release();
+  // clang-format off
+  switch (type) {
+    case ErrorType::value:    return PyExc_ValueError;
+    case ErrorType::type:     return PyExc_TypeError;
+    case ErrorType::index:    return PyExc_IndexError;
+    case ErrorType::axis:     return axis_error();
+    case ErrorType::overflow: return PyExc_OverflowError;
+    case ErrorType::memory:   return PyExc_MemoryError;
+    case ErrorType::buffer:   return PyExc_BufferError;
   }
-  PyObject* const types[] = {PyExc_ValueError,    PyExc_TypeError,   PyExc_IndexError, axis_error,
-                             PyExc_OverflowError, PyExc_MemoryError, PyExc_BufferError};
-  return types[static_cast<int>(type)];
+  // clang-format on
+  __builtin_unreachable();
 }
 
 }  // namespace
@@ -43,9 +54,12 @@ void raise(const Error& error, PyObject* operation) {
   }
 }
 
-Ref call(PyObject* function, Args args) {
+Ref call(PyObject* function, Args args, PyObject* keywords) {
+  const size_t named = keywords ? items_of(keywords).size() : 0;
+  if (named == 0) keywords = nullptr;
   PyObject* result;
-  run_or_park([&] { result = PyObject_Vectorcall(function, args.data(), args.size(), nullptr); });
+  run_or_park(
+      [&] { result = PyObject_Vectorcall(function, args.data(), args.size() - named, keywords); });
   return Ref::steal(result);
 }
 

@@ -74,6 +74,13 @@ inline Args items_of(PyObject* tuple) {
 
 inline const char* type_name(PyObject* value) { return Py_TYPE(value)->tp_name; }
 
+// The text lives as long as the string.
+inline const char* to_text(PyObject* string) {
+  const char* text = PyUnicode_AsUTF8(string);
+  if (!text) throw PythonError();
+  return text;
+}
+
 Ref import_from(const char* module, const char* name);
 
 // Sets the Python exception for `error`, with the name of the operation in front if there is one.
@@ -107,7 +114,8 @@ struct Parking {
     while (armed) pause();
   }
 };
-Ref call(PyObject* function, Args args);
+// The last arguments are passed under the names in the tuple `keywords`, if there is one.
+Ref call(PyObject* function, Args args, PyObject* keywords = nullptr);
 void restore_thread(PyThreadState* state);
 // Drops a reference from any thread, or leaks it once the interpreter is ending.
 void release_from_anywhere(PyObject* value);
@@ -137,6 +145,7 @@ struct Callbacks {
   PyObject* getitem;   // (x, key) -> Array, for advanced keys
   PyObject* setitem;   // (x, key, value), for advanced keys and for lists as values
   PyObject* matmul;    // (a, b) -> Array, for dtypes without a kernel, and for large casts
+  PyObject* sort;      // (x, axis, descending) -> Array, on a device without a kernel
   PyObject* defaults;  // a ContextVar that holds the list [dtype, device]
   PyObject* float64;   // the public name, which is a stand-in for the NumPy dtype
 };

@@ -8,6 +8,9 @@
 // A scalar is described by the number of its word. A Tensor is described by the back end's
 // `tensor(word, offset, dtype, shape, strides, immediate)`: its data lies `offset` bytes after the
 // multiple of 16 that the word holds, or if it is immediate in that word and the next.
+//
+// A FusedCall is described by a dict of its arguments, in which a record is a dict of its fields
+// and a float is the back end's `scalar(word)`.
 #include <bit>
 
 #include "_core/device.h"
@@ -56,6 +59,11 @@ class Call {
   void add(const Index& index) {
     add(&index.positions), add(index.extent), add(index.stride), add(int64_t{index.axis});
   }
+  // The names need no place in the key, since an op always passes the same ones.
+  void add(const FusedCall& call) {
+    add(call.tensors);
+    for (const FusedCall::Number& x : call.numbers) x.is_real ? add(x.real) : add(x.integer);
+  }
   void add(const Sequence auto& items) {
     key_.push_back(items.size());
     for (const auto& item : items) add(item);
@@ -74,7 +82,7 @@ class Call {
 // The arguments of a planning method. It numbers the words as a Call adds them.
 class Description {
  public:
-  explicit Description(PyObject* tensor) : tensor_(tensor) {}
+  Description(PyObject* tensor, PyObject* scalar) : tensor_(tensor), scalar_(scalar) {}
 
   Ref of(const auto& value) { return to_python(value); }
   Ref of(uint64_t) { return to_python(word_++); }
@@ -90,6 +98,21 @@ class Description {
   Ref of(const Index& index) {
     return make_tuple(of(&index.positions), index.extent, index.stride, int64_t{index.axis});
   }
+  Ref of(const FusedCall& call) {
+    Ref named = Ref::steal(PyDict_New());
+    for (const FusedCall::Arrays& x : call.arrays) {
+      const std::span own(&call.tensors[x.first], x.count);
+      check(PyDict_SetItemString(named, x.name, x.repeated ? of(own) : of(own[0])));
+    }
+    for (const FusedCall::Number& x : call.numbers) {
+      const Ref value = x.is_real ? call_with(scalar_, of(x.real)) : of(x.integer);
+      const Ref name = to_python(x.name), fields = Ref::steal(PyDict_New());
+      PyObject* owner =
+          *x.field ? Ref::borrow(PyDict_SetDefault(named, name, fields)).get() : named.get();
+      check(PyDict_SetItemString(owner, *x.field ? x.field : x.name, value));
+    }
+    return named;
+  }
   Ref of(const Sequence auto& items) {
     const Ref listed = Ref::steal(PyList_New(0));
     for (const auto& item : items) check(PyList_Append(listed, of(item)));
@@ -97,7 +120,7 @@ class Description {
   }
 
  private:
-  PyObject* tensor_;
+  PyObject *tensor_, *scalar_;
   int64_t word_ = 0;
 };
 
@@ -107,6 +130,7 @@ class PythonBackend final : public Backend {
       : methods_(Ref::borrow(methods)),
         allocate_(attribute("allocate")),
         has_matmul_(attribute("has_matmul")),
+        has_fused_(attribute("has_fused")),
         plans_(attribute("plans")) {
     if (!PyDict_Check(plans_)) fail(ErrorType::type, "a back end's plans must be a dict");
   }
@@ -132,6 +156,10 @@ class PythonBackend final : public Backend {
   bool has_matmul(DType dtype) override {
     return call_with(has_matmul_, to_python(dtype)) == Py_True;
   }
+  bool has_sort() override { return call_with(attribute("has_sort")) == Py_True; }
+  bool has_fused(const char* name, DType dtype) override {
+    return call_with(has_fused_, to_python(name), to_python(dtype)) == Py_True;
+  }
 
   // Kernels are told the dtype to work in, and for a map also that of its result.
   void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) override {
@@ -144,13 +172,17 @@ class PythonBackend final : public Backend {
     for (int axis = 0; axis < x.ndim(); ++axis) {
       if (contains(axes, axis)) listed.push_back(axis);
     }
-    run("reduce", name(op), working_dtype(op, dtype), &out, &x, listed, divisor);
+    run("reduce", info(op).name, info(op).method_name, working_dtype(op, dtype), &out, &x, listed,
+        divisor);
   }
   void scan(Reduction op, const Tensor& out, const Tensor& x) override {
-    run("scan", name(op), working_dtype(op, out.dtype), &out, &x);
+    run("scan", info(op).name, working_dtype(op, out.dtype), &out, &x);
   }
   void argsort(const Tensor& out, const Tensor& x, bool descending) override {
     run("argsort", &out, &x, descending);
+  }
+  void sort(const Tensor& out, const Tensor& x, bool descending) override {
+    run("sort", &out, &x, descending);
   }
   void top_k(const Tensor& out, const Tensor& x, bool largest) override {
     run("top_k", &out, &x, largest);
@@ -167,7 +199,7 @@ class PythonBackend final : public Backend {
   }
   void accumulate(Reduction op, const Tensor& x, std::span<const Index> indices,
                   const Tensor& values, bool trusted) override {
-    run("accumulate", name(op), &x, indices, &values, trusted);
+    run("accumulate", info(op).name, &x, indices, &values, trusted);
   }
   void random_bits(const Tensor& out, uint64_t key, uint64_t stream, uint64_t first) override {
     run("random_bits", &out, key, stream, first);
@@ -180,7 +212,7 @@ class PythonBackend final : public Backend {
     run("matmul", &out, &a, &b);
   }
   void fused(const char* name, const FusedCall& call) override {
-    call.flag = run("fused", name, call.written, call.read, call.integers, call.reals) == Py_True;
+    call.flag = run("fused", name, call) == Py_True;
   }
 
  private:
@@ -198,8 +230,8 @@ class PythonBackend final : public Backend {
 
   template <class... Values>
   [[gnu::noinline]] Ref plan(PyObject* key, const char* method, const Values&... values) {
-    const Ref tensor = attribute("tensor");
-    Description description(tensor);
+    const Ref tensor = attribute("tensor"), scalar = attribute("scalar");
+    Description description(tensor, scalar);
     const Ref described[] = {description.of(values)...};  // braces keep these in order
     SmallVector<PyObject*, 8> args;
     for (const Ref& value : described) args.push_back(value);
@@ -209,7 +241,7 @@ class PythonBackend final : public Backend {
     return function;
   }
 
-  Ref methods_, allocate_, has_matmul_, plans_;
+  Ref methods_, allocate_, has_matmul_, has_fused_, plans_;
 };
 
 }  // namespace

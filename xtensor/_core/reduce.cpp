@@ -1,15 +1,14 @@
-// The primitives that work along axes: reductions, scans, ordering and search.
+// The primitives of the table of reductions: one for each row, and the scans.
+#include "_core/binding.h"
 #include "_core/copy.h"
-#include "_core/primitive.h"
 
 namespace xt {
 namespace {
 
 // The dtype that a sum or product is taken in. Back ends accumulate in wider types, so `x` is
 // cast beforehand where that would hide a rounding.
-DType arithmetic_dtype(ArrayRef& x, PyObject* requested) {
+DType total_dtype(ArrayRef& x, PyObject* requested) {
   const DType own = x->tensor.dtype;
-  require_computable(own);
   if (requested == Py_None) {
     return is_floating(own)                      ? own
            : kind(own) == Kind::unsigned_integer ? DType::uint64
@@ -20,6 +19,15 @@ DType arithmetic_dtype(ArrayRef& x, PyObject* requested) {
   require_castable(own, dtype);
   if (dtype == DType::boolean || is_half(dtype)) x = cast_if_needed(x, dtype);
   return dtype;
+}
+
+void fill_with_result_of_nothing(Reduction op, Device* device, const Tensor& out) {
+  const OfNothing value = info(op).of_nothing;
+  if (value != OfNothing::nan)
+    return fill(device, out, value == OfNothing::one ? Py_True : Py_False);
+  const bool is_complex = kind(out.dtype) == Kind::complex;
+  fill(device, out,
+       Ref::steal(is_complex ? PyComplex_FromDoubles(NAN, NAN) : PyFloat_FromDouble(NAN)));
 }
 
 Dims with_ones(Dims shape, Axes axes) {
@@ -33,40 +41,6 @@ void erase_axes(Tensor& x, Axes axes) {
   for (int axis = x.ndim(); axis--;) {
     if (contains(axes, axis)) x.erase_axis(axis);
   }
-}
-
-// op(x, axis, keepdims), and for a sum or product its dtype.
-Ref reduce(Primitive* self, Args args) {
-  const Reduction op = Reduction(self->code);
-  const bool arithmetic = op == Reduction::sum || op == Reduction::prod;
-  require_arguments(args, arithmetic ? 4 : 3);
-  ArrayRef x = to_array(args[0]);
-  if (is_positional(op) && args[1] != Py_None) to_integer(args[1]);
-  const Axes axes = to_axes(args[1], x->tensor.ndim());
-  const bool keepdims = from_python<bool>(args[2]);
-  const bool logical = op == Reduction::any || op == Reduction::all;
-  if (!logical) require_computable(x->tensor.dtype);
-  const DType dtype = arithmetic ? arithmetic_dtype(x, args[3])
-                      : logical  ? DType::boolean
-                                 : x->tensor.dtype;
-
-  for (int axis = 0; axis < x->tensor.ndim() && !has_identity(op); ++axis) {
-    if (contains(axes, axis) && x->tensor.shape[axis] == 0) {
-      fail(ErrorType::value, "axis ", axis, " of shape ", x->tensor.shape, " is empty");
-    }
-  }
-  ArrayRef result = new_array(with_ones(x->tensor.shape, axes),
-                              is_positional(op) ? DType::int64 : dtype, x->device());
-  if (const int64_t size = x->tensor.size()) {
-    const KernelScope scope(x->device(), size);
-    x->backend().reduce(op, dtype, result->tensor, x->tensor, axes, 1);
-  } else {
-    fill(x->device(), result->tensor,
-         op == Reduction::prod || op == Reduction::all ? Py_True : Py_False);
-  }
-  if (!keepdims) erase_axes(result->tensor, axes);
-  result->scalar = result->tensor.ndim() == 0;
-  return result;
 }
 
 // The real and imaginary parts along a new last axis, for which the axes of extent 1 make room.
@@ -83,63 +57,98 @@ void split_parts(Tensor& out, Tensor& x, Axes& axes) {
   }
 }
 
-// mean or mean_square(x, axis, keepdims); norm(x, axis, keepdims, dtype); var or std(x, axis,
-// keepdims, correction)
-Ref moment(Primitive* self, Args args) {
+// One reduction of a given operand. As with a Map, the constructor resolves and checks all, so
+// that `run` can be put off.
+class Reduce {
+ public:
+  // `args` is x, axis and keepdims, and then those of dtype and correction that the row has.
+  Reduce(Primitive* primitive, Args args)
+      : op_(Reduction(primitive->code)), x_(first_operand(primitive, args)) {
+    if (is_positional(op_) && args[1] != Py_None) to_integer(args[1]);
+    axes_ = to_axes(args[1], x_->tensor.ndim());
+    keepdims_ = from_python<bool>(args[2]);
+    choose_dtypes(args.subspan(3));
+
+    const Dims& shape = x_->tensor.shape;
+    double count = 1;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (!contains(axes_, axis)) continue;
+      if (shape[axis] == 0 && info(op_).of_nothing == OfNothing::error) {
+        fail(ErrorType::value, "axis ", axis, " of shape ", shape, " is empty");
+      }
+      count *= shape[axis];
+    }
+    if (is_centred(op_)) count -= check(PyFloat_AsDouble(args.back()));
+    if (is_centred(op_) || info(op_).method == Method::moment) divisor_ = count > 0 ? count : NAN;
+  }
+
+  ArrayRef run() const {
+    const Tensor& x = x_->tensor;
+    ArrayRef result = new_array(with_ones(x.shape, axes_), result_dtype_, x_->device());
+    if (x.size() == 0) {
+      const bool is_zero = is_centred(op_) && !std::isnan(divisor_);  // by a negative correction
+      is_zero ? fill(x_->device(), result->tensor, Py_False)
+              : fill_with_result_of_nothing(op_, x_->device(), result->tensor);
+    } else if (is_moment(op_) && kind(dtype_) == Kind::complex) {
+      Tensor out = result->tensor, parts = x;
+      Axes axes = axes_;
+      split_parts(out, parts, axes);
+      launch(real_part(dtype_), out, parts, axes);
+    } else {
+      launch(dtype_, result->tensor, x, axes_);
+    }
+    if (!keepdims_) erase_axes(result->tensor, axes_);
+    result->scalar = result->tensor.ndim() == 0;
+    return result;
+  }
+
+ private:
+  void choose_dtypes(Args further) {
+    const DType own = x_->tensor.dtype;
+    const Typing typing = info(op_).typing;
+    dtype_ = typing == Typing::total                           ? total_dtype(x_, further[0])
+             : typing == Typing::truth                         ? DType::boolean
+             : typing == Typing::floating && !is_floating(own) ? DType::float64
+                                                               : own;
+    result_dtype_ = is_positional(op_) ? DType::int64 : dtype_;
+    if (typing != Typing::floating || further[0] == Py_None) return;
+    result_dtype_ = to_dtype(further[0]);
+    require_computable(result_dtype_);
+    if (kind(result_dtype_) != kind(dtype_)) {
+      fail(ErrorType::type, "not defined from ", dtype_, " to ", result_dtype_);
+    }
+  }
+
+  void launch(DType dtype, const Tensor& out, const Tensor& x, Axes axes) const {
+    const KernelScope scope(x_->device(), x.size());
+    x_->backend().reduce(op_, dtype, out, x, axes, divisor_);
+  }
+
+  Reduction op_;
+  ArrayRef x_;
+  Axes axes_;
+  bool keepdims_;
+  DType dtype_, result_dtype_;  // of the items as they are taken, and of the result
+  double divisor_ = 1;
+};
+
+Ref reduce(Primitive* self, Args args) { return Reduce(self, args).run(); }
+
+// `args` is x and axis, and for a total dtype and include_initial.
+Ref scan(Primitive* self, Args args) {
   const Reduction op = Reduction(self->code);
-  require_arguments(args, op == Reduction::norm || is_centred(op) ? 4 : 3);
-  const ArrayRef x = to_array(args[0]);
-  const Axes axes = to_axes(args[1], x->tensor.ndim());
-  const bool keepdims = from_python<bool>(args[2]);
-  require_computable(x->tensor.dtype);
-  const DType own = is_floating(x->tensor.dtype) ? x->tensor.dtype : DType::float64;
-  const DType dtype = op == Reduction::norm && args[3] != Py_None ? to_dtype(args[3]) : own;
-  require_computable(dtype);
-  if (op != Reduction::mean && (kind(own) != Kind::real || kind(dtype) != Kind::real)) {
-    fail(ErrorType::type, "not defined from ", own, " to ", dtype);
-  }
-  double count = 1;
-  for (int axis = 0; axis < x->tensor.ndim(); ++axis) {
-    if (contains(axes, axis)) count *= x->tensor.shape[axis];
-  }
-  const double freedom = count - (is_centred(op) ? check(PyFloat_AsDouble(args[3])) : 0);
-  const double divisor = op == Reduction::norm ? 1 : freedom > 0 ? freedom : NAN;
-
-  ArrayRef result = new_array(with_ones(x->tensor.shape, axes), dtype, x->device());
-  Tensor out = result->tensor, in = x->tensor;
-  if (const int64_t size = in.size()) {
-    Axes folded = axes;
-    if (kind(own) == Kind::complex) split_parts(out, in, folded);
-    const KernelScope scope(x->device(), size);
-    x->backend().reduce(op, real_part(own), out, in, folded, divisor);
-  } else {
-    const double nothing = 0 / divisor;
-    fill(x->device(), out,
-         Ref::steal(kind(own) == Kind::complex ? PyComplex_FromDoubles(nothing, nothing)
-                                               : PyFloat_FromDouble(nothing)));
-  }
-  if (!keepdims) erase_axes(result->tensor, axes);
-  result->scalar = result->tensor.ndim() == 0;
-  return result;
-}
-
-Tensor with_axis_last(Tensor x, int axis) {
-  x.add_axis(x.shape[axis], x.strides[axis]);
-  x.erase_axis(axis);
-  return x;
-}
-
-template <Reduction op>
-Ref scan(ArrayRef x, int64_t given_axis, PyObject* requested, bool include_initial) {
-  const int axis = normalize_axis(given_axis, x->tensor.ndim());
-  const DType dtype = arithmetic_dtype(x, requested);
+  ArrayRef x = first_operand(self, args);
+  const int axis = normalize_axis(to_integer(args[1]), x->tensor.ndim());
+  const bool is_total = info(op).typing == Typing::total;
+  const DType dtype = is_total ? total_dtype(x, args[2]) : x->tensor.dtype;
+  const bool include_initial = is_total && from_python<bool>(args[3]);
   Dims shape = x->tensor.shape;
   shape[axis] += include_initial;
   ArrayRef result = new_array(shape, dtype, x->device());
   Tensor out = with_axis_last(result->tensor, axis);
   if (include_initial) {
     out.shape.back() = 1;
-    fill(x->device(), out, op == Reduction::prod ? Py_True : Py_False);
+    fill_with_result_of_nothing(op, x->device(), out);
     out.shape.back() = x->tensor.shape[axis];
     out.data += out.strides.back();
   }
@@ -150,84 +159,25 @@ Ref scan(ArrayRef x, int64_t given_axis, PyObject* requested, bool include_initi
   return result;
 }
 
-template <Reduction op>
-Ref scan_extremes(ArrayRef x, int64_t given_axis) {
-  const int axis = normalize_axis(given_axis, x->tensor.ndim());
-  require_computable(x->tensor.dtype);
-  ArrayRef result = new_array(x->tensor.shape, x->tensor.dtype, x->device());
-  if (const int64_t size = x->tensor.size()) {
-    const KernelScope scope(x->device(), size);
-    x->backend().scan(op, with_axis_last(result->tensor, axis), with_axis_last(x->tensor, axis));
-  }
-  return result;
-}
-
-void require_ordered(DType dtype) {
-  require_computable(dtype);
-  if (kind(dtype) == Kind::complex) fail(ErrorType::type, "not defined for ", dtype);
-}
-
-// The first `count` positions along an axis, in the order that a back end's kernel gives.
-Ref positions(Array* x, int axis, int64_t count,
-              void (Backend::*kernel)(const Tensor&, const Tensor&, bool), bool flag) {
-  require_ordered(x->tensor.dtype);
-  Dims shape = x->tensor.shape;
-  shape[axis] = count;
-  ArrayRef result = new_array(shape, DType::int64, x->device());
-  if (result->tensor.size()) {
-    const KernelScope scope(x->device(), x->tensor.size());
-    (x->backend().*kernel)(with_axis_last(result->tensor, axis), with_axis_last(x->tensor, axis),
-                           flag);
-  }
-  return result;
-}
-
-Ref argsort(ArrayRef x, int64_t given_axis, bool descending) {
-  const int axis = normalize_axis(given_axis, x->tensor.ndim());
-  return positions(x, axis, x->tensor.shape[axis], &Backend::argsort, descending);
-}
-
-Ref top_k(ArrayRef x, int64_t k, int64_t given_axis, bool largest) {
-  const int axis = normalize_axis(given_axis, x->tensor.ndim());
-  if (k < 0 || k > x->tensor.shape[axis]) {
-    fail(ErrorType::value, "k is ", k, ", but axis ", axis, " has size ", x->tensor.shape[axis]);
-  }
-  return positions(x, axis, k, &Backend::top_k, largest);
-}
-
-Ref searchsorted(ArrayRef sorted, ArrayRef values, bool right) {
-  require_same_device(sorted, values);
-  if (sorted->tensor.ndim() != 1) {
-    fail(ErrorType::value, "the sorted array must be 1-d, but has shape ", sorted->tensor.shape);
-  }
-  require_ordered(sorted->tensor.dtype);
-  require_ordered(values->tensor.dtype);
-  const DType dtype = promote(sorted->tensor.dtype, values->tensor.dtype);
-  sorted = cast_if_needed(sorted, dtype);
-  values = contiguous_as(values, dtype);
-  ArrayRef result = new_array(values->tensor.shape, DType::int64, values->device());
-  if (const int64_t size = result->tensor.size()) {
-    const KernelScope scope(values->device(), size);
-    values->backend().search({{{size}, {8}}, result->tensor.data, DType::int64}, sorted->tensor,
-                             {{{size}, {itemsize(dtype)}}, values->tensor.data, dtype}, right);
-  }
-  return result;
-}
-
 }  // namespace
 
 void bind_reductions(PyObject* module) {
+  const Ref reductions = Ref::steal(PyModule_New("xtensor._native.reductions"));
+  const Ref zero = to_python(int64_t{0});
+  const Option dtype("dtype", Py_None);
   for (int code = 0; code < kReductionCount; ++code) {
-    add_primitive(module, kReductionNames[code], is_moment(Reduction(code)) ? moment : reduce,
-                  code);
+    const ReductionInfo& row = kReductions[code];
+    std::vector<Option> options{{"axis", Py_None}, {"keepdims", Py_False}};
+    if (row.typing == Typing::total || row.typing == Typing::floating) options.push_back(dtype);
+    if (row.method == Method::central_moment) options.emplace_back("correction", zero);
+    declare(reductions, {row.name, Family::reduce, {"x"}, options, row.takes}, reduce, code);
+    if (!row.scans) continue;
+    options = {"axis"};
+    if (row.typing == Typing::total) options = {"axis", dtype, {"include_initial", Py_False}};
+    const std::string name = std::string("cumulative_") + row.name;
+    declare(reductions, {name, Family::scan, {"x"}, options, row.takes}, scan, code);
   }
-  define_primitive<scan<Reduction::sum>>(module, "cumulative_sum");
-  define_primitive<scan<Reduction::prod>>(module, "cumulative_prod");
-  define_primitive<scan_extremes<Reduction::max>>(module, "cumulative_max");
-  define_primitive<scan_extremes<Reduction::min>>(module, "cumulative_min");
-  define_primitive<argsort>(module, "argsort");
-  define_primitive<top_k>(module, "top_k");
-  define_primitive<searchsorted>(module, "searchsorted");
+  check(PyModule_AddObjectRef(module, "reductions", reductions));
 }
 
 }  // namespace xt

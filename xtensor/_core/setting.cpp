@@ -2,7 +2,7 @@
 //
 // Python runs a pending signal's handler on entering any Python function. So Ctrl-C during the last
 // operation of a block would end an `__exit__` written in Python before its first line.
-#include "_core/primitive.h"
+#include "_core/binding.h"
 
 namespace xt {
 namespace {
@@ -88,16 +88,12 @@ void setting_dealloc(PyObject* self) {
 void bind_setting_type(PyObject* module) {
   static PyMethodDef methods[] = {
       {"__enter__", setting_enter, METH_NOARGS}, {"__exit__", setting_exit, METH_VARARGS}, {}};
-  PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(PyType_GenericNew)},
-                         {Py_tp_init, reinterpret_cast<void*>(setting_init)},
-                         {Py_tp_dealloc, reinterpret_cast<void*>(setting_dealloc)},
-                         {Py_tp_traverse, reinterpret_cast<void*>(setting_traverse)},
-                         {Py_tp_methods, methods},
-                         {}};
-  PyType_Spec spec = {"xtensor._native.Setting", sizeof(Setting), 0,
-                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE, slots};
-  const Ref type = Ref::steal(PyType_FromSpec(&spec));
-  check(PyModule_AddType(module, reinterpret_cast<PyTypeObject*>(type.get())));
+  PyType_Slot slots[] = {
+      slot(Py_tp_new, PyType_GenericNew),   slot(Py_tp_init, setting_init),
+      slot(Py_tp_dealloc, setting_dealloc), slot(Py_tp_traverse, setting_traverse),
+      slot(Py_tp_methods, methods),         {}};
+  add_type(module, {"xtensor._native.Setting", sizeof(Setting), 0,
+                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE, slots});
 }
 
 }  // namespace xt

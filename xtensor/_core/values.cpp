@@ -18,7 +18,7 @@ Ref attribute(PyObject* owner, const char* name) {
   return Ref::steal(PyObject_GetAttrString(owner, name));
 }
 
-bool is_from_ml_dtypes(DType dtype) { return dtype == DType::bfloat16 || is_float8(dtype); }
+bool is_from_ml_dtypes(DType dtype) { return dtype == DType::bfloat16 || is_storage_only(dtype); }
 
 bool is_complex_scalar(PyObject* scalar) {
   if (PyFloat_CheckExact(scalar) || PyLong_CheckExact(scalar)) return false;

@@ -1,8 +1,8 @@
 // The primitives that give other layouts of the same storage.
 #include "_core/views.h"
 
+#include "_core/binding.h"
 #include "_core/copy.h"
-#include "_core/primitive.h"
 
 namespace xt {
 namespace {
@@ -75,6 +75,8 @@ Tensor select(const Tensor& x, PyObject* key) {
   }
   return result;
 }
+
+Ref alias(ArrayRef x) { return new_alias(x); }
 
 Ref index(ArrayRef x, PyObject* key) { return new_view(x, select(x->tensor, key)); }
 
@@ -167,7 +169,6 @@ Ref diagonal(ArrayRef x, PyObject* given_offset) {
 // The real or imaginary parts of a complex array.
 Ref component(ArrayRef x, bool imaginary) {
   Tensor result = x->tensor;
-  if (kind(result.dtype) != Kind::complex) fail(ErrorType::type, "not defined for ", result.dtype);
   result.dtype = real_part(result.dtype);
   result.data += imaginary * itemsize(result.dtype);
   return new_view(x, result);
@@ -185,11 +186,12 @@ void require_aligned(const Array* x, const Tensor& view) {
 }
 
 // Any elements of x's storage. Strides, and the offset from x's first element, are in bytes.
-Ref restride(ArrayRef x, Dims shape, Dims strides, int64_t offset, DType dtype) {
+Ref as_strided(ArrayRef x, Dims shape, Dims strides, int64_t offset, PyObject* dtype) {
   if (shape.size() != strides.size()) {
     fail(ErrorType::value, "strides ", strides, " do not match shape ", shape);
   }
-  Tensor result{{shape, strides}, x->tensor.data, dtype};
+  Tensor result{
+      {shape, strides}, x->tensor.data, dtype == Py_None ? x->tensor.dtype : to_dtype(dtype)};
   if (checked_nbytes(shape, result.dtype) == 0) return new_view(x, result);
   const Block& block = x->storage->block;
   const Span span = byte_span(result);
@@ -203,11 +205,6 @@ Ref restride(ArrayRef x, Dims shape, Dims strides, int64_t offset, DType dtype) 
   ArrayRef view = new_view(x, result);
   view->readonly |= may_overlap_itself(result);
   return view;
-}
-
-Ref as_strided(ArrayRef x, Dims shape, Dims strides, int64_t offset) {
-  const DType dtype = x->tensor.dtype;
-  return restride(std::move(x), shape, strides, offset, dtype);
 }
 
 // The same bytes as another dtype. Items of another size change the extent of the last axis.
@@ -253,16 +250,23 @@ void set_item(Array* x, PyObject* key, PyObject* value) {
 }
 
 void bind_views(PyObject* module) {
-  primitives.index = define_primitive<index>(module, "index");
-  primitives.element = define_primitive<element>(module, "element");
-  primitives.permute = define_primitive<permute_dims>(module, "permute_dims");
-  define_primitive<reshape>(module, "reshape");
-  define_primitive<broadcast_to>(module, "broadcast_to");
-  define_primitive<diagonal>(module, "diagonal");
-  define_primitive<component>(module, "component");
-  define_function<restride>(module, "restride");
-  define_primitive<as_strided>(module, "as_strided");
-  define_primitive<reinterpret>(module, "view");
+  using enum Family;
+  const Ref zero = to_python(int64_t{0});
+  const Option offset("offset", zero);
+  // The same elements as a root of their own, to which each layer carries over what it sees fit.
+  primitives.alias = declare<alias>(module, {"alias", view, {"x"}});
+  // An alias for a shift or a scale that cancels out, so that no result depends on it.
+  declare<alias>(module, {"as_constant", view, {"x"}});
+  primitives.index = declare<index>(module, {"index", view, {"x"}, {"key"}});
+  primitives.element = declare<element>(module, {"element", move, {"x"}, {"key"}});
+  primitives.permute = declare<permute_dims>(module, {"permute_dims", view, {"x"}, {"axes"}});
+  declare<reshape>(module, {"reshape", view, {"x"}, {"shape", {"copy", Py_None}}});
+  declare<broadcast_to>(module, {"broadcast_to", view, {"x"}, {"shape"}});
+  declare<diagonal>(module, {"diagonal", view, {"x"}, {offset}});
+  declare<component>(module, {"component", view, {"x"}, {"imaginary"}, kComplex});
+  declare<as_strided>(
+      module, {"as_strided", view, {"x"}, {"shape", "strides", offset, {"dtype", Py_None}}});
+  declare<reinterpret>(module, {"view", view, {"x"}, {"dtype"}});
 }
 
 }  // namespace xt

@@ -28,6 +28,8 @@ class CpuBackend : public Backend {
   void compact(const Tensor& out, const Tensor* x, const Tensor& mask) override;
   bool has_matmul(DType dtype) override;
   void matmul(const Tensor& out, const Tensor& a, const Tensor& b) override;
+  bool has_sort() override { return false; }
+  bool has_fused(const char* name, DType dtype) override;
   void fused(const char* name, const FusedCall& call) override;
 };
 

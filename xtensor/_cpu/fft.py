@@ -21,7 +21,7 @@ def _along_axis(name: str, a: Any, n: int | None, axis: int, norm: str | None) -
     if math.prod(shape) < GRAIN or length == 0:
         return transform(a, n, axis, norm)
     dtype = a.real.dtype if name == "irfft" else np.result_type(a, 1j)
-    out = np.asarray(_native.empty(shape, dtype, "cpu"))
+    out = np.asarray(_native.empty(shape=shape, dtype=dtype, device="cpu"))
 
     def run(lines: tuple[Any, ...]) -> None:
         part = a[lines]

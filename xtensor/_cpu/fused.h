@@ -1,13 +1,9 @@
-// The kernels behind `nn`, which share one signature. fused/ is built once per instruction set.
+// What the kernels of the fused ops need from outside fused/, which is built per instruction set.
 #pragma once
 
-#include <string_view>
-
-#include "_core/backend.h"
+#include "_core/fused_call.h"
 
 namespace xt::cpu {
-
-using FusedKernel = void (*)(const FusedCall&);
 
 // The elements of `x`, or null for none. Throws unless it is dense, and has this dtype and size.
 char* dense_data(const Tensor* x, DType dtype, int64_t size);

@@ -1,7 +1,14 @@
 // The innermost loops, which exist once per instruction set, and the choice among the sets.
 #pragma once
 
+#include <string_view>
+
 #include "_ops/ops.h"
+#include "_ops/reductions.h"
+
+namespace xt {
+class FusedCall;
+}
 
 namespace xt::cpu {
 
@@ -17,7 +24,7 @@ struct Tile {
 // Copies items of one size between any two tiles.
 using MoveLoop = void (*)(Tile to, Tile from, int64_t rows, int64_t columns);
 
-// What a moment divides by: how many items each result takes in, and a variance's own divisor.
+// How many items each result of a moment takes in, and what their sum is divided by.
 struct Counts {
   double items, divisor;
 };
@@ -67,6 +74,8 @@ using CompactLoop = void (*)(char* out, int64_t room, const char* in, const char
 
 struct MatmulLoops;
 
+using FusedKernel = void (*)(const FusedCall&);
+
 struct Loops {
   const char* isa;
   MapLoop (*map)(Op, DType);
@@ -82,6 +91,7 @@ struct Loops {
   int64_t (*count_set)(const char* mask, int64_t count);
   const MatmulLoops* (*matmul)(DType);
   void (*random_bits)(char* out, int64_t blocks, uint64_t key, uint64_t stream, uint64_t first);
+  FusedKernel (*fused)(std::string_view name, DType);  // null if there is none
 };
 
 // The loops in use. `select_loops` sets them once, at import.

@@ -23,13 +23,11 @@ Kernel choose_kernel(Op op, DType dtype, DType out, DType first) {
   if (op == Op::copy) {
     return {out == first ? nullptr : loops->cast(first, out), 1, {out, first}, kGrain};
   }
-  const Category category = info(op).category;
   dtype = working_dtype(op, dtype);
-  const bool costly = category >= Category::floating || category == Category::modular ||
-                      op == Op::pow || kind(dtype) == Kind::complex;
+  const bool costly = info(op).category.costly || op == Op::pow || kind(dtype) == Kind::complex;
   const MapLoop tuned = costly ? loops->vector_math(op, dtype) : nullptr;
   // Of float8 there is only `where`, which moves bytes.
-  return {tuned ? tuned : loops->map(op, is_float8(dtype) ? DType::uint8 : dtype),
+  return {tuned ? tuned : loops->map(op, is_storage_only(dtype) ? DType::uint8 : dtype),
           info(op).arity,
           {result_dtype(op, dtype), operand_dtype(op, 0, dtype), dtype, dtype},
           costly ? kGrain / 4 : kGrain};

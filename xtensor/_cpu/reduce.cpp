@@ -82,6 +82,11 @@ class Reducer {
     int64_t size;
   };
 
+  // The pass for a variance's centre takes a plain mean, whatever the variance divides by.
+  Counts counts_of(const ReduceLoops& pass) const {
+    return &pass == mean_ ? Counts{counts_.items, counts_.items} : counts_;
+  }
+
   // The bytes of a group's totals.
   int64_t pitch() const { return ceil_div(group_size_ * kMaxTotalBytes, 64) * 64; }
 
@@ -93,7 +98,7 @@ class Reducer {
       const Group group = locate(index);
       const auto reduce = [&](const ReduceLoops& pass, char* results) {
         fold(pass, totals, group, centres, 0, positions, at_once_ ? results : nullptr);
-        if (!at_once_) pass.finish(results, totals, group.size, counts_);
+        if (!at_once_) pass.finish(results, totals, group.size, counts_of(pass));
       };
       if (centred_) mean_ ? reduce(*mean_, centres) : read_first_items(centres, group);
       emit(group, [&](char* results) { reduce(steps, results); });
@@ -131,7 +136,7 @@ class Reducer {
     if (mean_) fold_all(*mean_);
     for (int64_t index = 0; centred_ && index < groups; ++index) {
       const Group group = locate(index);
-      mean_ ? mean_->finish(centres(index), totals(index), group.size, counts_)
+      mean_ ? mean_->finish(centres(index), totals(index), group.size, counts_of(*mean_))
             : read_first_items(centres(index), group);
     }
     fold_all(steps);
@@ -161,9 +166,9 @@ class Reducer {
       Pointers at{group.at[kInput]};
       folded_.seek(at, 0, begin);
       const int64_t count = std::min(end - begin, folded_.extent(0) - begin % folded_.extent(0));
-      fold_run(
-          steps, totals,
-          {at[0], group.size, count, kept_.stride(0, kInput), begin, centres, results, counts_});
+      fold_run(steps, totals,
+               {at[0], group.size, count, kept_.stride(0, kInput), begin, centres, results,
+                counts_of(steps)});
       begin += count;
     }
   }

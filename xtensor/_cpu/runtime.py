@@ -16,7 +16,6 @@ _FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall.FUNCTIONS}
 
 
 class NumPyRuntime:
-    kernels: frozenset[str] = frozenset()
     takes_misaligned = True
 
     def function(self, name: str) -> Any:

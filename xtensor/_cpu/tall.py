@@ -37,7 +37,7 @@ def _factorise(factorise: Callable[[Any], Any], a: Any) -> Any:
     triangle = np.linalg.cholesky(np.asarray(turned.T @ turned)).T
     left, *others = factorise(np.concat([a[:n], triangle @ vectors.T]))
     below = turned @ _native.from_numpy(np.linalg.solve(triangle, left[n:]))
-    whole = np.asarray(_native.concat((_native.from_numpy(left[:n]), below), 0))
+    whole = np.asarray(_native.concat(_native.from_numpy(left[:n]), below, axis=0))
     return tuple(factor.astype(a.dtype, copy=False) for factor in (whole, *others))
 
 

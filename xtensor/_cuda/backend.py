@@ -53,6 +53,14 @@ def _argsort(plan: Plan, out: Tensor, x: Tensor, descending: bool) -> None:
     sorting.sort(plan, out, x, "descending" if descending else "ascending", True)
 
 
+def _sort(plan: Plan, out: Tensor, x: Tensor, descending: bool) -> None:
+    sorting.sort(plan, out, x, "descending" if descending else "ascending", False)
+
+
+def _fused(plan: Plan, name: str, arguments: dict[str, Any]) -> None:
+    fused.KERNELS[name](plan, **arguments)
+
+
 def _top_k(plan: Plan, out: Tensor, x: Tensor, largest: bool) -> None:
     ordering.top_k(plan, out, x, "largest_first" if largest else "ascending")
 
@@ -79,6 +87,9 @@ class Kernels:
         self.gpu, self.index = gpu, gpu.index
         self.plans: dict[bytes, Program] = {}
 
+    def scalar(self, word: int) -> Word:
+        return Word(word, 0)
+
     def allocate(self, nbytes: int) -> tuple[int, object]:
         return driver.allocate(self.index, nbytes)
 
@@ -99,10 +110,17 @@ class Kernels:
     def has_matmul(self, dtype: DType) -> bool:
         return True
 
+    def has_sort(self) -> bool:
+        return True
+
+    def has_fused(self, name: str, dtype: DType) -> bool:
+        return name in fused.KERNELS and dtype.kind != "c"
+
     map = _planner(_map)
     reduce = _planner(reductions.reduce)
     scan = _planner(scans.scan)
     argsort = _planner(_argsort)
+    sort = _planner(_sort)
     top_k = _planner(_top_k)
     search = _planner(ordering.search)
     gather = _planner(indexing.gather)
@@ -112,4 +130,4 @@ class Kernels:
     count = _planner(reductions.count)
     compact = _planner(scans.compact)
     matmul = _planner(matmul.matmul)
-    fused = _planner(fused.add_kernel)
+    fused = _planner(_fused)

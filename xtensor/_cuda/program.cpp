@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "_core/primitive.h"
+#include "_core/binding.h"
 
 namespace xt {
 namespace {

@@ -21,54 +21,41 @@ from xtensor._cuda.tensor import (
     power_of_two,
 )
 
-FOLDS = {
-    "sum": "SafeSum<{}>",
-    "prod": "SafeProduct<{}>",
-    **dict.fromkeys(["max", "any", "argmax"], "Extreme<{}, true>"),
-    **dict.fromkeys(["min", "all", "argmin"], "Extreme<{}, false>"),
-}
-# The powers that each sums, and whether it takes a root.
-_MOMENTS = {
-    "mean": ("first", 0),
-    "norm": ("second", 1),
-    "mean_square": ("second", 0),
-    "var": ("both", 0),
-    "std": ("both", 1),
-}
 _BATCH = 4  # packs that a thread reads at once
 _MOST_ACROSS = 4  # results of one thread
 _LINE_BYTES = 128
 
 
+def fold_of(op: str, working: DType) -> str:
+    """The fold in a row of the table of reductions, in the form that stays in range."""
+    return f"Safe<folds::{op}_::Fold<{c_type(working)}>>"
+
+
 def reduce(
-    plan: Plan, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims, divisor_word: int
+    plan: Plan,
+    op: str,
+    method: str,
+    working: DType,
+    out: Tensor,
+    x: Tensor,
+    axes: Dims,
+    divisor_word: int,
 ) -> None:
-    if op in _MOMENTS:
-        _moment(plan, op, working, out, x, axes, Word(divisor_word, 0))
-    else:
-        _fold(plan, op, working, out, x, axes)
-
-
-def _fold(plan: Plan, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims) -> None:
-    fold = FOLDS[op].format(c_type(working))
-    if op.startswith("arg"):
+    """`method` is that of the reduction's row, as `_ops/reductions.h` describes it."""
+    fold, result = fold_of(op, working), c_type(out.dtype)
+    members: dict[str, Member] = {"out": out}
+    operands = [Operand(x, working)]
+    if method == "fold":
+        job = f"Fold<{fold}, {result}>"
+    elif method == "locate":
         in_order = len(Walk(x.shape, (x.strides, _numbers(x.shape, axes)), axes).axes) == 1
         job = f"Locate<{fold}, {int(in_order)}>"
     else:
-        job = f"Fold<{fold}, {c_type(out.dtype)}>"
-    run_job(plan, "reduce", job, {"out": out}, out, [Operand(x, working)], axes)
-
-
-def _moment(
-    plan: Plan, op: str, working: DType, out: Tensor, x: Tensor, axes: Dims, divisor: Word
-) -> None:
-    powers, root = _MOMENTS[op]
-    count = math.prod(x.shape[axis] for axis in axes)
-    members: dict[str, Member] = {"out": out, "count": count, "divisor": divisor}
-    operands = [Operand(x, working)]
-    if powers == "both":
-        operands.append(Operand(x._replace(shape=out.shape), working))
-    job = f"Moment<{c_type(working)}, Powers::{powers}, {root}, {c_type(out.dtype)}>"
+        job = f"Moment<{c_type(working)}, {fold}, {result}>"
+        members["count"] = math.prod(x.shape[axis] for axis in axes)
+        members["divisor"] = Word(divisor_word, 0)
+        if method == "central_moment":  # the first item of each set is the pivot
+            operands.append(Operand(x._replace(shape=out.shape), working))
     run_job(plan, "reduce", job, members, out, operands, axes)
 
 
@@ -76,7 +63,7 @@ def count(plan: Plan, mask: Tensor) -> None:
     """The plan's result is how many items are set."""
     rank, index = len(mask.shape), plan.gpu.index
     total = Tensor(*plan.mailbox(), INT64, (1,) * rank, (0,) * rank)
-    _fold(plan, "sum", INT64, total, mask, tuple(range(rank)))
+    reduce(plan, "sum", "fold", INT64, total, mask, tuple(range(rank)), divisor_word=0)
     plan.call(lambda: driver.collect_mail(index, 1)[0])
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._cuda import driver, fused, library
+from xtensor._cuda import driver, library
 from xtensor._native import Array
 
 _NO_ORDERING = -1
@@ -13,7 +13,6 @@ _LEGACY_DEFAULT = 1
 
 
 class CuPyRuntime:
-    kernels = frozenset(fused.KERNELS)
     takes_misaligned = False
 
     def __init__(self, index: int) -> None:

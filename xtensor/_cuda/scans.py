@@ -1,7 +1,7 @@
 """Plans for scans, and for mask compaction."""
 
 from xtensor._cuda.plan import THREADS, WARP, Plan, blocks_for
-from xtensor._cuda.reductions import FOLDS
+from xtensor._cuda.reductions import fold_of
 from xtensor._cuda.tensor import DType, Tensor, c_type, carrier, ceil_div, lines_of
 
 _TOTAL_BYTES = 32  # of the largest running total
@@ -11,7 +11,7 @@ _SHORTEST_FOR_A_WARP, _LONGEST_FOR_A_WARP = 9, 1024
 
 def scan(plan: Plan, op: str, working: DType, out: Tensor, x: Tensor) -> None:
     lines, length = lines_of(out, x), x.shape[-1]
-    fold = f"{FOLDS[op].format(c_type(working))}, {c_type(x.dtype)}"
+    fold = f"{fold_of(op, working)}, {c_type(x.dtype)}"
     side_by_side = abs(lines.axes[0].strides[0]) < abs(out.strides[-1])
     by_thread = length < _SHORTEST_FOR_A_WARP or (
         side_by_side and lines.size >= plan.gpu.resident_blocks

@@ -9,6 +9,7 @@ import numpy as np
 
 DType: TypeAlias = np.dtype[Any]
 Dims: TypeAlias = tuple[int, ...]
+Record: TypeAlias = dict[str, int]  # an option of a fused op, by its fields
 
 BOOL, INT64, FLOAT32 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float32)
 
@@ -50,7 +51,8 @@ def is_float8(dtype: DType) -> bool:
 
 
 def type_code(dtype: DType) -> int:
-    return list(_C_TYPES.values()).index(c_type(dtype))
+    """What `type_code` in map.cuh gives: NumPy's letter for the kind, and the item size."""
+    return ord(dtype.kind) << 8 | dtype.itemsize
 
 
 def working_type(dtype: DType) -> DType:

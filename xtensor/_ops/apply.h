@@ -16,7 +16,7 @@ namespace table {
       return __VA_ARGS__;                                                \
     }                                                                    \
   };
-#include "_ops/table.h"
+#include "_ops/op_table.h"
 #undef XT_OP
 
 }  // namespace table

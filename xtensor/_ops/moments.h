@@ -11,6 +11,14 @@ namespace {
 
 enum class Powers { first, second, both };
 
+// In the table of reductions: the powers that one sums, and whether it ends with a square root.
+template <Powers P, bool Root = false>
+struct MomentOf {
+  static constexpr Powers kPowers = P;
+  static constexpr bool kTakesRoot = Root;
+};
+constexpr bool kRoot = true;
+
 template <Float T, Powers P>
 struct Scaling {
   static constexpr double scale = 1;
@@ -97,17 +105,20 @@ struct Moments : Scaling<T, P> {
     return found < 0 ? 0 : found;
   }
 
-  // By `P`: the mean; the mean square, or with `Root` the norm; the variance, or its `Root`.
+  // By `P`, over `divisor`: the sum, the sum of squares, or that about the mean of `count` items.
   template <bool Root>
   double result(double count, double divisor) const {
     const double unit = this->unit();
     if constexpr (!kSecond) {
-      return shift(count) * unit;
-    } else if constexpr (!kFirst) {
-      return Root ? sqrt(squares()) * unit : squares() / count * unit * unit;
+      return shift(divisor) * unit;
     } else {
-      const double variance = squares_about(shift(count), count) / divisor;
-      return Root ? sqrt(variance) * unit : variance * unit * unit;
+      double quotient;
+      if constexpr (kFirst) {
+        quotient = squares_about(shift(count), count) / divisor;
+      } else {
+        quotient = squares() / divisor;
+      }
+      return Root ? sqrt(quotient) * unit : quotient * unit * unit;
     }
   }
 };

@@ -80,11 +80,21 @@ struct RangedProduct {
   static Lane combine(Lane a, Lane b) { return Lane(times(a.value, b.value), a.steps + b.steps); }
 };
 
-// The folds that stay in range: the plain ones, where those do.
+// The form of a fold that stays in range: the fold itself, if it does.
+template <class F>
+struct SafeForm {
+  using type = F;
+};
 template <class T>
-using SafeSum = Either<Sum<T>::kCompensated, RangedSum<T>, Sum<T>>;
+struct SafeForm<Sum<T>> {
+  using type = Either<Sum<T>::kCompensated, RangedSum<T>, Sum<T>>;
+};
 template <class T>
-using SafeProduct = Either<Integer<T>, Product<T>, RangedProduct<T>>;
+struct SafeForm<Product<T>> {
+  using type = Either<Integer<T>, Product<T>, RangedProduct<T>>;
+};
+template <class F>
+using Safe = typename SafeForm<F>::type;
 
 }  // namespace
 }  // namespace xt::ops

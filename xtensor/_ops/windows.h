@@ -25,13 +25,13 @@ double scaled_average(Window rows, Window columns, const Pixel& pixel) {
 struct Windows {
   long long size, places, step, reach, scale, padding;
   long long counts_padding;
-  long long count;  // of every window, unless it is 0
+  long long divisor;  // of every window, unless it is 0
 
   Window at(long long place) const {
     const long long first = place * step / scale - padding;
     const long long last = smaller((place * step + reach) / scale - padding, size + padding);
     const long long start = larger(first, 0ll), stop = smaller(last, size);
-    return {start, stop, count ? count : counts_padding ? last - first : stop - start};
+    return {start, stop, divisor ? divisor : counts_padding ? last - first : stop - start};
   }
 
   // The windows that hold a pixel are those from this place up to `place_after`.

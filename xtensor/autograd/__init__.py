@@ -1,7 +1,7 @@
 """Reverse-mode differentiation of any code on xtensor arrays."""
 
 from xtensor._namespace.common.public_names import publish as _publish
-from xtensor.autograd import _rules, _writes  # noqa: F401  (these register their primitives)
+from xtensor.autograd import _members, _rules  # noqa: F401  (importing installs them)
 from xtensor.autograd._checks import check_grads
 from xtensor.autograd._custom import custom_vjp
 from xtensor.autograd._mode import no_grad

@@ -7,15 +7,17 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.standard.creation_functions import constant
-from xtensor._native import Array, Primitive
-from xtensor.autograd._calls import Output
-from xtensor.autograd._graph import RECORDERS, Flow, Node, ancestry, numbers, track
+from xtensor._native import Array
+from xtensor.autograd._derivatives import Output
+from xtensor.autograd._graph import Flow, Node, ancestry, numbers, track
 from xtensor.autograd._live import Live
 from xtensor.autograd._mode import recording
 from xtensor.autograd._saved import attached, fail_freed, restore, save
+from xtensor.autograd._tape import TAPE, AnyPrimitive, define
 from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
 from xtensor.autograd._variables import detach
 from xtensor.autograd._views import node_of
@@ -48,9 +50,8 @@ class custom_vjp:
             if bound.kwargs:
                 raise TypeError(f"{self._name}: a custom_vjp has no keyword-only arguments")
             args = bound.args
-        # The containers are hidden, or a primitive would stack those that hold tracked arrays.
         arrays = [x for x in flatten(args) if isinstance(x, Array)]
-        return _custom(self, partial(_with_arrays, args), *arrays)
+        return _custom(*arrays, owner=self, rebuild=partial(_with_arrays, args))
 
 
 def _with_arrays(args: tuple[Any, ...], arrays: Any) -> Any:
@@ -64,10 +65,10 @@ def _checked(owner: custom_vjp, result: Any) -> Any:
     return result
 
 
-_custom: "Primitive[Any]" = Primitive(
-    "custom_vjp",
-    lambda owner, rebuild, *arrays: _checked(owner, owner._function(*rebuild(arrays))),
-)
+@primitive("custom_vjp", "call")
+def _custom(*arrays: Array, owner: custom_vjp, rebuild: Callable[[Any], Any]) -> Any:
+    """`rebuild` puts the arrays back into the containers of the function's arguments."""
+    return _checked(owner, owner._function(*rebuild(arrays)))
 
 
 class _Custom(Node):
@@ -202,10 +203,11 @@ def _refusing(part: Array, name: str, cut: tuple[Node | None, ...]) -> Array:
     return result
 
 
-def _record(primitive: "Primitive[Any]", given: tuple[Any, ...]) -> Any:
-    owner, rebuild, *arrays = given
+def _record(
+    called: AnyPrimitive, *arrays: Array, owner: custom_vjp, rebuild: Callable[[Any], Any]
+) -> Any:
     if not recording.get():
-        return primitive.run(*given)
+        return TAPE.forward(called, *arrays, owner=owner, rebuild=rebuild)
     if owner._forward is None:
         raise NotImplementedError(f"{owner._name} has no derivative until its defvjp is called")
     parents = [node_of(x) for x in arrays]
@@ -230,4 +232,4 @@ def _record(primitive: "Primitive[Any]", given: tuple[Any, ...]) -> Any:
     return result
 
 
-RECORDERS[_custom] = _record
+define(_custom, _record)

@@ -5,9 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from xtensor import _native
-from xtensor._native import Array, Primitive
-from xtensor.autograd._graph import RECORDERS, Node
+from xtensor._native import Array
+from xtensor.autograd._graph import Node
 from xtensor.autograd._mode import recording
+from xtensor.autograd._tape import (
+    AnyPrimitive,
+    define,
+    forward,
+)
 from xtensor.autograd._views import node_of
 
 # Of all threads, as a function that is being differentiated may start some.
@@ -45,10 +50,10 @@ def values_of(name: str, x: Array) -> Array:
     return x.detach()
 
 
-def _read_number(primitive: "Primitive[Any]", args: tuple[Any, ...]) -> Any:
+def _read_number(primitive: AnyPrimitive, x: Array) -> Any:
     if recording.get():
         history = []
-        for node in _history(args[0]):
+        for node in _history(x):
             if not any(node.parents):
                 raise RuntimeError(
                     "this array is tracked, and would lose its gradient as a Python number; use "
@@ -58,7 +63,7 @@ def _read_number(primitive: "Primitive[Any]", args: tuple[Any, ...]) -> Any:
         # Else each look at a running total would walk all of it again.
         for node in history:
             node.spent = True
-    return primitive.run(*args)
+    return forward(primitive, x)
 
 
-RECORDERS[_native.implicit_item] = _read_number
+define(_native.implicit_item, _read_number)

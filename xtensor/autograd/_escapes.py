@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import ref
 
-from xtensor import _native
 from xtensor._native import Array
 from xtensor.autograd._graph import Node, ancestry, newly_tracked
+from xtensor.autograd._tape import (
+    TAPE,
+)
 
 
 @contextmanager
@@ -25,15 +27,15 @@ def untracking_afterwards(first: int, recorded: bool) -> Iterator[None]:
         newly_tracked.set(outer)
         # Backward, so that of several writes to one root the first has the last word.
         alive = {id(x): (x, old) for weak, old in reversed(roots) if (x := weak()) is not None}
-        outside = _led_to_from_outside([_native.get_hook(x) for x, _ in alive.values()], first)
+        outside = _led_to_from_outside([TAPE.get(x) for x, _ in alive.values()], first)
         for x, old in alive.values():
-            node = _native.get_hook(x)
+            node = TAPE.get(x)
             if node is None or node.is_leaf:
                 continue
             if not recorded:
-                _native.set_hook(x, old)
+                TAPE.set(x, old)
             elif node not in outside:
-                _native.set_hook(x, None)
+                TAPE.set(x, None)
             elif outer is not None:
                 outer.append((ref(x), old))
 

@@ -1,14 +1,14 @@
 """The graph's nodes, and one backward pass over them.
 
-A node stands for one value. The slot of a tracked root holds the node of its present contents.
-The gradient of a value in half precision may be float32, and is rounded only when it is handed out.
+A node stands for one value. The gradient of a value in half precision may be float32, and is
+rounded only when it is handed out.
 """
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from contextvars import ContextVar
 from heapq import heappop, heappush
 from itertools import count
@@ -19,20 +19,13 @@ from weakref import ref
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.dtypes import widened
-from xtensor._native import Array, Primitive
+from xtensor._native import Array, reductions
 from xtensor.autograd._live import Live, known, mask_of, reduced_to, union
 from xtensor.autograd._mode import recording_as
+from xtensor.autograd._tape import (
+    TAPE,
+)
 
-Recorder = Callable[["Primitive[Any]", tuple[Any, ...]], Any]
-
-
-class _Recorders(dict["Primitive[Any]", Recorder]):
-    def __missing__(self, primitive: Primitive[Any]) -> Recorder:
-        raise NotImplementedError(f"{primitive.name} has no derivative; detach its operands")
-
-
-# What to do in place of each primitive when an operand is tracked.
-RECORDERS = _Recorders()
 # A node is made after its parents, so falling numbers are an order in which to go backward.
 numbers = count()
 _accumulating = threading.Lock()
@@ -66,9 +59,6 @@ class Node:
         self.grad: Array | None = None
         self.keeps_grad = False
         self.spent = False  # whether a backward pass that kept no graph has come through
-
-    def __call__(self, primitive: Primitive[Any], *args: Any) -> Any:
-        return RECORDERS[primitive](primitive, args)
 
     def propagate(self, g: Any, owned: bool, live: Live | None, flow: Flow) -> None:
         """Send the gradient `g` of this value on to the parents. If `owned`, it may be changed."""
@@ -105,7 +95,7 @@ def track(root: Array, node: Node, before: Node | None = None) -> None:
     """Make `node` the history of what a root holds."""
     if (roots := newly_tracked.get()) is not None:
         roots.append((ref(root), before))
-    _native.set_hook(root, node)
+    TAPE.set(root, node)
 
 
 def ancestry(ends: Iterable[Node | None], first: int) -> list[Node]:
@@ -166,13 +156,13 @@ class Flow:
         if earlier is None:
             self.hold(node, g, owned)
         elif earlier.itemsize == 2:  # many terms would stall a sum in half precision
-            earlier = _native.astype(earlier, widened(earlier.dtype))
-            self.hold(node, _native.ops.add(earlier, g, earlier), True)
+            earlier = _native.astype(earlier, dtype=widened(earlier.dtype))
+            self.hold(node, _native.ops.add(earlier, g, out=earlier), True)
         elif node in self.owned:
-            _native.ops.add(earlier, g, earlier)
+            _native.ops.add(earlier, g, out=earlier)
         else:
             self.hold(
-                node, _native.ops.add(earlier, g, g if owned and g.itemsize > 2 else None), True
+                node, _native.ops.add(earlier, g, out=g if owned and g.itemsize > 2 else None), True
             )
 
     def run(
@@ -188,7 +178,7 @@ class Flow:
                 g, owned = self.held.pop(node), node in self.owned
                 self.owned.discard(node)
                 if node in targets if targets else node.keeps_grad:
-                    kept = g if g.dtype is node.dtype else _native.astype(g, node.dtype)
+                    kept = g if g.dtype is node.dtype else _native.astype(g, dtype=node.dtype)
                     found[node] = (
                         kept if (owned or kept is not g) and kept.is_contiguous else kept.copy()
                     )
@@ -203,7 +193,7 @@ def accumulate(found: dict[Node, Array], differentiable: bool) -> None:
     with _accumulating, recording_as(differentiable):
         for node, g in found.items():
             if node.grad is not None:
-                _native.ops.add(g, node.grad, g)
+                _native.ops.add(g, node.grad, out=g)
         for node, g in found.items():
             node.grad = _native.set_scalar(g, False)
 
@@ -214,8 +204,8 @@ def _fit(g: Array, node: Node) -> Array:
     if g.shape != node.shape:
         aligned = ((1,) * g.ndim + node.shape)[len(node.shape) :]
         if axes := tuple([i for i, n in enumerate(g.shape) if n != aligned[i]]):
-            g = _native.sum(g, axes, False, widened(g.dtype))
-        g = _native.reshape(g, node.shape, None)
+            g = reductions.sum(g, axis=axes, dtype=widened(g.dtype))
+        g = _native.reshape(g, shape=node.shape)
     return convert(
         g, node.dtype if g.dtype is node.dtype else widened(node.dtype), node.device, None
     )

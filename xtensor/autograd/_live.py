@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 
 from xtensor import _native
 from xtensor._namespace.common.types import Shape
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 from xtensor.autograd._mode import recording, recording_as
 
 
@@ -43,7 +43,7 @@ class Live:
 
 def _unless_full(mask: Array | None) -> Array | None:
     # A GPU is not asked, as that would wait for it.
-    if mask is None or not mask.size or (mask.device == "cpu" and _native.all(mask, None, False)):
+    if mask is None or not mask.size or (mask.device == "cpu" and reductions.all(mask)):
         return None
     return mask
 
@@ -73,7 +73,7 @@ def both(first: Array | None, second: Array | None) -> Array | None:
 
 
 def with_axes(mask: Array, ndim: int) -> Array:
-    return _native.reshape(mask, (1,) * (ndim - mask.ndim) + mask.shape, None)
+    return _native.reshape(mask, shape=(1,) * (ndim - mask.ndim) + mask.shape)
 
 
 def lines(live: Live | None, ndim: int, axes: Iterable[int]) -> Array | None:
@@ -85,7 +85,7 @@ def lines(live: Live | None, ndim: int, axes: Iterable[int]) -> Array | None:
         return None
     mask = with_axes(mask, ndim)
     if long := tuple([axis for axis in chosen if mask.shape[axis] > 1]):
-        return _unless_full(_native.any(mask, long, True))
+        return _unless_full(reductions.any(mask, axis=long, keepdims=True))
     return mask
 
 
@@ -93,9 +93,9 @@ def reduced_to(mask: Array, shape: Shape) -> Array:
     """The mask of an operand of this shape, from that of the result which it was broadcast to."""
     aligned = ((1,) * mask.ndim + shape)[len(shape) :]
     if axes := tuple([i for i, n in enumerate(mask.shape) if n > 1 and aligned[i] == 1]):
-        mask = _native.any(mask, axes, True)
+        mask = reductions.any(mask, axis=axes, keepdims=True)
     extra = mask.ndim - len(shape)
-    return _native.reshape(mask, mask.shape[extra:], None) if extra > 0 else mask
+    return _native.reshape(mask, shape=mask.shape[extra:]) if extra > 0 else mask
 
 
 def cleared(x: Array, mask: Array | None, fill: int = 0) -> Array:
@@ -104,6 +104,6 @@ def cleared(x: Array, mask: Array | None, fill: int = 0) -> Array:
         return x
     # Looking costs a CPU less than selecting. A higher derivative needs the selection all the same.
     looks = x.device == "cpu" and not recording.get()
-    if looks and cmath.isfinite(_native.sum(_native.alias(x), None, False, None).item()):
+    if looks and cmath.isfinite(reductions.sum(_native.alias(x)).item()):
         return x
     return ops.where(reduced_to(mask, x.shape), x, fill)

@@ -1,6 +1,6 @@
 """Values that the backward pass will need, safe from later writes."""
 
-from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,20 @@ from xtensor import _native
 from xtensor._native import Array
 from xtensor.autograd._graph import Node
 from xtensor.autograd._snapshots import snapshot
+from xtensor.autograd._tape import (
+    TAPE,
+    forward,
+)
+from xtensor.autograd._trees import tree_map
 
 
 class Saved:
-    """An alias without a slot, so that the graph has no cycles. It is copied before any write."""
+    """An alias without a node, so that the graph has no cycles. It is copied before any write."""
 
     __slots__ = ("__weakref__", "snapshot", "value")
 
     def __init__(self, x: Array) -> None:
-        self.value = _native.alias(x)
+        self.value = forward(_native.alias, x)
         if _native.is_shared(x):
             self._copy(None)
         else:
@@ -33,31 +38,34 @@ class Saved:
             _native.watch(self.value, self)
 
 
-def _each(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: function(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return getattr(value, "_make", type(value))([function(item) for item in value])
-    return value
+_IMMUTABLE = frozenset([int, float, bool, str, type(None)])
 
 
-def save(value: Any) -> Any:
-    """A stand-in for a value, or for those in a container, that no later change reaches."""
+def _save_leaf(value: Any) -> Any:
     if isinstance(value, Array):
         return Saved(value)
-    return value.copy() if isinstance(value, np.ndarray) else _each(save, value)
+    return deepcopy(value) if isinstance(value, np.ndarray | list) else value
+
+
+def save(tree: Any) -> Any:
+    """A stand-in for a value, or for those in containers, that no later change reaches."""
+    return tree if type(tree) in _IMMUTABLE else tree_map(_save_leaf, tree)
 
 
 def restore(saved: Any) -> Any:
     if type(saved) is Saved:
         return saved.value
-    return _each(restore, saved) if isinstance(saved, (tuple, list, dict)) else saved
+    return tree_map(_restore_leaf, saved) if isinstance(saved, tuple | list | dict) else saved
+
+
+def _restore_leaf(saved: Any) -> Any:
+    return saved.value if type(saved) is Saved else saved
 
 
 def attached(value: Array, node: Node) -> Array:
     """A restored value with its history again, for higher derivatives."""
     x = _native.alias(value) if value.is_contiguous else value.copy()
-    _native.set_hook(x, node)
+    TAPE.set(x, node)
     return x
 
 

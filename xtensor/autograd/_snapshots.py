@@ -1,14 +1,26 @@
 """Copies of saved values, shared among all who save the same elements of one storage."""
 
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+import xtensor as xt
 from xtensor import _native
-from xtensor._native import Array
+from xtensor._core.broadcasts import distinct
+from xtensor._namespace.common.types import DType, Shape
+from xtensor._native import Array, reductions
 
 _SMALL_BYTES = 1024  # less than finding and keeping an earlier copy would take
 # Comparing on a GPU waits for it, so there that is only done once copies have begun to pile up.
 _COPIES_BEFORE_A_WAIT = 4
+
+
+class _Place(NamedTuple):
+    """Where an array lies in its storage."""
+
+    shape: Shape
+    strides: Shape
+    offset: int
+    dtype: DType
 
 
 class Snapshot:
@@ -43,36 +55,32 @@ def snapshot(x: Array, version: int | None) -> tuple[Array, Snapshot | None]:
     """
     if x.nbytes <= _SMALL_BYTES:
         return _copy(x), None
-    whole = _native.whole_storage(x)
+    offset, nbytes = _native.storage_extent(x)
+    whole = _native.as_strided(x, shape=(nbytes,), strides=(1,), offset=offset, dtype=xt.uint8)
     key = x.device, whole.data_ptr, whole.size, version
     series = _all_series.get(key) or _all_series.setdefault(key, _Series())
-    place = x.shape, x.strides, x.data_ptr - whole.data_ptr, x.dtype
+    place = _Place(x.shape, x.strides, -offset, x.dtype)
     piled_up = series.nbytes >= _COPIES_BEFORE_A_WAIT * x.nbytes or None in series.snapshots
     if version is not None or x.device == "cpu" or piled_up:
         for own in place, None:
             if earlier := series.snapshots.get(own):
-                value = earlier.value if own else _native.restride(earlier.value, *place)
+                value = (
+                    earlier.value if own else _native.as_strided(earlier.value, **place._asdict())
+                )
                 if version is not None or _same_bits(value, x):
                     return _native.alias(value), earlier
     # Once the parts outweigh the whole, as windows that overlap do, one copy serves all to come.
     if series.nbytes > whole.size > x.nbytes and place not in series.snapshots:
         series = _all_series[key] = _Series()
         made = series.snapshots[None] = Snapshot(_copy(whole), series, 0)
-        return _native.alias(_native.restride(made.value, *place)), made
+        return _native.alias(_native.as_strided(made.value, **place._asdict())), made
     made = series.snapshots[place] = Snapshot(_copy(x), series, distinct(x).nbytes)
     return made.value, made
 
 
-def distinct(x: Array) -> Array:
-    """Without the repeats of a broadcast."""
-    if 0 not in x.strides:
-        return x
-    return x[tuple([slice(None if stride else 1) for stride in x.strides])]
-
-
 def _copy(x: Array) -> Array:
     if 0 in x.strides:
-        return _native.broadcast_to(distinct(x).copy(), x.shape)
+        return _native.broadcast_to(distinct(x).copy(), shape=x.shape)
     return _native.ops.copy(x)
 
 
@@ -81,4 +89,4 @@ def _same_bits(a: Array, b: Array) -> bool:
     if a.dtype.kind == "c":
         return _same_bits(a.real, b.real) and _same_bits(a.imag, b.imag)
     bits = f"u{a.itemsize}"
-    return bool(_native.all(distinct(a).view(bits) == distinct(b).view(bits), None, False))
+    return bool(reductions.all(distinct(a).view(bits) == distinct(b).view(bits)))

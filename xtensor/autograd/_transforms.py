@@ -13,6 +13,9 @@ from xtensor.autograd._escapes import untracking_afterwards
 from xtensor.autograd._graph import Flow, Node, ancestry, numbers, track
 from xtensor.autograd._live import Live, known
 from xtensor.autograd._mode import recording, recording_as
+from xtensor.autograd._tape import (
+    TAPE,
+)
 from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
 from xtensor.autograd._variables import detach, require_differentiable, seed_for
 from xtensor.autograd._views import node_of
@@ -35,7 +38,7 @@ class Trace:
         within, first = recording.get(), next(numbers)
         with recording_as(True), untracking_afterwards(first, within):
             copies = [self._input(as_operand(x), within) for x in flatten(primals)]
-            self.inputs: list[Node] = [_native.get_hook(x) for x in copies]
+            self.inputs: list[Node] = [TAPE.get(x) for x in copies]
             self.scalars = [_native.is_scalar(x) for x in copies]
             with differentiating(self.inputs):
                 result = function(*unflatten(primals, copies))

@@ -1,4 +1,4 @@
-"""Arrays in nested tuples, lists and dicts."""
+"""Values in nested tuples, lists and dicts. A list of numbers spells one array, and is a leaf."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

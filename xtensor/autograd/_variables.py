@@ -1,18 +1,23 @@
 """Tracked leaves, and the backward pass that fills their `grad`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.array import tracking
 from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
 from xtensor.autograd._cuts import values_of
 from xtensor.autograd._graph import Flow, Leaf, Node, accumulate, track
 from xtensor.autograd._mode import recording
+from xtensor.autograd._tape import (
+    TAPE,
+    is_tracked,
+)
 from xtensor.autograd._views import View, node_of, require_trackable
+
+_UNTRACKED = "this array is not tracked: it depends on nothing that requires a gradient"
 
 
 def variable(x: ArrayLike, /) -> Array:
@@ -24,12 +29,12 @@ def variable(x: ArrayLike, /) -> Array:
 
 def detach(x: ArrayLike, /) -> Array:
     """An untracked array on the same memory."""
-    return _native.alias(as_array(x))
+    return _native.as_constant(as_array(x))
 
 
 def is_leaf(x: Array, /) -> bool:
     """Whether `x` has no recorded history: it is untracked, or tracking began with it."""
-    return as_array(x).is_leaf
+    return not is_tracked(x := as_array(x)) or getattr(TAPE.get(x), "is_leaf", False)
 
 
 def require_differentiable(name: str, x: Array) -> None:
@@ -38,19 +43,39 @@ def require_differentiable(name: str, x: Array) -> None:
 
 
 def set_requires_grad(x: Array, required: bool) -> None:
-    if required == x.requires_grad:
+    if bool(required) == is_tracked(x):
         return
     if not required:
         if not x.is_leaf:
             raise RuntimeError("only a leaf can stop requiring a gradient; use x.detach()")
-        _native.set_hook(x, None)
+        TAPE.set(x, None)
         return
     require_differentiable("requires_grad", x)
     require_trackable(x)
     leaf = Leaf(x)
     leaf.keeps_grad = True
     _native.make_root(x)
-    _native.set_hook(x, leaf)
+    TAPE.set(x, leaf)
+
+
+def replace_contents(leaf: Array, values: Array) -> None:
+    """Give a leaf the memory of other values, of any dtype and device. It stays the same object.
+
+    It loses its gradient, and a backward pass from a result of the old values raises.
+    """
+    if tracked := is_tracked(leaf):
+        TAPE.get(leaf).retire()
+    set_requires_grad(leaf, False)
+    _native.swap_contents(leaf, detach(values))
+    set_requires_grad(leaf, tracked)
+
+
+def clear_grads(leaves: Iterable[Array], set_to_none: bool) -> None:
+    """Drop the gradients that there are, or replace them with zeros."""
+    for x in leaves:
+        node = TAPE.get(x)
+        if node is not None and node.grad is not None:
+            node.grad = None if set_to_none else xt.zeros_like(x)
 
 
 class _RetainedView(View):
@@ -69,10 +94,10 @@ def retain_grad(x: Array, /) -> None:
     """Have backward passes fill `x.grad` though `x` is no leaf. On a view, call it before use."""
     node, root = node_of(x), _native.root(x)
     if node is None:
-        raise RuntimeError("retain_grad: this array is not tracked")
+        raise RuntimeError(f"retain_grad: {_UNTRACKED}")
     if root is not x:
         require_trackable(x)
-        node = _RetainedView(x, root, _native.get_hook(root))
+        node = _RetainedView(x, root, TAPE.get(root))
         node.guard = partial(_refuse_write)
         _native.watch(x, node.guard)
         _native.make_root(x)
@@ -88,7 +113,7 @@ def seed_for(name: str, y: Array, gradient: ArrayLike | None) -> Array:
                 f"{name}: needs one real number or a seed gradient, but the result has dtype "
                 f"{y.dtype} and shape {y.shape}"
             )
-        return _native.full(y.shape, 1, y.dtype, y.device)
+        return _native.full(shape=y.shape, value=1, dtype=y.dtype, device=y.device)
     seed = xt.asarray(gradient, dtype=y.dtype, device=getattr(gradient, "device", y.device))
     if seed.shape != y.shape:
         raise ValueError(f"{name}: a gradient of shape {seed.shape} does not fit shape {y.shape}")
@@ -110,9 +135,6 @@ def backward(
     """
     node: Node | None = node_of(y)
     if node is None:
-        raise RuntimeError(tracking.UNTRACKED)
+        raise RuntimeError(_UNTRACKED)
     flow = Flow(create_graph if retain_graph is None else retain_graph, create_graph)
     accumulate(flow.run([(node, seed_for("backward", y, gradient), None)]), create_graph)
-
-
-tracking.register(set_requires_grad, backward, retain_grad)

@@ -13,10 +13,16 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.dtypes import is_floating, widened
 from xtensor._namespace.common.types import DType, Shape
-from xtensor._native import Array, Primitive
-from xtensor.autograd._graph import RECORDERS, Flow, Node, track
+from xtensor._native import Array, overlaps_itself, reductions
+from xtensor.autograd._graph import Flow, Node, track
 from xtensor.autograd._live import Live, known, mask_of, reduced_to
 from xtensor.autograd._mode import recording
+from xtensor.autograd._tape import (
+    TAPE,
+    AnyPrimitive,
+    define,
+    forward,
+)
 
 
 class Window(NamedTuple):
@@ -29,7 +35,9 @@ class Window(NamedTuple):
     frame: Shape
 
     def into(self, buffer: Array) -> Array:
-        return _native.restride(buffer, self.shape, self.strides, self.offset, self.dtype)
+        return _native.as_strided(
+            buffer, shape=self.shape, strides=self.strides, offset=self.offset, dtype=self.dtype
+        )
 
     def recast(self, root: Node, dtype: DType) -> "Window":
         """The same elements of a root that has another dtype, and is otherwise laid out alike."""
@@ -57,7 +65,7 @@ def real_dtype(dtype: DType) -> DType:
 def require_trackable(x: Array) -> None:
     """Whether a buffer can be laid out like this root."""
     if not x.is_contiguous and (
-        overlaps_itself(x.shape, x.strides, x.itemsize) or math.gcd(*x.strides) % x.itemsize
+        overlaps_itself(x.shape, x.strides, x.dtype) or math.gcd(*x.strides) % x.itemsize
     ):
         raise ValueError(
             f"an array with strides {x.strides} cannot be tracked, as its elements overlap or lie "
@@ -65,27 +73,23 @@ def require_trackable(x: Array) -> None:
         )
 
 
-def overlaps_itself(shape: Shape, strides: Shape, itemsize: int) -> bool:
-    """Whether elements may share memory."""
-    reach = itemsize
-    for stride, extent in sorted(zip(map(abs, strides), shape, strict=True)):
-        if extent > 1 and stride < reach:
-            return 0 not in shape
-        reach += (extent - 1) * stride
-    return False
-
-
 def blank(node: Node, dtype: DType, frame: Shape, zeroed: bool) -> Array:
     """A new array in the shape of `node`, with these strides."""
     if 0 in node.shape:
-        return _native.empty(node.shape, dtype, node.device)
+        return _native.empty(shape=node.shape, dtype=dtype, device=node.device)
     reaches = [(extent - 1) * stride for extent, stride in zip(node.shape, frame, strict=True)]
     size = sum(map(abs, reaches)) // dtype.itemsize + 1
     if zeroed or size != math.prod(node.shape):
-        flat = _native.full(size, 0, dtype, node.device)
+        flat = _native.full(shape=size, value=0, dtype=dtype, device=node.device)
     else:
-        flat = _native.empty(size, dtype, node.device)
-    return _native.restride(flat, node.shape, frame, -sum([r for r in reaches if r < 0]), dtype)
+        flat = _native.empty(shape=size, dtype=dtype, device=node.device)
+    return _native.as_strided(
+        flat,
+        shape=node.shape,
+        strides=frame,
+        offset=-sum([r for r in reaches if r < 0]),
+        dtype=dtype,
+    )
 
 
 def laid_out(g: Array, owned: bool, node: Node, dtype: DType, frame: Shape) -> Array:
@@ -113,7 +117,7 @@ class Marks(Live):
         """`live` in a form that may be changed."""
         if isinstance(live, Marks) and live.node is node:
             return live
-        marks, mask = cls(node, frame), live and live.mask()
+        marks, mask = cls(node, frame), live.mask() if live else None
         _native.assign(marks.buffer(), True if mask is None else mask)
         return marks
 
@@ -124,12 +128,12 @@ class Marks(Live):
         if self._buffer is None:
             self._buffer = blank(self.node, xt.bool, self._frame, True)
         for window, mask in self._windows:
-            if overlaps_itself(window.shape, window.strides, 1):
+            if overlaps_itself(window.shape, window.strides, xt.bool):
                 ones = xt.asarray(True if mask is None else mask, device=self.node.device)
                 _add_overlapping(self._buffer, window, xt.broadcast_to(ones, window.shape))
             else:
                 part = window.into(self._buffer)
-                _native.ops.logical_or(part, True if mask is None else mask, part)
+                _native.ops.logical_or(part, True if mask is None else mask, out=part)
         self._windows = []
         return self._buffer
 
@@ -149,7 +153,7 @@ class Marks(Live):
         return (
             len(steps) == 1
             and math.prod(shape) == math.prod(self.node.shape)
-            and not overlaps_itself(shape, (*steps, *first.strides), 1)
+            and not overlaps_itself(shape, (*steps, *first.strides), xt.bool)
         )
 
 
@@ -167,9 +171,12 @@ class View(Node):
         if 0 in window.strides:
             repeated = [i for i, n in enumerate(window.shape) if n > 1 and not window.strides[i]]
             if repeated:
-                g, owned = _native.sum(g, tuple(repeated), True, widened(g.dtype)), True
+                g, owned = (
+                    reductions.sum(g, axis=tuple(repeated), keepdims=True, dtype=widened(g.dtype)),
+                    True,
+                )
                 window = window._replace(shape=g.shape)
-        overlapping = overlaps_itself(window.shape, window.strides, window.dtype.itemsize)
+        overlapping = overlaps_itself(window.shape, window.strides, window.dtype)
         covers = not overlapping and _covers(window, parent)
         live = _marked(parent, window, covers, live, flow) if any(parent.parents) else None
         dtype = parent.dtype
@@ -181,7 +188,9 @@ class View(Node):
                 buffer, owned = blank(parent, dtype, window.frame, False), True
                 _native.assign(window.into(buffer), g)
             else:
-                buffer = _native.restride(g, parent.shape, window.frame, -window.offset, dtype)
+                buffer = _native.as_strided(
+                    g, shape=parent.shape, strides=window.frame, offset=-window.offset, dtype=dtype
+                )
             flow.send(parent, buffer, owned, live)
             return
         if (earlier := flow.held.get(parent)) is None:
@@ -194,7 +203,7 @@ class View(Node):
             _add_overlapping(buffer, window, g.astype(window.dtype, copy=False))
         else:
             part = window.into(buffer)
-            _native.ops.add(part, g, part)
+            _native.ops.add(part, g, out=part)
 
 
 class _Reordered(Live):
@@ -251,8 +260,10 @@ def _add_overlapping(buffer: Array, window: Window, g: Array) -> None:
     for extent, stride in zip(window.shape, window.strides, strict=True):
         positions = positions[..., None] + xt.arange(extent, device=g.device) * (stride // size)
     count = sum(map(abs, reaches)) // size + 1
-    flat = _native.restride(buffer, (count,), (size,), window.offset + first, window.dtype)
-    flat[...] = _native.accumulate(flat, (positions,), 0, g, "sum", True)
+    flat = _native.as_strided(
+        buffer, shape=(count,), strides=(size,), offset=window.offset + first, dtype=window.dtype
+    )
+    flat[...] = _native.accumulate(flat, g, positions, axis=0, op="sum", trusted=True)
 
 
 def node_of(x: object) -> Node | None:
@@ -260,18 +271,18 @@ def node_of(x: object) -> Node | None:
     if not isinstance(x, Array):
         return None
     root = _native.root(x)
-    node: Node | None = _native.get_hook(root)
+    node: Node | None = TAPE.get(root)
     if node is None or root is x:
         return node
     return View(x, root, node) if is_floating(x.dtype) else None
 
 
-def _take_view(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> Array:
-    result = primitive.run(*args)
+def _take_view(primitive: AnyPrimitive, x: Array, **options: Any) -> Array:
+    result: Array = forward(primitive, x, **options)
     if _native.root(result) is not result:
-        return result if recording.get() else _native.alias(result)
+        return result if recording.get() else forward(_native.alias, result)
     # A reshape that had to copy.
-    if recording.get() and (parent := node_of(args[0])):
+    if recording.get() and (parent := node_of(x)):
         track(result, _Reshaped(result, parent))
     return result
 
@@ -282,27 +293,17 @@ class _Reshaped(Node):
     def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
         if parent := flow.wanted(self.parents[0]):
             if (mask := mask_of(live)) is not None:
-                mask = _native.reshape(xt.broadcast_to(mask, self.shape), parent.shape, None)
-            flow.send(parent, _native.reshape(g, parent.shape, None), owned, known(mask))
+                mask = _native.reshape(xt.broadcast_to(mask, self.shape), shape=parent.shape)
+            flow.send(parent, _native.reshape(g, shape=parent.shape), owned, known(mask))
 
 
-def _take_element(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> Array:
+def _take_element(primitive: AnyPrimitive, x: Array, *, key: object) -> Array:
     """A copy with the history of a view, so that going backward costs no array of zeros."""
-    result = primitive.run(*args)
-    if recording.get() and (node := node_of(_native.index.run(*args))):
+    result = forward(_native.element, x, key=key)
+    if recording.get() and (node := node_of(forward(_native.index, x, key=key))):
         track(result, node)
     return result
 
 
-RECORDERS[_native.element] = _take_element
-for _name in (
-    "index",
-    "permute_dims",
-    "reshape",
-    "broadcast_to",
-    "diagonal",
-    "component",
-    "as_strided",
-    "view",
-):
-    RECORDERS[getattr(_native, _name)] = _take_view
+define("view", _take_view)
+define(_native.element, _take_element)

@@ -1,18 +1,31 @@
 """Writes, which are recorded as updates of the root; joining; and the refusal to export."""
 
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.arguments import along
 from xtensor._namespace.common.dtypes import is_floating
-from xtensor._native import Array, Primitive
-from xtensor.autograd._graph import RECORDERS, Flow, Node, track
+from xtensor._native import Array
+from xtensor.autograd._graph import Flow, Node, track
 from xtensor.autograd._live import Live, known, mask_of
 from xtensor.autograd._mode import recording
 from xtensor.autograd._saved import restore, save
+from xtensor.autograd._tape import (
+    TAPE,
+    AnyPrimitive,
+    define,
+    forward,
+)
 from xtensor.autograd._views import Marks, laid_out, node_of, require_trackable, window_of
+
+
+class _Positions(NamedTuple):
+    """The elements that a scatter wrote: its `indices` address the axes from `axis` on."""
+
+    indices: tuple[Array, ...]
+    axis: int
 
 
 class _Write(Node):
@@ -21,7 +34,12 @@ class _Write(Node):
     __slots__ = ("positions", "window")
 
     def __init__(
-        self, root: Array, target: Array, before: Node | None, source: Node | None, positions: Any
+        self,
+        root: Array,
+        target: Array,
+        before: Node | None,
+        source: Node | None,
+        positions: _Positions | None,
     ) -> None:
         Node.__init__(self, root, before, source)
         self.window, self.positions = window_of(target, root), save(positions)
@@ -40,7 +58,11 @@ class _Write(Node):
             flow.send(before, buffer, True, of_before)
 
     def _split(
-        self, live: Live | None, before: Node | None, source: Node | None, positions: Any
+        self,
+        live: Live | None,
+        before: Node | None,
+        source: Node | None,
+        positions: _Positions | None,
     ) -> tuple[Live | None, Live | None]:
         """What is live of the values written, and of the root before: not what was overwritten."""
         by_source = source and any(source.parents) and (live or positions)
@@ -58,34 +80,39 @@ class _Write(Node):
         return of_source, marks
 
 
-def _read(part: Array, positions: Any) -> Array:
+def _read(part: Array, positions: _Positions | None) -> Array:
     return _landed(part, *positions) if positions else part.copy()
 
 
-def _erase(part: Array, positions: Any) -> None:
-    _native.scatter(part, *positions, False) if positions else _native.assign(part, False)
+def _erase(part: Array, positions: _Positions | None) -> None:
+    if positions:
+        _native.scatter(part, False, *positions.indices, axis=positions.axis)
+    else:
+        _native.assign(part, False)
 
 
 def _landed(g: Array, indices: tuple[Array, ...], axis: int) -> Array:
     """The gradient of scattered values. Of several that went to one place, only the last counts."""
-    gathered = _native.gather(g, indices, axis, True)
+    gathered = _native.gather(g, *indices, axis=axis, trusted=True)
     block = xt.broadcast_shapes(*[positions.shape for positions in indices])
     if not block or gathered.size == 0:
         return gathered
     last = xt.empty(g.shape[axis : axis + len(indices)], dtype=xt.int64, device=g.device)
     order = xt.arange(xt.broadcast_to(indices[0], block).size, device=g.device).reshape(block)
-    _native.scatter(last, indices, 0, order)
-    stayed = _native.gather(last, indices, 0, True) == order
+    _native.scatter(last, order, *indices, axis=0)
+    stayed = _native.gather(last, *indices, axis=0, trusted=True) == order
     return xt.where(stayed[(...,) + (None,) * (g.ndim - axis - len(indices))], gathered, False)
 
 
-def _write(primitive: "Primitive[None]", args: tuple[Any, ...]) -> None:
-    target, *positions, value = args
+def _write(
+    primitive: AnyPrimitive, target: Array, value: Any, *indices: Array, **options: Any
+) -> Any:
+    positions = _Positions(indices, options["axis"]) if indices else None
     root = _native.root(target)
-    before = _native.get_hook(root)
+    before = TAPE.get(root)
     source = node_of(value) if recording.get() and is_floating(target.dtype) else None
     if not (source or (before and recording.get())):
-        return primitive.run(*args)
+        return forward(primitive, target, value, *indices, **options)
     if before and before.is_leaf:
         raise RuntimeError(
             "a leaf that requires a gradient cannot be written to while operations are recorded; "
@@ -97,7 +124,7 @@ def _write(primitive: "Primitive[None]", args: tuple[Any, ...]) -> None:
     else:
         node = _Write(root, target, before, source, positions)
     node.keeps_grad = bool(before and before.keeps_grad)
-    primitive.run(*args)
+    forward(primitive, target, value, *indices, **options)
     if node.keeps_grad:
         node.grad, before.keeps_grad = before.grad, False
     return track(root, node, before)
@@ -117,12 +144,12 @@ class _Joined(Node):
                 flow.send(parent, g[key], False, known(own))
 
 
-def _join(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> Array:
-    y = primitive.run(*args)
+def _join(primitive: AnyPrimitive, *arrays: Array, axis: int) -> Array:
+    y = forward(_native.concat, *arrays, axis=axis)
     if recording.get() and is_floating(y.dtype):
-        node = _Joined(y, *map(node_of, args[0]))
-        node.axis = int(args[1]) % y.ndim
-        node.lengths = [xt.asarray(part).shape[node.axis] for part in args[0]]
+        node = _Joined(y, *map(node_of, arrays))
+        node.axis = int(axis) % y.ndim
+        node.lengths = [part.shape[node.axis] for part in arrays]
         track(y, node)
     return y
 
@@ -133,13 +160,13 @@ class TrackedError(BufferError, RuntimeError):
     """
 
 
-def _refuse_export(primitive: "Primitive[Array]", args: tuple[Any, ...]) -> None:
+def _refuse_export(primitive: AnyPrimitive, x: Array) -> None:
     raise TrackedError(
         "this array is tracked, and would lose its gradient outside xtensor; hand over x.detach(), "
         "or x.item() of one number"
     )
 
 
-RECORDERS[_native.assign] = RECORDERS[_native.scatter] = _write
-RECORDERS[_native.concat] = _join
-RECORDERS[_native.export] = _refuse_export
+define("write", _write)
+define("exchange", _refuse_export)
+define(_native.concat, _join)

@@ -5,11 +5,12 @@ from typing import Literal
 import xtensor as xt
 from xtensor._namespace.common.arguments import along, one_axis, require_choice
 from xtensor._namespace.common.types import ArrayLike
+from xtensor._namespace.extra import softmax as fused
 from xtensor._native import Array, ops
-from xtensor.nn import _fused
 from xtensor.nn._checks import floats, number
-from xtensor.nn._fused.composite import gated, widened
+from xtensor.nn._fused import activations
 from xtensor.nn._module import Module
+from xtensor.nn._precision import in_float32
 
 
 def deliver(x: Array, result: Array, inplace: bool) -> Array:
@@ -22,7 +23,7 @@ def deliver(x: Array, result: Array, inplace: bool) -> Array:
 def relu(input: ArrayLike, inplace: bool = False) -> Array:
     """`max(x, 0)`. With `inplace`, here and elsewhere, the result is also written to the input."""
     x = floats("relu", input)
-    return deliver(x, _fused.relu(x), inplace)
+    return deliver(x, activations.relu(x), inplace)
 
 
 def leaky_relu(input: ArrayLike, negative_slope: float = 0.01, inplace: bool = False) -> Array:
@@ -31,7 +32,7 @@ def leaky_relu(input: ArrayLike, negative_slope: float = 0.01, inplace: bool = F
     return deliver(x, xt.where(x > 0, x, x * slope), inplace)
 
 
-@widened
+@in_float32
 def _elu(x: Array, alpha: float) -> Array:
     return xt.where(x > 0, x, alpha * xt.expm1(x))
 
@@ -45,10 +46,12 @@ def elu(input: ArrayLike, alpha: float = 1.0, inplace: bool = False) -> Array:
 def gelu(input: ArrayLike, approximate: Literal["none", "tanh"] = "none") -> Array:
     """`x` times the normal distribution function at `x`, or times its "tanh" approximation."""
     require_choice("gelu", "approximate", approximate, "none", "tanh")
-    return _fused.gelu(floats("gelu", input), approximate == "tanh")
+    op = activations.gelu_tanh if approximate == "tanh" else activations.gelu
+    y: Array = op(floats("gelu", input))
+    return y
 
 
-@widened
+@in_float32
 def _gated(x: Array, gate: Array) -> Array:
     return x * ops.expit(gate)
 
@@ -66,12 +69,12 @@ def glu(input: ArrayLike, axis: int = -1) -> Array:
 def silu(input: ArrayLike, inplace: bool = False) -> Array:
     """`x * sigmoid(x)`."""
     x = floats("silu", input)
-    return deliver(x, _fused.silu(x), inplace)
+    return deliver(x, activations.silu(x), inplace)
 
 
-@widened
+@in_float32
 def _mish(x: Array) -> Array:
-    return gated(x, lambda x: xt.tanh(xt.logaddexp(x, 0.0)))
+    return activations.gated(x, lambda x: xt.tanh(xt.logaddexp(x, 0.0)))
 
 
 def mish(input: ArrayLike, inplace: bool = False) -> Array:
@@ -95,7 +98,7 @@ def tanh(input: ArrayLike) -> Array:
     return ops.tanh(floats("tanh", input))
 
 
-@widened
+@in_float32
 def _hardswish(x: Array) -> Array:
     return xt.where(x <= -3, 0, xt.where(x >= 3, x, x * ((x + 3) / 6)))
 
@@ -118,7 +121,7 @@ def softshrink(input: ArrayLike, lambd: float = 0.5) -> Array:
     return xt.where(abs(x.detach()) <= lambd, 0, x - xt.copysign(lambd, x.detach()))
 
 
-@widened
+@in_float32
 def _tanhshrink(x: Array) -> Array:
     return x - ops.tanh(x)
 
@@ -131,13 +134,13 @@ def tanhshrink(input: ArrayLike) -> Array:
 def softmax(input: ArrayLike, axis: int) -> Array:
     """`exp(x)`, scaled to sum to 1 along an axis."""
     x = floats("softmax", input)
-    return _fused.softmax(x, one_axis("softmax", axis, x.ndim))
+    return fused.along_axis(fused.softmax, x, one_axis("softmax", axis, x.ndim))
 
 
 def log_softmax(input: ArrayLike, axis: int) -> Array:
     """The logarithm of `softmax`, without its underflow."""
     x = floats("log_softmax", input)
-    return _fused.log_softmax(x, one_axis("log_softmax", axis, x.ndim))
+    return fused.along_axis(fused.log_softmax, x, one_axis("log_softmax", axis, x.ndim))
 
 
 class ReLU(Module):

@@ -3,8 +3,8 @@
 import xtensor as xt
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
-from xtensor.nn import _fused
 from xtensor.nn._checks import floats, matching, number, placed, require_broadcast
+from xtensor.nn._fused.attention import attend, attention_weights
 from xtensor.nn._fused.sparse_products import mix
 from xtensor.nn._layers import dropout
 
@@ -47,9 +47,9 @@ def scaled_dot_product_attention(
         require_broadcast(_NAME, "attn_mask", mask, (*q.shape[:-1], k.shape[-2]))
     scale = max(q.shape[-1], 1) ** -0.5 if scale is None else number(_NAME, "scale", scale)
     if number(_NAME, "dropout_p", dropout_p, 0, 1):
-        weights = _fused.attention_weights(q, k, mask, bool(is_causal), scale)
+        weights = attention_weights(q, k, mask, bool(is_causal), scale)
         return mix(dropout(weights, dropout_p), v)
-    return _fused.attention(q, k, v, mask, bool(is_causal), scale)
+    return attend(q, k, v, mask, bool(is_causal), scale)
 
 
 def _misfit(q: Array, k: Array, v: Array) -> ValueError:

@@ -6,7 +6,7 @@ from operator import index
 from typing import Any, TypeAlias
 
 import xtensor as xt
-from xtensor._namespace.common.arguments import integers, require_untracked
+from xtensor._namespace.common.arguments import integers, require_option
 from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._native import Array
@@ -111,7 +111,7 @@ def require_broadcast(name: str, what: str, x: Array, shape: Shape) -> None:
 def number(name: str, what: str, x: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """A Python float from `low` to `high`, and so not NaN."""
     if type(x) is not float:
-        require_untracked(name, x)
+        require_option(name, x)
         if not hasattr(x, "__float__"):
             raise TypeError(f"{name}: {what} must be a number, not {x!r}")
     value = float(x)

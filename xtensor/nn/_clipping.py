@@ -4,16 +4,15 @@ import math
 from collections.abc import Iterable
 
 import xtensor as xt
-from xtensor import _native
 from xtensor._namespace.common.dtypes import widened
-from xtensor._native import Array
+from xtensor._native import Array, reductions
 from xtensor.nn._checks import number
 
 
 def _norm(g: Array, order: float) -> Array:
     """In float64, since the norm of a gradient can be too large for that gradient's dtype."""
     if order == 2 and g.dtype.kind != "c":
-        return _native.norm(g, None, False, xt.float64)
+        return reductions.norm(g, dtype=xt.float64)
     return xt.linalg.vector_norm(g.astype(xt.result_type(g, xt.float64), copy=False), ord=order)
 
 

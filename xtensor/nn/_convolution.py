@@ -6,8 +6,8 @@ import xtensor as xt
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
-from xtensor.nn import _fused
 from xtensor.nn._checks import PairLike, integer, layer_input, matching, optional, pair
+from xtensor.nn._fused.convolution import convolve
 from xtensor.nn._module import Module
 from xtensor.nn._parameter import blank, fill_by_fan_in
 
@@ -101,7 +101,7 @@ def _convolve(
     (top, bottom), (left, right) = margins
     if (bottom or right) and (mode != "zeros" or top != bottom or left != right):
         x, top, left = xt.pad(x, [(0, 0), (0, 0), *margins], _PAD_MODES[mode]), 0, 0
-    y = _fused.conv2d(x, w, b, stride, (top, left), dilation, groups)
+    y = convolve(x, w, b, stride, (top, left), dilation, groups)
     return y if given.ndim == 4 else y[0]
 
 

@@ -7,9 +7,10 @@ import xtensor as xt
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
-from xtensor.nn import _fused
 from xtensor.nn._activations import deliver
 from xtensor.nn._checks import floats, indices, integer, layer_input, matching, number, optional
+from xtensor.nn._fused import activations
+from xtensor.nn._fused.linear import linear as fused_linear
 from xtensor.nn._module import Module
 from xtensor.nn._parameter import Parameter, blank, fill, fill_by_fan_in
 
@@ -23,7 +24,7 @@ def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -
         raise ValueError(
             f"linear: needs an input (..., in) and a weight (out, in), not {x.shape} and {shape}"
         )
-    return _fused.linear(x, w, optional("linear", "bias", bias, x, shape[:1]))
+    return fused_linear(x, w, optional("linear", "bias", bias, x, shape[:1]))
 
 
 class Linear(Module):
@@ -137,7 +138,7 @@ def dropout(
     if not training or p == 0:
         return x
     kept = xt.random.bernoulli(1 - p, x.shape, device=x.device)
-    return deliver(x, _fused.dropout(x, kept, 1 / (1 - p) if p < 1 else 0.0), inplace)
+    return deliver(x, activations.dropout(x, kept, scale=1 / (1 - p) if p < 1 else 0.0), inplace)
 
 
 class Dropout(Module):

@@ -9,14 +9,16 @@ from typing import Literal, TypeAlias
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.types import ArrayLike, DType
-from xtensor._native import Array, Primitive
-from xtensor.autograd._calls import define
+from xtensor._namespace.extra.softmax import log_softmax
+from xtensor._native import REAL_FLOATING, Array, reductions
+from xtensor.autograd._derivatives import Derivatives
 from xtensor.autograd._masking import ELEMENTWISE
-from xtensor.nn import _fused
+from xtensor.autograd._tape import define
 from xtensor.nn._checks import (
     floats,
     indices,
@@ -28,7 +30,7 @@ from xtensor.nn._checks import (
     placed,
     require_broadcast,
 )
-from xtensor.nn._fused.composite import weighted
+from xtensor.nn._fused.cross_entropy import row_losses, weighted
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 
@@ -87,7 +89,7 @@ def mse_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mea
     """The squared error."""
     x, y = _operands("mse_loss", input, target)
     if reduction == "mean":  # a square may overflow where the mean does not
-        return _rounded(_native.mean_square(x - y, None, False), x.dtype)
+        return _rounded(reductions.mean_square(x - y), x.dtype)
     return _reduce("mse_loss", xt.square(x - y), reduction, x.dtype)
 
 
@@ -151,7 +153,9 @@ def _reduce_classes(
         return _reduce(name, losses, reduction, dtype)
     shares = classes != ignored
     if weights is not None:  # the classes have been checked, so a GPU need not be waited for again
-        shares = xt.where(shares, _native.gather(weights, (classes * shares,), 0, True), 0)
+        shares = xt.where(
+            shares, _native.gather(weights, classes * shares, axis=0, trusted=True), 0
+        )
     working = widened(dtype)
     return _rounded(xt.sum(losses, dtype=working) / xt.sum(shares, dtype=working), dtype)
 
@@ -216,16 +220,16 @@ def cross_entropy(
             )
         p = p * (1 - smoothing) + smoothing / x.shape[-1] if smoothing else p
         p = p if weights is None else p * weights
-        terms = weighted(p, -_fused.log_softmax(_wide(x), x.ndim - 1))
+        terms = weighted(p, -log_softmax(_wide(x), axis=x.ndim - 1))
         return _reduce(name, xt.sum(terms, axis=-1), reduction, x.dtype)
     classes, dtype = _classes(name, given, x), x.dtype
     if dtype == xt.float16 or x.device == "cpu":  # a GPU reads bfloat16, which has range enough
         x, weights = _wide(x), None if weights is None else _wide(weights)
     if x.ndim == 2:
-        losses = _fused.cross_entropy(x, classes, weights, ignored, smoothing)
+        losses = row_losses(x, classes, weights, ignored, smoothing)
     else:
         rows = x.reshape(classes.size, x.shape[-1]), classes.reshape(-1)
-        losses = _fused.cross_entropy(*rows, weights, ignored, smoothing).reshape(classes.shape)
+        losses = row_losses(*rows, weights, ignored, smoothing).reshape(classes.shape)
     return _reduce_classes(name, losses, classes, weights, ignored, reduction, dtype)
 
 
@@ -233,9 +237,10 @@ def _bounded_logs(p: Array) -> tuple[Array, Array]:
     return xt.maximum(xt.log(p), -100), xt.maximum(xt.log1p(-p), -100)
 
 
-def _compute_binary_entropy(p: Array, y: Array) -> Array:
+@primitive("binary_entropy", "map", REAL_FLOATING)
+def _binary_entropy(p: Array, target: Array) -> Array:
     of_one, of_zero = _bounded_logs(p)
-    return (y - 1) * of_zero - y * of_one
+    return (target - 1) * of_zero - target * of_one
 
 
 def _binary_entropy_by_target(g: Array, p: Array) -> Array:
@@ -243,14 +248,14 @@ def _binary_entropy_by_target(g: Array, p: Array) -> Array:
     return g * (of_zero - of_one)
 
 
-_binary_entropy: "Primitive[Array]" = Primitive("binary_entropy", _compute_binary_entropy)
+def _binary_entropy_by_p(g: Array, p: Array, target: Array) -> Array:
+    """The bounded logarithms are flat at 0 and 1, where a wrong answer needs the hardest push."""
+    return g * (p - target) / xt.maximum(p * (1 - p), 1e-12)
+
+
 define(
     _binary_entropy,
-    "p target",
-    masking=ELEMENTWISE,
-    # The bounded logarithms are flat at 0 and 1, where a wrong answer needs the hardest push.
-    p=lambda g, p, target: g * (p - target) / xt.maximum(p * (1 - p), 1e-12),
-    target=_binary_entropy_by_target,
+    Derivatives(p=_binary_entropy_by_p, target=_binary_entropy_by_target, masking=ELEMENTWISE),
 )
 
 

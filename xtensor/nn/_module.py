@@ -11,12 +11,12 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import xtensor as xt
-from xtensor import _native
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
+from xtensor.autograd._variables import clear_grads, replace_contents
 from xtensor.nn._parameter import Parameter, parameter_dtype
-from xtensor.nn._state import IncompatibleKeys, clear_grads, load_into
+from xtensor.nn._state import IncompatibleKeys, load_into
 from xtensor.nn._strays import CONTAINERS, held
 
 
@@ -219,11 +219,7 @@ class Module:
         ]
         for x, values, grad in parameters:
             if (x.dtype, x.device) != (values.dtype, values.device):
-                if tracked := x.requires_grad:
-                    _native.get_hook(x).retire()
-                x.requires_grad = False
-                _native.swap_contents(x, _native.alias(values))
-                x.requires_grad = tracked
+                replace_contents(x, values)
                 x.grad = grad
         for module in self.modules():
             for name, buffer in module._own_buffers():

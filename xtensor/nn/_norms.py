@@ -7,8 +7,8 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import is_half, widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape, ShapeLike
 from xtensor._native import Array
-from xtensor.nn import _fused
 from xtensor.nn._checks import extents, integer, layer_input, number, optional
+from xtensor.nn._fused import norms
 from xtensor.nn._module import Module
 from xtensor.nn._parameter import Parameter, blank, fill, parameter_dtype
 
@@ -65,7 +65,7 @@ def batch_norm(
         if not training or mean is not variance:
             raise ValueError(f"{name}: needs both running statistics, or in training neither")
     elif not training:
-        return _fused.batch_norm_eval(x, mean, variance, w, b, eps)
+        return norms.batch_norm_eval(x, mean, variance, w, b, eps)
     elif mean is not running_mean or variance is not running_var:
         raise TypeError(f"{name}: training updates the running statistics, so they must be Arrays")
     elif _native.is_readonly(mean) or _native.is_readonly(variance):
@@ -77,10 +77,8 @@ def batch_norm(
         )
     momentum = number(name, "momentum", momentum, 0, 1)
     if mean is None or variance is None:
-        return _fused.batch_norm(x, w, b, eps)
-    return _fused.batch_norm(
-        x, w, b, eps, _fused.Running(variance.detach(), mean.detach(), momentum)
-    )
+        return norms.batch_norm(x, w, b, eps)
+    return norms.batch_norm(x, w, b, eps, (mean.detach(), variance.detach()), momentum)
 
 
 def group_norm(
@@ -97,7 +95,7 @@ def group_norm(
     if shape[0] % groups:
         raise ValueError(f"{name}: the channels of shape {x.shape} make no {groups} equal groups")
     w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
-    return _fused.group_norm(x, groups, w, b, number(name, "eps", eps, 0))
+    return norms.group_norm(x, groups, w, b, number(name, "eps", eps, 0))
 
 
 def layer_norm(
@@ -112,7 +110,7 @@ def layer_norm(
     x = layer_input(name, input, weight)
     shape = _last_axes(name, x, normalized_shape)
     w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
-    return _fused.layer_norm(x, len(shape), w, b, number(name, "eps", eps, 0))
+    return norms.layer_norm(x, len(shape), w, b, number(name, "eps", eps, 0))
 
 
 def rms_norm(
@@ -130,7 +128,8 @@ def rms_norm(
     shape = _last_axes(name, x, normalized_shape)
     default = 2.0**-52 if x.itemsize == 8 else 2.0**-23
     eps = default if eps is None else number(name, "eps", eps, 0)
-    return _fused.rms_norm(x, len(shape), optional(name, "weight", weight, x, shape), eps)
+    w = optional(name, "weight", weight, x, shape)
+    return norms.layer_norm(x, len(shape), w, None, eps, centred=False)
 
 
 class _Norm(Module):

@@ -10,8 +10,9 @@ from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.standard.creation_functions import constant
 from xtensor._native import Array
 from xtensor.autograd._mode import recording_as
+from xtensor.autograd._variables import clear_grads
 from xtensor.nn._checks import floats, integer
-from xtensor.nn._state import clear_grads, fitted
+from xtensor.nn._state import fitted
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
@@ -97,7 +98,7 @@ class Optimizer:
                 loss = closure()
         for group in self.param_groups:
             self._check(group)
-        alias = _native.alias
+        detached = _native.as_constant
         for group in self.param_groups:
             slots = self._slots(group)
             alike: dict[tuple[int, bool], list[Update]] = {}
@@ -109,8 +110,8 @@ class Optimizer:
                 _prepare(state, slots, x)
                 if self._counts_steps:
                     state["step"] = state.get("step", 0) + 1
-                g = -alias(g) if group.get("maximize") else alias(g)
-                alike.setdefault((state.get("step", 0), first), []).append((alias(x), g, state))
+                g = -detached(g) if group.get("maximize") else detached(g)
+                alike.setdefault((state.get("step", 0), first), []).append((detached(x), g, state))
             for (step, first), updates in alike.items():
                 self._update(group, updates, step, first)
         return loss

@@ -1,11 +1,11 @@
 """The update rules, and their options."""
 
+import math
 import sys
-from typing import Any
 
-from xtensor.nn import _fused
 from xtensor.nn._checks import number
-from xtensor.nn._optimizer import MASTER, Group, Optimizer, Params, State, Update
+from xtensor.nn._fused.steps import adam_step, rmsprop_step, sgd_step
+from xtensor.nn._optimizer import MASTER, Group, Optimizer, Params, Update
 
 
 def _rates(name: str, group: Group, *keys: str) -> None:
@@ -14,10 +14,6 @@ def _rates(name: str, group: Group, *keys: str) -> None:
         if type(value) is not float or not 0 <= value <= sys.float_info.max:
             group[key] = number(name, key, value, 0)
             number(name, key, value, 0, sys.float_info.max)
-
-
-def _master(state: State) -> tuple[Any, ...]:
-    return (state[MASTER],) if MASTER in state else ()
 
 
 class SGD(Optimizer):
@@ -52,16 +48,16 @@ class SGD(Optimizer):
         return ("momentum_buffer",) if group["momentum"] else ()
 
     def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
-        _fused.sgd_step(
+        sgd_step.update(
             [
-                (x, g, state["momentum_buffer"] if group["momentum"] else None, *_master(state))
+                (x, g, state["momentum_buffer"] if group["momentum"] else None, state.get(MASTER))
                 for x, g, state in updates
             ],
-            lr=group["lr"],
+            rate=group["lr"],
             momentum=group["momentum"],
             dampening=group["dampening"],
             nesterov=bool(group["nesterov"]),
-            weight_decay=group["weight_decay"],
+            decay=group["weight_decay"],
             first=first,
         )
 
@@ -105,7 +101,8 @@ class Adam(Optimizer):
         return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2]
 
     def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
-        _fused.adam_step(
+        rate, decay, (beta1, beta2) = group["lr"], group["weight_decay"], group["betas"]
+        adam_step.update(
             [
                 (
                     x,
@@ -113,17 +110,17 @@ class Adam(Optimizer):
                     state["exp_avg"],
                     state["exp_avg_sq"],
                     state["max_exp_avg_sq"] if group["amsgrad"] else None,
-                    *_master(state),
+                    state.get(MASTER),
                 )
                 for x, g, state in updates
             ],
-            lr=group["lr"],
-            beta1=group["betas"][0],
-            beta2=group["betas"][1],
+            rate=rate / (1 - beta1**step),
+            beta1=beta1,
+            beta2=beta2,
             eps=group["eps"],
-            weight_decay=group["weight_decay"],
-            decoupled=self._decoupled,
-            step=step,
+            decay=0.0 if self._decoupled else decay,
+            shrink=1 - rate * decay if self._decoupled else 1.0,
+            unbias=1 / math.sqrt(1 - beta2**step),
         )
 
 
@@ -182,7 +179,7 @@ class RMSprop(Optimizer):
         return tuple([key for key in used if used[key]])
 
     def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
-        _fused.rmsprop_step(
+        rmsprop_step.update(
             [
                 (
                     x,
@@ -190,13 +187,13 @@ class RMSprop(Optimizer):
                     state["square_avg"],
                     state["momentum_buffer"] if group["momentum"] else None,
                     state["grad_avg"] if group["centered"] else None,
-                    *_master(state),
+                    state.get(MASTER),
                 )
                 for x, g, state in updates
             ],
-            lr=group["lr"],
+            rate=group["lr"],
             alpha=group["alpha"],
             eps=group["eps"],
             momentum=group["momentum"],
-            weight_decay=group["weight_decay"],
+            decay=group["weight_decay"],
         )

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from xtensor._namespace.common.limits import ARRAY_BYTES, require_room
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
-from xtensor.nn import _fused
 from xtensor.nn._checks import PairLike, floats, integer, pair
 from xtensor.nn._convolution import as_batch
+from xtensor.nn._fused import pooling
 from xtensor.nn._module import Module
 
 _Two = tuple[int, int]
@@ -54,7 +54,7 @@ def max_pool2d(
     given, dilation = floats(name, input), pair(name, "dilation", dilation)
     x = as_batch(name, given)
     windows = _windows(name, x, kernel_size, stride, padding, dilation, ceil_mode)
-    y = _fused.max_pool2d(x, *windows, dilation, bool(ceil_mode))
+    y = pooling.maxima(x, *windows, dilation, bool(ceil_mode))
     return y if x is given else y[0]
 
 
@@ -76,7 +76,7 @@ def avg_pool2d(
     windows = _windows(name, x, kernel_size, stride, padding, (1, 1), ceil_mode)
     if divisor is not None:
         divisor = integer(name, "divisor_override", divisor, 1)
-    y = _fused.avg_pool2d(x, *windows, bool(ceil_mode), bool(count_include_pad), divisor)
+    y = pooling.averages(x, *windows, bool(ceil_mode), bool(count_include_pad), divisor)
     return y if x is given else y[0]
 
 
@@ -88,7 +88,7 @@ def adaptive_avg_pool2d(input: ArrayLike, output_size: int | Sequence[int | None
         output_size = [n if m is None else m for n, m in zip(x.shape[2:], output_size, strict=True)]
     size = pair(name, "output_size", output_size)
     require_room(name, size[0] + size[1], ARRAY_BYTES)  # each row and column is planned in Python
-    y = _fused.adaptive_avg_pool2d(x, size)
+    y = pooling.adaptive_averages(x, size)
     return y if x is given else y[0]
 
 

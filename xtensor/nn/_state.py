@@ -1,6 +1,6 @@
 """Overwriting the arrays of a module or an optimiser: all of them, or after an error none."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import xtensor as xt
@@ -82,10 +82,3 @@ def _without_repeats(
         if not any(all(same_elements(d[key], d[k]) for d in (targets, state)) for k in kept):
             kept.append(key)
     return kept
-
-
-def clear_grads(parameters: Iterable[Array], set_to_none: bool) -> None:
-    for x in parameters:
-        leaf = _native.get_hook(x)
-        if leaf is not None and leaf.grad is not None:
-            leaf.grad = None if set_to_none else xt.zeros_like(x)

@@ -75,7 +75,7 @@ def assert_uniform(values):
     ],
 )
 def test_the_vectors_published_with_random123(key, stream, first, block):
-    assert _native.random_bits(1, key, stream, first, None).tolist() == [block]
+    assert _native.random_bits(blocks=1, key=key, stream=stream, first=first).tolist() == [block]
     assert philox(key, stream, first, 1).tolist() == [block]
 
 
@@ -84,7 +84,10 @@ def test_every_block_follows_from_its_counter(blocks):
     start = 2**63 + 5, 7, 2**32 - 2
     for count in 1, 3:
         with threads(count):
-            assert_matches(_native.random_bits(blocks, *start, None), philox(*start, blocks))
+            assert_matches(
+                _native.random_bits(blocks=blocks, key=start[0], stream=start[1], first=start[2]),
+                philox(*start, blocks),
+            )
 
 
 def test_draws_follow_from_the_bits():

@@ -162,7 +162,7 @@ def test_several_arrays_of_positions_keep_the_order_too(rows):
     np.add.at(expected, (slice(None), *key), values)
     for count in 1, 4:
         with threads(count):
-            found = _native.accumulate(np.zeros_like(expected), key, 1, values, "sum", False)
+            found = _native.accumulate(np.zeros_like(expected), values, *key, axis=1, op="sum")
         assert_matches(found, expected)
 
 

@@ -141,6 +141,11 @@ EDGES += [[-1000, -1001], [0, -40], [1e-20, -50]]
 def test_edge_cases_of_the_sums(name, scipy_special):
     with quiet():
         expected = getattr(scipy_special, name)(np.array(EDGES), axis=1)
+        if name != "logsumexp":  # SciPy gives NaN, where entries of +inf share all the weight
+            rows = np.array(EDGES)
+            limit = (rows == INF) / (rows == INF).sum(1, keepdims=True)
+            unbounded = rows.max(1, keepdims=True) == INF
+            expected = np.where(unbounded, limit if name == "softmax" else np.log(limit), expected)
     assert_matches(getattr(special, name)(EDGES, axis=1), Near(expected, expected.dtype, 4))
 
 

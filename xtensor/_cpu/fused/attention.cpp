@@ -58,18 +58,18 @@ struct Attention {
   MoveLoop move = loops->move(kItem);
 
   explicit Attention(const FusedCall& call)
-      : q(*call.read[0]),
-        k(*call.read[1]),
-        v(*call.read[2]),
-        mask(call.read[3]),
+      : q(*call.array("q")),
+        k(*call.array("k")),
+        v(*call.array("v")),
+        mask(call.array("mask")),
         queries(q.shape[q.ndim() - 2]),
         keys(k.shape[k.ndim() - 2]),
         depth(q.shape.back()),
         width(v.shape.back()),
         heads(q.size() / (queries * depth)),
         blocks(ceil_div(queries, kQueries)),
-        causal(call.integers[0]),
-        scale(call.reals[0]) {
+        causal(call.integer("is_causal")),
+        scale(call.real("scale")) {
     require(q, queries, depth), require(k, keys, depth), require(v, keys, width);
     if (mask) require(*mask, queries, keys, is_bool() ? DType::boolean : kDType<T>);
   }
@@ -202,12 +202,12 @@ struct Attention {
     for (; rows--; column += kQueries) store(column, factor == 0 ? V{} : load<V>(column) * factor);
   }
 
-  // y, (each query's origin, the reciprocal of its total) <- q, k, v, mask
+  // The notes are each query's origin, and the reciprocal of its total.
   static void forward(const FusedCall& call) {
     const Attention a(call);
-    const Tensor& y = *call.written[0];
+    const Tensor& y = *call.array("y");
     a.require(y, a.queries, a.width);
-    T* notes = output<T>(call, 1, 2 * a.heads * a.queries);
+    T* notes = output<T>(call, "notes", 2 * a.heads * a.queries);
     const int64_t work = kQueries * a.keys * (a.depth + a.width + 32) / 32;
     const int64_t jobs = a.heads * a.blocks, rows = std::min(kKeys, a.keys);
     const int64_t grain = std::max(ceil_div(kTaskItems, work), jobs / (16 * thread_count()));
@@ -238,16 +238,15 @@ struct Attention {
     });
   }
 
-  // dq, dk, dv <- q, k, v, mask, y, notes, g
   static void backward(const FusedCall& call) {
     const Attention a(call);
-    const Tensor &y = *call.read[4], &g = *call.read[6];
+    const Tensor &y = *call.array("y"), &g = *call.array("g");
     a.require(y, a.queries, a.width), a.require(g, a.queries, a.width);
-    const T* notes = input<T>(call, 5, 2 * a.heads * a.queries);
-    T* dq = output<T>(call, 0, a.q.size());
+    const T* notes = input<T>(call, "notes", 2 * a.heads * a.queries);
+    T* dq = output<T>(call, "dq", a.q.size());
     const int64_t parts = std::min(a.blocks, ceil_div(kBackwardTasks, a.heads));
-    const Parts<T> dk(output<T>(call, 1, a.k.size()), a.k.size(), parts);
-    const Parts<T> dv(output<T>(call, 2, a.v.size()), a.v.size(), parts);
+    const Parts<T> dk(output<T>(call, "dk", a.k.size()), a.k.size(), parts);
+    const Parts<T> dv(output<T>(call, "dv", a.v.size()), a.v.size(), parts);
     const int64_t work = a.queries / parts * a.keys * (a.depth + a.width + 32) / 16;
     const int64_t jobs = a.heads * parts, rows = std::min(kKeys, a.keys);
     const int64_t grain = std::max(ceil_div(kTaskItems, work), jobs / (16 * thread_count()));
@@ -320,16 +319,14 @@ struct Attention {
     dk.add_up(), dv.add_up();
   }
 
-  static FusedKernel find(std::string_view name) {
-    if (name == "attention") return forward;
-    return name == "attention_backward" ? backward : nullptr;
-  }
+  static constexpr NamedKernel kKernels[] = {
+      {"attention", forward},
+      {"attention_backward", backward},
+  };
 };
 
 }  // namespace
 
-FusedKernel find_attention(std::string_view name, DType dtype) {
-  return dtype == DType::float32 ? Attention<float>::find(name) : Attention<double>::find(name);
-}
+KernelList attention_kernels(DType dtype) { return kernels_of<Attention>(dtype); }
 
 }  // namespace xt::cpu::XT_ISA

@@ -16,15 +16,22 @@ namespace {
 struct Sweep {
   int64_t size, taps, stride, padding, dilation, places;
 
-  Sweep(const FusedCall& call, int axis) {
-    const int64_t* given = call.integers.begin() + 6 * axis;
-    size = given[0], taps = given[1], stride = given[2];
-    padding = given[3], dilation = given[4], places = given[5];
-  }
+  Sweep(const FusedCall& call, std::string_view name)
+      : size(call.integer(name, "size")),
+        taps(call.integer(name, "taps")),
+        stride(call.integer(name, "stride")),
+        padding(call.integer(name, "padding")),
+        dilation(call.integer(name, "dilation")),
+        places(call.integer(name, "places")) {}
   int64_t pixel(int64_t place, int64_t tap) const {
     return place * stride + tap * dilation - padding;
   }
   bool holds(int64_t pixel) const { return pixel >= 0 && pixel < size; }
+};
+
+struct Sweeps {
+  Sweep down, across;
+  explicit Sweeps(const FusedCall& call) : down(call, "down"), across(call, "across") {}
 };
 
 struct PlaceTile {
@@ -73,8 +80,8 @@ struct Geometry {
   // Taps `phases` apart meet the same rows, `shift` places later, and share them if that is near.
   int64_t phases, shift;
 
-  Geometry(const FusedCall& call, int64_t images, int64_t tile_places)
-      : down(call, 0), across(call, 1), images(images) {
+  Geometry(const Sweeps& sweeps, int64_t images, int64_t tile_places)
+      : down(sweeps.down), across(sweeps.across), images(images) {
     full.columns = even_share(across.places, tile_places);
     full.rows = even_share(down.places, tile_places / full.columns);
     full.images = even_share(images, tile_places / (full.columns * full.rows));

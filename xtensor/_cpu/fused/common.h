@@ -22,14 +22,15 @@ constexpr DType kDType = std::is_same_v<T, float>     ? DType::float32
                          : std::is_same_v<T, int32_t> ? DType::int32
                                                       : DType::int64;
 
+// The items of a dense array that a kernel writes, or null if it is left out.
 template <class T>
-T* output(const FusedCall& call, int i, int64_t size) {
-  return reinterpret_cast<T*>(dense_data(call.written[i], kDType<T>, size));
+T* output(const FusedCall& call, std::string_view name, int64_t size, int group = 0) {
+  return reinterpret_cast<T*>(dense_data(call.array(name, group), kDType<T>, size));
 }
 
 template <class T>
-const T* input(const FusedCall& call, int i, int64_t size) {
-  return reinterpret_cast<const T*>(dense_data(call.read[i], kDType<T>, size));
+const T* input(const FusedCall& call, std::string_view name, int64_t size, int group = 0) {
+  return output<T>(call, name, size, group);
 }
 
 // Calls `f(i)` for each of `count` jobs of about `items` items.
@@ -74,6 +75,13 @@ template <class T>
 [[gnu::always_inline, gnu::flatten]] inline void each_vector(int64_t begin, int64_t end, auto f) {
   for (; begin + kLanes<T> <= end; begin += kLanes<T>) f(Place<T, true>{begin, kLanes<T>});
   if (begin < end) f(Place<T, false>{begin, int(end - begin)});
+}
+
+// `each_vector` over a whole array, on all threads.
+template <class T>
+void parallel_vectors(int64_t size, auto f) {
+  parallel_ranges(size, kTaskItems,
+                  [&](int64_t begin, int64_t end) { each_vector<T>(begin, end, f); });
 }
 
 constexpr auto kLarger = [](auto a, auto b) { return b > a ? b : a; };  // passes over a NaN `b`

@@ -11,6 +11,17 @@ constexpr int64_t kBandBytes = 192 << 10;  // with the sums beside it, it stays 
 constexpr int64_t kMaxFilters = 132;
 constexpr int64_t kWeightTasks = 16;
 
+// Where each pixel is its own window, an image is one long row.
+Sweeps flattened(Sweeps given) {
+  const auto is_pointwise = [](const Sweep& s) {
+    return s.taps == 1 && s.stride == 1 && s.padding == 0 && s.places == s.size;
+  };
+  if (!is_pointwise(given.down) || !is_pointwise(given.across)) return given;
+  given.across.size = given.across.places = given.down.size * given.across.size;
+  given.down.size = given.down.places = given.down.dilation = given.across.dilation = 1;
+  return given;
+}
+
 template <class T>
 struct Convolution {
   using V = Vector<T>;
@@ -75,8 +86,8 @@ struct Convolution {
     int64_t band_channels;
 
     Sizes(const FusedCall& call, const Tensor& x, const Tensor& y, int64_t tile_bytes)
-        : Geometry(call, x.shape[0], tile_bytes / sizeof(T)),
-          groups(call.integers[12]),
+        : Geometry(flattened(Sweeps(call)), x.shape[0], tile_bytes / sizeof(T)),
+          groups(call.integer("groups")),
           channels(x.shape[1] / groups),
           filters(y.shape[1] / groups),
           x_step(x.shape[1] * pixels()),
@@ -87,14 +98,13 @@ struct Convolution {
     }
   };
 
-  // y <- x, weight, bias
   static void forward(const FusedCall& call) {
-    const bool narrow = call.written[0]->shape[1] < 16 * call.integers[12];
-    const Sizes s(call, *call.read[0], *call.written[0], narrow ? 4096 : 2048);
-    T* y = output<T>(call, 0, s.images * s.y_step);
-    const T* x = input<T>(call, 0, s.images * s.x_step);
-    const T* weight = input<T>(call, 1, s.groups * s.filters * s.depth);
-    const T* bias = input<T>(call, 2, s.groups * s.filters);
+    const bool narrow = call.array("y")->shape[1] < 16 * call.integer("groups");
+    const Sizes s(call, *call.array("x"), *call.array("y"), narrow ? 4096 : 2048);
+    T* y = output<T>(call, "y", s.images * s.y_step);
+    const T* x = input<T>(call, "x", s.images * s.x_step);
+    const T* weight = input<T>(call, "weight", s.groups * s.filters * s.depth);
+    const T* bias = input<T>(call, "bias", s.groups * s.filters);
     const int64_t share = even_share(s.filters, kMaxFilters), shares = ceil_div(s.filters, share);
     const int64_t sum_step = spread<T>(s.full.places());
     const int64_t work = s.full.places() * s.depth * (share + 8) / 32 + 64;
@@ -135,18 +145,18 @@ struct Convolution {
     });
   }
 
-  // dweight, as (filters, window's rows, channels, window's columns) <- x, g
+  // `dweight` is (filters, window's rows, channels, window's columns).
   static void weight_backward(const FusedCall& call) {
-    const Sizes s(call, *call.read[0], *call.read[1], 4096);
-    const T* x = input<T>(call, 0, s.images * s.x_step);
-    const T* g = input<T>(call, 1, s.images * s.y_step);
+    const Sizes s(call, *call.array("x"), *call.array("g"), 4096);
+    const T* x = input<T>(call, "x", s.images * s.x_step);
+    const T* g = input<T>(call, "g", s.images * s.y_step);
     const int64_t size = s.groups * s.filters * s.depth, width = s.across.taps;
     const int64_t bands = ceil_div(s.channels, s.band_channels);
     const int64_t share = even_share(s.filters, kMaxFilters / 2),
                   shares = ceil_div(s.filters, share);
     const int64_t blocks = s.groups * bands * shares, step = spread<T>(s.full.places());
     const int64_t parts = std::min(s.tiles(), ceil_div(kWeightTasks, blocks));
-    const Parts<T> sums(output<T>(call, 0, size), size, parts);
+    const Parts<T> sums(output<T>(call, "dweight", size), size, parts);
     const auto inner = loops->matmul(kDType<T>)->inner;
     const auto tile = [](const T* data, int64_t row_step, int64_t column_step) {
       constexpr int64_t kItem = sizeof(T);
@@ -186,16 +196,14 @@ struct Convolution {
     sums.add_up();
   }
 
-  static FusedKernel find(std::string_view name) {
-    if (name == "conv2d") return forward;
-    return name == "conv2d_weight_backward" ? weight_backward : nullptr;
-  }
+  static constexpr NamedKernel kKernels[] = {
+      {"conv2d", forward},
+      {"conv2d_weight_backward", weight_backward},
+  };
 };
 
 }  // namespace
 
-FusedKernel find_convolution(std::string_view name, DType dtype) {
-  return dtype == DType::float32 ? Convolution<float>::find(name) : Convolution<double>::find(name);
-}
+KernelList convolution_kernels(DType dtype) { return kernels_of<Convolution>(dtype); }
 
 }  // namespace xt::cpu::XT_ISA

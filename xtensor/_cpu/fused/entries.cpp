@@ -1,11 +1,16 @@
 #include "_cpu/fused/entries.h"
 
+#include "_cpu/loops/entries.h"
+
 namespace xt::cpu::XT_ISA {
 
-FusedKernel find_fused(std::string_view name, DType dtype) {
-  for (Finder* find :
-       {find_pointwise, find_softmax, find_norm, find_convolution, find_pooling, find_attention}) {
-    if (const FusedKernel kernel = find(name, dtype)) return kernel;
+FusedKernel fused_kernel(std::string_view name, DType dtype) {
+  if (dtype != DType::float32 && dtype != DType::float64) return nullptr;
+  for (auto list : {activation_kernels, attention_kernels, convolution_kernels, norm_kernels,
+                    pooling_kernels, softmax_kernels, step_kernels}) {
+    for (const NamedKernel& entry : list(dtype)) {
+      if (entry.name == name) return entry.kernel;
+    }
   }
   return nullptr;
 }

@@ -17,14 +17,14 @@ struct Norm {
   bool fixed;    // the moments are given, and are not x's own
 
   explicit Norm(const FusedCall& call)
-      : runs(call.integers[0]),
-        sets(call.integers[1]),
-        length(call.integers[2]),
-        channels(call.integers[3]),
-        plane(call.integers[4]),
+      : runs(call.integer("cut", "runs")),
+        sets(call.integer("cut", "sets")),
+        length(call.integer("cut", "length")),
+        channels(call.integer("cut", "channels")),
+        plane(call.integer("cut", "plane")),
         size(runs * sets * length),
-        centred(call.integers[5]),
-        fixed(call.integers[6]) {}
+        centred(call.integer("cut", "centred")),
+        fixed(call.integer("cut", "fixed")) {}
 
   // Calls `f(start, count, channel)` on pieces of a set: each plane, or where those are single
   // items each run, whose channels then count up.
@@ -92,17 +92,19 @@ struct Norm {
     return {pivot, shift, squares / count, sums.unit()};
   }
 
-  // y, standardisers, variance, mean <- x, variance, mean, weight, bias. The moments are read if
-  // they are `fixed`, and else may be written.
+  // `variance` and `mean` are read if they are `fixed`. The running ones move toward those of x.
   static void forward(const FusedCall& call) {
     const Norm n(call);
-    T *y = output<T>(call, 0, n.size), *found_variance = output<T>(call, 2, n.sets);
-    T* found_mean = output<T>(call, 3, n.sets);
-    const auto standardisers = reinterpret_cast<Standardiser*>(output<T>(call, 1, 4 * n.sets));
-    const T *x = input<T>(call, 0, n.size), *variance = input<T>(call, 1, n.sets);
-    const T *mean = input<T>(call, 2, n.sets), *weights = input<T>(call, 3, n.channels);
-    const T* biases = input<T>(call, 4, n.channels);
-    const double eps = call.reals[0];
+    T *y = output<T>(call, "y", n.size),
+      *running_variance = output<T>(call, "running_variance", n.sets);
+    T* running_mean = output<T>(call, "running_mean", n.sets);
+    const auto standardisers =
+        reinterpret_cast<Standardiser*>(output<T>(call, "standardisers", 4 * n.sets));
+    const T *x = input<T>(call, "x", n.size), *variance = input<T>(call, "variance", n.sets);
+    const T *mean = input<T>(call, "mean", n.sets), *weights = input<T>(call, "weight", n.channels);
+    const T* biases = input<T>(call, "bias", n.channels);
+    const double eps = call.real("eps"), momentum = call.real("momentum");
+    const double count = n.runs * n.length;
     const auto find = [=](int64_t set) {
       if (n.fixed) return Standardiser::fixed(mean[set], variance[set], eps);
       Measure m = n.measure(x, set);
@@ -110,8 +112,11 @@ struct Norm {
         m = n.measure_with_scaling(x, set);
       }
       const auto found = Standardiser::of(m.pivot, m.shift, m.variance, m.unit, eps);
-      if (found_variance) found_variance[set] = m.variance * m.unit * m.unit;
-      if (found_mean) found_mean[set] = found.mean();
+      if (running_mean) {
+        const double unbiased = m.variance * (count / (count - 1)) * m.unit * m.unit;
+        running_variance[set] = running_variance[set] * (1 - momentum) + unbiased * momentum;
+        running_mean[set] = running_mean[set] * (1 - momentum) + found.mean() * momentum;
+      }
       return found;
     };
     parallel_each(n.sets, 2 * n.runs * n.length + 32, [=](int64_t set) {
@@ -125,16 +130,17 @@ struct Norm {
     });
   }
 
-  // dx, (dweight, dbias) <- x, standardisers, weight, g
+  // `sums` has the gradients of the weight and of the bias.
   static void backward(const FusedCall& call) {
     const Norm n(call);
-    T* dx = output<T>(call, 0, n.size);
-    const T *values = input<T>(call, 0, n.size), *gradients = input<T>(call, 3, n.size);
-    const auto standardisers = reinterpret_cast<const Standardiser*>(input<T>(call, 1, 4 * n.sets));
-    const T* weights = input<T>(call, 2, n.channels);
+    T* dx = output<T>(call, "dx", n.size);
+    const T *values = input<T>(call, "x", n.size), *gradients = input<T>(call, "g", n.size);
+    const auto standardisers =
+        reinterpret_cast<const Standardiser*>(input<T>(call, "standardisers", 4 * n.sets));
+    const T* weights = input<T>(call, "weight", n.channels);
     const int64_t most = n.size / std::max(kTaskItems, 8 * n.channels);
     const int64_t parts = std::clamp<int64_t>(most, 1, std::min(n.sets, kMaxParts));
-    const Parts<T> sums(output<T>(call, 1, 2 * n.channels), 2 * n.channels, parts);
+    const Parts<T> sums(output<T>(call, "sums", 2 * n.channels), 2 * n.channels, parts);
 
     const auto one_set = [=](int64_t set, T* dweight, T* dbias) {
       const Standardiser by = standardisers[set];
@@ -182,16 +188,14 @@ struct Norm {
     sums.add_up();
   }
 
-  static FusedKernel find(std::string_view name) {
-    if (name == "normalise") return forward;
-    return name == "normalise_backward" ? backward : nullptr;
-  }
+  static constexpr NamedKernel kKernels[] = {
+      {"normalise", forward},
+      {"normalise_backward", backward},
+  };
 };
 
 }  // namespace
 
-FusedKernel find_norm(std::string_view name, DType dtype) {
-  return dtype == DType::float32 ? Norm<float>::find(name) : Norm<double>::find(name);
-}
+KernelList norm_kernels(DType dtype) { return kernels_of<Norm>(dtype); }
 
 }  // namespace xt::cpu::XT_ISA

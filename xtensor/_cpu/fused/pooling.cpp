@@ -15,14 +15,15 @@ struct Pooling {
     return x.size() / (x.shape.back() * x.shape[x.ndim() - 2]);
   }
 
-  // y, and the pixel of its image that each came from, or -1 <- x
+  // `sources` has the pixel of its image that each maximum came from, or -1.
   static void maximum(const FusedCall& call) {
-    const int64_t taps = call.integers[1] * call.integers[7];
+    const Sweeps sweeps(call);
+    const int64_t taps = sweeps.down.taps * sweeps.across.taps;
     const int64_t tile_places = std::max<int64_t>(kLanes<T>, std::min<int64_t>(1024, 8192 / taps));
-    const Geometry g(call, count_images(*call.read[0]), tile_places);
-    T* y = output<T>(call, 0, g.images * g.places());
-    int32_t* sources = output<int32_t>(call, 1, g.images * g.places());
-    const T* x = input<T>(call, 0, g.images * g.pixels());
+    const Geometry g(sweeps, count_images(*call.array("x")), tile_places);
+    T* y = output<T>(call, "y", g.images * g.places());
+    int32_t* sources = output<int32_t>(call, "sources", g.images * g.places());
+    const T* x = input<T>(call, "x", g.images * g.pixels());
     using Numbers = decltype(V{} < V{});
     using Number = Item<Numbers>;
 
@@ -90,13 +91,13 @@ struct Pooling {
     return -1;
   }
 
-  // dx <- g, sources
   static void maximum_backward(const FusedCall& call) {
-    const int64_t images = count_images(*call.written[0]);
-    const int64_t pixels = call.written[0]->size() / images, places = call.read[0]->size() / images;
-    T* results = output<T>(call, 0, images * pixels);
-    const T* g = input<T>(call, 0, images * places);
-    const int32_t* sources = input<int32_t>(call, 1, images * places);
+    const int64_t images = count_images(*call.array("dx"));
+    const int64_t pixels = call.array("dx")->size() / images,
+                  places = call.array("g")->size() / images;
+    T* results = output<T>(call, "dx", images * pixels);
+    const T* g = input<T>(call, "g", images * places);
+    const int32_t* sources = input<int32_t>(call, "sources", images * places);
     parallel_each(images, pixels + 4 * places, [=](int64_t image) {
       T* dx = results + image * pixels;
       std::fill_n(dx, pixels, T(0));
@@ -106,25 +107,26 @@ struct Pooling {
     });
   }
 
-  static std::vector<ops::Window> spans_of(const FusedCall& call, int axis) {
-    ops::Windows windows;
-    std::memcpy(&windows, &call.integers[axis * sizeof windows / 8], sizeof windows);
+  static std::vector<ops::Window> spans_of(const FusedCall& call, std::string_view name) {
+    const auto field = [&](std::string_view which) { return call.integer(name, which); };
+    const ops::Windows windows{field("size"),           field("places"), field("step"),
+                               field("reach"),          field("scale"),  field("padding"),
+                               field("counts_padding"), field("divisor")};
     std::vector<ops::Window> spans(windows.places);
     for (int64_t place = 0; place < windows.places; ++place) spans[place] = windows.at(place);
     return spans;
   }
 
-  // y <- x; or if `backward`, dx <- g. The integers are the Windows down, and then across.
   template <bool backward>
   static void average(const FusedCall& call) {
-    const Tensor& large = *(backward ? call.written : call.read)[0];
+    const Tensor& large = *call.array(backward ? "dx" : "x");
     const int64_t images = count_images(large), width = large.shape.back();
-    const std::vector<ops::Window> spans[] = {spans_of(call, 0), spans_of(call, 1)};
+    const std::vector<ops::Window> spans[] = {spans_of(call, "down"), spans_of(call, "across")};
     const ops::Window *down = spans[0].data(), *across = spans[1].data();
     const int64_t rows = spans[0].size(), columns = spans[1].size();
     const int64_t pixels = large.size() / images, places = rows * columns;
-    T* results = output<T>(call, 0, images * (backward ? pixels : places));
-    const T* values = input<T>(call, 0, images * (backward ? places : pixels));
+    T* results = output<T>(call, backward ? "dx" : "y", images * (backward ? pixels : places));
+    const T* values = input<T>(call, backward ? "g" : "x", images * (backward ? places : pixels));
 
     parallel_jobs(images, pixels + 8 * places, [=](int64_t begin, int64_t end) {
       const Scratch<T> scratch(width);
@@ -165,18 +167,16 @@ struct Pooling {
     });
   }
 
-  static FusedKernel find(std::string_view name) {
-    if (name == "max_pool2d") return maximum;
-    if (name == "max_pool2d_backward") return maximum_backward;
-    if (name == "avg_pool2d") return average<false>;
-    return name == "avg_pool2d_backward" ? average<true> : nullptr;
-  }
+  static constexpr NamedKernel kKernels[] = {
+      {"max_pool2d", maximum},
+      {"max_pool2d_backward", maximum_backward},
+      {"avg_pool2d", average<false>},
+      {"avg_pool2d_backward", average<true>},
+  };
 };
 
 }  // namespace
 
-FusedKernel find_pooling(std::string_view name, DType dtype) {
-  return dtype == DType::float32 ? Pooling<float>::find(name) : Pooling<double>::find(name);
-}
+KernelList pooling_kernels(DType dtype) { return kernels_of<Pooling>(dtype); }
 
 }  // namespace xt::cpu::XT_ISA

@@ -48,13 +48,12 @@ struct Softmax {
     return std::log(T(sum_along<T>(n, [=](auto at) { return M::exp(at(x) - peak); })));
   }
 
-  // y <- x
   template <bool logarithm>
   static void forward(const FusedCall& call) {
-    const int64_t size = call.written[0]->size();
-    T* results = output<T>(call, 0, size);
-    const T* values = input<T>(call, 0, size);
-    each_row(*call.written[0], [=](int64_t, int64_t start, int64_t n) {
+    const int64_t size = call.array("y")->size();
+    T* results = output<T>(call, "y", size);
+    const T* values = input<T>(call, "x", size);
+    each_row(*call.array("y"), [=](int64_t, int64_t start, int64_t n) {
       T* y = results + start;
       const Row row(values + start, n, peak_of(values + start, n));
       const T *x = row.x, peak = row.peak;
@@ -72,13 +71,12 @@ struct Softmax {
     });
   }
 
-  // dx <- g, y
   template <bool logarithm>
   static void backward(const FusedCall& call) {
-    const int64_t size = call.written[0]->size();
-    T* results = output<T>(call, 0, size);
-    const T *gradients = input<T>(call, 0, size), *values = input<T>(call, 1, size);
-    each_row(*call.written[0], [=](int64_t, int64_t start, int64_t n) {
+    const int64_t size = call.array("dx")->size();
+    T* results = output<T>(call, "dx", size);
+    const T *gradients = input<T>(call, "g", size), *values = input<T>(call, "y", size);
+    each_row(*call.array("dx"), [=](int64_t, int64_t start, int64_t n) {
       const T *g = gradients + start, *y = values + start;
       const T total = sum_along<T>(n, [=](auto at) { return logarithm ? at(g) : at(g) * at(y); });
       each_vector<T>(0, n, [=](auto at) {
@@ -96,14 +94,14 @@ struct Softmax {
     T own, spread;  // the shares of the target, and of every class
 
     explicit Entropy(const FusedCall& call)
-        : rows(call.read[0]->shape[0]),
-          classes(call.read[0]->shape[1]),
-          ignored(call.integers[0]),
-          logits(input<T>(call, 0, rows * classes)),
-          weight(input<T>(call, 2, classes)),
-          targets(input<int64_t>(call, 1, rows)),
-          own(1 - call.reals[0]),
-          spread(call.reals[0] / classes) {}
+        : rows(call.array("logits")->shape[0]),
+          classes(call.array("logits")->shape[1]),
+          ignored(call.integer("ignored")),
+          logits(input<T>(call, "logits", rows * classes)),
+          weight(input<T>(call, "weight", classes)),
+          targets(input<int64_t>(call, "target", rows)),
+          own(1 - call.real("smoothing")),
+          spread(call.real("smoothing") / classes) {}
 
     T share_of(int64_t target) const {
       if (target >= 0 && target < classes) return weight ? own * weight[target] : own;
@@ -112,13 +110,12 @@ struct Softmax {
     }
   };
 
-  // losses, each row's peak and log of its sum <- logits, targets, weight
-  // The flag says that a row is ignored.
+  // The notes are each row's peak and the log of its sum. The flag says that a row is ignored.
   static void cross_entropy(const FusedCall& call) {
     const Entropy e(call);
-    T *losses = output<T>(call, 0, e.rows), *notes = output<T>(call, 1, 2 * e.rows);
+    T *losses = output<T>(call, "losses", e.rows), *notes = output<T>(call, "notes", 2 * e.rows);
     call.flag = std::count(e.targets, e.targets + e.rows, e.ignored) > 0;
-    each_row(*call.read[0], [=](int64_t row, int64_t start, int64_t n) {
+    each_row(*call.array("logits"), [=](int64_t row, int64_t start, int64_t n) {
       const int64_t target = e.targets[row];
       losses[row] = notes[2 * row] = notes[2 * row + 1] = 0;
       if (target == e.ignored) return;
@@ -132,14 +129,13 @@ struct Softmax {
     });
   }
 
-  // dx <- logits, targets, weight, notes, g
   static void cross_entropy_backward(const FusedCall& call) {
     const Entropy e(call);
-    T* results = output<T>(call, 0, e.rows * e.classes);
-    const T *notes = input<T>(call, 3, 2 * e.rows), *gradients = input<T>(call, 4, e.rows);
+    T* results = output<T>(call, "dx", e.rows * e.classes);
+    const T *notes = input<T>(call, "notes", 2 * e.rows), *gradients = input<T>(call, "g", e.rows);
     const T* smoothed = e.spread == 0 ? nullptr : e.weight;
     const T all = e.spread * sum_along<T>(e.classes, [=](auto at) { return at(smoothed, 1); });
-    each_row(*call.read[0], [=](int64_t row, int64_t start, int64_t n) {
+    each_row(*call.array("logits"), [=](int64_t row, int64_t start, int64_t n) {
       const int64_t target = e.targets[row];
       T* dx = results + start;
       if (target == e.ignored) return std::fill(dx, dx + n, T(0));
@@ -154,20 +150,15 @@ struct Softmax {
     });
   }
 
-  static FusedKernel find(std::string_view name) {
-    if (name == "softmax") return forward<false>;
-    if (name == "softmax_backward") return backward<false>;
-    if (name == "log_softmax") return forward<true>;
-    if (name == "log_softmax_backward") return backward<true>;
-    if (name == "cross_entropy") return cross_entropy;
-    return name == "cross_entropy_backward" ? cross_entropy_backward : nullptr;
-  }
+  static constexpr NamedKernel kKernels[] = {
+      {"softmax", forward<false>},      {"softmax_backward", backward<false>},
+      {"log_softmax", forward<true>},   {"log_softmax_backward", backward<true>},
+      {"cross_entropy", cross_entropy}, {"cross_entropy_backward", cross_entropy_backward},
+  };
 };
 
 }  // namespace
 
-FusedKernel find_softmax(std::string_view name, DType dtype) {
-  return dtype == DType::float32 ? Softmax<float>::find(name) : Softmax<double>::find(name);
-}
+KernelList softmax_kernels(DType dtype) { return kernels_of<Softmax>(dtype); }
 
 }  // namespace xt::cpu::XT_ISA

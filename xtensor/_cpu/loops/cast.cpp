@@ -35,7 +35,7 @@ MapLoop cast_loop(DType from, DType to) {
       // A float64 would be rounded twice.
       constexpr bool kDirect = From::dtype == DType::float32 || From::dtype == DType::float64 ||
                                To::dtype == DType::float32;
-      if constexpr (!kDirect && (is_float8(From::dtype) || is_float8(To::dtype))) {
+      if constexpr (!kDirect && (is_storage_only(From::dtype) || is_storage_only(To::dtype))) {
         return [](char* out, const char* const* in, int64_t count) {
           cast_through_float(From::dtype, To::dtype, out, in[0], count);
         };

@@ -19,5 +19,6 @@ CompactLoop compact_loop(int itemsize);
 int64_t count_set(const char* mask, int64_t count);
 const MatmulLoops* matmul_loops(DType dtype);
 void random_bits(char* out, int64_t blocks, uint64_t key, uint64_t stream, uint64_t first);
+FusedKernel fused_kernel(std::string_view name, DType dtype);  // from the folder fused/
 
 }  // namespace xt::cpu::XT_ISA

@@ -21,7 +21,7 @@ template <Op op, class Function, class T>
   constexpr OpInfo kInfo = info(op);
   using First = std::conditional_t<kInfo.result == Result::select, bool, T>;
   using Value = std::conditional_t<kInfo.result == Result::real, typename RealPart<T>::type, T>;
-  using Out = std::conditional_t<kInfo.result == Result::boolean, bool, Value>;
+  using Out = std::conditional_t<result_dtype(op, DType::float64) == DType::boolean, bool, Value>;
   const char *a = in[0], *b = in[kInfo.arity > 1], *c = in[kInfo.arity - 1];
   XT_INDEPENDENT
   for (int64_t i = 0; i < count; ++i) {
@@ -34,9 +34,8 @@ template <Op op, class Function, class T>
 template <Op op, class Function>
 MapLoop loop_of(DType dtype) {
   return ops::visit(dtype, []<class E>(E) -> MapLoop {
-    constexpr Category kCategory = info(op).category;
-    constexpr bool kStored = !is_half(E::dtype) || kCategory == Category::stored_float;
-    if constexpr (op != Op::copy && accepts(kCategory, E::dtype) && kStored) {
+    constexpr DType t = E::dtype;
+    if constexpr (op != Op::copy && computes_in(op, t) && working_dtype(op, t) == t) {
       return map<op, Function, typename E::type>;
     }
     return nullptr;
@@ -50,7 +49,7 @@ MapLoop map_loop(Op op, DType dtype) {
 #define XT_OP(name, ...) \
   case Op::name:         \
     return loop_of<Op::name, ops::table::name##_>(dtype);
-#include "_ops/table.h"
+#include "_ops/op_table.h"
 #undef XT_OP
   }
   return nullptr;

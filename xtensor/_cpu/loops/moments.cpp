@@ -1,8 +1,7 @@
 // Means, norms and variances. Blocks are summed plainly in double, and one whose sums have left the
 // safe range is taken again, an item at a time and with scaling.
-#include "_ops/moments.h"
-
 #include "_cpu/loops/entries.h"
+#include "_cpu/loops/reductions.h"
 #include "_cpu/loops/vector_lanes.h"
 
 namespace xt::cpu::XT_ISA {
@@ -118,8 +117,8 @@ struct Folds {
 
   // The result of a single block, whose sums cannot cancel by much.
   static double result_of(Sums<double> sums, Counts counts) {
-    if (!kSecond) return sums.first / counts.items;
-    if (!kFirst) return Root ? ::sqrt(sums.second) : sums.second / counts.items;
+    if (!kSecond) return sums.first / counts.divisor;
+    if (!kFirst) return Root ? ::sqrt(sums.second / counts.divisor) : sums.second / counts.divisor;
     const double spread = counts.items * sums.second - sums.first * sums.first;
     const double variance = (spread < 0 ? 0 : spread) / (counts.items * counts.divisor);
     return Root ? ::sqrt(variance) : variance;
@@ -234,19 +233,15 @@ struct Folds {
   static constexpr ReduceLoops kLoops = {start, along, across, merge, finish};
 };
 
-template <class T>
-const ReduceLoops* loops_of(Reduction op) {
-  if (op == Reduction::mean) return &Folds<T, Powers::first, false>::kLoops;
-  if (op == Reduction::norm) return &Folds<T, Powers::second, true>::kLoops;
-  if (op == Reduction::mean_square) return &Folds<T, Powers::second, false>::kLoops;
-  if (op == Reduction::variance) return &Folds<T, Powers::both, false>::kLoops;
-  return &Folds<T, Powers::both, true>::kLoops;
-}
-
 }  // namespace
 
 const ReduceLoops* moment_loops(Reduction op, DType dtype) {
-  return dtype == DType::float32 ? loops_of<float>(op) : loops_of<double>(op);
+  return loops_for<ReduceLoops>(op, dtype, []<class Row>(Row) -> const ReduceLoops* {
+    if constexpr (is_moment(Row::op)) {
+      return &Folds<typename Row::Item, Row::Fold::kPowers, Row::Fold::kTakesRoot>::kLoops;
+    }
+    return nullptr;
+  });
 }
 
 }  // namespace xt::cpu::XT_ISA

@@ -1,13 +1,11 @@
 #include "_cpu/loops/entries.h"
-#include "_cpu/loops/ranged.h"
+#include "_cpu/loops/reductions.h"
 #include "_cpu/loops/simd.h"
-#include "_ops/element.h"
-#include "_ops/fold.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
 
-using ops::Extreme, ops::Product, ops::Sum, ops::Total, ops::Winner;
+using ops::Total, ops::Winner;
 
 template <class F>
 typename F::Lane item_at(const char* data, int64_t i) {
@@ -260,24 +258,18 @@ constexpr ReduceLoops kFind = {start<Winner<F>>, find_along<F>, find_across<F>, 
 
 const ReduceLoops* reduce_loops(Reduction op, DType dtype) {
   if (is_moment(op)) return moment_loops(op, dtype);
-  return ops::visit(dtype, [op]<class E>(E) -> const ReduceLoops* {
-    using T = typename E::type;
-    if constexpr (accumulates(E::dtype)) {
-      if (op == Reduction::sum) return &kFold<Sum<T>>;
-      if (op == Reduction::prod) return &kFold<Product<T>>;
-    }
-    if constexpr (!ops::Half<T>) {
-      if (op == Reduction::max || op == Reduction::any) return &kFold<Extreme<T, true>>;
-      if (op == Reduction::min || op == Reduction::all) return &kFold<Extreme<T, false>>;
-      if (op == Reduction::argmax) return &kFind<Extreme<T, true>>;
-      if (op == Reduction::argmin) return &kFind<Extreme<T, false>>;
-    }
+  return loops_for<ReduceLoops>(op, dtype, []<class Row>(Row) -> const ReduceLoops* {
+    if constexpr (info(Row::op).method == Method::fold) return &kFold<typename Row::Fold>;
+    if constexpr (info(Row::op).method == Method::locate) return &kFind<typename Row::Fold>;
     return nullptr;
   });
 }
 
 const ReduceLoops* ranged_reduce_loops(Reduction op, DType dtype) {
-  return with_ranged_fold<ReduceLoops>(op, dtype, []<class F>(F) { return &kFold<F>; });
+  return loops_for<ReduceLoops>(op, dtype, []<class Row>(Row) -> const ReduceLoops* {
+    if constexpr (Row::kHasSafeForm) return &kFold<typename Row::Safe>;
+    return nullptr;
+  });
 }
 
 }  // namespace xt::cpu::XT_ISA

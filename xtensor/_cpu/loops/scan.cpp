@@ -1,13 +1,11 @@
 #include "_cpu/loops/entries.h"
-#include "_cpu/loops/ranged.h"
+#include "_cpu/loops/reductions.h"
 #include "_cpu/loops/simd.h"
-#include "_ops/element.h"
-#include "_ops/fold.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
 
-using ops::Extreme, ops::Product, ops::Sum;
+using ops::Sum;
 
 template <class F>
 void start(char* carry, int64_t count) {
@@ -59,21 +57,17 @@ constexpr ScanLoops kScan = {start<F>, along<F>, across<F>};
 }  // namespace
 
 const ScanLoops* scan_loops(Reduction op, DType dtype) {
-  return ops::visit(dtype, [op]<class E>(E) -> const ScanLoops* {
-    if constexpr (accumulates(E::dtype)) {
-      if (op == Reduction::sum) return &kScan<Sum<typename E::type>>;
-      if (op == Reduction::prod) return &kScan<Product<typename E::type>>;
-    }
-    if constexpr (!is_half(E::dtype)) {
-      if (op == Reduction::max) return &kScan<Extreme<typename E::type, true>>;
-      if (op == Reduction::min) return &kScan<Extreme<typename E::type, false>>;
-    }
+  return loops_for<ScanLoops>(op, dtype, []<class Row>(Row) -> const ScanLoops* {
+    if constexpr (info(Row::op).scans) return &kScan<typename Row::Fold>;
     return nullptr;
   });
 }
 
 const ScanLoops* ranged_scan_loops(Reduction op, DType dtype) {
-  return with_ranged_fold<ScanLoops>(op, dtype, []<class F>(F) { return &kScan<F>; });
+  return loops_for<ScanLoops>(op, dtype, []<class Row>(Row) -> const ScanLoops* {
+    if constexpr (info(Row::op).scans && Row::kHasSafeForm) return &kScan<typename Row::Safe>;
+    return nullptr;
+  });
 }
 
 }  // namespace xt::cpu::XT_ISA

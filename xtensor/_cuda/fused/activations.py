@@ -1,26 +1,34 @@
 """The activations, which are maps."""
 
+from collections.abc import Callable
 from functools import partial
 
 from xtensor._cuda.elementwise import map_function
-from xtensor._cuda.fused.call import Call, dense
+from xtensor._cuda.fused.checks import dense
 from xtensor._cuda.operands import Operand
 from xtensor._cuda.plan import Plan
-from xtensor._cuda.tensor import working_type
+from xtensor._cuda.tensor import Tensor, working_type
 
 _FUNCTIONS = {"relu": "Relu", "gelu": "Gelu", "gelu_tanh": "GeluTanh", "silu": "Silu"}
 
 
-def _activate(function: str, plan: Plan, call: Call) -> None:
-    """y <- x; or dx <- g, x"""
-    (out,) = call.results()
-    inputs = [dense(x, out.dtype, out.size).reshape(out.size) for x in call.operands()]
-    operands = [Operand(x, working_type(out.dtype)) for x in inputs]
+def _map(function: str, plan: Plan, out: Tensor, *inputs: Tensor) -> None:
+    flat = [dense(x, out.dtype, out.size).reshape(out.size) for x in inputs]
+    operands = [Operand(x, working_type(out.dtype)) for x in flat]
     map_function(plan, "fused/activations", function, out.reshape(out.size), operands)
 
 
-KERNELS = {
-    name + suffix: partial(_activate, function)
+def _forward(function: str, plan: Plan, y: Tensor, x: Tensor) -> None:
+    _map(function, plan, y, x)
+
+
+def _backward(function: str, plan: Plan, dx: Tensor, g: Tensor, **point: Tensor) -> None:
+    """The point is the operand `x`, or the result `y`."""
+    _map(function, plan, dx, g, *point.values())
+
+
+KERNELS: dict[str, Callable[..., None]] = {
+    name + suffix: partial(planner, function)
     for name, function in _FUNCTIONS.items()
-    for suffix in ("", "_backward")
+    for suffix, planner in (("", _forward), ("_backward", _backward))
 }

@@ -5,15 +5,15 @@ the products, while the scores are float32. The backward pass computes each tile
 """
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from xtensor._cuda.elementwise import copy
-from xtensor._cuda.fused.call import Call, pack_count
+from xtensor._cuda.fused.checks import pack_count
 from xtensor._cuda.fused.sets import Sets, run_sets
 from xtensor._cuda.matmul import for_blas, multiply
 from xtensor._cuda.plan import Member, Plan, blocks_for
-from xtensor._cuda.tensor import Dims, Tensor, Walk, c_type, ceil_div, working_type
+from xtensor._cuda.tensor import Dims, Tensor, Walk, Word, c_type, ceil_div, working_type
 
 TILE_SCORES = 2**23
 # Shorter tiles leave out more of the scores that causal queries may not see.
@@ -56,10 +56,19 @@ def _strided(x: Tensor) -> dict[str, Member]:
 
 
 class _Attention:
-    def __init__(self, plan: Plan, call: Call) -> None:
-        self.plan, self.mask, self.scale = plan, call.read[3], call.reals[0]
-        self.q, self.k, self.v = map(self.operand, call.operands()[:3])
-        self.causal, self.dtype = call.integers[0], self.q.dtype
+    def __init__(
+        self,
+        plan: Plan,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        mask: Tensor | None,
+        is_causal: int,
+        scale: Word,
+    ) -> None:
+        self.plan, self.mask, self.scale = plan, mask, scale
+        self.q, self.k, self.v = map(self.operand, (q, k, v))
+        self.causal, self.dtype = is_causal, self.q.dtype
         self.hides = bool(self.causal or self.mask)
         self.working = working_type(self.dtype)
         self.tiles = list(self._tiles())
@@ -141,9 +150,8 @@ class _Attention:
         run_sets(self.plan, "attention", job, members, sets, pack_count(scores, weights))
 
 
-def _attend(plan: Plan, call: Call) -> None:
-    """y <- q, k, v, mask"""
-    a, y = _Attention(plan, call), call.results()[0]
+def _attend(plan: Plan, y: Tensor, notes: None, **arguments: Any) -> None:
+    a = _Attention(plan, **arguments)
     direct = _stack(y)
     out = direct or plan.temporary((math.prod(y.shape[:-2]), *y.shape[-2:]), y.dtype)
     scores, weights = a.rooms()
@@ -154,13 +162,19 @@ def _attend(plan: Plan, call: Call) -> None:
         copy(plan, y, out.reshape(*y.shape))
 
 
-def _attend_backward(plan: Plan, call: Call) -> None:
-    """dq, dk, dv <- q, k, v, mask, y, notes, g"""
-    a = _Attention(plan, call)
-    g = a.operand(call.operands()[-1])
-    by_q, *results = (
-        x.reshape(*like.shape) for x, like in zip(call.results(), (a.q, a.k, a.v), strict=True)
-    )
+def _attend_backward(
+    plan: Plan,
+    dq: Tensor,
+    dk: Tensor,
+    dv: Tensor,
+    g: Tensor,
+    y: Tensor,
+    notes: None,
+    **arguments: Any,
+) -> None:
+    a = _Attention(plan, **arguments)
+    g = a.operand(g)
+    by_q, *results = dq.reshape(*a.q.shape), dk.reshape(*a.k.shape), dv.reshape(*a.v.shape)
     # The gradients of keys and values add up over the tiles' rows, and are zero if none sees them.
     summed = a.tiles[0].row > 0 or a.tiles[0].keys < a.k.shape[1]
     by_k, by_v = (plan.zeros(x.shape, a.working) for x in results) if summed else results
@@ -178,4 +192,7 @@ def _attend_backward(plan: Plan, call: Call) -> None:
         copy(plan, results[1], by_v)
 
 
-KERNELS = {"attention": _attend, "attention_backward": _attend_backward}
+KERNELS: dict[str, Callable[..., None]] = {
+    "attention": _attend,
+    "attention_backward": _attend_backward,
+}

@@ -4,15 +4,15 @@ A piece's patches are (groups, what a filter meets, images * places), so that it
 Half types stay so in the products, which add up in float32.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from xtensor._cuda.elementwise import apply, copy
-from xtensor._cuda.fused.call import Call, dense
-from xtensor._cuda.fused.sweeps import sweeps
+from xtensor._cuda.fused.checks import dense
+from xtensor._cuda.fused.sweeps import Sweep
 from xtensor._cuda.matmul import multiply
 from xtensor._cuda.plan import Plan, blocks_for
-from xtensor._cuda.tensor import Tensor, Walk, carrier, ceil_div, working_type
+from xtensor._cuda.tensor import Record, Tensor, Walk, carrier, ceil_div, working_type
 
 SCRATCH_BYTES = 2**26
 _ALIGNMENT = 8  # items between rows of a matrix, which matrix units want
@@ -31,9 +31,11 @@ class _Piece(NamedTuple):
 
 
 class _Convolution:
-    def __init__(self, plan: Plan, call: Call, x: Tensor, y: Tensor) -> None:
-        self.plan, self.x, (self.down, self.across) = plan, x, sweeps(call.integers)
-        self.groups, self.images = call.integers[12], x.shape[0]
+    def __init__(
+        self, plan: Plan, x: Tensor, y: Tensor, down: Record, across: Record, groups: int
+    ) -> None:
+        self.plan, self.x, self.down, self.across = plan, x, Sweep(**down), Sweep(**across)
+        self.groups, self.images = groups, x.shape[0]
         self.channels, self.filters = x.shape[1] // self.groups, y.shape[1] // self.groups
         self.depth = self.channels * self.down.taps * self.across.taps
         dense(x, x.dtype, self.images * x.shape[1] * self.down.size * self.across.size)
@@ -95,13 +97,13 @@ class _Convolution:
         return self.matrices(room, piece)
 
 
-def _convolve(plan: Plan, call: Call) -> None:
-    """y <- x, weight, bias"""
-    (y,), (x, weight, *_) = call.results(), call.operands()
-    c = _Convolution(plan, call, x, y)
+def _convolve(
+    plan: Plan, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, **options: Any
+) -> None:
+    c = _Convolution(plan, x, y, **options)
     filters = c.groups * c.filters
     weight = dense(weight, x.dtype, filters * c.depth).reshape(c.groups, c.filters, c.depth)
-    bias = dense(call.read[2], x.dtype, filters)
+    bias = dense(bias, x.dtype, filters)
     patches = plan.temporary((c.groups, c.depth, c.pitch), x.dtype)
     sums = plan.temporary((c.groups, c.filters, c.pitch), c.working if bias else x.dtype)
     for piece in c.pieces():
@@ -115,12 +117,11 @@ def _convolve(plan: Plan, call: Call) -> None:
             copy(plan, out, found)
 
 
-def _by_weight(plan: Plan, call: Call) -> None:
-    """(filters, height, channels, width) <- x, g"""
-    (out,), (x, g) = call.results(), call.operands()
-    c = _Convolution(plan, call, x, g)
+def _by_weight(plan: Plan, dweight: Tensor, g: Tensor, x: Tensor, **options: Any) -> None:
+    """`dweight` is (filters, height, channels, width)."""
+    c = _Convolution(plan, x, g, **options)
     shape = c.groups, c.filters, c.depth
-    out = dense(out, x.dtype, c.groups * c.filters * c.depth).reshape(*shape)
+    out = dense(dweight, x.dtype, c.groups * c.filters * c.depth).reshape(*shape)
     pieces = list(c.pieces())
     total = plan.temporary(shape, c.working) if len(pieces) > 1 and c.working != x.dtype else out
     patches = plan.temporary((c.groups, c.depth, c.pitch), x.dtype)
@@ -133,4 +134,7 @@ def _by_weight(plan: Plan, call: Call) -> None:
         copy(plan, out, total)
 
 
-KERNELS = {"conv2d": _convolve, "conv2d_weight_backward": _by_weight}
+KERNELS: dict[str, Callable[..., None]] = {
+    "conv2d": _convolve,
+    "conv2d_weight_backward": _by_weight,
+}

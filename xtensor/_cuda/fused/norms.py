@@ -1,20 +1,24 @@
-"""The norms. Their integers are a Cut of `nn/_fused/norms.py`."""
+"""The norms. `cut` is a Cut of `nn/_fused/norms.py`."""
 
 import math
+from collections.abc import Callable
 
-from xtensor._cuda.fused.call import Call, dense, pack_count
+from xtensor._cuda.fused.checks import dense, pack_count
 from xtensor._cuda.fused.sets import Sets, run_sets
 from xtensor._cuda.operands import Operand
 from xtensor._cuda.plan import Member, Plan
 from xtensor._cuda.reductions import run_job
-from xtensor._cuda.tensor import Tensor, Walk, c_type, working_type
+from xtensor._cuda.tensor import Record, Tensor, Walk, Word, c_type, working_type
 
 
 class _Norm:
     """What both passes read, and how they find each item's channel."""
 
-    def __init__(self, call: Call, x: Tensor, standardisers: Tensor, weight: Tensor | None) -> None:
-        runs, sets, length, self.channels, self.plane, centred, self.fixed = call.integers
+    def __init__(
+        self, cut: Record, x: Tensor, standardisers: Tensor, weight: Tensor | None
+    ) -> None:
+        runs, sets, length = cut["runs"], cut["sets"], cut["length"]
+        self.channels, self.plane, self.fixed = cut["channels"], cut["plane"], cut["fixed"]
         self.sets = Sets(runs, sets, length, length)
         self.x = dense(x, x.dtype, runs * sets * length)
         self.weight = self.parameter(weight)
@@ -29,7 +33,7 @@ class _Norm:
             "standardisers": dense(standardisers, working_type(x.dtype), 4 * sets),
             "weight": weight,
             "size": runs * length,
-            "centred": centred,
+            "centred": cut["centred"],
             "fixed": self.fixed,
             "channels": places,
         }
@@ -47,33 +51,48 @@ class _Norm:
         run_sets(plan, "norms", job, {**members, "in": self.members}, self.sets, count)
 
 
-def _normalise(plan: Plan, call: Call) -> None:
-    """y, standardisers, variance, mean, their running forms <- x, variance, mean, weight, bias
-
-    The moments are read if they are fixed, and else may be written.
-    """
-    (y, standardisers, *_), x = call.results(), call.operands()[0]
-    norm = _Norm(call, x, standardisers, call.read[3])
+def _normalise(
+    plan: Plan,
+    y: Tensor,
+    standardisers: Tensor,
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor | None,
+    variance: Tensor | None,
+    running_mean: Tensor | None,
+    running_variance: Tensor | None,
+    cut: Record,
+    eps: Word,
+    momentum: Word,
+) -> None:
+    norm = _Norm(cut, x, standardisers, weight)
     members: dict[str, Member] = {
         "y": dense(y, x.dtype, x.size),
-        "running_variance": dense(call.written[4], working_type(x.dtype), norm.channels),
-        "running_mean": dense(call.written[5], working_type(x.dtype), norm.channels),
-        "bias": norm.parameter(call.read[4]),
-        "variance": norm.moment(call.read[1]),
-        "mean": norm.moment(call.read[2]),
-        "found_variance": norm.moment(call.written[2]),
-        "found_mean": norm.moment(call.written[3]),
-        "eps": call.reals[0],
-        "momentum": call.reals[1],
+        "running_variance": norm.moment(running_variance),
+        "running_mean": norm.moment(running_mean),
+        "bias": norm.parameter(bias),
+        "variance": norm.moment(variance),
+        "mean": norm.moment(mean),
+        "eps": eps,
+        "momentum": momentum,
         "pitch": norm.sets.pitch,
     }
-    norm.run(plan, f"Normalise<{norm.types}, {int(not norm.fixed)}>", members, y, call.read[4])
+    norm.run(plan, f"Normalise<{norm.types}, {int(not norm.fixed)}>", members, y, bias)
 
 
-def _normalise_backward(plan: Plan, call: Call) -> None:
-    """dx, (dweight, dbias) <- x, standardisers, weight, g"""
-    (dx, sums), (x, standardisers, *_, g) = call.results(), call.operands()
-    norm = _Norm(call, x, standardisers, call.read[2])
+def _normalise_backward(
+    plan: Plan,
+    dx: Tensor,
+    sums: Tensor,
+    g: Tensor,
+    x: Tensor,
+    standardisers: Tensor,
+    weight: Tensor | None,
+    cut: Record,
+    eps: Word,
+) -> None:
+    norm = _Norm(cut, x, standardisers, weight)
     sums = dense(sums, x.dtype, 2 * norm.channels).reshape(2, norm.channels)
     parameters: dict[str, Member] = {"by_weight": sums.at(0), "by_bias": sums.at(1)}
     members = {"dx": dense(dx, x.dtype, x.size), **parameters, "g": dense(g, x.dtype, x.size)}
@@ -97,4 +116,7 @@ def _normalise_backward(plan: Plan, call: Call) -> None:
     )
 
 
-KERNELS = {"normalise": _normalise, "normalise_backward": _normalise_backward}
+KERNELS: dict[str, Callable[..., None]] = {
+    "normalise": _normalise,
+    "normalise_backward": _normalise_backward,
+}

@@ -1,13 +1,13 @@
 """The maximum or the average of each window, over the last two axes."""
 
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
-from xtensor._cuda.fused.call import Call, dense
-from xtensor._cuda.fused.sweeps import sweeps
+from xtensor._cuda.fused.checks import dense
+from xtensor._cuda.fused.sweeps import Sweep
 from xtensor._cuda.plan import Member, Plan, blocks_for
-from xtensor._cuda.tensor import Tensor, Walk, c_type
+from xtensor._cuda.tensor import Record, Tensor, Walk, c_type
 
 _SOURCE = np.dtype(np.int32)
 
@@ -22,11 +22,15 @@ def _walk(out: Tensor, x: Tensor) -> Walk:
     return walk
 
 
-def _maximum(kernel: str, names: str, plan: Plan, call: Call) -> None:
-    """y, sources <- x; or dx <- g, sources"""
-    out, x, (down, across) = call.results()[0], call.operands()[0], sweeps(call.integers)
-    arrays = dict(zip(names.split(), call.results() + call.operands(), strict=True))
-    dense(arrays["sources"], _SOURCE, arrays.get("y", x).size)
+def _maximum(
+    kernel: str,
+    plan: Plan,
+    out: Tensor,
+    x: Tensor,
+    arrays: dict[str, Member],
+    down: Sweep,
+    across: Sweep,
+) -> None:
     walk = _walk(out, x)
     members: dict[str, Member] = {"count": out.size, "down": down.words, "across": across.words}
     plan.launch(
@@ -39,9 +43,24 @@ def _maximum(kernel: str, names: str, plan: Plan, call: Call) -> None:
     )
 
 
-def _average(backward: bool, plan: Plan, call: Call) -> None:
-    """y <- x; or dx <- g"""
-    (out,), (x,), half = call.results(), call.operands(), len(call.integers) // 2
+def _max_pool(
+    plan: Plan, y: Tensor, sources: Tensor, x: Tensor, down: Record, across: Record
+) -> None:
+    arrays: dict[str, Member] = {"y": y, "sources": dense(sources, _SOURCE, y.size), "x": x}
+    _maximum("MaxPool", plan, y, x, arrays, Sweep(**down), Sweep(**across))
+
+
+def _max_pool_backward(
+    plan: Plan, dx: Tensor, g: Tensor, sources: Tensor, down: Record, across: Record
+) -> None:
+    arrays: dict[str, Member] = {"dx": dx, "g": g, "sources": dense(sources, _SOURCE, g.size)}
+    _maximum("MaxPoolBackward", plan, dx, g, arrays, Sweep(**down), Sweep(**across))
+
+
+def _average(
+    backward: bool, plan: Plan, out: Tensor, x: Tensor, down: Record, across: Record
+) -> None:
+    """The records have the members of `Windows` in _ops/windows.h."""
     walk = _walk(out, x)
     plan.launch(
         "fused/images",
@@ -50,15 +69,15 @@ def _average(backward: bool, plan: Plan, call: Call) -> None:
         out=out,
         given=x,
         count=out.size,
-        down=call.integers[:half],
-        across=call.integers[half:],
+        down=dict[str, Member](down),
+        across=dict[str, Member](across),
         walk=walk,
     )
 
 
-KERNELS = {
-    "max_pool2d": partial(_maximum, "MaxPool", "y sources x"),
-    "max_pool2d_backward": partial(_maximum, "MaxPoolBackward", "dx g sources"),
-    "avg_pool2d": partial(_average, False),
-    "avg_pool2d_backward": partial(_average, True),
+KERNELS: dict[str, Callable[..., None]] = {
+    "max_pool2d": _max_pool,
+    "max_pool2d_backward": _max_pool_backward,
+    "avg_pool2d": lambda plan, y, x, **windows: _average(False, plan, y, x, **windows),
+    "avg_pool2d_backward": lambda plan, dx, g, **windows: _average(True, plan, dx, g, **windows),
 }

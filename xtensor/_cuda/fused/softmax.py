@@ -2,48 +2,63 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from xtensor._cuda import driver
-from xtensor._cuda.fused.call import Call, dense, pack_count
+from xtensor._cuda.fused.checks import dense, pack_count
 from xtensor._cuda.fused.sets import Sets, run_sets
 from xtensor._cuda.plan import Member, Plan
-from xtensor._cuda.tensor import INT64, Tensor, c_type, working_type
+from xtensor._cuda.tensor import INT64, Tensor, Word, c_type, working_type
 
 
 def _rows(x: Tensor) -> Sets:
     return Sets(1, x.size // x.shape[-1], x.shape[-1], x.shape[-1])
 
 
-def _softmax(job: str, logarithm: bool, names: str, plan: Plan, call: Call) -> None:
-    (out,) = call.results()
-    arrays = [dense(x, out.dtype, out.size) for x in (out, *call.operands())]
-    members = dict(zip(names.split(), arrays, strict=True))
+def _run(plan: Plan, job: str, logarithm: bool, **arrays: Tensor) -> None:
+    """The arrays are the job's members, in order, and the first is its result."""
+    out = next(iter(arrays.values()))
+    members: dict[str, Member] = {k: dense(x, out.dtype, out.size) for k, x in arrays.items()}
     job = f"{job}<{c_type(out.dtype)}, {int(logarithm)}>"
-    run_sets(plan, "softmax", job, members, _rows(out), pack_count(*arrays))
+    run_sets(plan, "softmax", job, members, _rows(out), pack_count(*arrays.values()))
 
 
-def _classes(call: Call) -> tuple[Tensor, str, dict[str, Member]]:
-    """The logits, the jobs' template arguments, and the members of their Classes."""
-    logits, (ignored, smoothed) = call.operands()[0], call.integers
+def _softmax(logarithm: bool, plan: Plan, y: Tensor, x: Tensor, axis: int) -> None:
+    _run(plan, "Softmax", logarithm, y=y, x=x)
+
+
+def _softmax_backward(logarithm: bool, plan: Plan, dx: Tensor, g: Tensor, y: Tensor) -> None:
+    _run(plan, "SoftmaxBackward", logarithm, dx=dx, g=g, y=y)
+
+
+def _classes(
+    logits: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignored: int,
+    smoothing: Word,
+    smoothed: int,
+) -> tuple[str, dict[str, Member]]:
+    """The jobs' template arguments, and the members of their Classes."""
     rows, count = logits.shape
     members: dict[str, Member] = {
         "logits": logits,
-        "targets": dense(call.read[1], INT64, rows),
-        "weights": dense(call.read[2], logits.dtype, count),
-        "smoothing": call.reals[0],
+        "targets": dense(target, INT64, rows),
+        "weights": dense(weight, logits.dtype, count),
+        "smoothing": smoothing,
         "count": count,
         "ignored": ignored,
     }
-    return logits, f"<{c_type(logits.dtype)}, {smoothed}>", members
+    return f"<{c_type(logits.dtype)}, {smoothed}>", members
 
 
-def _cross_entropy(plan: Plan, call: Call) -> None:
-    """losses, notes <- logits, targets, weight. The flag says that a row is ignored."""
-    logits, types, classes = _classes(call)
+def _cross_entropy(plan: Plan, losses: Tensor, notes: Tensor, logits: Tensor, **rest: Any) -> None:
+    """The flag says that a row is ignored."""
+    types, classes = _classes(logits, **rest)
     (rows, count), device = logits.shape, plan.gpu.index
     members: dict[str, Member] = {
-        "losses": dense(call.written[0], logits.dtype, rows),
-        "notes": dense(call.written[1], working_type(logits.dtype), 2 * rows),
+        "losses": dense(losses, logits.dtype, rows),
+        "notes": dense(notes, working_type(logits.dtype), 2 * rows),
         "report": plan.mailbox(),
         "classes": classes,
     }
@@ -58,13 +73,13 @@ def _cross_entropy(plan: Plan, call: Call) -> None:
     plan.call(check)
 
 
-def _cross_entropy_backward(plan: Plan, call: Call) -> None:
-    """dx <- logits, targets, weight, notes, g"""
-    logits, types, classes = _classes(call)
-    (dx,), g, rows = call.results(), call.operands()[-1], logits.shape[0]
+def _cross_entropy_backward(
+    plan: Plan, dx: Tensor, g: Tensor, logits: Tensor, notes: Tensor, **rest: Any
+) -> None:
+    (types, classes), rows = _classes(logits, **rest), logits.shape[0]
     members: dict[str, Member] = {
         "dx": dense(dx, logits.dtype, logits.size),
-        "notes": dense(call.read[3], working_type(logits.dtype), 2 * rows),
+        "notes": dense(notes, working_type(logits.dtype), 2 * rows),
         "g": dense(g, logits.dtype, rows),
         "classes": classes,
     }
@@ -72,11 +87,11 @@ def _cross_entropy_backward(plan: Plan, call: Call) -> None:
     run_sets(plan, "softmax", job, members, _rows(logits), pack_count(dx, logits))
 
 
-KERNELS: dict[str, Callable[[Plan, Call], None]] = {
-    "softmax": partial(_softmax, "Softmax", False, "y x"),
-    "log_softmax": partial(_softmax, "Softmax", True, "y x"),
-    "softmax_backward": partial(_softmax, "SoftmaxBackward", False, "dx g y"),
-    "log_softmax_backward": partial(_softmax, "SoftmaxBackward", True, "dx g y"),
+KERNELS: dict[str, Callable[..., None]] = {
+    "softmax": partial(_softmax, False),
+    "log_softmax": partial(_softmax, True),
+    "softmax_backward": partial(_softmax_backward, False),
+    "log_softmax_backward": partial(_softmax_backward, True),
     "cross_entropy": _cross_entropy,
     "cross_entropy_backward": _cross_entropy_backward,
 }

@@ -22,8 +22,3 @@ class Sweep(NamedTuple):
     @property
     def words(self) -> Dims:
         return self.size, self.padding, self.places
-
-
-def sweeps(integers: Dims) -> tuple[Sweep, Sweep]:
-    """Down and across."""
-    return Sweep(*integers[:6]), Sweep(*integers[6:12])

@@ -13,10 +13,8 @@
 #endif
 
 #include "_ops/apply.h"
-#include "_ops/fold.h"
-#include "_ops/moments.h"
 #include "_ops/order.h"
-#include "_ops/ranged.h"
+#include "_ops/reduction_folds.h"
 #include "_ops/windows.h"
 
 namespace xt::cuda {

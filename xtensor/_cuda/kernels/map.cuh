@@ -14,27 +14,30 @@ struct Tabled {
   static Result apply(auto a, auto b, auto c) { return Result(Op::apply(a, b, c)); }
 };
 
-// Calls `visitor` with a value of the type that tensor.py numbers `code`.
+// NumPy's letter for the kind of a dtype, which for bfloat16 is 'V', and its item size.
+constexpr int type_code(char kind, int itemsize) { return kind << 8 | itemsize; }
+
+// Calls `visitor` with a value of the type that has this code.
 template <class Visitor>
 auto visit(int code, Visitor visitor) {
   using Int8 = signed char;
   // clang-format off
   switch (code) {
-    case 0:  return visitor(bool{});
-    case 1:  return visitor(Int8{});
-    case 2:  return visitor(Bits<1>{});
-    case 3:  return visitor(short{});
-    case 4:  return visitor(Bits<2>{});
-    case 5:  return visitor(int{});
-    case 6:  return visitor(unsigned{});
-    case 7:  return visitor(i64{});
-    case 8:  return visitor(u64{});
-    case 9:  return visitor(Float16{});
-    case 10: return visitor(BFloat16{});
-    case 11: return visitor(float{});
-    case 12: return visitor(double{});
-    case 13: return visitor(Complex<float>{});
-    default: return visitor(Complex<double>{});
+    case type_code('b', 1): return visitor(bool{});
+    case type_code('i', 1): return visitor(Int8{});
+    case type_code('u', 1): return visitor(Bits<1>{});
+    case type_code('i', 2): return visitor(short{});
+    case type_code('u', 2): return visitor(Bits<2>{});
+    case type_code('i', 4): return visitor(int{});
+    case type_code('u', 4): return visitor(unsigned{});
+    case type_code('i', 8): return visitor(i64{});
+    case type_code('u', 8): return visitor(u64{});
+    case type_code('f', 2): return visitor(Float16{});
+    case type_code('V', 2): return visitor(BFloat16{});
+    case type_code('f', 4): return visitor(float{});
+    case type_code('f', 8): return visitor(double{});
+    case type_code('c', 8): return visitor(Complex<float>{});
+    default:                return visitor(Complex<double>{});
   }
   // clang-format on
 }

@@ -41,16 +41,16 @@ struct Locate {
 };
 
 // A variance takes one pass, with the first item as its pivot.
-template <class T, Powers P, bool Root, class Out>
+template <class T, class Of, class Out>
 struct Moment {
   char* out;
   i64 count;
   double divisor;
 
-  using State = Moments<T, P>;
+  using State = Moments<T, Of::kPowers>;
   void add(State& total, i64, T x, T pivot = 0) const { total.add(x, pivot); }
   void finish(const State& total, i64 offset) const {
-    store(out + offset, convert<Out>(total.template result<Root>(count, divisor)));
+    store(out + offset, convert<Out>(total.template result<Of::kTakesRoot>(count, divisor)));
   }
 };
 

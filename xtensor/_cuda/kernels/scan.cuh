@@ -52,7 +52,7 @@ struct ScanAlong {
   Lines lines;
 
   static constexpr bool kWrites = !is_same<Sink, NoteSegments>;
-  static constexpr bool kCapped = kWrites && Float<Item> && is_same<F, SafeSum<Item>>;
+  static constexpr bool kCapped = kWrites && Float<Item> && is_same<F, Safe<Sum<Item>>>;
   static constexpr int kRun = sizeof(Item) <= 4 ? 16 : 64 / sizeof(Item), kTile = kRun * kThreads;
   // A gap after every 128 bytes puts the threads' runs in different banks.
   static constexpr int padded(int i) { return i + i / (128 / sizeof(Item)); }

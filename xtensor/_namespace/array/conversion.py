@@ -106,13 +106,13 @@ def convert(
             f"{device or x.device}, but copy=False"
         )
     if wanted != x.dtype or (copy and not moves):
-        x = _native.astype(x, wanted)
-    return _native.transfer(x, device) if moves else x
+        x = _native.astype(x, dtype=wanted)
+    return _native.transfer(x, device=device) if moves else x
 
 
 def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
     if type(obj) in _PYTHON_SCALARS:
-        return _native.full((), obj, dtype, device)
+        return _native.full(shape=(), value=obj, dtype=dtype, device=device)
     first, depth = first_leaf("asarray", obj)
     if isinstance(first, Array):
         return _from_arrays(obj, depth + first.ndim, dtype, device or first.device)
@@ -120,7 +120,7 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
         _refuse_masks_within(obj, depth + getattr(first, "ndim", 0))
     try:
         values = with_room(np.array, obj)
-    except BufferError:  # a later item is a tracked array
+    except BufferError:  # a later item is an Array that a layer keeps from NumPy
         return _from_arrays(obj, depth + getattr(first, "ndim", 0), dtype, resolve_device(device))
     # Item by item, NumPy checks the range of integers and takes numbers of any class.
     if dtype is not None and values.dtype != dtype:
@@ -139,7 +139,7 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
 
 
 def _from_arrays(items: Any, ndim: int, dtype: DType | None, device: DeviceLike) -> Array:
-    """Stack without leaving xtensor, so that devices and hooks are kept."""
+    """Stack without leaving xtensor, so that devices and layers are kept."""
     for item in items:
         if isinstance(item, NESTING):
             first, depth = first_leaf("asarray", item)
@@ -149,7 +149,7 @@ def _from_arrays(items: Any, ndim: int, dtype: DType | None, device: DeviceLike)
     for part in parts:
         if part.shape != parts[0].shape:
             raise ValueError(f"asarray: items have unequal shapes {parts[0].shape}, {part.shape}")
-    return _native.concat(tuple([part[None] for part in parts]), 0)
+    return _native.concat(*[part[None] for part in parts], axis=0)
 
 
 def _from_host_memory(
@@ -256,18 +256,18 @@ def _with_storage_of(source: Any, x: Array) -> Array:
     return _native.from_pointer(*layout, (x, storage), _native.is_readonly(x))
 
 
-def _from_plain_tensor(x: Any, torch: Any) -> Array | None:
+def _from_plain_tensor(tensor: Any, torch: Any) -> Array | None:
     """A CPU tensor through PyTorch's C exchange API, or None if it needs `__dlpack__`.
 
     That API is several times faster, but it skips what `__dlpack__` checks and what a subclass
     overrides. So it is not used for other producers, whose checks are unknown.
     """
-    if type(x) is not torch.Tensor or not x.is_cpu or x.layout is not torch.strided:
+    if type(tensor) is not torch.Tensor or not tensor.is_cpu or tensor.layout is not torch.strided:
         return None
     api = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-    if api is None or x.requires_grad or x.is_conj():
+    if api is None or tensor.requires_grad or tensor.is_conj():
         return None
-    return _native.from_exchange_api(api, x)
+    return _native.from_exchange_api(api, tensor)
 
 
 def _made_current(source: Device | None, torch: Any) -> AbstractContextManager[object]:

@@ -74,9 +74,10 @@ def array_interface(self: Array) -> dict[str, Any]:
     """Version 3 of NumPy's array interface, on the CPU and for the dtypes that it can name."""
     if self.device != "cpu" or self.dtype.isbuiltin == _USER_DEFINED:
         raise AttributeError(f"{self.dtype} data on {self.device} has no __array_interface__")
-    if self.requires_grad:
-        raise AttributeError("a tracked array has no __array_interface__; hand over x.detach()")
-    return _by_address(self)
+    try:
+        return _by_address(self)
+    except BufferError as refusal:  # `hasattr` must answer, not raise
+        raise AttributeError(f"no __array_interface__: {refusal}") from None
 
 
 def cuda_array_interface(self: Array) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from xtensor._namespace.array import (
     pickling,
     printing,
     shorthands,
-    tracking,
 )
 from xtensor._namespace.array.conversion import asarray, convert
+from xtensor._namespace.array.printing import host_values
 from xtensor._namespace.common import defaults
 from xtensor._namespace.common.blocked_matmul import other_matmul
 from xtensor._namespace.common.float64 import float64
@@ -23,11 +23,10 @@ from xtensor._namespace.common.limits import require_room
 from xtensor._namespace.common.types import ArrayLike, DeviceLike
 from xtensor._namespace.extra import buffers, strides
 from xtensor._namespace.standard import indexing
-from xtensor._native import Array, Primitive
+from xtensor._namespace.standard.sorting_functions import sort_in_library
+from xtensor._native import Array, Primitive, reductions
 
 _VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-
-read_list = Primitive("tolist", lambda x: printing.host_values(x).tolist())
 
 
 def array_namespace(self: Array, /, *, api_version: str | None = None) -> ModuleType:
@@ -46,16 +45,11 @@ def to_device(self: Array, device: DeviceLike, /, *, stream: object = None) -> A
 
 def copy(self: Array) -> Array:
     """A writable, row-major copy."""
-    return _native.reshape(self, self.shape, True)
+    return _native.reshape(self, shape=self.shape, copy=True)
 
 
 def deep_copy(self: Array, memo: object, /) -> Array:
-    if not self.is_leaf:
-        raise RuntimeError("an array with a recorded history has no deep copy; detach it first")
-    result = copy(self.detach())
-    if self.requires_grad:
-        result.requires_grad = True
-    return result
+    return copy(self)
 
 
 def item(self: Array) -> Any:
@@ -66,10 +60,10 @@ def item(self: Array) -> Any:
 def tolist(self: Array) -> Any:
     """The elements as nested lists of Python scalars."""
     require_room("tolist", self.size or math.prod(self.shape[: self.shape.index(0)]), 8)
-    return read_list(self)
+    return host_values(self).tolist()
 
 
-def _scalar(x: Array, read: "Primitive[Any]" = _native.item) -> Any:
+def _scalar(x: Array, read: "Primitive[..., Any]" = _native.item) -> Any:
     if x.ndim:
         raise TypeError(f"only a 0-d array converts to a Python scalar, but the shape is {x.shape}")
     return read(x)
@@ -96,7 +90,7 @@ def rounded_up(self: Array) -> Any:
 
 
 def contains(self: Array, value: ArrayLike, /) -> bool:
-    return bool(_native.any(self == value, None, False))
+    return bool(reductions.any(self == value))
 
 
 _METHODS: dict[str, Any] = {
@@ -125,26 +119,32 @@ _METHODS: dict[str, Any] = {
     "tobytes": buffers.tobytes,
     "tolist": tolist,
     "view": strides.view,
-    **{method.__name__: method for method in (*shorthands.METHODS, *tracking.METHODS)},
+    **{method.__name__: method for method in shorthands.METHODS},
 }
 _PROPERTIES = {
     "__array_interface__": property(export.array_interface),
     "__cuda_array_interface__": property(export.cuda_array_interface),
     **shorthands.PROPERTIES,
-    **tracking.PROPERTIES,
 }
-for _name, _method in _METHODS.items():
-    _method.__name__, _method.__qualname__ = _name, f"Array.{_name}"
-    setattr(Array, _name, _method)
-for _name, _property in _PROPERTIES.items():
-    setattr(Array, _name, _property)
 
+
+def add_members(members: dict[str, Any]) -> None:
+    """Add functions and properties to Array. Pickles and tracebacks then name them as its own."""
+    for name, member in members.items():
+        if not isinstance(member, property):
+            member.__module__, member.__name__ = "xtensor", name
+            member.__qualname__ = f"Array.{name}"
+        setattr(Array, name, member)
+
+
+add_members(_METHODS | _PROPERTIES)
 _native.set_callbacks(
     asarray,
     Device,
     indexing.get_advanced,
     indexing.set_advanced,
     other_matmul,
+    sort_in_library,
     defaults.current,
     float64,
 )

@@ -20,12 +20,8 @@ _PICKLE_FORMAT = 1
 def reduce_for_pickle(self: Array, protocol: int, /) -> tuple[Any, ...]:
     if _native.is_scalar(self):
         return take, (asarray(self, copy=False), 0)  # the stored form is always an array
-    data: object
-    if protocol >= 5 or self.requires_grad:  # an export, which a tracked array refuses
-        raw = np.asarray(ascontiguousarray(self.to_device("cpu"))).reshape(-1).view(np.uint8)
-        data = pickle.PickleBuffer(raw.data)
-    else:
-        data = self.tobytes()
+    raw = np.asarray(ascontiguousarray(self.to_device("cpu"))).reshape(-1).view(np.uint8)
+    data = pickle.PickleBuffer(raw.data) if protocol >= 5 else raw.tobytes()
     layout = self.dtype.name, sys.byteorder, self.shape, str(self.device)
     return _unpickle, (_PICKLE_FORMAT, type(self), data, *layout), _attributes(self)
 

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
+from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import convert
 from xtensor._native import Array
 
 
+@primitive("host_values", "read")
 def host_values(x: Array) -> Any:
-    """A NumPy array to read x's values from, at once. No hook sees this."""
-    on_host = convert(_native.alias(x), None, "cpu", None)
+    """A NumPy array to read x's values from, at once. It must not be kept or written to."""
+    on_host = convert(x, None, "cpu", None)
     return on_host.device._runtime.view(on_host)
 
 
@@ -26,7 +28,7 @@ def _text(x: Array, lay_out: Callable[[Any], str]) -> str:
     options = np.get_printoptions()
     if x.device == "cpu" or x.size <= options["threshold"]:
         return lay_out(host_values(x))
-    x, edge = _native.alias(x), options["edgeitems"]
+    x, edge = _native.as_constant(x), options["edgeitems"]
     kept = [[*range(edge + 1), *range(n - edge, n)] if n > 2 * edge else range(n) for n in x.shape]
     # The option is set in a copy of the context, so that not even Ctrl-C can leave it on.
     context = copy_context()
@@ -35,6 +37,11 @@ def _text(x: Array, lay_out: Callable[[Any], str]) -> str:
 
 
 def represent(self: Array) -> str:
+    return describe(self)
+
+
+def describe(self: Array, *more: str) -> str:
+    """The text of `repr`, with further details at its end."""
     prefix = f"{type(self).__name__}("
     body = _text(self, partial(np.array2string, separator=", ", prefix=prefix))
     details = [f"dtype={self.dtype}"]
@@ -42,9 +49,7 @@ def represent(self: Array) -> str:
         details.insert(0, f"shape={self.shape}")
     if self.device != "cpu":
         details.append(f"device='{self.device}'")
-    if self.requires_grad:
-        details.append("requires_grad=True")
-    return f"{prefix}{body}, {', '.join(details)})"
+    return f"{prefix}{body}, {', '.join([*details, *more])})"
 
 
 def to_text(self: Array) -> str:
@@ -56,4 +61,4 @@ def formatted(self: Array, spec: str, /) -> str:
         return str(self)
     if self.ndim:
         raise TypeError(f"only a 0-d array takes a format, but the shape is {self.shape}")
-    return format(_native.item(_native.alias(self)), spec)
+    return format(_native.item(self), spec)

@@ -10,7 +10,7 @@ from xtensor._namespace.standard import (
     manipulation_functions,
     statistical_functions,
 )
-from xtensor._native import Array
+from xtensor._native import Array, reductions
 
 
 def astype(self: Array, dtype: DTypeLike, *, copy: bool = True) -> Array:
@@ -22,14 +22,14 @@ def reshape(self: Array, *shape: Any, copy: bool | None = None) -> Array:
     """The function `reshape`. The extents may also be separate arguments."""
     if not shape:
         raise TypeError("reshape: needs a shape")
-    return _native.reshape(self, shape[0] if len(shape) == 1 else shape, copy)
+    return _native.reshape(self, shape=shape[0] if len(shape) == 1 else shape, copy=copy)
 
 
 def transpose(self: Array, *axes: Any) -> Array:
     """`permute_dims`, by default in reverse. The axes may also be separate arguments."""
     if not axes or axes[0] is None:
         return self.T
-    return _native.permute_dims(self, axes[0] if len(axes) == 1 else axes)
+    return _native.permute_dims(self, axes=axes[0] if len(axes) == 1 else axes)
 
 
 def squeeze(self: Array, axis: Axes | None = None) -> Array:
@@ -39,12 +39,12 @@ def squeeze(self: Array, axis: Axes | None = None) -> Array:
 
 def flatten(self: Array) -> Array:
     """A copy of the elements as a vector, in row-major order."""
-    return _native.reshape(self, self.size, True)
+    return _native.reshape(self, shape=self.size, copy=True)
 
 
 def ravel(self: Array) -> Array:
     """The elements as a contiguous vector: a view if this array is contiguous, and else a copy."""
-    return _native.reshape(self, self.size, not self.is_contiguous)
+    return _native.reshape(self, shape=self.size, copy=not self.is_contiguous)
 
 
 def conj(self: Array) -> Array:
@@ -56,7 +56,7 @@ def sum(
     self: Array, axis: Axes | None = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:
     """The function `sum`."""
-    return _native.sum(self, axis, keepdims, dtype)
+    return reductions.sum(self, axis=axis, keepdims=keepdims, dtype=dtype)
 
 
 def mean(self: Array, axis: Axes | None = None, *, keepdims: bool = False) -> Array:
@@ -66,22 +66,22 @@ def mean(self: Array, axis: Axes | None = None, *, keepdims: bool = False) -> Ar
 
 def min(self: Array, axis: Axes | None = None, *, keepdims: bool = False) -> Array:
     """The function `min`."""
-    return _native.min(self, axis, keepdims)
+    return reductions.min(self, axis=axis, keepdims=keepdims)
 
 
 def max(self: Array, axis: Axes | None = None, *, keepdims: bool = False) -> Array:
     """The function `max`."""
-    return _native.max(self, axis, keepdims)
+    return reductions.max(self, axis=axis, keepdims=keepdims)
 
 
 def any(self: Array, axis: Axes | None = None, *, keepdims: bool = False) -> Array:
     """The function `any`."""
-    return _native.any(self, axis, keepdims)
+    return reductions.any(self, axis=axis, keepdims=keepdims)
 
 
 def all(self: Array, axis: Axes | None = None, *, keepdims: bool = False) -> Array:
     """The function `all`."""
-    return _native.all(self, axis, keepdims)
+    return reductions.all(self, axis=axis, keepdims=keepdims)
 
 
 def _set_real(self: Array, value: ArrayLike) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.exceptions import AxisError
 
 from xtensor._namespace.common.types import Axes
-from xtensor._native import MAX_DIMS, Array
+from xtensor._native import MAX_DIMS, Array, as_option
 
 
 def integers(name: str, values: Any) -> tuple[int, ...]:
@@ -58,7 +58,7 @@ def require_matrices(name: str, x: Array) -> None:
         raise ValueError(f"{name}: needs at least 2 dimensions, but the shape is {x.shape}")
 
 
-def require_untracked(name: str, value: object) -> None:
-    """For arguments that are read as Python numbers."""
-    if isinstance(value, Array) and value.requires_grad:
-        raise TypeError(f"{name}: has no derivative by this tracked argument; detach it")
+def require_option(name: str, value: object) -> None:
+    """For an argument that is read as plain values. The layers of an Array may refuse that."""
+    if isinstance(value, Array):
+        as_option(value, function=name)

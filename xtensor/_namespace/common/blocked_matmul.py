@@ -24,10 +24,12 @@ def other_matmul(x1: Array, x2: Array) -> Array:
         return _by_library(x1, x2)
     a, b = x1[None] if x1.ndim == 1 else x1, x2[:, None] if x2.ndim == 1 else x2
     stack = broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    a, b = (_native.broadcast_to(x, stack + x.shape[-2:]) for x in (a, b))
+    a, b = (_native.broadcast_to(x, shape=stack + x.shape[-2:]) for x in (a, b))
     rows, columns = x1.shape[-2:-1], x2.shape[1:][-1:]
-    result = _native.empty(stack + rows + columns, _native.result_type((a, b)), a.device)
-    _fill(_native.reshape(result, (*a.shape[:-1], b.shape[-1]), False), a, b)
+    result = _native.empty(
+        shape=stack + rows + columns, dtype=_native.result_type((a, b)), device=a.device
+    )
+    _fill(_native.reshape(result, shape=(*a.shape[:-1], b.shape[-1]), copy=False), a, b)
     return as_result(result)
 
 
@@ -38,10 +40,10 @@ def _by_library(x1: Array, x2: Array) -> Array:
         return whole
     parts = (slice(i, i + _MOST_TERMS) for i in range(0, depth, _MOST_TERMS))
     products = (library_matmul(x1[..., i], x2[along(max(x2.ndim - 2, 0), i)]) for i in parts)
-    total = _native.astype(next(products), _native.result_type((x1, float64)))
+    total = _native.astype(next(products), dtype=_native.result_type((x1, float64)))
     for product in products:
-        ops.add(total, product, total)
-    return _native.astype(total, x1.dtype)
+        ops.add(total, product, out=total)
+    return _native.astype(total, dtype=x1.dtype)
 
 
 def _fill(out: Array, a: Array, b: Array) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 from numpy.linalg import LinAlgError
@@ -12,8 +13,7 @@ from xtensor._namespace.common.dtypes import floating_dtype, widened
 from xtensor._namespace.common.limits import with_room
 from xtensor._native import Array, Primitive
 
-# The keywords that each function of a library is called with.
-LIBRARY_CALLS: dict[str, tuple[str, ...]] = {}
+_LIBRARY_DTYPES = "float32", "float64", "complex64", "complex128"
 # Each library has its own words for these.
 _FAILURES = {
     "linalg.cholesky": "a matrix is not positive definite",
@@ -33,35 +33,33 @@ def call_library(runtime: Runtime, function: Callable[..., Any], *args: Any, **o
     return copy_context().run(call)
 
 
-def library_primitive(name: str, *keywords: str) -> "Primitive[Any]":
-    """The library's function of this name, as a primitive.
+def _compute(name: str, *arrays: Array, **options: Any) -> Any:
+    devices = [x.device for x in arrays]
+    if devices[0] is not devices[-1]:
+        raise ValueError(
+            f"{name}: operands are on different devices, {devices[0]} and {devices[-1]}"
+        )
+    runtime = devices[0]._runtime
+    function = runtime.function(name)
+    try:
+        result = call_library(runtime, with_room, function, *map(runtime.view, arrays), **options)
+    except LinAlgError as error:
+        raise LinAlgError(f"{name}: {_FAILURES.get(name, error)}") from error
+    if isinstance(result, tuple):
+        return tuple([as_result(runtime.adopt(part)) for part in result])
+    return as_result(runtime.adopt(result))
 
-    It takes floating arrays and then one option for each of `keywords`, and gives an Array or a
-    tuple of them.
+
+def library_primitive(
+    name: str, *options: str, operands: tuple[str, ...] = ("a",)
+) -> "Primitive[..., Any]":
+    """The library's function of this name, as a primitive that gives an Array or a tuple of them.
+
+    Its options are the function's keywords.
     """
 
-    def compute(*args: Any) -> Any:
-        count = len(args) - len(keywords)
-        arrays, options = args[:count], dict(zip(keywords, args[count:], strict=True))
-        devices = [x.device for x in arrays]
-        if devices[0] is not devices[-1]:
-            raise ValueError(
-                f"{name}: operands are on different devices, {devices[0]} and {devices[-1]}"
-            )
-        runtime = devices[0]._runtime
-        function = runtime.function(name)
-        try:
-            result = call_library(
-                runtime, with_room, function, *map(runtime.view, arrays), **options
-            )
-        except LinAlgError as error:
-            raise LinAlgError(f"{name}: {_FAILURES.get(name, error)}") from error
-        if isinstance(result, tuple):
-            return tuple([as_result(runtime.adopt(part)) for part in result])
-        return as_result(runtime.adopt(result))
-
-    LIBRARY_CALLS[name] = keywords
-    return Primitive(name, compute)
+    compute = partial(_compute, name)
+    return Primitive(name, compute, "library", operands, options, {}, _LIBRARY_DTYPES, ())
 
 
 def for_library(x: Array) -> Array:
@@ -69,4 +67,7 @@ def for_library(x: Array) -> Array:
     return convert(x, widened(floating_dtype(x.dtype)), None, None)
 
 
-library_matmul = library_primitive("matmul")
+def library_matmul(a: Array, b: Array) -> Array:
+    """Part of the primitive `matmul`, for dtypes without a kernel."""
+    product: Array = _compute("matmul", a, b)
+    return product

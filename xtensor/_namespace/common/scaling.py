@@ -1,6 +1,6 @@
 """Keeping composed sums of squares accurate, and within the range of their dtype.
 
-The scales are found on the device, without a wait for it, and are constants to a derivative.
+The scales are found on the device, without a wait for it, and are constants, as they cancel out.
 """
 
 from xtensor import _native
@@ -8,20 +8,20 @@ from xtensor._namespace.common.types import Axes
 from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._namespace.standard.data_types import uint64
 from xtensor._namespace.standard.manipulation_functions import squeeze
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 def power_of_two(sizes: Array) -> Array:
     """A normal power of two near each size. To divide by one rounds nothing."""
     limits = finfo(sizes)
-    sizes = ops.clip(sizes.detach(), limits.smallest_normal, limits.max)
+    sizes = ops.clip(_native.as_constant(sizes), limits.smallest_normal, limits.max)
     return (sizes - ops.nextafter(sizes, 0)) / limits.eps
 
 
 def lengths(x: Array, axis: Axes | None) -> Array:
     """The 2-norms over the axes, which are kept."""
-    x = x.detach()
-    return _native.norm(ops.abs(x) if x.dtype.kind == "c" else x, axis, True, None)
+    x = _native.as_constant(x)
+    return reductions.norm(ops.abs(x) if x.dtype.kind == "c" else x, axis=axis, keepdims=True)
 
 
 def unit_of(x: Array, axis: Axes | None) -> Array:
@@ -39,10 +39,10 @@ def near_zero(x: Array, axis: Axes | None) -> Array:
     if x.itemsize < 8 or x.dtype.kind not in "iu" or x.size == 0:
         return x
     # A difference that wraps is right as an unsigned number.
-    return _native.view(x - _native.min(x, axis, True), uint64)
+    return _native.view(x - reductions.min(x, axis=axis, keepdims=True), dtype=uint64)
 
 
 def centred(x: Array, axis: Axes | None) -> Array:
     """`x` less its mean, and less what the rounding of that mean leaves over."""
-    rough = x - _native.mean(x.detach(), axis, True)
-    return rough - _native.mean(rough, axis, True)
+    rough = x - reductions.mean(_native.as_constant(x), axis=axis, keepdims=True)
+    return rough - reductions.mean(rough, axis=axis, keepdims=True)

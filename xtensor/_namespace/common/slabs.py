@@ -37,7 +37,7 @@ def map_slabs(
     """An elementwise function of Arrays and numbers, whose result has this shape and dtype."""
     if math.prod(shape) <= slab_size(device):
         return function(*operands)
-    result = _native.empty(shape, dtype, device)
+    result = _native.empty(shape=shape, dtype=dtype, device=device)
     for key in slabs(shape, device):
         result[key] = function(*[slab_of(x, shape, key) for x in operands])
     return result
@@ -45,4 +45,4 @@ def map_slabs(
 
 def slab_of(x: Any, shape: Shape, key: tuple[Any, ...]) -> Any:
     """The part of an operand that broadcasts to a slab."""
-    return _native.broadcast_to(x, shape)[key] if isinstance(x, Array) and x.ndim else x
+    return _native.broadcast_to(x, shape=shape)[key] if isinstance(x, Array) and x.ndim else x

@@ -7,18 +7,16 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, asarray, refuse_mask
 from xtensor._namespace.array.printing import host_values
-from xtensor._namespace.common.arguments import require_untracked
+from xtensor._namespace.common.arguments import require_option
 from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
-from xtensor._native import Array, Primitive
-
-# NumPy 2.3 cannot walk strides on more than 32 axes here.
-read_bytes = Primitive("tobytes", lambda x: bytes(host_values(ascontiguousarray(x)).tobytes()))
+from xtensor._native import Array
 
 
 def tobytes(self: Array) -> bytes:
     """The elements' bytes in row-major order."""
-    return read_bytes(self)
+    # NumPy 2.3 cannot walk strides on more than 32 axes here.
+    return bytes(host_values(ascontiguousarray(_native.as_constant(self))).tobytes())
 
 
 def frombuffer(
@@ -50,7 +48,7 @@ def ascontiguousarray(x: ArrayLike, /, dtype: DTypeLike | None = None) -> Array:
 def copyto(dst: Array | np.ndarray[Any, Any], src: ArrayLike, /) -> None:
     """Write `src`, broadcast and cast, into `dst`. The two may be on different devices."""
     if isinstance(dst, np.ndarray):
-        require_untracked("copyto", src)
+        require_option("copyto", src)
         dst = asarray(dst, device="cpu", copy=False)
     if not isinstance(dst, Array):
         raise TypeError(f"copyto: the destination must be an array, not {type(dst).__name__}")

@@ -10,7 +10,7 @@ from xtensor._namespace.common.slabs import map_slabs
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard import data_types
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 def _between_integers(x1: Any, x2: Any, rough: Array) -> Array:
@@ -59,7 +59,7 @@ def isclose(
     shapes = {x.shape for x in given if isinstance(x, Array)}
     shape = shapes.pop() if len(shapes) == 1 else broadcast_shapes(*shapes)
     result = map_slabs(compare, shape, data_types.bool, device, *given)
-    return result if out is None else ops.logical_or(result, False, out)
+    return result if out is None else ops.logical_or(result, False, out=out)
 
 
 def allclose(
@@ -71,4 +71,4 @@ def allclose(
     equal_nan: bool = False,
 ) -> bool:
     """Whether `isclose` holds everywhere, as a Python bool."""
-    return bool(_native.all(isclose(x1, x2, rtol, atol, equal_nan), None, False))
+    return bool(reductions.all(isclose(x1, x2, rtol, atol, equal_nan)))

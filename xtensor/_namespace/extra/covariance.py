@@ -25,13 +25,13 @@ def _variables(name: str, x: ArrayLike, y: ArrayLike | None, rowvar: bool) -> Ar
     if parts[0].shape[1] != parts[-1].shape[1]:
         counts = f"{parts[0].shape[1]} and {parts[1].shape[1]}"
         raise ValueError(f"{name}: x and y have {counts} observations")
-    return parts[0] if y is None else _native.concat(tuple(parts), 0)
+    return parts[0] if y is None else _native.concat(*parts, axis=0)
 
 
 def _weights(argument: str, given: ArrayLike | None, rows: Array) -> Array:
     dtype, count = rows.real.dtype, rows.shape[1]
     if given is None:
-        return _native.full(count, 1, dtype, rows.device)
+        return _native.full(shape=count, value=1, dtype=dtype, device=rows.device)
     weights = convert(beside(rows, given), dtype, None, None)
     if weights.shape != (count,):
         raise ValueError(
@@ -90,7 +90,7 @@ def corrcoef(x: ArrayLike, y: ArrayLike | None = None, /, *, rowvar: bool = True
     given = _variables("corrcoef", x, y, rowvar)
     rows = for_library(near_zero(given, 1))
     matrix = cov(rows / unit_of(rows, 1)).reshape(len(given), len(given))
-    spread = ops.sqrt(_native.diagonal(matrix, 0).real)
+    spread = ops.sqrt(_native.diagonal(matrix).real)
     result = matrix / spread[:, None] / spread
     result = result if result.dtype.kind == "c" else clip(result, -1, 1)
     return as_result(narrowed(squeeze(result), given))

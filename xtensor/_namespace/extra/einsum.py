@@ -13,7 +13,7 @@ from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.slabs import slab_size
 from xtensor._namespace.common.types import ArrayLike, DType
 from xtensor._namespace.standard.manipulation_functions import moveaxis
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 # Labels for the axes that an ellipsis stands for, the last axis last.
@@ -28,7 +28,7 @@ class _Term(NamedTuple):
 
     def arranged(self, *groups: list[str]) -> Array:
         order = [self.labels.index(label) for group in groups for label in group]
-        return _native.permute_dims(self.array, order)
+        return _native.permute_dims(self.array, axes=order)
 
     def part(self, cuts: dict[str, slice]) -> Array:
         return self.array[(*[cuts.get(label, slice(None)) for label in self.labels], ...)]
@@ -139,12 +139,14 @@ def _contract_in_pieces(
     cut = [label for label in extents if lengths[label] < extents[label]]
     working = widened(dtype)
     shape = [extents[label] for label in output]
-    total = _Term(output, _native.full(shape, False, working, terms[0].array.device))
+    total = _Term(
+        output, _native.full(shape=shape, value=False, dtype=working, device=terms[0].array.device)
+    )
     for starts in product(*[range(0, extents[label], lengths[label]) for label in cut]):
         cuts = {c: slice(start, start + lengths[c]) for c, start in zip(cut, starts, strict=True)}
         pieces = [_Term(t.labels, convert(t.part(cuts), working, None, None)) for t in terms]
         target = total.part(cuts)
-        ops.add(target, _contract(pieces, steps, output, _extents(pieces)), target)
+        ops.add(target, _contract(pieces, steps, output, _extents(pieces)), out=target)
     return as_result(convert(total.array, dtype, None, None))
 
 
@@ -185,7 +187,7 @@ def _diagonals(labels: str, x: Array) -> _Term:
         axes = labels.index(label), labels.rindex(label)
         if x.shape[axes[0]] != x.shape[axes[1]]:
             raise ValueError(f"einsum: axes {label!r} of shape {x.shape} differ in length")
-        x = _native.diagonal(moveaxis(x, axes, (-2, -1)), 0)
+        x = _native.diagonal(moveaxis(x, axes, (-2, -1)))
         labels = "".join(c for i, c in enumerate(labels) if i not in axes) + label
     return _Term(labels, x)
 
@@ -212,7 +214,7 @@ def _summed(term: _Term, needed: set[str], dtype: DType) -> _Term:
     if not axes:
         return term
     labels = "".join(label for label in term.labels if label in needed)
-    return _Term(labels, _native.sum(term.array, axes, False, dtype))
+    return _Term(labels, reductions.sum(term.array, axis=axes, dtype=dtype))
 
 
 def _product(a: _Term, b: _Term, needed: set[str], extents: dict[str, int]) -> _Term:

@@ -2,7 +2,7 @@
 
 import math
 
-from xtensor import _native
+from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_array, convert
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.library_calls import for_library
@@ -11,7 +11,7 @@ from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._namespace.standard import statistical_functions
 from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._namespace.standard.statistical_functions import corrected, mean_dtype
-from xtensor._native import Array, Primitive, ops
+from xtensor._native import FLOATING, Array, Primitive, ops, reductions
 
 
 def filled(x: ArrayLike, value: bool) -> Array:
@@ -29,70 +29,74 @@ def nansum(
     keepdims: bool = False,
 ) -> Array:
     """The sum of the elements that are not NaN."""
-    return _native.sum(filled(x, False), axis, keepdims, dtype)
+    return reductions.sum(filled(x, False), axis=axis, keepdims=keepdims, dtype=dtype)
 
 
-def _extreme(reduce: "Primitive[Array]", worst: float, x: Array, *how: object) -> Array:
+def _extreme(
+    reduce: "Primitive[..., Array]", worst: float, x: Array, axis: Axes | None, keepdims: bool
+) -> Array:
     if not is_floating(x.dtype):
-        return reduce(x, *how)
+        return reduce(x, axis=axis, keepdims=keepdims)
     missing = ops.isnan(x)
-    found = reduce(
-        ops.where(missing, complex(worst, worst) if x.dtype.kind == "c" else worst, x), *how
-    )
-    return ops.where(_native.all(missing, *how), math.nan, found)
+    present = ops.where(missing, complex(worst, worst) if x.dtype.kind == "c" else worst, x)
+    found = reduce(present, axis=axis, keepdims=keepdims)
+    return ops.where(reductions.all(missing, axis=axis, keepdims=keepdims), math.nan, found)
 
 
 def nanmax(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """The largest element that is not NaN, or NaN if all are."""
-    return _extreme(_native.max, -math.inf, as_array(x), axis, keepdims)
+    return _extreme(reductions.max, -math.inf, as_array(x), axis, keepdims)
 
 
 def nanmin(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """The smallest element that is not NaN, or NaN if all are."""
-    return _extreme(_native.min, math.inf, as_array(x), axis, keepdims)
+    return _extreme(reductions.min, math.inf, as_array(x), axis, keepdims)
 
 
 def nanposition(x: Array, extreme: Array, axis: int | None, keepdims: bool) -> Array:
     """Where each line first holds its `nanmax` or `nanmin`, given with the dimensions kept."""
-    if _native.any(ops.isnan(extreme), None, False):
+    if reductions.any(ops.isnan(extreme)):
         raise ValueError("All-NaN slice encountered")
-    return _native.argmax(x == extreme, axis, keepdims)
+    return reductions.argmax(x == extreme, axis=axis, keepdims=keepdims)
 
 
 def divisors(present: Array, axis: Axes | None, dtype: DType, correction: float = 0) -> Array:
     """How many elements of each line are present, less the correction; NaN unless that is > 0."""
-    count = _native.sum(present, axis, True, finfo(dtype).dtype) - correction
+    count = reductions.sum(present, axis=axis, keepdims=True, dtype=finfo(dtype).dtype) - correction
     return ops.where(count > 0, count, math.nan)
 
 
 def offsets(x: Array, present: Array, axis: Axes | None) -> tuple[Array, Array]:
     """The distances from the mean, in units that keep each line's sums in range, and those."""
     unit = unit_of(x, axis)
-    x, count = x / unit, ops.maximum(_native.sum(present, axis, True, unit.dtype), 1)
+    x, count = (
+        x / unit,
+        ops.maximum(reductions.sum(present, axis=axis, keepdims=True, dtype=unit.dtype), 1),
+    )
     for _ in range(2):  # the second round takes out what the rounding of the mean left
-        x = ops.where(present, x - _native.sum(x, axis, True, None) / count, 0)
+        x = ops.where(present, x - reductions.sum(x, axis=axis, keepdims=True) / count, 0)
     return x, unit
 
 
-def _mean(x: Array, present: Array, axis: Axes | None, keepdims: bool) -> Array:
+@primitive("nanmean", "reduce", FLOATING)
+def mean_of_present(x: Array, present: Array, *, axis: Axes | None, keepdims: bool) -> Array:
+    """`x` is 0 where an element is not present. The units on the way are hidden from layers."""
     unit = unit_of(x, axis)
-    mean = _native.sum(x / unit, axis, True, None) / divisors(present, axis, x.dtype)
+    mean = reductions.sum(x / unit, axis=axis, keepdims=True) / divisors(present, axis, x.dtype)
     return scaled_back(mean, unit, axis, keepdims)
 
 
-def _spread(
-    x: Array, present: Array, axis: Axes | None, keepdims: bool, correction: float, root: bool
+@primitive("nanvar", "reduce", FLOATING)
+def spread_of_present(
+    x: Array, present: Array, *, axis: Axes | None, keepdims: bool, correction: float, root: bool
 ) -> Array:
+    """The same for the variance, or with `root` the standard deviation."""
     x, unit = offsets(x, present, axis)
     squares = x.real**2 + x.imag**2 if x.dtype.kind == "c" else x**2
-    variance = _native.sum(squares, axis, True, None) / divisors(present, axis, x.dtype, correction)
+    variance = reductions.sum(squares, axis=axis, keepdims=True) / divisors(
+        present, axis, x.dtype, correction
+    )
     return scaled_back(ops.sqrt(variance) if root else variance * unit, unit, axis, keepdims)
-
-
-# Primitives, as a gradient that went through the units could overflow on the way. Their `x` is 0
-# where an element is not present.
-mean_of_present = Primitive("nanmean", _mean)
-spread_of_present = Primitive("nanvar", _spread)
 
 
 def _prepared(x: ArrayLike, dtype: DTypeLike | None) -> tuple[Array, Array, DType]:
@@ -121,7 +125,9 @@ def nanmean(
     if _lacks_nan(x := as_array(x), dtype):
         return statistical_functions.mean(x, axis=axis, keepdims=keepdims)
     values, present, wanted = _prepared(x, dtype)
-    return convert(mean_of_present(values, present, axis, keepdims), wanted, None, None)
+    return convert(
+        mean_of_present(values, present, axis=axis, keepdims=keepdims), wanted, None, None
+    )
 
 
 def _nan_spread(
@@ -137,7 +143,9 @@ def _nan_spread(
         plain = statistical_functions.std if root else statistical_functions.var
         return plain(x, axis=axis, correction=correction, keepdims=keepdims)
     values, present, wanted = _prepared(near_zero(x, axis), dtype)
-    spread = spread_of_present(values, present, axis, keepdims, correction, root)
+    spread = spread_of_present(
+        values, present, axis=axis, keepdims=keepdims, correction=correction, root=root
+    )
     return convert(spread, finfo(wanted).dtype, None, None)
 
 

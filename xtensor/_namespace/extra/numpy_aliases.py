@@ -6,20 +6,22 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.types import ArrayLike, DTypeLike
 from xtensor._namespace.standard.manipulation_functions import lines_of
-from xtensor._native import Array
+from xtensor._native import Array, reductions
 
 
 def transpose(x: ArrayLike, /, axes: Sequence[int] | None = None) -> Array:
     """`permute_dims`, by default with the axes in reverse."""
     x = as_array(x)
-    return _native.permute_dims(x, range(x.ndim)[::-1] if axes is None else axes)
+    return _native.permute_dims(x, axes=range(x.ndim)[::-1] if axes is None else axes)
 
 
 def cumsum(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """`cumulative_sum`, except that with no axis it runs through the flattened array."""
-    return _native.cumulative_sum(*lines_of("cumsum", x, axis), dtype, False)
+    x, axis = lines_of("cumsum", x, axis)
+    return reductions.cumulative_sum(x, axis=axis, dtype=dtype)
 
 
 def cumprod(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """`cumulative_prod`, except that with no axis it runs through the flattened array."""
-    return _native.cumulative_prod(*lines_of("cumprod", x, axis), dtype, False)
+    x, axis = lines_of("cumprod", x, axis)
+    return reductions.cumulative_prod(x, axis=axis, dtype=dtype)

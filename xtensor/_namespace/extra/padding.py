@@ -7,7 +7,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
-from xtensor._namespace.common.arguments import along, require_choice, require_untracked
+from xtensor._namespace.common.arguments import along, require_choice, require_option
 from xtensor._namespace.common.limits import first_leaf
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.extra.split_and_stack import swapaxes
@@ -18,7 +18,7 @@ PAD_MODES = "constant", "edge", "reflect", "symmetric", "wrap"
 
 def _pairs(argument: str, given: Any, ndim: int) -> list[list[Any]]:
     """A (before, after) pair for each axis."""
-    require_untracked("pad", given)
+    require_option("pad", given)
     first, depth = first_leaf("pad", given)
     if depth + getattr(first, "ndim", 0) > 2:
         raise ValueError(f"pad: {argument} has more than 2 dimensions")
@@ -52,7 +52,7 @@ def pad(
         raise ValueError(f"pad: mode {mode!r} takes no constant_values")
     inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
     shape = [n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)]
-    result = _native.empty(shape, x.dtype, x.device)
+    result = _native.empty(shape=shape, dtype=x.dtype, device=x.device)
     result[(*inner, ...)] = x
     if mode == "constant":
         _fill_margins(result, inner, 0 if constant_values is None else constant_values)
@@ -87,7 +87,7 @@ def _extend(lines: Array, length: int, mode: str) -> None:
 
 
 def _fill_margins(result: Array, inner: list[slice], values: ArrayLike) -> None:
-    # A 0-d Array is written as it is, with no wait for its device and no loss of its derivative.
+    # A 0-d Array is written as it is, with no wait for its device and in sight of its layers.
     single = isinstance(values, Array) and values.ndim == 0
     pairs = [[values] * 2] * len(inner) if single else _pairs("constant_values", values, len(inner))
     for axis, (part, (first, last)) in enumerate(zip(inner, pairs, strict=True)):

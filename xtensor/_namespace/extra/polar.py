@@ -15,8 +15,8 @@ def angle(x: ArrayLike, /, deg: bool = False, *, out: Array | None = None) -> Ar
     x = convert(x, floating_dtype(x.dtype), None, None)
     parts = (x.imag, x.real) if x.dtype.kind == "c" else (0, x)
     if deg:
-        return ops.multiply(ops.atan2(*parts), 180 / math.pi, out)
-    return ops.atan2(*parts, out)
+        return ops.multiply(ops.atan2(*parts), 180 / math.pi, out=out)
+    return ops.atan2(*parts, out=out)
 
 
 def polar(abs: ArrayLike, angle: ArrayLike, /, *, out: Array | None = None) -> Array:
@@ -24,8 +24,12 @@ def polar(abs: ArrayLike, angle: ArrayLike, /, *, out: Array | None = None) -> A
     product = ops.multiply(abs, angle)  # for the shape, dtype and device of the two together
     if product.dtype.kind == "c":
         raise TypeError("polar: magnitudes and angles must be real")
-    result = _native.empty(product.shape, _native.result_type((product, 1j)), product.device)
-    turn = ops.multiply(angle, _native.full((), 1, result.real.dtype, result.device))
-    ops.multiply(abs, ops.cos(turn), result.real)
-    ops.multiply(abs, ops.sin(turn), result.imag)
-    return as_result(result) if out is None else ops.copy(result, out)
+    result = _native.empty(
+        shape=product.shape, dtype=_native.result_type((product, 1j)), device=product.device
+    )
+    turn = ops.multiply(
+        angle, _native.full(shape=(), value=1, dtype=result.real.dtype, device=result.device)
+    )
+    ops.multiply(abs, ops.cos(turn), out=result.real)
+    ops.multiply(abs, ops.sin(turn), out=result.imag)
+    return as_result(result) if out is None else ops.copy(result, out=out)

@@ -12,7 +12,7 @@ from xtensor._namespace.common.types import ArrayLike, Axes
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._namespace.standard.sorting_functions import sort
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 _ROUNDINGS = {"lower": ops.floor, "higher": ops.ceil, "nearest": ops.round}
 METHODS = "linear", "midpoint", *_ROUNDINGS
@@ -62,7 +62,7 @@ def _quantile(
     # A Python number is checked without a wait for the device.
     checked = q if isinstance(q, int | float) else fractions
     inside = (checked >= 0) & (checked <= 1)
-    if not (_native.all(inside, None, False) if isinstance(inside, Array) else inside):
+    if not (reductions.all(inside) if isinstance(inside, Array) else inside):
         raise ValueError(f"{name}: q must lie between 0 and 1, but is {q}")
 
     axes = distinct_axes(name, axis, x.ndim)
@@ -71,29 +71,35 @@ def _quantile(
     shape = [1 if i in axes else n for i, n in enumerate(x.shape)] if keepdims else kept
     if length == 0:
         dtype = floating_dtype(x.dtype)
-        return as_result(_native.full((*fractions.shape, *shape), math.nan, dtype, x.device))
+        return as_result(
+            _native.full(
+                shape=(*fractions.shape, *shape), value=math.nan, dtype=dtype, device=x.device
+            )
+        )
     lines = _native.reshape(
-        moveaxis(x, axes, range(-len(axes), 0)), (math.prod(kept), length), None
+        moveaxis(x, axes, range(-len(axes), 0)), shape=(math.prod(kept), length)
     )
     ordered = sort(lines, stable=False).T
     last = ops.maximum((ordered == ordered).sum(0) - 1, 0) if skips_nan else length - 1
-    values = _pick(ordered, _native.reshape(fractions, (fractions.size, 1), None) * last, method)
+    values = _pick(ordered, _native.reshape(fractions, shape=(fractions.size, 1)) * last, method)
     if is_floating(x.dtype) and not skips_nan:
         values = ops.where(ops.isnan(ordered[-1]), ordered[-1], values)
-    return as_result(_native.reshape(values, (*fractions.shape, *shape), None))
+    return as_result(_native.reshape(values, shape=(*fractions.shape, *shape)))
 
 
 def _pick(ordered: Array, positions: Array, method: str) -> Array:
     """The elements at fractional positions down each column."""
 
     def rows(whole: Array) -> Array:
-        return _native.take_along_axis(ordered, _native.astype(whole, int64), 0, True)
+        return _native.take_along_axis(
+            ordered, _native.astype(whole, dtype=int64), axis=0, trusted=True
+        )
 
     if method in _ROUNDINGS:
         return rows(_ROUNDINGS[method](positions))
     below = ops.floor(positions)
     low, high = for_library(rows(below)), for_library(rows(ops.ceil(positions)))
-    share = 0.5 if method == "midpoint" else _native.astype(positions - below, low.dtype)
+    share = 0.5 if method == "midpoint" else _native.astype(positions - below, dtype=low.dtype)
     # Unlike low + (high - low) * share, this neither overflows nor makes NaN of an infinity.
     blend = ops.where(low == high, low, low * (1 - share) + high * share)
     return convert(blend, floating_dtype(ordered.dtype), None, None)

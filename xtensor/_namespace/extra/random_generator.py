@@ -28,7 +28,7 @@ from xtensor._namespace.extra.random_sampling import Stream
 from xtensor._namespace.standard.data_type_functions import finfo, iinfo
 from xtensor._namespace.standard.data_types import float32, float64, int64
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes, moveaxis
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 _LARGEST = {dtype: finfo(dtype).max for dtype in (float32, float64)}
 
@@ -94,7 +94,7 @@ def _parameters(
 
 
 def _require(holds: Array | bool, message: str, error: type[Exception] = ValueError) -> None:
-    if not (holds if isinstance(holds, bool) else _native.all(holds, None, False)):
+    if not (holds if isinstance(holds, bool) else reductions.all(holds)):
         raise error(message)
 
 
@@ -247,12 +247,14 @@ class Generator:
         )
         needed = 1 if replace else max(count, 1)
         _require(
-            _native.sum(weights > 0, -1, False, None) >= needed,
+            reductions.sum(weights > 0, axis=-1) >= needed,
             f"categorical: a line has fewer positive weights than the {needed} needed",
         )
         stream = self._next(weights.device)
         if weights.size == 0:
-            drawn = _native.empty((*weights.shape[:-1], count), int64, weights.device)
+            drawn = _native.empty(
+                shape=(*weights.shape[:-1], count), dtype=int64, device=weights.device
+            )
         else:
             drawn = (stream.choices if replace else stream.distinct_choices)(weights, count)
         return as_result(drawn[..., 0]) if size is None else moveaxis(drawn, -1, axis)
@@ -267,4 +269,4 @@ class Generator:
             return self._next(resolve_device(device)).order(count)
         x = asarray(x, device=device)
         axis = arguments.one_axis("permutation", axis, x.ndim)
-        return _native.gather(x, (self._next(x.device).order(x.shape[axis]),), axis, True)
+        return _native.gather(x, self._next(x.device).order(x.shape[axis]), axis=axis, trusted=True)

@@ -14,7 +14,7 @@ from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.slabs import slab_of, slab_size, slabs
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._namespace.standard.data_types import float32, float64, int32, int64, uint32, uint64
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 _BLOCK_BYTES = 16
 # The bits of a significand.
@@ -25,8 +25,10 @@ def _fractions(words: Array, digits: int, dtype: DType) -> Array:
     """The leading `digits` bits of each word, as a float in [0, 1). The words are used up."""
     words >>= 8 * words.itemsize - digits
     # Signed integers convert to floats faster.
-    result = _native.astype(_native.view(words, int64 if words.itemsize == 8 else int32), dtype)
-    return ops.multiply(result, 2.0**-digits, result)
+    result = _native.astype(
+        _native.view(words, dtype=int64 if words.itemsize == 8 else int32), dtype=dtype
+    )
+    return ops.multiply(result, 2.0**-digits, out=result)
 
 
 def _succeeds(words: Array, chance: Array | float) -> Array:
@@ -47,10 +49,12 @@ class Stream:
     def words(self, shape: Shape, dtype: DType) -> Array:
         count = math.prod(shape)
         blocks = -(-count * dtype.itemsize // _BLOCK_BYTES)
-        bits = _native.random_bits(blocks, self.key, self.number, self.used, self.device)
+        bits = _native.random_bits(
+            blocks=blocks, key=self.key, stream=self.number, first=self.used, device=self.device
+        )
         self.used += blocks
         return _native.reshape(
-            _native.view(_native.reshape(bits, -1, None), dtype)[:count], shape, None
+            _native.view(_native.reshape(bits, shape=-1), dtype=dtype)[:count], shape=shape
         )
 
     def _words_by_slab(self, result: Array, dtype: DType) -> Iterator[tuple[Any, Array]]:
@@ -64,7 +68,7 @@ class Stream:
             blocks, skipped = divmod(done, _BLOCK_BYTES // dtype.itemsize)
             self.used, done = first + blocks, done + slab.size
             words = self.words((skipped + slab.size,), dtype)[skipped:]
-            yield key, _native.reshape(words, slab.shape, None)
+            yield key, _native.reshape(words, shape=slab.shape)
 
     def unit(self, shape: Shape, dtype: DType) -> Array:
         """The finest even steps in [0, 1) that `dtype` holds. Half types come as float32."""
@@ -77,19 +81,19 @@ class Stream:
         half = ((count + 1) // 2,)
         # Whole words, since small floats are the finer, and they make the tails.
         words = self.words(half, uint64 if dtype == float64 else uint32)
-        radius = _native.astype(words, dtype)
+        radius = _native.astype(words, dtype=dtype)
         radius += 0.5
         radius *= 2.0 ** (-8 * words.itemsize)
-        ops.sqrt(ops.multiply(ops.log(radius, radius), -2, radius), radius)
+        ops.sqrt(ops.multiply(ops.log(radius, out=radius), -2, out=radius), out=radius)
         angle = self.unit(half, dtype)
         angle *= 2 * math.pi
-        result = _native.empty((2, *half), dtype, self.device)
-        ops.cos(angle, result[0])
-        ops.sin(angle, result[1])
+        result = _native.empty(shape=(2, *half), dtype=dtype, device=self.device)
+        ops.cos(angle, out=result[0])
+        ops.sin(angle, out=result[1])
         result *= radius
-        # A new array must be a root, as only those take a hook.
+        # A new array must be a root, as only those have slots for layers.
         return _native.alias(
-            _native.reshape(_native.reshape(result, -1, None)[:count], shape, None)
+            _native.reshape(_native.reshape(result, shape=-1)[:count], shape=shape)
         )
 
     def integers(self, least: int, span: int, shape: Shape, dtype: DType) -> Array:
@@ -100,14 +104,14 @@ class Stream:
             offsets = words % span if spare else words & (span - 1)
             return offsets + least % 2**64 if least else offsets
 
-        result = _native.empty(shape, dtype, self.device)
-        line, rejected = _native.reshape(result, (count,), False), []
+        result = _native.empty(shape=shape, dtype=dtype, device=self.device)
+        line, rejected = _native.reshape(result, shape=(count,), copy=False), []
         for (part,), words in self._words_by_slab(line, uint64):
             line[part] = values(words)
             if spare and (places := _native.flatnonzero(words >= 2**64 - spare)).size:
                 rejected.append(places if part is ... else places + part.start)
         if rejected:
-            places = _native.concat(tuple(rejected), 0)
+            places = _native.concat(*rejected, axis=0)
             while places.size:
                 fresh = self.words(places.shape, uint64)
                 line[places] = values(fresh)
@@ -115,32 +119,38 @@ class Stream:
         return result
 
     def successes(self, chance: Array | float, shape: Shape, dtype: DType) -> Array:
-        result = _native.empty(shape, dtype, self.device)
+        result = _native.empty(shape=shape, dtype=dtype, device=self.device)
         for key, words in self._words_by_slab(result, uint32):
             result[key] = _succeeds(words, slab_of(chance, shape, key))
         return result
 
     def order(self, count: int) -> Array:
-        return _native.argsort(self.words((count,), uint64), 0, False)
+        return _native.argsort(self.words((count,), uint64), axis=0)
 
     def choices(self, weights: Array, count: int) -> Array:
         """Positions along the last axis, by the inverse of the running total of the weights."""
         *lines, length = weights.shape
         # Integers add up alike in any order, and so on any device.
-        scaled = weights / _native.max(weights, -1, True) * 2.0 ** (62 - length.bit_length())
-        totals = _native.cumulative_sum(_native.astype(scaled, int64), -1, None, False)
+        scaled = (
+            weights
+            / reductions.max(weights, axis=-1, keepdims=True)
+            * 2.0 ** (62 - length.bit_length())
+        )
+        totals = reductions.cumulative_sum(_native.astype(scaled, dtype=int64), axis=-1)
         total = totals[..., -1:]
-        marks = _native.astype(self.unit((*lines, count), float64) * total, int64)
+        marks = _native.astype(self.unit((*lines, count), float64) * total, dtype=int64)
         marks = ops.minimum(marks, total - 1)
         if not lines:
-            return _native.searchsorted(totals, marks, True)
-        found = _native.full(marks.shape, 0, int64, self.device)
+            return _native.searchsorted(totals, marks, right=True)
+        found = _native.full(shape=marks.shape, value=0, dtype=int64, device=self.device)
         while half := length // 2:
-            found += half * (_native.take_along_axis(totals, found + (half - 1), -1, True) <= marks)
+            found += half * (
+                _native.take_along_axis(totals, found + (half - 1), axis=-1, trusted=True) <= marks
+            )
             length -= half
         return found
 
     def distinct_choices(self, weights: Array, count: int) -> Array:
         """The winners of a race in which each weight is the rate of an exponential clock."""
         times = -ops.log(ops.maximum(self.unit(weights.shape, float64), 2.0**-54))
-        return _native.top_k(ops.log(weights) - ops.log(times), count, -1, True)
+        return _native.top_k(ops.log(weights) - ops.log(times), k=count, axis=-1, largest=True)

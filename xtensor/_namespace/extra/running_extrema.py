@@ -2,12 +2,11 @@
 
 from typing import Literal, NamedTuple, overload
 
-from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.creation_functions import arange
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 class RunningResult(NamedTuple):
@@ -24,7 +23,7 @@ def _lines(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
 
 def _positions(x: Array, values: Array, axis: int) -> Array:
     counted = arange(x.shape[axis], device=x.device)[(..., *[None] * (x.ndim - 1 - axis))]
-    return _native.cumulative_max(ops.where((x == values) | ops.isnan(x), counted, 0), axis)
+    return reductions.cumulative_max(ops.where((x == values) | ops.isnan(x), counted, 0), axis=axis)
 
 
 @overload
@@ -44,7 +43,7 @@ def cumulative_max(
     among equal elements, and among NaNs, the latest so far.
     """
     x, axis = _lines("cumulative_max", x, axis)
-    values = _native.cumulative_max(x, axis)
+    values = reductions.cumulative_max(x, axis=axis)
     return RunningResult(values, _positions(x, values, axis)) if return_indices else values
 
 
@@ -65,5 +64,5 @@ def cumulative_min(
     among equal elements, and among NaNs, the latest so far.
     """
     x, axis = _lines("cumulative_min", x, axis)
-    values = _native.cumulative_min(x, axis)
+    values = reductions.cumulative_min(x, axis=axis)
     return RunningResult(values, _positions(x, values, axis)) if return_indices else values

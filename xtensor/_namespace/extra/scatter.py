@@ -13,7 +13,7 @@ from xtensor._namespace.standard.creation_functions import arange, constant
 from xtensor._namespace.standard.data_type_functions import iinfo
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import flat
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 _PYTHON_SCALARS = (bool, int, float, complex)
 # As in `x += values`, values may be of x's kind or an earlier one.
@@ -23,7 +23,7 @@ _KIND_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "V": 2, "c": 3}
 def _positions(name: str, x: Array, indices: ArrayLike) -> Array:
     positions = beside(x, indices)
     if positions.size == 0 and isinstance(indices, list | tuple | range):
-        return _native.astype(positions, int64)
+        return _native.astype(positions, dtype=int64)
     if positions.dtype.kind not in "iu":
         raise IndexError(f"{name}: indices must be integers, not {positions.dtype}")
     return positions
@@ -80,12 +80,12 @@ def put_along_axis(
         rest = _positions("put_along_axis", x, indices)
         if rest.ndim != 1:
             raise ValueError(f"put_along_axis: needs a vector of indices, not shape {rest.shape}")
-        if _native.any((rest < -x.size) | (rest >= x.size), None, False):
+        if reductions.any((rest < -x.size) | (rest >= x.size)):
             raise IndexError(f"put_along_axis: an index is out of bounds for size {x.size}")
-        rest, key = _native.astype(rest, int64), ()
+        rest, key = _native.astype(rest, dtype=int64), ()
         for extent in reversed(x.shape):
             rest, key = rest // extent, (rest % extent, *key)
-    _native.scatter(x, key, 0, values)
+    _native.scatter(x, values, *key, axis=0)
 
 
 def index_add(
@@ -105,7 +105,7 @@ def index_add(
         values = convert(values, widened(x.dtype), None, None) * (
             alpha if type(alpha) in _PYTHON_SCALARS else factor
         )
-    return _native.accumulate(x, (positions,), axis, values, "sum", False)
+    return _native.accumulate(x, values, positions, axis=axis, op="sum")
 
 
 def _identity(op: str, dtype: DType) -> Scalar:
@@ -140,16 +140,20 @@ def scatter_reduce(
     dtype = floating_dtype(x.dtype) if reduce == "mean" else x.dtype
     values = _addends("scatter_reduce", x, values)
     if reduce != "mean" and include_self:
-        return _native.accumulate(x, key, 0, values, op, False)
-    counts = _native.accumulate(constant(0, x.shape, int64, x.device), key, 0, 1, "sum", False)
+        return _native.accumulate(x, values, *key, axis=0, op=op)
+    counts = _native.accumulate(constant(0, x.shape, int64, x.device), 1, *key, axis=0, op="sum")
     # The sum behind a mean may overflow a narrower type.
     wide = _native.result_type((dtype, float64)) if reduce == "mean" else widened(dtype)
     start = convert(x, wide, None, None)
     if not include_self:
         start = ops.where(counts == 0, start, _identity(op, start.dtype))
-    result = _native.accumulate(start, key, 0, convert(values, dtype, None, None), op, True)
+    result = _native.accumulate(
+        start, convert(values, dtype, None, None), *key, axis=0, op=op, trusted=True
+    )
     if reduce == "mean":
-        terms = _native.astype(counts + 1 if include_self else ops.maximum(counts, 1), result.dtype)
+        terms = _native.astype(
+            counts + 1 if include_self else ops.maximum(counts, 1), dtype=result.dtype
+        )
         result = result / terms
     return convert(result, dtype, None, None)
 
@@ -161,7 +165,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     """
     positions = as_array(x)
     if positions.dtype.kind == "b" or (positions.size == 0 and isinstance(x, list | tuple | range)):
-        positions = _native.astype(positions, int64)
+        positions = _native.astype(positions, dtype=int64)
     if positions.dtype.kind not in "iu":
         raise TypeError(f"bincount: counts integers, not {positions.dtype}")
     if positions.ndim != 1:
@@ -169,9 +173,9 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
     if (length := index(minlength)) < 0:
         raise ValueError(f"bincount: minlength must not be negative, but is {length}")
     if positions.size:
-        if (least := int(_native.min(positions, None, False))) < 0:
+        if (least := int(reductions.min(positions))) < 0:
             raise ValueError(f"bincount: cannot count the negative integer {least}")
-        length = max(length, int(_native.max(positions, None, False)) + 1)
+        length = max(length, int(reductions.max(positions)) + 1)
     dtype = int64
     if weights is not None:
         weights = beside(positions, weights)
@@ -179,4 +183,4 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
             raise ValueError(f"bincount: weights have shape {weights.shape}, not {positions.shape}")
         dtype = _native.result_type((weights, float64))
     bins, addends = constant(0, length, dtype, positions.device), 1 if weights is None else weights
-    return _native.accumulate(bins, (positions,), 0, addends, "sum", True)
+    return _native.accumulate(bins, addends, positions, axis=0, op="sum", trusted=True)

@@ -4,13 +4,15 @@ import math
 from typing import Literal, overload
 
 from xtensor import _native
+from xtensor._core.fused import FusedOp
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import distinct_axes
 from xtensor._namespace.common.dtypes import floating_dtype, is_half, widened
 from xtensor._namespace.common.types import ArrayLike, Axes, DType
+from xtensor._namespace.extra import softmax as fused
 from xtensor._namespace.standard.elementwise_functions import real
-from xtensor._namespace.standard.manipulation_functions import broadcast_arrays
-from xtensor._native import Array, ops
+from xtensor._namespace.standard.manipulation_functions import broadcast_arrays, moveaxis
+from xtensor._native import Array, ops, reductions
 
 # The exponential of less than this is finite in every working dtype.
 _SAFE_EXPONENT = 88
@@ -18,27 +20,27 @@ _SAFE_EXPONENT = 88
 
 def erf(x: ArrayLike, /, out: Array | None = None) -> Array:
     """The error function, of a real or complex argument."""
-    return ops.erf(x, out)
+    return ops.erf(x, out=out)
 
 
 def erfc(x: ArrayLike, /, out: Array | None = None) -> Array:
     """`1 - erf(x)`, accurate where that is tiny."""
-    return ops.erfc(x, out)
+    return ops.erfc(x, out=out)
 
 
 def expit(x: ArrayLike, /, out: Array | None = None) -> Array:
     """The logistic sigmoid, `1 / (1 + exp(-x))`, of a real argument."""
-    return ops.expit(x, out)
+    return ops.expit(x, out=out)
 
 
 def gammaln(x: ArrayLike, /, out: Array | None = None) -> Array:
     """The logarithm of the gamma function's magnitude, of a real argument; infinite at poles."""
-    return ops.gammaln(x, out)
+    return ops.gammaln(x, out=out)
 
 
 def ndtr(x: ArrayLike, /, out: Array | None = None) -> Array:
     """The probability that a standard normal variable is below `x`, accurate far into the tail."""
-    return ops.ndtr(x, out)
+    return ops.ndtr(x, out=out)
 
 
 def _widened(x: Array, dtype: DType) -> Array:
@@ -46,15 +48,15 @@ def _widened(x: Array, dtype: DType) -> Array:
 
 
 def _total(x: Array, axes: tuple[int, ...]) -> Array:
-    return _native.sum(x, axes, True, x.dtype)
+    return reductions.sum(x, axis=axes, keepdims=True, dtype=x.dtype)
 
 
 def _shift(x: Array, axes: tuple[int, ...]) -> Array:
     """What keeps exp(x - shift) from overflow: the largest element, where that is finite."""
-    x = _native.alias(x)  # no result depends on the shift, so it needs no history
+    x = _native.as_constant(x)
     if x.size == 0:
         return _total(x, axes)
-    largest = _native.max(x, axes, True)
+    largest = reductions.max(x, axis=axes, keepdims=True)
     return ops.where(ops.isfinite(largest), largest, 0)
 
 
@@ -68,7 +70,7 @@ def _weighted_sums(a: Array, b: Array, axes: tuple[int, ...]) -> tuple[Array, Ar
     """A shift, the sum of `b * exp(a - shift)`, and that less 1."""
     unweighted = b == 0
     shift = _shift(ops.where(unweighted, -math.inf, real(a)), axes)
-    # Only terms that would give NaN are dropped, as the others have a derivative by their weight.
+    # Only terms that would give NaN are dropped, as the others still depend on their weights.
     shifted = a - shift
     shifted = ops.where(unweighted & ~(real(shifted) < _SAFE_EXPONENT), -math.inf, shifted)
     powers, leading = ops.exp(shifted), shifted == 0
@@ -82,7 +84,7 @@ def _plain_sums(a: Array, axes: tuple[int, ...]) -> tuple[Array, Array, Array]:
     shifted = a - shift
     leading = shifted == 0
     rest = _total(ops.exp(shifted) - leading, axes)
-    count = _native.sum(leading, axes, True, a.dtype)
+    count = reductions.sum(leading, axis=axes, keepdims=True, dtype=a.dtype)
     return shift, count + rest, (count - 1) + rest
 
 
@@ -130,7 +132,7 @@ def logsumexp(
     def finished(x: Array) -> Array:
         kept = [n for i, n in enumerate(x.shape) if keepdims or i not in axes]
         return convert(
-            as_result(_native.reshape(x, kept, None)), dtype if is_half(dtype) else None, None, None
+            as_result(_native.reshape(x, shape=kept)), dtype if is_half(dtype) else None, None, None
         )
 
     if not return_sign:
@@ -144,19 +146,23 @@ def logsumexp(
     return finished(size + shift), finished(sign)
 
 
+def _normalised(op: FusedOp, x: ArrayLike, axis: Axes | None) -> Array:
+    x = as_array(x)
+    axes = distinct_axes(op.name, axis, x.ndim)
+    x = convert(x, floating_dtype(x.dtype), None, None)
+    if len(axes) == 1:
+        return fused.along_axis(op, x, axes[0])
+    kept, last = x.ndim - len(axes), range(-len(axes), 0)
+    moved = moveaxis(x, axes, last)
+    rows = moved.reshape(*moved.shape[:kept], math.prod(moved.shape[kept:]))
+    return as_result(moveaxis(op(rows, axis=kept).reshape(moved.shape), last, axes))
+
+
 def softmax(x: ArrayLike, axis: Axes | None = None) -> Array:
     """`exp(x)`, scaled to sum to 1 over the axes, and without `axis` over the whole array."""
-    x = as_array(x)
-    dtype, axes = floating_dtype(x.dtype), distinct_axes("softmax", axis, x.ndim)
-    x = _widened(x, dtype)
-    powers = ops.exp(x - _native.max(_native.alias(x), axes, True) if x.size else x)
-    return convert(powers / _total(powers, axes), dtype, None, None)
+    return _normalised(fused.softmax, x, axis)
 
 
 def log_softmax(x: ArrayLike, axis: Axes | None = None) -> Array:
     """The logarithm of `softmax`, accurate where that underflows."""
-    x = as_array(x)
-    dtype, axes = floating_dtype(x.dtype), distinct_axes("log_softmax", axis, x.ndim)
-    x = _widened(x, dtype)
-    shifted = x - _shift(x, axes)
-    return convert(shifted - ops.log(_total(ops.exp(shifted), axes)), dtype, None, None)
+    return _normalised(fused.log_softmax, x, axis)

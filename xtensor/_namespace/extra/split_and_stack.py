@@ -21,7 +21,7 @@ def swapaxes(x: ArrayLike, axis1: int, axis2: int, /) -> Array:
     first, second = one_axis("swapaxes", axis1, x.ndim), one_axis("swapaxes", axis2, x.ndim)
     order = list(range(x.ndim))
     order[first], order[second] = second, first
-    return _native.permute_dims(x, order)
+    return _native.permute_dims(x, axes=order)
 
 
 def _split(name: str, x: Array, cuts: Any, axis: int) -> tuple[Array, ...]:
@@ -39,7 +39,7 @@ def _split(name: str, x: Array, cuts: Any, axis: int) -> tuple[Array, ...]:
             raise ValueError(f"split: {x.shape[axis]} elements make no {cuts} equal sections")
         require_room(name, index(cuts), ARRAY_BYTES)
         edges = (np.arange(cuts + 1) * size + np.arange(cuts + 1).clip(0, longer)).tolist()
-    return tuple(_native.index(x, along(axis, slice(*bounds))) for bounds in pairwise(edges))
+    return tuple(_native.index(x, key=along(axis, slice(*bounds))) for bounds in pairwise(edges))
 
 
 def split(x: ArrayLike, indices_or_sections: ArrayLike, /, axis: int = 0) -> tuple[Array, ...]:
@@ -61,9 +61,9 @@ def _at_least(ndim: int, arrays: Sequence[ArrayLike]) -> tuple[Array, ...]:
 def hstack(arrays: Sequence[ArrayLike], /) -> Array:
     """Join along the second axis, or vectors and numbers end to end."""
     parts = _at_least(1, arrays)
-    return _native.concat(parts, int(bool(parts) and parts[0].ndim > 1))
+    return _native.concat(*parts, axis=int(bool(parts) and parts[0].ndim > 1))
 
 
 def vstack(arrays: Sequence[ArrayLike], /) -> Array:
     """Join along the first axis. A vector counts as one row."""
-    return _native.concat(_at_least(2, arrays), 0)
+    return _native.concat(*_at_least(2, arrays), axis=0)

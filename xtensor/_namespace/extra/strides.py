@@ -18,7 +18,7 @@ def as_strided(x: ArrayLike, /, shape: ShapeLike, strides: ShapeLike, *, offset:
     size. A view that leaves the storage is a ValueError. One whose elements overlap, or whose axes
     interleave, is read-only.
     """
-    return _native.as_strided(x, shape, strides, offset)
+    return _native.as_strided(x, shape=shape, strides=strides, offset=offset)
 
 
 def view(self: Array, dtype: DTypeLike) -> Array:
@@ -29,7 +29,7 @@ def view(self: Array, dtype: DTypeLike) -> Array:
     wanted = _native.as_dtype(dtype)
     if not np.dtype(dtype).isnative:
         raise TypeError(f"view: arrays have this machine's byte order, which {dtype} has not")
-    return _native.view(self, wanted)
+    return _native.view(self, dtype=wanted)
 
 
 def _outline(x: Array) -> Any:

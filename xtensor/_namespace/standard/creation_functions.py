@@ -9,7 +9,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, asarray, convert
-from xtensor._namespace.common.arguments import require_choice, require_matrices, require_untracked
+from xtensor._namespace.common.arguments import require_choice, require_matrices, require_option
 from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.types import (
     ArrayLike,
@@ -21,28 +21,28 @@ from xtensor._namespace.common.types import (
 )
 from xtensor._namespace.standard.data_type_functions import iinfo
 from xtensor._namespace.standard.data_types import float64, int64
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 def empty(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
     """An array whose elements are not initialised."""
-    return _native.empty(shape, dtype, device)
+    return _native.empty(shape=shape, dtype=dtype, device=device)
 
 
 def zeros(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
     """An array of zeros."""
-    return _native.full(shape, 0.0, dtype, device)
+    return _native.full(shape=shape, value=0.0, dtype=dtype, device=device)
 
 
 def ones(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
     """An array of ones."""
-    return _native.full(shape, 1.0, dtype, device)
+    return _native.full(shape=shape, value=1.0, dtype=dtype, device=device)
 
 
 def full(
@@ -54,9 +54,9 @@ def full(
 ) -> Array:
     """An array filled with a scalar, or with an array that broadcasts to `shape`."""
     if type(fill_value) in (bool, int, float, complex):
-        return _native.full(shape, fill_value, dtype, device)
+        return _native.full(shape=shape, value=fill_value, dtype=dtype, device=device)
     value = asarray(fill_value, dtype=dtype, device=device)
-    return _native.reshape(_native.broadcast_to(value, shape), shape, True)
+    return _native.reshape(_native.broadcast_to(value, shape=shape), shape=shape, copy=True)
 
 
 def _like(x: ArrayLike, dtype: DTypeLike | None, device: DeviceLike | None) -> dict[str, Any]:
@@ -103,7 +103,7 @@ def full_like(
 
 def _number(name: str, value: Any) -> Any:
     """A Python number, from a scalar or 0-d array of any library."""
-    require_untracked(name, value)
+    require_option(name, value)
     if isinstance(value, Array | np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, int | float | complex):
@@ -114,17 +114,19 @@ def _number(name: str, value: Any) -> Any:
 def _multiples(step: float, count: int, dtype: DType, device: DeviceLike | None) -> Array:
     """0, step, 2 * step and so on, as a running sum, which is exact for whole numbers."""
     if count == 0:
-        return _native.empty(0, dtype, device)
-    steps = _native.broadcast_to(_native.full((), step, dtype, device), count - 1)
-    return _native.cumulative_sum(steps, 0, dtype, True)
+        return _native.empty(shape=0, dtype=dtype, device=device)
+    steps = _native.broadcast_to(
+        _native.full(shape=(), value=step, dtype=dtype, device=device), shape=count - 1
+    )
+    return reductions.cumulative_sum(steps, axis=0, dtype=dtype, include_initial=True)
 
 
 def _ramp(start: complex, step: complex, count: int, device: DeviceLike | None) -> Array:
     """start + i * step in double precision."""
     values = _multiples(1, count, float64, device)
     real = not isinstance(step, complex)
-    values = ops.multiply(values, step, values if real else None)
-    ops.add(values, start, values)
+    values = ops.multiply(values, step, out=values if real else None)
+    ops.add(values, start, out=values)
     values[:1] = start  # 0 * step + start is NaN for an infinite step, and never -0.0
     return values
 
@@ -169,7 +171,7 @@ def arange(
             raise OverflowError(f"arange: {value} is out of bounds for {chosen}")
     # The step need not fit the dtype: wrapped, it still leads to the same values.
     values = _multiples((gap - limits.min) % 2**limits.bits + limits.min, count, chosen, device)
-    return ops.add(values, first, values) if first and count else values
+    return ops.add(values, first, out=values) if first and count else values
 
 
 def _is_whole(value: complex) -> bool:
@@ -188,9 +190,9 @@ def _whole_ramp(
     first, step = ((n + 2**63) % 2**64 - 2**63 for n in (first, step))
     places = _multiples(1, count, int64, device)
     # `places * spare` may not fit, but what a close guess at its quotient leaves over does.
-    extra = _native.astype(places * (spare / intervals), int64)
+    extra = _native.astype(places * (spare / intervals), dtype=int64)
     extra += (places * spare - extra * intervals) // intervals
-    return _native.astype(places * step + extra + first, dtype)
+    return _native.astype(places * step + extra + first, dtype=dtype)
 
 
 def linspace(
@@ -227,7 +229,7 @@ def linspace(
         typed = hasattr(start, "dtype") or hasattr(stop, "dtype")
         dtype = _native.result_type((start, stop, 1.0 if typed else default_float()))
     elif integral:
-        values = convert(ops.floor(values, values), dtype, None, None)
+        values = convert(ops.floor(values, out=values), dtype, None, None)
         # One end may still be an integer that float64 has rounded.
         if isinstance(first, int):
             values[:1] = first
@@ -268,7 +270,7 @@ def eye(
 ) -> Array:
     """A matrix with ones on the diagonal `k` places above the main one, and zeros elsewhere."""
     result = zeros((n_rows, n_rows if n_cols is None else n_cols), dtype=dtype, device=device)
-    _native.assign(_native.diagonal(result, k), 1)
+    _native.assign(_native.diagonal(result, offset=k), 1)
     return result
 
 
@@ -281,7 +283,7 @@ def meshgrid(*arrays: ArrayLike, indexing: Literal["xy", "ij"] = "xy") -> tuple[
         axes[:2] = axes[1::-1]
     shape = [vectors[axis].size for axis in axes]
     lines = [
-        _native.reshape(x, [x.size] + [1] * (len(axes) - axis - 1), None)
+        _native.reshape(x, shape=[x.size] + [1] * (len(axes) - axis - 1))
         for x, axis in zip(vectors, axes, strict=True)
     ]
     return tuple(full(shape, line) for line in lines)
@@ -311,4 +313,6 @@ def triu(x: ArrayLike, /, *, k: int = 0) -> Array:
 
 def constant(value: Scalar, shape: ShapeLike, dtype: DType, device: DeviceLike) -> Array:
     """A read-only array of one value, which takes no memory."""
-    return _native.broadcast_to(_native.full((), value, dtype, device), shape)
+    return _native.broadcast_to(
+        _native.full(shape=(), value=value, dtype=dtype, device=device), shape=shape
+    )

@@ -14,7 +14,7 @@ from xtensor._namespace.standard.creation_functions import arange
 from xtensor._namespace.standard.data_type_functions import isdtype
 from xtensor._namespace.standard.data_types import float64
 from xtensor._namespace.standard.manipulation_functions import roll
-from xtensor._native import Array
+from xtensor._native import Array, reductions
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 
@@ -38,14 +38,14 @@ def _points(name: str, n: int | None, length: int, *, from_half: bool) -> int:
 
 def _with_a_term(x: Array, axis: int) -> Array:
     """An empty axis as one zero: NumPy's `irfft` pads no terms with uninitialised memory."""
-    return x if x.shape[axis] else _native.sum(x, axis, True, x.dtype)
+    return x if x.shape[axis] else reductions.sum(x, axis=axis, keepdims=True, dtype=x.dtype)
 
 
-def _transform(name: str, x: Array, size: object, axis: object, norm: Norm) -> Array:
+def _transform(name: str, x: Array, norm: Norm, **extent: object) -> Array:
     require_choice(name, "norm", norm, "backward", "ortho", "forward", None)
     if x.dtype.kind == "c" and name in ("rfft", "rfftn", "ihfft"):
         raise TypeError(f"{name}: needs real data, not {x.dtype}")
-    result: Array = TRANSFORMS[name](for_library(x), size, axis, norm)
+    result: Array = TRANSFORMS[name](for_library(x), **extent, norm=norm)
     return result
 
 
@@ -54,7 +54,7 @@ def _along_axis(name: str, x: ArrayLike, n: int | None, axis: int, norm: Norm) -
     axis = one_axis(name, axis, x.ndim)
     n = n if n is None else index(n)
     n = _points(name, n, x.shape[axis], from_half=name in ("irfft", "hfft"))
-    return _transform(name, _with_a_term(x, axis), n, axis, norm)
+    return _transform(name, _with_a_term(x, axis), norm, n=n, axis=axis)
 
 
 def _along_axes(
@@ -73,10 +73,10 @@ def _along_axes(
             n = None if sizes is None else x.shape[axis] if sizes[i] == -1 else sizes[i]
             from_half = name == "irfftn" and i == len(axes) - 1
             points.append(_points(name, n, x.shape[axis], from_half=from_half))
-        return _transform(name, _with_a_term(x, axes[-1]), tuple(points), axes, norm)
+        return _transform(name, _with_a_term(x, axes[-1]), norm, s=tuple(points), axes=axes)
     if "rfft" in name:
         raise ValueError(f"{name}: needs at least one axis")
-    return _native.astype(x, _native.result_type((for_library(x), 1j)))
+    return _native.astype(x, dtype=_native.result_type((for_library(x), 1j)))
 
 
 def fft(x: ArrayLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:

@@ -14,10 +14,11 @@ from xtensor._native import Array, ops
 def get_advanced(x: Array, key: Any) -> Array:
     if type(key) is Array and x.ndim:
         if key.dtype.kind != "b":
-            return _native.gather(x, (key,), 0, False)
+            return _native.gather(x, key, axis=0)
         if key.shape == x.shape:
             return _native.compress(x, key)
-    return _native.gather(*_resolve(x, key), False)
+    view, indices, axis = _resolve(x, key)
+    return _native.gather(view, *indices, axis=axis)
 
 
 def set_advanced(x: Array, key: Any, value: Any) -> None:
@@ -28,17 +29,20 @@ def set_advanced(x: Array, key: Any, value: Any) -> None:
         # This spares a GPU the wait for a count. On the CPU it would rewrite elements outside the
         # mask, which another thread may be writing.
         if x.device != "cpu" and type(value) in (bool, int, float, complex):
-            ops.where(key, _native.full((), value, x.dtype, x.device), x, x)
+            ops.where(
+                key, _native.full(shape=(), value=value, dtype=x.dtype, device=x.device), x, out=x
+            )
             return
         if x.ndim != 1 and x.is_contiguous:
             x, key = flat(x), flat(key)
-    _native.scatter(*_resolve(x, key), value)
+    view, indices, axis = _resolve(x, key)
+    _native.scatter(view, value, *indices, axis=axis)
 
 
 def index_array(x: Array, item: Any) -> Array:
     array = beside(x, item)
     if array.size == 0 and isinstance(item, list | tuple | range):
-        return _native.astype(array, int64)
+        return _native.astype(array, dtype=int64)
     return array
 
 
@@ -100,12 +104,12 @@ def _resolve(x: Array, key: Any) -> tuple[Array, tuple[Array, ...], int]:
             basic.append(item)
             view_axis += width if item is ... else not isinstance(item, int)
         axis += width
-    view = _native.index(x, tuple(basic))
+    view = _native.index(x, key=tuple(basic))
     if not all(positions.size for positions in indices):
         # Nothing is selected, so no position is read. A 0-d one is checked as an integer would be.
         for positions, axis in zip(indices, indexed, strict=True):
             if positions.ndim == 0:
-                _native.index(view, along(axis, int(positions)))
+                _native.index(view, key=along(axis, int(positions)))
 
     # The result's new axes replace the indexed ones, but come first if a slice, None or an
     # ellipsis stands between the arrays. Beside an array, an integer counts as one.
@@ -113,4 +117,4 @@ def _resolve(x: Array, key: Any) -> tuple[Array, tuple[Array, ...], int]:
     if places[-1] - places[0] == len(places) - 1:
         return view, tuple(indices), indexed[0]
     others = [i for i in range(view.ndim) if i not in indexed]
-    return _native.permute_dims(view, indexed + others), tuple(indices), 0
+    return _native.permute_dims(view, axes=indexed + others), tuple(indices), 0

@@ -13,13 +13,13 @@ def take(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = None) -> Arr
     x, axis = lines_of("take", x, axis)
     positions = index_array(x, indices)
     if positions.dtype.kind == "b":
-        positions = _native.astype(positions, int64)
+        positions = _native.astype(positions, dtype=int64)
     if positions.dtype.kind not in "iu":
         raise TypeError(f"take: indices must be integers, not {positions.dtype}")
-    return _native.gather(x, (positions,), axis, False)
+    return _native.gather(x, positions, axis=axis)
 
 
 def take_along_axis(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = -1) -> Array:
     """For each line along an axis, the elements at that line's own `indices`."""
     x, axis = lines_of("take_along_axis", x, axis)
-    return _native.take_along_axis(x, index_array(x, indices), axis, False)
+    return _native.take_along_axis(x, index_array(x, indices), axis=axis)

@@ -1,18 +1,20 @@
 """The part of `linalg` that is composed from other functions."""
 
 import math
+from numbers import Number
 from operator import index
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from numpy.linalg import LinAlgError
 
 from xtensor import _native
+from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_array, beside, convert
 from xtensor._namespace.common.arguments import (
     distinct_axes,
     require_choice,
     require_matrices,
-    require_untracked,
+    require_option,
 )
 from xtensor._namespace.common.dtypes import is_half, widened
 from xtensor._namespace.common.library_calls import for_library
@@ -23,7 +25,7 @@ from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._namespace.standard.linalg_factorisations import inv, require_stack, svd, svdvals
 from xtensor._namespace.standard.linear_algebra_functions import paired_vectors
 from xtensor._namespace.standard.manipulation_functions import stack, unstack
-from xtensor._native import Array, Primitive, ops
+from xtensor._native import COMPUTABLE, FLOATING, REAL_FLOATING, Array, ops, reductions
 
 
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
@@ -39,12 +41,12 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
     """A view of each matrix's diagonal, `offset` places above the main one."""
-    return _native.diagonal(x, offset)
+    return _native.diagonal(x, offset=offset)
 
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
     """The sum of each matrix's diagonal, `offset` places above the main one."""
-    return _native.sum(_native.diagonal(x, offset), -1, False, dtype)
+    return reductions.sum(_native.diagonal(x, offset=offset), axis=-1, dtype=dtype)
 
 
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -72,7 +74,7 @@ def matrix_power(x: ArrayLike, n: int, /) -> Array:
     return x.copy() if result is x else result
 
 
-def _significant(values: Array, x: Array, rtol: ArrayLike | None) -> Array:
+def significant(values: Array, x: Array, rtol: ArrayLike | None) -> Array:
     """Which singular values exceed `rtol` times the largest."""
     if rtol is None:
         rtol = max(x.shape[-2:]) * finfo(values).eps
@@ -83,28 +85,28 @@ def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
     """How many singular values exceed `rtol` times the largest; by default `max(M, N) * eps`."""
     x = as_array(x)
     if x.ndim < 2:
-        x = _native.reshape(x, (1, x.size), None)
-    return _native.sum(_significant(svdvals(x), x, rtol), -1, False, None)
+        x = _native.reshape(x, shape=(1, x.size))
+    return reductions.sum(significant(svdvals(x), x, rtol), axis=-1)
 
 
 def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
     """The pseudo-inverse, from the singular values that `matrix_rank` would count."""
     x = as_array(x)
-    if x.requires_grad and rtol is not None:
-        # The primitive's derivative holds only if what is left out is rounding noise.
-        s = svdvals(x.detach())
-        if _native.any(_significant(s, x, None) & ~_significant(s, x, rtol), None, False):
-            return _pseudo_inverse(x, rtol)
-    return pseudo_inverse(x, rtol)
+    return pseudo_inverse(x, _tolerance(x, rtol))
 
 
-def _pseudo_inverse(x: Array, rtol: ArrayLike | None) -> Array:
-    u, s, vh = svd(x, full_matrices=False)
-    return ops.conj(vh.mT * _inverted(s, _significant(s, x, rtol))[..., None, :] @ u.mT)
+def _tolerance(x: Array, given: ArrayLike | None) -> Any:
+    """As an operand beside `x`. A number is left to take the dtype of the singular values."""
+    return given if given is None or isinstance(given, Number) else beside(x, given)
 
 
-# A primitive, as the derivative through singular vectors fails where singular values are equal.
-pseudo_inverse = Primitive("linalg.pinv", _pseudo_inverse)
+def invert_by_svd(a: Array, rtol: ArrayLike | None) -> Array:
+    u, s, vh = svd(a, full_matrices=False)
+    return ops.conj(vh.mT * _inverted(s, significant(s, a, rtol))[..., None, :] @ u.mT)
+
+
+# Smooth in the matrix even where singular values are equal, which its singular vectors are not.
+pseudo_inverse = primitive("linalg.pinv", "library", COMPUTABLE)(invert_by_svd)
 
 
 def _inverted(values: Array, kept: Array) -> Array:
@@ -132,23 +134,27 @@ def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: ArrayLike | None = None) -> Ls
     x1, x2 = for_library(x1), for_library(x2)
     x1 = convert(x1, _native.result_type((x1.dtype, x2.real.dtype)), None, None)
     columns = x2[:, None] if x2.ndim == 1 else x2
-    u, s, vh = svd(x1, full_matrices=False)
-    kept = _significant(s, x1, rcond)
-    solution = ops.conj(vh.mT) @ (_inverted(s, kept)[..., None] * (ops.conj(u.mT) @ columns))
-    if x1.requires_grad:  # the value is the more accurate one above, and the derivative is pinv's
-        explicit = pinv(x1, rtol=rcond) @ columns
-        solution = solution.detach() + (explicit - explicit.detach())
+    solution, rank, s = least_squares(x1, columns, _tolerance(x1, rcond))
     residuals = (abs(x1 @ solution - columns) ** 2).sum(axis=-2)
-    return LstsqResult(
-        solution[..., 0] if x2.ndim == 1 else solution, residuals, kept.sum(axis=-1), s
-    )
+    return LstsqResult(solution[..., 0] if x2.ndim == 1 else solution, residuals, rank, s)
+
+
+def solve_by_svd(a: Array, b: Array, rtol: ArrayLike | None) -> tuple[Array, Array, Array]:
+    """`pinv(a) @ b` in a more accurate order, with the rank and the singular values."""
+    u, s, vh = svd(a, full_matrices=False)
+    kept = significant(s, a, rtol)
+    solution = ops.conj(vh.mT) @ (_inverted(s, kept)[..., None] * (ops.conj(u.mT) @ b))
+    return solution, kept.sum(axis=-1), s
+
+
+least_squares = primitive("linalg.lstsq", "library", FLOATING)(solve_by_svd)
 
 
 def _largest(sizes: Array, axis: Axes | None, keepdims: bool) -> Array:
     """The maximum of numbers that are not negative, and so 0 of none."""
     if sizes.size == 0:
-        return _native.sum(sizes, axis, keepdims, None)
-    return _native.max(sizes, axis, keepdims)
+        return reductions.sum(sizes, axis=axis, keepdims=keepdims)
+    return reductions.max(sizes, axis=axis, keepdims=keepdims)
 
 
 def vector_norm(
@@ -159,7 +165,7 @@ def vector_norm(
     if is_half(x.dtype):
         wide = vector_norm(for_library(x), axis=axis, keepdims=keepdims, ord=ord)
         return convert(wide, x.dtype, None, None)
-    require_untracked("vector_norm", ord)
+    require_option("vector_norm", ord)
     if isinstance(ord, str):
         raise ValueError(f"vector_norm: ord must be a number, not {ord!r}")
     x, ord = for_library(x), float(ord)
@@ -167,12 +173,14 @@ def vector_norm(
     if ord == math.inf:
         return _largest(sizes, axis, keepdims)
     if ord == -math.inf:
-        return _native.min(sizes, axis, keepdims)
+        return reductions.min(sizes, axis=axis, keepdims=keepdims)
     if ord in (0, 1):
-        return _native.sum(sizes if ord else sizes != 0, axis, keepdims, sizes.dtype)
+        return reductions.sum(
+            sizes if ord else sizes != 0, axis=axis, keepdims=keepdims, dtype=sizes.dtype
+        )
     if ord == 2:
-        return _native.norm(sizes, axis, keepdims, None)
-    return power_norm(sizes, axis, keepdims, ord)
+        return reductions.norm(sizes, axis=axis, keepdims=keepdims)
+    return power_norm(sizes, axis=axis, keepdims=keepdims, ord=ord)
 
 
 def leading_sizes(sizes: Array, axis: Axes | None, ord: float) -> Array:
@@ -184,18 +192,17 @@ def leading_sizes(sizes: Array, axis: Axes | None, ord: float) -> Array:
         axes = distinct_axes("vector_norm", axis, sizes.ndim)
         kept = [1 if i in axes else n for i, n in enumerate(sizes.shape)]
         return constant(1, kept, sizes.dtype, sizes.device)
-    leading = (_native.max if ord > 0 else _native.min)(sizes.detach(), axis, True)
+    extreme = reductions.max if ord > 0 else reductions.min
+    leading = extreme(_native.as_constant(sizes), axis=axis, keepdims=True)
     return ops.where((leading > 0) & (leading < math.inf), leading, 1)
 
 
-def _power_norm(sizes: Array, axis: Axes | None, keepdims: bool, ord: float) -> Array:
+@primitive("linalg.vector_norm", "reduce", REAL_FLOATING)
+def power_norm(sizes: Array, *, axis: Axes | None, keepdims: bool, ord: float) -> Array:
+    """The unit on the way is hidden from layers, for which it could overflow."""
     unit = leading_sizes(sizes, axis, ord)
-    norms = _native.sum((sizes / unit) ** ord, axis, True, None) ** (1 / ord)
+    norms = reductions.sum((sizes / unit) ** ord, axis=axis, keepdims=True) ** (1 / ord)
     return scaled_back(norms, unit, axis, keepdims)
-
-
-# A primitive, as a gradient that went through the unit could overflow on the way.
-power_norm = Primitive("linalg.vector_norm", _power_norm)
 
 
 def matrix_norm(

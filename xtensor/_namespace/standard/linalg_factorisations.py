@@ -11,7 +11,7 @@ from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.library_calls import for_library, library_primitive
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 library_cholesky = library_primitive("linalg.cholesky")
 library_det = library_primitive("linalg.det")
@@ -22,7 +22,7 @@ library_eigvalsh = library_primitive("linalg.eigvalsh")
 library_inv = library_primitive("linalg.inv")
 library_qr = library_primitive("linalg.qr", "mode")
 library_slogdet = library_primitive("linalg.slogdet")
-library_solve = library_primitive("linalg.solve")
+library_solve = library_primitive("linalg.solve", operands=("a", "b"))
 library_svd = library_primitive("linalg.svd", "full_matrices", "compute_uv")
 
 
@@ -64,7 +64,7 @@ def _matrices(name: str, x: ArrayLike, *, square: bool = False, finite: bool = F
     require_stack(name, x, square=square)
     _require_few_if_empty(name, x)
     # LAPACK's iterations may never end on such input.
-    if finite and not _native.all(ops.isfinite(x), None, False):
+    if finite and not reductions.all(ops.isfinite(x)):
         raise LinAlgError(f"{name}: the input holds NaN or infinity")
     return for_library(x)
 
@@ -110,7 +110,7 @@ def eigvalsh(x: ArrayLike, /) -> Array:
     """Ascending eigenvalues of Hermitian matrices, from the lower triangle."""
     x = _matrices("eigvalsh", x, square=True)
     # LAPACK finds the eigenvalues of [[nan, 0], [0, 1]] to be zeros.
-    spoilt = _native.any(ops.isnan(_native.diagonal(x, 0)), -1, True)
+    spoilt = reductions.any(ops.isnan(_native.diagonal(x)), axis=-1, keepdims=True)
     return ops.where(spoilt, math.nan, library_eigvalsh(x))
 
 
@@ -123,7 +123,7 @@ def inv(x: ArrayLike, /) -> Array:
 def qr(x: ArrayLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """Orthonormal Q and upper triangular R with `x == Q @ R`. "complete" makes Q square."""
     require_choice("qr", "mode", mode, "reduced", "complete")
-    return QRResult(*library_qr(_matrices("qr", x), mode))
+    return QRResult(*library_qr(_matrices("qr", x), mode=mode))
 
 
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -134,7 +134,7 @@ def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
         raise ValueError(f"solve: shapes {x1.shape} and {x2.shape} do not match")
     if x2.ndim > 1:  # CuPy does not broadcast
         stack = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
-        x1, x2 = (_native.broadcast_to(x, stack + x.shape[-2:]) for x in (x1, x2))
+        x1, x2 = (_native.broadcast_to(x, shape=stack + x.shape[-2:]) for x in (x1, x2))
         _require_few_if_empty("solve", x2)
     result: Array = library_solve(x1, x2)
     return result
@@ -142,10 +142,12 @@ def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
 
 def svd(x: ArrayLike, /, *, full_matrices: bool = True) -> SVDResult:
     """U, descending singular values S, and Vh. Without `full_matrices`, `x == U * S @ Vh`."""
-    return SVDResult(*library_svd(_matrices("svd", x, finite=True), bool(full_matrices), True))
+    x = _matrices("svd", x, finite=True)
+    return SVDResult(*library_svd(x, full_matrices=bool(full_matrices), compute_uv=True))
 
 
 def svdvals(x: ArrayLike, /) -> Array:
     """The singular values of each matrix, in descending order."""
-    result: Array = library_svd(_matrices("svdvals", x, finite=True), False, False)
+    x = _matrices("svdvals", x, finite=True)
+    result: Array = library_svd(x, full_matrices=False, compute_uv=False)
     return result

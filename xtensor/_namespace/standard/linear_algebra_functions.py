@@ -10,7 +10,7 @@ from xtensor._namespace.common.arguments import distinct_axes, one_axis
 from xtensor._namespace.common.dtypes import is_half, widened
 from xtensor._namespace.common.types import ArrayLike, Axes, Scalar
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes, moveaxis
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:
@@ -22,7 +22,7 @@ def addmm(
     c: ArrayLike, a: ArrayLike, b: ArrayLike, /, *, alpha: Scalar = 1, beta: Scalar = 1
 ) -> Array:
     """`beta * c + alpha * (a @ b)`. `c` broadcasts to the product; a `beta` of 0 ignores it."""
-    # A factor that is an Array may be tracked, and so is never skipped.
+    # A factor that is an Array is never skipped: its layers must see it used.
     scales, weighs = (isinstance(factor, Array) or factor != 1 for factor in (alpha, beta))
     if not isinstance(a, Array):
         a = beside(b, a) if isinstance(b, Array) else as_array(a)
@@ -71,9 +71,9 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: int | Sequence[Axes] = 2
     left = moveaxis(x1, summed1, range(-len(inner), 0))
     right = moveaxis(x2, summed2, range(len(inner)))
     rows, columns = left.shape[: left.ndim - len(inner)], right.shape[len(inner) :]
-    left = _native.reshape(left, (math.prod(rows), math.prod(inner)), None)
-    right = _native.reshape(right, (math.prod(inner), math.prod(columns)), None)
-    return as_result(_native.reshape(left @ right, rows + columns, None))
+    left = _native.reshape(left, shape=(math.prod(rows), math.prod(inner)))
+    right = _native.reshape(right, shape=(math.prod(inner), math.prod(columns)))
+    return as_result(_native.reshape(left @ right, shape=rows + columns))
 
 
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
@@ -85,7 +85,7 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
         return as_result((left[..., None, :] @ right[..., None])[..., 0, 0])
     # No dimension is left to make matrices of the vectors.
     products = left * right
-    return _native.sum(products, -1, False, products.dtype)
+    return reductions.sum(products, axis=-1, dtype=products.dtype)
 
 
 def paired_vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: int) -> tuple[Array, Array]:

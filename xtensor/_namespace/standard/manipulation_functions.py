@@ -11,18 +11,18 @@ from xtensor._namespace.common.slabs import slab_size
 from xtensor._namespace.common.types import ArrayLike, Axes, Shape, ShapeLike
 from xtensor._namespace.standard.creation_functions import arange
 from xtensor._namespace.standard.data_types import float64, int64
-from xtensor._native import Array
+from xtensor._native import Array, reductions
 
 _ALL = slice(None)
 
 
 def flat(x: ArrayLike) -> Array:
-    return _native.reshape(x, -1, None)
+    return _native.reshape(x, shape=-1)
 
 
 def as_rows(x: Array) -> Array:
     """A matrix of the lines along the last axis."""
-    return x if x.ndim == 2 else _native.reshape(x, (math.prod(x.shape[:-1]), x.shape[-1]), None)
+    return x if x.ndim == 2 else _native.reshape(x, shape=(math.prod(x.shape[:-1]), x.shape[-1]))
 
 
 def lines_of(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
@@ -51,20 +51,20 @@ def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
     """Views of one shape. Those that had to grow are read-only."""
     converted = [as_array(x) for x in arrays]
     shape = broadcast_shapes(*[x.shape for x in converted])
-    return tuple([_native.broadcast_to(x, shape) for x in converted])
+    return tuple([_native.broadcast_to(x, shape=shape) for x in converted])
 
 
 def broadcast_to(x: ArrayLike, /, shape: ShapeLike) -> Array:
     """A view that repeats `x` to fill `shape`. It is read-only unless `x` has that shape."""
-    return _native.broadcast_to(x, shape)
+    return _native.broadcast_to(x, shape=shape)
 
 
 def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> Array:
     """Join along an existing axis, or with `axis=None` flatten and join."""
     parts = tuple(arrays)  # which asks for the length, and so refuses an endless one at once
     if axis is None:
-        return _native.concat(tuple(map(flat, parts)), 0)
-    return _native.concat(parts, axis)
+        return _native.concat(*map(flat, parts), axis=0)
+    return _native.concat(*parts, axis=axis)
 
 
 def stack(arrays: Sequence[ArrayLike], /, *, axis: int = 0) -> Array:
@@ -76,7 +76,7 @@ def stack(arrays: Sequence[ArrayLike], /, *, axis: int = 0) -> Array:
         if part.shape != parts[0].shape:
             raise ValueError(f"stack: shapes {parts[0].shape} and {part.shape} differ")
     key = along(one_axis("stack", axis, parts[0].ndim + 1), None)
-    return _native.concat(tuple([part[key] for part in parts]), axis)
+    return _native.concat(*[part[key] for part in parts], axis=axis)
 
 
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
@@ -86,7 +86,7 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
         raise ValueError("unstack: a 0-d array has no axis to split")
     axis = one_axis("unstack", axis, x.ndim)
     require_room("unstack", x.shape[axis], ARRAY_BYTES)
-    return tuple([_native.index(x, along(axis, i)) for i in range(x.shape[axis])])
+    return tuple([_native.index(x, key=along(axis, i)) for i in range(x.shape[axis])])
 
 
 def expand_dims(x: ArrayLike, /, axis: Axes = 0) -> Array:
@@ -95,7 +95,7 @@ def expand_dims(x: ArrayLike, /, axis: Axes = 0) -> Array:
     given = integers("expand_dims", axis)
     ndim = x.ndim + len(given)
     new = distinct_axes("expand_dims", given, ndim)
-    return _native.index(x, tuple([None if i in new else _ALL for i in range(ndim)]))
+    return _native.index(x, key=tuple([None if i in new else _ALL for i in range(ndim)]))
 
 
 def squeeze(x: ArrayLike, /, axis: Axes | None = None) -> Array:
@@ -105,7 +105,7 @@ def squeeze(x: ArrayLike, /, axis: Axes | None = None) -> Array:
     dropped = ones if axis is None else distinct_axes("squeeze", axis, x.ndim)
     if not set(dropped) <= set(ones):
         raise ValueError(f"squeeze: axis {axis} of shape {x.shape} does not have size 1")
-    return _native.index(x, tuple([0 if i in dropped else _ALL for i in range(x.ndim)]))
+    return _native.index(x, key=tuple([0 if i in dropped else _ALL for i in range(x.ndim)]))
 
 
 def flip(x: ArrayLike, /, *, axis: Axes | None = None) -> Array:
@@ -113,7 +113,7 @@ def flip(x: ArrayLike, /, *, axis: Axes | None = None) -> Array:
     x = as_array(x)
     axes = distinct_axes("flip", axis, x.ndim)
     return _native.index(
-        x, tuple([slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)])
+        x, key=tuple([slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)])
     )
 
 
@@ -127,12 +127,12 @@ def moveaxis(x: ArrayLike, source: Axes, destination: Axes, /) -> Array:
     order = [axis for axis in range(x.ndim) if axis not in moved]
     for place, axis in sorted(zip(places, moved, strict=True)):
         order.insert(place, axis)
-    return _native.permute_dims(x, order)
+    return _native.permute_dims(x, axes=order)
 
 
 def permute_dims(x: ArrayLike, /, axes: Sequence[int]) -> Array:
     """A view whose axis `i` is x's axis `axes[i]`."""
-    return _native.permute_dims(x, axes)
+    return _native.permute_dims(x, axes=axes)
 
 
 def reshape(x: ArrayLike, /, shape: ShapeLike, *, copy: bool | None = None) -> Array:
@@ -140,7 +140,7 @@ def reshape(x: ArrayLike, /, shape: ShapeLike, *, copy: bool | None = None) -> A
 
     It is a view where the strides allow. `copy=True` always copies, and `copy=False` never does.
     """
-    return _native.reshape(x, shape, copy)
+    return _native.reshape(x, shape=shape, copy=copy)
 
 
 def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> Array:
@@ -153,9 +153,9 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> A
         before, after = x.shape[:axis], x.shape[axis + 1 :]
         # Axes of size 1 are left out, to save a dimension for the copies.
         outer, inner = [n for n in (*before, length) if n != 1], [n for n in after if n != 1]
-        spread = _native.reshape(x, (*outer, 1, *inner), None)
-        grown = _native.broadcast_to(spread, (*outer, repeats, *inner))
-        return _native.reshape(grown, (*before, length * repeats, *after), True)
+        spread = _native.reshape(x, shape=(*outer, 1, *inner))
+        grown = _native.broadcast_to(spread, shape=(*outer, repeats, *inner))
+        return _native.reshape(grown, shape=(*before, length * repeats, *after), copy=True)
 
     counts = beside(x, repeats)
     if counts.size and counts.dtype.kind not in "biu":
@@ -164,20 +164,20 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> A
         raise ValueError(f"repeat: counts of shape {counts.shape} do not fit {length} elements")
     if counts.size == 1:
         return repeat(x, int(counts.item()), axis=axis)
-    if _native.any(counts < 0, None, False):
+    if reductions.any(counts < 0):
         raise ValueError("repeat: a count is negative")
-    total = float(_native.sum(counts, None, False, float64))  # in integers it could wrap
+    total = float(reductions.sum(counts, dtype=float64))  # in integers it could wrap
     if total >= 2**63:
         raise ValueError(f"repeat: {total:.0f} elements are too many")
     size = slab_size(x.device)
     if max(length, total) <= size:
-        ends = _native.cumulative_sum(counts, 0, int64, False)
+        ends = reductions.cumulative_sum(counts, axis=0, dtype=int64)
         return _repeated(x, axis, ends, 0, int(total))
     shape = (*x.shape[:axis], int(total), *x.shape[axis + 1 :])
-    result, done = _native.empty(shape, x.dtype, x.device), 0
+    result, done = _native.empty(shape=shape, dtype=x.dtype, device=x.device), 0
     for first in range(0, length if result.size else 0, size):
         part = x[along(axis, slice(first, first + size))]
-        ends = _native.cumulative_sum(counts[first : first + size], 0, int64, False)
+        ends = reductions.cumulative_sum(counts[first : first + size], axis=0, dtype=int64)
         count = int(total) if length <= size else int(ends[-1])
         for start in range(0, count, size):
             stop = min(start + size, count)
@@ -189,15 +189,15 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> A
 
 def _repeated(x: Array, axis: int, ends: Array, start: int, stop: int) -> Array:
     """Positions `start` to `stop` of a repetition, in which each element's run ends at `ends`."""
-    sources = _native.searchsorted(ends, arange(start, stop, device=x.device), True)
-    return _native.gather(x, (sources,), axis, True)
+    sources = _native.searchsorted(ends, arange(start, stop, device=x.device), right=True)
+    return _native.gather(x, sources, axis=axis, trusted=True)
 
 
 def roll(x: ArrayLike, /, shift: Axes, *, axis: Axes | None = None) -> Array:
     """Shift elements along axes; those that leave at one end come in at the other."""
     x = as_array(x)
     if axis is None:
-        return _native.reshape(roll(flat(x), shift, axis=0), x.shape, None)
+        return _native.reshape(roll(flat(x), shift, axis=0), shape=x.shape)
     shifts, axes = integers("roll", shift), integers("roll", axis)
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise ValueError(f"roll: shifts {shifts} and axes {axes} differ in length")
@@ -207,7 +207,7 @@ def roll(x: ArrayLike, /, shift: Axes, *, axis: Axes | None = None) -> Array:
         rolled = one_axis("roll", axes[i % len(axes)], x.ndim)
         cut = -shifts[i % len(shifts)] % max(1, x.shape[rolled])
         parts = result[along(rolled, slice(cut, None))], result[along(rolled, slice(cut))]
-        result = _native.concat(parts, rolled)
+        result = _native.concat(*parts, axis=rolled)
     return result if count else x.copy()
 
 
@@ -221,6 +221,6 @@ def tile(x: ArrayLike, repetitions: ShapeLike, /) -> Array:
     pairs = list(zip((1,) * (x.ndim - len(counts)) + counts, shape, strict=True))
     # Each axis is preceded by one for its copies. Axes of size 1 are left out, to save dimensions.
     axes = [pair for count, n in pairs for pair in ((1, count), (n, n)) if pair[1] != 1]
-    spread = _native.reshape(x, [own for own, _ in axes], None)
-    grown = _native.broadcast_to(spread, [extent for _, extent in axes])
-    return _native.reshape(grown, list(map(math.prod, pairs)), True)
+    spread = _native.reshape(x, shape=[own for own, _ in axes])
+    grown = _native.broadcast_to(spread, shape=[extent for _, extent in axes])
+    return _native.reshape(grown, shape=list(map(math.prod, pairs)), copy=True)

@@ -10,22 +10,22 @@ from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.types import ArrayLike, Axes
 from xtensor._namespace.standard.data_type_functions import iinfo
 from xtensor._namespace.standard.data_types import float64
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 def argmax(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first NaN, or else of the first largest element."""
-    return _native.argmax(x, axis, keepdims)
+    return reductions.argmax(x, axis=axis, keepdims=keepdims)
 
 
 def argmin(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The position of the first NaN, or else of the first smallest element."""
-    return _native.argmin(x, axis, keepdims)
+    return reductions.argmin(x, axis=axis, keepdims=keepdims)
 
 
 def count_nonzero(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """How many elements are not zero."""
-    return _native.sum(convert(as_array(x), bool, None, None), axis, keepdims, None)
+    return reductions.sum(convert(as_array(x), bool, None, None), axis=axis, keepdims=keepdims)
 
 
 def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
@@ -63,14 +63,14 @@ def searchsorted(
             raise ValueError(f"searchsorted: sorter has shape {sorter.shape}, not {x1.shape}")
         if sorter.dtype.kind not in "iu":
             raise TypeError(f"searchsorted: sorter must hold integers, not {sorter.dtype}")
-        if _native.any((sorter < 0) | (sorter >= x1.size), None, False):
+        if reductions.any((sorter < 0) | (sorter >= x1.size)):
             raise ValueError(f"searchsorted: sorter has a position outside 0 to {x1.size - 1}")
-        x1 = _native.gather(x1, (sorter,), 0, False)
+        x1 = _native.gather(x1, sorter, axis=0)
     x2 = comparable(x1, x2)
     if x1.ndim == 1 and "c" in (x1.dtype.kind, x2.dtype.kind):
         return as_result(_search_complex(x1, x2, side == "right"))
     if not promotion_rounds(x1, x2):
-        return _native.searchsorted(x1, x2, side == "right")
+        return _native.searchsorted(x1, x2, right=side == "right")
     search = _search_floats if is_floating(x1.dtype) else _search_integers
     return search(x1, x2, side == "right")
 
@@ -84,27 +84,29 @@ def promotion_rounds(x1: Array, x2: Array) -> bool:
 def _search_integers(ordered: Array, values: Array, right: bool) -> Array:
     """Each value becomes the integer of that dtype which has the same place, if there is one."""
     if is_floating(values.dtype):
-        values = (ops.floor if right else ops.ceil)(convert(values.detach(), float64, None, None))
+        values = (ops.floor if right else ops.ceil)(
+            convert(_native.as_constant(values), float64, None, None)
+        )
     limits = iinfo(ordered.dtype)
     first, last = values < limits.min, ~(values < limits.max + 1)  # NaN is last
-    keys = _native.astype(ops.where(first | last, 0, values), ordered.dtype)
-    found = _native.searchsorted(ordered, keys, right)
+    keys = _native.astype(ops.where(first | last, 0, values), dtype=ordered.dtype)
+    found = _native.searchsorted(ordered, keys, right=right)
     return ops.where(last, ordered.size, ops.where(first, 0, found))
 
 
 def _search_floats(ordered: Array, values: Array, right: bool) -> Array:
     """Each integer is rounded down for the right side, and up for the left."""
-    keys = _native.astype(values, float64)
+    keys = _native.astype(values, dtype=float64)
     beyond = keys >= iinfo(values.dtype).max + 1
-    rounded = _native.astype(ops.where(beyond, 0, keys), values.dtype)
+    rounded = _native.astype(ops.where(beyond, 0, keys), dtype=values.dtype)
     crossed = beyond | (rounded > values) if right else ~beyond & (rounded < values)
     keys = ops.where(crossed, ops.nextafter(keys, -math.inf if right else math.inf), keys)
-    return _native.searchsorted(ordered, keys, right)
+    return _native.searchsorted(ordered, keys, right=right)
 
 
 def complex_keys(x: Array) -> tuple[Array, Array, Array]:
     """The real keys that order complex numbers, the least significant first."""
-    real, imag = _native.component(x, False), _native.component(x, True)
+    real, imag = _native.component(x, imaginary=False), _native.component(x, imaginary=True)
     return imag, real, ops.isnan(real) * 2 + ops.isnan(imag)
 
 
@@ -119,10 +121,10 @@ def _search_complex(ordered: Array, values: Array, right: bool) -> Array:
     """A binary search for all the values at once."""
     dtype = _native.result_type((ordered, values))
     ordered, values = convert(ordered, dtype, None, None), convert(values, dtype, None, None)
-    found = _native.full(values.shape, 0, None, values.device)
+    found = _native.full(shape=values.shape, value=0, device=values.device)
     remaining = ordered.size + 1
     while half := remaining // 2:
-        probes = _native.gather(ordered, (found + (half - 1),), 0, True)
+        probes = _native.gather(ordered, found + (half - 1), axis=0, trusted=True)
         found += half * (~_precedes(values, probes) if right else _precedes(probes, values))
         remaining -= half
     return found
@@ -144,4 +146,4 @@ def where(
     condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, *, out: Array | None = None
 ) -> Array:
     """`x1` where the condition holds, and `x2` elsewhere."""
-    return ops.where(condition, x1, x2, out)
+    return ops.where(condition, x1, x2, out=out)

@@ -16,7 +16,7 @@ from xtensor._namespace.standard.searching_functions import (
     searchsorted,
 )
 from xtensor._namespace.standard.sorting_functions import argsort, sort
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 class UniqueAllResult(NamedTuple):
@@ -39,12 +39,12 @@ class UniqueInverseResult(NamedTuple):
 def _run_starts(ordered: Array) -> Array:
     """A mask of the elements that differ from the one before."""
     starts = full_like(ordered, True, dtype=bool)
-    ops.not_equal(ordered[1:], ordered[:-1], starts[1:])
+    ops.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return starts
 
 
 def _run_lengths(starts: Array) -> Array:
-    edges = _native.concat((_native.flatnonzero(starts), beside(starts, [starts.size])), 0)
+    edges = _native.concat(_native.flatnonzero(starts), beside(starts, [starts.size]), axis=0)
     return edges[1:] - edges[:-1]
 
 
@@ -72,11 +72,11 @@ def unique_all(x: ArrayLike, /) -> UniqueAllResult:
     x = as_array(x)
     elements = flat(x)
     order = argsort(elements)
-    ordered = _native.gather(elements, (order,), 0, True)
+    ordered = _native.gather(elements, order, axis=0, trusted=True)
     starts = _run_starts(ordered)
     inverse = empty_like(order)
-    inverse[order] = _native.cumulative_sum(starts, 0, None, False) - 1
-    inverse = _native.reshape(inverse, x.shape, None)
+    inverse[order] = reductions.cumulative_sum(starts, axis=0) - 1
+    inverse = _native.reshape(inverse, shape=x.shape)
     return UniqueAllResult(ordered[starts], order[starts], inverse, _run_lengths(starts))
 
 
@@ -90,8 +90,8 @@ def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
         return as_result(full(x1.shape, bool(invert), device=x1.device))
     if "c" in (x1.dtype.kind, candidates.dtype.kind):
         # The back ends search only among real numbers, such as the ranks of all the values.
-        ranks = unique_inverse(_native.concat((flat(x1), candidates), 0)).inverse_indices
-        x1, candidates = _native.reshape(ranks[: x1.size], x1.shape, None), ranks[x1.size :]
+        ranks = unique_inverse(_native.concat(flat(x1), candidates, axis=0)).inverse_indices
+        x1, candidates = _native.reshape(ranks[: x1.size], shape=x1.shape), ranks[x1.size :]
     among = partial(_among, sort(candidates, stable=False), invert)
     return map_slabs(among, x1.shape, data_types.bool, x1.device, x1)
 
@@ -101,10 +101,10 @@ def _among(candidates: Array, invert: bool, x1: Array) -> Array:
     keys = x1
     if x1.dtype.kind in "iu" and candidates.dtype.kind in "iu":
         # An element that wraps in this cast equals no candidate, wherever its search ends.
-        keys = _native.astype(x1, candidates.dtype)
+        keys = _native.astype(x1, dtype=candidates.dtype)
     elif promotion_rounds(candidates, x1):
         first, end = searchsorted(candidates, x1), searchsorted(candidates, x1, side="right")
         return first == end if invert else first != end
-    found = _native.searchsorted(candidates[:-1], keys, False)
-    nearest = _native.gather(candidates, (found,), 0, True)
+    found = _native.searchsorted(candidates[:-1], keys, right=False)
+    nearest = _native.gather(candidates, found, axis=0, trusted=True)
     return nearest != x1 if invert else nearest == x1

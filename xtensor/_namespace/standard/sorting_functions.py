@@ -5,12 +5,12 @@ from typing import Any, Literal, NamedTuple
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, convert
 from xtensor._namespace.common.arguments import require_choice
-from xtensor._namespace.common.dtypes import require_computable, widened
+from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.library_calls import call_library
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.manipulation_functions import flip, lines_of, moveaxis
 from xtensor._namespace.standard.searching_functions import complex_keys
-from xtensor._native import Array, Primitive
+from xtensor._native import Array, reductions
 
 
 class TopKResult(NamedTuple):
@@ -19,7 +19,7 @@ class TopKResult(NamedTuple):
 
 
 def _reorder(x: Array, order: Array, axis: int) -> Array:
-    return _native.take_along_axis(x, order, axis, True)
+    return _native.take_along_axis(x, order, axis=axis, trusted=True)
 
 
 def argsort(
@@ -31,35 +31,28 @@ def argsort(
     """
     x, axis = lines_of("argsort", x, axis)
     if x.dtype.kind != "c":
-        return _native.argsort(x, axis, descending)
+        return _native.argsort(x, axis=axis, descending=descending)
     least, *others = complex_keys(x)
-    order = _native.argsort(least, axis, descending)
+    order = _native.argsort(least, axis=axis, descending=descending)
     for key in others:
-        refined = _native.argsort(_reorder(key, order, axis), axis, descending)
+        refined = _native.argsort(_reorder(key, order, axis), axis=axis, descending=descending)
         order = _reorder(order, refined, axis)
     return order
 
 
-def _sort_values(x: Array, axis: int, descending: bool) -> Array:
+def sort_in_library(x: Array, axis: int, descending: bool) -> Array:
+    """The primitive `sort`, on a device whose back end has no kernel for it."""
     runtime: Any = x.device._runtime
-    if "sort" in runtime.kernels:
-        result = _native.empty(x.shape, x.dtype, x.device)
-        if x.size:
-            _native.fused("sort", (result,), (x,), (axis, descending), (), True)
-        return result
-    result = _native.empty(x.shape, widened(x.dtype), x.device)
+    result = _native.empty(shape=x.shape, dtype=widened(x.dtype), device=x.device)
     result[...] = x
     call_library(runtime, runtime.sort, result, axis)
     if descending:
         result = flip(result, axis=axis).copy()
     # NumPy's sort takes the zeros as one: it reorders them, and may change their signs.
-    if result.dtype.kind == "f" and not _native.all(x, None, False):
+    if result.dtype.kind == "f" and not reductions.all(x):
         lines, source = moveaxis(result, axis, -1), moveaxis(x, axis, -1)
         lines[lines == 0] = _native.compress(source, source == 0)
     return convert(result, x.dtype, None, None)
-
-
-sort_values = Primitive("sort", _sort_values)
 
 
 def sort(
@@ -67,10 +60,9 @@ def sort(
 ) -> Array:
     """A copy with each line along an axis in order. Equal elements always keep their order."""
     x, axis = lines_of("sort", x, axis)
-    require_computable(x.dtype)
     if x.dtype.kind == "c":
         return _reorder(x, argsort(x, axis=axis, descending=descending), axis)
-    return sort_values(x, axis, descending)
+    return _native.sort(x, axis=axis, descending=descending)
 
 
 def top_k(
@@ -82,5 +74,5 @@ def top_k(
     """
     require_choice("top_k", "mode", mode, "largest", "smallest")
     x = as_array(x)
-    indices = _native.top_k(x, k, axis, mode == "largest")
+    indices = _native.top_k(x, k=k, axis=axis, largest=mode == "largest")
     return TopKResult(_reorder(x, indices, axis), indices)

@@ -2,11 +2,11 @@
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, convert
-from xtensor._namespace.common.arguments import require_untracked
+from xtensor._namespace.common.arguments import require_option
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating, is_half
 from xtensor._namespace.common.scaling import near_zero
 from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 def sum(
@@ -18,7 +18,7 @@ def sum(
     keepdims: bool = False,
 ) -> Array:
     """The sum, with an error that does not grow with the length. Integers widen to 64 bits."""
-    return _native.sum(x, axis, keepdims, dtype)
+    return reductions.sum(x, axis=axis, keepdims=keepdims, dtype=dtype)
 
 
 def prod(
@@ -30,17 +30,17 @@ def prod(
     keepdims: bool = False,
 ) -> Array:
     """The product. Integers widen to 64 bits."""
-    return _native.prod(x, axis, keepdims, dtype)
+    return reductions.prod(x, axis=axis, keepdims=keepdims, dtype=dtype)
 
 
 def max(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """The largest element, or NaN if there is one."""
-    return _native.max(x, axis, keepdims)
+    return reductions.max(x, axis=axis, keepdims=keepdims)
 
 
 def min(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """The smallest element, or NaN if there is one."""
-    return _native.min(x, axis, keepdims)
+    return reductions.min(x, axis=axis, keepdims=keepdims)
 
 
 def mean_dtype(x: Array, dtype: DTypeLike | None) -> DType:
@@ -69,7 +69,7 @@ def mean(
     x = as_array(x)
     if dtype is not None:
         x = convert(x, mean_dtype(x, dtype), None, None)
-    return _native.mean(x, axis, keepdims)
+    return reductions.mean(x, axis=axis, keepdims=keepdims)
 
 
 def corrected(name: str, correction: float, ddof: float) -> float:
@@ -77,7 +77,7 @@ def corrected(name: str, correction: float, ddof: float) -> float:
     if ddof and correction:
         raise ValueError(f"{name}: give either correction or ddof, not both")
     for given in correction, ddof:
-        require_untracked(name, given)
+        require_option(name, given)
     return float(ddof if ddof else correction)
 
 
@@ -96,8 +96,13 @@ def var(
     """
     x, correction = as_array(x), corrected("var", correction, ddof)
     if x.dtype.kind != "c":
-        return _native.var(near_zero(x, axis), axis, keepdims, correction)
-    real, imag = (_native.var(part, axis, keepdims, correction) for part in (x.real, x.imag))
+        return reductions.var(
+            near_zero(x, axis), axis=axis, keepdims=keepdims, correction=correction
+        )
+    real, imag = (
+        reductions.var(part, axis=axis, keepdims=keepdims, correction=correction)
+        for part in (x.real, x.imag)
+    )
     return real + imag
 
 
@@ -113,8 +118,15 @@ def std(
     """The square root of `var`, even where that would overflow or underflow."""
     x, correction = as_array(x), corrected("std", correction, ddof)
     if x.dtype.kind != "c":
-        return _native.std(near_zero(x, axis), axis, keepdims, correction)
-    return ops.hypot(*[_native.std(part, axis, keepdims, correction) for part in (x.real, x.imag)])
+        return reductions.std(
+            near_zero(x, axis), axis=axis, keepdims=keepdims, correction=correction
+        )
+    return ops.hypot(
+        *[
+            reductions.std(part, axis=axis, keepdims=keepdims, correction=correction)
+            for part in (x.real, x.imag)
+        ]
+    )
 
 
 def _scanned(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
@@ -133,7 +145,8 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Array:
     """Running sums along an axis, after a leading 0 if asked. Only a vector needs no axis."""
-    return _native.cumulative_sum(*_scanned("cumulative_sum", x, axis), dtype, include_initial)
+    x, axis = _scanned("cumulative_sum", x, axis)
+    return reductions.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
 
 
 def cumulative_prod(
@@ -145,4 +158,5 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Array:
     """Running products along an axis, after a leading 1 if asked. Only a vector needs no axis."""
-    return _native.cumulative_prod(*_scanned("cumulative_prod", x, axis), dtype, include_initial)
+    x, axis = _scanned("cumulative_prod", x, axis)
+    return reductions.cumulative_prod(x, axis=axis, dtype=dtype, include_initial=include_initial)

@@ -7,17 +7,17 @@ from xtensor._namespace.array.conversion import as_array, beside
 from xtensor._namespace.common.arguments import along, one_axis
 from xtensor._namespace.common.types import ArrayLike, Axes
 from xtensor._namespace.standard.data_types import uint64
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 
 def all(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """Whether no element is zero or false."""
-    return _native.all(x, axis, keepdims)
+    return reductions.all(x, axis=axis, keepdims=keepdims)
 
 
 def any(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """Whether some element is nonzero or true."""
-    return _native.any(x, axis, keepdims)
+    return reductions.any(x, axis=axis, keepdims=keepdims)
 
 
 def diff(
@@ -44,7 +44,7 @@ def diff(
             if part.ndim not in (0, x.ndim):
                 raise ValueError(f"diff: shape {part.shape} cannot extend shape {x.shape}")
         x = _native.concat(
-            tuple(p if p.ndim else _native.broadcast_to(p, edge) for p in parts), axis
+            *(p if p.ndim else _native.broadcast_to(p, shape=edge) for p in parts), axis=axis
         )
     difference = ops.not_equal if x.dtype.kind == "b" else ops.subtract
     if x.size == 0 and n > 1:  # the axis may be of any length, as it takes no memory

@@ -1,19 +1,28 @@
-"""Elementwise ops and copies. Operands that are Python scalars arrive as they are.
+"""Elementwise ops and copies. Their operands are `a`, `b` and `c`, and scalars arrive as they are.
 
 Products are ordered so that a gradient which fits its dtype does not overflow on the way.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.array import methods
-from xtensor._namespace.extra import buffers
-from xtensor._native import Array, Primitive, ops
-from xtensor.autograd._calls import Half, define, mark_constant
-from xtensor.autograd._masking import ELEMENTWISE, UNCHANGED
+from xtensor._native import Array, ops
+from xtensor.autograd._derivatives import Derivatives, Half
+from xtensor.autograd._live import Live, both, known
+from xtensor.autograd._masking import (
+    ELEMENTWISE,
+    SELECTION,
+    UNCHANGED,
+    Lives,
+    Masking,
+    Step,
+)
+from xtensor.autograd._tape import (
+    CONSTANT,
+    define,
+)
 
 _Value = TypeVar("_Value")
 
@@ -36,21 +45,14 @@ def _zero(g: Array) -> Array:
     return xt.zeros_like(g)
 
 
-def elementwise(primitive: "Primitive[Any]", parameters: str, **derivatives: Any) -> None:
-    define(primitive, parameters, half=Half.RECOMPUTED, masking=ELEMENTWISE, **derivatives)
+def smooth(**functions: Any) -> Derivatives:
+    """The rule of an elementwise op whose slopes may be infinite or NaN."""
+    return Derivatives(half=Half.RECOMPUTED, masking=ELEMENTWISE, **functions)
 
 
-def _exact(primitive: "Primitive[Any]", parameters: str, **derivatives: Any) -> None:
-    """For those whose slopes are 0, 1 or -1, or a half at a tie."""
-    define(primitive, parameters, half=Half.UNCHANGED, masking=UNCHANGED, **derivatives)
-
-
-def _unary(name: str, derivative: Callable[..., Array]) -> None:
-    elementwise(getattr(ops, name), "a", a=derivative)
-
-
-def _binary(name: str, first: Callable[..., Array], second: Callable[..., Array]) -> None:
-    elementwise(getattr(ops, name), "a b", a=first, b=second)
+def _exact(masking: Masking = UNCHANGED, **functions: Any) -> Derivatives:
+    """That of one whose slopes are 0, 1 or -1, or a half at a tie."""
+    return Derivatives(half=Half.UNCHANGED, masking=masking, **functions)
 
 
 def _sign(g: Array, a: Array, y: Array) -> Array:
@@ -103,78 +105,9 @@ def _over_length(g: Array, side: Array, y: Array) -> Array:
     return g * (side / xt.where(y == 0, 1, y))
 
 
-for _name in "copy", "positive":
-    _exact(getattr(ops, _name), "a", a=_same)
-for _name in "ceil", "floor", "trunc", "round":
-    _exact(getattr(ops, _name), "a", a=_zero)
-_unary("abs", lambda g, a: g * xt.sign(a))
-_exact(ops.negative, "a", a=lambda g: -g)
-_unary("sign", _sign)
-_unary("square", lambda g, a: g * conj(a) * 2)
-_exact(ops.conj, "a", a=lambda g: conj(g))
-_unary("reciprocal", lambda g, y: -(g * conj(y)) * conj(y))
-_unary("sqrt", lambda g, y: g / conj(2 * y))
-_unary("rsqrt", lambda g, y: g * conj(y) * -0.5 * conj(y) * conj(y))
-_unary("exp", lambda g, y: g * conj(y))
-_unary("expm1", lambda g, a: g * conj(xt.exp(a)))
-_unary("log", lambda g, a: g / conj(a))
-_unary("log1p", lambda g, a: g / conj(1 + a))
-_unary("log2", lambda g, a: g / conj(a * math.log(2)))
-_unary("log10", lambda g, a: g / math.log(10) / conj(a))
-_unary("sin", lambda g, a: g * conj(xt.cos(a)))
-_unary("cos", lambda g, a: g * conj(-xt.sin(a)))
-_unary("tan", lambda g, y: g * conj(1 + y * y))
-_unary("asin", lambda g, a: g / conj(xt.sqrt((1 - a) * (1 + a))))
-_unary("acos", lambda g, a: g / conj(-xt.sqrt((1 - a) * (1 + a))))
-_unary("atan", _atan)
-_unary("sinh", lambda g, a: g * conj(xt.cosh(a)))
-_unary("cosh", lambda g, a: g * conj(xt.sinh(a)))
-_unary("tanh", lambda g, y: g * conj(1 - y * y))
-_unary("asinh", lambda g, y: g / conj(xt.cosh(y)))
-_unary("acosh", lambda g, y: g / conj(xt.sinh(y)))
-_unary("atanh", lambda g, a: g / conj((1 - a) * (1 + a)))
-
-_exact(ops.add, "a b", a=_same, b=_same)
-_exact(ops.subtract, "a b", a=_same, b=lambda g: -g)
-_binary("multiply", lambda g, b: g * conj(b), lambda g, a: g * conj(a))
-_binary("divide", lambda g, b: g / conj(b), lambda g, b, y: -(g * conj(y)) / conj(b))
-_binary("floor_divide", _zero, _zero)
-_binary("remainder", _same, lambda g, a, b: -g * (a // b))
-_binary("pow", _power_by_base, _power_by_exponent)
-_exact(
-    ops.maximum,
-    "a b",
-    a=lambda g, a, b: _share(g, a, b, a < b),
-    b=lambda g, a, b: _share(g, a, b, b < a),
-)
-_exact(
-    ops.minimum,
-    "a b",
-    a=lambda g, a, b: _share(g, a, b, a > b),
-    b=lambda g, a, b: _share(g, a, b, b > a),
-)
-_binary(
-    "atan2", lambda g, a, b: _over_squares(g, b, a, b), lambda g, a, b: _over_squares(-g, a, a, b)
-)
-_binary("copysign", lambda g, a, y: g * (xt.sign(a) * xt.sign(y)), _zero)
-_binary("hypot", lambda g, a, y: _over_length(g, a, y), lambda g, b, y: _over_length(g, b, y))
-_binary("logaddexp", lambda g, a, b: g * _weight(a, b), lambda g, a, b: g * _weight(b, a))
-_binary("nextafter", _same, _zero)
-
-
 def _weight(own: Any, other: Any) -> Array:
     """Its share of a sum of two exponentials, which is a half for equal infinities too."""
     return ops.expit(xt.where((own == other) & xt.isinf(own + other), 0, own - other))
-
-
-_exact(
-    ops.clip,
-    "a low high",
-    a=lambda g, a, low, high: xt.where((a < low) | (a > high), 0, g),
-    low=lambda g, a, low, high: xt.where((a < low) & (low <= high), g, 0),
-    high=lambda g, a, low, high: xt.where(xt.maximum(a, low) > high, g, 0),
-)
-_exact(ops.where, "c a b", a=lambda g, c: xt.where(c, g, 0), b=lambda g, c: xt.where(c, 0, g))
 
 
 def _cast(g: Array) -> Array:
@@ -183,19 +116,124 @@ def _cast(g: Array) -> Array:
     return g
 
 
-_exact(_native.astype, "x dtype", x=_cast)
-_exact(_native.transfer, "x device", x=_same)
+def _mask_where(step: Step) -> Lives:
+    condition, device = step.saved["a"], step.device
+    mask = None if step.live is None else step.live.mask()
 
-_TRUTHS = "isnan isinf isfinite signbit equal not_equal less less_equal greater greater_equal"
-mark_constant(
-    *[op for name, op in vars(ops).items() if name.startswith(("bitwise_", "logical_"))],
-    *[getattr(ops, name) for name in _TRUTHS.split()],
-    *(
-        _native.empty,
-        _native.full,
-        _native.random_bits,
-        _native.item,
-        methods.read_list,
-        buffers.read_bytes,
+    def chosen() -> Array:
+        return xt.asarray(condition, dtype=xt.bool, device=device)
+
+    first, second = Live(lambda: both(mask, chosen())), Live(lambda: both(mask, ~chosen()))
+    first.branch_of = second.branch_of = (known(mask),)
+    return {"b": first, "c": second}
+
+
+def _mask_multiply(step: Step) -> Lives:
+    step.finite = all(type(x) in (int, float) and abs(x) < 1e38 for x in step.saved.values())
+    return ELEMENTWISE.function(step)
+
+
+define(_native.astype, _exact(x=_cast))
+define(_native.transfer, _exact(x=_same))
+define(ops.copy, _exact(a=_same))
+define(ops.positive, _exact(a=_same))
+define(ops.negative, _exact(a=lambda g: -g))
+define(ops.conj, _exact(a=lambda g: conj(g)))
+for _op in ops.ceil, ops.floor, ops.trunc, ops.round:
+    define(_op, _exact(SELECTION, a=_zero))
+define(ops.abs, smooth(a=lambda g, a: g * xt.sign(a)))
+define(ops.sign, smooth(a=_sign))
+define(ops.square, smooth(a=lambda g, a: g * conj(a) * 2))
+define(ops.reciprocal, smooth(a=lambda g, y: -(g * conj(y)) * conj(y)))
+define(ops.sqrt, smooth(a=lambda g, y: g / conj(2 * y)))
+define(ops.rsqrt, smooth(a=lambda g, y: g * conj(y) * -0.5 * conj(y) * conj(y)))
+define(ops.exp, smooth(a=lambda g, y: g * conj(y)))
+define(ops.expm1, smooth(a=lambda g, a: g * conj(xt.exp(a))))
+define(ops.log, smooth(a=lambda g, a: g / conj(a)))
+define(ops.log1p, smooth(a=lambda g, a: g / conj(1 + a)))
+define(ops.log2, smooth(a=lambda g, a: g / conj(a * math.log(2))))
+define(ops.log10, smooth(a=lambda g, a: g / math.log(10) / conj(a)))
+define(ops.sin, smooth(a=lambda g, a: g * conj(xt.cos(a))))
+define(ops.cos, smooth(a=lambda g, a: g * conj(-xt.sin(a))))
+define(ops.tan, smooth(a=lambda g, y: g * conj(1 + y * y)))
+define(ops.asin, smooth(a=lambda g, a: g / conj(xt.sqrt((1 - a) * (1 + a)))))
+define(ops.acos, smooth(a=lambda g, a: g / conj(-xt.sqrt((1 - a) * (1 + a)))))
+define(ops.atan, smooth(a=_atan))
+define(ops.sinh, smooth(a=lambda g, a: g * conj(xt.cosh(a))))
+define(ops.cosh, smooth(a=lambda g, a: g * conj(xt.sinh(a))))
+define(ops.tanh, smooth(a=lambda g, y: g * conj(1 - y * y)))
+define(ops.asinh, smooth(a=lambda g, y: g / conj(xt.cosh(y))))
+define(ops.acosh, smooth(a=lambda g, y: g / conj(xt.sinh(y))))
+define(ops.atanh, smooth(a=lambda g, a: g / conj((1 - a) * (1 + a))))
+
+define(ops.add, _exact(a=_same, b=_same))
+define(ops.subtract, _exact(a=_same, b=lambda g: -g))
+define(
+    ops.multiply,
+    Derivatives(
+        a=lambda g, b: g * conj(b),
+        b=lambda g, a: g * conj(a),
+        half=Half.RECOMPUTED,
+        masking=Masking(_mask_multiply),
     ),
 )
+define(ops.divide, smooth(a=lambda g, b: g / conj(b), b=lambda g, b, y: -(g * conj(y)) / conj(b)))
+define(ops.floor_divide, _exact(SELECTION, a=_zero, b=_zero))
+define(ops.remainder, smooth(a=_same, b=lambda g, a, b: -g * (a // b)))
+define(ops.pow, smooth(a=_power_by_base, b=_power_by_exponent))
+define(
+    ops.maximum,
+    _exact(
+        SELECTION,
+        a=lambda g, a, b: _share(g, a, b, a < b),
+        b=lambda g, a, b: _share(g, a, b, b < a),
+    ),
+)
+define(
+    ops.minimum,
+    _exact(
+        SELECTION,
+        a=lambda g, a, b: _share(g, a, b, a > b),
+        b=lambda g, a, b: _share(g, a, b, b > a),
+    ),
+)
+define(
+    ops.atan2,
+    smooth(
+        a=lambda g, a, b: _over_squares(g, b, a, b), b=lambda g, a, b: _over_squares(-g, a, a, b)
+    ),
+)
+define(ops.copysign, smooth(a=lambda g, a, y: g * (xt.sign(a) * xt.sign(y)), b=_zero))
+define(
+    ops.hypot,
+    smooth(a=lambda g, a, y: _over_length(g, a, y), b=lambda g, b, y: _over_length(g, b, y)),
+)
+define(
+    ops.logaddexp, smooth(a=lambda g, a, b: g * _weight(a, b), b=lambda g, a, b: g * _weight(b, a))
+)
+define(ops.nextafter, smooth(a=_same, b=_zero))
+
+# `a` is held between the lower bound `b` and the upper bound `c`.
+define(
+    ops.clip,
+    _exact(
+        SELECTION,
+        a=lambda g, a, b, c: xt.where((a < b) | (a > c), 0, g),
+        b=lambda g, a, b, c: xt.where((a < b) & (b <= c), g, 0),
+        c=lambda g, a, b, c: xt.where(xt.maximum(a, b) > c, g, 0),
+    ),
+)
+# `a` is the condition.
+define(
+    ops.where,
+    _exact(
+        Masking(_mask_where, selects=True, clears=False),
+        b=lambda g, a: xt.where(a, g, 0),
+        c=lambda g, a: xt.where(a, 0, g),
+    ),
+)
+
+_TRUTHS = "isnan isinf isfinite signbit equal not_equal less less_equal greater greater_equal"
+for _name, _op in vars(ops).items():
+    if _name.startswith(("bitwise_", "logical_")) or _name in _TRUTHS.split():
+        define(_op, CONSTANT)

@@ -8,13 +8,23 @@ from xtensor._namespace.common.arguments import along
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.standard.fft import TRANSFORMS
 from xtensor._native import Array
-from xtensor.autograd._calls import define, substitute
+from xtensor.autograd._derivatives import Derivatives
+from xtensor.autograd._live import known
+from xtensor.autograd._masking import (
+    Lives,
+    Masking,
+    Step,
+)
+from xtensor.autograd._tape import (
+    composed_as,
+    define,
+)
 
 _OPPOSITE = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
 
 
 def _transform(name: str, x: Array, n: int | None, axis: int, norm: str | None) -> Array:
-    result: Array = TRANSFORMS[name](x, n, axis, norm)
+    result: Array = TRANSFORMS[name](x, n=n, axis=axis, norm=norm)
     return result
 
 
@@ -35,6 +45,10 @@ _ADJOINTS: dict[str, Callable[[Array, int, int, Any], Array]] = {
 }
 
 
+def _mask_lines(step: Step) -> Lives:
+    return {"a": known(step.lines(step.saved["axis"]))}
+
+
 def _define_along_axis(name: str) -> None:
     def derivative(g: Array, shape: Shape, n: int | None, axis: int, norm: str | None) -> Array:
         found = _ADJOINTS[name](g, n or shape[axis], axis, norm)[along(axis, slice(shape[axis]))]
@@ -42,21 +56,21 @@ def _define_along_axis(name: str) -> None:
         missing = [(0, extent - own) for extent, own in zip(shape, found.shape, strict=True)]
         return found if found.shape == shape else xt.pad(found, missing)
 
-    define(TRANSFORMS[name], "x n axis norm", x=derivative)
+    define(TRANSFORMS[name], Derivatives(a=derivative, masking=Masking(_mask_lines, clears=False)))
 
 
 def _define_along_axes(name: str, last: str, others: str) -> None:
-    def composed(x: Array, sizes: Shape | None, axes: Shape, norm: str | None) -> Array:
+    def composed(x: Array, *, s: Shape | None, axes: Shape, norm: str | None) -> Array:
         lengths = [
             x.shape[axis] if n == -1 else n
-            for axis, n in zip(axes, sizes or [None] * len(axes), strict=True)
+            for axis, n in zip(axes, s or [None] * len(axes), strict=True)
         ]
         steps = list(zip([others] * (len(axes) - 1) + [last], lengths, axes, strict=True))
         for step, n, axis in steps if last == "irfft" else reversed(steps):
             x = _transform(step, x, n, axis, norm)
         return x
 
-    substitute(TRANSFORMS[name], composed)
+    define(TRANSFORMS[name], composed_as(composed))
 
 
 for _name in _ADJOINTS:

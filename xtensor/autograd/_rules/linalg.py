@@ -6,17 +6,34 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native, linalg
-from xtensor._namespace.common import library_calls
 from xtensor._namespace.common.types import Shape
-from xtensor._namespace.standard import linalg_factorisations
-from xtensor._namespace.standard.linalg import pseudo_inverse
+from xtensor._namespace.standard import linalg_factorisations as lapack
+from xtensor._namespace.standard.linalg import (
+    invert_by_svd,
+    least_squares,
+    pseudo_inverse,
+    significant,
+    solve_by_svd,
+)
 from xtensor._namespace.standard.manipulation_functions import as_rows
 from xtensor._native import Array
-from xtensor.autograd._calls import Half, define, substitute
-from xtensor.autograd._graph import RECORDERS
+from xtensor.autograd._derivatives import Derivatives, Half, Joint
+from xtensor.autograd._live import both, known, mask_of
+from xtensor.autograd._masking import (
+    PRODUCT,
+    Lives,
+    Masking,
+    Step,
+)
 from xtensor.autograd._mode import recording
 from xtensor.autograd._rules.elementwise import conj
 from xtensor.autograd._rules.reductions import products_of_others
+from xtensor.autograd._tape import (
+    AnyPrimitive,
+    composed_as,
+    define,
+    is_tracked,
+)
 
 Gradients = Sequence[Array | None]
 
@@ -84,10 +101,10 @@ def _leading(name: str, g: Array, count: int) -> Array:
     return g[..., :count]
 
 
-def _solve(g: Array, a: Array, y: Array, wanted: Sequence[object]) -> tuple[Array | None, Array]:
+def _solve(g: Array, a: Array, y: Array, wanted: Sequence[str]) -> tuple[Array | None, Array]:
     vectors = y.ndim < a.ndim
     by_b = linalg.solve(_adjoint(a), g[..., None] if vectors else g)
-    by_a = -by_b @ _adjoint(y[..., None] if vectors else y) if wanted[0] else None
+    by_a = -by_b @ _adjoint(y[..., None] if vectors else y) if "a" in wanted else None
     return by_a, by_b[..., 0] if vectors else by_b
 
 
@@ -194,28 +211,73 @@ def _qr(g: Gradients, y: Sequence[Array]) -> Array:
     return xt.concat([square, q @ by_r[..., k:]], axis=-1)
 
 
-def _record_svd(primitive: Any, args: tuple[Any, ...]) -> Any:
-    a, _, with_vectors = args
-    if with_vectors or not recording.get():
-        return _svd_rule(primitive, args)
-    return primitive(a, False, True)[1]
+def _mask_matrices(step: Step) -> Lives:
+    """Of a stack of matrices, each is left out whole or not at all."""
+    ndim = len(step.shape)
+    batch = max(len(step.shape_of("a")), ndim) - 2
+    if (mask := step.lines(*range(batch, ndim))) is None:
+        return {}
+    mask = mask.reshape(mask.shape[:batch])
+    return {"a": known(mask[..., None, None]), "b": known(mask[(...,) + (None,) * (ndim - batch)])}
 
 
-for _matmul in _native.matmul, library_calls.library_matmul:
-    define(_matmul, "a b", half=Half.NATIVE, a=_matmul_by_left, b=_matmul_by_right)
-define(linalg_factorisations.library_inv, "a", a=lambda g, y: -_adjoint(y) @ g @ _adjoint(y))
-define(linalg_factorisations.library_solve, "a b", a__b=_solve)
-define(pseudo_inverse, "a rtol", a=_pinv)
-define(linalg_factorisations.library_det, "a", a=_det)
-define(linalg_factorisations.library_slogdet, "a", a=_slogdet)
-define(linalg_factorisations.library_cholesky, "a", a=_cholesky)
-define(linalg_factorisations.library_eigh, "a", a=_eigh)
-define(linalg_factorisations.library_eig, "a", a=_eig)
-define(linalg_factorisations.library_qr, "a mode", a=_qr)
-_svd_rule = define(linalg_factorisations.library_svd, "a full with_vectors", a=_svd)
-# The derivative of the values alone needs their vectors.
-RECORDERS[linalg_factorisations.library_svd] = _record_svd
-substitute(
-    linalg_factorisations.library_eigvalsh, lambda a: linalg_factorisations.library_eigh(a)[0]
+def _mask_lower_triangles(step: Step) -> Lives:
+    matrices, lines = (
+        mask_of(_mask_matrices(step).get("a")),
+        xt.arange(step.shape_of("a")[-1], device=step.device),
+    )
+    return {"a": known(both(lines <= lines[:, None], matrices))}
+
+
+_MATRICES = Masking(_mask_matrices)
+_LOWER_TRIANGLES = Masking(_mask_lower_triangles, selects=True)
+_SVD = Derivatives(a=_svd, masking=_MATRICES)
+_PINV = Derivatives(a=_pinv, masking=_MATRICES)
+
+
+def _record_svd(svd: AnyPrimitive, a: Array, *, full_matrices: bool, compute_uv: bool) -> Any:
+    if compute_uv or not recording.get():
+        return _SVD(svd, a, full_matrices=full_matrices, compute_uv=compute_uv)
+    # The derivative of the values alone needs their vectors.
+    return svd(a, full_matrices=False, compute_uv=True)[1]
+
+
+def _record_pinv(pinv: AnyPrimitive, a: Array, rtol: Any) -> Any:
+    """`_pinv` holds only if the singular values that are left out are rounding noise."""
+    if rtol is not None and recording.get():
+        s = linalg.svdvals(a.detach())
+        if xt.any(significant(s, a, None) & ~significant(s, a, rtol)):
+            return invert_by_svd(a, rtol)
+    return _PINV(pinv, a, rtol)
+
+
+def _least_squares(a: Array, b: Array, rtol: Any) -> tuple[Array, Array, Array]:
+    """The solution keeps its value, and by `a` gets the derivative of the pseudo-inverse."""
+    solution, rank, s = solve_by_svd(a, b, rtol)
+    if is_tracked(a):
+        explicit = pseudo_inverse(a, rtol) @ b
+        solution = solution.detach() + (explicit - explicit.detach())
+    return solution, rank, s
+
+
+def _inv(g: Array, y: Array) -> Array:
+    return -_adjoint(y) @ g @ _adjoint(y)
+
+
+define(
+    _native.matmul,
+    Derivatives(a=_matmul_by_left, b=_matmul_by_right, half=Half.NATIVE, masking=PRODUCT),
 )
-substitute(linalg_factorisations.library_eigvals, lambda a: linalg_factorisations.library_eig(a)[0])
+define(lapack.library_inv, Derivatives(a=_inv, masking=_MATRICES))
+define(lapack.library_solve, Derivatives(Joint(("a", "b"), _solve), masking=_MATRICES))
+define(lapack.library_det, Derivatives(a=_det, masking=_MATRICES))
+define(lapack.library_slogdet, Derivatives(a=_slogdet, masking=_MATRICES))
+define(lapack.library_cholesky, Derivatives(a=_cholesky, masking=_LOWER_TRIANGLES))
+define(lapack.library_eigh, Derivatives(a=_eigh, masking=_LOWER_TRIANGLES))
+define(lapack.library_eig, Derivatives(a=_eig, masking=_MATRICES))
+define(lapack.library_qr, Derivatives(a=_qr, masking=_MATRICES))
+define(lapack.library_svd, _record_svd)
+define(lapack.library_eigvalsh, composed_as(lambda a: lapack.library_eigh(a)[0]))
+define(lapack.library_eigvals, composed_as(lambda a: lapack.library_eig(a)[0]))
+define(pseudo_inverse, _record_pinv)
+define(least_squares, composed_as(_least_squares))

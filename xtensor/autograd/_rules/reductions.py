@@ -12,9 +12,24 @@ from xtensor._namespace.common.scaling import centred, power_of_two, unit_of
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra import nan_reductions
 from xtensor._namespace.standard import linalg
-from xtensor._native import Array
-from xtensor.autograd._calls import define, mark_constant, substitute
+from xtensor._native import Array, reductions
+from xtensor.autograd._derivatives import Derivatives
+from xtensor.autograd._live import known, mask_of
+from xtensor.autograd._masking import (
+    MOVEMENT,
+    REDUCTION,
+    Lives,
+    Masking,
+    Step,
+    by_derivative,
+)
 from xtensor.autograd._rules.elementwise import conj
+from xtensor.autograd._tape import (
+    CONSTANT,
+    Rule,
+    composed_as,
+    define,
+)
 
 
 def _kept(g: Array, shape: Shape, axis: Any) -> Array:
@@ -79,7 +94,7 @@ def _along(direction: Array, g: Array, length: Array) -> Array:
 def _norm(g: Array, x: Array, axis: Any, y: Array) -> Array:
     # The result gives only a unit, since it may itself have overflowed or be subnormal.
     x = x / power_of_two(_kept(y, x.shape, axis))
-    return _along(x, _kept(g, x.shape, axis), _native.norm(x, axis, True, None))
+    return _along(x, _kept(g, x.shape, axis), reductions.norm(x, axis=axis, keepdims=True))
 
 
 def _power_norm(g: Array, sizes: Array, axis: Any, ord: float) -> Array:
@@ -102,7 +117,9 @@ def _std(g: Array, x: Array, axis: Any, correction: float) -> Array:
     g, x = _kept(for_library(g), x.shape, axis), for_library(x)
     x = x / unit_of(x, axis)
     share = g / _divisor(x.shape, axis, correction)
-    return _along(centred(x, axis), share, _native.std(x, axis, True, correction))
+    return _along(
+        centred(x, axis), share, reductions.std(x, axis=axis, keepdims=True, correction=correction)
+    )
 
 
 def _mean_of_present(g: Array, present: Array, axis: Any) -> Array:
@@ -119,22 +136,24 @@ def _spread_of_present(
     share = xt.where(short, 0, _kept(g, x.shape, axis)) / xt.where(short, 1, divisors)
     if not root:
         return offsets * unit * (2 * share)
-    spread = nan_reductions.spread_of_present(offsets, present, axis, True, correction, True)
+    spread = nan_reductions.spread_of_present(
+        offsets, present, axis=axis, keepdims=True, correction=correction, root=True
+    )
     return _along(offsets, share, xt.where(short, 0, spread))
 
 
-def _lines(g: Array, axis: int, initial: bool) -> Array:
-    return xt.moveaxis(g, axis, -1)[..., bool(initial) :]
+def _lines(g: Array, axis: int, include_initial: bool) -> Array:
+    return xt.moveaxis(g, axis, -1)[..., bool(include_initial) :]
 
 
-def _cumulative_sum(g: Array, axis: int, initial: bool) -> Array:
-    totals = xt.cumulative_sum(_lines(g, axis, initial)[..., ::-1], axis=-1)
+def _cumulative_sum(g: Array, axis: int, include_initial: bool) -> Array:
+    totals = xt.cumulative_sum(_lines(g, axis, include_initial)[..., ::-1], axis=-1)
     return xt.moveaxis(totals[..., ::-1], -1, axis)
 
 
-def _cumulative_prod(g: Array, x: Array, axis: int, initial: bool) -> Array:
+def _cumulative_prod(g: Array, x: Array, axis: int, include_initial: bool) -> Array:
     """Solves `totals[i] = g[i] + x[i + 1] * totals[i + 1]`, doubling the reach at each step."""
-    totals, x = _lines(g, axis, initial), conj(xt.moveaxis(x, axis, -1))
+    totals, x = _lines(g, axis, include_initial), conj(xt.moveaxis(x, axis, -1))
     factors, reach = x[..., 1:], 1
     while reach < x.shape[-1]:
         nearer = totals[..., :-reach] + factors * totals[..., reach:]
@@ -143,36 +162,53 @@ def _cumulative_prod(g: Array, x: Array, axis: int, initial: bool) -> Array:
     return xt.moveaxis(totals * _products_before(x), -1, axis)
 
 
-def _running(function: Any) -> Any:
-    def gathered(x: Array, axis: int) -> Array:
+def _running(function: Any) -> Rule:
+    def gathered(x: Array, *, axis: int) -> Array:
         positions = function(x.detach(), axis=axis, return_indices=True).indices
-        return _native.take_along_axis(x, positions, axis, True)
+        return _native.take_along_axis(x, positions, axis=axis, trusted=True)
 
-    return gathered
+    return composed_as(gathered)
 
 
+def _sum(g: Array, shape: Shape, axis: Any) -> Array:
+    return xt.broadcast_to(_kept(g, shape, axis), shape)
+
+
+def _mask_extreme(step: Step) -> Lives:
+    return by_derivative(step, distinct_axes("backward", step.saved["axis"], len(step.shapes["x"])))
+
+
+def _mask_cumulative_prod(step: Step) -> Lives:
+    if (mask := mask_of(step.live)) is None:
+        return {}
+    axis = step.saved["axis"]
+    last_first = xt.moveaxis(xt.broadcast_to(mask, step.shape), axis, -1)[..., ::-1]
+    used = (xt.cumulative_sum(last_first, axis=-1) > 0)[..., ::-1]
+    mask = xt.moveaxis(used[..., bool(step.saved["include_initial"]) :], -1, axis)
+    step.clear("x", mask, 1)
+    return {"x": known(mask)}
+
+
+_EXTREME = Derivatives(x=_extreme, masking=Masking(_mask_extreme, selects=True, clears=False))
+
+define(reductions.sum, Derivatives(x=_sum, masking=REDUCTION._replace(clears=False)))
+define(reductions.prod, Derivatives(x=_prod))
+define(reductions.max, _EXTREME)
+define(reductions.min, _EXTREME)
+define(reductions.mean, Derivatives(x=_mean))
+define(reductions.mean_square, Derivatives(x=_mean_square))
+define(reductions.norm, Derivatives(x=_norm))
+define(reductions.var, Derivatives(x=_var))
+define(reductions.std, Derivatives(x=_std))
+for _reduction in reductions.any, reductions.all, reductions.argmax, reductions.argmin:
+    define(_reduction, CONSTANT)
+define(linalg.power_norm, Derivatives(sizes=_power_norm))
+define(nan_reductions.mean_of_present, Derivatives(x=_mean_of_present))
+define(nan_reductions.spread_of_present, Derivatives(x=_spread_of_present))
+define(reductions.cumulative_sum, Derivatives(x=_cumulative_sum, masking=MOVEMENT))
 define(
-    _native.sum,
-    "x axis keepdims dtype",
-    x=lambda g, shape, axis: xt.broadcast_to(_kept(g, shape, axis), shape),
+    reductions.cumulative_prod,
+    Derivatives(x=_cumulative_prod, masking=Masking(_mask_cumulative_prod)),
 )
-define(_native.prod, "x axis keepdims dtype", x=_prod)
-define(_native.max, "x axis keepdims", x=_extreme)
-define(_native.min, "x axis keepdims", x=_extreme)
-define(_native.mean, "x axis keepdims", x=_mean)
-define(_native.mean_square, "x axis keepdims", x=_mean_square)
-define(_native.norm, "x axis keepdims dtype", x=_norm)
-define(linalg.power_norm, "sizes axis keepdims ord", sizes=_power_norm)
-define(_native.var, "x axis keepdims correction", x=_var)
-define(_native.std, "x axis keepdims correction", x=_std)
-define(nan_reductions.mean_of_present, "x present axis keepdims", x=_mean_of_present)
-define(
-    nan_reductions.spread_of_present,
-    "x present axis keepdims correction root",
-    x=_spread_of_present,
-)
-define(_native.cumulative_sum, "x axis dtype initial", x=_cumulative_sum)
-define(_native.cumulative_prod, "x axis dtype initial", x=_cumulative_prod)
-substitute(_native.cumulative_max, _running(xt.cumulative_max))
-substitute(_native.cumulative_min, _running(xt.cumulative_min))
-mark_constant(_native.any, _native.all, _native.argmax, _native.argmin)
+define(reductions.cumulative_max, _running(xt.cumulative_max))
+define(reductions.cumulative_min, _running(xt.cumulative_min))

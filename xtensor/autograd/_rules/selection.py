@@ -6,25 +6,34 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra.scatter import key_along_axis
-from xtensor._namespace.standard import sorting_functions
 from xtensor._namespace.standard.creation_functions import constant
 from xtensor._native import Array
-from xtensor.autograd._calls import define, mark_constant, substitute
-from xtensor.autograd._graph import RECORDERS
+from xtensor.autograd._derivatives import Derivatives, Joint
+from xtensor.autograd._live import known, mask_of
+from xtensor.autograd._masking import (
+    SELECTION,
+    Lives,
+    Masking,
+    Step,
+    by_derivative,
+)
 from xtensor.autograd._rules.elementwise import conj
+from xtensor.autograd._tape import (
+    AnyPrimitive,
+    composed_as,
+    define,
+)
 
 
 def _gather(g: Array, shape: Shape, indices: Any, axis: int) -> Array:
-    return _native.accumulate(constant(0, shape, g.dtype, g.device), indices, axis, g, "sum", True)
-
-
-def _take_along_axis(g: Array, shape: Shape, positions: Array, axis: int) -> Array:
-    return _gather(
-        g,
-        shape,
-        key_along_axis("backward", constant(0, shape, g.dtype, g.device), positions, axis),
-        0,
+    return _native.accumulate(
+        constant(0, shape, g.dtype, g.device), g, *indices, axis=axis, op="sum", trusted=True
     )
+
+
+def _take_along_axis(g: Array, shape: Shape, indices: Array, axis: int) -> Array:
+    key = key_along_axis("backward", constant(0, shape, g.dtype, g.device), indices, axis)
+    return _gather(g, shape, key, 0)
 
 
 def _compress(g: Array, shape: Shape, mask: Array) -> Array:
@@ -37,10 +46,10 @@ def _accumulate(
     g: Array, x: Array, indices: Any, axis: int, values: Any, op: str
 ) -> tuple[Array, Array]:
     def at(places: Array) -> Array:
-        return _native.gather(places, indices, axis, True)
+        return _native.gather(places, *indices, axis=axis, trusted=True)
 
     def into(start: Array, terms: Array, how: str) -> Array:
-        return _native.accumulate(start, indices, axis, terms, how, True)
+        return _native.accumulate(start, terms, *indices, axis=axis, op=how, trusted=True)
 
     values = xt.asarray(values, dtype=g.dtype, device=g.device)
     if op != "prod":
@@ -60,26 +69,47 @@ def _accumulate(
     )
 
 
-def _record_accumulate(primitive: Any, args: tuple[Any, ...]) -> Any:
-    """A sum saves only its positions."""
-    return (_summing if args[4] == "sum" else _combining)(primitive, args)
+def _sort(x: Array, *, axis: int, descending: bool) -> Array:
+    order = _native.argsort(x, axis=axis, descending=descending)
+    return _native.take_along_axis(x, order, axis=axis, trusted=True)
 
 
-def _sort(x: Array, axis: int, descending: bool) -> Array:
-    return _native.take_along_axis(x, _native.argsort(x, axis, descending), axis, True)
+def _mask_take_along_axis(step: Step) -> Lives:
+    axis = step.saved["axis"] % len(step.shape)
+    return by_derivative(step, (axis,) if step.shape[axis] else None)
 
 
-_ACCUMULATE = "x indices axis values op trusted"
-_combining = define(_native.accumulate, _ACCUMULATE, x__values=_accumulate)
-_summing = define(
-    _native.accumulate,
-    _ACCUMULATE,
+def _mask_accumulate(step: Step) -> Lives:
+    if step.saved.get("op") in ("min", "max"):
+        return by_derivative(step)
+    if (mask := mask_of(step.live)) is None or "values" not in step.shapes:
+        return {"x": step.live}
+    places = xt.broadcast_to(mask, step.shape)
+    values = _native.gather(places, *step.saved["indices"], axis=step.saved["axis"], trusted=True)
+    return {"x": step.live, "values": known(values)}
+
+
+_ACCUMULATION = Masking(_mask_accumulate, selects=True)
+_COMBINING = Derivatives(Joint(("x", "values"), _accumulate), masking=_ACCUMULATION)
+_SUMMING = Derivatives(
     x=lambda g: g,
-    values=lambda g, indices, axis: _native.gather(g, indices, axis, True),
+    values=lambda g, indices, axis: _native.gather(g, *indices, axis=axis, trusted=True),
+    masking=_ACCUMULATION,
 )
-RECORDERS[_native.accumulate] = _record_accumulate
-define(_native.gather, "x indices axis trusted", x=_gather)
-define(_native.take_along_axis, "x positions axis trusted", x=_take_along_axis)
-define(_native.compress, "x mask", x=_compress)
-substitute(sorting_functions.sort_values, _sort)
-mark_constant(_native.argsort, _native.top_k, _native.searchsorted, _native.flatnonzero)
+
+
+def _record_accumulate(primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
+    """A sum saves only its positions."""
+    return (_SUMMING if options["op"] == "sum" else _COMBINING)(primitive, *operands, **options)
+
+
+define(_native.accumulate, _record_accumulate)
+define(_native.gather, Derivatives(x=_gather, masking=SELECTION))
+define(
+    _native.take_along_axis,
+    Derivatives(
+        x=_take_along_axis, masking=Masking(_mask_take_along_axis, selects=True, clears=False)
+    ),
+)
+define(_native.compress, Derivatives(x=_compress, masking=SELECTION))
+define(_native.sort, composed_as(_sort))

@@ -5,8 +5,12 @@ import math
 from numpy.polynomial import Polynomial
 
 import xtensor as xt
-from xtensor._native import Array, Primitive, ops
-from xtensor.autograd._rules.elementwise import conj, elementwise
+from xtensor._core.primitive import primitive
+from xtensor._native import REAL_FLOATING, Array, ops
+from xtensor.autograd._rules.elementwise import conj, smooth
+from xtensor.autograd._tape import (
+    define,
+)
 
 _BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6  # B2, B4 and so on
 _STEPS = 16  # from 0.5 to where the asymptotic series has double precision
@@ -24,8 +28,9 @@ def _series(x: Array, n: int) -> Array:
     return total if n % 2 else -total
 
 
-def _compute_polygamma(given: Array, n: int) -> Array:
-    x = xt.astype(given, xt.float64)
+@primitive("polygamma", "map", REAL_FLOATING)
+def polygamma(a: Array, *, n: int) -> Array:
+    x = xt.astype(a, xt.float64)
     mirrored = x < 0.5
     value = _series(xt.where(mirrored, 1 - x, x), n)
     # The reflection formula has the derivatives of a cotangent, which are polynomials in it.
@@ -36,14 +41,12 @@ def _compute_polygamma(given: Array, n: int) -> Array:
     for coefficient in polynomial.coef[::-1].tolist():
         pole = pole * cotangent + coefficient
     reflected = (-1) ** n * value - math.pi ** (n + 1) * pole
-    return xt.astype(xt.where(mirrored, reflected, value), given.dtype)
+    return xt.astype(xt.where(mirrored, reflected, value), a.dtype)
 
 
-polygamma = Primitive("polygamma", _compute_polygamma)
-
-elementwise(polygamma, "a n", a=lambda g, a, n: g * polygamma(a, n + 1))
-elementwise(ops.gammaln, "a", a=lambda g, a: g * polygamma(a, 0))
-elementwise(ops.erf, "a", a=lambda g, a: g * conj(2 / math.sqrt(math.pi) * xt.exp(-a * a)))
-elementwise(ops.erfc, "a", a=lambda g, a: g * conj(-2 / math.sqrt(math.pi) * xt.exp(-a * a)))
-elementwise(ops.ndtr, "a", a=lambda g, a: g * conj(xt.exp(-0.5 * a * a) / math.sqrt(2 * math.pi)))
-elementwise(ops.expit, "a", a=lambda g, y: g * (y * (1 - y)))
+define(polygamma, smooth(a=lambda g, a, n: g * polygamma(a, n=n + 1)))
+define(ops.gammaln, smooth(a=lambda g, a: g * polygamma(a, n=0)))
+define(ops.erf, smooth(a=lambda g, a: g * conj(2 / math.sqrt(math.pi) * xt.exp(-a * a))))
+define(ops.erfc, smooth(a=lambda g, a: g * conj(-2 / math.sqrt(math.pi) * xt.exp(-a * a))))
+define(ops.ndtr, smooth(a=lambda g, a: g * conj(xt.exp(-0.5 * a * a) / math.sqrt(2 * math.pi))))
+define(ops.expit, smooth(a=lambda g, y: g * (y * (1 - y))))

@@ -1,26 +1,19 @@
-"""The norms, which are all one kernel under different cuts of the array."""
+"""The norms, which are all one op under different cuts of the array."""
 
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import xtensor as xt
-from xtensor._native import Array, Primitive
-from xtensor.autograd._calls import Half, define
+from xtensor._core.fused import fused_op, like, working_like
+from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.scaling import power_of_two
+from xtensor._native import Array
+from xtensor.autograd._derivatives import Joint, KernelDerivatives
 from xtensor.autograd._live import known, mask_of
 from xtensor.autograd._masking import Lives, Masking, Step
-from xtensor.autograd._mode import recording
-from xtensor.nn._fused import composite
-from xtensor.nn._fused.composite import Running, widened
-from xtensor.nn._fused.kernels import (
-    CPU,
-    has_kernels,
-    like,
-    pull_back,
-    run,
-    widened_on_cpu,
-    working_like,
-)
+from xtensor.autograd._tape import define
+from xtensor.nn._fused.backward import pull_back
 
 _SHORT_PLANE = 8  # batch norm gathers each channel first, if it lies in shorter pieces than this
 
@@ -39,183 +32,224 @@ class Cut(NamedTuple):
     centred: bool = True  # or else the variance is about zero
     fixed: bool = False  # the moments are given, and do not follow the array
 
+    def as_sets(self, x: Array) -> Array:
+        return x.reshape(self.runs, self.sets, self.length)
 
-def _compute_normalise(
+    def as_planes(self, x: Array) -> Array:
+        return x.reshape(x.size // max(self.channels * self.plane, 1), self.channels, self.plane)
+
+
+class Moments(NamedTuple):
+    """Of each set."""
+
+    mean: Array | None = None
+    variance: Array | None = None
+
+
+def _standardised(sets: Array, eps: float, centred: bool) -> Array:
+    """Each set is taken in a unit near its spread, which keeps its squares in range."""
+    plain, axes = sets.detach(), (0, 2)
+    if centred:
+        spread = xt.std(plain, axis=axes, keepdims=True)
+    else:
+        spread = xt.linalg.vector_norm(plain, axis=axes, keepdims=True)
+    unit = power_of_two(xt.maximum(spread, math.sqrt(eps)))
+    if centred:
+        # Scaling down must come before the subtraction, and scaling up after it.
+        down = xt.maximum(unit, 1)
+        x = (sets / down - xt.mean(plain, axis=axes, keepdims=True) / down) / (unit / down)
+        x = x - xt.mean(x, axis=axes, keepdims=True)
+    else:
+        x = sets / unit
+    return x * xt.rsqrt(xt.mean(x * x, axis=axes, keepdims=True) + eps / unit / unit)
+
+
+def _affine(sets: Array, weight: Array | None, bias: Array | None, cut: Cut) -> Array:
+    planes = cut.as_planes(sets)
+    planes = planes if weight is None else planes * weight[:, None]
+    return planes if bias is None else planes + bias[:, None]
+
+
+def _results(x: Array, cut: Cut, **others: Any) -> dict[str, Array]:
+    return {"y": like(x), "standardisers": working_like(x, (cut.sets, 4))}
+
+
+@fused_op(results=_results, notes=("standardisers",), writes=("running_mean", "running_variance"))
+def normalise(
     x: Array,
-    standardisers: Array,
     weight: Array | None,
     bias: Array | None,
-    given: tuple[Array, Array] | None,
+    mean: Any,
+    variance: Any,
+    running_mean: Any,
+    running_variance: Any,
+    *,
     cut: Cut,
     eps: float,
-    running: Running | None,
+    momentum: float,
 ) -> Array:
-    """`standardisers` are filled in. As an argument, the tape keeps them and not `y`.
+    """`mean` and `variance` are given if they are fixed. The running ones, if given, move toward
+    those of `x` by the share `momentum`. All four have the dtype that `x` is computed in.
 
-    Each is a scale, centre, factor and offset, as in `_ops/moments.h`. `given` is the variance and
-    the mean, if they are fixed.
+    The kernel notes each set's scale, centre, factor and offset, as in `_ops/moments.h`.
     """
-    found: Sequence[Any] = None, None
-    moved, momentum = found, 0.0
-    # A GPU's kernel moves the running statistics too, which spares it several launches.
-    if (
-        running
-        and x.device is not CPU
-        and all(y.is_contiguous and y.itemsize > 2 for y in running[:2])
-    ):
-        moved, momentum, running = running[:2], running.momentum, None
-    elif running:
-        found = working_like(x, cut.sets), working_like(x, cut.sets)
-    written, read = (like(x), standardisers, *found, *moved), (x, *(given or (None, None)))
-    y = run("normalise", written, (*read, weight, bias), cut, (eps, momentum))
-    if running:
-        running.follow(found[0], found[1], cut.runs * cut.length)
-    return y
-
-
-@widened
-def _composite(x: Array, standardisers: Array, weight: Any, cut: Cut, eps: float) -> Array:
-    sets = x.reshape(cut[:3])
+    sets = cut.as_sets(x)
+    if running_mean is not None and x.size:
+        plain = sets.detach()
+        found = xt.mean(plain, axis=(0, 2)), xt.var(plain, axis=(0, 2), correction=1)
+        for running, own in zip((running_mean, running_variance), found, strict=True):
+            running[...] = running * (1 - momentum) + own * momentum
     if cut.fixed:
-        sets = (sets - standardisers[:, 1:2]) * standardisers[:, 2:3]
+        sets = (sets - mean[:, None]) * xt.rsqrt(variance + eps)[:, None]
     else:
-        sets = composite.standardised(sets, (0, 2), eps, cut.centred)
-    planes = sets.reshape(-1, cut.channels, cut.plane)
-    return (planes if weight is None else planes * weight[:, None]).reshape(x.shape)
+        sets = _standardised(sets, eps, cut.centred)
+    return _affine(sets, weight, bias, cut).reshape(x.shape)
+
+
+def _backward_results(x: Array, cut: Cut, **others: Any) -> dict[str, Array]:
+    return {"dx": like(x), "sums": like(x, (2, cut.channels))}
+
+
+@fused_op(results=_backward_results)
+def normalise_backward(
+    g: Array, x: Array, standardisers: Array, weight: Array | None, *, cut: Cut, eps: float
+) -> tuple[Array, Array]:
+    """The gradient of `x`, and those of the weight and the bias in one array."""
+
+    def normalised(x: Array, weight: Array) -> Array:
+        sets = cut.as_sets(x)
+        if cut.fixed:
+            sets = (sets - standardisers[:, 1:2]) * standardisers[:, 2:3]
+        else:
+            sets = _standardised(sets, eps, cut.centred)
+        return _affine(sets, weight, None, cut)
+
+    planes = cut.as_planes(g)
+    weight = xt.ones(cut.channels, dtype=x.dtype, device=x.device) if weight is None else weight
+    by_x, by_weight = pull_back(normalised, planes, x, weight)
+    return by_x, xt.stack([by_weight, xt.sum(planes, axis=(0, 2))])
 
 
 def _backward(
-    g: Array,
-    x: Array,
-    standardisers: Array,
-    weight: Array | None,
-    cut: Cut,
-    eps: float,
-    wanted: Sequence[object],
-) -> Sequence[Array | None]:
-    if recording.get():
-        by_bias = xt.sum(g.reshape(-1, cut.channels, cut.plane), axis=(0, 2))
-        found = pull_back(
-            lambda x, w: _composite(x, standardisers, w, cut, eps), g, wanted[:2], x, weight
-        )
-        return *found, by_bias
-    sums = like(x, (2, cut.channels))
-    by_x = run("normalise_backward", (like(x), sums), (x, standardisers, weight, g), cut)
+    g: Array, x: Array, standardisers: Array, weight: Array | None, cut: Cut, eps: float
+) -> Sequence[Array]:
+    by_x, sums = normalise_backward(g, x, standardisers, weight, cut=cut, eps=eps)
     return by_x, sums[0], sums[1]
 
 
-def _masking(step: Step) -> Lives:
+def _mask(step: Step) -> Lives:
     """A set is left out whole or not at all, unless its moments are given."""
     cut, shape = step.saved["cut"], step.shape
     if (mask := mask_of(step.live)) is None:
         return {}
     if not cut.fixed:
-        sets = xt.any(xt.broadcast_to(mask, shape).reshape(cut[:3]), axis=(0, 2))
+        sets = xt.any(cut.as_sets(xt.broadcast_to(mask, shape)), axis=(0, 2))
         step.clear("standardisers", sets[:, None])
         if cut.runs == 1 and cut.length == shape[-1]:
             mask = sets.reshape(*shape[:-1], 1)
         else:
-            mask = xt.broadcast_to(sets[:, None], cut[:3]).reshape(shape)
+            mask = xt.broadcast_to(sets[:, None], (cut.runs, cut.sets, cut.length)).reshape(shape)
     step.clear("x", mask)
     return {"x": known(mask)}
 
 
-_primitive = Primitive("normalise", _compute_normalise)
 define(
-    _primitive,
-    "x standardisers weight bias given cut eps running",
-    half=Half.NATIVE,
-    masking=Masking(_masking, by_lines=True),
-    x__weight__bias=_backward,
+    normalise,
+    KernelDerivatives(
+        Joint(("x", "weight", "bias"), _backward), masking=Masking(_mask, by_lines=True)
+    ),
 )
 
+_NONE = Moments()
 
-def _normalise(
+
+def _apply(
     x: Array,
     weight: Array | None,
     bias: Array | None,
     cut: Cut,
     eps: float,
-    given: tuple[Array, Array] | None = None,
-    running: Running | None = None,
+    given: Moments = _NONE,
+    running: Moments = _NONE,
+    momentum: float = 0.0,
 ) -> Array:
-    standardisers = working_like(x, (cut.sets, 4))
-    return _primitive(
-        xt.ascontiguousarray(x), standardisers, weight, bias, given, cut, eps, running
-    )
+    # Contiguous here, so that the backward pass gets the same copy.
+    x = xt.ascontiguousarray(x)
+    y: Array = normalise(x, weight, bias, *given, *running, cut=cut, eps=eps, momentum=momentum)[0]
+    return y
 
 
 def _flat(values: Array | None) -> Array | None:
-    return values if values is None or values.ndim == 1 else values.reshape(-1)
+    return values if values is None or values.ndim == 1 else values.reshape(values.size)
 
 
-def _over_last_axes(
-    x: Array, n_axes: int, weight: Array | None, bias: Array | None, eps: float, centred: bool
-) -> Array:
-    length = math.prod(x.shape[x.ndim - n_axes :])
-    cut = Cut(1, x.size // length, length, length, 1, centred)
-    return _normalise(x, _flat(weight), _flat(bias), cut, eps)
-
-
-@widened_on_cpu
 def layer_norm(
-    x: Array, n_axes: int, weight: Array | None, bias: Array | None, eps: float
+    x: Array,
+    n_axes: int,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+    centred: bool = True,
 ) -> Array:
-    if has_kernels(x):
-        return _over_last_axes(x, n_axes, weight, bias, eps, True)
-    return composite.layer_norm(x, n_axes, weight, bias, eps)
+    """Over the last axes. Unless `centred`, it is the root-mean-square norm."""
+    sets, length = math.prod(x.shape[: x.ndim - n_axes]), math.prod(x.shape[x.ndim - n_axes :])
+    return _apply(x, _flat(weight), _flat(bias), Cut(1, sets, length, length, 1, centred), eps)
 
 
-@widened_on_cpu
-def rms_norm(x: Array, n_axes: int, weight: Array | None, eps: float) -> Array:
-    if has_kernels(x):
-        return _over_last_axes(x, n_axes, weight, None, eps, False)
-    return composite.rms_norm(x, n_axes, weight, eps)
-
-
-@widened_on_cpu
 def group_norm(
     x: Array, groups: int, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
-    if not has_kernels(x):
-        return composite.group_norm(x, groups, weight, bias, eps)
-    sets = x.shape[0] * groups
-    cut = Cut(1, sets, x.size // sets, x.shape[1], math.prod(x.shape[2:]))
-    return _normalise(x, weight, bias, cut, eps)
+    channels, plane = x.shape[1], math.prod(x.shape[2:])
+    cut = Cut(1, x.shape[0] * groups, channels // groups * plane, channels, plane)
+    return _apply(x, weight, bias, cut, eps)
 
 
 def _by_channel(
     x: Array,
-    given: tuple[Array, Array] | None,
     weight: Array | None,
     bias: Array | None,
     eps: float,
-    running: Running | None,
+    given: Moments = _NONE,
+    running: Moments = _NONE,
+    momentum: float = 0.0,
 ) -> Array:
     runs, channels, plane = *x.shape[:2], math.prod(x.shape[2:])
     gathered = plane < _SHORT_PLANE and runs > 1
     if gathered:
         x, runs, plane = xt.swapaxes(x, 0, 1), 1, runs * plane
-    cut = Cut(runs, channels, plane, channels, plane, fixed=given is not None)
-    y = _normalise(x, weight, bias, cut, eps, given, running)
+    cut = Cut(runs, channels, plane, channels, plane, fixed=given is not _NONE)
+    y = _apply(x, weight, bias, cut, eps, given, running, momentum)
     return xt.ascontiguousarray(xt.swapaxes(y, 0, 1)) if gathered else y
 
 
-@widened_on_cpu
+def _for_kernel(moment: Array, x: Array) -> Array:
+    """`moment` itself if it is dense and has the dtype that `x` is computed in, or such a copy."""
+    dtype = widened(x.dtype)
+    dense = moment.is_contiguous and moment.data_ptr % moment.itemsize == 0
+    return moment if dense and moment.dtype == dtype else moment.astype(dtype)
+
+
 def batch_norm(
-    x: Array, weight: Array | None, bias: Array | None, eps: float, running: Running | None = None
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+    running: tuple[Array, Array] | None = None,
+    momentum: float = 0.0,
 ) -> Array:
-    if has_kernels(x):
-        return _by_channel(x, None, weight, bias, eps, running)
-    return composite.batch_norm(x, weight, bias, eps, running)
+    """`running` is a mean and a variance, which are updated in place."""
+    if running is None:
+        return _by_channel(x, weight, bias, eps)
+    moved = [_for_kernel(moment, x) for moment in running]
+    y = _by_channel(x, weight, bias, eps, running=Moments(*moved), momentum=momentum)
+    for moment, new in zip(running, moved, strict=True):
+        if new is not moment:
+            moment[...] = new
+    return y
 
 
-@widened_on_cpu
 def batch_norm_eval(
     x: Array, mean: Array, variance: Array, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
-    if has_kernels(x) and not (mean.requires_grad or variance.requires_grad):
-        if x.itemsize == 2:
-            variance, mean = (y.astype(xt.float32, copy=False) for y in (variance, mean))
-        return _by_channel(x, (variance, mean), weight, bias, eps, None)
-    return composite.batch_norm_eval(x, mean, variance, weight, bias, eps)
+    given = Moments(_for_kernel(mean, x), _for_kernel(variance, x))
+    return _by_channel(x, weight, bias, eps, given)

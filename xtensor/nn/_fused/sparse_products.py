@@ -6,14 +6,24 @@ Such a pair has a weight of zero, and a plain product would make NaN of that tim
 import math
 
 import xtensor as xt
+from xtensor._core.primitive import primitive
 from xtensor._namespace.common.dtypes import widened
-from xtensor._native import Array, Primitive
-from xtensor.autograd._calls import define
+from xtensor._native import REAL_FLOATING, Array
+from xtensor.autograd._derivatives import Derivatives
 from xtensor.autograd._live import Live, both, mask_of
 from xtensor.autograd._masking import PRODUCT, Lives, Masking, Step
+from xtensor.autograd._tape import define
 
 
-def _compute_mix(a: Array, b: Array) -> Array:
+@primitive("match", "product", REAL_FLOATING)
+def match(a: Array, b: Array) -> Array:
+    """`a @ b`, of which an element whose gradient is zero is left out."""
+    return a @ b
+
+
+@primitive("mix", "product", REAL_FLOATING)
+def mix(a: Array, b: Array) -> Array:
+    """`a @ b` without the terms whose weight in `a` is 0. Where `b` is infinite, none is < 0."""
     # Looking would make the host wait for a GPU.
     if a.device == "cpu" and math.isfinite(xt.sum(b, dtype=widened(b.dtype)).item()):
         return a @ b
@@ -26,7 +36,7 @@ def _compute_mix(a: Array, b: Array) -> Array:
     return xt.where(down, y - math.inf, y)
 
 
-def _mix_masking(step: Step) -> Lives:
+def _mask_mix(step: Step) -> Lives:
     """A row of `b` is left out too if no live row of `a` gives it weight."""
     lives, rows, weights = PRODUCT.function(step), step.lines(-1), step.saved["a"]
 
@@ -37,20 +47,18 @@ def _mix_masking(step: Step) -> Lives:
     return {"a": lives.get("a"), "b": Live(used)}
 
 
-# `a @ b` without the terms whose weight in `a` is zero. Where `b` is infinite, none is negative.
-mix: "Primitive[Array]" = Primitive("mix", _compute_mix)
-# `a @ b`, of which an element whose gradient is zero is left out.
-match: "Primitive[Array]" = Primitive("match", lambda a, b: a @ b)
+def _finite_where(skipped: Array, slopes: Array) -> Array:
+    return xt.where(skipped & ~xt.isfinite(slopes), 0, slopes)
+
 
 define(
     mix,
-    "a b",
-    masking=Masking(_mix_masking, selects=True),
-    a=lambda g, a, b: _finite_where(a == 0, match(g, b.mT)),
-    b=lambda g, a: mix(a.mT, g),
+    Derivatives(
+        a=lambda g, a, b: _finite_where(a == 0, match(g, b.mT)),
+        b=lambda g, a: mix(a.mT, g),
+        masking=Masking(_mask_mix, selects=True),
+    ),
 )
-define(match, "a b", masking=PRODUCT, a=lambda g, b: mix(g, b.mT), b=lambda g, a: mix(g.mT, a).mT)
-
-
-def _finite_where(skipped: Array, slopes: Array) -> Array:
-    return xt.where(skipped & ~xt.isfinite(slopes), 0, slopes)
+define(
+    match, Derivatives(a=lambda g, b: mix(g, b.mT), b=lambda g, a: mix(g.mT, a).mT, masking=PRODUCT)
+)

@@ -1,119 +1,164 @@
 """The optimisers' steps, for many parameters at once.
 
-Each is given as (parameter, gradient, *state), and all of these but the gradient are written to.
-
-A parameter of a half type has its state in float32, and one more array at the end: its float32
-master. The step moves that and rounds it, so that updates too small for the parameter add up.
-Wherever the master does not round to the parameter, as after a write, it starts again from that.
+A parameter of a half type has its state in float32, and a float32 master. The step moves that and
+rounds it, so that updates too small for the parameter add up. Wherever the master does not round to
+the parameter, as after a write, it starts again from that.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._core.fused import FusedOp
+from xtensor._core.primitive import signature_of
 from xtensor._native import Array
-from xtensor.nn._fused import composite_steps as composite
-from xtensor.nn._fused.kernels import CPU, has_kernels
-
-Arrays: TypeAlias = tuple[Any, ...]
 
 
-def _suited(written: Sequence[Array | None], g: Array) -> bool:
-    """Whether a kernel can write in place. What a hook must see goes through the composite."""
-    if not has_kernels(g):
-        return False
-    for x in written:
-        if x is not None and (
-            not x.is_contiguous or x.data_ptr % x.itemsize or _native.get_hook(_native.root(x))
-        ):
+class OptimizerStep(FusedOp):
+    """A fused op whose operands are any number of groups: (p, g, *state, master or None).
+
+    It writes to all of them but the gradient `g`. The composite takes one group without its master.
+    """
+
+    def __init__(self, composite: Callable[..., None]) -> None:
+        declared = signature_of(composite)
+        super().__init__(
+            composite, writes=("groups",), signature=declared._replace(operands=("*groups",))
+        )
+        self._names = *declared.operands, "master"
+
+    def update(self, groups: Sequence[Sequence[Array | None]], **options: Any) -> None:
+        """Step all the groups, with one call for each device and dtype."""
+        alike: dict[object, list[Array | None]] = {}
+        for group in groups:
+            p: Any = group[0]
+            alike.setdefault((id(p.device), p.dtype), []).extend(group)
+        for operands in alike.values():
+            self(*operands, **options)
+
+    def has_kernel(self, operands: Sequence[Any], options: Mapping[str, Any]) -> bool:
+        if not _native.has_kernel(self, operands[0]):
             return False
-    return not _native.get_hook(_native.root(g))
+        width = len(self._names)
+        # A kernel writes in place, so it can be given a dense copy only of the gradient.
+        if not all(x is None or k % width == 1 or _is_dense(x) for k, x in enumerate(operands)):
+            return False
+        # A GPU takes all the groups at once.
+        return operands[0].device == "cpu" or not _share_memory(operands[::width])
+
+    def equivalent(self, *operands: Any, **options: Any) -> None:
+        width = len(self._names)
+        if len(operands) > width:  # in halves, so that the groups that suit a kernel stay together
+            middle = len(operands) // width // 2 * width
+            self(*operands[:middle], **options)
+            self(*operands[middle:], **options)
+            return
+        p, g, *state, master = operands
+        if master is None:
+            self.composite(p, g, *state, **options)
+            return
+        xt.where(master.astype(p.dtype) == p, master, p, out=master)
+        self(master, g.astype(xt.float32), *state, None, **options)
+        p[...] = master
+
+    def _run(self, *operands: Any, **options: Any) -> None:
+        if not self.has_kernel(operands, options):
+            return self.equivalent(*operands, **options)
+        width = len(self._names)
+        written = {name: operands[k::width] for k, name in enumerate(self._names)}
+        self._launch(written, {"g": written.pop("g")}, options)
 
 
-def _share_memory(parameters: list[Array]) -> bool:
+def _is_dense(x: Array) -> bool:
+    return x.size > 0 and x.is_contiguous and x.data_ptr % x.itemsize == 0
+
+
+def _share_memory(parameters: Sequence[Array]) -> bool:
     spans = sorted([(p.data_ptr, p.nbytes) for p in parameters])
     return any(start + size > following for (start, size), (following, _) in pairwise(spans))
 
 
-def _step(
-    name: str,
-    parameters: Sequence[Arrays],
-    integers: Sequence[int],
-    reals: Sequence[float],
-    otherwise: Callable[..., None],
-) -> None:
-    """The CPU's kernels take one parameter, and a GPU's any number of one dtype."""
-    batches: dict[object, list[tuple[Array, Arrays, Array]]] = {}
-    for p, g, *state in parameters:
-        half = p.itemsize == 2
-        written = (state[-1], *state[:-1], p) if half else (p, *state)
-        suited = _suited(written, g)
-        if half and (g.device is CPU or not suited):
-            master = state.pop()
-            xt.where(master.astype(p.dtype) == p, master, p, out=master)
-            _step(name, [(master, g.astype(xt.float32), *state)], integers, reals, otherwise)
-            p[...] = master
-        elif not suited:
-            otherwise(p, g, *state)
-        elif g.device is CPU:
-            _native.fused(name, written, (g,), integers, reals, False)
-        else:
-            batches.setdefault((id(g.device), g.dtype), []).append((p, written, g))
-    for batch in batches.values():
-        in_turn = _share_memory([p for p, _, _ in batch])
-        for part in [[one] for one in batch] if in_turn else [batch]:
-            arrays = [x for _, written, _ in part for x in written]
-            _native.fused(name, arrays, [g for _, _, g in part], integers, reals, False)
+def _decayed(g: Array, p: Array, decay: float) -> Array:
+    return g + decay * p if decay else g
 
 
+def _update(state: Array, keep: float, addend: Array) -> Array:
+    """Write `keep * state + addend` to the state, and return it."""
+    value = keep * state + addend
+    state[...] = value
+    return value
+
+
+@OptimizerStep
 def sgd_step(
-    parameters: Sequence[Arrays],
+    p: Array,
+    g: Array,
+    buffer: Array | None,
     *,
-    lr: float,
+    rate: float,
     momentum: float,
     dampening: float,
+    decay: float,
     nesterov: bool,
-    weight_decay: float,
     first: bool,
 ) -> None:
-    """The state is the momentum's buffer, or None."""
+    g = _decayed(g, p, decay)
+    if buffer is not None:
+        if first:
+            buffer[...] = velocity = g
+        else:
+            velocity = _update(buffer, momentum, (1 - dampening) * g)
+        g = g + momentum * velocity if nesterov else velocity
+    p[...] = p - rate * g
 
-    def otherwise(p: Array, g: Array, buffer: Array | None) -> None:
-        composite.sgd_step(p, g, buffer, lr, momentum, dampening, nesterov, weight_decay, first)
 
-    reals = lr, momentum, dampening, weight_decay
-    _step("sgd_step", parameters, (nesterov, first), reals, otherwise)
-
-
+@OptimizerStep
 def adam_step(
-    parameters: Sequence[Arrays],
+    p: Array,
+    g: Array,
+    mean: Array,
+    square: Array,
+    largest: Array | None,
     *,
-    lr: float,
+    rate: float,
     beta1: float,
     beta2: float,
     eps: float,
-    weight_decay: float,
-    decoupled: bool,
-    step: int,
+    decay: float,
+    shrink: float,
+    unbias: float,
 ) -> None:
-    """The state is the mean, the mean square, and the largest of those or None."""
-    decay, shrink = (0.0, 1 - lr * weight_decay) if decoupled else (weight_decay, 1.0)
-    reals = lr / (1 - beta1**step), beta1, beta2, eps, decay, shrink, 1 / math.sqrt(1 - beta2**step)
-    _step("adam_step", parameters, (), reals, lambda *x: composite.adam_step(*x + reals))
+    """`rate` and `unbias` hold this step's corrections, and `shrink` the decoupled decay."""
+    g = _decayed(g, p, decay)
+    mean, square = (
+        _update(mean, beta1, (1 - beta1) * g),
+        _update(square, beta2, (1 - beta2) * g * g),
+    )
+    if largest is not None:
+        largest[...] = square = xt.maximum(largest, square)
+    _update(p, shrink, -rate * mean / (xt.sqrt(square) * unbias + eps))
 
 
+@OptimizerStep
 def rmsprop_step(
-    parameters: Sequence[Arrays],
+    p: Array,
+    g: Array,
+    square: Array,
+    buffer: Array | None,
+    mean: Array | None,
     *,
-    lr: float,
+    rate: float,
     alpha: float,
     eps: float,
     momentum: float,
-    weight_decay: float,
+    decay: float,
 ) -> None:
-    """The state is the mean square, the momentum's buffer or None, and the mean or None."""
-    reals = lr, alpha, eps, momentum, weight_decay
-    _step("rmsprop_step", parameters, (), reals, lambda *x: composite.rmsprop_step(*x + reals))
+    g = _decayed(g, p, decay)
+    variance = _update(square, alpha, (1 - alpha) * g * g)
+    if mean is not None:
+        centre = _update(mean, alpha, (1 - alpha) * g)
+        variance = xt.maximum(variance - centre * centre, 0)  # rounding may take it below 0
+    g = g / (xt.sqrt(variance) + eps)
+    p[...] = p - rate * (g if buffer is None else _update(buffer, momentum, g))

@@ -51,7 +51,6 @@ struct Normalise {
   W *running_variance, *running_mean;  // or null; they move toward the moments by `momentum`
   const T* bias;                       // or null
   const W *variance, *mean;            // if they are fixed
-  W *found_variance, *found_mean;      // or null
   double eps, momentum;
   i64 pitch;  // from one set to the next
   Standard<T, Kind, Places> in;
@@ -84,8 +83,6 @@ struct Normalise {
     set.scale = Standardiser<W>::of(set.pivot, shift, squares / in.size, unit, eps);
     if (!leads) return;
     in.standardisers[number] = set.scale;
-    if (found_variance) found_variance[number] = squares / in.size * unit * unit;
-    if (found_mean) found_mean[number] = set.scale.mean();
     if (!running_mean) return;
     const auto follow = [&](W& running, double found) {
       running = running * (1 - momentum) + found * momentum;

@@ -1,25 +1,14 @@
-// What layers such as autograd attach to: an Array's slot, and the watchers of a Storage.
+// What Python can ask about the memory of an Array, and the watchers that hear of writes to it.
 #include <bit>
 #include <unordered_set>
 
-#include "_core/primitive.h"
+#include "_core/binding.h"
+#include "_core/layer.h"
 
 namespace xt {
 namespace {
 
-Ref set_hook(ArrayRef x, PyObject* hook) {
-  if (x->base)
-    fail(ErrorType::value, "a view follows the hook of its root, and has none of its own");
-  PyObject* previous = std::exchange(x->hook, hook == Py_None ? nullptr : Py_NewRef(hook));
-  hooked_arrays += (x->hook != nullptr) - (previous != nullptr);
-  if (!PyObject_GC_IsTracked(object(x.get()))) PyObject_GC_Track(x.get());
-  Py_XDECREF(previous);
-  return none();
-}
-
-Ref get_hook(ArrayRef x) { return Ref::borrow(x->hook ? x->hook : Py_None); }
 Ref root(ArrayRef x) { return ArrayRef::borrow(x->base ? x->base : x.get()); }
-Ref alias(ArrayRef x) { return new_alias(x); }
 Ref is_shared(ArrayRef x) { return to_python(x->storage->shared || x->storage->exports); }
 Ref version(ArrayRef x) { return to_python(x->storage->version); }
 Ref is_readonly(ArrayRef x) { return to_python(x->readonly); }
@@ -29,16 +18,25 @@ Ref set_shared(ArrayRef x, bool shared) {
   return none();
 }
 
-// All the bytes of x's storage.
-Ref whole_storage(ArrayRef x) {
+// The offset of the storage's first byte from x's first element, and how many bytes it has.
+Ref storage_extent(ArrayRef x) {
   const Block& block = x->storage->block;
-  ArrayRef bytes = new_alias(x);
-  bytes->tensor = {{Dims{block.nbytes}, Dims{1}}, block.data, DType::uint8};
-  return bytes;
+  return make_tuple(int64_t{block.data - x->tensor.data}, block.nbytes);
 }
 
+Ref overlaps_itself(Dims shape, Dims strides, DType dtype) {
+  if (shape.size() != strides.size()) {
+    fail(ErrorType::value, "strides ", strides, " do not match shape ", shape);
+  }
+  return to_python(may_overlap_itself({{shape, strides}, nullptr, dtype}));
+}
+
+// `x` becomes a root that is no scalar, with the slots that the layers give to an alias of it.
 Ref make_root(ArrayRef x) {
   x->scalar = false;
+  if (!x->base) return none();
+  const ArrayRef alias = to_array(invoke_with(primitives.alias, object(x.get())));
+  set_slots(x, alias->slots);
   Py_CLEAR(x->base);
   return none();
 }
@@ -51,19 +49,22 @@ Ref swap_contents(ArrayRef x, ArrayRef y) {
   std::swap(x->tensor, y->tensor);
   std::swap(x->readonly, y->readonly);
   std::swap(x->exported, y->exported);
+  const Ref slots = x->slots ? Ref::borrow(x->slots) : Ref();
+  set_slots(x, y->slots);
+  set_slots(y, slots);
   return none();
 }
 
 // Bytes from the root's first element to the view's.
 Ref offset_in_root(ArrayRef view) {
-  const Array* root = view->base ? view->base : view.get();
+  const Array* root = root_of(view);
   if (root->storage != view->storage) {
     fail(ErrorType::value, "this view was taken before its array moved to other memory");
   }
   const int64_t offset = view->tensor.data - root->tensor.data;
   const Span own = byte_span(view->tensor), whole = byte_span(root->tensor);
   if (view->tensor.size() && (offset + own.begin < whole.begin || offset + own.end > whole.end)) {
-    fail(ErrorType::value, "this view reaches outside the tracked array that it was taken from");
+    fail(ErrorType::value, "this view reaches outside the array that it was taken from");
   }
   return to_python(offset);
 }
@@ -108,19 +109,17 @@ void announce_write(Array* x) {
   if (!done.empty() && x->storage->watchers) live_watchers(x->storage, done);
 }
 
-void bind_hooks(PyObject* module) {
-  define_function<set_hook>(module, "set_hook");
-  define_function<get_hook>(module, "get_hook");
+void bind_storage(PyObject* module) {
   define_function<root>(module, "root");
   define_function<make_root>(module, "make_root");
   define_function<swap_contents>(module, "swap_contents");
   define_function<offset_in_root>(module, "offset_in_root");
-  define_function<alias>(module, "alias");
   define_function<watch>(module, "watch");
   define_function<set_shared>(module, "set_shared");
   define_function<is_shared>(module, "is_shared");
   define_function<version>(module, "version");
-  define_function<whole_storage>(module, "whole_storage");
+  define_function<storage_extent>(module, "storage_extent");
+  define_function<overlaps_itself>(module, "overlaps_itself");
   define_function<is_readonly>(module, "is_readonly");
 }
 

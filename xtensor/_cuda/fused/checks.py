@@ -1,24 +1,9 @@
-"""The arguments of a fused kernel."""
+"""What a fused kernel may assume of its arrays."""
 
-from typing import NamedTuple, overload
+from typing import overload
 
 from xtensor._cuda.operands import WIDEST_ACCESS
-from xtensor._cuda.tensor import Dims, DType, Tensor, Word
-
-
-class Call(NamedTuple):
-    written: tuple[Tensor | None, ...]
-    read: tuple[Tensor | None, ...]
-    integers: Dims
-    reals: list[Word]
-
-    def results(self) -> list[Tensor]:
-        """Those that are not left out."""
-        return [x for x in self.written if x]
-
-    def operands(self) -> list[Tensor]:
-        """Those that are not left out."""
-        return [x for x in self.read if x]
+from xtensor._cuda.tensor import DType, Tensor
 
 
 @overload

@@ -1,0 +1,81 @@
+"""What autograd adds to Array. Importing this installs it."""
+
+from typing import Any
+
+from xtensor._namespace.array.conversion import beside
+from xtensor._namespace.array.methods import add_members
+from xtensor._namespace.array.printing import describe
+from xtensor._namespace.common.types import ArrayLike
+from xtensor._native import Array, as_constant
+from xtensor.autograd import _variables
+from xtensor.autograd._tape import TAPE, is_tracked
+
+
+def _grad(self: Array) -> Any:
+    """What backward passes have added up for this array, or None. It can be set."""
+    return getattr(TAPE.get(self), "grad", None)
+
+
+def _set_grad(self: Array, value: ArrayLike | None) -> None:
+    node = TAPE.get(self)
+    if value is not None:
+        value = beside(self, value, self.dtype)
+        if node is None:
+            raise RuntimeError("only a leaf, or an array that retains its gradient, has a grad")
+        own, given = ((x.dtype, x.shape, x.device) for x in (self, value))
+        if own != given:
+            raise ValueError(
+                "a grad of {} {} on {} does not fit an array of {} {} on {}".format(*given, *own)
+            )
+    if node is not None:
+        node.grad = value
+
+
+def _detach(self: Array) -> Array:
+    """An untracked array on the same memory."""
+    return as_constant(self)
+
+
+def _backward(
+    self: Array,
+    gradient: ArrayLike | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+) -> None:
+    """The function `autograd.backward`."""
+    _variables.backward(self, gradient, retain_graph, create_graph)
+
+
+def _retain_grad(self: Array) -> None:
+    """The function `autograd.retain_grad`."""
+    _variables.retain_grad(self)
+
+
+def _represent(self: Array) -> str:
+    return describe(self, "requires_grad=True") if is_tracked(self) else describe(self)
+
+
+def _deep_copy(self: Array, memo: object, /) -> Array:
+    if not self.is_leaf:
+        raise RuntimeError("an array with a recorded history has no deep copy; detach it first")
+    result = as_constant(self).copy()
+    result.requires_grad = is_tracked(self)
+    return result
+
+
+add_members(
+    {
+        "__deepcopy__": _deep_copy,
+        "__repr__": _represent,
+        "backward": _backward,
+        "detach": _detach,
+        "grad": property(_grad, _set_grad),
+        "is_leaf": property(_variables.is_leaf, doc="Whether this array has no recorded history."),
+        "requires_grad": property(
+            is_tracked,
+            _variables.set_requires_grad,
+            doc="Whether operations on this array are recorded. Set it to make the array a leaf.",
+        ),
+        "retain_grad": _retain_grad,
+    }
+)

@@ -1,0 +1,29 @@
+"""Softmax and its logarithm. Their kernels work along the last axis."""
+
+import xtensor as xt
+from xtensor._core.fused import fused_op, like
+from xtensor._namespace.extra.softmax import log_softmax, softmax, subtract_peak
+from xtensor._native import Array
+from xtensor.autograd._derivatives import Derivatives, KernelDerivatives
+from xtensor.autograd._masking import ROWS, UNCHANGED
+from xtensor.autograd._tape import define
+
+
+def like_gradient(g: Array, **others: object) -> dict[str, Array]:
+    """The `results` of a backward op whose operand has the shape of its result."""
+    return {"dx": like(g)}
+
+
+@fused_op(results=like_gradient)
+def softmax_backward(g: Array, y: Array) -> Array:
+    return y * (g - xt.sum(g * y, axis=-1, keepdims=True))
+
+
+@fused_op(results=like_gradient)
+def log_softmax_backward(g: Array, y: Array) -> Array:
+    return g - xt.exp(y) * xt.sum(g, axis=-1, keepdims=True)
+
+
+define(subtract_peak, Derivatives(x=lambda g: g, masking=UNCHANGED))
+define(softmax, KernelDerivatives(x=lambda g, y: softmax_backward(g, y), masking=ROWS))
+define(log_softmax, KernelDerivatives(x=lambda g, y: log_softmax_backward(g, y), masking=ROWS))

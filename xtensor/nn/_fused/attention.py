@@ -1,0 +1,161 @@
+"""Scaled dot-product attention."""
+
+import math
+from typing import Any
+
+import xtensor as xt
+from xtensor._core.broadcasts import distinct
+from xtensor._core.fused import fused_op, like
+from xtensor._namespace.extra.softmax import peak_of
+from xtensor._native import Array
+from xtensor.autograd._derivatives import Joint, KernelDerivatives
+from xtensor.autograd._live import Live, both, known, mask_of
+from xtensor.autograd._masking import Lives, Masking, Step, rows_and_columns
+from xtensor.autograd._tape import define
+from xtensor.nn._fused.backward import pull_back
+from xtensor.nn._fused.sparse_products import match, mix
+from xtensor.nn._precision import in_float32
+
+# The CPU's kernel has a lane for each query. Fewer leave most lanes idle, and have few scores.
+_FEWEST_QUERIES = 4
+
+
+@in_float32
+def attention_weights(
+    q: Array, k: Array, mask: Array | None, is_causal: bool, scale: float
+) -> Array:
+    scores = match(q, k.mT) * scale
+    if mask is not None:
+        if mask.dtype != xt.bool:
+            scores, mask = scores + mask, mask != -math.inf
+        scores = xt.where(mask, scores, -math.inf)
+    if is_causal:
+        rows, columns = (xt.arange(n, device=q.device) for n in scores.shape[-2:])
+        scores = xt.where(columns <= rows[:, None], scores, -math.inf)
+    # A query that may see no key gets weights of zero, where a softmax would give NaN.
+    peak = peak_of(scores, -1)
+    blind = peak == -math.inf
+    powers = xt.exp(scores - xt.where(blind, 0, peak))
+    weights = powers / xt.where(blind, 1, xt.sum(powers, axis=-1, keepdims=True))
+    if mask is None and not is_causal:
+        return weights
+    return xt.where(scores == -math.inf, 0, weights)  # even in a row that is NaN
+
+
+def _results(q: Array, v: Array, **others: Any) -> dict[str, Array | None]:
+    *batch, queries, _ = q.shape
+    if batch and q.strides[-2] > q.strides[-3] > 0:
+        # Heads that were split from one row can then be joined again without a copy.
+        y = xt.swapaxes(like(q, (*batch[:-1], queries, batch[-1], v.shape[-1])), -2, -3)
+    else:
+        y = like(q, (*batch, queries, v.shape[-1]))
+    # A GPU computes the weights again without notes.
+    return {"y": y, "notes": like(q, (*batch, 2, queries)) if q.device == "cpu" else None}
+
+
+def _suits(q: Array, v: Array, **others: Any) -> bool:
+    return v.size > 0 and (q.shape[-2] >= _FEWEST_QUERIES or q.device != "cpu")
+
+
+@fused_op(results=_results, notes=("notes",), suits=_suits, strided=True)
+def attention(
+    q: Array, k: Array, v: Array, mask: Array | None, *, is_causal: bool, scale: float
+) -> Array:
+    """All four have the same batch axes."""
+    return mix(attention_weights(q, k, mask, is_causal, scale), v)
+
+
+def _backward_results(q: Array, k: Array, v: Array, **others: Any) -> dict[str, Array]:
+    return {"dq": like(q), "dk": like(k), "dv": like(v)}
+
+
+@fused_op(results=_backward_results, strided=True)
+def attention_backward(
+    g: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Array | None,
+    y: Array,
+    notes: Array | None,
+    *,
+    is_causal: bool,
+    scale: float,
+) -> tuple[Array, ...]:
+    options = {"is_causal": is_causal, "scale": scale}
+    return pull_back(lambda *qkv: attention.composite(*qkv, mask, **options), g, q, k, v)
+
+
+def _backward(
+    g: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Any,
+    y: Array,
+    notes: Any,
+    is_causal: bool,
+    scale: float,
+) -> Any:
+    return attention_backward(g, q, k, v, mask, y, notes, is_causal=is_causal, scale=scale)
+
+
+def _mask(step: Step) -> Lives:
+    """A query is live if its result is and it may see a key, and a key if a live query sees it."""
+    saved, device = step.saved, step.device
+    mask, is_causal = saved["mask"], saved["is_causal"]
+    queries, keys = step.shape[-2], saved["k"].shape[-2]
+    rows, columns = rows_and_columns(step.live, len(step.shape))
+    if rows is None and columns is None and mask is None and not (is_causal and keys > queries):
+        return {}
+
+    def allowed() -> Array:
+        given = distinct(mask)
+        return given if given.dtype == xt.bool else given != -math.inf
+
+    def seen() -> Array | None:
+        if mask is not None:
+            pairs = allowed().mT
+            if rows is None or rows.shape[-2] == 1 or pairs.shape[-1] == 1:
+                asking = None if rows is None else xt.any(rows, axis=-2, keepdims=True)
+                return both(xt.any(pairs, axis=-1, keepdims=True), asking)
+            return pairs.astype(xt.float32) @ rows.astype(xt.float32) > 0
+        if not is_causal:
+            return None if rows is None else xt.any(rows, axis=-2, keepdims=True)
+        ends = xt.arange(1, queries + 1, device=device)[:, None]
+        reach = xt.max(ends if rows is None else ends * rows, axis=-2, keepdims=True)
+        return xt.arange(keys, device=device)[:, None] < reach
+
+    def seeing() -> Array | None:
+        return both(rows, None if mask is None else xt.any(allowed(), axis=-1, keepdims=True))
+
+    by_key = Live(seen)
+    by_value = by_key if columns is None else known(both(by_key.mask(), columns))
+    if rows is not None or columns is not None:
+        # The kernels keep hidden keys out, but know nothing of results that were left out.
+        step.clear("q", rows)
+        step.clear("k", by_key.mask())
+        step.clear("v", mask_of(by_value))
+        step.clear("y", both(rows, columns))
+        step.clear("notes", None if rows is None else rows.mT)
+    return {"q": Live(seeing), "k": by_key, "v": by_value}
+
+
+define(
+    attention,
+    KernelDerivatives(Joint(("q", "k", "v"), _backward), masking=Masking(_mask, selects=True)),
+)
+
+
+def attend(
+    q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float
+) -> Array:
+    """`attention` of operands whose batch axes broadcast."""
+    batch = q.shape[:-2]
+    if mask is not None or not batch == k.shape[:-2] == v.shape[:-2]:
+        batch = xt.broadcast_shapes(*[x.shape[:-2] for x in (q, k, v, mask) if x is not None])
+        q, k, v = (xt.broadcast_to(x, batch + x.shape[-2:]) for x in (q, k, v))
+    if mask is not None:
+        mask = xt.broadcast_to(mask, (*batch, q.shape[-2], k.shape[-2]))
+    y: Array = attention(q, k, v, mask, is_causal=is_causal, scale=scale)[0]
+    return y

@@ -1,0 +1,133 @@
+"""The cross-entropy of rows of logits, and products with weights that may leave a cost out."""
+
+from typing import Any
+
+import xtensor as xt
+from xtensor._core.fused import fused_op, like, working_like
+from xtensor._core.primitive import primitive
+from xtensor._namespace.extra.softmax import log_softmax
+from xtensor._native import REAL_FLOATING, Array
+from xtensor.autograd._derivatives import Derivatives, KernelDerivatives
+from xtensor.autograd._live import Live, both, known, mask_of
+from xtensor.autograd._masking import Lives, Masking, Step
+from xtensor.autograd._tape import define
+from xtensor.nn._fused.backward import pull_back
+
+
+@primitive("weighted", "map", REAL_FLOATING)
+def weighted(weight: Array, cost: Array) -> Array:
+    """`weight * cost`, in which a weight of zero leaves out a cost that is not finite."""
+    return xt.where(weight == 0, 0, weight * cost)
+
+
+def _mask_weighted(step: Step) -> Lives:
+    if "cost" not in step.shapes:
+        return {"weight": step.live}
+    weight, cost, mask = step.saved["weight"], step.saved["cost"], mask_of(step.live)
+    # As with relu, layers would pay for this mask at every step, so only elementwise rules heed it.
+    spans, step.finite = () if mask is None else None, step.live is None
+    counted = Live(lambda: both((weight != 0) | xt.isfinite(cost), mask), spans)
+    return {"weight": step.live, "cost": counted}
+
+
+def _counted(weight: Array, cost: Array) -> Array:
+    return xt.where(weight == 0, xt.where(xt.isfinite(cost), cost, 0), cost)
+
+
+define(
+    weighted,
+    Derivatives(
+        weight=lambda g, weight, cost: g * _counted(weight, cost),
+        cost=lambda g, weight, cost: g * weight,
+        masking=Masking(_mask_weighted, selects=True),
+    ),
+)
+
+
+def _results(logits: Array, **others: Any) -> dict[str, Array]:
+    rows = logits.shape[0]
+    return {"losses": like(logits, rows), "notes": working_like(logits, (rows, 2))}
+
+
+@fused_op(results=_results, notes=("notes", "flag"))
+def cross_entropy(
+    logits: Array,
+    target: Array,
+    weight: Array | None,
+    *,
+    ignored: int,
+    smoothing: float,
+    smoothed: bool,
+) -> Array:
+    """The kernel's flag says that a row is ignored. `smoothed` picks a GPU's kernel."""
+    classes, skipped = logits.shape[1], target == ignored
+    wrong = ((target < 0) | (target >= classes)) & ~skipped
+    if xt.any(wrong):
+        raise IndexError(
+            f"cross_entropy: class {int(target[wrong][0])} is out of range for {classes} classes"
+        )
+    if classes == 0:
+        return xt.sum(logits, axis=1)
+    costs = -log_softmax.composite(logits, axis=1)
+    costs = costs if weight is None else weighted(weight, costs)
+    losses = xt.take_along_axis(costs, xt.where(skipped, 0, target)[:, None], axis=1)[:, 0]
+    if smoothed:
+        spread = smoothing / classes * xt.sum(costs, axis=1)
+        losses = spread if smoothing == 1 else (1 - smoothing) * losses + spread
+    return xt.where(skipped, 0, losses)
+
+
+@fused_op(results=lambda logits, **others: {"dx": like(logits)})
+def cross_entropy_backward(
+    g: Array,
+    logits: Array,
+    target: Array,
+    weight: Array | None,
+    notes: Array,
+    *,
+    ignored: int,
+    smoothing: float,
+    smoothed: bool,
+) -> Array:
+    options = {"ignored": ignored, "smoothing": smoothing, "smoothed": smoothed}
+    return pull_back(lambda x: cross_entropy.composite(x, target, weight, **options), g, logits)[0]
+
+
+def _by_logits(
+    g: Array,
+    logits: Array,
+    target: Array,
+    weight: Any,
+    notes: Array,
+    ignored: int,
+    smoothing: float,
+) -> Any:
+    return cross_entropy_backward(
+        g,
+        logits,
+        target,
+        weight,
+        notes,
+        ignored=ignored,
+        smoothing=smoothing,
+        smoothed=smoothing > 0,
+    )
+
+
+def _mask_rows(step: Step) -> Lives:
+    mask = mask_of(step.live)
+    return {"logits": known(None if mask is None else mask[..., None])}
+
+
+define(cross_entropy, KernelDerivatives(logits=_by_logits, masking=Masking(_mask_rows)))
+
+
+def row_losses(
+    logits: Array, target: Array, weight: Array | None, ignored: int, smoothing: float
+) -> Array:
+    losses: Array
+    losses, _, skips = cross_entropy(
+        logits, target, weight, ignored=ignored, smoothing=smoothing, smoothed=smoothing > 0
+    )
+    # These are zero already, but the layers before have to know that they are left out.
+    return xt.where(target != ignored, losses, 0) if skips else losses

@@ -1,0 +1,56 @@
+"""How the windows of convolution and pooling move over images."""
+
+from typing import NamedTuple
+
+import xtensor as xt
+from xtensor._native import Array
+
+Pair = tuple[int, int]
+
+
+class Sweep(NamedTuple):
+    """How a window of `taps` moves along one axis, and at how many places it stops.
+
+    With a negative padding, it starts inside the image.
+    """
+
+    size: int
+    taps: int
+    stride: int
+    padding: int
+    dilation: int
+    places: int
+
+
+def sweeps(
+    x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool = False
+) -> list[Sweep]:
+    """Down and across the images `x`."""
+    found = []
+    for size, taps, step, pad, gap in zip(
+        x.shape[-2:], kernel, stride, padding, dilation, strict=True
+    ):
+        room = size + 2 * pad - gap * (taps - 1) - 1
+        places = (room + (step - 1) * ceil_mode) // step + 1
+        if ceil_mode and (places - 1) * step >= size + pad:  # it would start in the padding
+            places -= 1
+        found.append(Sweep(size, taps, step, pad, gap, places))
+    return found
+
+
+def fit_kernels(down: Sweep, across: Sweep) -> bool:
+    """Whether the products that kernels form of these numbers stay within 64 bits."""
+    steps = [n for axis in (down, across) for n in (axis.stride, axis.padding, axis.dilation)]
+    return max(down.taps * across.taps, *steps) < 2**31
+
+
+def taps_of(x: Array, down: Sweep, across: Sweep, fill: float) -> Array:
+    """(..., taps, rows, columns): what each tap of the window meets at each of its places."""
+    widths, cuts = [(0, 0)] * (x.ndim - 2), []
+    for size, taps, stride, padding, dilation, places in down, across:
+        before, span = max(padding, 0), (places - 1) * stride + 1
+        starts = [before - padding + i * dilation for i in range(taps)]
+        widths.append((before, max(0, starts[-1] + span - before - size)))
+        cuts.append([slice(start, start + span, stride) for start in starts])
+    padded = xt.pad(x, widths, constant_values=fill)
+    return xt.stack([padded[..., i, j] for i in cuts[0] for j in cuts[1]], axis=-3)

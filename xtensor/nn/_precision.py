@@ -1,0 +1,26 @@
+"""Rounding a composition of several steps only once."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import xtensor as xt
+from xtensor._native import Array
+
+_Function = TypeVar("_Function", bound=Callable[..., Array])
+
+
+def in_float32(function: _Function) -> _Function:
+    """Compute in float32 if the first argument has a half type, and round the result to that."""
+
+    @wraps(function)
+    def call(*args: Any) -> Array:
+        if args[0].itemsize > 2:
+            return function(*args)
+        dtype = args[0].dtype
+        wide = [
+            x.astype(xt.float32) if isinstance(x, Array) and x.dtype == dtype else x for x in args
+        ]
+        return function(*wide).astype(dtype)
+
+    return cast(_Function, call)
