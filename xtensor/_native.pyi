@@ -1,7 +1,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from types import ModuleType
-from typing import Any, ClassVar, Generic, ParamSpec, Self, TypeVar, final
+from typing import Any, ClassVar, Generic, Literal, ParamSpec, Self, TypeVar, final
 
 from xtensor._core.device import Device
 from xtensor._core.primitive import Family
@@ -187,7 +187,7 @@ class Primitive(Generic[_Parameters, _Result]):
     name: str
     family: Family
     operands: tuple[str, ...]
-    variadic: bool  # the last operand stands for any number of them
+    arity: Literal["fixed", "variadic", "grouped"]  # whether the last, or all, may be repeated
     options: tuple[str, ...]
     defaults: dict[str, Any]
     dtypes: frozenset[str]  # that the first operand may have
@@ -308,14 +308,23 @@ def top_k(x: Array, *, k: int, axis: int, largest: bool) -> Array: ...
 @_primitive
 def searchsorted(ordered: Array, values: Array, *, right: bool) -> Array: ...
 @_primitive
-def gather(x: Array, *indices: Array, axis: int, trusted: bool = False) -> Array: ...
+def gather(
+    x: Array, *indices: Array | tuple[Array, ...], axis: int, trusted: bool = False
+) -> Array: ...
 @_primitive
 def take_along_axis(x: Array, indices: Array, *, axis: int, trusted: bool = False) -> Array: ...
 @_primitive
-def scatter(x: Array, values: ArrayLike, *indices: Array, axis: int) -> None: ...
+def scatter(
+    x: Array, values: ArrayLike, *indices: Array | tuple[Array, ...], axis: int
+) -> None: ...
 @_primitive
 def accumulate(
-    x: Array, values: ArrayLike, *indices: Array, axis: int, op: str, trusted: bool = False
+    x: Array,
+    values: ArrayLike,
+    *indices: Array | tuple[Array, ...],
+    axis: int,
+    op: str,
+    trusted: bool = False,
 ) -> Array: ...
 @_primitive
 def compress(x: Array, mask: Array) -> Array: ...
@@ -381,11 +390,11 @@ def set_memory_size(nbytes: int, /) -> None: ...
 def memory_stats() -> tuple[int, int, int, int]: ...
 def stack_room() -> int: ...
 def call_on_new_stack(function: Callable[[], _Result], /) -> _Result: ...
-def has_kernel(op: Primitive[..., Any], x: Array, /) -> bool: ...
+def has_kernel(op: Primitive[..., Any], operands: tuple[Any, ...], /) -> bool: ...
 def launch_kernel(
     op: Primitive[..., Any],
-    written: dict[str, Any],
-    read: dict[str, Any],
+    results: dict[str, Any],
+    operands: tuple[Any, ...],
     options: dict[str, Any],
     strided: bool,
     /,

@@ -61,7 +61,8 @@ def test_the_stub_has_the_declared_signatures():
     for node in typed:
         p, arguments = _native.registry[node.name], node.args
         operands = [*arguments.args, *filter(None, [arguments.vararg])]
-        assert (tuple(x.arg for x in operands), bool(arguments.vararg)) == (p.operands, p.variadic)
+        assert tuple(x.arg for x in operands) == p.operands
+        assert p.arity == ("variadic" if arguments.vararg else "fixed")
         assert tuple(x.arg for x in arguments.kwonlyargs) == p.options
         defaults = zip(p.options, arguments.kw_defaults, strict=True)
         assert {name: ast.literal_eval(value) for name, value in defaults if value} == p.defaults

@@ -154,7 +154,8 @@ def test_every_fused_op_has_a_kernel():
     ops = [op for op in _native.registry.values() if op.family == "fused"]
     assert len(ops) > 25
     for dtype in xt.float32, xt.float64:
-        assert [op.name for op in ops if not _native.has_kernel(op, xt.ones(1, dtype=dtype))] == []
+        for op in ops:
+            assert _native.has_kernel(op, (xt.ones(1, dtype=dtype),) * len(op.operands)), op.name
 
 
 @each_of(SMALL)

@@ -37,7 +37,7 @@ FUNCTIONS = {
 
 def without_kernels():
     """A block or a decorator, within which every fused op takes its composite form."""
-    return mock.patch.object(_native, "has_kernel", lambda op, x: False)
+    return mock.patch.object(_native, "has_kernel", lambda op, operands: False)
 
 
 class Of:

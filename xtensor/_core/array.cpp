@@ -110,8 +110,8 @@ ArrayRef to_array(PyObject* value) {
 ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout* order) {
   const int64_t nbytes = checked_nbytes(shape, dtype);
   ArrayRef x = new_root(device);
-  x->storage->block = device->backend->allocate(nbytes);
-  // Item by item, since a wide load would wait for the narrow stores that have just made `shape`.
+  // In place, and the shape item by item: a wide copy would wait for the narrow stores before it.
+  new (&x->storage->block) Block(device->backend->allocate(nbytes));
   x->tensor.shape.append(shape.begin(), shape.end());
   x->tensor.dtype = dtype;
   x->scalar = shape.empty();

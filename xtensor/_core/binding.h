@@ -29,14 +29,14 @@ Ref call_typed(Ref (*function)(Parameters...), const Primitive* primitive, Args 
   if (!primitive && args.size() != kCount) {
     fail(ErrorType::type, "takes ", kCount, " arguments, not ", args.size());
   }
-  [[maybe_unused]] const auto argument = [&]<class T, size_t I>() -> T {
+  [[maybe_unused]] const auto argument = [&]<class T, size_t I>() -> std::remove_cvref_t<T> {
     if constexpr (I == kRest) {
       return args.subspan(I, args.size() + 1 - kCount);
     } else {
       if constexpr (I == 0 && std::is_same_v<T, ArrayRef>) {
         if (primitive) return first_operand(primitive, args);
       }
-      return from_python<T>(args[I < kRest ? I : args.size() + I - kCount]);
+      return from_python<std::remove_cvref_t<T>>(args[I < kRest ? I : args.size() + I - kCount]);
     }
   };
   return [&]<size_t... I>(std::index_sequence<I...>) {

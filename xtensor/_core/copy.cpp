@@ -9,7 +9,7 @@
 namespace xt {
 namespace {
 
-Ref empty(Dims shape, PyObject* dtype, Device* device) {
+Ref empty(const Dims& shape, PyObject* dtype, Device* device) {
   ArrayRef x = new_array(shape, dtype == Py_None ? default_float() : to_dtype(dtype), device);
   x->scalar = false;
   return x;
@@ -23,7 +23,7 @@ DType inferred_dtype(const Operand& value) {
   return big ? DType::uint64 : value.dtype();
 }
 
-Ref full(Dims shape, PyObject* scalar, PyObject* dtype, Device* device) {
+Ref full(const Dims& shape, PyObject* scalar, PyObject* dtype, Device* device) {
   Operand value(scalar);
   if (value.array()) fail(ErrorType::type, "expected a scalar, not ", type_name(scalar));
   const DType type = dtype == Py_None ? inferred_dtype(value) : to_dtype(dtype);
@@ -33,7 +33,10 @@ Ref full(Dims shape, PyObject* scalar, PyObject* dtype, Device* device) {
   const Block& block = x->storage->block;
   const bool zeros = std::all_of(item.data, item.data + itemsize(type), [](char c) { return !c; });
   if (zeros && device == &host && block.nbytes <= 4096) {
-    std::memset(block.data, 0, block.nbytes);  // too little to be worth choosing a kernel
+    // Too little to be worth choosing a kernel. Were the bound visible to GCC, it would replace the
+    // call by `rep stos`, which is slow to start.
+    const volatile size_t nbytes = block.nbytes;
+    std::memset(block.data, 0, nbytes);
   } else if (!zeros || !block.zeroed) {
     copy_elements(device, x->tensor, item);
   }
@@ -95,9 +98,11 @@ Ref assign(ArrayRef x, PyObject* source) {
 }
 
 Ref concat(Args arrays, int64_t given_axis) {
-  std::vector<ArrayRef> parts;
-  parts.reserve(arrays.size());
-  for (PyObject* part : arrays) parts.push_back(to_array(part));
+  SmallVector<Array*, 8> parts;
+  std::vector<ArrayRef> converted;
+  for (PyObject* part : arrays) {
+    parts.push_back(if_array(part) ? if_array(part) : converted.emplace_back(to_array(part)).get());
+  }
   if (parts.empty()) fail(ErrorType::value, "needs at least one array");
   const Tensor& first = parts[0]->tensor;
   if (first.ndim() == 0) fail(ErrorType::value, "0-d arrays have no axis to join along");
@@ -106,7 +111,7 @@ Ref concat(Args arrays, int64_t given_axis) {
   Dims shape = first.shape;
   Promotion promotion;
   int64_t total = 0;
-  for (const ArrayRef& part : parts) {
+  for (const Array* part : parts) {
     require_same_device(parts[0], part);
     promotion.add(part->tensor.dtype, false);
     if (part->tensor.ndim() == shape.size()) shape[axis] = part->tensor.shape[axis];
@@ -121,7 +126,7 @@ Ref concat(Args arrays, int64_t given_axis) {
   shape[axis] = total;
   ArrayRef result = new_array(shape, promotion.result(), parts[0]->device());
   Tensor window = result->tensor;
-  for (const ArrayRef& part : parts) {
+  for (const Array* part : parts) {
     window.shape[axis] = part->tensor.shape[axis];
     copy_elements(result->device(), window, part->tensor);
     window.data += window.shape[axis] * window.strides[axis];

@@ -54,6 +54,11 @@ class SmallVector {
     if (size_ == capacity_) reserve(2 * size_);
     data_[size_++] = value;
   }
+  // New items are uninitialised.
+  void resize(int count) {
+    reserve(count);
+    size_ = count;
+  }
   void pop_back() { --size_; }
   template <class U>
   void append(U* first, U* last) {

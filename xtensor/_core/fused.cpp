@@ -7,13 +7,56 @@
 namespace xt {
 namespace {
 
-const char* name_of(PyObject* op) {
-  if (const Primitive* primitive = if_primitive(op)) return to_text(primitive->name);
+const Primitive& to_op(PyObject* op) {
+  if (const Primitive* primitive = if_primitive(op)) return *primitive;
   fail(ErrorType::type, "expected a fused op, not ", type_name(op));
 }
 
-Ref has_kernel(PyObject* op, ArrayRef x) {
-  return to_python(x->tensor.size() && x->backend().has_fused(name_of(op), x->tensor.dtype));
+Args to_items(PyObject* tuple) {
+  if (!PyTuple_Check(tuple)) fail(ErrorType::type, "expected a tuple, not ", type_name(tuple));
+  return items_of(tuple);
+}
+
+// The operands of a call, of which a grouped op has several under each name.
+class NamedOperands {
+ public:
+  NamedOperands(const Primitive& op, PyObject* operands)
+      : op_(op), names_(items_of(op.operands)), operands_(to_items(operands)) {
+    if (names_.empty() || operands_.empty() || operands_.size() % names_.size()) {
+      fail(ErrorType::type, "expected groups of the operands ", op.operands);
+    }
+  }
+
+  // Calls `take(name, operands)` for each name that the op writes to, or else for each other.
+  void for_each(bool written, const auto& take) const {
+    const Args writes = items_of(op_.writes);
+    for (size_t k = 0; k < names_.size(); ++k) {
+      if ((std::ranges::find(writes, names_[k]) != writes.end()) != written) continue;
+      SmallVector<PyObject*, 8> own;
+      for (size_t i = k; i < operands_.size(); i += names_.size()) own.push_back(operands_[i]);
+      take(to_text(names_[k]), Args(own.begin(), own.size()));
+    }
+  }
+
+ private:
+  const Primitive& op_;
+  Args names_, operands_;
+};
+
+// A kernel takes no empty first operand, and writes in place only to dense ones.
+Ref has_kernel(PyObject* given, PyObject* operands) {
+  const Primitive& op = to_op(given);
+  const NamedOperands named(op, operands);
+  const ArrayRef x = to_array(items_of(operands)[0]);
+  bool fits = x->tensor.size() && x->backend().has_fused(to_text(op.name), x->tensor.dtype);
+  if (!fits || items_of(op.writes).empty()) return to_python(fits);
+  named.for_each(true, [&](const char*, Args arrays) {
+    for (PyObject* value : arrays) {
+      const Array* y = if_array(value);
+      fits &= !y || (y->tensor.size() && y->tensor.is_dense());
+    }
+  });
+  return to_python(fits);
 }
 
 void for_each_item(PyObject* dict, const auto& take) {
@@ -53,16 +96,12 @@ class WrittenSpans {
   SmallVector<Span, 8> spans_;
 };
 
-// Adds each array of a dict, as `prepare` gives it. A value is an array, None, or a tuple of those.
-void add_arrays(FusedCall& call, PyObject* dict, const auto& prepare) {
-  for_each_item(dict, [&](const char* name, PyObject* value) {
-    const bool repeated = PyTuple_Check(value);
-    const Args items = repeated ? items_of(value) : Args(&value, 1);
-    call.arrays.push_back({name, call.tensors.size(), int(items.size()), repeated});
-    for (PyObject* item : items) {
-      call.tensors.push_back(item == Py_None ? nullptr : &prepare(to_array(item))->tensor);
-    }
-  });
+// Adds arrays or Nones under one name. `prepare` gives what the kernel gets for an array.
+void add_arrays(FusedCall& call, const char* name, Args values, bool grouped, const auto& prepare) {
+  call.arrays.push_back({name, call.tensors.size(), int(values.size()), grouped});
+  for (PyObject* value : values) {
+    call.tensors.push_back(value == Py_None ? nullptr : &prepare(to_array(value))->tensor);
+  }
 }
 
 // A value is a number or a named tuple of them.
@@ -84,8 +123,11 @@ void add_options(FusedCall& call, PyObject* dict) {
 
 // Arrays that are read are copied if they overlap one that is written, or unless they are dense or
 // the kernel is `strided`. Gives the call's flag.
-Ref launch_kernel(PyObject* op, PyObject* written, PyObject* read, PyObject* options,
+Ref launch_kernel(PyObject* given, PyObject* results, PyObject* operands, PyObject* options,
                   bool strided) {
+  const Primitive& op = to_op(given);
+  const NamedOperands named(op, operands);
+  const bool grouped = op.arity == Arity::grouped;
   FusedCall call;
   std::vector<ArrayRef> held;
   held.reserve(8);
@@ -96,16 +138,25 @@ Ref launch_kernel(PyObject* op, PyObject* written, PyObject* read, PyObject* opt
     return held.back();
   };
   WrittenSpans spans;
-  add_arrays(call, written, [&](Array* x) {
+  const auto for_writing = [&](Array* x) {
     require_writable(x);
     spans.add(x->tensor);
     return hold(x);
+  };
+  const auto for_reading = [&](Array* x) {
+    const bool as_it_is = (strided || x->tensor.is_dense()) && !spans.meet(x->tensor);
+    return as_it_is ? hold(x) : hold(copy_as(x, x->tensor.dtype, true));
+  };
+  for_each_item(results, [&](const char* name, PyObject* value) {
+    add_arrays(call, name, Args(&value, 1), false, for_writing);
+  });
+  named.for_each(true, [&](const char* name, Args values) {
+    add_arrays(call, name, values, grouped, for_writing);
   });
   spans.sort();
   const size_t written_count = held.size();
-  add_arrays(call, read, [&](Array* x) {
-    const bool as_it_is = (strided || x->tensor.is_dense()) && !spans.meet(x->tensor);
-    return as_it_is ? hold(x) : hold(copy_as(x, x->tensor.dtype, true));
+  named.for_each(false, [&](const char* name, Args values) {
+    add_arrays(call, name, values, grouped, for_reading);
   });
   if (written_count == 0 || written_count == held.size()) {
     fail(ErrorType::value, "a kernel must read one array and write one");
@@ -113,7 +164,7 @@ Ref launch_kernel(PyObject* op, PyObject* written, PyObject* read, PyObject* opt
   call.dtype = held[written_count]->tensor.dtype;
   add_options(call, options);
 
-  const char* name = name_of(op);
+  const char* name = to_text(op.name);
   int64_t work = 0;
   for (const ArrayRef& x : held) work += x->tensor.size();
   for (size_t i = 0; i < written_count; ++i) announce_write(held[i]);

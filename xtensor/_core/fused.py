@@ -32,14 +32,14 @@ class FusedOp(_Base):
     named tuple of ints. The kernel gets all arguments and results by name, as a `FusedCall`. Half
     types for which there is no kernel are computed in float32, so no composite sees one.
 
-    `results` and `suits` are called with the arguments as keywords.
+    `results` and `suits` are called with the arguments of the call.
 
     - `results` allocates what the kernel fills, by name: by default `y`, like the first operand.
     - `notes` names the last of those, which are by-products that the composite leaves out. A call
       then gives None for them. The note `flag` is no array, but a bool that the kernel sets.
     - `suits` says whether the kernels take these arguments. They take no empty first operand.
-    - `writes` names the operands that it changes in place.
-    - Operands reach the kernel dense, unless it is `strided`.
+    - `writes` names the operands that it changes in place. The kernels take only dense ones.
+    - Other operands reach the kernel dense, unless it is `strided`.
     """
 
     def __init__(
@@ -59,11 +59,10 @@ class FusedOp(_Base):
         self._results, self._suits, self._strided = results, suits, strided
         self._floats = [name for name, kind in composite.__annotations__.items() if kind is float]
 
-    def has_kernel(self, operands: Sequence[Any], options: Mapping[str, Any]) -> bool:
+    def has_kernel(self, operands: tuple[Any, ...], options: Mapping[str, Any]) -> bool:
         """Whether this call would run a kernel."""
-        if not _native.has_kernel(self, operands[0]):
-            return False
-        return not self._suits or self._suits(**self._by_name(operands), **options)
+        suits = self._suits
+        return _native.has_kernel(self, operands) and (not suits or suits(*operands, **options))
 
     def equivalent(self, *operands: Any, **options: Any) -> Any:
         """The results of a call, from other calls."""
@@ -81,26 +80,14 @@ class FusedOp(_Base):
     def _run(self, *operands: Any, **options: Any) -> Any:
         if not self.has_kernel(operands, options):
             return self.equivalent(*operands, **options)
-        read = self._by_name(operands)
         if self._results:
-            results = self._results(**read, **options)
+            results = self._results(*operands, **options)
         else:
             results = {"y": _native.set_scalar(like(operands[0]), True)}
-        written = (
-            results | {name: read.pop(name) for name in self.writes} if self.writes else results
-        )
-        flag = self._launch(written, read, options)
-        return _packed([*results.values(), flag] if "flag" in self.notes else [*results.values()])
-
-    def _by_name(self, operands: Sequence[Any]) -> dict[str, Any]:
-        return dict(zip(self.operands, operands))  # noqa: B905  (the core has counted them)
-
-    def _launch(
-        self, written: dict[str, Any], read: dict[str, Any], options: dict[str, Any]
-    ) -> bool:
         for name in self._floats:  # a kernel would read an int's bits
             options[name] = float(options[name])
-        return _native.launch_kernel(self, written, read, options, self._strided)
+        flag = _native.launch_kernel(self, results, operands, options, self._strided)
+        return _packed([*results.values(), flag] if "flag" in self.notes else [*results.values()])
 
 
 def _cast(x: Any, source: Any, target: Any) -> Any:
@@ -108,7 +95,7 @@ def _cast(x: Any, source: Any, target: Any) -> Any:
 
 
 def _packed(results: list[Any]) -> Any:
-    return results[0] if len(results) == 1 else tuple(results)
+    return results[0] if len(results) == 1 else tuple(results) or None
 
 
 def fused_op(

@@ -14,7 +14,7 @@ class FusedCall {
   struct Arrays {
     const char* name;
     int first, count;  // in `tensors`
-    bool repeated;
+    bool grouped;
   };
   // An option, or one `field` of an option that is a record.
   struct Number {

@@ -79,7 +79,9 @@ Span byte_span(const Tensor& x);
 
 // Gives `x` row-major strides for its shape and dtype.
 inline void set_dense_strides(Tensor& x) {
-  x.strides = x.shape;
+  // Only the length is needed. A copy of the shape would wait for the stores that have just made
+  // it.
+  x.strides.resize(x.ndim());
   int64_t stride = itemsize(x.dtype);
   for (int axis = x.ndim(); axis--; stride *= std::max<int64_t>(x.shape[axis], 1)) {
     x.strides[axis] = stride;

@@ -67,8 +67,13 @@ void fill_in(Primitive* self, const Declaration& declared, Primitive::Run run) {
   self->name = to_python(declared.name.c_str()).release();
   self->family = declared.family;
   self->dtypes = declared.dtypes;
-  self->operands = names_of(declared.operands, unstarred).release();
-  self->variadic = !declared.operands.empty() && *declared.operands.back() == '*';
+  std::span<const char* const> operands = declared.operands;
+  const std::string_view last = operands.empty() ? "" : operands.back();
+  self->arity = last == "..."           ? Arity::grouped
+                : last.starts_with('*') ? Arity::variadic
+                                        : Arity::fixed;
+  if (self->arity == Arity::grouped) operands = operands.first(operands.size() - 1);
+  self->operands = names_of(operands, unstarred).release();
   self->options = names_of(declared.options, [](Option x) { return x.name; }).release();
   for (size_t k = 0; k < declared.options.size(); ++k) {
     self->defaults[k] = Py_XNewRef(declared.options[k].fallback);
@@ -115,6 +120,9 @@ int primitive_init(PyObject* self, PyObject* args, PyObject* keywords) {
     }
     fill_in(as_primitive(self), declared, run_function);
     as_primitive(self)->function = Py_NewRef(function);
+    // Before Python 3.12, a subclass does not inherit the quick way to be called.
+    if (Py_TYPE(self)->tp_call == PyVectorcall_Call)
+      Py_TYPE(self)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
     return 0;
   };
   return guarded(declare_it, -1);
@@ -145,6 +153,13 @@ PyObject* get_family(PyObject* self, void*) {
   const auto* row = std::ranges::find(kFamilies, as_primitive(self)->family,
                                       &std::pair<Family, const char*>::first);
   return PyUnicode_FromString(row->second);
+}
+
+PyObject* get_arity(PyObject* self, void*) {
+  const Arity arity = as_primitive(self)->arity;
+  return PyUnicode_FromString(arity == Arity::fixed      ? "fixed"
+                              : arity == Arity::variadic ? "variadic"
+                                                         : "grouped");
 }
 
 PyObject* get_dtypes(PyObject* self, void*) {
@@ -181,23 +196,33 @@ Primitive* if_primitive(PyObject* value) {
 // As in a vectorcall, the values of the keywords follow the operands in memory.
 Args bind(const Primitive* primitive, Args operands, PyObject* keywords, Bound& room) {
   const size_t declared = PyTuple_GET_SIZE(primitive->operands), count = operands.size();
-  if (primitive->variadic ? count + 1 < declared : count != declared) {
+  const bool variadic = primitive->arity == Arity::variadic;
+  const bool repeats =
+      primitive->arity == Arity::grouped && count && declared && count % declared == 0;
+  if (count != declared && !repeats && !(variadic && count + 1 >= declared)) {
     fail(ErrorType::type, to_text(primitive->name), ": takes the operands ", primitive->operands,
          ", but got ", count, " positional arguments");
   }
   const Args options = items_of(primitive->options);
   const Args given = keywords ? items_of(keywords) : Args();
-  if (std::ranges::equal(given, options)) return {operands.data(), count + options.size()};
+  const bool packed = variadic && count == declared && PyTuple_Check(operands.back());
+  if (!packed && std::ranges::equal(given, options))
+    return {operands.data(), count + options.size()};
 
-  room.append(operands.data(), operands.data() + count);
+  room.append(operands.data(), operands.data() + count - packed);
+  if (packed) {
+    const Args items = items_of(operands.back());
+    room.append(items.data(), items.data() + items.size());
+  }
+  const int first_option = room.size();
   room.append(primitive->defaults, primitive->defaults + options.size());
   for (size_t i = 0; i < given.size(); ++i) {
     size_t k = std::ranges::find(options, given[i]) - options.begin();
     if (k == options.size()) k = find_option_by_text(primitive, given[i]);
-    room[count + k] = operands.data()[count + i];
+    room[first_option + k] = operands.data()[count + i];
   }
   for (size_t k = 0; k < options.size(); ++k) {
-    if (room[count + k]) continue;
+    if (room[first_option + k]) continue;
     fail(ErrorType::type, to_text(primitive->name), ": needs the option ", options[k]);
   }
   return {room.begin(), size_t(room.size())};
@@ -221,13 +246,15 @@ void bind_primitive_type(PyObject* module) {
   static PyMemberDef members[] = {
       {"name", T_OBJECT_EX, offsetof(Primitive, name), READONLY},
       {"operands", T_OBJECT_EX, offsetof(Primitive, operands), READONLY},
-      {"variadic", T_BOOL, offsetof(Primitive, variadic), READONLY},
       {"options", T_OBJECT_EX, offsetof(Primitive, options), READONLY},
       {"writes", T_OBJECT_EX, offsetof(Primitive, writes), READONLY},
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Primitive, vectorcall), READONLY},
       {}};
-  static PyGetSetDef attributes[] = {
-      {"family", get_family}, {"dtypes", get_dtypes}, {"defaults", get_defaults}, {}};
+  static PyGetSetDef attributes[] = {{"family", get_family},
+                                     {"arity", get_arity},
+                                     {"dtypes", get_dtypes},
+                                     {"defaults", get_defaults},
+                                     {}};
   PyType_Slot slots[] = {slot(Py_tp_new, PyType_GenericNew),
                          slot(Py_tp_init, primitive_init),
                          slot(Py_tp_dealloc, primitive_dealloc),

@@ -13,15 +13,24 @@ namespace xt {
 
 // What a transform needs to know to treat many primitives by one rule. `_core/primitive.py`
 // describes each.
-#define XT_FAMILIES(F)                                                                       \
-  F(creation)                                                                                \
-  F(map) F(reduce) F(scan) F(view) F(move) F(search) F(write) F(product) F(library) F(fused) \
-      F(call) F(read) F(exchange)
+#define XT_FAMILIES(F) \
+  F(creation)          \
+  F(map)               \
+  F(reduce)            \
+  F(scan)              \
+  F(view) F(move) F(search) F(write) F(product) F(library) F(fused) F(call) F(read) F(exchange)
 
 enum class Family : uint8_t {
 #define XT_FAMILY(name) name,
   XT_FAMILIES(XT_FAMILY)
 #undef XT_FAMILY
+};
+
+// How the operands of a call match the declared ones.
+enum class Arity : uint8_t {
+  fixed,
+  variadic,  // the last stands for any number of them
+  grouped,   // all of them together may be repeated
 };
 
 constexpr int kMaxOptions = 12;
@@ -34,9 +43,9 @@ struct Primitive {
   Run run;  // the implementation, below all layers
   PyObject* name;
   Family family;
-  DTypeSet dtypes;                  // that the first operand may have
-  PyObject* operands;               // a tuple of names
-  bool variadic;                    // the last operand stands for any number of them
+  DTypeSet dtypes;     // that the first operand may have
+  PyObject* operands;  // a tuple of names
+  Arity arity;
   PyObject* options;                // a tuple of names
   PyObject* defaults[kMaxOptions];  // null for an option that must be given
   PyObject* writes;                 // a tuple of the operands that it changes
@@ -55,7 +64,8 @@ struct Option {
 struct Declaration {
   std::string name;
   Family family;
-  std::vector<const char*> operands;  // a "*" before the last makes it variadic
+  // A "*" before the last makes it variadic, and a last "..." makes them a group.
+  std::vector<const char*> operands;
   std::vector<Option> options;
   DTypeSet dtypes = kAnyDType;
   std::vector<const char*> writes;
@@ -69,6 +79,7 @@ Primitive* declare(PyObject* module, const Declaration& declaration, Primitive::
 Primitive* if_primitive(PyObject* value);
 
 // The arguments of a call from Python, in the order of the declaration and with defaults filled in.
+// A variadic operand may come as one tuple, since `f(*items, option=...)` costs Python a dict.
 using Bound = SmallVector<PyObject*, 12>;
 Args bind(const Primitive* primitive, Args operands, PyObject* keywords, Bound& room);
 

@@ -29,7 +29,8 @@ Family: TypeAlias = Literal[
 
 
 class Signature(NamedTuple):
-    operands: tuple[str, ...]  # a "*" before the last makes it variadic
+    # A "*" before the last makes it variadic, and a last "..." makes them a group that may repeat.
+    operands: tuple[str, ...]
     options: tuple[str, ...]
     defaults: dict[str, Any]
 

@@ -102,7 +102,7 @@ class Description {
     Ref named = Ref::steal(PyDict_New());
     for (const FusedCall::Arrays& x : call.arrays) {
       const std::span own(&call.tensors[x.first], x.count);
-      check(PyDict_SetItemString(named, x.name, x.repeated ? of(own) : of(own[0])));
+      check(PyDict_SetItemString(named, x.name, x.grouped ? of(own) : of(own[0])));
     }
     for (const FusedCall::Number& x : call.numbers) {
       const Ref value = x.is_real ? call_with(scalar_, of(x.real)) : of(x.integer);

@@ -30,11 +30,11 @@ void fill_with_result_of_nothing(Reduction op, Device* device, const Tensor& out
        Ref::steal(is_complex ? PyComplex_FromDoubles(NAN, NAN) : PyFloat_FromDouble(NAN)));
 }
 
-Dims with_ones(Dims shape, Axes axes) {
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (contains(axes, axis)) shape[axis] = 1;
-  }
-  return shape;
+Dims with_ones(const Dims& shape, Axes axes) {
+  Dims kept;
+  for (int axis = 0; axis < shape.size(); ++axis)
+    kept.push_back(contains(axes, axis) ? 1 : shape[axis]);
+  return kept;
 }
 
 void erase_axes(Tensor& x, Axes axes) {

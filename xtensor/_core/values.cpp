@@ -47,17 +47,19 @@ int64_t to_integer(PyObject* value) {
 }
 
 Dims to_dims(PyObject* value) {
-  if (PyLong_CheckExact(value) || !PySequence_Check(value)) return {to_integer(value)};
+  Dims dims;  // the one value that is returned, so that it is not copied
   const bool is_tuple = PyTuple_CheckExact(value);
-  const int64_t count = is_tuple ? PyTuple_GET_SIZE(value) : PySequence_Size(value);
-  if (count < 0) {  // a 0-d array
-    PyErr_Clear();
-    return {to_integer(value)};
+  int64_t count = -1;
+  if (is_tuple) {
+    count = PyTuple_GET_SIZE(value);
+  } else if (!PyLong_CheckExact(value) && PySequence_Check(value)) {
+    count = PySequence_Size(value);
+    if (count < 0) PyErr_Clear();  // a 0-d array
   }
   if (count > kMaxDims) {
     fail(ErrorType::value, "an array has at most ", kMaxDims, " dimensions, not ", count);
   }
-  Dims dims;
+  if (count < 0) dims.push_back(to_integer(value));
   for (int i = 0; i < count; ++i) {
     dims.push_back(is_tuple ? to_integer(PyTuple_GET_ITEM(value, i))
                             : to_integer(Ref::steal(PySequence_GetItem(value, i))));
@@ -74,6 +76,7 @@ int normalize_axis(int64_t axis, int ndim) {
 
 Axes to_axes(PyObject* value, int ndim) {
   if (value == Py_None) return ndim ? ~Axes{0} >> (64 - ndim) : 0;
+  if (PyLong_CheckExact(value)) return Axes{1} << normalize_axis(to_integer(value), ndim);
   Axes axes = 0;
   for (int64_t given : to_dims(value)) {
     const int axis = normalize_axis(given, ndim);

@@ -106,22 +106,23 @@ Ref permute_dims(ArrayRef x, PyObject* order) {
 
 // Replaces a -1 in `shape` by the extent that gives it x's size.
 void resolve_shape(const Tensor& x, Dims& shape) {
-  const Dims given = shape;
   int64_t* unknown = std::find(shape.begin(), shape.end(), -1);
-  if (unknown != shape.end()) *unknown = 1;
-  if (std::find(unknown, shape.end(), -1) != shape.end()) {
-    fail(ErrorType::value, "shape ", given, " has more than one -1");
+  if (std::count(unknown, shape.end(), -1) > 1) {
+    fail(ErrorType::value, "shape ", shape, " has more than one -1");
   }
+  if (unknown != shape.end()) *unknown = 1;
   const int64_t known = checked_nbytes(shape, x.dtype), nbytes = x.size() * itemsize(x.dtype);
   if (unknown != shape.end() ? known == 0 || nbytes % known != 0 : known != nbytes) {
-    fail(ErrorType::value, "cannot give an array of shape ", x.shape, " the shape ", given);
+    if (unknown != shape.end()) *unknown = -1;
+    fail(ErrorType::value, "cannot give an array of shape ", x.shape, " the shape ", shape);
   }
   if (unknown != shape.end()) *unknown = nbytes / known;
 }
 
 Ref reshape(ArrayRef x, Dims shape, PyObject* copy) {
   resolve_shape(x->tensor, shape);
-  if (copy == Py_None || !from_python<bool>(copy)) {
+  const bool may_view = copy == Py_None || !from_python<bool>(copy);
+  if (may_view && !x->tensor.is_contiguous()) {
     if (const std::optional<Dims> strides = reshaped_strides(x->tensor, shape)) {
       return new_view(x, {{shape, *strides}, x->tensor.data, x->tensor.dtype});
     }
@@ -130,7 +131,8 @@ Ref reshape(ArrayRef x, Dims shape, PyObject* copy) {
            " cannot become ", shape, " without a copy, and copy=False");
     }
   }
-  ArrayRef result = copy_as(x, x->tensor.dtype, true);
+  ArrayRef result = may_view && x->tensor.is_contiguous() ? new_view(x, x->tensor)
+                                                          : copy_as(x, x->tensor.dtype, true);
   result->tensor.shape = shape;
   result->scalar &= shape.empty();
   set_dense_strides(result->tensor);

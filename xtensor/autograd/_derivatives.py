@@ -109,12 +109,11 @@ class KernelDerivatives(Derivatives):
         super().__init__(joint, half=Half.NATIVE, **arguments)
 
     def __call__(self, primitive: Any, *operands: Any, **options: Any) -> Any:
-        others = self.plan_for(primitive).other_places
-        if not primitive.has_kernel(operands, options) or (
-            others and any(is_tracked(operands[k]) for k in others)
-        ):
-            return record_composite(primitive, *operands, **options)
-        return super().__call__(primitive, *operands, **options)
+        if primitive.has_kernel(operands, options):
+            others = self.plan_for(primitive).other_places
+            if not others or not any(map(is_tracked, map(operands.__getitem__, others))):
+                return Derivatives.__call__(self, primitive, *operands, **options)
+        return record_composite(primitive, *operands, **options)
 
 
 class _Derivative(NamedTuple):
@@ -156,7 +155,7 @@ class _Plan:
         k = primitive.operands.index(name.removesuffix(".shape"))
         if name.endswith(".shape"):
             return lambda operands, options, y: getattr(operands[k], "shape", None)
-        if primitive.variadic and name == primitive.operands[-1]:
+        if primitive.arity == "variadic" and name == primitive.operands[-1]:
             return lambda operands, options, y: operands[k:]
         return lambda operands, options, y: operands[k]
 
@@ -171,7 +170,7 @@ class _Call(Node):
     def propagate(self, g: Any, owned: bool, live: Live | None, flow: Flow) -> None:
         if self.saved is None:
             raise fail_freed()
-        values = dict(zip(self.saved, map(restore, self.saved.values()), strict=True))
+        values = {name: restore(value) for name, value in self.saved.items()}
         if flow.differentiable:
             self._attach(values)
         parents, masking = self.parents, self.plan.masking

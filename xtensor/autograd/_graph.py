@@ -205,7 +205,10 @@ def _fit(g: Array, node: Node) -> Array:
         aligned = ((1,) * g.ndim + node.shape)[len(node.shape) :]
         if axes := tuple([i for i, n in enumerate(g.shape) if n != aligned[i]]):
             g = reductions.sum(g, axis=axes, dtype=widened(g.dtype))
-        g = _native.reshape(g, shape=node.shape)
+        if g.shape != node.shape:
+            g = _native.reshape(g, shape=node.shape)
+    if g.dtype is node.dtype and g.device is node.device:
+        return g
     return convert(
         g, node.dtype if g.dtype is node.dtype else widened(node.dtype), node.device, None
     )

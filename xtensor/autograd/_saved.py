@@ -47,15 +47,22 @@ def _save_leaf(value: Any) -> Any:
     return deepcopy(value) if isinstance(value, np.ndarray | list) else value
 
 
+def _is_immutable(tree: Any) -> bool:
+    """A quick test for what most options are: a plain value, or a tuple of them."""
+    return type(tree) in _IMMUTABLE or (
+        isinstance(tree, tuple) and _IMMUTABLE.issuperset(map(type, tree))
+    )
+
+
 def save(tree: Any) -> Any:
     """A stand-in for a value, or for those in containers, that no later change reaches."""
-    return tree if type(tree) in _IMMUTABLE else tree_map(_save_leaf, tree)
+    return tree if _is_immutable(tree) else tree_map(_save_leaf, tree)
 
 
 def restore(saved: Any) -> Any:
     if type(saved) is Saved:
         return saved.value
-    return tree_map(_restore_leaf, saved) if isinstance(saved, tuple | list | dict) else saved
+    return saved if _is_immutable(saved) else tree_map(_restore_leaf, saved)
 
 
 def _restore_leaf(saved: Any) -> Any:

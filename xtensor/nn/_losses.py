@@ -12,6 +12,7 @@ from xtensor import _native
 from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.types import ArrayLike, DType
 from xtensor._namespace.extra.softmax import log_softmax
@@ -223,7 +224,7 @@ def cross_entropy(
         terms = weighted(p, -log_softmax(_wide(x), axis=x.ndim - 1))
         return _reduce(name, xt.sum(terms, axis=-1), reduction, x.dtype)
     classes, dtype = _classes(name, given, x), x.dtype
-    if dtype == xt.float16 or x.device == "cpu":  # a GPU reads bfloat16, which has range enough
+    if dtype == xt.float16 or x.device is CPU:  # a GPU reads bfloat16, which has range enough
         x, weights = _wide(x), None if weights is None else _wide(weights)
     if x.ndim == 2:
         losses = row_losses(x, classes, weights, ignored, smoothing)

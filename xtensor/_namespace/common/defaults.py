@@ -7,8 +7,9 @@ from xtensor._core.device import Device
 from xtensor._namespace.common.types import DeviceLike, DType
 from xtensor._namespace.standard.data_types import float64
 
+CPU = Device("cpu")  # `device is CPU` is quicker than a comparison with the name
 # [dtype, device], which the core reads too. Outside `defaults` blocks, all threads share one list.
-_shared = [float64, Device("cpu")]
+_shared = [float64, CPU]
 current: ContextVar[list[Any]] = ContextVar("xtensor.defaults", default=_shared)
 
 

@@ -5,6 +5,7 @@ import math
 from xtensor import _native
 from xtensor._core.fused import FusedOp, fused_op
 from xtensor._core.primitive import primitive
+from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.extra.split_and_stack import swapaxes
 from xtensor._native import FLOATING, Array, ops, reductions
 
@@ -26,8 +27,8 @@ def subtract_peak(x: Array, peak: Array) -> Array:
     return ops.where((x == math.inf) & (x == peak), 0, x - peak)
 
 
-def _suits(x: Array, axis: int) -> bool:
-    return axis == x.ndim - 1 and (x.shape[-1] < _LONG_ROW or x.device != "cpu")
+def _suits(x: Array, *, axis: int) -> bool:
+    return axis == x.ndim - 1 and (x.shape[-1] < _LONG_ROW or x.device is not CPU)
 
 
 @fused_op(suits=_suits, dtypes=FLOATING)
@@ -45,7 +46,7 @@ def log_softmax(x: Array, *, axis: int) -> Array:
 def along_axis(op: FusedOp, x: Array, axis: int) -> Array:
     """One of the two along an axis, counted from the front, which goes last where that pays."""
     last = x.ndim - 1
-    if axis == last or (x.device == "cpu" and math.prod(x.shape[axis + 1 :]) >= _LONG_RUN):
+    if axis == last or (x.device is CPU and math.prod(x.shape[axis + 1 :]) >= _LONG_RUN):
         y: Array = op(x, axis=axis)
         return y
     return swapaxes(op(swapaxes(x, axis, last), axis=last), axis, last)

@@ -61,9 +61,9 @@ def _at_least(ndim: int, arrays: Sequence[ArrayLike]) -> tuple[Array, ...]:
 def hstack(arrays: Sequence[ArrayLike], /) -> Array:
     """Join along the second axis, or vectors and numbers end to end."""
     parts = _at_least(1, arrays)
-    return _native.concat(*parts, axis=int(bool(parts) and parts[0].ndim > 1))
+    return _native.concat(parts, axis=int(bool(parts) and parts[0].ndim > 1))
 
 
 def vstack(arrays: Sequence[ArrayLike], /) -> Array:
     """Join along the first axis. A vector counts as one row."""
-    return _native.concat(*_at_least(2, arrays), axis=0)
+    return _native.concat(_at_least(2, arrays), axis=0)

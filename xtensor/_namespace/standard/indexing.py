@@ -18,7 +18,7 @@ def get_advanced(x: Array, key: Any) -> Array:
         if key.shape == x.shape:
             return _native.compress(x, key)
     view, indices, axis = _resolve(x, key)
-    return _native.gather(view, *indices, axis=axis)
+    return _native.gather(view, indices, axis=axis)
 
 
 def set_advanced(x: Array, key: Any, value: Any) -> None:
@@ -36,7 +36,7 @@ def set_advanced(x: Array, key: Any, value: Any) -> None:
         if x.ndim != 1 and x.is_contiguous:
             x, key = flat(x), flat(key)
     view, indices, axis = _resolve(x, key)
-    _native.scatter(view, value, *indices, axis=axis)
+    _native.scatter(view, value, indices, axis=axis)
 
 
 def index_array(x: Array, item: Any) -> Array:

@@ -64,7 +64,7 @@ def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> Array:
     parts = tuple(arrays)  # which asks for the length, and so refuses an endless one at once
     if axis is None:
         return _native.concat(*map(flat, parts), axis=0)
-    return _native.concat(*parts, axis=axis)
+    return _native.concat(parts, axis=axis)
 
 
 def stack(arrays: Sequence[ArrayLike], /, *, axis: int = 0) -> Array:
@@ -207,7 +207,7 @@ def roll(x: ArrayLike, /, shift: Axes, *, axis: Axes | None = None) -> Array:
         rolled = one_axis("roll", axes[i % len(axes)], x.ndim)
         cut = -shifts[i % len(shifts)] % max(1, x.shape[rolled])
         parts = result[along(rolled, slice(cut, None))], result[along(rolled, slice(cut))]
-        result = _native.concat(*parts, axis=rolled)
+        result = _native.concat(parts, axis=rolled)
     return result if count else x.copy()
 
 

@@ -9,8 +9,8 @@ from xtensor.autograd._masking import ROWS, UNCHANGED
 from xtensor.autograd._tape import define
 
 
-def like_gradient(g: Array, **others: object) -> dict[str, Array]:
-    """The `results` of a backward op whose operand has the shape of its result."""
+def like_gradient(g: Array, point: Array) -> dict[str, Array]:
+    """The `results` of a backward op on the gradient and one more array, all of one shape."""
     return {"dx": like(g)}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import xtensor as xt
 from xtensor._core.broadcasts import distinct
 from xtensor._core.fused import fused_op, like
+from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.extra.softmax import peak_of
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
@@ -42,7 +43,7 @@ def attention_weights(
     return xt.where(scores == -math.inf, 0, weights)  # even in a row that is NaN
 
 
-def _results(q: Array, v: Array, **others: Any) -> dict[str, Array | None]:
+def _results(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> dict[str, Array | None]:
     *batch, queries, _ = q.shape
     if batch and q.strides[-2] > q.strides[-3] > 0:
         # Heads that were split from one row can then be joined again without a copy.
@@ -50,11 +51,11 @@ def _results(q: Array, v: Array, **others: Any) -> dict[str, Array | None]:
     else:
         y = like(q, (*batch, queries, v.shape[-1]))
     # A GPU computes the weights again without notes.
-    return {"y": y, "notes": like(q, (*batch, 2, queries)) if q.device == "cpu" else None}
+    return {"y": y, "notes": like(q, (*batch, 2, queries)) if q.device is CPU else None}
 
 
-def _suits(q: Array, v: Array, **others: Any) -> bool:
-    return v.size > 0 and (q.shape[-2] >= _FEWEST_QUERIES or q.device != "cpu")
+def _suits(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> bool:
+    return v.size > 0 and (q.shape[-2] >= _FEWEST_QUERIES or q.device is not CPU)
 
 
 @fused_op(results=_results, notes=("notes",), suits=_suits, strided=True)
@@ -65,7 +66,9 @@ def attention(
     return mix(attention_weights(q, k, mask, is_causal, scale), v)
 
 
-def _backward_results(q: Array, k: Array, v: Array, **others: Any) -> dict[str, Array]:
+def _backward_results(
+    g: Array, q: Array, k: Array, v: Array, *others: Any, **options: Any
+) -> dict[str, Array]:
     return {"dq": like(q), "dk": like(k), "dv": like(v)}
 
 

@@ -22,12 +22,12 @@ def _patches(x: Array, down: Sweep, across: Sweep, groups: int) -> Array:
 
 
 def _results(
-    x: Array, weight: Array, down: Sweep, across: Sweep, **others: Any
+    x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int
 ) -> dict[str, Array]:
     return {"y": like(x, (x.shape[0], weight.shape[0], down.places, across.places))}
 
 
-def _suits(weight: Array, down: Sweep, across: Sweep, **others: Any) -> bool:
+def _suits(x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int) -> bool:
     return weight.size > 0 and fit_kernels(down, across)
 
 

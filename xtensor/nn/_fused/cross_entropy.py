@@ -44,7 +44,7 @@ define(
 )
 
 
-def _results(logits: Array, **others: Any) -> dict[str, Array]:
+def _results(logits: Array, *others: Any, **options: Any) -> dict[str, Array]:
     rows = logits.shape[0]
     return {"losses": like(logits, rows), "notes": working_like(logits, (rows, 2))}
 
@@ -77,7 +77,7 @@ def cross_entropy(
     return xt.where(skipped, 0, losses)
 
 
-@fused_op(results=lambda logits, **others: {"dx": like(logits)})
+@fused_op(results=lambda g, logits, *others, **options: {"dx": like(logits)})
 def cross_entropy_backward(
     g: Array,
     logits: Array,

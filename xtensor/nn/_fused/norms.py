@@ -70,7 +70,7 @@ def _affine(sets: Array, weight: Array | None, bias: Array | None, cut: Cut) -> 
     return planes if bias is None else planes + bias[:, None]
 
 
-def _results(x: Array, cut: Cut, **others: Any) -> dict[str, Array]:
+def _results(x: Array, *others: Any, cut: Cut, **options: Any) -> dict[str, Array]:
     return {"y": like(x), "standardisers": working_like(x, (cut.sets, 4))}
 
 
@@ -106,7 +106,7 @@ def normalise(
     return _affine(sets, weight, bias, cut).reshape(x.shape)
 
 
-def _backward_results(x: Array, cut: Cut, **others: Any) -> dict[str, Array]:
+def _backward_results(g: Array, x: Array, *others: Any, cut: Cut, eps: float) -> dict[str, Array]:
     return {"dx": like(x), "sums": like(x, (2, cut.channels))}
 
 

@@ -1,7 +1,7 @@
 """The maximum or the average of each window, over the last two axes."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import xtensor as xt
 from xtensor._core.fused import fused_op, like
@@ -39,7 +39,7 @@ def _pooled(x: Array, down: Sweep | Windows, across: Sweep | Windows) -> dict[st
 
 
 def _unpooled(
-    g: Array, down: Sweep | Windows, across: Sweep | Windows, **others: Any
+    g: Array, *others: Array, down: Sweep | Windows, across: Sweep | Windows
 ) -> dict[str, Array]:
     return {"dx": like(g, (*g.shape[:-2], down.size, across.size))}
 

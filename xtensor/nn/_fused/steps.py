@@ -5,14 +5,14 @@ rounds it, so that updates too small for the parameter add up. Wherever the mast
 the parameter, as after a write, it starts again from that.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
 import xtensor as xt
-from xtensor import _native
 from xtensor._core.fused import FusedOp
 from xtensor._core.primitive import signature_of
+from xtensor._namespace.common.defaults import CPU
 from xtensor._native import Array
 
 
@@ -24,10 +24,14 @@ class OptimizerStep(FusedOp):
 
     def __init__(self, composite: Callable[..., None]) -> None:
         declared = signature_of(composite)
+        group = *declared.operands, "master"
         super().__init__(
-            composite, writes=("groups",), signature=declared._replace(operands=("*groups",))
+            composite,
+            results=lambda *operands, **options: {},
+            suits=self._are_apart,
+            writes=tuple(name for name in group if name != "g"),
+            signature=declared._replace(operands=(*group, "...")),
         )
-        self._names = *declared.operands, "master"
 
     def update(self, groups: Sequence[Sequence[Array | None]], **options: Any) -> None:
         """Step all the groups, with one call for each device and dtype."""
@@ -38,18 +42,12 @@ class OptimizerStep(FusedOp):
         for operands in alike.values():
             self(*operands, **options)
 
-    def has_kernel(self, operands: Sequence[Any], options: Mapping[str, Any]) -> bool:
-        if not _native.has_kernel(self, operands[0]):
-            return False
-        width = len(self._names)
-        # A kernel writes in place, so it can be given a dense copy only of the gradient.
-        if not all(x is None or k % width == 1 or _is_dense(x) for k, x in enumerate(operands)):
-            return False
-        # A GPU takes all the groups at once.
-        return operands[0].device == "cpu" or not _share_memory(operands[::width])
+    def _are_apart(self, *operands: Array, **options: Any) -> bool:
+        """A GPU takes all the groups at once, where the CPU takes them in turn."""
+        return operands[0].device is CPU or not _share_memory(operands[:: len(self.operands)])
 
     def equivalent(self, *operands: Any, **options: Any) -> None:
-        width = len(self._names)
+        width = len(self.operands)
         if len(operands) > width:  # in halves, so that the groups that suit a kernel stay together
             middle = len(operands) // width // 2 * width
             self(*operands[:middle], **options)
@@ -62,17 +60,6 @@ class OptimizerStep(FusedOp):
         xt.where(master.astype(p.dtype) == p, master, p, out=master)
         self(master, g.astype(xt.float32), *state, None, **options)
         p[...] = master
-
-    def _run(self, *operands: Any, **options: Any) -> None:
-        if not self.has_kernel(operands, options):
-            return self.equivalent(*operands, **options)
-        width = len(self._names)
-        written = {name: operands[k::width] for k, name in enumerate(self._names)}
-        self._launch(written, {"g": written.pop("g")}, options)
-
-
-def _is_dense(x: Array) -> bool:
-    return x.size > 0 and x.is_contiguous and x.data_ptr % x.itemsize == 0
 
 
 def _share_memory(parameters: Sequence[Array]) -> bool:
