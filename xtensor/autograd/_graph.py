@@ -22,9 +22,7 @@ from xtensor._namespace.common.dtypes import widened
 from xtensor._native import Array, reductions
 from xtensor.autograd._live import Live, known, mask_of, reduced_to, union
 from xtensor.autograd._mode import recording_as
-from xtensor.autograd._tape import (
-    TAPE,
-)
+from xtensor.autograd._tape import TAPE
 
 # A node is made after its parents, so falling numbers are an order in which to go backward.
 numbers = count()
@@ -210,11 +208,11 @@ def _fit(g: Array, node: Node) -> Array:
     if g.dtype is node.dtype and g.device is node.device:
         return g
     return convert(
-        g, node.dtype if g.dtype is node.dtype else widened(node.dtype), node.device, None
+        g, node.dtype if g.dtype is node.dtype else widened(node.dtype), device=node.device
     )
 
 
 def _fit_live(live: Live, node: Node) -> Live | None:
     if not any(node.parents) or (mask := mask_of(live)) is None:
         return None
-    return known(convert(reduced_to(mask, node.shape), None, node.device, None))
+    return known(convert(reduced_to(mask, node.shape), device=node.device))

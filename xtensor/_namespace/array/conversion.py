@@ -49,10 +49,12 @@ def asarray(
     copy = copy if copy is None else bool(copy)
     if isinstance(obj, Array):
         if _native.is_scalar(obj):
-            return _native.set_scalar(convert(obj[...], dtype, device, copy is not False), False)
+            return _native.set_scalar(
+                convert(obj[...], dtype, device=device, copy=copy is not False), False
+            )
         if dtype is None and device is None and not copy:
             return obj
-        return convert(obj, dtype, device, copy)
+        return convert(obj, dtype, device=device, copy=copy)
     if type(obj) in _PYTHON_SCALARS or isinstance(obj, _HELD_BY_VALUE):
         if copy is False:
             raise CopyNeededError(f"asarray: a {type(obj).__name__} must be copied, but copy=False")
@@ -65,9 +67,9 @@ def asarray(
             if not hasattr(obj, "__array__"):
                 raise
             return _from_host_memory(obj, dtype, resolve_device(device), copy)
-        return _with_storage_of(obj, convert(imported, dtype, None, copy))
+        return _with_storage_of(obj, convert(imported, dtype, copy=copy))
     if interface := getattr(obj, "__cuda_array_interface__", None):
-        return convert(_from_cuda_interface(obj, interface, copy), dtype, device, copy)
+        return convert(_from_cuda_interface(obj, interface, copy), dtype, device=device, copy=copy)
     return _from_host_memory(obj, dtype, resolve_device(device), copy)
 
 
@@ -95,7 +97,11 @@ def beside(x: Array, other: Any, dtype: DType | None = None) -> Array:
 
 
 def convert(
-    x: Array, dtype: DTypeLike | None, device: DeviceLike | None, copy: bool | None
+    x: Array,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+    copy: bool | None = None,
 ) -> Array:
     """`x` with that dtype and device: `x` itself, unless that takes a copy or `copy` is set."""
     wanted = x.dtype if dtype is None else _native.as_dtype(dtype)
@@ -135,7 +141,7 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
     if dtype is None and values.dtype in (float64, complex128) and not hasattr(first, "dtype"):
         dtype = _native.result_type((default_float(), 1j if values.dtype.kind == "c" else 1.0))
     x = _from_numpy(values, obj, shared=False)
-    return convert(x, dtype, resolve_device(device), None)
+    return convert(x, dtype, device=resolve_device(device))
 
 
 def _from_arrays(items: Any, ndim: int, dtype: DType | None, device: DeviceLike) -> Array:
@@ -164,7 +170,7 @@ def _from_host_memory(
         return asarray(values.ravel().tolist(), dtype=dtype, device=device).reshape(values.shape)
     if copy is False and not values.dtype.isnative:
         raise CopyNeededError("asarray: the byte order must be changed, but copy=False")
-    return convert(_from_numpy(values, obj, shared=True), dtype, device, copy)
+    return convert(_from_numpy(values, obj, shared=True), dtype, device=device, copy=copy)
 
 
 def _holds_numbers(objects: Any) -> bool:
@@ -210,7 +216,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     """
     copy = copy if copy is None else bool(copy)
     if isinstance(x, Array):
-        return convert(_native.set_scalar(_native.export(x), False), None, device, copy)
+        return convert(_native.set_scalar(_native.export(x), False), device=device, copy=copy)
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; try asarray")
     return _with_storage_of(x, _import(x, device, copy))
@@ -237,7 +243,7 @@ def _import(x: Any, device: DeviceLike | None, copy: bool | None) -> Array:
     result = _from_plain_tensor(x, torch)
     if result is None:
         return _from_producer(x, torch, device, copy)
-    return convert(result, None, device, copy)
+    return convert(result, device=device, copy=copy)
 
 
 def _with_storage_of(source: Any, x: Array) -> Array:
@@ -303,7 +309,7 @@ def _from_producer(x: Any, torch: Any, device: DeviceLike | None, copy: bool | N
         raise CopyNeededError("from_dlpack: the producer made a copy, but copy=False")
     if copy and copied and not _native.is_readonly(result):
         copy = None
-    return convert(_aligned(result, copy), None, device, copy)
+    return convert(_aligned(result, copy), device=device, copy=copy)
 
 
 def _from_cuda_interface(owner: object, interface: dict[str, Any], copy: bool | None) -> Array:

@@ -30,7 +30,7 @@ def to_dlpack(
     device = self.device if dl_device is None else dlpack_device(dl_device)
     if device is None:
         raise BufferError(f"__dlpack__: cannot export to the DLPack device {dl_device}")
-    x = convert(self, None, device, copy)
+    x = convert(self, device=device, copy=copy)
     # PyTorch would abort the process, and nothing in its request tells it from other consumers.
     if _steps_back(x) and sys._getframe(1).f_globals.get("__name__") == "torch.utils.dlpack":
         raise BufferError(f"PyTorch cannot take the negative strides {x.strides}; pass x.copy()")
@@ -67,7 +67,7 @@ def numpy_view(self: Array, dtype: DTypeLike | None = None, copy: bool | None = 
 
 def to_numpy(self: Array) -> Any:
     """A NumPy array: on this array's memory on the CPU, and a copy from another device."""
-    return numpy_view(convert(self, None, "cpu", None))
+    return numpy_view(convert(self, device="cpu"))
 
 
 def array_interface(self: Array) -> dict[str, Any]:

@@ -7,13 +7,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._namespace.array import (
-    export,
-    numpy_dispatch,
-    pickling,
-    printing,
-    shorthands,
-)
+from xtensor._namespace.array import export, numpy_dispatch, pickling, printing, shorthands
 from xtensor._namespace.array.conversion import asarray, convert
 from xtensor._namespace.array.printing import host_values
 from xtensor._namespace.common import defaults
@@ -40,7 +34,7 @@ def to_device(self: Array, device: DeviceLike, /, *, stream: object = None) -> A
     """This array if it is on that device, and else a copy there."""
     if stream is not None:
         raise ValueError(f"to_device: stream must be None, not {stream!r}")
-    return convert(self, None, Device(device), None)
+    return convert(self, device=Device(device))
 
 
 def copy(self: Array) -> Array:

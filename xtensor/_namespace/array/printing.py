@@ -16,7 +16,7 @@ from xtensor._native import Array
 @primitive("host_values", "read")
 def host_values(x: Array) -> Any:
     """A NumPy array to read x's values from, at once. It must not be kept or written to."""
-    on_host = convert(x, None, "cpu", None)
+    on_host = convert(x, device="cpu")
     return on_host.device._runtime.view(on_host)
 
 

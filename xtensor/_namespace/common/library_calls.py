@@ -64,7 +64,7 @@ def library_primitive(
 
 def for_library(x: Array) -> Array:
     """`x` in a dtype that LAPACK and FFTs take: half types as float32, integers as float64."""
-    return convert(x, widened(floating_dtype(x.dtype)), None, None)
+    return convert(x, widened(floating_dtype(x.dtype)))
 
 
 def library_matmul(a: Array, b: Array) -> Array:

@@ -16,9 +16,7 @@ from xtensor._native import Array, ops, reductions
 def _between_integers(x1: Any, x2: Any, rough: Array) -> Array:
     """`abs(x1 - x2)`, given it of the rounded numbers. A short distance survives wrapping."""
     a, b = (
-        convert(x, data_types.int64, None, None)
-        if isinstance(x, Array)
-        else (x + 2**63) % 2**64 - 2**63
+        convert(x, data_types.int64) if isinstance(x, Array) else (x + 2**63) % 2**64 - 2**63
         for x in (x1, x2)
     )
     return ops.where(rough < 2**53, abs(beside(rough, a - b)), rough)
@@ -44,7 +42,7 @@ def isclose(
 
     def compare(x1: Any, x2: Any, rtol: Any, atol: Any) -> Array:
         a, b = (asarray(x, dtype=dtype, device=getattr(x, "device", device)) for x in (x1, x2))
-        a, b = (convert(x, widened(dtype), None, None) for x in (a, b))
+        a, b = (convert(x, widened(dtype)) for x in (a, b))
         distance = abs(a - b)
         if all(
             isinstance(x, int) or (isinstance(x, Array) and x.dtype.kind in "iu") for x in (x1, x2)

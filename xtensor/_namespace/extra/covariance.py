@@ -32,7 +32,7 @@ def _weights(argument: str, given: ArrayLike | None, rows: Array) -> Array:
     dtype, count = rows.real.dtype, rows.shape[1]
     if given is None:
         return _native.full(shape=count, value=1, dtype=dtype, device=rows.device)
-    weights = convert(beside(rows, given), dtype, None, None)
+    weights = convert(beside(rows, given), dtype)
     if weights.shape != (count,):
         raise ValueError(
             f"cov: {argument} of shape {weights.shape} do not fit {count} observations"

@@ -60,8 +60,7 @@ def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
     dtype = _native.result_type(arrays)
     inputs, output = _parse(subscripts, arrays)
     terms = [
-        _diagonals(labels, convert(x, dtype, None, None))
-        for labels, x in zip(inputs, arrays, strict=True)
+        _diagonals(labels, convert(x, dtype)) for labels, x in zip(inputs, arrays, strict=True)
     ]
     extents = _extents(terms)
     terms = [_without_broadcast_axes(term, extents) for term in terms]
@@ -79,8 +78,8 @@ def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
             return _contract_in_pieces(terms, steps, output, extents, lengths, dtype)
     if working == dtype:
         return _contract(terms, steps, output, extents)
-    terms = [_Term(t.labels, convert(t.array, working, None, None)) for t in terms]
-    return as_result(convert(_contract(terms, steps, output, extents), dtype, None, None))
+    terms = [_Term(t.labels, convert(t.array, working)) for t in terms]
+    return as_result(convert(_contract(terms, steps, output, extents), dtype))
 
 
 def _size(labels: Iterable[str], extents: dict[str, int]) -> int:
@@ -144,10 +143,10 @@ def _contract_in_pieces(
     )
     for starts in product(*[range(0, extents[label], lengths[label]) for label in cut]):
         cuts = {c: slice(start, start + lengths[c]) for c, start in zip(cut, starts, strict=True)}
-        pieces = [_Term(t.labels, convert(t.part(cuts), working, None, None)) for t in terms]
+        pieces = [_Term(t.labels, convert(t.part(cuts), working)) for t in terms]
         target = total.part(cuts)
         ops.add(target, _contract(pieces, steps, output, _extents(pieces)), out=target)
-    return as_result(convert(total.array, dtype, None, None))
+    return as_result(convert(total.array, dtype))
 
 
 def _parse(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:

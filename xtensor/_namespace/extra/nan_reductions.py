@@ -103,7 +103,7 @@ def _prepared(x: ArrayLike, dtype: DTypeLike | None) -> tuple[Array, Array, DTyp
     """`x` widened and with 0 for NaN, a mask of the rest, and its mean's dtype."""
     x = as_array(x)
     wanted = mean_dtype(x, dtype)
-    values = for_library(convert(x, wanted, None, None))
+    values = for_library(convert(x, wanted))
     present = values == values
     return ops.where(present, values, 0), present, wanted
 
@@ -125,9 +125,7 @@ def nanmean(
     if _lacks_nan(x := as_array(x), dtype):
         return statistical_functions.mean(x, axis=axis, keepdims=keepdims)
     values, present, wanted = _prepared(x, dtype)
-    return convert(
-        mean_of_present(values, present, axis=axis, keepdims=keepdims), wanted, None, None
-    )
+    return convert(mean_of_present(values, present, axis=axis, keepdims=keepdims), wanted)
 
 
 def _nan_spread(
@@ -146,7 +144,7 @@ def _nan_spread(
     spread = spread_of_present(
         values, present, axis=axis, keepdims=keepdims, correction=correction, root=root
     )
-    return convert(spread, finfo(wanted).dtype, None, None)
+    return convert(spread, finfo(wanted).dtype)
 
 
 def nanvar(

@@ -12,7 +12,7 @@ from xtensor._native import Array, ops
 def angle(x: ArrayLike, /, deg: bool = False, *, out: Array | None = None) -> Array:
     """The angle from the positive real axis, from -pi to pi, or with `deg` in degrees."""
     x = as_array(x)
-    x = convert(x, floating_dtype(x.dtype), None, None)
+    x = convert(x, floating_dtype(x.dtype))
     parts = (x.imag, x.real) if x.dtype.kind == "c" else (0, x)
     if deg:
         return ops.multiply(ops.atan2(*parts), 180 / math.pi, out=out)

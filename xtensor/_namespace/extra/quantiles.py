@@ -58,7 +58,7 @@ def _quantile(
 ) -> Array:
     if x.dtype.kind == "c":
         raise TypeError(f"{name}: not defined for {x.dtype}")
-    fractions = convert(beside(x, q, float64), float64, None, None)
+    fractions = convert(beside(x, q, float64), float64)
     # A Python number is checked without a wait for the device.
     checked = q if isinstance(q, int | float) else fractions
     inside = (checked >= 0) & (checked <= 1)
@@ -102,4 +102,4 @@ def _pick(ordered: Array, positions: Array, method: str) -> Array:
     share = 0.5 if method == "midpoint" else _native.astype(positions - below, dtype=low.dtype)
     # Unlike low + (high - low) * share, this neither overflows nor makes NaN of an infinity.
     blend = ops.where(low == high, low, low * (1 - share) + high * share)
-    return convert(blend, floating_dtype(ordered.dtype), None, None)
+    return convert(blend, floating_dtype(ordered.dtype))

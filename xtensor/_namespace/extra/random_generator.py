@@ -115,7 +115,7 @@ def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) 
         x = x * scale
     if isinstance(shift, Array) or shift != 0:
         x = x + shift
-    return as_result(convert(x, dtype, None, None))
+    return as_result(convert(x, dtype))
 
 
 class Generator:
@@ -238,7 +238,7 @@ class Generator:
         """Positions, each as likely as its weight in `p`, as `random.categorical` describes."""
         weights = as_array(p)
         axis = arguments.one_axis("categorical", axis, weights.ndim)
-        weights = moveaxis(convert(weights, float64, None, None), axis, -1)
+        weights = moveaxis(convert(weights, float64), axis, -1)
         count = 1 if size is None else index(size)
         _require(count >= 0, f"categorical: size must not be negative, but is {count}")
         _require(

@@ -33,7 +33,7 @@ def _fractions(words: Array, digits: int, dtype: DType) -> Array:
 
 def _succeeds(words: Array, chance: Array | float) -> Array:
     if isinstance(chance, Array):
-        return words < ops.round(convert(chance, float64, None, None) * 2.0**32)
+        return words < ops.round(convert(chance, float64) * 2.0**32)
     return words < round(chance * 2.0**32)
 
 

@@ -102,7 +102,7 @@ def index_add(
     if type(alpha) is not int or alpha != 1:
         factor = _addends("index_add", x, alpha)
         # A Python number stays one, or it would be rounded to x's dtype before it multiplies.
-        values = convert(values, widened(x.dtype), None, None) * (
+        values = convert(values, widened(x.dtype)) * (
             alpha if type(alpha) in _PYTHON_SCALARS else factor
         )
     return _native.accumulate(x, values, positions, axis=axis, op="sum")
@@ -144,18 +144,16 @@ def scatter_reduce(
     counts = _native.accumulate(constant(0, x.shape, int64, x.device), 1, *key, axis=0, op="sum")
     # The sum behind a mean may overflow a narrower type.
     wide = _native.result_type((dtype, float64)) if reduce == "mean" else widened(dtype)
-    start = convert(x, wide, None, None)
+    start = convert(x, wide)
     if not include_self:
         start = ops.where(counts == 0, start, _identity(op, start.dtype))
-    result = _native.accumulate(
-        start, convert(values, dtype, None, None), *key, axis=0, op=op, trusted=True
-    )
+    result = _native.accumulate(start, convert(values, dtype), *key, axis=0, op=op, trusted=True)
     if reduce == "mean":
         terms = _native.astype(
             counts + 1 if include_self else ops.maximum(counts, 1), dtype=result.dtype
         )
         result = result / terms
-    return convert(result, dtype, None, None)
+    return convert(result, dtype)
 
 
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:

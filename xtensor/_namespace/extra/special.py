@@ -44,7 +44,7 @@ def ndtr(x: ArrayLike, /, out: Array | None = None) -> Array:
 
 
 def _widened(x: Array, dtype: DType) -> Array:
-    return convert(x, widened(dtype), None, None)
+    return convert(x, widened(dtype))
 
 
 def _total(x: Array, axes: tuple[int, ...]) -> Array:
@@ -131,9 +131,7 @@ def logsumexp(
 
     def finished(x: Array) -> Array:
         kept = [n for i, n in enumerate(x.shape) if keepdims or i not in axes]
-        return convert(
-            as_result(_native.reshape(x, shape=kept)), dtype if is_half(dtype) else None, None, None
-        )
+        return convert(as_result(_native.reshape(x, shape=kept)), dtype if is_half(dtype) else None)
 
     if not return_sign:
         if b is None and dtype.kind != "c":
@@ -149,7 +147,7 @@ def logsumexp(
 def _normalised(op: FusedOp, x: ArrayLike, axis: Axes | None) -> Array:
     x = as_array(x)
     axes = distinct_axes(op.name, axis, x.ndim)
-    x = convert(x, floating_dtype(x.dtype), None, None)
+    x = convert(x, floating_dtype(x.dtype))
     if len(axes) == 1:
         return fused.along_axis(op, x, axes[0])
     kept, last = x.ndim - len(axes), range(-len(axes), 0)

@@ -163,7 +163,7 @@ def arange(
     if chosen.kind == "b" and count > 2:
         raise TypeError(f"arange: bool has no {count} distinct values")
     if not whole or chosen.kind not in "iu":
-        return convert(_ramp(first, gap, count, device), chosen, None, None)
+        return convert(_ramp(first, gap, count, device), chosen)
 
     limits = iinfo(chosen)
     for value in (first, first + (count - 1) * gap)[:count]:
@@ -229,13 +229,13 @@ def linspace(
         typed = hasattr(start, "dtype") or hasattr(stop, "dtype")
         dtype = _native.result_type((start, stop, 1.0 if typed else default_float()))
     elif integral:
-        values = convert(ops.floor(values, out=values), dtype, None, None)
+        values = convert(ops.floor(values, out=values), dtype)
         # One end may still be an integer that float64 has rounded.
         if isinstance(first, int):
             values[:1] = first
         if isinstance(last, int) and endpoint and num > 1:
             values[-1] = last
-    return convert(values, dtype, None, None)
+    return convert(values, dtype)
 
 
 def logspace(
@@ -256,7 +256,7 @@ def logspace(
     values = ops.pow(_number("logspace", base), powers)
     if dtype is None:
         dtype = _native.result_type((default_float(), 1j if values.dtype.kind == "c" else 1.0))
-    return convert(values, dtype, None, None)
+    return convert(values, dtype)
 
 
 def eye(

@@ -50,7 +50,7 @@ def astype(
 
     Floats are truncated to integers. A complex array casts only to complex or bool.
     """
-    return convert(as_array(x), _native.as_dtype(dtype), device, copy or None)
+    return convert(as_array(x), _native.as_dtype(dtype), device=device, copy=copy or None)
 
 
 def can_cast(from_: DTypeLike | Array, to: DTypeLike, /) -> bool:

@@ -172,7 +172,7 @@ def _frequencies(name: str, cycles: Array, n: int, d: float, dtype: DTypeLike | 
         raise ValueError(f"{name}: n must be positive, but is {n}")
     if dtype is not None and not isdtype(dtype, "real floating"):
         raise ValueError(f"{name}: dtype must be real floating, not {dtype}")
-    return convert(cycles / (n * d), default_float() if dtype is None else dtype, None, None)
+    return convert(cycles / (n * d), default_float() if dtype is None else dtype)
 
 
 def fftfreq(

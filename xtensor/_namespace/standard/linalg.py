@@ -34,9 +34,9 @@ def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     if left.shape[-1] != 3:
         raise ValueError(f"cross: vectors must have 3 elements, not {left.shape[-1]}")
     dtype = _native.result_type((left, right))
-    a, b = (unstack(convert(x, widened(dtype), None, None), axis=-1) for x in (left, right))
+    a, b = (unstack(convert(x, widened(dtype)), axis=-1) for x in (left, right))
     products = stack([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], axis=axis)
-    return convert(products, dtype, None, None)
+    return convert(products, dtype)
 
 
 def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
@@ -132,7 +132,7 @@ def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: ArrayLike | None = None) -> Ls
     if x2.shape[-2:][:1] != x1.shape[-2:-1]:
         raise LinAlgError(f"lstsq: shapes {x1.shape} and {x2.shape} differ in their rows")
     x1, x2 = for_library(x1), for_library(x2)
-    x1 = convert(x1, _native.result_type((x1.dtype, x2.real.dtype)), None, None)
+    x1 = convert(x1, _native.result_type((x1.dtype, x2.real.dtype)))
     columns = x2[:, None] if x2.ndim == 1 else x2
     solution, rank, s = least_squares(x1, columns, _tolerance(x1, rcond))
     residuals = (abs(x1 @ solution - columns) ** 2).sum(axis=-2)
@@ -164,7 +164,7 @@ def vector_norm(
     x = as_array(x)
     if is_half(x.dtype):
         wide = vector_norm(for_library(x), axis=axis, keepdims=keepdims, ord=ord)
-        return convert(wide, x.dtype, None, None)
+        return convert(wide, x.dtype)
     require_option("vector_norm", ord)
     if isinstance(ord, str):
         raise ValueError(f"vector_norm: ord must be a number, not {ord!r}")

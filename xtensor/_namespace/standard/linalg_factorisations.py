@@ -70,7 +70,7 @@ def _matrices(name: str, x: ArrayLike, *, square: bool = False, finite: bool = F
 
 
 def _as_complex(x: Array) -> Array:
-    return convert(x, _native.result_type((x, 1j)), None, None)
+    return convert(x, _native.result_type((x, 1j)))
 
 
 def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:

@@ -29,21 +29,21 @@ def addmm(
     b = beside(a, b)
     own = _native.result_type((a, b))
     if scales and is_half(own):  # the product may fit only once it is scaled
-        a, b = (convert(x, widened(own), None, None) for x in (a, b))
+        a, b = (convert(x, widened(own)) for x in (a, b))
     product = _native.matmul(a, b)
     if type(c) not in (bool, int, float, complex):
         c = beside(product, c)
         if broadcast_shapes(c.shape, product.shape) != product.shape:
             raise ValueError(f"addmm: shape {c.shape} does not broadcast to {product.shape}")
     dtype = _native.result_type((own, c, *[alpha] * int(scales), *[beta] * int(weighs)))
-    result = convert(product, widened(dtype) if scales or weighs else dtype, None, None)
+    result = convert(product, widened(dtype) if scales or weighs else dtype)
     if scales:
         result *= alpha
     if not weighs:
         result += c
     elif isinstance(beta, Array) or beta != 0:
-        result += convert(beside(result, c, result.dtype), result.dtype, None, None) * beta
-    return convert(result, dtype, None, None)
+        result += convert(beside(result, c, result.dtype), result.dtype) * beta
+    return convert(result, dtype)
 
 
 def matrix_transpose(x: ArrayLike, /) -> Array:

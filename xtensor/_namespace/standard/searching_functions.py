@@ -25,7 +25,7 @@ def argmin(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) 
 
 def count_nonzero(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
     """How many elements are not zero."""
-    return reductions.sum(convert(as_array(x), bool, None, None), axis=axis, keepdims=keepdims)
+    return reductions.sum(convert(as_array(x), bool), axis=axis, keepdims=keepdims)
 
 
 def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
@@ -84,9 +84,7 @@ def promotion_rounds(x1: Array, x2: Array) -> bool:
 def _search_integers(ordered: Array, values: Array, right: bool) -> Array:
     """Each value becomes the integer of that dtype which has the same place, if there is one."""
     if is_floating(values.dtype):
-        values = (ops.floor if right else ops.ceil)(
-            convert(_native.as_constant(values), float64, None, None)
-        )
+        values = (ops.floor if right else ops.ceil)(convert(_native.as_constant(values), float64))
     limits = iinfo(ordered.dtype)
     first, last = values < limits.min, ~(values < limits.max + 1)  # NaN is last
     keys = _native.astype(ops.where(first | last, 0, values), dtype=ordered.dtype)
@@ -120,7 +118,7 @@ def _precedes(x1: Array, x2: Array) -> Array:
 def _search_complex(ordered: Array, values: Array, right: bool) -> Array:
     """A binary search for all the values at once."""
     dtype = _native.result_type((ordered, values))
-    ordered, values = convert(ordered, dtype, None, None), convert(values, dtype, None, None)
+    ordered, values = convert(ordered, dtype), convert(values, dtype)
     found = _native.full(shape=values.shape, value=0, device=values.device)
     remaining = ordered.size + 1
     while half := remaining // 2:

@@ -52,7 +52,7 @@ def sort_in_library(x: Array, axis: int, descending: bool) -> Array:
     if result.dtype.kind == "f" and not reductions.all(x):
         lines, source = moveaxis(result, axis, -1), moveaxis(x, axis, -1)
         lines[lines == 0] = _native.compress(source, source == 0)
-    return convert(result, x.dtype, None, None)
+    return convert(result, x.dtype)
 
 
 def sort(

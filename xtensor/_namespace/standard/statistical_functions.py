@@ -51,7 +51,7 @@ def mean_dtype(x: Array, dtype: DTypeLike | None) -> DType:
 
 
 def narrowed(result: Array, x: Array) -> Array:
-    return convert(result, x.dtype, None, None) if is_half(x.dtype) else result
+    return convert(result, x.dtype) if is_half(x.dtype) else result
 
 
 def mean(
@@ -68,7 +68,7 @@ def mean(
     """
     x = as_array(x)
     if dtype is not None:
-        x = convert(x, mean_dtype(x, dtype), None, None)
+        x = convert(x, mean_dtype(x, dtype))
     return reductions.mean(x, axis=axis, keepdims=keepdims)
 
 
