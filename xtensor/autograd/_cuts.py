@@ -8,11 +8,7 @@ from xtensor import _native
 from xtensor._native import Array
 from xtensor.autograd._graph import Node
 from xtensor.autograd._mode import recording
-from xtensor.autograd._tape import (
-    AnyPrimitive,
-    define,
-    forward,
-)
+from xtensor.autograd._tape import AnyPrimitive, define, forward
 from xtensor.autograd._views import node_of
 
 # Of all threads, as a function that is being differentiated may start some.

@@ -6,9 +6,7 @@ from weakref import ref
 
 from xtensor._native import Array
 from xtensor.autograd._graph import Node, ancestry, newly_tracked
-from xtensor.autograd._tape import (
-    TAPE,
-)
+from xtensor.autograd._tape import TAPE
 
 
 @contextmanager

@@ -9,10 +9,7 @@ from xtensor import _native
 from xtensor._native import Array
 from xtensor.autograd._graph import Node
 from xtensor.autograd._snapshots import snapshot
-from xtensor.autograd._tape import (
-    TAPE,
-    forward,
-)
+from xtensor.autograd._tape import TAPE, forward
 from xtensor.autograd._trees import tree_map
 
 

@@ -13,9 +13,7 @@ from xtensor.autograd._escapes import untracking_afterwards
 from xtensor.autograd._graph import Flow, Node, ancestry, numbers, track
 from xtensor.autograd._live import Live, known
 from xtensor.autograd._mode import recording, recording_as
-from xtensor.autograd._tape import (
-    TAPE,
-)
+from xtensor.autograd._tape import TAPE
 from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
 from xtensor.autograd._variables import detach, require_differentiable, seed_for
 from xtensor.autograd._views import node_of

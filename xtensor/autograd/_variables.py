@@ -11,10 +11,7 @@ from xtensor._native import Array
 from xtensor.autograd._cuts import values_of
 from xtensor.autograd._graph import Flow, Leaf, Node, accumulate, track
 from xtensor.autograd._mode import recording
-from xtensor.autograd._tape import (
-    TAPE,
-    is_tracked,
-)
+from xtensor.autograd._tape import TAPE, is_tracked
 from xtensor.autograd._views import View, node_of, require_trackable
 
 _UNTRACKED = "this array is not tracked: it depends on nothing that requires a gradient"

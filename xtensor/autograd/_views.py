@@ -17,12 +17,7 @@ from xtensor._native import Array, overlaps_itself, reductions
 from xtensor.autograd._graph import Flow, Node, track
 from xtensor.autograd._live import Live, known, mask_of, reduced_to
 from xtensor.autograd._mode import recording
-from xtensor.autograd._tape import (
-    TAPE,
-    AnyPrimitive,
-    define,
-    forward,
-)
+from xtensor.autograd._tape import TAPE, AnyPrimitive, define, forward
 
 
 class Window(NamedTuple):

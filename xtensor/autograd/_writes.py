@@ -12,12 +12,7 @@ from xtensor.autograd._graph import Flow, Node, track
 from xtensor.autograd._live import Live, known, mask_of
 from xtensor.autograd._mode import recording
 from xtensor.autograd._saved import restore, save
-from xtensor.autograd._tape import (
-    TAPE,
-    AnyPrimitive,
-    define,
-    forward,
-)
+from xtensor.autograd._tape import TAPE, AnyPrimitive, define, forward
 from xtensor.autograd._views import Marks, laid_out, node_of, require_trackable, window_of
 
 

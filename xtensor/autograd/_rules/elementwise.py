@@ -11,18 +11,8 @@ from xtensor import _native
 from xtensor._native import Array, ops
 from xtensor.autograd._derivatives import Derivatives, Half
 from xtensor.autograd._live import Live, both, known
-from xtensor.autograd._masking import (
-    ELEMENTWISE,
-    SELECTION,
-    UNCHANGED,
-    Lives,
-    Masking,
-    Step,
-)
-from xtensor.autograd._tape import (
-    CONSTANT,
-    define,
-)
+from xtensor.autograd._masking import ELEMENTWISE, SELECTION, UNCHANGED, Lives, Masking, Step
+from xtensor.autograd._tape import CONSTANT, define
 
 _Value = TypeVar("_Value")
 

@@ -10,15 +10,8 @@ from xtensor._namespace.standard.fft import TRANSFORMS
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives
 from xtensor.autograd._live import known
-from xtensor.autograd._masking import (
-    Lives,
-    Masking,
-    Step,
-)
-from xtensor.autograd._tape import (
-    composed_as,
-    define,
-)
+from xtensor.autograd._masking import Lives, Masking, Step
+from xtensor.autograd._tape import composed_as, define
 
 _OPPOSITE = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
 

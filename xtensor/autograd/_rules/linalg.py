@@ -19,21 +19,11 @@ from xtensor._namespace.standard.manipulation_functions import as_rows
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives, Half, Joint
 from xtensor.autograd._live import both, known, mask_of
-from xtensor.autograd._masking import (
-    PRODUCT,
-    Lives,
-    Masking,
-    Step,
-)
+from xtensor.autograd._masking import PRODUCT, Lives, Masking, Step
 from xtensor.autograd._mode import recording
 from xtensor.autograd._rules.elementwise import conj
 from xtensor.autograd._rules.reductions import products_of_others
-from xtensor.autograd._tape import (
-    AnyPrimitive,
-    composed_as,
-    define,
-    is_tracked,
-)
+from xtensor.autograd._tape import AnyPrimitive, composed_as, define, is_tracked
 
 Gradients = Sequence[Array | None]
 

@@ -15,21 +15,9 @@ from xtensor._namespace.standard import linalg
 from xtensor._native import Array, reductions
 from xtensor.autograd._derivatives import Derivatives
 from xtensor.autograd._live import known, mask_of
-from xtensor.autograd._masking import (
-    MOVEMENT,
-    REDUCTION,
-    Lives,
-    Masking,
-    Step,
-    by_derivative,
-)
+from xtensor.autograd._masking import MOVEMENT, REDUCTION, Lives, Masking, Step, by_derivative
 from xtensor.autograd._rules.elementwise import conj
-from xtensor.autograd._tape import (
-    CONSTANT,
-    Rule,
-    composed_as,
-    define,
-)
+from xtensor.autograd._tape import CONSTANT, Rule, composed_as, define
 
 
 def _kept(g: Array, shape: Shape, axis: Any) -> Array:

@@ -10,19 +10,9 @@ from xtensor._namespace.standard.creation_functions import constant
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives, Joint
 from xtensor.autograd._live import known, mask_of
-from xtensor.autograd._masking import (
-    SELECTION,
-    Lives,
-    Masking,
-    Step,
-    by_derivative,
-)
+from xtensor.autograd._masking import SELECTION, Lives, Masking, Step, by_derivative
 from xtensor.autograd._rules.elementwise import conj
-from xtensor.autograd._tape import (
-    AnyPrimitive,
-    composed_as,
-    define,
-)
+from xtensor.autograd._tape import AnyPrimitive, composed_as, define
 
 
 def _gather(g: Array, shape: Shape, indices: Any, axis: int) -> Array:

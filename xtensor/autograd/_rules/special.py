@@ -8,9 +8,7 @@ import xtensor as xt
 from xtensor._core.primitive import primitive
 from xtensor._native import REAL_FLOATING, Array, ops
 from xtensor.autograd._rules.elementwise import conj, smooth
-from xtensor.autograd._tape import (
-    define,
-)
+from xtensor.autograd._tape import define
 
 _BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6  # B2, B4 and so on
 _STEPS = 16  # from 0.5 to where the asymptotic series has double precision
