@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import xtensor as xt
 from xtensor._namespace.common.arguments import integers, require_option
 from xtensor._namespace.common.defaults import default_float
+from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._native import Array
 
@@ -18,7 +19,7 @@ _PYTHON_VALUES = (int, float, list, tuple, range)
 
 def is_real_float(dtype: DType) -> bool:
     """Whether a network can compute in this dtype."""
-    return dtype.kind in "fV" and dtype.itemsize > 1
+    return dtype.kind in REAL_FLOATING_KINDS and dtype.itemsize > 1
 
 
 def floats(name: str, x: Any, what: str = "input") -> Array:

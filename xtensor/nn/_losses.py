@@ -13,7 +13,7 @@ from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.defaults import CPU
-from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, widened
 from xtensor._namespace.common.types import ArrayLike, DType
 from xtensor._namespace.extra.softmax import log_softmax
 from xtensor._native import REAL_FLOATING, Array, reductions
@@ -211,7 +211,7 @@ def cross_entropy(
     smoothing = number(name, "label_smoothing", label_smoothing, 0, 1)
     ignored = integer(name, "ignore_index", ignore_index, -(2**63))
     given = placed(name, "target", target, x)
-    if given.ndim == x.ndim and given.dtype.kind in "fV":
+    if given.ndim == x.ndim and given.dtype.kind in REAL_FLOATING_KINDS:
         p = _wide(matching(name, "target", target, x))
         p = xt.moveaxis(p, 1, -1) if p.ndim > 2 else p
         if p.shape != x.shape or ignored >= 0:

@@ -11,7 +11,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import xtensor as xt
-from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.autograd._variables import clear_grads, replace_contents
@@ -205,8 +205,9 @@ class Module:
         cast = None if dtype is None else parameter_dtype("to", dtype)
 
         def moved(x: Array, precise: bool = False) -> Array:
-            own = widened(cast) if precise and cast is not None else cast
-            return xt.asarray(x.detach(), dtype=own if x.dtype.kind in "fV" else None, device=place)
+            if cast is None or x.dtype.kind not in REAL_FLOATING_KINDS:
+                return xt.asarray(x.detach(), device=place)
+            return xt.asarray(x.detach(), dtype=widened(cast) if precise else cast, device=place)
 
         # Everything is converted before anything is changed, as memory may run out.
         buffers = {

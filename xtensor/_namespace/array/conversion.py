@@ -14,11 +14,10 @@ from xtensor import _native
 from xtensor._core.device import Device, device_holding, dlpack_device
 from xtensor._namespace.common.defaults import default_float, resolve_device
 from xtensor._namespace.common.limits import NESTING, first_leaf, with_room
-from xtensor._namespace.common.types import DeviceLike, DType, DTypeLike
+from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType, DTypeLike
 from xtensor._namespace.standard.data_types import complex128, float64, uint8
 from xtensor._native import Array
 
-_PYTHON_SCALARS = (bool, int, float, complex)
 _HELD_BY_VALUE = (*NESTING, np.generic)
 _CONTAINERS = (list, tuple, deque)
 _DLPACK_VERSION = (1, 3)
@@ -55,7 +54,7 @@ def asarray(
         if dtype is None and device is None and not copy:
             return obj
         return convert(obj, dtype, device=device, copy=copy)
-    if type(obj) in _PYTHON_SCALARS or isinstance(obj, _HELD_BY_VALUE):
+    if type(obj) in PYTHON_SCALARS or isinstance(obj, _HELD_BY_VALUE):
         if copy is False:
             raise CopyNeededError(f"asarray: a {type(obj).__name__} must be copied, but copy=False")
         return _from_values(obj, None if dtype is None else _native.as_dtype(dtype), device)
@@ -117,7 +116,7 @@ def convert(
 
 
 def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
-    if type(obj) in _PYTHON_SCALARS:
+    if type(obj) in PYTHON_SCALARS:
         return _native.full(shape=(), value=obj, dtype=dtype, device=device)
     first, depth = first_leaf("asarray", obj)
     if isinstance(first, Array):

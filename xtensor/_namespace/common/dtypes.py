@@ -3,17 +3,21 @@
 from xtensor._namespace.common.types import DType
 from xtensor._namespace.standard.data_types import float32, float64
 
+# NumPy's codes for the kinds of dtypes. bfloat16 and most float8 types are a "V", as raw bytes are.
+REAL_FLOATING_KINDS = "fV"
+_FLOATING_KINDS = REAL_FLOATING_KINDS + "c"
+
 
 def is_floating(dtype: DType) -> bool:
-    return dtype.kind in "fVc"
+    return dtype.kind in _FLOATING_KINDS
 
 
 def is_half(dtype: DType) -> bool:
-    return dtype.itemsize == 2 and dtype.kind in "fV"
+    return dtype.itemsize == 2 and dtype.kind in REAL_FLOATING_KINDS
 
 
 def is_float8(dtype: DType) -> bool:
-    return dtype.itemsize == 1 and dtype.kind in "fV"
+    return dtype.itemsize == 1 and dtype.kind in REAL_FLOATING_KINDS
 
 
 def require_computable(dtype: DType) -> None:
@@ -22,7 +26,7 @@ def require_computable(dtype: DType) -> None:
 
 
 def widened(dtype: DType) -> DType:
-    """What arithmetic on this dtype is done in."""
+    """The dtype that arithmetic is done in: float32 for half types, and else the same."""
     return float32 if is_half(dtype) else dtype
 
 

@@ -16,3 +16,6 @@ ShapeLike: TypeAlias = int | Sequence[int]
 Axes: TypeAlias = int | Sequence[int]
 Scalar: TypeAlias = bool | int | float | complex | np.generic
 ArrayLike: TypeAlias = Array | Scalar | np.ndarray[Any, Any] | Sequence[Any]
+
+# Test with `type(x) in`: NumPy's float64 is an instance of float, but has a precision of its own.
+PYTHON_SCALARS = (bool, int, float, complex)

@@ -15,7 +15,7 @@ from xtensor._core.device import Device
 from xtensor._namespace.array.conversion import as_array, as_result, asarray, convert
 from xtensor._namespace.common import arguments
 from xtensor._namespace.common.defaults import default_float, resolve_device
-from xtensor._namespace.common.dtypes import require_computable, widened
+from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, require_computable, widened
 from xtensor._namespace.common.types import (
     ArrayLike,
     DeviceLike,
@@ -101,11 +101,12 @@ def _require(holds: Array | bool, message: str, error: type[Exception] = ValueEr
 def _float_types(name: str, dtype: DTypeLike | None, *parameters: ArrayLike) -> tuple[DType, DType]:
     """The dtype of the result, by default that of floating Arrays, and the one to compute in."""
     if dtype is None:
-        floats = [x for x in parameters if isinstance(x, Array) and x.dtype.kind in "fV"]
+        arrays = [x for x in parameters if isinstance(x, Array)]
+        floats = [x for x in arrays if x.dtype.kind in REAL_FLOATING_KINDS]
         dtype = _native.result_type(floats) if floats else default_float()
     dtype = _native.as_dtype(dtype)
     require_computable(dtype)
-    if dtype.kind not in "fV":
+    if dtype.kind not in REAL_FLOATING_KINDS:
         raise TypeError(f"{name}: dtype must be a real floating one, not {dtype}")
     return dtype, widened(dtype)
 

@@ -2,10 +2,10 @@
 
 from typing import Literal, NamedTuple, overload
 
-from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.creation_functions import arange
+from xtensor._namespace.standard.statistical_functions import scan_arguments
 from xtensor._native import Array, ops, reductions
 
 
@@ -14,11 +14,9 @@ class RunningResult(NamedTuple):
     indices: Array
 
 
-def _lines(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
-    x = as_array(x)
-    if axis is None and x.ndim > 1:
-        raise ValueError(f"{name}: an array of shape {x.shape} needs an axis")
-    return x if x.ndim else x[None], one_axis(name, 0 if axis is None else axis, x.ndim or 1)
+def _operand_and_axis(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    x, axis = scan_arguments(name, x, axis)
+    return x, one_axis(name, axis, x.ndim)
 
 
 def _positions(x: Array, values: Array, axis: int) -> Array:
@@ -42,7 +40,7 @@ def cumulative_max(
     Only a vector needs no axis. `return_indices` gives a pair, with the position of each value:
     among equal elements, and among NaNs, the latest so far.
     """
-    x, axis = _lines("cumulative_max", x, axis)
+    x, axis = _operand_and_axis("cumulative_max", x, axis)
     values = reductions.cumulative_max(x, axis=axis)
     return RunningResult(values, _positions(x, values, axis)) if return_indices else values
 
@@ -63,6 +61,6 @@ def cumulative_min(
     Only a vector needs no axis. `return_indices` gives a pair, with the position of each value:
     among equal elements, and among NaNs, the latest so far.
     """
-    x, axis = _lines("cumulative_min", x, axis)
+    x, axis = _operand_and_axis("cumulative_min", x, axis)
     values = reductions.cumulative_min(x, axis=axis)
     return RunningResult(values, _positions(x, values, axis)) if return_indices else values

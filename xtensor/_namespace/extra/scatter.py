@@ -8,14 +8,13 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, beside, convert
 from xtensor._namespace.common.arguments import one_axis, require_choice
 from xtensor._namespace.common.dtypes import floating_dtype, widened
-from xtensor._namespace.common.types import ArrayLike, DType, Scalar
+from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, DType, Scalar
 from xtensor._namespace.standard.creation_functions import arange, constant
 from xtensor._namespace.standard.data_type_functions import iinfo
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._native import Array, ops, reductions
 
-_PYTHON_SCALARS = (bool, int, float, complex)
 # As in `x += values`, values may be of x's kind or an earlier one.
 _KIND_RANKS = {"b": 0, "u": 1, "i": 1, "f": 2, "V": 2, "c": 3}
 
@@ -50,7 +49,7 @@ def key_along_axis(name: str, x: Array, indices: ArrayLike, axis: int) -> tuple[
 
 def _addends(name: str, x: Array, values: ArrayLike) -> Array:
     """`values` as an Array, unless x's dtype would lose their kind."""
-    weak = type(values) in _PYTHON_SCALARS
+    weak = type(values) in PYTHON_SCALARS
     array = beside(x, values, _native.result_type((x, values)) if weak else None)
     if array.size and _KIND_RANKS[array.dtype.kind] > _KIND_RANKS[x.dtype.kind]:
         raise TypeError(f"{name}: {array.dtype} values do not fit an array of dtype {x.dtype}")
@@ -68,7 +67,7 @@ def put_along_axis(
     """
     if not isinstance(x, Array):
         raise TypeError(f"put_along_axis: writes to an xtensor array, not a {type(x).__name__}")
-    if type(values) not in _PYTHON_SCALARS:
+    if type(values) not in PYTHON_SCALARS:
         values = beside(x, values, x.dtype if isinstance(values, list | tuple | range) else None)
     if axis is not None:
         key = key_along_axis("put_along_axis", x, indices, axis)
@@ -103,7 +102,7 @@ def index_add(
         factor = _addends("index_add", x, alpha)
         # A Python number stays one, or it would be rounded to x's dtype before it multiplies.
         values = convert(values, widened(x.dtype)) * (
-            alpha if type(alpha) in _PYTHON_SCALARS else factor
+            alpha if type(alpha) in PYTHON_SCALARS else factor
         )
     return _native.accumulate(x, values, positions, axis=axis, op="sum")
 

@@ -8,7 +8,7 @@ from xtensor._core.fused import FusedOp
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import distinct_axes
 from xtensor._namespace.common.dtypes import floating_dtype, is_half, widened
-from xtensor._namespace.common.types import ArrayLike, Axes, DType
+from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes, DType
 from xtensor._namespace.extra import softmax as fused
 from xtensor._namespace.standard.elementwise_functions import real
 from xtensor._namespace.standard.manipulation_functions import broadcast_arrays, moveaxis
@@ -121,7 +121,7 @@ def logsumexp(
     if b is None:
         dtype = floating_dtype(a.dtype)
     else:
-        b = b if type(b) in (bool, int, float, complex) else beside(a, b)
+        b = b if type(b) in PYTHON_SCALARS else beside(a, b)
         dtype = floating_dtype(_native.result_type((a, b)))
     a = _widened(a if a.ndim else a[None], dtype)
     if b is not None:

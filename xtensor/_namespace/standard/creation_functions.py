@@ -12,6 +12,7 @@ from xtensor._namespace.array.conversion import as_array, asarray, convert
 from xtensor._namespace.common.arguments import require_choice, require_matrices, require_option
 from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.types import (
+    PYTHON_SCALARS,
     ArrayLike,
     DeviceLike,
     DType,
@@ -53,7 +54,7 @@ def full(
     device: DeviceLike | None = None,
 ) -> Array:
     """An array filled with a scalar, or with an array that broadcasts to `shape`."""
-    if type(fill_value) in (bool, int, float, complex):
+    if type(fill_value) in PYTHON_SCALARS:
         return _native.full(shape=shape, value=fill_value, dtype=dtype, device=device)
     value = asarray(fill_value, dtype=dtype, device=device)
     return _native.reshape(_native.broadcast_to(value, shape=shape), shape=shape, copy=True)

@@ -5,6 +5,7 @@ from typing import Any
 from xtensor import _native
 from xtensor._namespace.array.conversion import beside
 from xtensor._namespace.common.arguments import along
+from xtensor._namespace.common.types import PYTHON_SCALARS
 from xtensor._namespace.standard.data_types import int64
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._namespace.standard.searching_functions import nonzero
@@ -28,7 +29,7 @@ def set_advanced(x: Array, key: Any, value: Any) -> None:
     if type(key) is Array and key.dtype.kind == "b" and key.shape == x.shape:
         # This spares a GPU the wait for a count. On the CPU it would rewrite elements outside the
         # mask, which another thread may be writing.
-        if x.device != "cpu" and type(value) in (bool, int, float, complex):
+        if x.device != "cpu" and type(value) in PYTHON_SCALARS:
             ops.where(
                 key, _native.full(shape=(), value=value, dtype=x.dtype, device=x.device), x, out=x
             )

@@ -8,7 +8,7 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import distinct_axes, one_axis
 from xtensor._namespace.common.dtypes import is_half, widened
-from xtensor._namespace.common.types import ArrayLike, Axes, Scalar
+from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes, Scalar
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes, moveaxis
 from xtensor._native import Array, ops, reductions
 
@@ -31,7 +31,7 @@ def addmm(
     if scales and is_half(own):  # the product may fit only once it is scaled
         a, b = (convert(x, widened(own)) for x in (a, b))
     product = _native.matmul(a, b)
-    if type(c) not in (bool, int, float, complex):
+    if type(c) not in PYTHON_SCALARS:
         c = beside(product, c)
         if broadcast_shapes(c.shape, product.shape) != product.shape:
             raise ValueError(f"addmm: shape {c.shape} does not broadcast to {product.shape}")

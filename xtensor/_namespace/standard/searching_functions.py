@@ -7,7 +7,7 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.dtypes import is_floating
-from xtensor._namespace.common.types import ArrayLike, Axes
+from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes
 from xtensor._namespace.standard.data_type_functions import iinfo
 from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array, ops, reductions
@@ -130,7 +130,7 @@ def _search_complex(ordered: Array, values: Array, right: bool) -> Array:
 
 def comparable(x: Array, other: ArrayLike) -> Array:
     """`other` as an Array. A Python scalar takes the dtype that a comparison with `x` would use."""
-    if type(other) not in (bool, int, float, complex):
+    if type(other) not in PYTHON_SCALARS:
         return beside(x, other)
     dtype = _native.result_type((x, other))
     if dtype.kind in "iu" and isinstance(other, int):

@@ -129,7 +129,8 @@ def std(
     )
 
 
-def _scanned(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+def scan_arguments(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    """The operand with at least one axis, and the axis, which only a vector may leave out."""
     x = as_array(x)
     if axis is None and x.ndim > 1:
         raise ValueError(f"{name}: an array of shape {x.shape} needs an axis")
@@ -145,7 +146,7 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Array:
     """Running sums along an axis, after a leading 0 if asked. Only a vector needs no axis."""
-    x, axis = _scanned("cumulative_sum", x, axis)
+    x, axis = scan_arguments("cumulative_sum", x, axis)
     return reductions.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
 
 
@@ -158,5 +159,5 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Array:
     """Running products along an axis, after a leading 1 if asked. Only a vector needs no axis."""
-    x, axis = _scanned("cumulative_prod", x, axis)
+    x, axis = scan_arguments("cumulative_prod", x, axis)
     return reductions.cumulative_prod(x, axis=axis, dtype=dtype, include_initial=include_initial)
