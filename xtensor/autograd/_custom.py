@@ -10,7 +10,7 @@ from xtensor import _native
 from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.dtypes import is_floating
-from xtensor._namespace.standard.creation_functions import constant
+from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Output
 from xtensor.autograd._graph import Flow, Node, ancestry, numbers, track
@@ -225,7 +225,7 @@ def _record(
                 f"dicts, since arrays in a {type(item).__name__} are not safe from later writes"
             )
     node.owner, node.saved = owner, (inputs, save(residuals))
-    node.blanks = tree_map(lambda y: constant(0, y.shape, y.dtype, y.device), result)
+    node.blanks = tree_map(lambda y: broadcast_scalar(0, y.shape, y.dtype, y.device), result)
     for place, y in enumerate(outputs):
         if is_floating(y.dtype):
             track(y, Output(y, node, place, len(outputs)))

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from xtensor._namespace.common.limits import first_leaf, too_deep
+from xtensor._namespace.common.limits import first_leaf, nesting_error
 from xtensor._native import MAX_DIMS
 
 
 def tree_map(function: Callable[[Any], Any], tree: Any, depth: int = 0) -> Any:
     if depth > MAX_DIMS:
-        raise too_deep("autograd")
+        raise nesting_error("autograd")
     if isinstance(tree, dict):
         return {key: tree_map(function, item, depth + 1) for key, item in tree.items()}
     if isinstance(tree, tuple | list) and not _is_numbers(tree):
@@ -25,7 +25,7 @@ def _is_numbers(tree: Any, depth: int = 0) -> bool:
     if depth == 0:
         first_leaf("autograd", tree)
     elif depth == MAX_DIMS:
-        raise too_deep("autograd")
+        raise nesting_error("autograd")
     return all(
         isinstance(item, int | float | complex) or _is_numbers(item, depth + 1) for item in tree
     )

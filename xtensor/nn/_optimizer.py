@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.dtypes import widened
-from xtensor._namespace.standard.creation_functions import constant
+from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
 from xtensor.autograd._mode import recording_as
 from xtensor.autograd._variables import clear_grads
@@ -163,7 +163,7 @@ class Optimizer:
             if key == "step":
                 state[key] = integer(name, f"{path}.step", int(value))
             elif key in known or key == MASTER:
-                like = constant(0, x.shape, widened(x.dtype), x.device)
+                like = broadcast_scalar(0, x.shape, widened(x.dtype), x.device)
                 state[key] = fitted(name, f"{path}.{key}", value, like)
             else:
                 raise ValueError(f"{name}: unexpected key {key!r} in {path}")

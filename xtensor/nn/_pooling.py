@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xtensor._namespace.common.limits import ARRAY_BYTES, require_room
+from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
 from xtensor.nn._checks import PairLike, floats, integer, pair
@@ -87,7 +87,7 @@ def adaptive_avg_pool2d(input: ArrayLike, output_size: int | Sequence[int | None
     if isinstance(output_size, Sequence) and len(output_size) == 2:
         output_size = [n if m is None else m for n, m in zip(x.shape[2:], output_size, strict=True)]
     size = pair(name, "output_size", output_size)
-    require_room(name, size[0] + size[1], ARRAY_BYTES)  # each row and column is planned in Python
+    require_memory(name, size[0] + size[1], ARRAY_BYTES)  # each row and column is planned in Python
     y = pooling.adaptive_averages(x, size)
     return y if x is given else y[0]
 

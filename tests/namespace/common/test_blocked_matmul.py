@@ -52,13 +52,15 @@ def test_long_products_do_not_stall_in_a_library(shapes, dtype, monkeypatch):
     a, b = (xt.broadcast_to(one, [depth if n == "k" else 2 for n in s]) for s in shapes)
     monkeypatch.setattr(blocked_matmul, "library_matmul", one_running_sum)
     assert_matches(
-        blocked_matmul.other_matmul(a, b), np.full(a.shape[:-1] + b.shape[1:], depth, dtype)
+        blocked_matmul.fallback_matmul(a, b), np.full(a.shape[:-1] + b.shape[1:], depth, dtype)
     )
 
 
 def test_long_products_in_numpys_own_blas():
     ones = xt.ones(2**25, dtype=xt.float32)
-    assert float(blocked_matmul.other_matmul(ones, ones)) == 2**25
+    assert float(blocked_matmul.fallback_matmul(ones, ones)) == 2**25
     a, b = whole_numbers((2, 3, 200_000)) // 32
-    found = blocked_matmul.other_matmul(*(xt.asarray(x, dtype=xt.complex64) for x in (a * 1j, b.T)))
+    found = blocked_matmul.fallback_matmul(
+        *(xt.asarray(x, dtype=xt.complex64) for x in (a * 1j, b.T))
+    )
     assert_matches(found, (a * 1j @ b.T).astype(np.complex64))

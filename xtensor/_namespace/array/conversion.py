@@ -13,7 +13,8 @@ import numpy as np
 from xtensor import _native
 from xtensor._core.device import Device, device_holding, dlpack_device
 from xtensor._namespace.common.defaults import default_float, resolve_device
-from xtensor._namespace.common.limits import NESTING, first_leaf, with_room
+from xtensor._namespace.common.dtypes import floating_dtype, widened
+from xtensor._namespace.common.limits import NESTING, first_leaf, retry_if_out_of_memory
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType, DTypeLike
 from xtensor._namespace.standard.data_types import complex128, float64, uint8
 from xtensor._native import Array
@@ -115,6 +116,11 @@ def convert(
     return _native.transfer(x, device=device) if moves else x
 
 
+def as_wide_float(x: Array) -> Array:
+    """Half types as float32, and integers as float64. LAPACK and FFTs take nothing narrower."""
+    return convert(x, widened(floating_dtype(x.dtype)))
+
+
 def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Array:
     if type(obj) in PYTHON_SCALARS:
         return _native.full(shape=(), value=obj, dtype=dtype, device=device)
@@ -124,7 +130,7 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
     if "numpy.ma" in sys.modules:  # NumPy imports it on first use, and until then there are none
         _refuse_masks_within(obj, depth + getattr(first, "ndim", 0))
     try:
-        values = with_room(np.array, obj)
+        values = retry_if_out_of_memory(np.array, obj)
     except BufferError:  # a later item is an Array that a layer keeps from NumPy
         return _from_arrays(obj, depth + getattr(first, "ndim", 0), dtype, resolve_device(device))
     # Item by item, NumPy checks the range of integers and takes numbers of any class.
@@ -221,7 +227,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | Non
     return _with_storage_of(x, _import(x, device, copy))
 
 
-def _torch_of(x: object) -> Any:
+def _torch_if_tensor(x: object) -> Any:
     """The module `torch` if `x` is one of its tensors, and else None."""
     torch = sys.modules.get("torch")
     return torch if isinstance(x, getattr(torch, "Tensor", ())) else None
@@ -229,7 +235,7 @@ def _torch_of(x: object) -> Any:
 
 def _import(x: Any, device: DeviceLike | None, copy: bool | None) -> Array:
     refuse_mask(x)
-    torch = _torch_of(x)
+    torch = _torch_if_tensor(x)
     if torch is None:
         return _from_producer(x, None, device, copy)
     if x.is_neg():
@@ -250,7 +256,7 @@ def _with_storage_of(source: Any, x: Array) -> Array:
 
     A capsule holds only the tensor, whose `set_` and `resize_` would free the memory under `x`.
     """
-    torch = _torch_of(source)
+    torch = _torch_if_tensor(source)
     if torch is None or x.size == 0 or x.data_ptr != source.data_ptr():
         return x
     storage = source.untyped_storage()
@@ -275,7 +281,7 @@ def _from_plain_tensor(tensor: Any, torch: Any) -> Array | None:
     return _native.from_exchange_api(api, tensor)
 
 
-def _made_current(source: Device | None, torch: Any) -> AbstractContextManager[object]:
+def _on_producer_device(source: Device | None, torch: Any) -> AbstractContextManager[object]:
     """The context in which to ask for a capsule. `torch` is None unless it is the producer.
 
     PyTorch refuses to export from a GPU that is not its current one, and CuPy would order the
@@ -296,7 +302,7 @@ def _from_producer(x: Any, torch: Any, device: DeviceLike | None, copy: bool | N
     # CuPy refuses copy=True within a device, so such a copy is made here.
     if copy is False or (copy and source == "cpu"):
         options["copy"] = copy
-    with _made_current(source, torch):
+    with _on_producer_device(source, torch):
         try:
             capsule = x.__dlpack__(**options)
         except TypeError as error:

@@ -11,9 +11,9 @@ from xtensor._namespace.array import export, numpy_dispatch, pickling, printing,
 from xtensor._namespace.array.conversion import asarray, convert
 from xtensor._namespace.array.printing import host_values
 from xtensor._namespace.common import defaults
-from xtensor._namespace.common.blocked_matmul import other_matmul
+from xtensor._namespace.common.blocked_matmul import fallback_matmul
 from xtensor._namespace.common.float64 import float64
-from xtensor._namespace.common.limits import require_room
+from xtensor._namespace.common.limits import require_memory
 from xtensor._namespace.common.types import ArrayLike, DeviceLike
 from xtensor._namespace.extra import buffers, strides
 from xtensor._namespace.standard import indexing
@@ -53,7 +53,7 @@ def item(self: Array) -> Any:
 
 def tolist(self: Array) -> Any:
     """The elements as nested lists of Python scalars."""
-    require_room("tolist", self.size or math.prod(self.shape[: self.shape.index(0)]), 8)
+    require_memory("tolist", self.size or math.prod(self.shape[: self.shape.index(0)]), 8)
     return host_values(self).tolist()
 
 
@@ -137,7 +137,7 @@ _native.set_callbacks(
     Device,
     indexing.get_advanced,
     indexing.set_advanced,
-    other_matmul,
+    fallback_matmul,
     sort_in_library,
     defaults.current,
     float64,

@@ -18,7 +18,7 @@ _CPU_SIDE, _GPU_SIDE = 1024, 4096
 _MOST_TERMS = 2**16
 
 
-def other_matmul(x1: Array, x2: Array) -> Array:
+def fallback_matmul(x1: Array, x2: Array) -> Array:
     """`x1 @ x2`, for shapes that are known to match."""
     if x1.dtype == x2.dtype == widened(x1.dtype):
         return _by_library(x1, x2)
@@ -29,7 +29,9 @@ def other_matmul(x1: Array, x2: Array) -> Array:
     result = _native.empty(
         shape=stack + rows + columns, dtype=_native.result_type((a, b)), device=a.device
     )
-    _fill(_native.reshape(result, shape=(*a.shape[:-1], b.shape[-1]), copy=False), a, b)
+    _multiply_in_blocks(
+        _native.reshape(result, shape=(*a.shape[:-1], b.shape[-1]), copy=False), a, b
+    )
     return as_result(result)
 
 
@@ -46,7 +48,7 @@ def _by_library(x1: Array, x2: Array) -> Array:
     return _native.astype(total, dtype=x1.dtype)
 
 
-def _fill(out: Array, a: Array, b: Array) -> None:
+def _multiply_in_blocks(out: Array, a: Array, b: Array) -> None:
     """Halve `out` until a block of each operand is small, and add up the blocks' products."""
     *stack, m, n = out.shape
     k, lines = a.shape[-1], math.prod(stack) * max(m, n)
@@ -56,7 +58,7 @@ def _fill(out: Array, a: Array, b: Array) -> None:
         for half in slice(out.shape[axis] // 2), slice(out.shape[axis] // 2, None):
             part = along(axis, half)
             left = a if axis == len(stack) + 1 else a[part]
-            _fill(out[part], left, b if axis == len(stack) else b[part])
+            _multiply_in_blocks(out[part], left, b if axis == len(stack) else b[part])
         return
     working, step = widened(out.dtype), side**2 // lines
     products = (

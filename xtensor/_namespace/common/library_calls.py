@@ -8,13 +8,12 @@ from typing import Any
 from numpy.linalg import LinAlgError
 
 from xtensor._core.device import Runtime
-from xtensor._namespace.array.conversion import as_result, convert
-from xtensor._namespace.common.dtypes import floating_dtype, widened
-from xtensor._namespace.common.limits import with_room
+from xtensor._namespace.array.conversion import as_result
+from xtensor._namespace.common.limits import retry_if_out_of_memory
 from xtensor._native import Array, Primitive
 
 _LIBRARY_DTYPES = "float32", "float64", "complex64", "complex128"
-# Each library has its own words for these.
+# NumPy and CuPy word these errors differently, and a message must not depend on the device.
 _FAILURES = {
     "linalg.cholesky": "a matrix is not positive definite",
     "linalg.inv": "a matrix is singular",
@@ -33,7 +32,7 @@ def call_library(runtime: Runtime, function: Callable[..., Any], *args: Any, **o
     return copy_context().run(call)
 
 
-def _compute(name: str, *arrays: Array, **options: Any) -> Any:
+def _call_by_name(name: str, *arrays: Array, **options: Any) -> Any:
     devices = [x.device for x in arrays]
     if devices[0] is not devices[-1]:
         raise ValueError(
@@ -42,7 +41,8 @@ def _compute(name: str, *arrays: Array, **options: Any) -> Any:
     runtime = devices[0]._runtime
     function = runtime.function(name)
     try:
-        result = call_library(runtime, with_room, function, *map(runtime.view, arrays), **options)
+        views = map(runtime.view, arrays)
+        result = call_library(runtime, retry_if_out_of_memory, function, *views, **options)
     except LinAlgError as error:
         raise LinAlgError(f"{name}: {_FAILURES.get(name, error)}") from error
     if isinstance(result, tuple):
@@ -58,16 +58,11 @@ def library_primitive(
     Its options are the function's keywords.
     """
 
-    compute = partial(_compute, name)
+    compute = partial(_call_by_name, name)
     return Primitive(name, compute, "library", operands, options, {}, _LIBRARY_DTYPES, ())
-
-
-def for_library(x: Array) -> Array:
-    """`x` in a dtype that LAPACK and FFTs take: half types as float32, integers as float64."""
-    return convert(x, widened(floating_dtype(x.dtype)))
 
 
 def library_matmul(a: Array, b: Array) -> Array:
     """Part of the primitive `matmul`, for dtypes without a kernel."""
-    product: Array = _compute("matmul", a, b)
+    product: Array = _call_by_name("matmul", a, b)
     return product

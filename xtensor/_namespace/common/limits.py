@@ -1,4 +1,4 @@
-"""Refusing at once what would otherwise fill the memory bit by bit, or never end."""
+"""Guards against running out of memory, and against sequences that are nested without end."""
 
 from collections import deque
 from collections.abc import Callable
@@ -11,13 +11,14 @@ from xtensor._native import MAX_DIMS
 
 NESTING = (list, tuple, range, deque)
 # Up to this many bytes, running out on the way is as quick as asking first.
-_LITTLE = 2**24
+_UNCHECKED_BYTES = 2**24
+_UNCHECKED_ITEMS = 1024
 # About what an Array takes beside its elements.
 ARRAY_BYTES = 200
 
 
-def with_room(function: Callable[..., Any], *args: object, **options: object) -> Any:
-    """Call a function that allocates outside xtensor. If memory runs out, ours is given back."""
+def retry_if_out_of_memory(function: Callable[..., Any], *args: object, **options: object) -> Any:
+    """Call a function that allocates outside xtensor. On MemoryError, empty the cache and retry."""
     try:
         return function(*args, **options)
     except MemoryError:
@@ -25,16 +26,16 @@ def with_room(function: Callable[..., Any], *args: object, **options: object) ->
         return function(*args, **options)
 
 
-def require_room(name: str, count: int, nbytes: int) -> None:
+def require_memory(name: str, count: int, nbytes: int) -> None:
     """Check that the system would grant `count` objects of this size, before the first is made."""
-    if count * nbytes > _LITTLE:
+    if count * nbytes > _UNCHECKED_BYTES:
         try:
-            with_room(np.empty, count * nbytes, np.uint8)
+            retry_if_out_of_memory(np.empty, count * nbytes, np.uint8)
         except (MemoryError, ValueError):
             raise MemoryError(f"{name}: there is no memory for {count} items") from None
 
 
-def too_deep(name: str) -> ValueError:
+def nesting_error(name: str) -> ValueError:
     return ValueError(
         f"{name}: a container is nested more than {MAX_DIMS} deep, or contains itself"
     )
@@ -49,8 +50,8 @@ def first_leaf(name: str, items: Any) -> tuple[Any, int]:
     count, depth = 1, 0
     while isinstance(items, NESTING) and items:
         if depth == MAX_DIMS:
-            raise too_deep(name)
+            raise nesting_error(name)
         count, depth, items = count * len(items), depth + 1, items[0]
-    if count > 1024:
-        require_room(name, count, max(8, getattr(items, "nbytes", 0)))
+    if count > _UNCHECKED_ITEMS:
+        require_memory(name, count, max(8, getattr(items, "nbytes", 0)))
     return items, depth

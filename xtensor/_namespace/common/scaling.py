@@ -11,22 +11,22 @@ from xtensor._namespace.standard.manipulation_functions import squeeze
 from xtensor._native import Array, ops, reductions
 
 
-def power_of_two(sizes: Array) -> Array:
-    """A normal power of two near each size. To divide by one rounds nothing."""
+def power_of_two_near(sizes: Array) -> Array:
+    """A normal power of two near each size. Dividing by it causes no rounding."""
     limits = finfo(sizes)
     sizes = ops.clip(_native.as_constant(sizes), limits.smallest_normal, limits.max)
     return (sizes - ops.nextafter(sizes, 0)) / limits.eps
 
 
-def lengths(x: Array, axis: Axes | None) -> Array:
+def l2_norms(x: Array, axis: Axes | None) -> Array:
     """The 2-norms over the axes, which are kept."""
     x = _native.as_constant(x)
     return reductions.norm(ops.abs(x) if x.dtype.kind == "c" else x, axis=axis, keepdims=True)
 
 
-def unit_of(x: Array, axis: Axes | None) -> Array:
+def scale_of(x: Array, axis: Axes | None) -> Array:
     """The powers of two that bring the 2-norms over the axes near 1."""
-    return power_of_two(lengths(x, axis))
+    return power_of_two_near(l2_norms(x, axis))
 
 
 def scaled_back(results: Array, unit: Array, axis: Axes | None, keepdims: bool) -> Array:
@@ -34,8 +34,8 @@ def scaled_back(results: Array, unit: Array, axis: Axes | None, keepdims: bool) 
     return results * unit if keepdims else squeeze(results, axis) * squeeze(unit, axis)
 
 
-def near_zero(x: Array, axis: Axes | None) -> Array:
-    """Numbers with the spread of `x`. 64-bit integers are shifted before float64 can round them."""
+def shift_integers(x: Array, axis: Axes | None) -> Array:
+    """64-bit integers less their minimum, which float64 rounds less; any other `x` as it is."""
     if x.itemsize < 8 or x.dtype.kind not in "iu" or x.size == 0:
         return x
     # A difference that wraps is right as an unsigned number.

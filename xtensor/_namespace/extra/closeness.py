@@ -13,7 +13,7 @@ from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
 from xtensor._native import Array, ops, reductions
 
 
-def _between_integers(x1: Any, x2: Any, rough: Array) -> Array:
+def _integer_distance(x1: Any, x2: Any, rough: Array) -> Array:
     """`abs(x1 - x2)`, given it of the rounded numbers. A short distance survives wrapping."""
     a, b = (
         convert(x, data_types.int64) if isinstance(x, Array) else (x + 2**63) % 2**64 - 2**63
@@ -47,7 +47,7 @@ def isclose(
         if all(
             isinstance(x, int) or (isinstance(x, Array) and x.dtype.kind in "iu") for x in (x1, x2)
         ):
-            distance = _between_integers(x1, x2, distance)
+            distance = _integer_distance(x1, x2, distance)
             return ops.logical_or(distance <= abs(b) * rtol + atol, distance == 0)
         close = (distance <= abs(b) * rtol + atol) & ops.isfinite(b)
         if equal_nan:

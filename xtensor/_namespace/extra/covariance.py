@@ -3,14 +3,19 @@
 import math
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
-from xtensor._namespace.common.library_calls import for_library
-from xtensor._namespace.common.scaling import centred, lengths, near_zero, power_of_two, unit_of
+from xtensor._namespace.array.conversion import as_array, as_result, as_wide_float, beside, convert
+from xtensor._namespace.common.scaling import (
+    centred,
+    l2_norms,
+    power_of_two_near,
+    scale_of,
+    shift_integers,
+)
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._namespace.standard.elementwise_functions import clip
 from xtensor._namespace.standard.manipulation_functions import squeeze
-from xtensor._namespace.standard.statistical_functions import narrowed
+from xtensor._namespace.standard.statistical_functions import round_like
 from xtensor._native import Array, ops
 
 
@@ -46,7 +51,7 @@ def _weights(argument: str, given: ArrayLike | None, rows: Array) -> Array:
 
 def _mean_products(offsets: Array, weights: Array | None, divisor: Array | float) -> Array:
     """Long rows are scaled down, as their sums of products could overflow before the division."""
-    units = power_of_two(ops.maximum(lengths(offsets, 1) / finfo(offsets).max ** 0.25, 1))
+    units = power_of_two_near(ops.maximum(l2_norms(offsets, 1) / finfo(offsets).max ** 0.25, 1))
     offsets = offsets / units
     left = offsets if weights is None else offsets * weights
     sums = left @ (ops.conj(offsets) if offsets.dtype.kind == "c" else offsets).T
@@ -69,28 +74,28 @@ def cov(
     `aweights` give their importance. One variable alone gives a 0-d array.
     """
     given = _variables("cov", x, y, rowvar)
-    rows = for_library(near_zero(given, 1))
+    rows = as_wide_float(shift_integers(given, 1))
     if fweights is None and aweights is None:
         freedom = rows.shape[1] - correction
         result = _mean_products(centred(rows, 1), None, freedom if freedom > 0 else math.nan)
     else:
         importance = _weights("aweights", aweights, rows)
-        importance = importance / unit_of(importance, 0)
+        importance = importance / scale_of(importance, 0)
         weights = _weights("fweights", fweights, rows) * importance
         total = weights.sum()
         for _ in range(2):  # the second round takes out what the rounding of the mean left
             rows = rows - (rows @ (weights / total))[:, None]
         effective = total - correction * (weights @ importance) / total
         result = _mean_products(rows, weights, ops.where(effective > 0, effective, math.nan))
-    return as_result(narrowed(squeeze(result), given))
+    return as_result(round_like(squeeze(result), given))
 
 
 def corrcoef(x: ArrayLike, y: ArrayLike | None = None, /, *, rowvar: bool = True) -> Array:
     """Pearson's correlations of the rows of `x` and `y`, or without `rowvar` of their columns."""
     given = _variables("corrcoef", x, y, rowvar)
-    rows = for_library(near_zero(given, 1))
-    matrix = cov(rows / unit_of(rows, 1)).reshape(len(given), len(given))
+    rows = as_wide_float(shift_integers(given, 1))
+    matrix = cov(rows / scale_of(rows, 1)).reshape(len(given), len(given))
     spread = ops.sqrt(_native.diagonal(matrix).real)
     result = matrix / spread[:, None] / spread
     result = result if result.dtype.kind == "c" else clip(result, -1, 1)
-    return as_result(narrowed(squeeze(result), given))
+    return as_result(round_like(squeeze(result), given))

@@ -17,7 +17,7 @@ from xtensor._native import Array, ops, reductions
 
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 # Labels for the axes that an ellipsis stands for, the last axis last.
-_HIDDEN = "".join(map(chr, range(256, 256 + _native.MAX_DIMS)))
+_ELLIPSIS_LABELS = "".join(map(chr, range(256, 256 + _native.MAX_DIMS)))
 # The search for their order grows with the fourth power of this.
 _MOST_OPERANDS = 64
 
@@ -34,7 +34,7 @@ class _Term(NamedTuple):
         return self.array[(*[cuts.get(label, slice(None)) for label in self.labels], ...)]
 
 
-class _Step(NamedTuple):
+class _Contraction(NamedTuple):
     """Two terms' product, summed over all labels but the `kept`, replaces the first."""
 
     first: int
@@ -91,14 +91,14 @@ def _needed(labels: list[set[str]], output: str, *leaving: int) -> set[str]:
     return set(output).union(*(own for i, own in enumerate(labels) if i not in leaving))
 
 
-def _plan(labels: list[set[str]], output: str, extents: dict[str, int]) -> list[_Step]:
-    def cost(step: _Step) -> tuple[bool, int]:
+def _plan(labels: list[set[str]], output: str, extents: dict[str, int]) -> list[_Contraction]:
+    def cost(step: _Contraction) -> tuple[bool, int]:
         return not labels[step.first] & labels[step.second], _size(step.kept, extents)
 
     steps = []
     while len(labels) > 1:
         choices = [
-            _Step(i, j, (labels[i] | labels[j]) & _needed(labels, output, i, j))
+            _Contraction(i, j, (labels[i] | labels[j]) & _needed(labels, output, i, j))
             for i, j in combinations(range(len(labels)), 2)
         ]
         steps.append(best := min(choices, key=cost) if len(choices) > 1 else choices[0])
@@ -107,7 +107,7 @@ def _plan(labels: list[set[str]], output: str, extents: dict[str, int]) -> list[
     return steps
 
 
-def _piece_lengths(steps: list[_Step], extents: dict[str, int], most: int) -> dict[str, int]:
+def _piece_lengths(steps: list[_Contraction], extents: dict[str, int], most: int) -> dict[str, int]:
     """How much of each axis to take at a time, so that no product has more than `most` items."""
     lengths = dict(extents)
     for step in steps:
@@ -118,7 +118,7 @@ def _piece_lengths(steps: list[_Step], extents: dict[str, int], most: int) -> di
 
 
 def _contract(
-    terms: list[_Term], steps: list[_Step], output: str, extents: dict[str, int]
+    terms: list[_Term], steps: list[_Contraction], output: str, extents: dict[str, int]
 ) -> Array:
     for i, j, kept in steps:
         terms[i] = _product(terms[i], terms[j], kept, extents)
@@ -129,7 +129,7 @@ def _contract(
 
 def _contract_in_pieces(
     terms: list[_Term],
-    steps: list[_Step],
+    steps: list[_Contraction],
     output: str,
     extents: dict[str, int],
     lengths: dict[str, int],
@@ -164,13 +164,16 @@ def _parse(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:
         hidden = x.ndim - len(term.replace("...", ""))
         if hidden < 0 or (hidden and "..." not in term):
             raise ValueError(f"einsum: {term!r} does not label the axes of shape {x.shape}")
-        inputs[k], most = term.replace("...", _HIDDEN[len(_HIDDEN) - hidden :]), max(most, hidden)
+        inputs[k], most = (
+            term.replace("...", _ELLIPSIS_LABELS[len(_ELLIPSIS_LABELS) - hidden :]),
+            max(most, hidden),
+        )
     counts = Counter("".join(inputs))
     if not arrow:
         right = "..." + "".join(sorted(c for c, n in counts.items() if n == 1 and c.isascii()))
     if most and "..." not in right:
         raise ValueError(f'einsum: the result of {subscripts!r} needs a "..." for {most} axes')
-    output = right.replace("...", _HIDDEN[len(_HIDDEN) - most :])
+    output = right.replace("...", _ELLIPSIS_LABELS[len(_ELLIPSIS_LABELS) - most :])
     for label in output:
         if label not in counts or output.count(label) > 1:
             raise ValueError(

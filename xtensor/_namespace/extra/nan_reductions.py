@@ -3,14 +3,13 @@
 import math
 
 from xtensor._core.primitive import primitive
-from xtensor._namespace.array.conversion import as_array, convert
+from xtensor._namespace.array.conversion import as_array, as_wide_float, convert
 from xtensor._namespace.common.dtypes import is_floating
-from xtensor._namespace.common.library_calls import for_library
-from xtensor._namespace.common.scaling import near_zero, scaled_back, unit_of
+from xtensor._namespace.common.scaling import scale_of, scaled_back, shift_integers
 from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._namespace.standard import statistical_functions
 from xtensor._namespace.standard.data_type_functions import finfo
-from xtensor._namespace.standard.statistical_functions import corrected, mean_dtype
+from xtensor._namespace.standard.statistical_functions import correction_or_ddof, mean_dtype
 from xtensor._native import FLOATING, Array, Primitive, ops, reductions
 
 
@@ -60,15 +59,15 @@ def nanposition(x: Array, extreme: Array, axis: int | None, keepdims: bool) -> A
     return reductions.argmax(x == extreme, axis=axis, keepdims=keepdims)
 
 
-def divisors(present: Array, axis: Axes | None, dtype: DType, correction: float = 0) -> Array:
+def count_present(present: Array, axis: Axes | None, dtype: DType, correction: float = 0) -> Array:
     """How many elements of each line are present, less the correction; NaN unless that is > 0."""
     count = reductions.sum(present, axis=axis, keepdims=True, dtype=finfo(dtype).dtype) - correction
     return ops.where(count > 0, count, math.nan)
 
 
-def offsets(x: Array, present: Array, axis: Axes | None) -> tuple[Array, Array]:
+def scaled_deviations(x: Array, present: Array, axis: Axes | None) -> tuple[Array, Array]:
     """The distances from the mean, in units that keep each line's sums in range, and those."""
-    unit = unit_of(x, axis)
+    unit = scale_of(x, axis)
     x, count = (
         x / unit,
         ops.maximum(reductions.sum(present, axis=axis, keepdims=True, dtype=unit.dtype), 1),
@@ -81,8 +80,10 @@ def offsets(x: Array, present: Array, axis: Axes | None) -> tuple[Array, Array]:
 @primitive("nanmean", "reduce", FLOATING)
 def mean_of_present(x: Array, present: Array, *, axis: Axes | None, keepdims: bool) -> Array:
     """`x` is 0 where an element is not present. The units on the way are hidden from layers."""
-    unit = unit_of(x, axis)
-    mean = reductions.sum(x / unit, axis=axis, keepdims=True) / divisors(present, axis, x.dtype)
+    unit = scale_of(x, axis)
+    mean = reductions.sum(x / unit, axis=axis, keepdims=True) / count_present(
+        present, axis, x.dtype
+    )
     return scaled_back(mean, unit, axis, keepdims)
 
 
@@ -91,19 +92,19 @@ def spread_of_present(
     x: Array, present: Array, *, axis: Axes | None, keepdims: bool, correction: float, root: bool
 ) -> Array:
     """The same for the variance, or with `root` the standard deviation."""
-    x, unit = offsets(x, present, axis)
+    x, unit = scaled_deviations(x, present, axis)
     squares = x.real**2 + x.imag**2 if x.dtype.kind == "c" else x**2
-    variance = reductions.sum(squares, axis=axis, keepdims=True) / divisors(
+    variance = reductions.sum(squares, axis=axis, keepdims=True) / count_present(
         present, axis, x.dtype, correction
     )
     return scaled_back(ops.sqrt(variance) if root else variance * unit, unit, axis, keepdims)
 
 
-def _prepared(x: ArrayLike, dtype: DTypeLike | None) -> tuple[Array, Array, DType]:
+def _values_and_mask(x: ArrayLike, dtype: DTypeLike | None) -> tuple[Array, Array, DType]:
     """`x` widened and with 0 for NaN, a mask of the rest, and its mean's dtype."""
     x = as_array(x)
     wanted = mean_dtype(x, dtype)
-    values = for_library(convert(x, wanted))
+    values = as_wide_float(convert(x, wanted))
     present = values == values
     return ops.where(present, values, 0), present, wanted
 
@@ -124,7 +125,7 @@ def nanmean(
     """The mean of the elements that are not NaN, or NaN if all are."""
     if _lacks_nan(x := as_array(x), dtype):
         return statistical_functions.mean(x, axis=axis, keepdims=keepdims)
-    values, present, wanted = _prepared(x, dtype)
+    values, present, wanted = _values_and_mask(x, dtype)
     return convert(mean_of_present(values, present, axis=axis, keepdims=keepdims), wanted)
 
 
@@ -140,7 +141,7 @@ def _nan_spread(
     if _lacks_nan(x := as_array(x), dtype):
         plain = statistical_functions.std if root else statistical_functions.var
         return plain(x, axis=axis, correction=correction, keepdims=keepdims)
-    values, present, wanted = _prepared(near_zero(x, axis), dtype)
+    values, present, wanted = _values_and_mask(shift_integers(x, axis), dtype)
     spread = spread_of_present(
         values, present, axis=axis, keepdims=keepdims, correction=correction, root=root
     )
@@ -158,7 +159,9 @@ def nanvar(
     ddof: float = 0.0,
 ) -> Array:
     """`var` of the elements that are not NaN."""
-    return _nan_spread(x, axis, dtype, corrected("nanvar", correction, ddof), keepdims, root=False)
+    return _nan_spread(
+        x, axis, dtype, correction_or_ddof("nanvar", correction, ddof), keepdims, root=False
+    )
 
 
 def nanstd(
@@ -172,4 +175,6 @@ def nanstd(
     ddof: float = 0.0,
 ) -> Array:
     """`std` of the elements that are not NaN."""
-    return _nan_spread(x, axis, dtype, corrected("nanstd", correction, ddof), keepdims, root=True)
+    return _nan_spread(
+        x, axis, dtype, correction_or_ddof("nanstd", correction, ddof), keepdims, root=True
+    )

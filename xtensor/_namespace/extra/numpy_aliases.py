@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.types import ArrayLike, DTypeLike
-from xtensor._namespace.standard.manipulation_functions import lines_of
+from xtensor._namespace.standard.manipulation_functions import flatten_if_no_axis
 from xtensor._native import Array, reductions
 
 
@@ -17,11 +17,11 @@ def transpose(x: ArrayLike, /, axes: Sequence[int] | None = None) -> Array:
 
 def cumsum(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """`cumulative_sum`, except that with no axis it runs through the flattened array."""
-    x, axis = lines_of("cumsum", x, axis)
+    x, axis = flatten_if_no_axis("cumsum", x, axis)
     return reductions.cumulative_sum(x, axis=axis, dtype=dtype)
 
 
 def cumprod(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """`cumulative_prod`, except that with no axis it runs through the flattened array."""
-    x, axis = lines_of("cumprod", x, axis)
+    x, axis = flatten_if_no_axis("cumprod", x, axis)
     return reductions.cumulative_prod(x, axis=axis, dtype=dtype)

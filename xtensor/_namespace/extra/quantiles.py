@@ -4,10 +4,9 @@ import math
 from typing import Literal
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
+from xtensor._namespace.array.conversion import as_array, as_result, as_wide_float, beside, convert
 from xtensor._namespace.common.arguments import distinct_axes, require_choice
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating
-from xtensor._namespace.common.library_calls import for_library
 from xtensor._namespace.common.types import ArrayLike, Axes
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import moveaxis
@@ -98,7 +97,7 @@ def _pick(ordered: Array, positions: Array, method: str) -> Array:
     if method in _ROUNDINGS:
         return rows(_ROUNDINGS[method](positions))
     below = ops.floor(positions)
-    low, high = for_library(rows(below)), for_library(rows(ops.ceil(positions)))
+    low, high = as_wide_float(rows(below)), as_wide_float(rows(ops.ceil(positions)))
     share = 0.5 if method == "midpoint" else _native.astype(positions - below, dtype=low.dtype)
     # Unlike low + (high - low) * share, this neither overflows nor makes NaN of an infinity.
     blend = ops.where(low == high, low, low * (1 - share) + high * share)

@@ -9,7 +9,7 @@ from xtensor._namespace.array.conversion import as_array, beside, convert
 from xtensor._namespace.common.arguments import one_axis, require_choice
 from xtensor._namespace.common.dtypes import floating_dtype, widened
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, DType, Scalar
-from xtensor._namespace.standard.creation_functions import arange, constant
+from xtensor._namespace.standard.creation_functions import arange, broadcast_scalar
 from xtensor._namespace.standard.data_type_functions import iinfo
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import flat
@@ -140,7 +140,9 @@ def scatter_reduce(
     values = _addends("scatter_reduce", x, values)
     if reduce != "mean" and include_self:
         return _native.accumulate(x, values, *key, axis=0, op=op)
-    counts = _native.accumulate(constant(0, x.shape, int64, x.device), 1, *key, axis=0, op="sum")
+    counts = _native.accumulate(
+        broadcast_scalar(0, x.shape, int64, x.device), 1, *key, axis=0, op="sum"
+    )
     # The sum behind a mean may overflow a narrower type.
     wide = _native.result_type((dtype, float64)) if reduce == "mean" else widened(dtype)
     start = convert(x, wide)
@@ -179,5 +181,8 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         if weights.shape != positions.shape:
             raise ValueError(f"bincount: weights have shape {weights.shape}, not {positions.shape}")
         dtype = _native.result_type((weights, float64))
-    bins, addends = constant(0, length, dtype, positions.device), 1 if weights is None else weights
+    bins, addends = (
+        broadcast_scalar(0, length, dtype, positions.device),
+        1 if weights is None else weights,
+    )
     return _native.accumulate(bins, addends, positions, axis=0, op="sum", trusted=True)

@@ -43,7 +43,7 @@ def ndtr(x: ArrayLike, /, out: Array | None = None) -> Array:
     return ops.ndtr(x, out=out)
 
 
-def _widened(x: Array, dtype: DType) -> Array:
+def _in_working_dtype(x: Array, dtype: DType) -> Array:
     return convert(x, widened(dtype))
 
 
@@ -123,9 +123,9 @@ def logsumexp(
     else:
         b = b if type(b) in PYTHON_SCALARS else beside(a, b)
         dtype = floating_dtype(_native.result_type((a, b)))
-    a = _widened(a if a.ndim else a[None], dtype)
+    a = _in_working_dtype(a if a.ndim else a[None], dtype)
     if b is not None:
-        a, b = broadcast_arrays(a, _widened(beside(a, b, a.dtype), dtype))
+        a, b = broadcast_arrays(a, _in_working_dtype(beside(a, b, a.dtype), dtype))
     axes = distinct_axes("logsumexp", axis, a.ndim)
     shift, total, excess = _plain_sums(a, axes) if b is None else _weighted_sums(a, b, axes)
 
@@ -144,7 +144,7 @@ def logsumexp(
     return finished(size + shift), finished(sign)
 
 
-def _normalised(op: FusedOp, x: ArrayLike, axis: Axes | None) -> Array:
+def _over_axes(op: FusedOp, x: ArrayLike, axis: Axes | None) -> Array:
     x = as_array(x)
     axes = distinct_axes(op.name, axis, x.ndim)
     x = convert(x, floating_dtype(x.dtype))
@@ -158,9 +158,9 @@ def _normalised(op: FusedOp, x: ArrayLike, axis: Axes | None) -> Array:
 
 def softmax(x: ArrayLike, axis: Axes | None = None) -> Array:
     """`exp(x)`, scaled to sum to 1 over the axes, and without `axis` over the whole array."""
-    return _normalised(fused.softmax, x, axis)
+    return _over_axes(fused.softmax, x, axis)
 
 
 def log_softmax(x: ArrayLike, axis: Axes | None = None) -> Array:
     """The logarithm of `softmax`, accurate where that underflows."""
-    return _normalised(fused.log_softmax, x, axis)
+    return _over_axes(fused.log_softmax, x, axis)

@@ -10,7 +10,7 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.arguments import along, one_axis
-from xtensor._namespace.common.limits import ARRAY_BYTES, require_room
+from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
 
@@ -29,7 +29,7 @@ def _split(name: str, x: Array, cuts: Any, axis: int) -> tuple[Array, ...]:
     if hasattr(cuts, "tolist"):
         cuts = cuts.tolist()
     if isinstance(cuts, Sequence):
-        require_room(name, len(cuts), ARRAY_BYTES)
+        require_memory(name, len(cuts), ARRAY_BYTES)
         edges = [0, *map(index, cuts), x.shape[axis]]
     else:
         if index(cuts) < 1:
@@ -37,7 +37,7 @@ def _split(name: str, x: Array, cuts: Any, axis: int) -> tuple[Array, ...]:
         size, longer = divmod(x.shape[axis], cuts)
         if longer and name == "split":
             raise ValueError(f"split: {x.shape[axis]} elements make no {cuts} equal sections")
-        require_room(name, index(cuts), ARRAY_BYTES)
+        require_memory(name, index(cuts), ARRAY_BYTES)
         edges = (np.arange(cuts + 1) * size + np.arange(cuts + 1).clip(0, longer)).tolist()
     return tuple(_native.index(x, key=along(axis, slice(*bounds))) for bounds in pairwise(edges))
 

@@ -122,7 +122,7 @@ def _multiples(step: float, count: int, dtype: DType, device: DeviceLike | None)
     return reductions.cumulative_sum(steps, axis=0, dtype=dtype, include_initial=True)
 
 
-def _ramp(start: complex, step: complex, count: int, device: DeviceLike | None) -> Array:
+def _progression(start: complex, step: complex, count: int, device: DeviceLike | None) -> Array:
     """start + i * step in double precision."""
     values = _multiples(1, count, float64, device)
     real = not isinstance(step, complex)
@@ -132,7 +132,7 @@ def _ramp(start: complex, step: complex, count: int, device: DeviceLike | None) 
     return values
 
 
-def _count(first: float, end: float, gap: float) -> int:
+def _arange_length(first: float, end: float, gap: float) -> int:
     """How many of first, first + gap and so on fall short of `end`."""
     if gap == 0:
         raise ZeroDivisionError("arange: step must not be 0")
@@ -159,12 +159,12 @@ def arange(
     integral = dtype is not None and _native.as_dtype(dtype).kind in "iu"
     if integral and all(map(_is_whole, (first, end, gap))):
         first, end, gap = int(first), int(end), int(gap)
-    count, whole = _count(first, end, gap), isinstance(first + end + gap, int)
+    count, whole = _arange_length(first, end, gap), isinstance(first + end + gap, int)
     chosen = _native.as_dtype(dtype) if dtype is not None else int64 if whole else default_float()
     if chosen.kind == "b" and count > 2:
         raise TypeError(f"arange: bool has no {count} distinct values")
     if not whole or chosen.kind not in "iu":
-        return convert(_ramp(first, gap, count, device), chosen)
+        return convert(_progression(first, gap, count, device), chosen)
 
     limits = iinfo(chosen)
     for value in (first, first + (count - 1) * gap)[:count]:
@@ -179,7 +179,7 @@ def _is_whole(value: complex) -> bool:
     return isinstance(value, int) or (isinstance(value, float) and value.is_integer())
 
 
-def _whole_ramp(
+def _integer_linspace(
     first: int, last: int, intervals: int, count: int, dtype: DType, device: DeviceLike | None
 ) -> Array:
     """`first + i * (last - first) // intervals`, exactly. What wraps on the way wraps back."""
@@ -213,17 +213,17 @@ def linspace(
     intervals = max(1, index(num) - bool(endpoint))
     integral = dtype is not None and _native.as_dtype(dtype).kind in "iu"
     if integral and _is_whole(first) and _is_whole(last):
-        return _whole_ramp(
+        return _integer_linspace(
             int(first), int(last), intervals, index(num), _native.as_dtype(dtype), device
         )
     step = (last - first) / intervals
     if not cmath.isfinite(step):
-        values = _ramp(first / 2, (last / 2 - first / 2) / intervals, num, device) * 2
+        values = _progression(first / 2, (last / 2 - first / 2) / intervals, num, device) * 2
         values[:1] = first
     elif step == 0 and first != last:
         values = _multiples(1, num, float64, device) / intervals * (last - first) + first
     else:
-        values = _ramp(first, step, num, device)
+        values = _progression(first, step, num, device)
     if endpoint and num > 1:
         values[-1] = last
     if dtype is None:
@@ -312,7 +312,7 @@ def triu(x: ArrayLike, /, *, k: int = 0) -> Array:
     return ops.where(columns >= crossings, x, False)
 
 
-def constant(value: Scalar, shape: ShapeLike, dtype: DType, device: DeviceLike) -> Array:
+def broadcast_scalar(value: Scalar, shape: ShapeLike, dtype: DType, device: DeviceLike) -> Array:
     """A read-only array of one value, which takes no memory."""
     return _native.broadcast_to(
         _native.full(shape=(), value=value, dtype=dtype, device=device), shape=shape

@@ -5,10 +5,10 @@ from operator import index
 from typing import Literal, TypeAlias
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, convert
+from xtensor._namespace.array.conversion import as_array, as_wide_float, convert
 from xtensor._namespace.common.arguments import integers, one_axis, require_choice
 from xtensor._namespace.common.defaults import default_float
-from xtensor._namespace.common.library_calls import for_library, library_primitive
+from xtensor._namespace.common.library_calls import library_primitive
 from xtensor._namespace.common.types import ArrayLike, Axes, DeviceLike, DTypeLike
 from xtensor._namespace.standard.creation_functions import arange
 from xtensor._namespace.standard.data_type_functions import isdtype
@@ -36,7 +36,7 @@ def _points(name: str, n: int | None, length: int, *, from_half: bool) -> int:
     return n
 
 
-def _with_a_term(x: Array, axis: int) -> Array:
+def _pad_if_empty(x: Array, axis: int) -> Array:
     """An empty axis as one zero: NumPy's `irfft` pads no terms with uninitialised memory."""
     return x if x.shape[axis] else reductions.sum(x, axis=axis, keepdims=True, dtype=x.dtype)
 
@@ -45,7 +45,7 @@ def _transform(name: str, x: Array, norm: Norm, **extent: object) -> Array:
     require_choice(name, "norm", norm, "backward", "ortho", "forward", None)
     if x.dtype.kind == "c" and name in ("rfft", "rfftn", "ihfft"):
         raise TypeError(f"{name}: needs real data, not {x.dtype}")
-    result: Array = TRANSFORMS[name](for_library(x), **extent, norm=norm)
+    result: Array = TRANSFORMS[name](as_wide_float(x), **extent, norm=norm)
     return result
 
 
@@ -54,7 +54,7 @@ def _along_axis(name: str, x: ArrayLike, n: int | None, axis: int, norm: Norm) -
     axis = one_axis(name, axis, x.ndim)
     n = n if n is None else index(n)
     n = _points(name, n, x.shape[axis], from_half=name in ("irfft", "hfft"))
-    return _transform(name, _with_a_term(x, axis), norm, n=n, axis=axis)
+    return _transform(name, _pad_if_empty(x, axis), norm, n=n, axis=axis)
 
 
 def _along_axes(
@@ -73,10 +73,10 @@ def _along_axes(
             n = None if sizes is None else x.shape[axis] if sizes[i] == -1 else sizes[i]
             from_half = name == "irfftn" and i == len(axes) - 1
             points.append(_points(name, n, x.shape[axis], from_half=from_half))
-        return _transform(name, _with_a_term(x, axes[-1]), norm, s=tuple(points), axes=axes)
+        return _transform(name, _pad_if_empty(x, axes[-1]), norm, s=tuple(points), axes=axes)
     if "rfft" in name:
         raise ValueError(f"{name}: needs at least one axis")
-    return _native.astype(x, dtype=_native.result_type((for_library(x), 1j)))
+    return _native.astype(x, dtype=_native.result_type((as_wide_float(x), 1j)))
 
 
 def fft(x: ArrayLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:

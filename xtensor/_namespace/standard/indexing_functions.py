@@ -4,13 +4,13 @@ from xtensor import _native
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.data_types import int64
 from xtensor._namespace.standard.indexing import index_array
-from xtensor._namespace.standard.manipulation_functions import lines_of
+from xtensor._namespace.standard.manipulation_functions import flatten_if_no_axis
 from xtensor._native import Array
 
 
 def take(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = None) -> Array:
     """The elements at `indices` along an axis, or without one in the flattened array."""
-    x, axis = lines_of("take", x, axis)
+    x, axis = flatten_if_no_axis("take", x, axis)
     positions = index_array(x, indices)
     if positions.dtype.kind == "b":
         positions = _native.astype(positions, dtype=int64)
@@ -21,5 +21,5 @@ def take(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = None) -> Arr
 
 def take_along_axis(x: ArrayLike, indices: ArrayLike, /, *, axis: int | None = -1) -> Array:
     """For each line along an axis, the elements at that line's own `indices`."""
-    x, axis = lines_of("take_along_axis", x, axis)
+    x, axis = flatten_if_no_axis("take_along_axis", x, axis)
     return _native.take_along_axis(x, index_array(x, indices), axis=axis)

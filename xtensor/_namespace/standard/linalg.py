@@ -9,7 +9,7 @@ from numpy.linalg import LinAlgError
 
 from xtensor import _native
 from xtensor._core.primitive import primitive
-from xtensor._namespace.array.conversion import as_array, beside, convert
+from xtensor._namespace.array.conversion import as_array, as_wide_float, beside, convert
 from xtensor._namespace.common.arguments import (
     distinct_axes,
     require_choice,
@@ -17,10 +17,9 @@ from xtensor._namespace.common.arguments import (
     require_option,
 )
 from xtensor._namespace.common.dtypes import is_half, widened
-from xtensor._namespace.common.library_calls import for_library
 from xtensor._namespace.common.scaling import scaled_back
 from xtensor._namespace.common.types import ArrayLike, Axes, DTypeLike
-from xtensor._namespace.standard.creation_functions import constant, eye, full
+from xtensor._namespace.standard.creation_functions import broadcast_scalar, eye, full
 from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._namespace.standard.linalg_factorisations import inv, require_stack, svd, svdvals
 from xtensor._namespace.standard.linear_algebra_functions import paired_vectors
@@ -74,7 +73,7 @@ def matrix_power(x: ArrayLike, n: int, /) -> Array:
     return x.copy() if result is x else result
 
 
-def significant(values: Array, x: Array, rtol: ArrayLike | None) -> Array:
+def above_cutoff(values: Array, x: Array, rtol: ArrayLike | None) -> Array:
     """Which singular values exceed `rtol` times the largest."""
     if rtol is None:
         rtol = max(x.shape[-2:]) * finfo(values).eps
@@ -86,7 +85,7 @@ def matrix_rank(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
     x = as_array(x)
     if x.ndim < 2:
         x = _native.reshape(x, shape=(1, x.size))
-    return reductions.sum(significant(svdvals(x), x, rtol), axis=-1)
+    return reductions.sum(above_cutoff(svdvals(x), x, rtol), axis=-1)
 
 
 def pinv(x: ArrayLike, /, *, rtol: ArrayLike | None = None) -> Array:
@@ -102,7 +101,7 @@ def _tolerance(x: Array, given: ArrayLike | None) -> Any:
 
 def invert_by_svd(a: Array, rtol: ArrayLike | None) -> Array:
     u, s, vh = svd(a, full_matrices=False)
-    return ops.conj(vh.mT * _inverted(s, significant(s, a, rtol))[..., None, :] @ u.mT)
+    return ops.conj(vh.mT * _inverted(s, above_cutoff(s, a, rtol))[..., None, :] @ u.mT)
 
 
 # Smooth in the matrix even where singular values are equal, which its singular vectors are not.
@@ -131,7 +130,7 @@ def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: ArrayLike | None = None) -> Ls
     require_stack("lstsq", x1, square=False)
     if x2.shape[-2:][:1] != x1.shape[-2:-1]:
         raise LinAlgError(f"lstsq: shapes {x1.shape} and {x2.shape} differ in their rows")
-    x1, x2 = for_library(x1), for_library(x2)
+    x1, x2 = as_wide_float(x1), as_wide_float(x2)
     x1 = convert(x1, _native.result_type((x1.dtype, x2.real.dtype)))
     columns = x2[:, None] if x2.ndim == 1 else x2
     solution, rank, s = least_squares(x1, columns, _tolerance(x1, rcond))
@@ -142,7 +141,7 @@ def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: ArrayLike | None = None) -> Ls
 def solve_by_svd(a: Array, b: Array, rtol: ArrayLike | None) -> tuple[Array, Array, Array]:
     """`pinv(a) @ b` in a more accurate order, with the rank and the singular values."""
     u, s, vh = svd(a, full_matrices=False)
-    kept = significant(s, a, rtol)
+    kept = above_cutoff(s, a, rtol)
     solution = ops.conj(vh.mT) @ (_inverted(s, kept)[..., None] * (ops.conj(u.mT) @ b))
     return solution, kept.sum(axis=-1), s
 
@@ -163,12 +162,12 @@ def vector_norm(
     """`sum(abs(x) ** ord) ** (1 / ord)` over the axes. `ord` may be infinite, or 0 for a count."""
     x = as_array(x)
     if is_half(x.dtype):
-        wide = vector_norm(for_library(x), axis=axis, keepdims=keepdims, ord=ord)
+        wide = vector_norm(as_wide_float(x), axis=axis, keepdims=keepdims, ord=ord)
         return convert(wide, x.dtype)
     require_option("vector_norm", ord)
     if isinstance(ord, str):
         raise ValueError(f"vector_norm: ord must be a number, not {ord!r}")
-    x, ord = for_library(x), float(ord)
+    x, ord = as_wide_float(x), float(ord)
     sizes = x if ord == 2 and x.dtype.kind != "c" else ops.abs(x)
     if ord == math.inf:
         return _largest(sizes, axis, keepdims)
@@ -183,7 +182,7 @@ def vector_norm(
     return power_norm(sizes, axis=axis, keepdims=keepdims, ord=ord)
 
 
-def leading_sizes(sizes: Array, axis: Axes | None, ord: float) -> Array:
+def power_norm_scale(sizes: Array, axis: Axes | None, ord: float) -> Array:
     """What to divide by so that the largest of `sizes ** ord` is 1.
 
     Powers near 0 stay in range as they are, and give weight to sizes whose ratios would not.
@@ -191,7 +190,7 @@ def leading_sizes(sizes: Array, axis: Axes | None, ord: float) -> Array:
     if abs(ord) < 0.25 or sizes.size == 0:
         axes = distinct_axes("vector_norm", axis, sizes.ndim)
         kept = [1 if i in axes else n for i, n in enumerate(sizes.shape)]
-        return constant(1, kept, sizes.dtype, sizes.device)
+        return broadcast_scalar(1, kept, sizes.dtype, sizes.device)
     extreme = reductions.max if ord > 0 else reductions.min
     leading = extreme(_native.as_constant(sizes), axis=axis, keepdims=True)
     return ops.where((leading > 0) & (leading < math.inf), leading, 1)
@@ -200,7 +199,7 @@ def leading_sizes(sizes: Array, axis: Axes | None, ord: float) -> Array:
 @primitive("linalg.vector_norm", "reduce", REAL_FLOATING)
 def power_norm(sizes: Array, *, axis: Axes | None, keepdims: bool, ord: float) -> Array:
     """The unit on the way is hidden from layers, for which it could overflow."""
-    unit = leading_sizes(sizes, axis, ord)
+    unit = power_norm_scale(sizes, axis, ord)
     norms = reductions.sum((sizes / unit) ** ord, axis=axis, keepdims=True) ** (1 / ord)
     return scaled_back(norms, unit, axis, keepdims)
 

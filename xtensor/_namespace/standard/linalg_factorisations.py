@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 from numpy.linalg import LinAlgError
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, beside, convert
+from xtensor._namespace.array.conversion import as_array, as_wide_float, beside, convert
 from xtensor._namespace.common.arguments import require_choice
-from xtensor._namespace.common.library_calls import for_library, library_primitive
+from xtensor._namespace.common.library_calls import library_primitive
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
 from xtensor._native import Array, ops, reductions
@@ -66,7 +66,7 @@ def _matrices(name: str, x: ArrayLike, *, square: bool = False, finite: bool = F
     # LAPACK's iterations may never end on such input.
     if finite and not reductions.all(ops.isfinite(x)):
         raise LinAlgError(f"{name}: the input holds NaN or infinity")
-    return for_library(x)
+    return as_wide_float(x)
 
 
 def _as_complex(x: Array) -> Array:
@@ -129,7 +129,7 @@ def qr(x: ArrayLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> 
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The X with `x1 @ X == x2`, where `x2` is one vector or a stack of matrices."""
     x1 = _matrices("solve", x1, square=True)
-    x2 = for_library(beside(x1, x2))
+    x2 = as_wide_float(beside(x1, x2))
     if x2.shape[-2:][:1] != x1.shape[-1:]:
         raise ValueError(f"solve: shapes {x1.shape} and {x2.shape} do not match")
     if x2.ndim > 1:  # CuPy does not broadcast

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, beside
 from xtensor._namespace.common.arguments import along, distinct_axes, integers, one_axis
-from xtensor._namespace.common.limits import ARRAY_BYTES, require_room
+from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
 from xtensor._namespace.common.slabs import slab_size
 from xtensor._namespace.common.types import ArrayLike, Axes, Shape, ShapeLike
 from xtensor._namespace.standard.creation_functions import arange
@@ -25,7 +25,7 @@ def as_rows(x: Array) -> Array:
     return x if x.ndim == 2 else _native.reshape(x, shape=(math.prod(x.shape[:-1]), x.shape[-1]))
 
 
-def lines_of(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+def flatten_if_no_axis(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:
     """The array and its axis counted from the front. Without an axis, it is flattened."""
     x = as_array(x)
     if axis is None:
@@ -85,7 +85,7 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     if x.ndim == 0:
         raise ValueError("unstack: a 0-d array has no axis to split")
     axis = one_axis("unstack", axis, x.ndim)
-    require_room("unstack", x.shape[axis], ARRAY_BYTES)
+    require_memory("unstack", x.shape[axis], ARRAY_BYTES)
     return tuple([_native.index(x, key=along(axis, i)) for i in range(x.shape[axis])])
 
 
@@ -145,7 +145,7 @@ def reshape(x: ArrayLike, /, shape: ShapeLike, *, copy: bool | None = None) -> A
 
 def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> Array:
     """Repeat each element along an axis, all equally often or each by its own count."""
-    x, axis = lines_of("repeat", x, axis)
+    x, axis = flatten_if_no_axis("repeat", x, axis)
     length = x.shape[axis]
     if type(repeats) is int:
         if repeats < 0:

@@ -66,7 +66,7 @@ def searchsorted(
         if reductions.any((sorter < 0) | (sorter >= x1.size)):
             raise ValueError(f"searchsorted: sorter has a position outside 0 to {x1.size - 1}")
         x1 = _native.gather(x1, sorter, axis=0)
-    x2 = comparable(x1, x2)
+    x2 = as_comparable(x1, x2)
     if x1.ndim == 1 and "c" in (x1.dtype.kind, x2.dtype.kind):
         return as_result(_search_complex(x1, x2, side == "right"))
     if not promotion_rounds(x1, x2):
@@ -128,7 +128,7 @@ def _search_complex(ordered: Array, values: Array, right: bool) -> Array:
     return found
 
 
-def comparable(x: Array, other: ArrayLike) -> Array:
+def as_comparable(x: Array, other: ArrayLike) -> Array:
     """`other` as an Array. A Python scalar takes the dtype that a comparison with `x` would use."""
     if type(other) not in PYTHON_SCALARS:
         return beside(x, other)

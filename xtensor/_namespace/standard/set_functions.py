@@ -11,7 +11,7 @@ from xtensor._namespace.standard import data_types
 from xtensor._namespace.standard.creation_functions import empty_like, full, full_like
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._namespace.standard.searching_functions import (
-    comparable,
+    as_comparable,
     promotion_rounds,
     searchsorted,
 )
@@ -83,9 +83,9 @@ def unique_all(x: ArrayLike, /) -> UniqueAllResult:
 def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
     """Whether each element of `x1` equals some element of `x2`, or with `invert` none."""
     if isinstance(x2, Array):
-        x1 = comparable(x2, x1)
+        x1 = as_comparable(x2, x1)
     x1 = as_array(x1)
-    candidates = flat(comparable(x1, x2))
+    candidates = flat(as_comparable(x1, x2))
     if candidates.size == 0:
         return as_result(full(x1.shape, bool(invert), device=x1.device))
     if "c" in (x1.dtype.kind, candidates.dtype.kind):

@@ -8,7 +8,7 @@ from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.library_calls import call_library
 from xtensor._namespace.common.types import ArrayLike
-from xtensor._namespace.standard.manipulation_functions import flip, lines_of, moveaxis
+from xtensor._namespace.standard.manipulation_functions import flatten_if_no_axis, flip, moveaxis
 from xtensor._namespace.standard.searching_functions import complex_keys
 from xtensor._native import Array, reductions
 
@@ -29,7 +29,7 @@ def argsort(
 
     Complex numbers are ordered by their real and then their imaginary parts.
     """
-    x, axis = lines_of("argsort", x, axis)
+    x, axis = flatten_if_no_axis("argsort", x, axis)
     if x.dtype.kind != "c":
         return _native.argsort(x, axis=axis, descending=descending)
     least, *others = complex_keys(x)
@@ -59,7 +59,7 @@ def sort(
     x: ArrayLike, /, *, axis: int | None = -1, descending: bool = False, stable: bool = True
 ) -> Array:
     """A copy with each line along an axis in order. Equal elements always keep their order."""
-    x, axis = lines_of("sort", x, axis)
+    x, axis = flatten_if_no_axis("sort", x, axis)
     if x.dtype.kind == "c":
         return _reorder(x, argsort(x, axis=axis, descending=descending), axis)
     return _native.sort(x, axis=axis, descending=descending)

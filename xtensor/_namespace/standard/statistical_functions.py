@@ -4,7 +4,7 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, convert
 from xtensor._namespace.common.arguments import require_option
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating, is_half
-from xtensor._namespace.common.scaling import near_zero
+from xtensor._namespace.common.scaling import shift_integers
 from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, ops, reductions
 
@@ -50,7 +50,8 @@ def mean_dtype(x: Array, dtype: DTypeLike | None) -> DType:
     return wanted
 
 
-def narrowed(result: Array, x: Array) -> Array:
+def round_like(result: Array, x: Array) -> Array:
+    """A result that was computed in float32, back in the dtype of `x` if that is a half type."""
     return convert(result, x.dtype) if is_half(x.dtype) else result
 
 
@@ -72,7 +73,7 @@ def mean(
     return reductions.mean(x, axis=axis, keepdims=keepdims)
 
 
-def corrected(name: str, correction: float, ddof: float) -> float:
+def correction_or_ddof(name: str, correction: float, ddof: float) -> float:
     """The correction, under either of its names. xarray passes NumPy's to any namespace."""
     if ddof and correction:
         raise ValueError(f"{name}: give either correction or ddof, not both")
@@ -94,10 +95,10 @@ def var(
 
     `ddof` is NumPy's name for `correction`.
     """
-    x, correction = as_array(x), corrected("var", correction, ddof)
+    x, correction = as_array(x), correction_or_ddof("var", correction, ddof)
     if x.dtype.kind != "c":
         return reductions.var(
-            near_zero(x, axis), axis=axis, keepdims=keepdims, correction=correction
+            shift_integers(x, axis), axis=axis, keepdims=keepdims, correction=correction
         )
     real, imag = (
         reductions.var(part, axis=axis, keepdims=keepdims, correction=correction)
@@ -116,10 +117,10 @@ def std(
     ddof: float = 0.0,
 ) -> Array:
     """The square root of `var`, even where that would overflow or underflow."""
-    x, correction = as_array(x), corrected("std", correction, ddof)
+    x, correction = as_array(x), correction_or_ddof("std", correction, ddof)
     if x.dtype.kind != "c":
         return reductions.std(
-            near_zero(x, axis), axis=axis, keepdims=keepdims, correction=correction
+            shift_integers(x, axis), axis=axis, keepdims=keepdims, correction=correction
         )
     return ops.hypot(
         *[

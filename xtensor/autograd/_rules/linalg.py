@@ -9,10 +9,10 @@ from xtensor import _native, linalg
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.standard import linalg_factorisations as lapack
 from xtensor._namespace.standard.linalg import (
+    above_cutoff,
     invert_by_svd,
     least_squares,
     pseudo_inverse,
-    significant,
     solve_by_svd,
 )
 from xtensor._namespace.standard.manipulation_functions import as_rows
@@ -236,7 +236,7 @@ def _record_pinv(pinv: AnyPrimitive, a: Array, rtol: Any) -> Any:
     """`_pinv` holds only if the singular values that are left out are rounding noise."""
     if rtol is not None and recording.get():
         s = linalg.svdvals(a.detach())
-        if xt.any(significant(s, a, None) & ~significant(s, a, rtol)):
+        if xt.any(above_cutoff(s, a, None) & ~above_cutoff(s, a, rtol)):
             return invert_by_svd(a, rtol)
     return _PINV(pinv, a, rtol)
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.array.conversion import as_wide_float
 from xtensor._namespace.common.arguments import distinct_axes
 from xtensor._namespace.common.dtypes import widened
-from xtensor._namespace.common.library_calls import for_library
-from xtensor._namespace.common.scaling import centred, power_of_two, unit_of
+from xtensor._namespace.common.scaling import centred, power_of_two_near, scale_of
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra import nan_reductions
 from xtensor._namespace.standard import linalg
@@ -66,11 +66,11 @@ def _divisor(shape: Shape, axis: Any, correction: float = 0) -> float:
 
 
 def _mean(g: Array, shape: Shape, axis: Any) -> Array:
-    return xt.broadcast_to(_kept(for_library(g), shape, axis) / _divisor(shape, axis), shape)
+    return xt.broadcast_to(_kept(as_wide_float(g), shape, axis) / _divisor(shape, axis), shape)
 
 
 def _mean_square(g: Array, x: Array, axis: Any) -> Array:
-    return x * (_kept(for_library(g), x.shape, axis) * (2 / _divisor(x.shape, axis)))
+    return x * (_kept(as_wide_float(g), x.shape, axis) * (2 / _divisor(x.shape, axis)))
 
 
 def _along(direction: Array, g: Array, length: Array) -> Array:
@@ -81,12 +81,12 @@ def _along(direction: Array, g: Array, length: Array) -> Array:
 
 def _norm(g: Array, x: Array, axis: Any, y: Array) -> Array:
     # The result gives only a unit, since it may itself have overflowed or be subnormal.
-    x = x / power_of_two(_kept(y, x.shape, axis))
+    x = x / power_of_two_near(_kept(y, x.shape, axis))
     return _along(x, _kept(g, x.shape, axis), reductions.norm(x, axis=axis, keepdims=True))
 
 
 def _power_norm(g: Array, sizes: Array, axis: Any, ord: float) -> Array:
-    ratios = sizes / linalg.leading_sizes(sizes, axis, ord)
+    ratios = sizes / linalg.power_norm_scale(sizes, axis, ord)
     zero = ratios == 0
     ratios = xt.where(zero, 1, ratios)
     powers = xt.where(zero, 0 if ord > 0 else math.inf, ratios**ord)
@@ -97,13 +97,13 @@ def _power_norm(g: Array, sizes: Array, axis: Any, ord: float) -> Array:
 
 
 def _var(g: Array, x: Array, axis: Any, correction: float) -> Array:
-    factor = _kept(for_library(g), x.shape, axis) * (2 / _divisor(x.shape, axis, correction))
-    return centred(for_library(x), axis) * factor
+    factor = _kept(as_wide_float(g), x.shape, axis) * (2 / _divisor(x.shape, axis, correction))
+    return centred(as_wide_float(x), axis) * factor
 
 
 def _std(g: Array, x: Array, axis: Any, correction: float) -> Array:
-    g, x = _kept(for_library(g), x.shape, axis), for_library(x)
-    x = x / unit_of(x, axis)
+    g, x = _kept(as_wide_float(g), x.shape, axis), as_wide_float(x)
+    x = x / scale_of(x, axis)
     share = g / _divisor(x.shape, axis, correction)
     return _along(
         centred(x, axis), share, reductions.std(x, axis=axis, keepdims=True, correction=correction)
@@ -111,15 +111,15 @@ def _std(g: Array, x: Array, axis: Any, correction: float) -> Array:
 
 
 def _mean_of_present(g: Array, present: Array, axis: Any) -> Array:
-    share = _kept(g, present.shape, axis) / nan_reductions.divisors(present, axis, g.dtype)
+    share = _kept(g, present.shape, axis) / nan_reductions.count_present(present, axis, g.dtype)
     return xt.where(present, share, 0)
 
 
 def _spread_of_present(
     g: Array, x: Array, present: Array, axis: Any, correction: float, root: bool
 ) -> Array:
-    offsets, unit = nan_reductions.offsets(x, present, axis)
-    divisors = nan_reductions.divisors(present, axis, x.dtype, correction)
+    offsets, unit = nan_reductions.scaled_deviations(x, present, axis)
+    divisors = nan_reductions.count_present(present, axis, x.dtype, correction)
     short = xt.isnan(divisors)  # such a line has the constant result NaN
     share = xt.where(short, 0, _kept(g, x.shape, axis)) / xt.where(short, 1, divisors)
     if not root:

@@ -6,7 +6,7 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra.scatter import key_along_axis
-from xtensor._namespace.standard.creation_functions import constant
+from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives, Joint
 from xtensor.autograd._live import known, mask_of
@@ -17,12 +17,17 @@ from xtensor.autograd._tape import AnyPrimitive, composed_as, define
 
 def _gather(g: Array, shape: Shape, indices: Any, axis: int) -> Array:
     return _native.accumulate(
-        constant(0, shape, g.dtype, g.device), g, *indices, axis=axis, op="sum", trusted=True
+        broadcast_scalar(0, shape, g.dtype, g.device),
+        g,
+        *indices,
+        axis=axis,
+        op="sum",
+        trusted=True,
     )
 
 
 def _take_along_axis(g: Array, shape: Shape, indices: Array, axis: int) -> Array:
-    key = key_along_axis("backward", constant(0, shape, g.dtype, g.device), indices, axis)
+    key = key_along_axis("backward", broadcast_scalar(0, shape, g.dtype, g.device), indices, axis)
     return _gather(g, shape, key, 0)
 
 
@@ -49,14 +54,14 @@ def _accumulate(
         return xt.where(kept, share, 0), xt.where(won, at(share), 0)
     # The product of the others is that of the nonzero ones, times any other zero. One such zero is
     # kept as a sum, since the second derivative depends on it.
-    zero, zeros = values == 0, constant(0, x.shape, g.dtype, g.device)
+    zero, zeros = values == 0, broadcast_scalar(0, x.shape, g.dtype, g.device)
     nonzero, vanishing = xt.where(zero, 1, values), xt.where(zero, values, 0)
     count = at(into(xt.zeros(x.shape, dtype=xt.int64, device=g.device), zero, "sum")) - zero
     factor = xt.where(count == 1, at(into(zeros, vanishing, "sum")) - vanishing, count == 0)
     others = at(into(x, nonzero, "prod")) / nonzero * factor
-    return g * conj(into(constant(1, x.shape, g.dtype, g.device), values, "prod")), at(g) * conj(
-        others
-    )
+    return g * conj(into(broadcast_scalar(1, x.shape, g.dtype, g.device), values, "prod")), at(
+        g
+    ) * conj(others)
 
 
 def _sort(x: Array, *, axis: int, descending: bool) -> Array:

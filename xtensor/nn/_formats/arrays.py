@@ -6,7 +6,7 @@ from typing import IO, Any
 import numpy as np
 
 import xtensor as xt
-from xtensor._namespace.common.limits import with_room
+from xtensor._namespace.common.limits import retry_if_out_of_memory
 from xtensor._namespace.common.types import DType
 from xtensor._native import Array
 
@@ -16,7 +16,7 @@ _PIECE = 2**22
 
 def read_values(file: IO[bytes], nbytes: int, dtype: DType, byteorder: str) -> Any:
     """The next bytes of a file as a NumPy vector in this machine's byte order."""
-    raw = with_room(np.empty, nbytes, np.uint8)
+    raw = retry_if_out_of_memory(np.empty, nbytes, np.uint8)
     done = 0
     while done < nbytes:
         count = file.readinto(raw[done : done + _PIECE])  # type: ignore[attr-defined]

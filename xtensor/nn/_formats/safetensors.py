@@ -15,7 +15,7 @@ import numpy as np
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.common.limits import too_deep
+from xtensor._namespace.common.limits import nesting_error
 from xtensor._namespace.common.types import DType
 from xtensor._native import Array
 from xtensor.nn._formats.arrays import adopt, are_counts, read_values
@@ -64,7 +64,7 @@ def write(state: Mapping[Any, Any], path: Path) -> None:
 def _describe(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
     """The JSON form of a value. Its arrays go to `arrays`, dense and on the host."""
     if len(path) > _native.MAX_DIMS:
-        raise too_deep("save")
+        raise nesting_error("save")
     key = ".".join(map(str, path))
     if isinstance(value, np.generic):
         value = value.item()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import xtensor as xt
 from xtensor._core.fused import fused_op, like, working_like
 from xtensor._namespace.common.dtypes import widened
-from xtensor._namespace.common.scaling import power_of_two
+from xtensor._namespace.common.scaling import power_of_two_near
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
 from xtensor.autograd._live import known, mask_of
@@ -53,7 +53,7 @@ def _standardised(sets: Array, eps: float, centred: bool) -> Array:
         spread = xt.std(plain, axis=axes, keepdims=True)
     else:
         spread = xt.linalg.vector_norm(plain, axis=axes, keepdims=True)
-    unit = power_of_two(xt.maximum(spread, math.sqrt(eps)))
+    unit = power_of_two_near(xt.maximum(spread, math.sqrt(eps)))
     if centred:
         # Scaling down must come before the subtraction, and scaling up after it.
         down = xt.maximum(unit, 1)
