@@ -1,4 +1,4 @@
-"""Arrays from other objects: `asarray` and `from_dlpack`."""
+"""Arrays from other objects (`asarray`, `from_dlpack`), and the casts that functions share."""
 
 import math
 import sys
@@ -79,15 +79,15 @@ def as_array(x: Any) -> Array:
 
 
 def as_result(x: Array) -> Array:
-    """A new array that a function returns, which without axes is a scalar.
+    """Mark a 0-d result as a scalar, which hashes and which `+=` rebinds, as NumPy's scalars do.
 
-    Primitives see to that themselves, but a view of their result, or a filled array, needs it.
+    Primitives mark their own results. A view of one, or an array that was filled in, needs this.
     """
     return _native.set_scalar(x, True)
 
 
 def as_operand(x: Any) -> Array:
-    """`as_array`, under which a number stays a scalar."""
+    """`as_array`, except that a number becomes a 0-d array that is marked as a scalar."""
     return as_result(asarray(x)) if isinstance(x, Number) else as_array(x)
 
 
@@ -127,7 +127,7 @@ def _from_values(obj: Any, dtype: DType | None, device: DeviceLike | None) -> Ar
     first, depth = first_leaf("asarray", obj)
     if isinstance(first, Array):
         return _from_arrays(obj, depth + first.ndim, dtype, device or first.device)
-    if "numpy.ma" in sys.modules:  # NumPy imports it on first use, and until then there are none
+    if "numpy.ma" in sys.modules:  # no masked array can exist before this is imported
         _refuse_masks_within(obj, depth + getattr(first, "ndim", 0))
     try:
         values = retry_if_out_of_memory(np.array, obj)

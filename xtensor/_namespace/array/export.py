@@ -102,7 +102,7 @@ def cuda_array_interface(self: Array) -> dict[str, Any]:
 
 def _by_address(self: Array) -> dict[str, Any]:
     x = _native.export(self)
-    _native.set_shared(x, True)  # for good, as nothing tells when an address is no longer used
+    _native.set_shared(x, True)  # permanently: nothing tells when the address goes out of use
     return {
         "version": 3,
         "shape": x.shape,

@@ -13,8 +13,15 @@ from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
 from xtensor._native import Array, ops, reductions
 
 
+def _is_integer(x: object) -> bool:
+    return isinstance(x, int) or (isinstance(x, Array) and x.dtype.kind in "iu")
+
+
 def _integer_distance(x1: Any, x2: Any, rough: Array) -> Array:
-    """`abs(x1 - x2)`, given it of the rounded numbers. A short distance survives wrapping."""
+    """`abs(x1 - x2)` of integers, where `rough` is that distance after rounding them to floats.
+
+    A small distance is taken exactly in int64, where it is right even if the operands wrap.
+    """
     a, b = (
         convert(x, data_types.int64) if isinstance(x, Array) else (x + 2**63) % 2**64 - 2**63
         for x in (x1, x2)
@@ -44,9 +51,7 @@ def isclose(
         a, b = (asarray(x, dtype=dtype, device=getattr(x, "device", device)) for x in (x1, x2))
         a, b = (convert(x, widened(dtype)) for x in (a, b))
         distance = abs(a - b)
-        if all(
-            isinstance(x, int) or (isinstance(x, Array) and x.dtype.kind in "iu") for x in (x1, x2)
-        ):
+        if _is_integer(x1) and _is_integer(x2):
             distance = _integer_distance(x1, x2, distance)
             return ops.logical_or(distance <= abs(b) * rtol + atol, distance == 0)
         close = (distance <= abs(b) * rtol + atol) & ops.isfinite(b)

@@ -18,7 +18,7 @@ from xtensor._native import Array, ops, reductions
 _TERM = re.compile(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*")
 # Labels for the axes that an ellipsis stands for, the last axis last.
 _ELLIPSIS_LABELS = "".join(map(chr, range(256, 256 + _native.MAX_DIMS)))
-# The search for their order grows with the fourth power of this.
+# The time to find an order of contraction grows with the fourth power of the number of operands.
 _MOST_OPERANDS = 64
 
 
@@ -87,7 +87,7 @@ def _size(labels: Iterable[str], extents: dict[str, int]) -> int:
 
 
 def _needed(labels: list[set[str]], output: str, *leaving: int) -> set[str]:
-    """The labels that must outlast these terms."""
+    """The labels that the result uses, or any term but those at the positions `leaving`."""
     return set(output).union(*(own for i, own in enumerate(labels) if i not in leaving))
 
 
@@ -138,9 +138,8 @@ def _contract_in_pieces(
     cut = [label for label in extents if lengths[label] < extents[label]]
     working = widened(dtype)
     shape = [extents[label] for label in output]
-    total = _Term(
-        output, _native.full(shape=shape, value=False, dtype=working, device=terms[0].array.device)
-    )
+    zeros = _native.full(shape=shape, value=False, dtype=working, device=terms[0].array.device)
+    total = _Term(output, zeros)
     for starts in product(*[range(0, extents[label], lengths[label]) for label in cut]):
         cuts = {c: slice(start, start + lengths[c]) for c, start in zip(cut, starts, strict=True)}
         pieces = [_Term(t.labels, convert(t.part(cuts), working)) for t in terms]
@@ -183,7 +182,7 @@ def _parse(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:
 
 
 def _diagonals(labels: str, x: Array) -> _Term:
-    """Each label once."""
+    """Take the diagonal for each label that is repeated, as in "ii"."""
     while repeated := [label for label in labels if labels.count(label) > 1]:
         label = repeated[0]
         axes = labels.index(label), labels.rindex(label)
@@ -230,6 +229,5 @@ def _product(a: _Term, b: _Term, needed: set[str], extents: dict[str, int]) -> _
 
     left, right = stack(a, rows, inner), stack(b, inner, columns)
     labels = "".join(batch + rows + columns)
-    return _Term(
-        labels, (left @ right if inner else left * right).reshape([extents[c] for c in labels])
-    )
+    result = left @ right if inner else left * right
+    return _Term(labels, result.reshape([extents[c] for c in labels]))

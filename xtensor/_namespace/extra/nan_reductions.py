@@ -66,12 +66,10 @@ def count_present(present: Array, axis: Axes | None, dtype: DType, correction: f
 
 
 def scaled_deviations(x: Array, present: Array, axis: Axes | None) -> tuple[Array, Array]:
-    """The distances from the mean, in units that keep each line's sums in range, and those."""
+    """The distances from the mean divided by a scale that keeps sums in range, and that scale."""
     unit = scale_of(x, axis)
-    x, count = (
-        x / unit,
-        ops.maximum(reductions.sum(present, axis=axis, keepdims=True, dtype=unit.dtype), 1),
-    )
+    x = x / unit
+    count = ops.maximum(reductions.sum(present, axis=axis, keepdims=True, dtype=unit.dtype), 1)
     for _ in range(2):  # the second round takes out what the rounding of the mean left
         x = ops.where(present, x - reductions.sum(x, axis=axis, keepdims=True) / count, 0)
     return x, unit
@@ -79,7 +77,10 @@ def scaled_deviations(x: Array, present: Array, axis: Axes | None) -> tuple[Arra
 
 @primitive("nanmean", "reduce", FLOATING)
 def mean_of_present(x: Array, present: Array, *, axis: Axes | None, keepdims: bool) -> Array:
-    """`x` is 0 where an element is not present. The units on the way are hidden from layers."""
+    """The mean of the `present` elements. `x` must be 0 elsewhere.
+
+    It is a primitive so that no layer follows the scaling, whose derivative could overflow.
+    """
     unit = scale_of(x, axis)
     mean = reductions.sum(x / unit, axis=axis, keepdims=True) / count_present(
         present, axis, x.dtype
@@ -94,9 +95,8 @@ def spread_of_present(
     """The same for the variance, or with `root` the standard deviation."""
     x, unit = scaled_deviations(x, present, axis)
     squares = x.real**2 + x.imag**2 if x.dtype.kind == "c" else x**2
-    variance = reductions.sum(squares, axis=axis, keepdims=True) / count_present(
-        present, axis, x.dtype, correction
-    )
+    sum_of_squares = reductions.sum(squares, axis=axis, keepdims=True)
+    variance = sum_of_squares / count_present(present, axis, x.dtype, correction)
     return scaled_back(ops.sqrt(variance) if root else variance * unit, unit, axis, keepdims)
 
 
@@ -159,9 +159,8 @@ def nanvar(
     ddof: float = 0.0,
 ) -> Array:
     """`var` of the elements that are not NaN."""
-    return _nan_spread(
-        x, axis, dtype, correction_or_ddof("nanvar", correction, ddof), keepdims, root=False
-    )
+    correction = correction_or_ddof("nanvar", correction, ddof)
+    return _nan_spread(x, axis, dtype, correction, keepdims, root=False)
 
 
 def nanstd(
@@ -175,6 +174,5 @@ def nanstd(
     ddof: float = 0.0,
 ) -> Array:
     """`std` of the elements that are not NaN."""
-    return _nan_spread(
-        x, axis, dtype, correction_or_ddof("nanstd", correction, ddof), keepdims, root=True
-    )
+    correction = correction_or_ddof("nanstd", correction, ddof)
+    return _nan_spread(x, axis, dtype, correction, keepdims, root=True)

@@ -27,9 +27,9 @@ def polar(abs: ArrayLike, angle: ArrayLike, /, *, out: Array | None = None) -> A
     result = _native.empty(
         shape=product.shape, dtype=_native.result_type((product, 1j)), device=product.device
     )
-    turn = ops.multiply(
-        angle, _native.full(shape=(), value=1, dtype=result.real.dtype, device=result.device)
-    )
+    # Multiplying by 1 brings the angles to the result's precision and device.
+    one = _native.full(shape=(), value=1, dtype=result.real.dtype, device=result.device)
+    turn = ops.multiply(angle, one)
     ops.multiply(abs, ops.cos(turn), out=result.real)
     ops.multiply(abs, ops.sin(turn), out=result.imag)
     return as_result(result) if out is None else ops.copy(result, out=out)

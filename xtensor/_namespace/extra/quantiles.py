@@ -8,6 +8,7 @@ from xtensor._namespace.array.conversion import as_array, as_result, as_wide_flo
 from xtensor._namespace.common.arguments import distinct_axes, require_choice
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating
 from xtensor._namespace.common.types import ArrayLike, Axes
+from xtensor._namespace.standard.creation_functions import full
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._namespace.standard.sorting_functions import sort
@@ -70,14 +71,8 @@ def _quantile(
     shape = [1 if i in axes else n for i, n in enumerate(x.shape)] if keepdims else kept
     if length == 0:
         dtype = floating_dtype(x.dtype)
-        return as_result(
-            _native.full(
-                shape=(*fractions.shape, *shape), value=math.nan, dtype=dtype, device=x.device
-            )
-        )
-    lines = _native.reshape(
-        moveaxis(x, axes, range(-len(axes), 0)), shape=(math.prod(kept), length)
-    )
+        return as_result(full((*fractions.shape, *shape), math.nan, dtype=dtype, device=x.device))
+    lines = moveaxis(x, axes, range(-len(axes), 0)).reshape(math.prod(kept), length)
     ordered = sort(lines, stable=False).T
     last = ops.maximum((ordered == ordered).sum(0) - 1, 0) if skips_nan else length - 1
     values = _pick(ordered, _native.reshape(fractions, shape=(fractions.size, 1)) * last, method)
@@ -90,9 +85,8 @@ def _pick(ordered: Array, positions: Array, method: str) -> Array:
     """The elements at fractional positions down each column."""
 
     def rows(whole: Array) -> Array:
-        return _native.take_along_axis(
-            ordered, _native.astype(whole, dtype=int64), axis=0, trusted=True
-        )
+        indices = _native.astype(whole, dtype=int64)
+        return _native.take_along_axis(ordered, indices, axis=0, trusted=True)
 
     if method in _ROUNDINGS:
         return rows(_ROUNDINGS[method](positions))

@@ -30,9 +30,10 @@ from xtensor._namespace.standard.data_types import float32, float64, int64
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes, moveaxis
 from xtensor._native import Array, ops, reductions
 
+_MOST_ELEMENTS = 2**59  # more could overflow the count of their random bytes
 _LARGEST = {dtype: finfo(dtype).max for dtype in (float32, float64)}
 
-# It is held only to count, so all generators share it.
+# One lock serves all generators, since it is held only while a draw is counted.
 _lock = threading.Lock()
 # The generators that took a seed from the operating system, and the seed that each took.
 _unseeded: "WeakKeyDictionary[Generator, int]" = WeakKeyDictionary()
@@ -63,7 +64,7 @@ def _shape(name: str, size: ShapeLike | None, *shapes: Shape) -> Shape:
     shape = arguments.integers(name, size)
     if min(shape, default=0) < 0:
         raise ValueError(f"{name}: size {shape} has a negative extent")
-    if math.prod(shape) > 2**59:
+    if math.prod(shape) > _MOST_ELEMENTS:
         raise ValueError(f"{name}: an array of shape {shape} is too big")
     if any(shapes) and broadcast_shapes(shape, *shapes) != shape:
         listed = " and ".join(map(str, shapes))
@@ -214,9 +215,8 @@ class Generator:
             limits.min <= least and most <= limits.max,
             f"integers: {least} to {most} is out of bounds for {dtype}",
         )
-        return as_result(
-            self._next(resolve_device(device)).integers(least, most - least + 1, shape, dtype)
-        )
+        stream = self._next(resolve_device(device))
+        return as_result(stream.integers(least, most - least + 1, shape, dtype))
 
     def bernoulli(
         self,
@@ -253,9 +253,8 @@ class Generator:
         )
         stream = self._next(weights.device)
         if weights.size == 0:
-            drawn = _native.empty(
-                shape=(*weights.shape[:-1], count), dtype=int64, device=weights.device
-            )
+            shape = *weights.shape[:-1], count
+            drawn = _native.empty(shape=shape, dtype=int64, device=weights.device)
         else:
             drawn = (stream.choices if replace else stream.distinct_choices)(weights, count)
         return as_result(drawn[..., 0]) if size is None else moveaxis(drawn, -1, axis)

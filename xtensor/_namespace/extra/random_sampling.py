@@ -25,9 +25,8 @@ def _fractions(words: Array, digits: int, dtype: DType) -> Array:
     """The leading `digits` bits of each word, as a float in [0, 1). The words are used up."""
     words >>= 8 * words.itemsize - digits
     # Signed integers convert to floats faster.
-    result = _native.astype(
-        _native.view(words, dtype=int64 if words.itemsize == 8 else int32), dtype=dtype
-    )
+    signed = _native.view(words, dtype=int64 if words.itemsize == 8 else int32)
+    result = _native.astype(signed, dtype=dtype)
     return ops.multiply(result, 2.0**-digits, out=result)
 
 
@@ -53,9 +52,8 @@ class Stream:
             blocks=blocks, key=self.key, stream=self.number, first=self.used, device=self.device
         )
         self.used += blocks
-        return _native.reshape(
-            _native.view(_native.reshape(bits, shape=-1), dtype=dtype)[:count], shape=shape
-        )
+        words = _native.view(_native.reshape(bits, shape=-1), dtype=dtype)
+        return _native.reshape(words[:count], shape=shape)
 
     def _words_by_slab(self, result: Array, dtype: DType) -> Iterator[tuple[Any, Array]]:
         """The subscript of each slab, and that slab of `words(result.shape, dtype)`."""
@@ -71,7 +69,7 @@ class Stream:
             yield key, _native.reshape(words, shape=slab.shape)
 
     def unit(self, shape: Shape, dtype: DType) -> Array:
-        """The finest even steps in [0, 1) that `dtype` holds. Half types come as float32."""
+        """Uniform floats in [0, 1), as finely spaced as `dtype` allows.  Half types give float32."""
         word, working = (uint64, float64) if dtype == float64 else (uint32, float32)
         return _fractions(self.words(shape, word), _DIGITS[dtype.kind, dtype.itemsize], working)
 
@@ -79,7 +77,8 @@ class Stream:
         """Box and Muller's method: the cosines fill the first half, and the sines the second."""
         count = math.prod(shape)
         half = ((count + 1) // 2,)
-        # Whole words, since small floats are the finer, and they make the tails.
+        # All the bits of each word are used: the tails come from values near 0, where floats have
+        # room for them.
         words = self.words(half, uint64 if dtype == float64 else uint32)
         radius = _native.astype(words, dtype=dtype)
         radius += 0.5
@@ -91,10 +90,9 @@ class Stream:
         ops.cos(angle, out=result[0])
         ops.sin(angle, out=result[1])
         result *= radius
+        values = _native.reshape(result, shape=-1)[:count]
         # A new array must be a root, as only those have slots for layers.
-        return _native.alias(
-            _native.reshape(_native.reshape(result, shape=-1)[:count], shape=shape)
-        )
+        return _native.alias(_native.reshape(values, shape=shape))
 
     def integers(self, least: int, span: int, shape: Shape, dtype: DType) -> Array:
         """`span` integers from `least` on. Words past the last multiple of it are drawn again."""
@@ -131,11 +129,8 @@ class Stream:
         """Positions along the last axis, by the inverse of the running total of the weights."""
         *lines, length = weights.shape
         # Integers add up alike in any order, and so on any device.
-        scaled = (
-            weights
-            / reductions.max(weights, axis=-1, keepdims=True)
-            * 2.0 ** (62 - length.bit_length())
-        )
+        largest = reductions.max(weights, axis=-1, keepdims=True)
+        scaled = weights / largest * 2.0 ** (62 - length.bit_length())
         totals = reductions.cumulative_sum(_native.astype(scaled, dtype=int64), axis=-1)
         total = totals[..., -1:]
         marks = _native.astype(self.unit((*lines, count), float64) * total, dtype=int64)
@@ -144,13 +139,12 @@ class Stream:
             return _native.searchsorted(totals, marks, right=True)
         found = _native.full(shape=marks.shape, value=0, dtype=int64, device=self.device)
         while half := length // 2:
-            found += half * (
-                _native.take_along_axis(totals, found + (half - 1), axis=-1, trusted=True) <= marks
-            )
+            probes = _native.take_along_axis(totals, found + (half - 1), axis=-1, trusted=True)
+            found += half * (probes <= marks)
             length -= half
         return found
 
     def distinct_choices(self, weights: Array, count: int) -> Array:
-        """The winners of a race in which each weight is the rate of an exponential clock."""
+        """Positions without replacement: the `count` largest log-weights after Gumbel noise."""
         times = -ops.log(ops.maximum(self.unit(weights.shape, float64), 2.0**-54))
         return _native.top_k(ops.log(weights) - ops.log(times), k=count, axis=-1, largest=True)

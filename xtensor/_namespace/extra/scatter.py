@@ -101,9 +101,8 @@ def index_add(
     if type(alpha) is not int or alpha != 1:
         factor = _addends("index_add", x, alpha)
         # A Python number stays one, or it would be rounded to x's dtype before it multiplies.
-        values = convert(values, widened(x.dtype)) * (
-            alpha if type(alpha) in PYTHON_SCALARS else factor
-        )
+        multiplier = alpha if type(alpha) in PYTHON_SCALARS else factor
+        values = convert(values, widened(x.dtype)) * multiplier
     return _native.accumulate(x, values, positions, axis=axis, op="sum")
 
 
@@ -140,9 +139,8 @@ def scatter_reduce(
     values = _addends("scatter_reduce", x, values)
     if reduce != "mean" and include_self:
         return _native.accumulate(x, values, *key, axis=0, op=op)
-    counts = _native.accumulate(
-        broadcast_scalar(0, x.shape, int64, x.device), 1, *key, axis=0, op="sum"
-    )
+    zeros = broadcast_scalar(0, x.shape, int64, x.device)
+    counts = _native.accumulate(zeros, 1, *key, axis=0, op="sum")
     # The sum behind a mean may overflow a narrower type.
     wide = _native.result_type((dtype, float64)) if reduce == "mean" else widened(dtype)
     start = convert(x, wide)
@@ -150,10 +148,8 @@ def scatter_reduce(
         start = ops.where(counts == 0, start, _identity(op, start.dtype))
     result = _native.accumulate(start, convert(values, dtype), *key, axis=0, op=op, trusted=True)
     if reduce == "mean":
-        terms = _native.astype(
-            counts + 1 if include_self else ops.maximum(counts, 1), dtype=result.dtype
-        )
-        result = result / terms
+        terms = counts + 1 if include_self else ops.maximum(counts, 1)
+        result = result / _native.astype(terms, dtype=result.dtype)
     return convert(result, dtype)
 
 
@@ -181,8 +177,6 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         if weights.shape != positions.shape:
             raise ValueError(f"bincount: weights have shape {weights.shape}, not {positions.shape}")
         dtype = _native.result_type((weights, float64))
-    bins, addends = (
-        broadcast_scalar(0, length, dtype, positions.device),
-        1 if weights is None else weights,
-    )
+    bins = broadcast_scalar(0, length, dtype, positions.device)
+    addends = 1 if weights is None else weights
     return _native.accumulate(bins, addends, positions, axis=0, op="sum", trusted=True)

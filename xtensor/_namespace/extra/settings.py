@@ -12,6 +12,7 @@ from xtensor import _native
 from xtensor._core.device import all_devices
 from xtensor._namespace.common.defaults import current, default_float, resolve_device
 from xtensor._namespace.common.types import DeviceLike, DTypeLike
+from xtensor._namespace.extra.memory_cache import memory_stats
 from xtensor._namespace.standard.constants import __array_api_version__, __version__
 from xtensor._namespace.standard.data_types import float32, float64
 
@@ -58,7 +59,7 @@ def get_num_threads() -> int:
 def show_config() -> None:
     """Print the versions, instruction set, threads, devices and defaults in use."""
     chosen, available = _native.instruction_sets()
-    _, cached, _, limit = _native.memory_stats()
+    memory = memory_stats()
     rows = {
         "xtensor": f"{__version__} (Array API {__array_api_version__})",
         "Python": sys.version.split()[0],
@@ -66,7 +67,7 @@ def show_config() -> None:
         "compiler": _native.COMPILER,
         "instruction set": f"{chosen} (of {', '.join(available)})",
         "threads": get_num_threads(),
-        "cached memory": f"{cached >> 20} MiB (at most {limit >> 20})",
+        "cached memory": f"{memory.cached >> 20} MiB (at most {memory.cache_limit >> 20})",
         "devices": ", ".join(map(str, all_devices())),
         "defaults": f"{default_float()} on {resolve_device(None)}",
     }

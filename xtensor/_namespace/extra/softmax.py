@@ -9,14 +9,15 @@ from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.extra.split_and_stack import swapaxes
 from xtensor._native import FLOATING, Array, ops, reductions
 
-# Over runs of later axes this long, the composite's passes cost a CPU less than two transposes.
+# If the axes after the softmax's hold this many elements, the composite is quicker on a CPU than
+# moving that axis last for the kernel, and back.
 _LONG_RUN = 16
 # The CPU's kernel gives a row to one thread, where the composite shares it among all.
 _LONG_ROW = 2**20
 
 
 def peak_of(x: Array, axis: int) -> Array:
-    """The largest item of each line, as a shift that cancels out."""
+    """The largest item of each line. It is a constant, since no softmax depends on the shift."""
     x = _native.as_constant(x)
     return reductions.max(x, axis=axis, keepdims=True) if x.size else x
 
@@ -44,7 +45,7 @@ def log_softmax(x: Array, *, axis: int) -> Array:
 
 
 def along_axis(op: FusedOp, x: Array, axis: int) -> Array:
-    """One of the two along an axis, counted from the front, which goes last where that pays."""
+    """Apply `softmax` or `log_softmax`, with the axis moved last if the kernel is worth that."""
     last = x.ndim - 1
     if axis == last or (x.device is CPU and math.prod(x.shape[axis + 1 :]) >= _LONG_RUN):
         y: Array = op(x, axis=axis)

@@ -116,9 +116,7 @@ def _multiples(step: float, count: int, dtype: DType, device: DeviceLike | None)
     """0, step, 2 * step and so on, as a running sum, which is exact for whole numbers."""
     if count == 0:
         return _native.empty(shape=0, dtype=dtype, device=device)
-    steps = _native.broadcast_to(
-        _native.full(shape=(), value=step, dtype=dtype, device=device), shape=count - 1
-    )
+    steps = broadcast_scalar(step, count - 1, dtype, device)
     return reductions.cumulative_sum(steps, axis=0, dtype=dtype, include_initial=True)
 
 
@@ -182,7 +180,7 @@ def _is_whole(value: complex) -> bool:
 def _integer_linspace(
     first: int, last: int, intervals: int, count: int, dtype: DType, device: DeviceLike | None
 ) -> Array:
-    """`first + i * (last - first) // intervals`, exactly. What wraps on the way wraps back."""
+    """`first + i * (last - first) // intervals`, exactly. An overflow on the way cancels out."""
     limits = iinfo(dtype)
     for value in (first, first + (count - 1) * (last - first) // intervals)[:count]:
         if not limits.min <= value <= limits.max:
@@ -312,8 +310,9 @@ def triu(x: ArrayLike, /, *, k: int = 0) -> Array:
     return ops.where(columns >= crossings, x, False)
 
 
-def broadcast_scalar(value: Scalar, shape: ShapeLike, dtype: DType, device: DeviceLike) -> Array:
+def broadcast_scalar(
+    value: Scalar, shape: ShapeLike, dtype: DType, device: DeviceLike | None
+) -> Array:
     """A read-only array of one value, which takes no memory."""
-    return _native.broadcast_to(
-        _native.full(shape=(), value=value, dtype=dtype, device=device), shape=shape
-    )
+    element = _native.full(shape=(), value=value, dtype=dtype, device=device)
+    return _native.broadcast_to(element, shape=shape)

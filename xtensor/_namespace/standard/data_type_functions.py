@@ -84,7 +84,7 @@ def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     """Whether `dtype` is `kind`: a dtype, a name such as "real floating", or any of a tuple."""
     dtype = _native.as_dtype(dtype)
     if isinstance(kind, tuple):
-        return True in [isdtype(dtype, one) for one in kind]
+        return True in [isdtype(dtype, one) for one in kind]  # a list, so that all are checked
     if not isinstance(kind, str):
         return dtype == _native.as_dtype(kind)
     if kind not in _KINDS:

@@ -30,9 +30,8 @@ def set_advanced(x: Array, key: Any, value: Any) -> None:
         # This spares a GPU the wait for a count. On the CPU it would rewrite elements outside the
         # mask, which another thread may be writing.
         if x.device != "cpu" and type(value) in PYTHON_SCALARS:
-            ops.where(
-                key, _native.full(shape=(), value=value, dtype=x.dtype, device=x.device), x, out=x
-            )
+            fill = _native.full(shape=(), value=value, dtype=x.dtype, device=x.device)
+            ops.where(key, fill, x, out=x)
             return
         if x.ndim != 1 and x.is_contiguous:
             x, key = flat(x), flat(key)

@@ -104,7 +104,7 @@ def invert_by_svd(a: Array, rtol: ArrayLike | None) -> Array:
     return ops.conj(vh.mT * _inverted(s, above_cutoff(s, a, rtol))[..., None, :] @ u.mT)
 
 
-# Smooth in the matrix even where singular values are equal, which its singular vectors are not.
+# A primitive, because it is smooth even where singular values are equal, and the SVD is not.
 pseudo_inverse = primitive("linalg.pinv", "library", COMPUTABLE)(invert_by_svd)
 
 
@@ -174,9 +174,8 @@ def vector_norm(
     if ord == -math.inf:
         return reductions.min(sizes, axis=axis, keepdims=keepdims)
     if ord in (0, 1):
-        return reductions.sum(
-            sizes if ord else sizes != 0, axis=axis, keepdims=keepdims, dtype=sizes.dtype
-        )
+        terms = sizes if ord == 1 else sizes != 0
+        return reductions.sum(terms, axis=axis, keepdims=keepdims, dtype=sizes.dtype)
     if ord == 2:
         return reductions.norm(sizes, axis=axis, keepdims=keepdims)
     return power_norm(sizes, axis=axis, keepdims=keepdims, ord=ord)
@@ -198,7 +197,7 @@ def power_norm_scale(sizes: Array, axis: Axes | None, ord: float) -> Array:
 
 @primitive("linalg.vector_norm", "reduce", REAL_FLOATING)
 def power_norm(sizes: Array, *, axis: Axes | None, keepdims: bool, ord: float) -> Array:
-    """The unit on the way is hidden from layers, for which it could overflow."""
+    """A primitive, so that no layer follows the scaling, whose derivative could overflow."""
     unit = power_norm_scale(sizes, axis, ord)
     norms = reductions.sum((sizes / unit) ** ord, axis=axis, keepdims=True) ** (1 / ord)
     return scaled_back(norms, unit, axis, keepdims)
@@ -219,8 +218,7 @@ def matrix_norm(
     if ord == "nuc":
         result = vector_norm(svdvals(x), axis=-1, ord=1)
     else:
-        sizes = (
-            svdvals(x) if abs(ord) == 2 else vector_norm(x, axis=-2 if abs(ord) == 1 else -1, ord=1)
-        )
+        summed_axis = -2 if abs(ord) == 1 else -1
+        sizes = svdvals(x) if abs(ord) == 2 else vector_norm(x, axis=summed_axis, ord=1)
         result = vector_norm(sizes, axis=-1, ord=math.copysign(math.inf, ord))
     return result[..., None, None] if keepdims else result

@@ -61,7 +61,7 @@ def broadcast_to(x: ArrayLike, /, shape: ShapeLike) -> Array:
 
 def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> Array:
     """Join along an existing axis, or with `axis=None` flatten and join."""
-    parts = tuple(arrays)  # which asks for the length, and so refuses an endless one at once
+    parts = tuple(arrays)  # `tuple` reads the length first, so a huge sequence fails at once
     if axis is None:
         return _native.concat(*map(flat, parts), axis=0)
     return _native.concat(parts, axis=axis)
@@ -112,9 +112,8 @@ def flip(x: ArrayLike, /, *, axis: Axes | None = None) -> Array:
     """A view with the order reversed along these axes, by default all."""
     x = as_array(x)
     axes = distinct_axes("flip", axis, x.ndim)
-    return _native.index(
-        x, key=tuple([slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)])
-    )
+    key = tuple([slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)])
+    return _native.index(x, key=key)
 
 
 def moveaxis(x: ArrayLike, source: Axes, destination: Axes, /) -> Array:

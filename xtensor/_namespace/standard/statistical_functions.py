@@ -97,9 +97,8 @@ def var(
     """
     x, correction = as_array(x), correction_or_ddof("var", correction, ddof)
     if x.dtype.kind != "c":
-        return reductions.var(
-            shift_integers(x, axis), axis=axis, keepdims=keepdims, correction=correction
-        )
+        x = shift_integers(x, axis)
+        return reductions.var(x, axis=axis, keepdims=keepdims, correction=correction)
     real, imag = (
         reductions.var(part, axis=axis, keepdims=keepdims, correction=correction)
         for part in (x.real, x.imag)
@@ -119,15 +118,13 @@ def std(
     """The square root of `var`, even where that would overflow or underflow."""
     x, correction = as_array(x), correction_or_ddof("std", correction, ddof)
     if x.dtype.kind != "c":
-        return reductions.std(
-            shift_integers(x, axis), axis=axis, keepdims=keepdims, correction=correction
-        )
-    return ops.hypot(
-        *[
-            reductions.std(part, axis=axis, keepdims=keepdims, correction=correction)
-            for part in (x.real, x.imag)
-        ]
+        x = shift_integers(x, axis)
+        return reductions.std(x, axis=axis, keepdims=keepdims, correction=correction)
+    real, imag = (
+        reductions.std(part, axis=axis, keepdims=keepdims, correction=correction)
+        for part in (x.real, x.imag)
     )
+    return ops.hypot(real, imag)
 
 
 def scan_arguments(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, int]:

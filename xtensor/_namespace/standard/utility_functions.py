@@ -43,9 +43,8 @@ def diff(
         for part in parts:
             if part.ndim not in (0, x.ndim):
                 raise ValueError(f"diff: shape {part.shape} cannot extend shape {x.shape}")
-        x = _native.concat(
-            *(p if p.ndim else _native.broadcast_to(p, shape=edge) for p in parts), axis=axis
-        )
+        parts = [p if p.ndim else _native.broadcast_to(p, shape=edge) for p in parts]
+        x = _native.concat(*parts, axis=axis)
     difference = ops.not_equal if x.dtype.kind == "b" else ops.subtract
     if x.size == 0 and n > 1:  # the axis may be of any length, as it takes no memory
         x, n = x[along(axis, slice(n - 1, None))], 1
