@@ -13,10 +13,10 @@ from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Output
-from xtensor.autograd._graph import Flow, Node, ancestry, numbers, track
+from xtensor.autograd._graph import BackwardPass, Node, ancestry, node_numbers, track
 from xtensor.autograd._live import Live
 from xtensor.autograd._mode import recording
-from xtensor.autograd._saved import attached, fail_freed, restore, save
+from xtensor.autograd._saved import freed_graph_error, restore, save, with_history
 from xtensor.autograd._tape import TAPE, AnyPrimitive, define
 from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
 from xtensor.autograd._variables import detach
@@ -59,7 +59,7 @@ def _with_arrays(args: tuple[Any, ...], arrays: Any) -> Any:
     return tree_map(lambda x: next(remaining) if isinstance(x, Array) else x, args)
 
 
-def _checked(owner: custom_vjp, result: Any) -> Any:
+def _require_untracked(owner: custom_vjp, result: Any) -> Any:
     if recording.get() and any(getattr(y, "requires_grad", False) for y in flatten(result)):
         raise RuntimeError(f"{owner._name} uses a tracked array that is not one of its arguments")
     return result
@@ -68,27 +68,29 @@ def _checked(owner: custom_vjp, result: Any) -> Any:
 @primitive("custom_vjp", "call")
 def _custom(*arrays: Array, owner: custom_vjp, rebuild: Callable[[Any], Any]) -> Any:
     """`rebuild` puts the arrays back into the containers of the function's arguments."""
-    return _checked(owner, owner._function(*rebuild(arrays)))
+    return _require_untracked(owner, owner._function(*rebuild(arrays)))
 
 
 class _Custom(Node):
-    __slots__ = ("blanks", "owner", "saved")
+    __slots__ = ("owner", "saved", "zeros")
     owner: custom_vjp
-    blanks: Any  # the result, as zeros that take no memory
+    zeros: Any  # the result, as zeros that take no memory
     saved: Any
 
-    def propagate(self, g: list[Array | None], owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(
+        self, g: list[Array | None], owned: bool, live: Live | None, flow: BackwardPass
+    ) -> None:
         if self.saved is None:
-            raise fail_freed()
+            raise freed_graph_error()
         args, residuals = restore(self.saved)
         if flow.differentiable and self.owner._forward:
             arrays = [x for x in flatten(args) if isinstance(x, Array)]
             pairs = zip(arrays, self.parents, strict=True)
-            tracked = [attached(x, parent) if parent else x for x, parent in pairs]
+            tracked = [with_history(x, parent) if parent else x for x, parent in pairs]
             residuals = self.owner._forward(*_with_arrays(args, tracked))[1]
         seeds = [
             zero if part is None else part.astype(zero.dtype, copy=False)
-            for zero, part in zip(flatten(self.blanks), g, strict=True)
+            for zero, part in zip(flatten(self.zeros), g, strict=True)
         ]
         if flow.differentiable:
             parts = self._with_history(args, residuals, seeds)
@@ -105,7 +107,7 @@ class _Custom(Node):
     def _gradients(self, args: Any, residuals: Any, seeds: list[Array]) -> list[Array | None]:
         """What the backward function gives for each of the parents."""
         name = f"the backward of {self.owner._name}"
-        found = self.owner._backward(residuals, unflatten(self.blanks, seeds))
+        found = self.owner._backward(residuals, unflatten(self.zeros, seeds))
         if not isinstance(found, tuple) or len(found) != len(args):
             raise TypeError(f"{name} must return a tuple of {len(args)} gradients")
         parts = [
@@ -130,7 +132,7 @@ class _Custom(Node):
 
         A gradient is linear in the seeds. So unless it is always zero, it must descend from them.
         """
-        first, sources = next(numbers), [*map(node_of, seeds), *self.parents]
+        first, sources = next(node_numbers), [*map(node_of, seeds), *self.parents]
         given = [seed.copy() for seed in seeds]
         marks = set()
         for x in given:
@@ -146,13 +148,13 @@ class _Custom(Node):
         for k, part in enumerate(parts):
             if part is None:
                 continue
-            cut = self.parents if watcher.told else ()
+            cut = self.parents if watcher.triggered else ()
             if marks.isdisjoint(ancestry([node_of(part)], first)):
-                probed = probed or self._untracked(args, residuals, [*map(_uneven_like, seeds)])
+                probed = probed or self._untracked(args, residuals, [*map(_probe_like, seeds)])
                 if (probe := probed[k]) is None or xt.any(probe != 0):
                     cut = tuple(sources)
             if cut:
-                parts[k] = _refusing(part, self.owner._name, cut)
+                parts[k] = _as_not_differentiable(part, self.owner._name, cut)
         return parts
 
     def _untracked(self, args: Any, residuals: Any, seeds: list[Array]) -> list[Array | None]:
@@ -160,7 +162,7 @@ class _Custom(Node):
         return self._gradients(args, plain, [detach(seed).copy() for seed in seeds])
 
 
-def _uneven_like(x: Array) -> Array:
+def _probe_like(x: Array) -> Array:
     """Values without a pattern, which no gradient is likely to cancel."""
     steps = xt.arange(1, x.size + 1, dtype=xt.float64, device=x.device)
     return (1.5 + xt.sin(steps * steps)).reshape(x.shape).astype(x.dtype)
@@ -170,22 +172,22 @@ class _Watcher:
     """Notes whether the memory of some arrays is exported or written to."""
 
     def __init__(self, arrays: list[Array]) -> None:
-        self.told = False
+        self.triggered = False
         for x in arrays:
             _native.watch(x, self)
 
     def __call__(self, written: Array) -> bool:
-        self.told = True
+        self.triggered = True
         return True
 
 
-class _Refusal(Node):
+class _NotDifferentiable(Node):
     """A value that depends on its later parents in a way that was not recorded."""
 
     __slots__ = ("name",)
     name: str
 
-    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         if any(map(flow.wanted, self.parents[1:])):
             raise RuntimeError(
                 f"the backward of {self.name} computes outside xtensor or on detached arrays, so "
@@ -195,9 +197,9 @@ class _Refusal(Node):
         Node.propagate(self, g, owned, live, flow)
 
 
-def _refusing(part: Array, name: str, cut: tuple[Node | None, ...]) -> Array:
+def _as_not_differentiable(part: Array, name: str, cut: tuple[Node | None, ...]) -> Array:
     result = detach(part).copy()
-    node = _Refusal(result, node_of(part), *cut)
+    node = _NotDifferentiable(result, node_of(part), *cut)
     node.name = name
     track(result, node)
     return result
@@ -215,7 +217,9 @@ def _record(
     inputs = save(args)
     result, residuals = owner._forward(*args)
     # Copies, since the function may return its argument, or memory that others hold.
-    result = tree_map(lambda y: as_result(xt.asarray(y, copy=True)), _checked(owner, result))
+    result = tree_map(
+        lambda y: as_result(xt.asarray(y, copy=True)), _require_untracked(owner, result)
+    )
     outputs = flatten(result)
     node = _Custom(outputs[0], *parents)
     for item in flatten(residuals):
@@ -225,7 +229,7 @@ def _record(
                 f"dicts, since arrays in a {type(item).__name__} are not safe from later writes"
             )
     node.owner, node.saved = owner, (inputs, save(residuals))
-    node.blanks = tree_map(lambda y: broadcast_scalar(0, y.shape, y.dtype, y.device), result)
+    node.zeros = tree_map(lambda y: broadcast_scalar(0, y.shape, y.dtype, y.device), result)
     for place, y in enumerate(outputs):
         if is_floating(y.dtype):
             track(y, Output(y, node, place, len(outputs)))

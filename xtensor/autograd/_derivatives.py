@@ -10,11 +10,11 @@ from xtensor import _native
 from xtensor._core.broadcasts import cast_distinct
 from xtensor._namespace.common.dtypes import is_floating, is_half
 from xtensor._native import Array
-from xtensor.autograd._graph import Flow, Node, track
-from xtensor.autograd._live import Live, cleared, known, lines
-from xtensor.autograd._masking import LAYER_SELECTION, REDUCTION, Lives, Masking, Step
+from xtensor.autograd._graph import BackwardPass, Node, track
+from xtensor.autograd._live import Live, cleared, from_mask, live_lines
+from xtensor.autograd._masking import ACTIVATION, REDUCTION, LiveOperands, MaskContext, Masking
 from xtensor.autograd._mode import recording
-from xtensor.autograd._saved import Saved, attached, fail_freed, restore, save
+from xtensor.autograd._saved import Saved, freed_graph_error, restore, save, with_history
 from xtensor.autograd._tape import AnyPrimitive, forward, is_tracked, record_composite
 from xtensor.autograd._views import node_of
 
@@ -167,9 +167,9 @@ class _Call(Node):
     plan: _Plan
     saved: dict[str, Any] | None
 
-    def propagate(self, g: Any, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Any, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         if self.saved is None:
-            raise fail_freed()
+            raise freed_graph_error()
         values = {name: restore(value) for name, value in self.saved.items()}
         if flow.differentiable:
             self._attach(values)
@@ -203,7 +203,7 @@ class _Call(Node):
     def _selection_matters(self, masking: Masking) -> bool:
         """Whether anything before this call would heed what it leaves out."""
         first = self.parents[0]
-        if masking is LAYER_SELECTION and type(first) is _Call and first.plan.masking:
+        if masking is ACTIVATION and type(first) is _Call and first.plan.masking:
             return not first.plan.masking.by_lines
         return self._has_history()
 
@@ -230,8 +230,13 @@ class _Call(Node):
         return any("y" in d.uses and self.parents[d.places[0]] for d in self.plan.derivatives)
 
     def _mask(
-        self, masking: Masking, g: Any, live: Live | None, values: dict[str, Any], flow: Flow
-    ) -> tuple[Lives, bool]:
+        self,
+        masking: Masking,
+        g: Any,
+        live: Live | None,
+        values: dict[str, Any],
+        flow: BackwardPass,
+    ) -> tuple[LiveOperands, bool]:
         """What is live of each operand, and whether its gradient has to be cleared elsewhere."""
         plan = self.plan
         wanted = {name: flow.wanted(self.parents[k]) for name, k in plan.places.items()}
@@ -246,19 +251,19 @@ class _Call(Node):
             return found[own.operands.index(name)] if len(own.operands) > 1 else found
 
         g = g if isinstance(g, Array) else next(part for part in g if part is not None)
-        step = Step(g, live, self.shape, shapes, values, derive)
-        return masking.function(step), masking.clears and not step.finite
+        ctx = MaskContext(g, live, self.shape, shapes, values, derive)
+        return masking.function(ctx), masking.clears and not ctx.finite
 
     def _attach(self, values: dict[str, Any]) -> None:
         """Give the saved values their histories again, for a higher derivative."""
         for name, k in self.plan.places.items():
             if name in values and (parent := self.parents[k]):
-                values[name] = attached(values[name], parent)
+                values[name] = with_history(values[name], parent)
         y = values.get("y")
         if isinstance(y, Array):
-            values["y"] = attached(y, self)
+            values["y"] = with_history(y, self)
         elif y:
-            values["y"] = [attached(x, Output(x, self, i, len(y))) for i, x in enumerate(y)]
+            values["y"] = [with_history(x, Output(x, self, i, len(y))) for i, x in enumerate(y)]
 
 
 def _holds_arrays(saved: dict[str, Any]) -> bool:
@@ -288,7 +293,7 @@ class Output(Node):
         Node.__init__(self, value, call)
         self.place, self.count = place, count
 
-    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         if call := flow.wanted(self.parents[0]):
             flow.admit(call, live and self._matrices(live, call))
             parts = flow.held.get(call) or [None] * self.count
@@ -301,7 +306,7 @@ class Output(Node):
         if not isinstance(call, _Call) or not call.parents or not call.parents[0]:
             return None
         batch, ndim = len(call.parents[0].shape) - 2, len(self.shape)
-        mask = lines(live, ndim, range(batch, ndim)) if 0 <= batch <= ndim else None
+        mask = live_lines(live, ndim, range(batch, ndim)) if 0 <= batch <= ndim else None
         if mask is None:
             return None
-        return known(mask.reshape(mask.shape[:batch] + (1,) * (len(call.shape) - batch)))
+        return from_mask(mask.reshape(mask.shape[:batch] + (1,) * (len(call.shape) - batch)))

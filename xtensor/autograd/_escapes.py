@@ -25,7 +25,7 @@ def untracking_afterwards(first: int, recorded: bool) -> Iterator[None]:
         newly_tracked.set(outer)
         # Backward, so that of several writes to one root the first has the last word.
         alive = {id(x): (x, old) for weak, old in reversed(roots) if (x := weak()) is not None}
-        outside = _led_to_from_outside([TAPE.get(x) for x, _ in alive.values()], first)
+        outside = _reachable_from_outside([TAPE.get(x) for x, _ in alive.values()], first)
         for x, old in alive.values():
             node = TAPE.get(x)
             if node is None or node.is_leaf:
@@ -38,7 +38,7 @@ def untracking_afterwards(first: int, recorded: bool) -> Iterator[None]:
                 outer.append((ref(x), old))
 
 
-def _led_to_from_outside(ends: list[Node | None], first: int) -> set[Node]:
+def _reachable_from_outside(ends: list[Node | None], first: int) -> set[Node]:
     """Those of the nodes, and of their ancestors, that descend from a leaf or an older node."""
     found: set[Node] = set()
     for node in ancestry(ends, first):

@@ -20,12 +20,12 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.dtypes import widened
 from xtensor._native import Array, reductions
-from xtensor.autograd._live import Live, known, mask_of, reduced_to, union
+from xtensor.autograd._live import Live, from_mask, mask_of, reduced_to, union
 from xtensor.autograd._mode import recording_as
 from xtensor.autograd._tape import TAPE
 
 # A node is made after its parents, so falling numbers are an order in which to go backward.
-numbers = count()
+node_numbers = count()
 _accumulating = threading.Lock()
 os.register_at_fork(
     before=_accumulating.acquire,
@@ -53,12 +53,12 @@ class Node:
     def __init__(self, value: Array, *parents: Node | None) -> None:
         self.shape, self.dtype, self.device = value.shape, value.dtype, value.device
         self.parents = parents
-        self.number = next(numbers)
+        self.number = next(node_numbers)
         self.grad: Array | None = None
         self.keeps_grad = False
         self.spent = False  # whether a backward pass that kept no graph has come through
 
-    def propagate(self, g: Any, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Any, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         """Send the gradient `g` of this value on to the parents. If `owned`, it may be changed."""
         if self.parents and (parent := flow.wanted(self.parents[0])):
             flow.send(parent, g, owned, live)
@@ -76,7 +76,7 @@ class Leaf(Node):
 class _RetiredLeaf(Leaf):
     __slots__ = ()
 
-    def propagate(self, g: Any, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Any, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         raise RuntimeError(
             "backward: a parameter has moved to another dtype or device since this result was "
             "computed; compute it again, or call backward before the move"
@@ -110,7 +110,7 @@ def ancestry(ends: Iterable[Node | None], first: int) -> list[Node]:
     return sorted(seen, key=attrgetter("number"))
 
 
-class Flow:
+class BackwardPass:
     """The gradients that wait for their nodes' turns. Only `relevant` nodes, if given, get any."""
 
     def __init__(
@@ -186,7 +186,7 @@ class Flow:
         return found
 
 
-def accumulate(found: dict[Node, Array], differentiable: bool) -> None:
+def accumulate_grads(found: dict[Node, Array], differentiable: bool) -> None:
     """Add to each node's `grad`: to all of them, or after an error to none."""
     with _accumulating, recording_as(differentiable):
         for node, g in found.items():
@@ -215,4 +215,4 @@ def _fit(g: Array, node: Node) -> Array:
 def _fit_live(live: Live, node: Node) -> Live | None:
     if not any(node.parents) or (mask := mask_of(live)) is None:
         return None
-    return known(convert(reduced_to(mask, node.shape), device=node.device))
+    return from_mask(convert(reduced_to(mask, node.shape), device=node.device))

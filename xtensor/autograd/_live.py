@@ -48,7 +48,7 @@ def _unless_full(mask: Array | None) -> Array | None:
     return mask
 
 
-def known(mask: Array | None) -> Live | None:
+def from_mask(mask: Array | None) -> Live | None:
     return None if mask is None else Live(lambda: mask)
 
 
@@ -68,22 +68,22 @@ def union(first: Live, second: Live) -> Live | None:
     return Live(lambda: mask, first.spans if first.spans == second.spans else None)
 
 
-def both(first: Array | None, second: Array | None) -> Array | None:
+def intersection(first: Array | None, second: Array | None) -> Array | None:
     return first if second is None else second if first is None else first & second
 
 
-def with_axes(mask: Array, ndim: int) -> Array:
+def with_ndim(mask: Array, ndim: int) -> Array:
     return _native.reshape(mask, shape=(1,) * (ndim - mask.ndim) + mask.shape)
 
 
-def lines(live: Live | None, ndim: int, axes: Iterable[int]) -> Array | None:
+def live_lines(live: Live | None, ndim: int, axes: Iterable[int]) -> Array | None:
     """Which lines along some of a gradient's `ndim` axes have a live element. The axes are kept."""
     chosen = {axis % ndim for axis in axes}
     if live is None or (live.spans is not None and live.spans <= chosen):
         return None
     if (mask := live.mask()) is None:
         return None
-    mask = with_axes(mask, ndim)
+    mask = with_ndim(mask, ndim)
     if long := tuple([axis for axis in chosen if mask.shape[axis] > 1]):
         return _unless_full(reductions.any(mask, axis=long, keepdims=True))
     return mask

@@ -7,12 +7,20 @@ import xtensor as xt
 from xtensor._namespace.common.arguments import distinct_axes
 from xtensor._namespace.common.types import Shape
 from xtensor._native import Array
-from xtensor.autograd._live import Live, cleared, known, lines, mask_of, reduced_to, with_axes
+from xtensor.autograd._live import (
+    Live,
+    cleared,
+    from_mask,
+    live_lines,
+    mask_of,
+    reduced_to,
+    with_ndim,
+)
 
-Lives = Mapping[str, Live | None]
+LiveOperands = Mapping[str, Live | None]
 
 
-class Step:
+class MaskContext:
     """The way back through one call, before its derivatives are taken.
 
     `saved` has what they named, and changes to it reach them. `shapes` has those of the operands
@@ -36,7 +44,7 @@ class Step:
         return self.shapes[name] if name in self.shapes else self.saved[name].shape
 
     def lines(self, *axes: int) -> Array | None:
-        return lines(self.live, len(self.shape), axes)
+        return live_lines(self.live, len(self.shape), axes)
 
     def clear(self, name: str, mask: Array | None, fill: int = 0) -> None:
         """Keep what a saved operand holds outside the mask from the other operands' gradients."""
@@ -47,20 +55,20 @@ class Step:
 class Masking(NamedTuple):
     """`function` gives what is live of each operand; one that it does not name is wholly so."""
 
-    function: Callable[[Step], Lives]
+    function: Callable[[MaskContext], LiveOperands]
     selects: bool = False  # it leaves elements out itself, so is asked even if all others are live
     clears: bool = True  # the derivatives may turn a zero into NaN, which has to be undone
-    by_lines: bool = False  # it heeds only whole lines, so a LAYER_SELECTION after it is not asked
+    by_lines: bool = False  # it heeds only whole lines, so an ACTIVATION after it needs no mask
 
 
-def _same(step: Step) -> Lives:
-    return dict.fromkeys(step.shapes, step.live)
+def _same(ctx: MaskContext) -> LiveOperands:
+    return dict.fromkeys(ctx.shapes, ctx.live)
 
 
-def by_derivative(step: Step, spans: tuple[int, ...] | None = None) -> Lives:
+def by_derivative(ctx: MaskContext, spans: tuple[int, ...] | None = None) -> LiveOperands:
     """For a derivative that only moves and adds up: what it sends anything to, given ones."""
-    mask, dtype, device = mask_of(step.live), step.dtype, step.device
-    shape, derive = step.shape, step.derive
+    mask, dtype, device = mask_of(ctx.live), ctx.dtype, ctx.device
+    shape, derive = ctx.shape, ctx.derive
 
     def reached(name: str) -> Live:
         def find() -> Array:
@@ -69,54 +77,54 @@ def by_derivative(step: Step, spans: tuple[int, ...] | None = None) -> Lives:
 
         return Live(find, spans if mask is None else None)
 
-    return {name: reached(name) for name in step.shapes}
+    return {name: reached(name) for name in ctx.shapes}
 
 
-def _reduction(step: Step) -> Lives:
-    if (mask := mask_of(step.live)) is None or "axis" not in step.saved:
+def _reduction(ctx: MaskContext) -> LiveOperands:
+    if (mask := mask_of(ctx.live)) is None or "axis" not in ctx.saved:
         return {}
-    ndim = max(map(len, step.shapes.values()))
-    if 0 < len(step.shape) < ndim:
-        axes = distinct_axes("backward", step.saved["axis"], ndim)
-        extents = iter(with_axes(mask, len(step.shape)).shape)
+    ndim = max(map(len, ctx.shapes.values()))
+    if 0 < len(ctx.shape) < ndim:
+        axes = distinct_axes("backward", ctx.saved["axis"], ndim)
+        extents = iter(with_ndim(mask, len(ctx.shape)).shape)
         mask = mask.reshape([1 if i in axes else next(extents) for i in range(ndim)])
-    return dict.fromkeys(step.shapes, known(mask))
+    return dict.fromkeys(ctx.shapes, from_mask(mask))
 
 
-def along_last_axis(step: Step) -> Lives:
-    return dict.fromkeys(step.shapes, known(step.lines(-1)))
+def along_last_axis(ctx: MaskContext) -> LiveOperands:
+    return dict.fromkeys(ctx.shapes, from_mask(ctx.lines(-1)))
 
 
 def rows_and_columns(live: Live | None, ndim: int) -> tuple[Array | None, Array | None]:
     """Those of a product that have a live element. What the others were made from is left out."""
-    rows, columns = lines(live, ndim, [-1]), lines(live, ndim, [-2])
+    rows, columns = live_lines(live, ndim, [-1]), live_lines(live, ndim, [-2])
     # Columns that are all alike say nothing that the rows do not.
     return rows, None if rows is not None and columns is not None and columns.size == 1 else columns
 
 
-def _product(step: Step) -> Lives:
-    if (mask := mask_of(step.live)) is None:
+def _product(ctx: MaskContext) -> LiveOperands:
+    if (mask := mask_of(ctx.live)) is None:
         return {}
-    left, right = step.shape_of("a"), step.shape_of("b")
-    mask = with_axes(mask, len(step.shape))
+    left, right = ctx.shape_of("a"), ctx.shape_of("b")
+    mask = with_ndim(mask, len(ctx.shape))
     mask = mask[..., None] if len(right) == 1 else mask
     mask = mask[..., None, :] if len(left) == 1 else mask
-    rows, columns = rows_and_columns(known(mask), mask.ndim)
+    rows, columns = rows_and_columns(from_mask(mask), mask.ndim)
     if rows is not None and len(left) == 1:
         rows = rows[..., 0, :]
     if columns is not None and len(right) < 3:
         columns = reduced_to(columns, right)
-    step.clear("a", rows)
-    step.clear("b", columns)
-    return {"a": known(rows), "b": known(columns)}
+    ctx.clear("a", rows)
+    ctx.clear("b", columns)
+    return {"a": from_mask(rows), "b": from_mask(columns)}
 
 
 ELEMENTWISE = Masking(_same)
-UNCHANGED = Masking(_same, clears=False)  # for slopes that are always finite
+FINITE_SLOPES = Masking(_same, clears=False)  # for slopes that are always finite
 MOVEMENT = Masking(by_derivative, clears=False)
 SELECTION = Masking(by_derivative, selects=True, clears=False)
 # For relu and its like, whose masks would cost every layer at every step, and seldom empty a row.
-LAYER_SELECTION = Masking(lambda step: by_derivative(step, ()), selects=True, clears=False)
+ACTIVATION = Masking(lambda ctx: by_derivative(ctx, spans=()), selects=True, clears=False)
 REDUCTION = Masking(_reduction)
 ROWS = Masking(along_last_axis)
 PRODUCT = Masking(_product, by_lines=True)  # of matrices `a` and `b`

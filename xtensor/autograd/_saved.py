@@ -66,14 +66,14 @@ def _restore_leaf(saved: Any) -> Any:
     return saved.value if type(saved) is Saved else saved
 
 
-def attached(value: Array, node: Node) -> Array:
+def with_history(value: Array, node: Node) -> Array:
     """A restored value with its history again, for higher derivatives."""
     x = _native.alias(value) if value.is_contiguous else value.copy()
     TAPE.set(x, node)
     return x
 
 
-def fail_freed() -> RuntimeError:
+def freed_graph_error() -> RuntimeError:
     return RuntimeError(
         "backward: this part of the graph was freed by an earlier backward pass; compute it "
         "again, or give that pass retain_graph=True"

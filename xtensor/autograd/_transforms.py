@@ -8,10 +8,10 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_operand
 from xtensor._native import Array
-from xtensor.autograd._cuts import differentiating
 from xtensor.autograd._escapes import untracking_afterwards
-from xtensor.autograd._graph import Flow, Node, ancestry, numbers, track
-from xtensor.autograd._live import Live, known
+from xtensor.autograd._graph import BackwardPass, Node, ancestry, node_numbers, track
+from xtensor.autograd._implicit_detach import differentiating
+from xtensor.autograd._live import Live, from_mask
 from xtensor.autograd._mode import recording, recording_as
 from xtensor.autograd._tape import TAPE
 from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
@@ -33,7 +33,7 @@ class Trace:
         self, name: str, function: Function, primals: tuple[Any, ...], has_aux: bool = False
     ) -> None:
         self.name, self.primals = name, primals
-        within, first = recording.get(), next(numbers)
+        within, first = recording.get(), next(node_numbers)
         with recording_as(True), untracking_afterwards(first, within):
             copies = [self._input(as_operand(x), within) for x in flatten(primals)]
             self.inputs: list[Node] = [TAPE.get(x) for x in copies]
@@ -79,7 +79,7 @@ class Trace:
     ) -> tuple[Any, ...]:
         """The same, from some of the outputs, their gradients and what is live of those."""
         tracked = recording.get() and (self.nested or any(g.requires_grad for _, g, _ in seeds))
-        flow = Flow(retain or tracked, tracked, self.relevant)
+        flow = BackwardPass(retain or tracked, tracked, self.relevant)
         used = [(node, g, live) for node, g, live in seeds if node and node in self.relevant]
         found = flow.run(used, set(self.inputs)) if self.inputs else {}
         gradients = [
@@ -193,7 +193,7 @@ def _derivatives_of(y: Array, node: Node | None, trace: Trace) -> Any:
     places, rows = xt.arange(y.size, device=y.device).reshape(y.shape), []
     for i in range(y.size):
         chosen = places == i  # a selection, so an infinite slope in another row does not reach this
-        rows.append(flatten(trace.run([(node, chosen.astype(y.dtype), known(chosen))], True)))
+        rows.append(flatten(trace.run([(node, chosen.astype(y.dtype), from_mask(chosen))], True)))
     blocks = [
         xt.stack([row[k] for row in rows]).reshape(y.shape + x.shape)
         if rows

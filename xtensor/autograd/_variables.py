@@ -8,8 +8,8 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
-from xtensor.autograd._cuts import values_of
-from xtensor.autograd._graph import Flow, Leaf, Node, accumulate, track
+from xtensor.autograd._graph import BackwardPass, Leaf, Node, accumulate_grads, track
+from xtensor.autograd._implicit_detach import detach_for_leaf
 from xtensor.autograd._mode import recording
 from xtensor.autograd._tape import TAPE, is_tracked
 from xtensor.autograd._views import View, node_of, require_trackable
@@ -19,7 +19,7 @@ _UNTRACKED = "this array is not tracked: it depends on nothing that requires a g
 
 def variable(x: ArrayLike, /) -> Array:
     """A tracked leaf that holds a copy of `x`."""
-    leaf = values_of("variable", as_array(x)).copy()
+    leaf = detach_for_leaf("variable", as_array(x)).copy()
     set_requires_grad(leaf, True)
     return leaf
 
@@ -133,5 +133,5 @@ def backward(
     node: Node | None = node_of(y)
     if node is None:
         raise RuntimeError(_UNTRACKED)
-    flow = Flow(create_graph if retain_graph is None else retain_graph, create_graph)
-    accumulate(flow.run([(node, seed_for("backward", y, gradient), None)]), create_graph)
+    flow = BackwardPass(create_graph if retain_graph is None else retain_graph, create_graph)
+    accumulate_grads(flow.run([(node, seed_for("backward", y, gradient), None)]), create_graph)

@@ -14,31 +14,33 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import is_floating, widened
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._native import Array, overlaps_itself, reductions
-from xtensor.autograd._graph import Flow, Node, track
-from xtensor.autograd._live import Live, known, mask_of, reduced_to
+from xtensor.autograd._graph import BackwardPass, Node, track
+from xtensor.autograd._live import Live, from_mask, mask_of, reduced_to
 from xtensor.autograd._mode import recording
 from xtensor.autograd._tape import TAPE, AnyPrimitive, define, forward
 
 
-class Window(NamedTuple):
-    """Where a view lies in a root whose strides are `frame`."""
+class ViewLayout(NamedTuple):
+    """Where a view lies in a root whose strides are `root_strides`."""
 
     shape: Shape
     strides: Shape
     offset: int
     dtype: DType
-    frame: Shape
+    root_strides: Shape
 
     def into(self, buffer: Array) -> Array:
         return _native.as_strided(
             buffer, shape=self.shape, strides=self.strides, offset=self.offset, dtype=self.dtype
         )
 
-    def recast(self, root: Node, dtype: DType) -> "Window":
+    def recast(self, root: Node, dtype: DType) -> "ViewLayout":
         """The same elements of a root that has another dtype, and is otherwise laid out alike."""
         old, new = root.dtype.itemsize, dtype.itemsize
-        strides, frame = (tuple([n // old * new for n in x]) for x in (self.strides, self.frame))
-        return Window(self.shape, strides, self.offset // old * new, dtype, frame)
+        strides, root_strides = (
+            tuple([n // old * new for n in x]) for x in (self.strides, self.root_strides)
+        )
+        return ViewLayout(self.shape, strides, self.offset // old * new, dtype, root_strides)
 
     def steps_by_elements(self, root: Node) -> bool:
         """Whether each of its elements lies in one of the root's, and as far into it."""
@@ -47,10 +49,12 @@ class Window(NamedTuple):
         return self.dtype.itemsize <= size and not math.gcd(*steps) % size
 
 
-def window_of(view: Array, root: Array) -> Window:
+def layout_of(view: Array, root: Array) -> ViewLayout:
     if view.dtype is not root.dtype and real_dtype(view.dtype) != real_dtype(root.dtype):
         raise NotImplementedError(f"{root.dtype} viewed as {view.dtype} has no derivative")
-    return Window(view.shape, view.strides, _native.offset_in_root(view), view.dtype, root.strides)
+    return ViewLayout(
+        view.shape, view.strides, _native.offset_in_root(view), view.dtype, root.strides
+    )
 
 
 def real_dtype(dtype: DType) -> DType:
@@ -68,11 +72,13 @@ def require_trackable(x: Array) -> None:
         )
 
 
-def blank(node: Node, dtype: DType, frame: Shape, zeroed: bool) -> Array:
+def new_buffer(node: Node, dtype: DType, root_strides: Shape, zeroed: bool) -> Array:
     """A new array in the shape of `node`, with these strides."""
     if 0 in node.shape:
         return _native.empty(shape=node.shape, dtype=dtype, device=node.device)
-    reaches = [(extent - 1) * stride for extent, stride in zip(node.shape, frame, strict=True)]
+    reaches = [
+        (extent - 1) * stride for extent, stride in zip(node.shape, root_strides, strict=True)
+    ]
     size = sum(map(abs, reaches)) // dtype.itemsize + 1
     if zeroed or size != math.prod(node.shape):
         flat = _native.full(shape=size, value=0, dtype=dtype, device=node.device)
@@ -81,47 +87,47 @@ def blank(node: Node, dtype: DType, frame: Shape, zeroed: bool) -> Array:
     return _native.as_strided(
         flat,
         shape=node.shape,
-        strides=frame,
+        strides=root_strides,
         offset=-sum([r for r in reaches if r < 0]),
         dtype=dtype,
     )
 
 
-def laid_out(g: Array, owned: bool, node: Node, dtype: DType, frame: Shape) -> Array:
+def writable_buffer(g: Array, owned: bool, node: Node, dtype: DType, root_strides: Shape) -> Array:
     """`g` as a buffer with this dtype and these strides that may be written to."""
-    if owned and g.strides == frame and g.dtype is dtype:
+    if owned and g.strides == root_strides and g.dtype is dtype:
         return g
-    buffer = blank(node, dtype, frame, False)
+    buffer = new_buffer(node, dtype, root_strides, False)
     _native.assign(buffer, g)
     return buffer
 
 
-class Marks(Live):
+class LiveBuffer(Live):
     """What is live of the root `node`: that of a bool buffer laid out like it, and of windows."""
 
-    __slots__ = ("_buffer", "_frame", "_windows", "node")
+    __slots__ = ("_buffer", "_root_strides", "_windows", "node")
 
-    def __init__(self, node: Node, frame: Shape, buffer: Array | None = None) -> None:
+    def __init__(self, node: Node, root_strides: Shape, buffer: Array | None = None) -> None:
         self.node, self._buffer = node, buffer
-        self._frame = tuple([stride // node.dtype.itemsize for stride in frame])
-        self._windows: list[tuple[Window, Array | None]] = []
+        self._root_strides = tuple([stride // node.dtype.itemsize for stride in root_strides])
+        self._windows: list[tuple[ViewLayout, Array | None]] = []
         self.spans = self.branch_of = None
 
     @classmethod
-    def of(cls, live: Live | None, node: Node, frame: Shape) -> "Marks":
+    def of(cls, live: Live | None, node: Node, root_strides: Shape) -> "LiveBuffer":
         """`live` in a form that may be changed."""
-        if isinstance(live, Marks) and live.node is node:
+        if isinstance(live, LiveBuffer) and live.node is node:
             return live
-        marks, mask = cls(node, frame), live.mask() if live else None
+        marks, mask = cls(node, root_strides), live.mask() if live else None
         _native.assign(marks.buffer(), True if mask is None else mask)
         return marks
 
-    def add(self, window: Window, mask: Array | None) -> None:
+    def add(self, window: ViewLayout, mask: Array | None) -> None:
         self._windows.append((window.recast(self.node, xt.bool), mask))
 
     def buffer(self) -> Array:
         if self._buffer is None:
-            self._buffer = blank(self.node, xt.bool, self._frame, True)
+            self._buffer = new_buffer(self.node, xt.bool, self._root_strides, True)
         for window, mask in self._windows:
             if overlaps_itself(window.shape, window.strides, xt.bool):
                 ones = xt.asarray(True if mask is None else mask, device=self.node.device)
@@ -157,9 +163,9 @@ class View(Node):
 
     def __init__(self, view: Array, root: Array, parent: Node) -> None:
         Node.__init__(self, view, parent)
-        self.window = window_of(view, root)
+        self.window = layout_of(view, root)
 
-    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         parent, window = flow.wanted(self.parents[0]), self.window
         if parent is None:
             return
@@ -173,25 +179,31 @@ class View(Node):
                 window = window._replace(shape=g.shape)
         overlapping = overlaps_itself(window.shape, window.strides, window.dtype)
         covers = not overlapping and _covers(window, parent)
-        live = _marked(parent, window, covers, live, flow) if any(parent.parents) else None
+        live = _live_of_root(parent, window, covers, live, flow) if any(parent.parents) else None
         dtype = parent.dtype
         if dtype.itemsize == 2 and (g.itemsize > 2 or not covers):
             dtype, window = xt.float32, window.recast(parent, xt.float32)
         if covers:
             # The same elements in another order: `g` may already lie as the root's gradient should.
             if not _steps_alike(g, window) or flow.differentiable:
-                buffer, owned = blank(parent, dtype, window.frame, False), True
+                buffer, owned = new_buffer(parent, dtype, window.root_strides, False), True
                 _native.assign(window.into(buffer), g)
             else:
                 buffer = _native.as_strided(
-                    g, shape=parent.shape, strides=window.frame, offset=-window.offset, dtype=dtype
+                    g,
+                    shape=parent.shape,
+                    strides=window.root_strides,
+                    offset=-window.offset,
+                    dtype=dtype,
                 )
             flow.send(parent, buffer, owned, live)
             return
         if (earlier := flow.held.get(parent)) is None:
-            buffer = blank(parent, dtype, window.frame, True)
+            buffer = new_buffer(parent, dtype, window.root_strides, True)
         else:
-            buffer = laid_out(earlier, parent in flow.owned, parent, dtype, window.frame)
+            buffer = writable_buffer(
+                earlier, parent in flow.owned, parent, dtype, window.root_strides
+            )
         flow.admit(parent, live)
         flow.hold(parent, buffer, True)
         if overlapping:
@@ -206,16 +218,18 @@ class _Reordered(Live):
 
     __slots__ = ()
 
-    def __init__(self, live: Live, root: Node, window: Window) -> None:
+    def __init__(self, live: Live, root: Node, window: ViewLayout) -> None:
         def find() -> Array | None:
-            marks, mask = Marks(root, window.frame), live.mask()
+            marks, mask = LiveBuffer(root, window.root_strides), live.mask()
             marks.add(window, None if mask is None else reduced_to(mask, window.shape))
             return marks.mask()
 
         Live.__init__(self, find, ())
 
 
-def _marked(root: Node, window: Window, covers: bool, live: Live | None, flow: Flow) -> Live | None:
+def _live_of_root(
+    root: Node, window: ViewLayout, covers: bool, live: Live | None, flow: BackwardPass
+) -> Live | None:
     """What is live of a root, once a window of it is. It replaces what the flow had."""
     earlier = flow.live.get(root)
     if (root in flow.held and not earlier) or not window.steps_by_elements(root):
@@ -225,27 +239,31 @@ def _marked(root: Node, window: Window, covers: bool, live: Live | None, flow: F
         # What only elementwise rules heed stays to be computed: through one view, not a chain.
         deferred = live and live.spans == frozenset() and not isinstance(live, _Reordered)
         return _Reordered(live, root, window) if live and deferred else None
-    marks = Marks.of(earlier, root, window.frame) if earlier else Marks(root, window.frame)
+    marks = (
+        LiveBuffer.of(earlier, root, window.root_strides)
+        if earlier
+        else LiveBuffer(root, window.root_strides)
+    )
     marks.add(window, None if mask is None else reduced_to(mask, window.shape))
     if earlier:
         flow.live[root] = marks
     return marks
 
 
-def _covers(window: Window, root: Node) -> bool:
+def _covers(window: ViewLayout, root: Node) -> bool:
     """Whether a window without overlap shows every byte of a root without gaps."""
     nbytes = math.prod(root.shape) * root.dtype.itemsize
-    span = sum([(n - 1) * abs(s) for n, s in zip(root.shape, window.frame, strict=True)])
+    span = sum([(n - 1) * abs(s) for n, s in zip(root.shape, window.root_strides, strict=True)])
     return math.prod(window.shape) * window.dtype.itemsize == nbytes == span + root.dtype.itemsize
 
 
-def _steps_alike(g: Array, window: Window) -> bool:
+def _steps_alike(g: Array, window: ViewLayout) -> bool:
     return g.strides == window.strides or all(
         n == 1 or a == b for n, a, b in zip(g.shape, g.strides, window.strides, strict=True)
     )
 
 
-def _add_overlapping(buffer: Array, window: Window, g: Array) -> None:
+def _add_overlapping(buffer: Array, window: ViewLayout, g: Array) -> None:
     size = g.itemsize
     if any(stride % size for stride in window.strides):
         raise NotImplementedError("a view whose elements overlap in part has no derivative")
@@ -285,11 +303,11 @@ def _take_view(primitive: AnyPrimitive, x: Array, **options: Any) -> Array:
 class _Reshaped(Node):
     __slots__ = ()
 
-    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         if parent := flow.wanted(self.parents[0]):
             if (mask := mask_of(live)) is not None:
                 mask = _native.reshape(xt.broadcast_to(mask, self.shape), shape=parent.shape)
-            flow.send(parent, _native.reshape(g, shape=parent.shape), owned, known(mask))
+            flow.send(parent, _native.reshape(g, shape=parent.shape), owned, from_mask(mask))
 
 
 def _take_element(primitive: AnyPrimitive, x: Array, *, key: object) -> Array:

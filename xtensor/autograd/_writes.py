@@ -8,12 +8,18 @@ from xtensor import _native
 from xtensor._namespace.common.arguments import along
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._native import Array
-from xtensor.autograd._graph import Flow, Node, track
-from xtensor.autograd._live import Live, known, mask_of
+from xtensor.autograd._graph import BackwardPass, Node, track
+from xtensor.autograd._live import Live, from_mask, mask_of
 from xtensor.autograd._mode import recording
 from xtensor.autograd._saved import restore, save
 from xtensor.autograd._tape import TAPE, AnyPrimitive, define, forward
-from xtensor.autograd._views import Marks, laid_out, node_of, require_trackable, window_of
+from xtensor.autograd._views import (
+    LiveBuffer,
+    layout_of,
+    node_of,
+    require_trackable,
+    writable_buffer,
+)
 
 
 class _Positions(NamedTuple):
@@ -37,13 +43,13 @@ class _Write(Node):
         positions: _Positions | None,
     ) -> None:
         Node.__init__(self, root, before, source)
-        self.window, self.positions = window_of(target, root), save(positions)
+        self.window, self.positions = layout_of(target, root), save(positions)
 
-    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         before, source = map(flow.wanted, self.parents)
         window = self.window if g.dtype is self.dtype else self.window.recast(self, g.dtype)
         # One buffer passes along a chain of writes, so each costs only what it wrote.
-        buffer = laid_out(g, owned, self, g.dtype, window.frame)
+        buffer = writable_buffer(g, owned, self, g.dtype, window.root_strides)
         part, positions = window.into(buffer), restore(self.positions)
         of_source, of_before = self._split(live, before, source, positions)
         if source:
@@ -64,9 +70,9 @@ class _Write(Node):
         by_before = before and any(before.parents)
         if not (by_source or by_before) or not self.window.steps_by_elements(self):
             return None, None
-        marks = Marks.of(live, self, self.window.frame)
+        marks = LiveBuffer.of(live, self, self.window.root_strides)
         part = self.window.recast(self, xt.bool).into(marks.buffer())
-        of_source = known(_read(part, positions)) if by_source else None
+        of_source = from_mask(_read(part, positions)) if by_source else None
         if not before:
             return of_source, None
         if self.window.dtype is self.dtype:  # else half of each complex number stays
@@ -76,7 +82,7 @@ class _Write(Node):
 
 
 def _read(part: Array, positions: _Positions | None) -> Array:
-    return _landed(part, *positions) if positions else part.copy()
+    return _scattered_gradient(part, *positions) if positions else part.copy()
 
 
 def _erase(part: Array, positions: _Positions | None) -> None:
@@ -86,7 +92,7 @@ def _erase(part: Array, positions: _Positions | None) -> None:
         _native.assign(part, False)
 
 
-def _landed(g: Array, indices: tuple[Array, ...], axis: int) -> Array:
+def _scattered_gradient(g: Array, indices: tuple[Array, ...], axis: int) -> Array:
     """The gradient of scattered values. Of several that went to one place, only the last counts."""
     gathered = _native.gather(g, *indices, axis=axis, trusted=True)
     block = xt.broadcast_shapes(*[positions.shape for positions in indices])
@@ -130,13 +136,13 @@ class _Joined(Node):
     axis: int
     lengths: list[int]
 
-    def propagate(self, g: Array, owned: bool, live: Live | None, flow: Flow) -> None:
+    def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         bounds, mask = pairwise(accumulate(self.lengths, initial=0)), mask_of(live)
         for parent, (start, stop) in zip(map(flow.wanted, self.parents), bounds, strict=True):
             if parent:
                 key = along(self.axis, slice(start, stop))
                 own = None if mask is None else xt.broadcast_to(mask, self.shape)[key]
-                flow.send(parent, g[key], False, known(own))
+                flow.send(parent, g[key], False, from_mask(own))
 
 
 def _join(primitive: AnyPrimitive, *arrays: Array, axis: int) -> Array:

@@ -8,7 +8,7 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DType, DTypeLike, Shape
 from xtensor._native import Array
-from xtensor.autograd._cuts import values_of
+from xtensor.autograd._implicit_detach import detach_for_leaf
 from xtensor.nn._checks import is_real_float
 
 
@@ -20,7 +20,7 @@ class Parameter(Array):
 
     def __new__(cls, data: ArrayLike, requires_grad: bool = True) -> Self:
         values = xt.asarray(data, dtype=None if hasattr(data, "dtype") else xt.float32)
-        self = super().__new__(cls, values_of("Parameter", values).copy())
+        self = super().__new__(cls, detach_for_leaf("Parameter", values).copy())
         _native.make_root(self)
         # The constructor counts as an export, but no one else holds this copy.
         _native.set_shared(self, False)

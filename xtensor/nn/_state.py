@@ -7,7 +7,7 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS
 from xtensor._native import Array
-from xtensor.autograd._cuts import values_of
+from xtensor.autograd._implicit_detach import detach_for_leaf
 from xtensor.nn._overlaps import covers, find_conflict, overlapping, same_elements
 
 
@@ -21,7 +21,7 @@ class IncompatibleKeys(NamedTuple):
 def fitted(name: str, key: str, value: Any, like: Array) -> Array:
     """A copy of a stored value, ready to take the place of `like`."""
     try:
-        x = values_of(key, xt.asarray(value, device=like.device))
+        x = detach_for_leaf(key, xt.asarray(value, device=like.device))
         truncates = x.dtype.kind in REAL_FLOATING_KINDS and like.dtype.kind in "iu"
         if truncates and not xt.all(x == xt.trunc(x)):
             raise TypeError(f"{like.dtype} holds no fractions")

@@ -10,8 +10,15 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array, ops
 from xtensor.autograd._derivatives import Derivatives, Half
-from xtensor.autograd._live import Live, both, known
-from xtensor.autograd._masking import ELEMENTWISE, SELECTION, UNCHANGED, Lives, Masking, Step
+from xtensor.autograd._live import Live, from_mask, intersection
+from xtensor.autograd._masking import (
+    ELEMENTWISE,
+    FINITE_SLOPES,
+    SELECTION,
+    LiveOperands,
+    MaskContext,
+    Masking,
+)
 from xtensor.autograd._tape import CONSTANT, define
 
 _Value = TypeVar("_Value")
@@ -35,12 +42,12 @@ def _zero(g: Array) -> Array:
     return xt.zeros_like(g)
 
 
-def smooth(**functions: Any) -> Derivatives:
+def smooth_rule(**functions: Any) -> Derivatives:
     """The rule of an elementwise op whose slopes may be infinite or NaN."""
     return Derivatives(half=Half.RECOMPUTED, masking=ELEMENTWISE, **functions)
 
 
-def _exact(masking: Masking = UNCHANGED, **functions: Any) -> Derivatives:
+def _piecewise_rule(masking: Masking = FINITE_SLOPES, **functions: Any) -> Derivatives:
     """That of one whose slopes are 0, 1 or -1, or a half at a tie."""
     return Derivatives(half=Half.UNCHANGED, masking=masking, **functions)
 
@@ -51,7 +58,7 @@ def _sign(g: Array, a: Array, y: Array) -> Array:
     return xt.where(a == 0, 0, (g - y * (conj(y) * g).real) / xt.where(a == 0, 1, abs(a)))
 
 
-def _like(x: Any, g: Array) -> Array:
+def _in_dtype_of(x: Any, g: Array) -> Array:
     """An operand in the dtype that the op computed in."""
     return xt.asarray(x, dtype=g.dtype, device=g.device)
 
@@ -61,7 +68,7 @@ def _power_by_base(g: Array, a: Array, b: Any) -> Array:
         if b < 0:
             return g * conj(a**b) / conj(a) * b
         return _zero(g) if b == 0 else g * conj(a if b == 2 else a ** (b - 1)) * b
-    exponent = _like(b, g)
+    exponent = _in_dtype_of(b, g)
     falls = exponent.real < 0
     # 0**0 is constant, though 0 * 0**-1 is NaN.
     power = xt.where((a == 0) & (exponent == 0), 1, a) ** xt.where(falls, exponent, exponent - 1)
@@ -69,19 +76,19 @@ def _power_by_base(g: Array, a: Array, b: Any) -> Array:
 
 
 def _power_by_exponent(g: Array, a: Any, b: Array, y: Array) -> Array:
-    a = _like(a, g)
+    a = _in_dtype_of(a, g)
     return g * conj(y) * conj(xt.log(xt.where((a == 0) & (b.real >= 0), 1, a)))
 
 
-def _share(g: Array, own: Any, other: Any, loses: Array) -> Array:
+def _split_at_ties(g: Array, own: Any, other: Any, loses: Array) -> Array:
     """Equal operands share the gradient."""
     return xt.where(loses, 0, xt.where(own == other, g / 2, g))
 
 
-def _over_squares(g: Array, top: Any, a: Any, b: Any) -> Array:
-    size = xt.hypot(_like(a, g), _like(b, g))
+def _atan2_slope(g: Array, top: Any, a: Any, b: Any) -> Array:
+    size = xt.hypot(_in_dtype_of(a, g), _in_dtype_of(b, g))
     size = xt.where(size == 0, 1, size)
-    return g * (_like(top, g) / size) / size
+    return g * (_in_dtype_of(top, g) / size) / size
 
 
 def _atan(g: Array, a: Array) -> Array:
@@ -91,11 +98,11 @@ def _atan(g: Array, a: Array) -> Array:
     return g / size / size
 
 
-def _over_length(g: Array, side: Array, y: Array) -> Array:
+def _hypot_slope(g: Array, side: Array, y: Array) -> Array:
     return g * (side / xt.where(y == 0, 1, y))
 
 
-def _weight(own: Any, other: Any) -> Array:
+def _logaddexp_slope(own: Any, other: Any) -> Array:
     """Its share of a sum of two exponentials, which is a half for equal infinities too."""
     return ops.expit(xt.where((own == other) & xt.isinf(own + other), 0, own - other))
 
@@ -106,58 +113,61 @@ def _cast(g: Array) -> Array:
     return g
 
 
-def _mask_where(step: Step) -> Lives:
-    condition, device = step.saved["a"], step.device
-    mask = None if step.live is None else step.live.mask()
+def _mask_where(ctx: MaskContext) -> LiveOperands:
+    condition, device = ctx.saved["a"], ctx.device
+    mask = None if ctx.live is None else ctx.live.mask()
 
     def chosen() -> Array:
         return xt.asarray(condition, dtype=xt.bool, device=device)
 
-    first, second = Live(lambda: both(mask, chosen())), Live(lambda: both(mask, ~chosen()))
-    first.branch_of = second.branch_of = (known(mask),)
+    first, second = (
+        Live(lambda: intersection(mask, chosen())),
+        Live(lambda: intersection(mask, ~chosen())),
+    )
+    first.branch_of = second.branch_of = (from_mask(mask),)
     return {"b": first, "c": second}
 
 
-def _mask_multiply(step: Step) -> Lives:
-    step.finite = all(type(x) in (int, float) and abs(x) < 1e38 for x in step.saved.values())
-    return ELEMENTWISE.function(step)
+def _mask_multiply(ctx: MaskContext) -> LiveOperands:
+    ctx.finite = all(type(x) in (int, float) and abs(x) < 1e38 for x in ctx.saved.values())
+    return ELEMENTWISE.function(ctx)
 
 
-define(_native.astype, _exact(x=_cast))
-define(_native.transfer, _exact(x=_same))
-define(ops.copy, _exact(a=_same))
-define(ops.positive, _exact(a=_same))
-define(ops.negative, _exact(a=lambda g: -g))
-define(ops.conj, _exact(a=lambda g: conj(g)))
+define(_native.astype, _piecewise_rule(x=_cast))
+define(_native.transfer, _piecewise_rule(x=_same))
+define(ops.copy, _piecewise_rule(a=_same))
+define(ops.positive, _piecewise_rule(a=_same))
+define(ops.negative, _piecewise_rule(a=lambda g: -g))
+define(ops.conj, _piecewise_rule(a=lambda g: conj(g)))
 for _op in ops.ceil, ops.floor, ops.trunc, ops.round:
-    define(_op, _exact(SELECTION, a=_zero))
-define(ops.abs, smooth(a=lambda g, a: g * xt.sign(a)))
-define(ops.sign, smooth(a=_sign))
-define(ops.square, smooth(a=lambda g, a: g * conj(a) * 2))
-define(ops.reciprocal, smooth(a=lambda g, y: -(g * conj(y)) * conj(y)))
-define(ops.sqrt, smooth(a=lambda g, y: g / conj(2 * y)))
-define(ops.rsqrt, smooth(a=lambda g, y: g * conj(y) * -0.5 * conj(y) * conj(y)))
-define(ops.exp, smooth(a=lambda g, y: g * conj(y)))
-define(ops.expm1, smooth(a=lambda g, a: g * conj(xt.exp(a))))
-define(ops.log, smooth(a=lambda g, a: g / conj(a)))
-define(ops.log1p, smooth(a=lambda g, a: g / conj(1 + a)))
-define(ops.log2, smooth(a=lambda g, a: g / conj(a * math.log(2))))
-define(ops.log10, smooth(a=lambda g, a: g / math.log(10) / conj(a)))
-define(ops.sin, smooth(a=lambda g, a: g * conj(xt.cos(a))))
-define(ops.cos, smooth(a=lambda g, a: g * conj(-xt.sin(a))))
-define(ops.tan, smooth(a=lambda g, y: g * conj(1 + y * y)))
-define(ops.asin, smooth(a=lambda g, a: g / conj(xt.sqrt((1 - a) * (1 + a)))))
-define(ops.acos, smooth(a=lambda g, a: g / conj(-xt.sqrt((1 - a) * (1 + a)))))
-define(ops.atan, smooth(a=_atan))
-define(ops.sinh, smooth(a=lambda g, a: g * conj(xt.cosh(a))))
-define(ops.cosh, smooth(a=lambda g, a: g * conj(xt.sinh(a))))
-define(ops.tanh, smooth(a=lambda g, y: g * conj(1 - y * y)))
-define(ops.asinh, smooth(a=lambda g, y: g / conj(xt.cosh(y))))
-define(ops.acosh, smooth(a=lambda g, y: g / conj(xt.sinh(y))))
-define(ops.atanh, smooth(a=lambda g, a: g / conj((1 - a) * (1 + a))))
+    define(_op, _piecewise_rule(SELECTION, a=_zero))
+define(ops.abs, smooth_rule(a=lambda g, a: g * xt.sign(a)))
+define(ops.sign, smooth_rule(a=_sign))
+define(ops.square, smooth_rule(a=lambda g, a: g * conj(a) * 2))
+define(ops.reciprocal, smooth_rule(a=lambda g, y: -(g * conj(y)) * conj(y)))
+define(ops.sqrt, smooth_rule(a=lambda g, y: g / conj(2 * y)))
+define(ops.rsqrt, smooth_rule(a=lambda g, y: g * conj(y) * -0.5 * conj(y) * conj(y)))
+define(ops.exp, smooth_rule(a=lambda g, y: g * conj(y)))
+define(ops.expm1, smooth_rule(a=lambda g, a: g * conj(xt.exp(a))))
+define(ops.log, smooth_rule(a=lambda g, a: g / conj(a)))
+define(ops.log1p, smooth_rule(a=lambda g, a: g / conj(1 + a)))
+define(ops.log2, smooth_rule(a=lambda g, a: g / conj(a * math.log(2))))
+define(ops.log10, smooth_rule(a=lambda g, a: g / math.log(10) / conj(a)))
+define(ops.sin, smooth_rule(a=lambda g, a: g * conj(xt.cos(a))))
+define(ops.cos, smooth_rule(a=lambda g, a: g * conj(-xt.sin(a))))
+define(ops.tan, smooth_rule(a=lambda g, y: g * conj(1 + y * y)))
+define(ops.asin, smooth_rule(a=lambda g, a: g / conj(xt.sqrt((1 - a) * (1 + a)))))
+define(ops.acos, smooth_rule(a=lambda g, a: g / conj(-xt.sqrt((1 - a) * (1 + a)))))
+define(ops.atan, smooth_rule(a=_atan))
+define(ops.sinh, smooth_rule(a=lambda g, a: g * conj(xt.cosh(a))))
+define(ops.cosh, smooth_rule(a=lambda g, a: g * conj(xt.sinh(a))))
+define(ops.tanh, smooth_rule(a=lambda g, y: g * conj(1 - y * y)))
+define(ops.asinh, smooth_rule(a=lambda g, y: g / conj(xt.cosh(y))))
+define(ops.acosh, smooth_rule(a=lambda g, y: g / conj(xt.sinh(y))))
+define(ops.atanh, smooth_rule(a=lambda g, a: g / conj((1 - a) * (1 + a))))
 
-define(ops.add, _exact(a=_same, b=_same))
-define(ops.subtract, _exact(a=_same, b=lambda g: -g))
+define(ops.add, _piecewise_rule(a=_same, b=_same))
+define(ops.subtract, _piecewise_rule(a=_same, b=lambda g: -g))
 define(
     ops.multiply,
     Derivatives(
@@ -167,46 +177,51 @@ define(
         masking=Masking(_mask_multiply),
     ),
 )
-define(ops.divide, smooth(a=lambda g, b: g / conj(b), b=lambda g, b, y: -(g * conj(y)) / conj(b)))
-define(ops.floor_divide, _exact(SELECTION, a=_zero, b=_zero))
-define(ops.remainder, smooth(a=_same, b=lambda g, a, b: -g * (a // b)))
-define(ops.pow, smooth(a=_power_by_base, b=_power_by_exponent))
+define(
+    ops.divide, smooth_rule(a=lambda g, b: g / conj(b), b=lambda g, b, y: -(g * conj(y)) / conj(b))
+)
+define(ops.floor_divide, _piecewise_rule(SELECTION, a=_zero, b=_zero))
+define(ops.remainder, smooth_rule(a=_same, b=lambda g, a, b: -g * (a // b)))
+define(ops.pow, smooth_rule(a=_power_by_base, b=_power_by_exponent))
 define(
     ops.maximum,
-    _exact(
+    _piecewise_rule(
         SELECTION,
-        a=lambda g, a, b: _share(g, a, b, a < b),
-        b=lambda g, a, b: _share(g, a, b, b < a),
+        a=lambda g, a, b: _split_at_ties(g, a, b, a < b),
+        b=lambda g, a, b: _split_at_ties(g, a, b, b < a),
     ),
 )
 define(
     ops.minimum,
-    _exact(
+    _piecewise_rule(
         SELECTION,
-        a=lambda g, a, b: _share(g, a, b, a > b),
-        b=lambda g, a, b: _share(g, a, b, b > a),
+        a=lambda g, a, b: _split_at_ties(g, a, b, a > b),
+        b=lambda g, a, b: _split_at_ties(g, a, b, b > a),
     ),
 )
 define(
     ops.atan2,
-    smooth(
-        a=lambda g, a, b: _over_squares(g, b, a, b), b=lambda g, a, b: _over_squares(-g, a, a, b)
+    smooth_rule(
+        a=lambda g, a, b: _atan2_slope(g, b, a, b), b=lambda g, a, b: _atan2_slope(-g, a, a, b)
     ),
 )
-define(ops.copysign, smooth(a=lambda g, a, y: g * (xt.sign(a) * xt.sign(y)), b=_zero))
+define(ops.copysign, smooth_rule(a=lambda g, a, y: g * (xt.sign(a) * xt.sign(y)), b=_zero))
 define(
     ops.hypot,
-    smooth(a=lambda g, a, y: _over_length(g, a, y), b=lambda g, b, y: _over_length(g, b, y)),
+    smooth_rule(a=lambda g, a, y: _hypot_slope(g, a, y), b=lambda g, b, y: _hypot_slope(g, b, y)),
 )
 define(
-    ops.logaddexp, smooth(a=lambda g, a, b: g * _weight(a, b), b=lambda g, a, b: g * _weight(b, a))
+    ops.logaddexp,
+    smooth_rule(
+        a=lambda g, a, b: g * _logaddexp_slope(a, b), b=lambda g, a, b: g * _logaddexp_slope(b, a)
+    ),
 )
-define(ops.nextafter, smooth(a=_same, b=_zero))
+define(ops.nextafter, smooth_rule(a=_same, b=_zero))
 
 # `a` is held between the lower bound `b` and the upper bound `c`.
 define(
     ops.clip,
-    _exact(
+    _piecewise_rule(
         SELECTION,
         a=lambda g, a, b, c: xt.where((a < b) | (a > c), 0, g),
         b=lambda g, a, b, c: xt.where((a < b) & (b <= c), g, 0),
@@ -216,7 +231,7 @@ define(
 # `a` is the condition.
 define(
     ops.where,
-    _exact(
+    _piecewise_rule(
         Masking(_mask_where, selects=True, clears=False),
         b=lambda g, a: xt.where(a, g, 0),
         c=lambda g, a: xt.where(a, 0, g),

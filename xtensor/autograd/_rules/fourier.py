@@ -9,8 +9,8 @@ from xtensor._namespace.common.types import Shape
 from xtensor._namespace.standard.fft import TRANSFORMS
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives
-from xtensor.autograd._live import known
-from xtensor.autograd._masking import Lives, Masking, Step
+from xtensor.autograd._live import from_mask
+from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.autograd._tape import composed_as, define
 
 _OPPOSITE = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
@@ -38,8 +38,8 @@ _ADJOINTS: dict[str, Callable[[Array, int, int, Any], Array]] = {
 }
 
 
-def _mask_lines(step: Step) -> Lives:
-    return {"a": known(step.lines(step.saved["axis"]))}
+def _mask_lines(ctx: MaskContext) -> LiveOperands:
+    return {"a": from_mask(ctx.lines(ctx.saved["axis"]))}
 
 
 def _define_along_axis(name: str) -> None:

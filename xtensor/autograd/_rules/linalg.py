@@ -18,8 +18,8 @@ from xtensor._namespace.standard.linalg import (
 from xtensor._namespace.standard.manipulation_functions import as_rows
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives, Half, Joint
-from xtensor.autograd._live import both, known, mask_of
-from xtensor.autograd._masking import PRODUCT, Lives, Masking, Step
+from xtensor.autograd._live import from_mask, intersection, mask_of
+from xtensor.autograd._masking import PRODUCT, LiveOperands, MaskContext, Masking
 from xtensor.autograd._mode import recording
 from xtensor.autograd._rules.elementwise import conj
 from xtensor.autograd._rules.reductions import products_of_others
@@ -201,22 +201,25 @@ def _qr(g: Gradients, y: Sequence[Array]) -> Array:
     return xt.concat([square, q @ by_r[..., k:]], axis=-1)
 
 
-def _mask_matrices(step: Step) -> Lives:
+def _mask_matrices(ctx: MaskContext) -> LiveOperands:
     """Of a stack of matrices, each is left out whole or not at all."""
-    ndim = len(step.shape)
-    batch = max(len(step.shape_of("a")), ndim) - 2
-    if (mask := step.lines(*range(batch, ndim))) is None:
+    ndim = len(ctx.shape)
+    batch = max(len(ctx.shape_of("a")), ndim) - 2
+    if (mask := ctx.lines(*range(batch, ndim))) is None:
         return {}
     mask = mask.reshape(mask.shape[:batch])
-    return {"a": known(mask[..., None, None]), "b": known(mask[(...,) + (None,) * (ndim - batch)])}
+    return {
+        "a": from_mask(mask[..., None, None]),
+        "b": from_mask(mask[(...,) + (None,) * (ndim - batch)]),
+    }
 
 
-def _mask_lower_triangles(step: Step) -> Lives:
+def _mask_lower_triangles(ctx: MaskContext) -> LiveOperands:
     matrices, lines = (
-        mask_of(_mask_matrices(step).get("a")),
-        xt.arange(step.shape_of("a")[-1], device=step.device),
+        mask_of(_mask_matrices(ctx).get("a")),
+        xt.arange(ctx.shape_of("a")[-1], device=ctx.device),
     )
-    return {"a": known(both(lines <= lines[:, None], matrices))}
+    return {"a": from_mask(intersection(lines <= lines[:, None], matrices))}
 
 
 _MATRICES = Masking(_mask_matrices)

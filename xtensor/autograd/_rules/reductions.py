@@ -14,13 +14,20 @@ from xtensor._namespace.extra import nan_reductions
 from xtensor._namespace.standard import linalg
 from xtensor._native import Array, reductions
 from xtensor.autograd._derivatives import Derivatives
-from xtensor.autograd._live import known, mask_of
-from xtensor.autograd._masking import MOVEMENT, REDUCTION, Lives, Masking, Step, by_derivative
+from xtensor.autograd._live import from_mask, mask_of
+from xtensor.autograd._masking import (
+    MOVEMENT,
+    REDUCTION,
+    LiveOperands,
+    MaskContext,
+    Masking,
+    by_derivative,
+)
 from xtensor.autograd._rules.elementwise import conj
 from xtensor.autograd._tape import CONSTANT, Rule, composed_as, define
 
 
-def _kept(g: Array, shape: Shape, axis: Any) -> Array:
+def _keepdims(g: Array, shape: Shape, axis: Any) -> Array:
     """A reduction's result with its axes back, at length 1."""
     if g.ndim in (0, len(shape)):
         return g
@@ -30,9 +37,9 @@ def _kept(g: Array, shape: Shape, axis: Any) -> Array:
 
 def _extreme(g: Array, x: Array, axis: Any, y: Array) -> Array:
     """Equal extremes share the gradient."""
-    found = (x == _kept(y, x.shape, axis)) | xt.isnan(x)
+    found = (x == _keepdims(y, x.shape, axis)) | xt.isnan(x)
     count = xt.sum(found, axis=axis, keepdims=True, dtype=widened(g.dtype))
-    return xt.where(found, _kept(g, x.shape, axis) / count, 0)
+    return xt.where(found, _keepdims(g, x.shape, axis) / count, 0)
 
 
 def _products_before(x: Array) -> Array:
@@ -57,7 +64,7 @@ def _prod(g: Array, x: Array, axis: Any) -> Array:
     moved = xt.moveaxis(x, axes, last)
     lines = moved.reshape(*moved.shape[:kept], math.prod(moved.shape[kept:]))
     others = xt.moveaxis(products_of_others(lines).reshape(moved.shape), last, axes)
-    return _kept(g, x.shape, axis) * conj(others)
+    return _keepdims(g, x.shape, axis) * conj(others)
 
 
 def _divisor(shape: Shape, axis: Any, correction: float = 0) -> float:
@@ -66,14 +73,14 @@ def _divisor(shape: Shape, axis: Any, correction: float = 0) -> float:
 
 
 def _mean(g: Array, shape: Shape, axis: Any) -> Array:
-    return xt.broadcast_to(_kept(as_wide_float(g), shape, axis) / _divisor(shape, axis), shape)
+    return xt.broadcast_to(_keepdims(as_wide_float(g), shape, axis) / _divisor(shape, axis), shape)
 
 
 def _mean_square(g: Array, x: Array, axis: Any) -> Array:
-    return x * (_kept(as_wide_float(g), x.shape, axis) * (2 / _divisor(x.shape, axis)))
+    return x * (_keepdims(as_wide_float(g), x.shape, axis) * (2 / _divisor(x.shape, axis)))
 
 
-def _along(direction: Array, g: Array, length: Array) -> Array:
+def _unit_slope(direction: Array, g: Array, length: Array) -> Array:
     """`g * direction / length`, for lengths near 1. As for `abs`, the slope at 0 is 0."""
     zero = length == 0
     return direction * xt.where(zero, 0, g / xt.where(zero, 1, length))
@@ -81,8 +88,8 @@ def _along(direction: Array, g: Array, length: Array) -> Array:
 
 def _norm(g: Array, x: Array, axis: Any, y: Array) -> Array:
     # The result gives only a unit, since it may itself have overflowed or be subnormal.
-    x = x / power_of_two_near(_kept(y, x.shape, axis))
-    return _along(x, _kept(g, x.shape, axis), reductions.norm(x, axis=axis, keepdims=True))
+    x = x / power_of_two_near(_keepdims(y, x.shape, axis))
+    return _unit_slope(x, _keepdims(g, x.shape, axis), reductions.norm(x, axis=axis, keepdims=True))
 
 
 def _power_norm(g: Array, sizes: Array, axis: Any, ord: float) -> Array:
@@ -93,25 +100,25 @@ def _power_norm(g: Array, sizes: Array, axis: Any, ord: float) -> Array:
     total = xt.sum(powers, axis=axis, keepdims=True)
     flat = (total == 0) | (total == math.inf) if ord < 0 else total == 0
     slopes = ratios ** (ord - 1) * xt.where(flat, 1, total) ** (1 / ord - 1)
-    return xt.where(zero | flat, 0, _kept(g, sizes.shape, axis) * slopes)
+    return xt.where(zero | flat, 0, _keepdims(g, sizes.shape, axis) * slopes)
 
 
 def _var(g: Array, x: Array, axis: Any, correction: float) -> Array:
-    factor = _kept(as_wide_float(g), x.shape, axis) * (2 / _divisor(x.shape, axis, correction))
+    factor = _keepdims(as_wide_float(g), x.shape, axis) * (2 / _divisor(x.shape, axis, correction))
     return centred(as_wide_float(x), axis) * factor
 
 
 def _std(g: Array, x: Array, axis: Any, correction: float) -> Array:
-    g, x = _kept(as_wide_float(g), x.shape, axis), as_wide_float(x)
+    g, x = _keepdims(as_wide_float(g), x.shape, axis), as_wide_float(x)
     x = x / scale_of(x, axis)
     share = g / _divisor(x.shape, axis, correction)
-    return _along(
+    return _unit_slope(
         centred(x, axis), share, reductions.std(x, axis=axis, keepdims=True, correction=correction)
     )
 
 
 def _mean_of_present(g: Array, present: Array, axis: Any) -> Array:
-    share = _kept(g, present.shape, axis) / nan_reductions.count_present(present, axis, g.dtype)
+    share = _keepdims(g, present.shape, axis) / nan_reductions.count_present(present, axis, g.dtype)
     return xt.where(present, share, 0)
 
 
@@ -121,27 +128,27 @@ def _spread_of_present(
     offsets, unit = nan_reductions.scaled_deviations(x, present, axis)
     divisors = nan_reductions.count_present(present, axis, x.dtype, correction)
     short = xt.isnan(divisors)  # such a line has the constant result NaN
-    share = xt.where(short, 0, _kept(g, x.shape, axis)) / xt.where(short, 1, divisors)
+    share = xt.where(short, 0, _keepdims(g, x.shape, axis)) / xt.where(short, 1, divisors)
     if not root:
         return offsets * unit * (2 * share)
     spread = nan_reductions.spread_of_present(
         offsets, present, axis=axis, keepdims=True, correction=correction, root=True
     )
-    return _along(offsets, share, xt.where(short, 0, spread))
+    return _unit_slope(offsets, share, xt.where(short, 0, spread))
 
 
-def _lines(g: Array, axis: int, include_initial: bool) -> Array:
+def _scan_axis_last(g: Array, axis: int, include_initial: bool) -> Array:
     return xt.moveaxis(g, axis, -1)[..., bool(include_initial) :]
 
 
 def _cumulative_sum(g: Array, axis: int, include_initial: bool) -> Array:
-    totals = xt.cumulative_sum(_lines(g, axis, include_initial)[..., ::-1], axis=-1)
+    totals = xt.cumulative_sum(_scan_axis_last(g, axis, include_initial)[..., ::-1], axis=-1)
     return xt.moveaxis(totals[..., ::-1], -1, axis)
 
 
 def _cumulative_prod(g: Array, x: Array, axis: int, include_initial: bool) -> Array:
     """Solves `totals[i] = g[i] + x[i + 1] * totals[i + 1]`, doubling the reach at each step."""
-    totals, x = _lines(g, axis, include_initial), conj(xt.moveaxis(x, axis, -1))
+    totals, x = _scan_axis_last(g, axis, include_initial), conj(xt.moveaxis(x, axis, -1))
     factors, reach = x[..., 1:], 1
     while reach < x.shape[-1]:
         nearer = totals[..., :-reach] + factors * totals[..., reach:]
@@ -150,7 +157,7 @@ def _cumulative_prod(g: Array, x: Array, axis: int, include_initial: bool) -> Ar
     return xt.moveaxis(totals * _products_before(x), -1, axis)
 
 
-def _running(function: Any) -> Rule:
+def _cumulative_extreme(function: Any) -> Rule:
     def gathered(x: Array, *, axis: int) -> Array:
         positions = function(x.detach(), axis=axis, return_indices=True).indices
         return _native.take_along_axis(x, positions, axis=axis, trusted=True)
@@ -159,22 +166,22 @@ def _running(function: Any) -> Rule:
 
 
 def _sum(g: Array, shape: Shape, axis: Any) -> Array:
-    return xt.broadcast_to(_kept(g, shape, axis), shape)
+    return xt.broadcast_to(_keepdims(g, shape, axis), shape)
 
 
-def _mask_extreme(step: Step) -> Lives:
-    return by_derivative(step, distinct_axes("backward", step.saved["axis"], len(step.shapes["x"])))
+def _mask_extreme(ctx: MaskContext) -> LiveOperands:
+    return by_derivative(ctx, distinct_axes("backward", ctx.saved["axis"], len(ctx.shapes["x"])))
 
 
-def _mask_cumulative_prod(step: Step) -> Lives:
-    if (mask := mask_of(step.live)) is None:
+def _mask_cumulative_prod(ctx: MaskContext) -> LiveOperands:
+    if (mask := mask_of(ctx.live)) is None:
         return {}
-    axis = step.saved["axis"]
-    last_first = xt.moveaxis(xt.broadcast_to(mask, step.shape), axis, -1)[..., ::-1]
+    axis = ctx.saved["axis"]
+    last_first = xt.moveaxis(xt.broadcast_to(mask, ctx.shape), axis, -1)[..., ::-1]
     used = (xt.cumulative_sum(last_first, axis=-1) > 0)[..., ::-1]
-    mask = xt.moveaxis(used[..., bool(step.saved["include_initial"]) :], -1, axis)
-    step.clear("x", mask, 1)
-    return {"x": known(mask)}
+    mask = xt.moveaxis(used[..., bool(ctx.saved["include_initial"]) :], -1, axis)
+    ctx.clear("x", mask, 1)
+    return {"x": from_mask(mask)}
 
 
 _EXTREME = Derivatives(x=_extreme, masking=Masking(_mask_extreme, selects=True, clears=False))
@@ -198,5 +205,5 @@ define(
     reductions.cumulative_prod,
     Derivatives(x=_cumulative_prod, masking=Masking(_mask_cumulative_prod)),
 )
-define(reductions.cumulative_max, _running(xt.cumulative_max))
-define(reductions.cumulative_min, _running(xt.cumulative_min))
+define(reductions.cumulative_max, _cumulative_extreme(xt.cumulative_max))
+define(reductions.cumulative_min, _cumulative_extreme(xt.cumulative_min))

@@ -9,8 +9,8 @@ from xtensor._namespace.extra.scatter import key_along_axis
 from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives, Joint
-from xtensor.autograd._live import known, mask_of
-from xtensor.autograd._masking import SELECTION, Lives, Masking, Step, by_derivative
+from xtensor.autograd._live import from_mask, mask_of
+from xtensor.autograd._masking import SELECTION, LiveOperands, MaskContext, Masking, by_derivative
 from xtensor.autograd._rules.elementwise import conj
 from xtensor.autograd._tape import AnyPrimitive, composed_as, define
 
@@ -69,19 +69,19 @@ def _sort(x: Array, *, axis: int, descending: bool) -> Array:
     return _native.take_along_axis(x, order, axis=axis, trusted=True)
 
 
-def _mask_take_along_axis(step: Step) -> Lives:
-    axis = step.saved["axis"] % len(step.shape)
-    return by_derivative(step, (axis,) if step.shape[axis] else None)
+def _mask_take_along_axis(ctx: MaskContext) -> LiveOperands:
+    axis = ctx.saved["axis"] % len(ctx.shape)
+    return by_derivative(ctx, (axis,) if ctx.shape[axis] else None)
 
 
-def _mask_accumulate(step: Step) -> Lives:
-    if step.saved.get("op") in ("min", "max"):
-        return by_derivative(step)
-    if (mask := mask_of(step.live)) is None or "values" not in step.shapes:
-        return {"x": step.live}
-    places = xt.broadcast_to(mask, step.shape)
-    values = _native.gather(places, *step.saved["indices"], axis=step.saved["axis"], trusted=True)
-    return {"x": step.live, "values": known(values)}
+def _mask_accumulate(ctx: MaskContext) -> LiveOperands:
+    if ctx.saved.get("op") in ("min", "max"):
+        return by_derivative(ctx)
+    if (mask := mask_of(ctx.live)) is None or "values" not in ctx.shapes:
+        return {"x": ctx.live}
+    places = xt.broadcast_to(mask, ctx.shape)
+    values = _native.gather(places, *ctx.saved["indices"], axis=ctx.saved["axis"], trusted=True)
+    return {"x": ctx.live, "values": from_mask(values)}
 
 
 _ACCUMULATION = Masking(_mask_accumulate, selects=True)

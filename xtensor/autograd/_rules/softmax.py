@@ -5,7 +5,7 @@ from xtensor._core.fused import fused_op, like
 from xtensor._namespace.extra.softmax import log_softmax, softmax, subtract_peak
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives, KernelDerivatives
-from xtensor.autograd._masking import ROWS, UNCHANGED
+from xtensor.autograd._masking import FINITE_SLOPES, ROWS
 from xtensor.autograd._tape import define
 
 
@@ -24,6 +24,6 @@ def log_softmax_backward(g: Array, y: Array) -> Array:
     return g - xt.exp(y) * xt.sum(g, axis=-1, keepdims=True)
 
 
-define(subtract_peak, Derivatives(x=lambda g: g, masking=UNCHANGED))
+define(subtract_peak, Derivatives(x=lambda g: g, masking=FINITE_SLOPES))
 define(softmax, KernelDerivatives(x=lambda g, y: softmax_backward(g, y), masking=ROWS))
 define(log_softmax, KernelDerivatives(x=lambda g, y: log_softmax_backward(g, y), masking=ROWS))

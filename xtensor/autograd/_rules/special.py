@@ -7,7 +7,7 @@ from numpy.polynomial import Polynomial
 import xtensor as xt
 from xtensor._core.primitive import primitive
 from xtensor._native import REAL_FLOATING, Array, ops
-from xtensor.autograd._rules.elementwise import conj, smooth
+from xtensor.autograd._rules.elementwise import conj, smooth_rule
 from xtensor.autograd._tape import define
 
 _BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6  # B2, B4 and so on
@@ -42,9 +42,11 @@ def polygamma(a: Array, *, n: int) -> Array:
     return xt.astype(xt.where(mirrored, reflected, value), a.dtype)
 
 
-define(polygamma, smooth(a=lambda g, a, n: g * polygamma(a, n=n + 1)))
-define(ops.gammaln, smooth(a=lambda g, a: g * polygamma(a, n=0)))
-define(ops.erf, smooth(a=lambda g, a: g * conj(2 / math.sqrt(math.pi) * xt.exp(-a * a))))
-define(ops.erfc, smooth(a=lambda g, a: g * conj(-2 / math.sqrt(math.pi) * xt.exp(-a * a))))
-define(ops.ndtr, smooth(a=lambda g, a: g * conj(xt.exp(-0.5 * a * a) / math.sqrt(2 * math.pi))))
-define(ops.expit, smooth(a=lambda g, y: g * (y * (1 - y))))
+define(polygamma, smooth_rule(a=lambda g, a, n: g * polygamma(a, n=n + 1)))
+define(ops.gammaln, smooth_rule(a=lambda g, a: g * polygamma(a, n=0)))
+define(ops.erf, smooth_rule(a=lambda g, a: g * conj(2 / math.sqrt(math.pi) * xt.exp(-a * a))))
+define(ops.erfc, smooth_rule(a=lambda g, a: g * conj(-2 / math.sqrt(math.pi) * xt.exp(-a * a))))
+define(
+    ops.ndtr, smooth_rule(a=lambda g, a: g * conj(xt.exp(-0.5 * a * a) / math.sqrt(2 * math.pi)))
+)
+define(ops.expit, smooth_rule(a=lambda g, y: g * (y * (1 - y))))

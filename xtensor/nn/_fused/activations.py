@@ -8,7 +8,7 @@ from xtensor._core.fused import fused_op
 from xtensor._core.primitive import primitive
 from xtensor._native import REAL_FLOATING, Array
 from xtensor.autograd._derivatives import Derivatives, Half, KernelDerivatives
-from xtensor.autograd._masking import ELEMENTWISE, LAYER_SELECTION
+from xtensor.autograd._masking import ACTIVATION, ELEMENTWISE
 from xtensor.autograd._rules.softmax import like_gradient
 from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
@@ -71,8 +71,8 @@ def _dropout_by_x(g: Array, kept: Array, scale: float) -> Array:
     return dropout(g, kept, scale=scale)
 
 
-define(relu, KernelDerivatives(x=lambda g, y: relu_backward(g, y), masking=LAYER_SELECTION))
+define(relu, KernelDerivatives(x=lambda g, y: relu_backward(g, y), masking=ACTIVATION))
 define(gelu, KernelDerivatives(x=lambda g, x: gelu_backward(g, x), masking=ELEMENTWISE))
 define(gelu_tanh, KernelDerivatives(x=lambda g, x: gelu_tanh_backward(g, x), masking=ELEMENTWISE))
 define(silu, KernelDerivatives(x=lambda g, x: silu_backward(g, x), masking=ELEMENTWISE))
-define(dropout, Derivatives(x=_dropout_by_x, half=Half.NATIVE, masking=LAYER_SELECTION))
+define(dropout, Derivatives(x=_dropout_by_x, half=Half.NATIVE, masking=ACTIVATION))

@@ -10,8 +10,8 @@ from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.extra.softmax import peak_of
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
-from xtensor.autograd._live import Live, both, known, mask_of
-from xtensor.autograd._masking import Lives, Masking, Step, rows_and_columns
+from xtensor.autograd._live import Live, from_mask, intersection, mask_of
+from xtensor.autograd._masking import LiveOperands, MaskContext, Masking, rows_and_columns
 from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 from xtensor.nn._fused.sparse_products import match, mix
@@ -103,12 +103,12 @@ def _backward(
     return attention_backward(g, q, k, v, mask, y, notes, is_causal=is_causal, scale=scale)
 
 
-def _mask(step: Step) -> Lives:
+def _mask(ctx: MaskContext) -> LiveOperands:
     """A query is live if its result is and it may see a key, and a key if a live query sees it."""
-    saved, device = step.saved, step.device
+    saved, device = ctx.saved, ctx.device
     mask, is_causal = saved["mask"], saved["is_causal"]
-    queries, keys = step.shape[-2], saved["k"].shape[-2]
-    rows, columns = rows_and_columns(step.live, len(step.shape))
+    queries, keys = ctx.shape[-2], saved["k"].shape[-2]
+    rows, columns = rows_and_columns(ctx.live, len(ctx.shape))
     if rows is None and columns is None and mask is None and not (is_causal and keys > queries):
         return {}
 
@@ -121,7 +121,7 @@ def _mask(step: Step) -> Lives:
             pairs = allowed().mT
             if rows is None or rows.shape[-2] == 1 or pairs.shape[-1] == 1:
                 asking = None if rows is None else xt.any(rows, axis=-2, keepdims=True)
-                return both(xt.any(pairs, axis=-1, keepdims=True), asking)
+                return intersection(xt.any(pairs, axis=-1, keepdims=True), asking)
             return pairs.astype(xt.float32) @ rows.astype(xt.float32) > 0
         if not is_causal:
             return None if rows is None else xt.any(rows, axis=-2, keepdims=True)
@@ -130,17 +130,19 @@ def _mask(step: Step) -> Lives:
         return xt.arange(keys, device=device)[:, None] < reach
 
     def seeing() -> Array | None:
-        return both(rows, None if mask is None else xt.any(allowed(), axis=-1, keepdims=True))
+        return intersection(
+            rows, None if mask is None else xt.any(allowed(), axis=-1, keepdims=True)
+        )
 
     by_key = Live(seen)
-    by_value = by_key if columns is None else known(both(by_key.mask(), columns))
+    by_value = by_key if columns is None else from_mask(intersection(by_key.mask(), columns))
     if rows is not None or columns is not None:
         # The kernels keep hidden keys out, but know nothing of results that were left out.
-        step.clear("q", rows)
-        step.clear("k", by_key.mask())
-        step.clear("v", mask_of(by_value))
-        step.clear("y", both(rows, columns))
-        step.clear("notes", None if rows is None else rows.mT)
+        ctx.clear("q", rows)
+        ctx.clear("k", by_key.mask())
+        ctx.clear("v", mask_of(by_value))
+        ctx.clear("y", intersection(rows, columns))
+        ctx.clear("notes", None if rows is None else rows.mT)
     return {"q": Live(seeing), "k": by_key, "v": by_value}
 
 

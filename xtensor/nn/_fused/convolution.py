@@ -8,8 +8,8 @@ import xtensor as xt
 from xtensor._core.fused import fused_op, like
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
-from xtensor.autograd._live import known
-from xtensor.autograd._masking import Lives, Masking, Step
+from xtensor.autograd._live import from_mask
+from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.autograd._tape import define
 from xtensor.nn._fused.sweeps import Pair, Sweep, fit_kernels, sweeps, taps_of
 
@@ -111,16 +111,16 @@ def _backward(
     return _by_image(g, weight, down, across, groups) if "x" in wanted else None, by_weight, by_bias
 
 
-def _mask(step: Step) -> Lives:
+def _mask(ctx: MaskContext) -> LiveOperands:
     """A pixel is live, in all its channels, if a window that covers it is in any."""
-    if (mask := step.lines(1)) is None:
+    if (mask := ctx.lines(1)) is None:
         return {}
-    down, across = step.saved["down"], step.saved["across"]
-    windows = xt.broadcast_to(mask, (mask.shape[0], 1, *step.shape[2:])).astype(xt.float32)
+    down, across = ctx.saved["down"], ctx.saved["across"]
+    windows = xt.broadcast_to(mask, (mask.shape[0], 1, *ctx.shape[2:])).astype(xt.float32)
     taps = xt.ones((1, 1, down.taps, across.taps), dtype=xt.float32, device=mask.device)
     pixels = _by_image(windows, taps, down, across, 1) > 0
-    step.clear("x", pixels)
-    return {"x": known(pixels)}
+    ctx.clear("x", pixels)
+    return {"x": from_mask(pixels)}
 
 
 define(

@@ -8,8 +8,8 @@ from xtensor._core.primitive import primitive
 from xtensor._namespace.extra.softmax import log_softmax
 from xtensor._native import REAL_FLOATING, Array
 from xtensor.autograd._derivatives import Derivatives, KernelDerivatives
-from xtensor.autograd._live import Live, both, known, mask_of
-from xtensor.autograd._masking import Lives, Masking, Step
+from xtensor.autograd._live import Live, from_mask, intersection, mask_of
+from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 
@@ -20,14 +20,14 @@ def weighted(weight: Array, cost: Array) -> Array:
     return xt.where(weight == 0, 0, weight * cost)
 
 
-def _mask_weighted(step: Step) -> Lives:
-    if "cost" not in step.shapes:
-        return {"weight": step.live}
-    weight, cost, mask = step.saved["weight"], step.saved["cost"], mask_of(step.live)
+def _mask_weighted(ctx: MaskContext) -> LiveOperands:
+    if "cost" not in ctx.shapes:
+        return {"weight": ctx.live}
+    weight, cost, mask = ctx.saved["weight"], ctx.saved["cost"], mask_of(ctx.live)
     # As with relu, layers would pay for this mask at every step, so only elementwise rules heed it.
-    spans, step.finite = () if mask is None else None, step.live is None
-    counted = Live(lambda: both((weight != 0) | xt.isfinite(cost), mask), spans)
-    return {"weight": step.live, "cost": counted}
+    spans, ctx.finite = () if mask is None else None, ctx.live is None
+    counted = Live(lambda: intersection((weight != 0) | xt.isfinite(cost), mask), spans)
+    return {"weight": ctx.live, "cost": counted}
 
 
 def _counted(weight: Array, cost: Array) -> Array:
@@ -114,9 +114,9 @@ def _by_logits(
     )
 
 
-def _mask_rows(step: Step) -> Lives:
-    mask = mask_of(step.live)
-    return {"logits": known(None if mask is None else mask[..., None])}
+def _mask_rows(ctx: MaskContext) -> LiveOperands:
+    mask = mask_of(ctx.live)
+    return {"logits": from_mask(None if mask is None else mask[..., None])}
 
 
 define(cross_entropy, KernelDerivatives(logits=_by_logits, masking=Masking(_mask_rows)))

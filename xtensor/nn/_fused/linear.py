@@ -4,8 +4,8 @@ from xtensor._core.primitive import primitive
 from xtensor._namespace.standard.manipulation_functions import as_rows
 from xtensor._native import REAL_FLOATING, Array
 from xtensor.autograd._derivatives import Derivatives, Half
-from xtensor.autograd._live import known, mask_of, reduced_to
-from xtensor.autograd._masking import Lives, Masking, Step, rows_and_columns
+from xtensor.autograd._live import from_mask, mask_of, reduced_to
+from xtensor.autograd._masking import LiveOperands, MaskContext, Masking, rows_and_columns
 from xtensor.autograd._tape import define
 
 
@@ -17,16 +17,16 @@ def linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return y
 
 
-def _mask(step: Step) -> Lives:
-    if mask_of(step.live) is None:
+def _mask(ctx: MaskContext) -> LiveOperands:
+    if mask_of(ctx.live) is None:
         return {}
-    rows, columns = rows_and_columns(step.live, max(len(step.shape), 2))
+    rows, columns = rows_and_columns(ctx.live, max(len(ctx.shape), 2))
     if columns is not None:
-        columns = reduced_to(columns, step.shape[-1:])
+        columns = reduced_to(columns, ctx.shape[-1:])
     filters = None if columns is None else columns[:, None]
-    step.clear("x", rows)
-    step.clear("weight", filters)
-    return {"x": known(rows), "weight": known(filters), "bias": known(columns)}
+    ctx.clear("x", rows)
+    ctx.clear("weight", filters)
+    return {"x": from_mask(rows), "weight": from_mask(filters), "bias": from_mask(columns)}
 
 
 define(

@@ -10,8 +10,8 @@ from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.scaling import power_of_two_near
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
-from xtensor.autograd._live import known, mask_of
-from xtensor.autograd._masking import Lives, Masking, Step
+from xtensor.autograd._live import from_mask, mask_of
+from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 
@@ -137,20 +137,20 @@ def _backward(
     return by_x, sums[0], sums[1]
 
 
-def _mask(step: Step) -> Lives:
+def _mask(ctx: MaskContext) -> LiveOperands:
     """A set is left out whole or not at all, unless its moments are given."""
-    cut, shape = step.saved["cut"], step.shape
-    if (mask := mask_of(step.live)) is None:
+    cut, shape = ctx.saved["cut"], ctx.shape
+    if (mask := mask_of(ctx.live)) is None:
         return {}
     if not cut.fixed:
         sets = xt.any(cut.as_sets(xt.broadcast_to(mask, shape)), axis=(0, 2))
-        step.clear("standardisers", sets[:, None])
+        ctx.clear("standardisers", sets[:, None])
         if cut.runs == 1 and cut.length == shape[-1]:
             mask = sets.reshape(*shape[:-1], 1)
         else:
             mask = xt.broadcast_to(sets[:, None], (cut.runs, cut.sets, cut.length)).reshape(shape)
-    step.clear("x", mask)
-    return {"x": known(mask)}
+    ctx.clear("x", mask)
+    return {"x": from_mask(mask)}
 
 
 define(

@@ -7,7 +7,7 @@ import xtensor as xt
 from xtensor._core.fused import fused_op, like
 from xtensor._native import Array
 from xtensor.autograd._derivatives import KernelDerivatives
-from xtensor.autograd._masking import LAYER_SELECTION, MOVEMENT
+from xtensor.autograd._masking import ACTIVATION, MOVEMENT
 from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 from xtensor.nn._fused.sweeps import Pair, Sweep, fit_kernels, sweeps, taps_of
@@ -100,7 +100,7 @@ define(
         x=lambda g, sources, down, across: max_pool2d_backward(
             g, sources, down=down, across=across
         ),
-        masking=LAYER_SELECTION,
+        masking=ACTIVATION,
     ),
 )
 # Each of these linear maps is the other's derivative.

@@ -10,8 +10,8 @@ from xtensor._core.primitive import primitive
 from xtensor._namespace.common.dtypes import widened
 from xtensor._native import REAL_FLOATING, Array
 from xtensor.autograd._derivatives import Derivatives
-from xtensor.autograd._live import Live, both, mask_of
-from xtensor.autograd._masking import PRODUCT, Lives, Masking, Step
+from xtensor.autograd._live import Live, intersection, mask_of
+from xtensor.autograd._masking import PRODUCT, LiveOperands, MaskContext, Masking
 from xtensor.autograd._tape import define
 
 
@@ -36,13 +36,13 @@ def mix(a: Array, b: Array) -> Array:
     return xt.where(down, y - math.inf, y)
 
 
-def _mask_mix(step: Step) -> Lives:
+def _mask_mix(ctx: MaskContext) -> LiveOperands:
     """A row of `b` is left out too if no live row of `a` gives it weight."""
-    lives, rows, weights = PRODUCT.function(step), step.lines(-1), step.saved["a"]
+    lives, rows, weights = PRODUCT.function(ctx), ctx.lines(-1), ctx.saved["a"]
 
     def used() -> Array | None:
         weighed = weights != 0 if rows is None else (weights != 0) & rows
-        return both(xt.any(weighed, axis=-2)[..., None], mask_of(lives.get("b")))
+        return intersection(xt.any(weighed, axis=-2)[..., None], mask_of(lives.get("b")))
 
     return {"a": lives.get("a"), "b": Live(used)}
 

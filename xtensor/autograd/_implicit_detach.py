@@ -12,17 +12,17 @@ from xtensor.autograd._tape import AnyPrimitive, define, forward
 from xtensor.autograd._views import node_of
 
 # Of all threads, as a function that is being differentiated may start some.
-_arguments: set[Node] = set()
+_transform_inputs: set[Node] = set()
 
 
 @contextmanager
 def differentiating(arguments: Collection[Node]) -> Iterator[None]:
     """The block in which a transform runs its function on these arguments."""
     try:
-        _arguments.update(arguments)
+        _transform_inputs.update(arguments)
         yield
     finally:
-        _arguments.difference_update(arguments)
+        _transform_inputs.difference_update(arguments)
 
 
 def _history(x: Array) -> Iterator[Node]:
@@ -36,9 +36,9 @@ def _history(x: Array) -> Iterator[Node]:
             waiting += node.parents
 
 
-def values_of(name: str, x: Array) -> Array:
+def detach_for_leaf(name: str, x: Array) -> Array:
     """`x.detach()`, to be copied into a leaf, unless a transform needs the gradient through it."""
-    if _arguments and recording.get() and not _arguments.isdisjoint(_history(x)):
+    if _transform_inputs and recording.get() and not _transform_inputs.isdisjoint(_history(x)):
         raise RuntimeError(
             f"{name}: this array depends on an argument that is being differentiated, and a copy "
             "in a leaf would lose that gradient; compute with the array itself, or detach it"
@@ -46,7 +46,7 @@ def values_of(name: str, x: Array) -> Array:
     return x.detach()
 
 
-def _read_number(primitive: AnyPrimitive, x: Array) -> Any:
+def _implicit_item_rule(primitive: AnyPrimitive, x: Array) -> Any:
     if recording.get():
         history = []
         for node in _history(x):
@@ -62,4 +62,4 @@ def _read_number(primitive: AnyPrimitive, x: Array) -> Any:
     return forward(primitive, x)
 
 
-define(_native.implicit_item, _read_number)
+define(_native.implicit_item, _implicit_item_rule)
