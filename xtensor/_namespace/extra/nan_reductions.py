@@ -82,9 +82,8 @@ def mean_of_present(x: Array, present: Array, *, axis: Axes | None, keepdims: bo
     It is a primitive so that no layer follows the scaling, whose derivative could overflow.
     """
     unit = scale_of(x, axis)
-    mean = reductions.sum(x / unit, axis=axis, keepdims=True) / count_present(
-        present, axis, x.dtype
-    )
+    total = reductions.sum(x / unit, axis=axis, keepdims=True)
+    mean = total / count_present(present, axis, x.dtype)
     return scaled_back(mean, unit, axis, keepdims)
 
 

@@ -69,7 +69,7 @@ class Stream:
             yield key, _native.reshape(words, shape=slab.shape)
 
     def unit(self, shape: Shape, dtype: DType) -> Array:
-        """Uniform floats in [0, 1), as finely spaced as `dtype` allows.  Half types give float32."""
+        """Uniform floats in [0, 1), as dense as `dtype` allows. Half types come as float32."""
         word, working = (uint64, float64) if dtype == float64 else (uint32, float32)
         return _fractions(self.words(shape, word), _DIGITS[dtype.kind, dtype.itemsize], working)
 

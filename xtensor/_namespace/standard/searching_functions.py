@@ -84,7 +84,8 @@ def promotion_rounds(x1: Array, x2: Array) -> bool:
 def _search_integers(ordered: Array, values: Array, right: bool) -> Array:
     """Each value becomes the integer of that dtype which has the same place, if there is one."""
     if is_floating(values.dtype):
-        values = (ops.floor if right else ops.ceil)(convert(_native.as_constant(values), float64))
+        to_whole = ops.floor if right else ops.ceil
+        values = to_whole(convert(_native.as_constant(values), float64))
     limits = iinfo(ordered.dtype)
     first, last = values < limits.min, ~(values < limits.max + 1)  # NaN is last
     keys = _native.astype(ops.where(first | last, 0, values), dtype=ordered.dtype)
