@@ -1,15 +1,13 @@
-"""Writes, which are recorded as updates of the root; joining; and the refusal to export."""
+"""Writes are recorded as updates of the root. Exports are refused, as they would not be."""
 
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.common.arguments import along
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._native import Array
 from xtensor.autograd._graph import BackwardPass, Node, track
-from xtensor.autograd._live import Live, from_mask, mask_of
+from xtensor.autograd._live import Live, from_mask
 from xtensor.autograd._mode import recording
 from xtensor.autograd._saved import restore, save
 from xtensor.autograd._tape import TAPE, AnyPrimitive, define, forward
@@ -131,30 +129,6 @@ def _write(
     return track(root, node, before)
 
 
-class _Joined(Node):
-    __slots__ = ("axis", "lengths")
-    axis: int
-    lengths: list[int]
-
-    def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
-        bounds, mask = pairwise(accumulate(self.lengths, initial=0)), mask_of(live)
-        for parent, (start, stop) in zip(map(flow.wanted, self.parents), bounds, strict=True):
-            if parent:
-                key = along(self.axis, slice(start, stop))
-                own = None if mask is None else xt.broadcast_to(mask, self.shape)[key]
-                flow.send(parent, g[key], False, from_mask(own))
-
-
-def _join(primitive: AnyPrimitive, *arrays: Array, axis: int) -> Array:
-    y = forward(_native.concat, *arrays, axis=axis)
-    if recording.get() and is_floating(y.dtype):
-        node = _Joined(y, *map(node_of, arrays))
-        node.axis = int(axis) % y.ndim
-        node.lengths = [part.shape[node.axis] for part in arrays]
-        track(y, node)
-    return y
-
-
 class TrackedError(BufferError, RuntimeError):
     """A tracked array would leave xtensor. DLPack asks for a BufferError, and PyTorch raises a
     RuntimeError, so this is both.
@@ -170,4 +144,3 @@ def _refuse_export(primitive: AnyPrimitive, x: Array) -> None:
 
 define("write", _write)
 define("exchange", _refuse_export)
-define(_native.concat, _join)

@@ -4,6 +4,7 @@ The gradient of a complex `z` is `dL/d(real) + 1j * dL/d(imag)`, as in PyTorch.
 """
 
 from xtensor.autograd._rules import (  # noqa: F401
+    concat,
     elementwise,
     fourier,
     linalg,
