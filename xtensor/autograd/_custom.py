@@ -100,7 +100,7 @@ class _Custom(Node):
             parts = [None if part is None else detach(part) for part in found]
         for parent, part in zip(map(flow.wanted, self.parents), parts, strict=True):
             if parent and part is not None:
-                flow.send(parent, part, False)
+                flow.send(parent, part, owned=False)
         if not flow.retain:
             self.saved, self.parents = None, ()
 
@@ -178,11 +178,11 @@ class _Watcher:
 
     def __call__(self, written: Array) -> bool:
         self.triggered = True
-        return True
+        return True  # no need to be told again
 
 
 class _NotDifferentiable(Node):
-    """A value that depends on its later parents in a way that was not recorded."""
+    """A value that also depends on `parents[1:]`, in a way that was not recorded."""
 
     __slots__ = ("name",)
     name: str

@@ -26,8 +26,8 @@ class Half(Enum):
     """What a rule's derivatives are given, where the call was in half precision."""
 
     WIDENED = auto()  # float32 copies of the gradient and of what was saved
-    RECOMPUTED = auto()  # those, and a result computed again from them: rounding may have lost it
-    UNCHANGED = auto()  # what there is, as they only move or select
+    RECOMPUTED = auto()  # as WIDENED, with `y` computed again, as rounding may have ruined it
+    UNCHANGED = auto()  # the half types themselves, for derivatives that only move or select
     NATIVE = auto()  # as WIDENED, but half types where a GPU's kernels for them lose no range
 
 
@@ -66,9 +66,8 @@ class Derivatives:
         self._plans: dict[AnyPrimitive, _Plan] = {}
 
     def plan_for(self, primitive: AnyPrimitive) -> "_Plan":
-        return self._plans.get(primitive) or self._plans.setdefault(
-            primitive, _Plan(self, primitive)
-        )
+        plans = self._plans
+        return plans.get(primitive) or plans.setdefault(primitive, _Plan(self, primitive))
 
     def __call__(self, primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
         y = forward(primitive, *operands, **options)
@@ -103,7 +102,7 @@ class Derivatives:
 
 
 class KernelDerivatives(Derivatives):
-    """Those of a fused op's kernel. Other calls of the op are recorded as its composite form."""
+    """Derivatives for calls that run a fused op's kernel. Other calls record its composite form."""
 
     def __init__(self, joint: Joint | None = None, /, **arguments: Any) -> None:
         super().__init__(joint, half=Half.NATIVE, **arguments)
@@ -201,7 +200,7 @@ class _Call(Node):
             self.saved, self.parents = None, ()
 
     def _selection_matters(self, masking: Masking) -> bool:
-        """Whether anything before this call would heed what it leaves out."""
+        """Whether an earlier call would use the mask of what this one leaves out."""
         first = self.parents[0]
         if masking is ACTIVATION and type(first) is _Call and first.plan.masking:
             return not first.plan.masking.by_lines
@@ -299,7 +298,7 @@ class Output(Node):
             parts = flow.held.get(call) or [None] * self.count
             earlier = parts[self.place]
             parts[self.place] = g if earlier is None else _to_float32(earlier) + g
-            flow.hold(call, parts, False)
+            flow.hold(call, parts, owned=False)
 
     def _matrices(self, live: Live, call: Node) -> Live | None:
         """Rules with several results factorise a stack of matrices. This tells which are live."""

@@ -1,4 +1,4 @@
-"""Arrays that a transform's function leaves behind, as in a buffer or a list from outside."""
+"""Untracking arrays that outlive a transform, such as one that its function appended to a list."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ def untracking_afterwards(first: int, recorded: bool) -> Iterator[None]:
         yield
     finally:
         newly_tracked.set(outer)
-        # Backward, so that of several writes to one root the first has the last word.
+        # In reverse, so that a root that was written several times gets its oldest node back.
         alive = {id(x): (x, old) for weak, old in reversed(roots) if (x := weak()) is not None}
         outside = _reachable_from_outside([TAPE.get(x) for x, _ in alive.values()], first)
         for x, old in alive.values():

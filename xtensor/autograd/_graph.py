@@ -35,7 +35,7 @@ os.register_at_fork(
 
 
 class Node:
-    """By itself, a value that equals its one parent but for shape, dtype and device."""
+    """A value in the graph. This base class passes its gradient unchanged to its first parent."""
 
     __slots__ = (
         "__weakref__",
@@ -69,7 +69,7 @@ class Leaf(Node):
     is_leaf = True
 
     def retire(self) -> None:
-        """For when its array is given other contents, which the gradient would not fit."""
+        """Make backward passes raise here, since the array has moved to another dtype or device."""
         self.__class__ = _RetiredLeaf
 
 
@@ -111,7 +111,7 @@ def ancestry(ends: Iterable[Node | None], first: int) -> list[Node]:
 
 
 class BackwardPass:
-    """The gradients that wait for their nodes' turns. Only `relevant` nodes, if given, get any."""
+    """Holds each node's gradient until its turn. If `relevant` is given, other nodes get none."""
 
     def __init__(
         self, retain: bool, differentiable: bool, relevant: Collection[Node] | None = None
@@ -119,7 +119,7 @@ class BackwardPass:
         self.retain, self.differentiable, self._relevant = retain, differentiable, relevant
         self.held: dict[Node, Any] = {}
         self.owned: set[Node] = set()  # nothing else refers to the memory of their gradients
-        self.live: dict[Node, Live] = {}  # for those of whose gradients a part is left out
+        self.live: dict[Node, Live] = {}  # only for nodes whose gradient is not all live
         self._queue: list[tuple[int, Node]] = []
 
     def wanted(self, node: Node | None) -> Node | None:
@@ -159,14 +159,13 @@ class BackwardPass:
         elif node in self.owned:
             _native.ops.add(earlier, g, out=earlier)
         else:
-            self.hold(
-                node, _native.ops.add(earlier, g, out=g if owned and g.itemsize > 2 else None), True
-            )
+            out = g if owned and g.itemsize > 2 else None
+            self.hold(node, _native.ops.add(earlier, g, out=out), True)
 
     def run(
         self, seeds: Iterable[tuple[Node, Array, Live | None]], targets: Collection[Node] = ()
     ) -> dict[Node, Array]:
-        """The gradients of the targets, or without any of the nodes that keep theirs."""
+        """The gradients of `targets`, or if there are none, of all nodes with `keeps_grad`."""
         found = {}
         with recording_as(self.differentiable):
             for node, seed, live in seeds:
@@ -177,9 +176,8 @@ class BackwardPass:
                 self.owned.discard(node)
                 if node in targets if targets else node.keeps_grad:
                     kept = g if g.dtype is node.dtype else _native.astype(g, dtype=node.dtype)
-                    found[node] = (
-                        kept if (owned or kept is not g) and kept.is_contiguous else kept.copy()
-                    )
+                    unshared = owned or kept is not g
+                    found[node] = kept if unshared and kept.is_contiguous else kept.copy()
                     owned = False
                 node.spent = not (self.retain or node.is_leaf)
                 node.propagate(g, owned, self.live.pop(node, None), self)

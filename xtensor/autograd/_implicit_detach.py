@@ -1,4 +1,4 @@
-"""Refusing to cut a value off from its history where the program has not asked for that."""
+"""Errors for what would detach an array in silence: `float(x)`, or a copy into a new leaf."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -11,7 +11,8 @@ from xtensor.autograd._mode import recording
 from xtensor.autograd._tape import AnyPrimitive, define, forward
 from xtensor.autograd._views import node_of
 
-# Of all threads, as a function that is being differentiated may start some.
+# The inputs of the running transforms. All threads share this, as a transformed function may start
+# threads of its own.
 _transform_inputs: set[Node] = set()
 
 
@@ -26,7 +27,7 @@ def differentiating(arguments: Collection[Node]) -> Iterator[None]:
 
 
 def _history(x: Array) -> Iterator[Node]:
-    """The nodes that a backward pass from `x` would reach, short of those that one has spent."""
+    """The nodes that a backward pass from `x` would reach, up to those that are `spent`."""
     seen, waiting = set(), [node_of(x)]
     while waiting:
         node = waiting.pop()
@@ -56,7 +57,8 @@ def _implicit_item_rule(primitive: AnyPrimitive, x: Array) -> Any:
                     "xtensor's functions on it, or x.item() to take the value alone"
                 )
             history.append(node)
-        # Else each look at a running total would walk all of it again.
+        # No leaf was found. Remember that, or each `float(total)` in a loop would walk the whole
+        # history of a running total again.
         for node in history:
             node.spent = True
     return forward(primitive, x)

@@ -1,8 +1,8 @@
 """Which elements of a gradient are live, which means that no selection has left them out.
 
-The others are exactly zero, and stay so whatever slopes they meet, where arithmetic would make NaN
-of zero times infinity. None in place of a `Live` or a mask says that all are live. That is never
-wrong, as the worst to come of it is that NaN.
+In `where(x > 0, log(x), 0)`, the gradient of `log(x)` is not live at x = 0. Such an element stays
+exactly zero whatever slope it meets, where plain arithmetic would give 0 * inf = NaN. None in place
+of a `Live` or a mask says that all are live. That is always allowed, and at worst gives that NaN.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class Live:
         self._find: Callable[[], Array | None] | None = find
         self._mask: Array | None = None
         self.spans = None if spans is None else frozenset(spans)
-        # The two branches of a `where` share this, and together are as live as its item.
+        # Both branches of a `where` hold the same tuple, whose item is the union of the two.
         self.branch_of: tuple[Live | None] | None = None
 
     def mask(self) -> Array | None:
@@ -42,7 +42,7 @@ class Live:
 
 
 def _unless_full(mask: Array | None) -> Array | None:
-    # A GPU is not asked, as that would wait for it.
+    # A mask on a GPU is not tested, since the host would have to wait for the answer.
     if mask is None or not mask.size or (mask.device == "cpu" and reductions.all(mask)):
         return None
     return mask
@@ -102,8 +102,9 @@ def cleared(x: Array, mask: Array | None, fill: int = 0) -> Array:
     """`x` with nothing infinite or NaN outside the mask: there it is `fill`, or as it was."""
     if mask is None:
         return x
-    # Looking costs a CPU less than selecting. A higher derivative needs the selection all the same.
-    looks = x.device == "cpu" and not recording.get()
-    if looks and cmath.isfinite(reductions.sum(_native.alias(x)).item()):
+    # On a CPU, a sum that shows all to be finite is cheaper than `where`. But while a higher
+    # derivative is being recorded, the `where` has to be in its graph.
+    may_skip = x.device == "cpu" and not recording.get()
+    if may_skip and cmath.isfinite(reductions.sum(_native.alias(x)).item()):
         return x
     return ops.where(reduced_to(mask, x.shape), x, fill)

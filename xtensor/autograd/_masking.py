@@ -21,10 +21,10 @@ LiveOperands = Mapping[str, Live | None]
 
 
 class MaskContext:
-    """The way back through one call, before its derivatives are taken.
+    """What a Masking is told of one recorded call, just before the call's derivatives run.
 
-    `saved` has what they named, and changes to it reach them. `shapes` has those of the operands
-    that want a gradient. `derive(name, g)` runs the derivative by one of those.
+    `saved` holds the derivatives' arguments by name, and may be changed. `shapes` holds the shapes
+    of the operands that need a gradient. `derive(name, g)` runs the derivative by one of those.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class MaskContext:
     ) -> None:
         self.dtype, self.device, self.live, self.shape = g.dtype, g.device, live, shape
         self.shapes, self.saved, self.derive = shapes, saved, derive
-        self.finite = False  # to be set if the slopes of this call are known to be
+        self.finite = False  # a Masking sets this if it knows the call's slopes to be finite
 
     def shape_of(self, name: str) -> Shape:
         return self.shapes[name] if name in self.shapes else self.saved[name].shape
@@ -66,7 +66,7 @@ def _same(ctx: MaskContext) -> LiveOperands:
 
 
 def by_derivative(ctx: MaskContext, spans: tuple[int, ...] | None = None) -> LiveOperands:
-    """For a derivative that only moves and adds up: what it sends anything to, given ones."""
+    """For a derivative that only moves and sums: run it on the mask, and see what is nonzero."""
     mask, dtype, device = mask_of(ctx.live), ctx.dtype, ctx.device
     shape, derive = ctx.shape, ctx.derive
 
@@ -96,7 +96,7 @@ def along_last_axis(ctx: MaskContext) -> LiveOperands:
 
 
 def rows_and_columns(live: Live | None, ndim: int) -> tuple[Array | None, Array | None]:
-    """Those of a product that have a live element. What the others were made from is left out."""
+    """Masks of the rows and of the columns of a matrix product that have a live element."""
     rows, columns = live_lines(live, ndim, [-1]), live_lines(live, ndim, [-2])
     # Columns that are all alike say nothing that the rows do not.
     return rows, None if rows is not None and columns is not None and columns.size == 1 else columns
@@ -120,10 +120,11 @@ def _product(ctx: MaskContext) -> LiveOperands:
 
 
 ELEMENTWISE = Masking(_same)
-FINITE_SLOPES = Masking(_same, clears=False)  # for slopes that are always finite
+FINITE_SLOPES = Masking(_same, clears=False)
 MOVEMENT = Masking(by_derivative, clears=False)
 SELECTION = Masking(by_derivative, selects=True, clears=False)
-# For relu and its like, whose masks would cost every layer at every step, and seldom empty a row.
+# For relu, dropout and max pooling. Their masks seldom leave out a whole row, and would slow every
+# training step, so they are computed only if an elementwise rule asks.
 ACTIVATION = Masking(lambda ctx: by_derivative(ctx, spans=()), selects=True, clears=False)
 REDUCTION = Masking(_reduction)
 ROWS = Masking(along_last_axis)

@@ -14,7 +14,10 @@ from xtensor.autograd._trees import tree_map
 
 
 class Saved:
-    """An alias without a node, so that the graph has no cycles. It is copied before any write."""
+    """An array that a derivative will need. Its storage calls this before a write, to be copied.
+
+    It holds an alias without a node, so that the graph has no reference cycles.
+    """
 
     __slots__ = ("__weakref__", "snapshot", "value")
 

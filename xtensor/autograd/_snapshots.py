@@ -9,7 +9,7 @@ from xtensor._core.broadcasts import distinct
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._native import Array, reductions
 
-_SMALL_BYTES = 1024  # less than finding and keeping an earlier copy would take
+_SMALL_BYTES = 1024  # copying so little is cheaper than looking for an earlier copy
 # Comparing on a GPU waits for it, so there that is only done once copies have begun to pile up.
 _COPIES_BEFORE_A_WAIT = 4
 
@@ -37,11 +37,11 @@ class Snapshot:
 
 
 class _Series:
-    """The living snapshots of one storage, by where they lay in it; that of all of it by None."""
+    """The living snapshots of one storage, by their _Place. A copy of all of it is under None."""
 
     def __init__(self) -> None:
         self.snapshots: WeakValueDictionary[Any, Snapshot] = WeakValueDictionary()
-        self.nbytes = 0  # of the others
+        self.nbytes = 0  # of the snapshots that have a _Place
 
 
 _all_series: WeakValueDictionary[Any, _Series] = WeakValueDictionary()
@@ -69,7 +69,8 @@ def snapshot(x: Array, version: int | None) -> tuple[Array, Snapshot | None]:
                 )
                 if version is not None or _same_bits(value, x):
                     return _native.alias(value), earlier
-    # Once the parts outweigh the whole, as windows that overlap do, one copy serves all to come.
+    # Copies of overlapping slices can add up to more than the storage. From then on, one copy of
+    # all of it serves every later slice.
     if series.nbytes > whole.size > x.nbytes and place not in series.snapshots:
         series = _all_series[key] = _Series()
         made = series.snapshots[None] = Snapshot(_copy(whole), series, 0)

@@ -64,7 +64,7 @@ class Trace:
         self.nested = any(node.number < first for node in seen)
         self.relevant = set(self.inputs)
         for node in seen:
-            # A node without parents may have lost them, which the pass must get to report.
+            # An earlier pass may have freed this node. It stays relevant, so that this one raises.
             lost = not node.parents and not node.is_leaf and node.number > first
             if lost or not self.relevant.isdisjoint(node.parents):
                 self.relevant.add(node)
@@ -98,9 +98,8 @@ def _trace_at(
     has_aux: bool = False,
 ) -> Trace:
     places = [argnums] if isinstance(argnums, int) else list(argnums)
-    if not all(-len(args) <= k < len(args) for k in places) or len(
-        {k % len(args) for k in places}
-    ) < len(places):
+    in_range = all(-len(args) <= k < len(args) for k in places)
+    if not in_range or len({k % len(args) for k in places}) < len(places):
         raise ValueError(
             f"{name}: argnums={argnums} must name distinct ones of {len(args)} arguments"
         )
@@ -193,7 +192,8 @@ def _derivatives_of(y: Array, node: Node | None, trace: Trace) -> Any:
     places, rows = xt.arange(y.size, device=y.device).reshape(y.shape), []
     for i in range(y.size):
         chosen = places == i  # a selection, so an infinite slope in another row does not reach this
-        rows.append(flatten(trace.run([(node, chosen.astype(y.dtype), from_mask(chosen))], True)))
+        seed = node, chosen.astype(y.dtype), from_mask(chosen)
+        rows.append(flatten(trace.run([seed], retain=True)))
     blocks = [
         xt.stack([row[k] for row in rows]).reshape(y.shape + x.shape)
         if rows

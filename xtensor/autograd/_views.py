@@ -62,7 +62,7 @@ def real_dtype(dtype: DType) -> DType:
 
 
 def require_trackable(x: Array) -> None:
-    """Whether a buffer can be laid out like this root."""
+    """Raise unless a buffer for gradients can have the strides of this root."""
     if not x.is_contiguous and (
         overlaps_itself(x.shape, x.strides, x.dtype) or math.gcd(*x.strides) % x.itemsize
     ):
@@ -97,20 +97,20 @@ def writable_buffer(g: Array, owned: bool, node: Node, dtype: DType, root_stride
     """`g` as a buffer with this dtype and these strides that may be written to."""
     if owned and g.strides == root_strides and g.dtype is dtype:
         return g
-    buffer = new_buffer(node, dtype, root_strides, False)
+    buffer = new_buffer(node, dtype, root_strides, zeroed=False)
     _native.assign(buffer, g)
     return buffer
 
 
 class LiveBuffer(Live):
-    """What is live of the root `node`: that of a bool buffer laid out like it, and of windows."""
+    """What is live of the root `node`: a bool buffer with its layout, and views to add to it."""
 
-    __slots__ = ("_buffer", "_root_strides", "_windows", "node")
+    __slots__ = ("_buffer", "_root_strides", "_views", "node")
 
     def __init__(self, node: Node, root_strides: Shape, buffer: Array | None = None) -> None:
         self.node, self._buffer = node, buffer
         self._root_strides = tuple([stride // node.dtype.itemsize for stride in root_strides])
-        self._windows: list[tuple[ViewLayout, Array | None]] = []
+        self._views: list[tuple[ViewLayout, Array | None]] = []
         self.spans = self.branch_of = None
 
     @classmethod
@@ -122,33 +122,34 @@ class LiveBuffer(Live):
         _native.assign(marks.buffer(), True if mask is None else mask)
         return marks
 
-    def add(self, window: ViewLayout, mask: Array | None) -> None:
-        self._windows.append((window.recast(self.node, xt.bool), mask))
+    def add(self, layout: ViewLayout, mask: Array | None) -> None:
+        self._views.append((layout.recast(self.node, xt.bool), mask))
 
     def buffer(self) -> Array:
         if self._buffer is None:
-            self._buffer = new_buffer(self.node, xt.bool, self._root_strides, True)
-        for window, mask in self._windows:
-            if overlaps_itself(window.shape, window.strides, xt.bool):
+            self._buffer = new_buffer(self.node, xt.bool, self._root_strides, zeroed=True)
+        for layout, mask in self._views:
+            if overlaps_itself(layout.shape, layout.strides, xt.bool):
                 ones = xt.asarray(True if mask is None else mask, device=self.node.device)
-                _add_overlapping(self._buffer, window, xt.broadcast_to(ones, window.shape))
+                _add_overlapping(self._buffer, layout, xt.broadcast_to(ones, layout.shape))
             else:
-                part = window.into(self._buffer)
+                part = layout.into(self._buffer)
                 _native.ops.logical_or(part, True if mask is None else mask, out=part)
-        self._windows = []
+        self._views = []
         return self._buffer
 
     def mask(self) -> Array | None:
         return None if self._is_tiled() else Live(self.buffer).mask()
 
     def _is_tiled(self) -> bool:
-        """Whether the windows are the equal parts of a split, which takes no kernel to tell."""
-        if len(self._windows) < 2:
+        """Whether the views are the equal parts of a split, which takes no kernel to tell."""
+        if len(self._views) < 2:
             return False
-        first = self._windows[0][0]
-        if any(mask is not None or window[:2] != first[:2] for window, mask in self._windows):
-            return False
-        offsets = sorted({window.offset for window, _ in self._windows})
+        first = self._views[0][0]
+        for layout, mask in self._views:
+            if mask is not None or layout.shape != first.shape or layout.strides != first.strides:
+                return False
+        offsets = sorted({layout.offset for layout, _ in self._views})
         steps = {after - before for before, after in pairwise(offsets)}
         shape = len(offsets), *first.shape
         return (
@@ -159,122 +160,120 @@ class LiveBuffer(Live):
 
 
 class View(Node):
-    __slots__ = ("window",)
+    __slots__ = ("layout",)
 
     def __init__(self, view: Array, root: Array, parent: Node) -> None:
         Node.__init__(self, view, parent)
-        self.window = layout_of(view, root)
+        self.layout = layout_of(view, root)
 
     def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
-        parent, window = flow.wanted(self.parents[0]), self.window
+        parent, layout = flow.wanted(self.parents[0]), self.layout
         if parent is None:
             return
-        if 0 in window.strides:
-            repeated = [i for i, n in enumerate(window.shape) if n > 1 and not window.strides[i]]
+        if 0 in layout.strides:
+            repeated = [i for i, n in enumerate(layout.shape) if n > 1 and not layout.strides[i]]
             if repeated:
-                g, owned = (
-                    reductions.sum(g, axis=tuple(repeated), keepdims=True, dtype=widened(g.dtype)),
-                    True,
-                )
-                window = window._replace(shape=g.shape)
-        overlapping = overlaps_itself(window.shape, window.strides, window.dtype)
-        covers = not overlapping and _covers(window, parent)
-        live = _live_of_root(parent, window, covers, live, flow) if any(parent.parents) else None
+                g = reductions.sum(g, axis=tuple(repeated), keepdims=True, dtype=widened(g.dtype))
+                layout, owned = layout._replace(shape=g.shape), True
+        overlapping = overlaps_itself(layout.shape, layout.strides, layout.dtype)
+        covers = not overlapping and _covers(layout, parent)
+        live = _live_of_root(parent, layout, covers, live, flow) if any(parent.parents) else None
         dtype = parent.dtype
         if dtype.itemsize == 2 and (g.itemsize > 2 or not covers):
-            dtype, window = xt.float32, window.recast(parent, xt.float32)
+            dtype, layout = xt.float32, layout.recast(parent, xt.float32)
         if covers:
             # The same elements in another order: `g` may already lie as the root's gradient should.
-            if not _steps_alike(g, window) or flow.differentiable:
-                buffer, owned = new_buffer(parent, dtype, window.root_strides, False), True
-                _native.assign(window.into(buffer), g)
+            if not _steps_alike(g, layout) or flow.differentiable:
+                buffer, owned = new_buffer(parent, dtype, layout.root_strides, zeroed=False), True
+                _native.assign(layout.into(buffer), g)
             else:
                 buffer = _native.as_strided(
                     g,
                     shape=parent.shape,
-                    strides=window.root_strides,
-                    offset=-window.offset,
+                    strides=layout.root_strides,
+                    offset=-layout.offset,
                     dtype=dtype,
                 )
             flow.send(parent, buffer, owned, live)
             return
         if (earlier := flow.held.get(parent)) is None:
-            buffer = new_buffer(parent, dtype, window.root_strides, True)
+            buffer = new_buffer(parent, dtype, layout.root_strides, zeroed=True)
         else:
             buffer = writable_buffer(
-                earlier, parent in flow.owned, parent, dtype, window.root_strides
+                earlier, parent in flow.owned, parent, dtype, layout.root_strides
             )
         flow.admit(parent, live)
-        flow.hold(parent, buffer, True)
+        flow.hold(parent, buffer, owned=True)
         if overlapping:
-            _add_overlapping(buffer, window, g.astype(window.dtype, copy=False))
+            _add_overlapping(buffer, layout, g.astype(layout.dtype, copy=False))
         else:
-            part = window.into(buffer)
+            part = layout.into(buffer)
             _native.ops.add(part, g, out=part)
 
 
 class _Reordered(Live):
-    """What is live of a root, from that of a window which covers it."""
+    """What is live of a root, from that of a view which covers it."""
 
     __slots__ = ()
 
-    def __init__(self, live: Live, root: Node, window: ViewLayout) -> None:
+    def __init__(self, live: Live, root: Node, layout: ViewLayout) -> None:
         def find() -> Array | None:
-            marks, mask = LiveBuffer(root, window.root_strides), live.mask()
-            marks.add(window, None if mask is None else reduced_to(mask, window.shape))
+            marks, mask = LiveBuffer(root, layout.root_strides), live.mask()
+            marks.add(layout, None if mask is None else reduced_to(mask, layout.shape))
             return marks.mask()
 
         Live.__init__(self, find, ())
 
 
 def _live_of_root(
-    root: Node, window: ViewLayout, covers: bool, live: Live | None, flow: BackwardPass
+    root: Node, layout: ViewLayout, covers: bool, live: Live | None, flow: BackwardPass
 ) -> Live | None:
-    """What is live of a root, once a window of it is. It replaces what the flow had."""
+    """What is live of a root, once a view of it is. It replaces what the flow had."""
     earlier = flow.live.get(root)
-    if (root in flow.held and not earlier) or not window.steps_by_elements(root):
+    if (root in flow.held and not earlier) or not layout.steps_by_elements(root):
         return None
     mask = mask_of(live)
     if mask is None and covers:
-        # What only elementwise rules heed stays to be computed: through one view, not a chain.
+        # A mask that only elementwise rules use stays lazy through one view. Through a chain of
+        # views it is dropped.
         deferred = live and live.spans == frozenset() and not isinstance(live, _Reordered)
-        return _Reordered(live, root, window) if live and deferred else None
+        return _Reordered(live, root, layout) if live and deferred else None
     marks = (
-        LiveBuffer.of(earlier, root, window.root_strides)
+        LiveBuffer.of(earlier, root, layout.root_strides)
         if earlier
-        else LiveBuffer(root, window.root_strides)
+        else LiveBuffer(root, layout.root_strides)
     )
-    marks.add(window, None if mask is None else reduced_to(mask, window.shape))
+    marks.add(layout, None if mask is None else reduced_to(mask, layout.shape))
     if earlier:
         flow.live[root] = marks
     return marks
 
 
-def _covers(window: ViewLayout, root: Node) -> bool:
-    """Whether a window without overlap shows every byte of a root without gaps."""
+def _covers(layout: ViewLayout, root: Node) -> bool:
+    """Whether a view without overlap shows every byte of a root without gaps."""
     nbytes = math.prod(root.shape) * root.dtype.itemsize
-    span = sum([(n - 1) * abs(s) for n, s in zip(root.shape, window.root_strides, strict=True)])
-    return math.prod(window.shape) * window.dtype.itemsize == nbytes == span + root.dtype.itemsize
+    span = sum([(n - 1) * abs(s) for n, s in zip(root.shape, layout.root_strides, strict=True)])
+    return math.prod(layout.shape) * layout.dtype.itemsize == nbytes == span + root.dtype.itemsize
 
 
-def _steps_alike(g: Array, window: ViewLayout) -> bool:
-    return g.strides == window.strides or all(
-        n == 1 or a == b for n, a, b in zip(g.shape, g.strides, window.strides, strict=True)
+def _steps_alike(g: Array, layout: ViewLayout) -> bool:
+    return g.strides == layout.strides or all(
+        n == 1 or a == b for n, a, b in zip(g.shape, g.strides, layout.strides, strict=True)
     )
 
 
-def _add_overlapping(buffer: Array, window: ViewLayout, g: Array) -> None:
+def _add_overlapping(buffer: Array, layout: ViewLayout, g: Array) -> None:
     size = g.itemsize
-    if any(stride % size for stride in window.strides):
+    if any(stride % size for stride in layout.strides):
         raise NotImplementedError("a view whose elements overlap in part has no derivative")
-    reaches = [(n - 1) * s for n, s in zip(window.shape, window.strides, strict=True)]
+    reaches = [(n - 1) * s for n, s in zip(layout.shape, layout.strides, strict=True)]
     first = sum(min(reach, 0) for reach in reaches)
     positions = xt.asarray(-first // size, device=g.device)
-    for extent, stride in zip(window.shape, window.strides, strict=True):
+    for extent, stride in zip(layout.shape, layout.strides, strict=True):
         positions = positions[..., None] + xt.arange(extent, device=g.device) * (stride // size)
     count = sum(map(abs, reaches)) // size + 1
     flat = _native.as_strided(
-        buffer, shape=(count,), strides=(size,), offset=window.offset + first, dtype=window.dtype
+        buffer, shape=(count,), strides=(size,), offset=layout.offset + first, dtype=layout.dtype
     )
     flat[...] = _native.accumulate(flat, g, positions, axis=0, op="sum", trusted=True)
 

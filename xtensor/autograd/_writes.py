@@ -30,7 +30,7 @@ class _Positions(NamedTuple):
 class _Write(Node):
     """A root after a write to a view of it, or with `positions` to some of that view's elements."""
 
-    __slots__ = ("positions", "window")
+    __slots__ = ("layout", "positions")
 
     def __init__(
         self,
@@ -41,20 +41,20 @@ class _Write(Node):
         positions: _Positions | None,
     ) -> None:
         Node.__init__(self, root, before, source)
-        self.window, self.positions = layout_of(target, root), save(positions)
+        self.layout, self.positions = layout_of(target, root), save(positions)
 
     def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         before, source = map(flow.wanted, self.parents)
-        window = self.window if g.dtype is self.dtype else self.window.recast(self, g.dtype)
+        layout = self.layout if g.dtype is self.dtype else self.layout.recast(self, g.dtype)
         # One buffer passes along a chain of writes, so each costs only what it wrote.
-        buffer = writable_buffer(g, owned, self, g.dtype, window.root_strides)
-        part, positions = window.into(buffer), restore(self.positions)
+        buffer = writable_buffer(g, owned, self, g.dtype, layout.root_strides)
+        part, positions = layout.into(buffer), restore(self.positions)
         of_source, of_before = self._split(live, before, source, positions)
         if source:
-            flow.send(source, _read(part, positions), True, of_source)
+            flow.send(source, _read(part, positions), owned=True, live=of_source)
         if before:
             _erase(part, positions)
-            flow.send(before, buffer, True, of_before)
+            flow.send(before, buffer, owned=True, live=of_before)
 
     def _split(
         self,
@@ -66,14 +66,14 @@ class _Write(Node):
         """What is live of the values written, and of the root before: not what was overwritten."""
         by_source = source and any(source.parents) and (live or positions)
         by_before = before and any(before.parents)
-        if not (by_source or by_before) or not self.window.steps_by_elements(self):
+        if not (by_source or by_before) or not self.layout.steps_by_elements(self):
             return None, None
-        marks = LiveBuffer.of(live, self, self.window.root_strides)
-        part = self.window.recast(self, xt.bool).into(marks.buffer())
+        marks = LiveBuffer.of(live, self, self.layout.root_strides)
+        part = self.layout.recast(self, xt.bool).into(marks.buffer())
         of_source = from_mask(_read(part, positions)) if by_source else None
         if not before:
             return of_source, None
-        if self.window.dtype is self.dtype:  # else half of each complex number stays
+        if self.layout.dtype is self.dtype:  # else half of each complex number stays
             _erase(part, positions)
         marks.node = before
         return of_source, marks

@@ -25,7 +25,7 @@ class _Concat(Node):
             if parent:
                 key = along(self.axis, slice(start, stop))
                 own = None if mask is None else xt.broadcast_to(mask, self.shape)[key]
-                flow.send(parent, g[key], False, from_mask(own))
+                flow.send(parent, g[key], owned=False, live=from_mask(own))
 
 
 def _record_concat(primitive: AnyPrimitive, *arrays: Array, axis: int) -> Array:

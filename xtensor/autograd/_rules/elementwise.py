@@ -23,6 +23,8 @@ from xtensor.autograd._tape import CONSTANT, define
 
 _Value = TypeVar("_Value")
 
+_FITS_FLOAT32 = 1e38  # a larger Python number may become infinite in the dtype of a gradient
+
 
 def conj(x: _Value) -> _Value:
     """The conjugate of an array or a scalar, with no copy of a real array."""
@@ -48,7 +50,7 @@ def smooth_rule(**functions: Any) -> Derivatives:
 
 
 def _piecewise_rule(masking: Masking = FINITE_SLOPES, **functions: Any) -> Derivatives:
-    """That of one whose slopes are 0, 1 or -1, or a half at a tie."""
+    """The rule of an elementwise op whose slopes are 0, 1 or -1, or a half at a tie."""
     return Derivatives(half=Half.UNCHANGED, masking=masking, **functions)
 
 
@@ -103,7 +105,7 @@ def _hypot_slope(g: Array, side: Array, y: Array) -> Array:
 
 
 def _logaddexp_slope(own: Any, other: Any) -> Array:
-    """Its share of a sum of two exponentials, which is a half for equal infinities too."""
+    """`exp(own) / (exp(own) + exp(other))`, which is a half for equal infinities too."""
     return ops.expit(xt.where((own == other) & xt.isinf(own + other), 0, own - other))
 
 
@@ -129,7 +131,7 @@ def _mask_where(ctx: MaskContext) -> LiveOperands:
 
 
 def _mask_multiply(ctx: MaskContext) -> LiveOperands:
-    ctx.finite = all(type(x) in (int, float) and abs(x) < 1e38 for x in ctx.saved.values())
+    ctx.finite = all(type(x) in (int, float) and abs(x) < _FITS_FLOAT32 for x in ctx.saved.values())
     return ELEMENTWISE.function(ctx)
 
 

@@ -215,10 +215,8 @@ def _mask_matrices(ctx: MaskContext) -> LiveOperands:
 
 
 def _mask_lower_triangles(ctx: MaskContext) -> LiveOperands:
-    matrices, lines = (
-        mask_of(_mask_matrices(ctx).get("a")),
-        xt.arange(ctx.shape_of("a")[-1], device=ctx.device),
-    )
+    matrices = mask_of(_mask_matrices(ctx).get("a"))
+    lines = xt.arange(ctx.shape_of("a")[-1], device=ctx.device)
     return {"a": from_mask(intersection(lines <= lines[:, None], matrices))}
 
 

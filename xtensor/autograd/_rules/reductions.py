@@ -51,7 +51,11 @@ def _is_normal(x: Array) -> Array:
 
 
 def products_of_others(x: Array) -> Array:
-    """Along the last axis. Where those before or after leave the range, the whole is divided."""
+    """For each element, the product of the others along the last axis.
+
+    That is the product of those before it times those after it. Where one of these overflows or
+    underflows and the whole product does not, the whole is divided by the element.
+    """
     before, after = _products_before(x), _products_before(x[..., ::-1])[..., ::-1]
     whole = xt.prod(x, axis=-1, keepdims=True)
     lost = _is_normal(whole) & ~(_is_normal(before) & _is_normal(after))
@@ -87,7 +91,7 @@ def _unit_slope(direction: Array, g: Array, length: Array) -> Array:
 
 
 def _norm(g: Array, x: Array, axis: Any, y: Array) -> Array:
-    # The result gives only a unit, since it may itself have overflowed or be subnormal.
+    # `y` may have overflowed or be subnormal, so it only scales `x`, whose norm is taken again.
     x = x / power_of_two_near(_keepdims(y, x.shape, axis))
     return _unit_slope(x, _keepdims(g, x.shape, axis), reductions.norm(x, axis=axis, keepdims=True))
 
@@ -112,9 +116,8 @@ def _std(g: Array, x: Array, axis: Any, correction: float) -> Array:
     g, x = _keepdims(as_wide_float(g), x.shape, axis), as_wide_float(x)
     x = x / scale_of(x, axis)
     share = g / _divisor(x.shape, axis, correction)
-    return _unit_slope(
-        centred(x, axis), share, reductions.std(x, axis=axis, keepdims=True, correction=correction)
-    )
+    spread = reductions.std(x, axis=axis, keepdims=True, correction=correction)
+    return _unit_slope(centred(x, axis), share, spread)
 
 
 def _mean_of_present(g: Array, present: Array, axis: Any) -> Array:

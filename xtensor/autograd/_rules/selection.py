@@ -59,9 +59,8 @@ def _accumulate(
     count = at(into(xt.zeros(x.shape, dtype=xt.int64, device=g.device), zero, "sum")) - zero
     factor = xt.where(count == 1, at(into(zeros, vanishing, "sum")) - vanishing, count == 0)
     others = at(into(x, nonzero, "prod")) / nonzero * factor
-    return g * conj(into(broadcast_scalar(1, x.shape, g.dtype, g.device), values, "prod")), at(
-        g
-    ) * conj(others)
+    products = into(broadcast_scalar(1, x.shape, g.dtype, g.device), values, "prod")
+    return g * conj(products), at(g) * conj(others)
 
 
 def _sort(x: Array, *, axis: int, descending: bool) -> Array:
