@@ -7,13 +7,13 @@ from xtensor._namespace.common.arguments import along, one_axis, require_choice
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.extra import softmax as fused
 from xtensor._native import Array, ops
-from xtensor.nn._checks import floats, number
+from xtensor.nn._checks import as_floating, number
 from xtensor.nn._fused import activations
 from xtensor.nn._module import Module
 from xtensor.nn._precision import in_float32
 
 
-def deliver(x: Array, result: Array, inplace: bool) -> Array:
+def write_if_inplace(x: Array, result: Array, inplace: bool) -> Array:
     if not inplace:
         return result
     x[...] = result
@@ -22,14 +22,17 @@ def deliver(x: Array, result: Array, inplace: bool) -> Array:
 
 def relu(input: ArrayLike, inplace: bool = False) -> Array:
     """`max(x, 0)`. With `inplace`, here and elsewhere, the result is also written to the input."""
-    x = floats("relu", input)
-    return deliver(x, activations.relu(x), inplace)
+    x = as_floating("relu", input)
+    return write_if_inplace(x, activations.relu(x), inplace)
 
 
 def leaky_relu(input: ArrayLike, negative_slope: float = 0.01, inplace: bool = False) -> Array:
     """`x` where it is positive, and elsewhere `negative_slope * x`."""
-    x, slope = floats("leaky_relu", input), number("leaky_relu", "negative_slope", negative_slope)
-    return deliver(x, xt.where(x > 0, x, x * slope), inplace)
+    x, slope = (
+        as_floating("leaky_relu", input),
+        number("leaky_relu", "negative_slope", negative_slope),
+    )
+    return write_if_inplace(x, xt.where(x > 0, x, x * slope), inplace)
 
 
 @in_float32
@@ -39,15 +42,15 @@ def _elu(x: Array, alpha: float) -> Array:
 
 def elu(input: ArrayLike, alpha: float = 1.0, inplace: bool = False) -> Array:
     """`x` where it is positive, and elsewhere `alpha * (exp(x) - 1)`."""
-    x, alpha = floats("elu", input), number("elu", "alpha", alpha)
-    return deliver(x, _elu(x, alpha), inplace)
+    x, alpha = as_floating("elu", input), number("elu", "alpha", alpha)
+    return write_if_inplace(x, _elu(x, alpha), inplace)
 
 
 def gelu(input: ArrayLike, approximate: Literal["none", "tanh"] = "none") -> Array:
     """`x` times the normal distribution function at `x`, or times its "tanh" approximation."""
     require_choice("gelu", "approximate", approximate, "none", "tanh")
     op = activations.gelu_tanh if approximate == "tanh" else activations.gelu
-    y: Array = op(floats("gelu", input))
+    y: Array = op(as_floating("gelu", input))
     return y
 
 
@@ -58,7 +61,7 @@ def _gated(x: Array, gate: Array) -> Array:
 
 def glu(input: ArrayLike, axis: int = -1) -> Array:
     """The first half along an axis, times the sigmoid of the second."""
-    x = floats("glu", input)
+    x = as_floating("glu", input)
     axis = one_axis("glu", axis, x.ndim)
     half, odd = divmod(x.shape[axis], 2)
     if odd:
@@ -68,8 +71,8 @@ def glu(input: ArrayLike, axis: int = -1) -> Array:
 
 def silu(input: ArrayLike, inplace: bool = False) -> Array:
     """`x * sigmoid(x)`."""
-    x = floats("silu", input)
-    return deliver(x, activations.silu(x), inplace)
+    x = as_floating("silu", input)
+    return write_if_inplace(x, activations.silu(x), inplace)
 
 
 @in_float32
@@ -79,23 +82,23 @@ def _mish(x: Array) -> Array:
 
 def mish(input: ArrayLike, inplace: bool = False) -> Array:
     """`x * tanh(log(1 + exp(x)))`."""
-    x = floats("mish", input)
-    return deliver(x, _mish(x), inplace)
+    x = as_floating("mish", input)
+    return write_if_inplace(x, _mish(x), inplace)
 
 
 def sigmoid(input: ArrayLike) -> Array:
     """`1 / (1 + exp(-x))`."""
-    return ops.expit(floats("sigmoid", input))
+    return ops.expit(as_floating("sigmoid", input))
 
 
 def logsigmoid(input: ArrayLike) -> Array:
     """`log(sigmoid(x))`, accurate far from zero too."""
-    return -xt.logaddexp(-floats("logsigmoid", input), 0.0)
+    return -xt.logaddexp(-as_floating("logsigmoid", input), 0.0)
 
 
 def tanh(input: ArrayLike) -> Array:
     """The hyperbolic tangent."""
-    return ops.tanh(floats("tanh", input))
+    return ops.tanh(as_floating("tanh", input))
 
 
 @in_float32
@@ -105,19 +108,19 @@ def _hardswish(x: Array) -> Array:
 
 def hardswish(input: ArrayLike, inplace: bool = False) -> Array:
     """0 up to -3, `x` from 3 on, and `x * (x + 3) / 6` between."""
-    x = floats("hardswish", input)
-    return deliver(x, _hardswish(x), inplace)
+    x = as_floating("hardswish", input)
+    return write_if_inplace(x, _hardswish(x), inplace)
 
 
 def hardshrink(input: ArrayLike, lambd: float = 0.5) -> Array:
     """0 where `abs(x) <= lambd`, and elsewhere `x`."""
-    x = floats("hardshrink", input)
+    x = as_floating("hardshrink", input)
     return xt.where(abs(x.detach()) <= number("hardshrink", "lambd", lambd), 0, x)
 
 
 def softshrink(input: ArrayLike, lambd: float = 0.5) -> Array:
     """`x` moved toward zero by `lambd`, but not past it."""
-    x, lambd = floats("softshrink", input), number("softshrink", "lambd", lambd, 0)
+    x, lambd = as_floating("softshrink", input), number("softshrink", "lambd", lambd, 0)
     return xt.where(abs(x.detach()) <= lambd, 0, x - xt.copysign(lambd, x.detach()))
 
 
@@ -128,18 +131,18 @@ def _tanhshrink(x: Array) -> Array:
 
 def tanhshrink(input: ArrayLike) -> Array:
     """`x - tanh(x)`."""
-    return _tanhshrink(floats("tanhshrink", input))
+    return _tanhshrink(as_floating("tanhshrink", input))
 
 
 def softmax(input: ArrayLike, axis: int) -> Array:
     """`exp(x)`, scaled to sum to 1 along an axis."""
-    x = floats("softmax", input)
+    x = as_floating("softmax", input)
     return fused.along_axis(fused.softmax, x, one_axis("softmax", axis, x.ndim))
 
 
 def log_softmax(input: ArrayLike, axis: int) -> Array:
     """The logarithm of `softmax`, without its underflow."""
-    x = floats("log_softmax", input)
+    x = as_floating("log_softmax", input)
     return fused.along_axis(fused.log_softmax, x, one_axis("log_softmax", axis, x.ndim))
 
 
@@ -156,7 +159,7 @@ class ReLU(Module):
 class LeakyReLU(Module):
     """`functional.leaky_relu` as a module."""
 
-    _shown = "negative_slope"
+    _repr_fields = "negative_slope"
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         self.negative_slope, self.inplace = negative_slope, inplace
@@ -168,7 +171,7 @@ class LeakyReLU(Module):
 class ELU(Module):
     """`functional.elu` as a module."""
 
-    _shown = "alpha"
+    _repr_fields = "alpha"
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         self.alpha, self.inplace = alpha, inplace
@@ -180,7 +183,7 @@ class ELU(Module):
 class GELU(Module):
     """`functional.gelu` as a module."""
 
-    _shown = "approximate"
+    _repr_fields = "approximate"
 
     def __init__(self, approximate: Literal["none", "tanh"] = "none") -> None:
         self.approximate = approximate
@@ -192,7 +195,7 @@ class GELU(Module):
 class GLU(Module):
     """`functional.glu` as a module."""
 
-    _shown = "axis"
+    _repr_fields = "axis"
 
     def __init__(self, axis: int = -1) -> None:
         self.axis = axis
@@ -255,7 +258,7 @@ class Hardswish(Module):
 class Hardshrink(Module):
     """`functional.hardshrink` as a module."""
 
-    _shown = "lambd"
+    _repr_fields = "lambd"
 
     def __init__(self, lambd: float = 0.5) -> None:
         self.lambd = lambd
@@ -267,7 +270,7 @@ class Hardshrink(Module):
 class Softshrink(Module):
     """`functional.softshrink` as a module."""
 
-    _shown = "lambd"
+    _repr_fields = "lambd"
 
     def __init__(self, lambd: float = 0.5) -> None:
         self.lambd = lambd
@@ -286,7 +289,7 @@ class Tanhshrink(Module):
 class Softmax(Module):
     """`functional.softmax` as a module."""
 
-    _shown = "axis"
+    _repr_fields = "axis"
 
     def __init__(self, axis: int) -> None:
         self.axis = axis
@@ -298,7 +301,7 @@ class Softmax(Module):
 class LogSoftmax(Module):
     """`functional.log_softmax` as a module."""
 
-    _shown = "axis"
+    _repr_fields = "axis"
 
     def __init__(self, axis: int) -> None:
         self.axis = axis

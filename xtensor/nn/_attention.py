@@ -3,7 +3,7 @@
 import xtensor as xt
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
-from xtensor.nn._checks import floats, matching, number, placed, require_broadcast
+from xtensor.nn._checks import as_floating, matching, number, on_device_of, require_broadcast
 from xtensor.nn._fused.attention import attend, attention_weights
 from xtensor.nn._fused.sparse_products import mix
 from xtensor.nn._layers import dropout
@@ -27,7 +27,7 @@ def scaled_dot_product_attention(
     look, and a query that may look nowhere gives zeros. With `is_causal`, query i sees the keys up
     to i. With `enable_gqa`, groups of query heads (axis -3) share a head of keys and values.
     """
-    q = floats(_NAME, query, "query")
+    q = as_floating(_NAME, query, "query")
     k, v = matching(_NAME, "key", key, q, "query"), matching(_NAME, "value", value, q, "query")
     if min(q.ndim, k.ndim, v.ndim) < 2 or q.shape[-1] != k.shape[-1] or k.shape[-2] != v.shape[-2]:
         raise _misfit(q, k, v)
@@ -37,7 +37,7 @@ def scaled_dot_product_attention(
     if attn_mask is not None:
         if is_causal:
             raise ValueError(f"{_NAME}: give attn_mask or is_causal, not both")
-        mask = placed(_NAME, "attn_mask", attn_mask, q, "query")
+        mask = on_device_of(_NAME, "attn_mask", attn_mask, q, "query")
         if mask.dtype.kind in "iu":
             raise TypeError(
                 f"{_NAME}: attn_mask must be bool or floating; for 0 and 1, pass mask != 0"

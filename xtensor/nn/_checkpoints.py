@@ -11,7 +11,7 @@ import xtensor as xt
 from xtensor._namespace.common.defaults import resolve_device
 from xtensor._namespace.common.types import DeviceLike
 from xtensor.nn._formats import archives, safetensors, shards
-from xtensor.nn._formats.kinds import identify
+from xtensor.nn._formats.detection import identify
 
 
 def save(state: Mapping[Any, Any], path: str | os.PathLike[str]) -> None:

@@ -22,7 +22,7 @@ def is_real_float(dtype: DType) -> bool:
     return dtype.kind in REAL_FLOATING_KINDS and dtype.itemsize > 1
 
 
-def floats(name: str, x: Any, what: str = "input") -> Array:
+def as_floating(name: str, x: Any, what: str = "input") -> Array:
     """The operand whose dtype and device the others must have."""
     if not isinstance(x, Array):
         given, x = x, xt.asarray(x)
@@ -37,7 +37,7 @@ def floats(name: str, x: Any, what: str = "input") -> Array:
     return array
 
 
-def placed(name: str, what: str, x: Any, like: Array, other: str = "input") -> Array:
+def on_device_of(name: str, what: str, x: Any, like: Array, other: str = "input") -> Array:
     """An operand on the device of `like`. Only objects that are no Array yet move there."""
     if not isinstance(x, Array):
         if x is None:
@@ -57,7 +57,7 @@ def matching(name: str, what: str, x: Any, like: Array, other: str = "input") ->
         return x
     if isinstance(x, _PYTHON_VALUES):
         return xt.asarray(x, dtype=like.dtype, device=like.device)
-    array = placed(name, what, x, like, other)
+    array = on_device_of(name, what, x, like, other)
     if array.dtype != like.dtype:
         raise TypeError(
             f"{name}: {what} is {array.dtype}, but {other} is {like.dtype}; convert it with "
@@ -69,11 +69,11 @@ def matching(name: str, what: str, x: Any, like: Array, other: str = "input") ->
 def layer_input(name: str, x: Any, weight: Any) -> Array:
     """The input of a layer, which has to suit the layer's weight if there is one."""
     if not isinstance(weight, Array):
-        return floats(name, x)
-    return matching(name, "input", x, floats(name, weight, "weight"), "the layer")
+        return as_floating(name, x)
+    return matching(name, "input", x, as_floating(name, weight, "weight"), "the layer")
 
 
-def optional(name: str, what: str, x: Any, like: Array, shape: Shape) -> Array | None:
+def optional_operand(name: str, what: str, x: Any, like: Array, shape: Shape) -> Array | None:
     """None, or a matching operand of this shape."""
     if x is None:
         return None
@@ -86,9 +86,9 @@ def optional(name: str, what: str, x: Any, like: Array, shape: Shape) -> Array |
     return array
 
 
-def indices(name: str, what: str, x: Any, like: Array, other: str = "input") -> Array:
+def as_indices(name: str, what: str, x: Any, like: Array, other: str = "input") -> Array:
     """Integers as int64, on the device of `like`."""
-    array = placed(name, what, x, like, other)
+    array = on_device_of(name, what, x, like, other)
     if array.dtype == xt.int64:
         return array
     if array.dtype.kind not in "iu" and array.size:
@@ -143,7 +143,7 @@ def pair(name: str, what: str, x: Any, low: int = 1) -> tuple[int, int]:
     return height, width
 
 
-def extents(name: str, what: str, x: Any) -> Shape:
+def as_shape(name: str, what: str, x: Any) -> Shape:
     shape = integers(name, x)
     if not shape or min(shape) < 0:
         raise ValueError(f"{name}: {what} must be one or more extents, not {x}")

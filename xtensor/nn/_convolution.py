@@ -6,10 +6,10 @@ import xtensor as xt
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
-from xtensor.nn._checks import PairLike, integer, layer_input, matching, optional, pair
+from xtensor.nn._checks import PairLike, integer, layer_input, matching, optional_operand, pair
 from xtensor.nn._fused.convolution import convolve
 from xtensor.nn._module import Module
-from xtensor.nn._parameter import blank, fill_by_fan_in
+from xtensor.nn._parameter import fill_by_fan_in, new_parameter
 
 _PAD_MODES: dict[str, Any] = {
     "zeros": "constant",
@@ -84,7 +84,7 @@ def _convolve(
             f"{name}: an input of shape {given.shape} has {x.shape[1]} channels, but a weight of "
             f"shape {w.shape} with groups={groups} needs {w.shape[1] * groups}"
         )
-    b = optional(name, "bias", bias, given, w.shape[:1])
+    b = optional_operand(name, "bias", bias, given, w.shape[:1])
     margins = _margins(name, padding, w.shape[2:], stride, dilation)
     for size, k, d, (before, after) in zip(
         x.shape[2:], w.shape[2:], dilation, margins, strict=True
@@ -112,7 +112,9 @@ class Conv2d(Module):
     ("replicate") or the opposite side's ("circular").
     """
 
-    _shown = "in_channels out_channels kernel_size stride padding dilation groups bias padding_mode"
+    _repr_fields = (
+        "in_channels out_channels kernel_size stride padding dilation groups bias padding_mode"
+    )
 
     def __init__(
         self,
@@ -143,8 +145,8 @@ class Conv2d(Module):
                 f"out_channels={out_channels}"
             )
         shape = out_channels, in_channels // groups, *self.kernel_size
-        self.weight = blank(name, shape, device, dtype)
-        self.bias = blank(name, (out_channels,), device, dtype) if bias else None
+        self.weight = new_parameter(name, shape, device, dtype)
+        self.bias = new_parameter(name, (out_channels,), device, dtype) if bias else None
         self.reset_parameters()
 
     def reset_parameters(self) -> None:

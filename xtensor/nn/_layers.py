@@ -7,12 +7,20 @@ import xtensor as xt
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
-from xtensor.nn._activations import deliver
-from xtensor.nn._checks import floats, indices, integer, layer_input, matching, number, optional
+from xtensor.nn._activations import write_if_inplace
+from xtensor.nn._checks import (
+    as_floating,
+    as_indices,
+    integer,
+    layer_input,
+    matching,
+    number,
+    optional_operand,
+)
 from xtensor.nn._fused import activations
 from xtensor.nn._fused.linear import linear as fused_linear
 from xtensor.nn._module import Module
-from xtensor.nn._parameter import Parameter, blank, fill, fill_by_fan_in
+from xtensor.nn._parameter import Parameter, fill, fill_by_fan_in, new_parameter
 
 
 def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
@@ -24,13 +32,13 @@ def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -
         raise ValueError(
             f"linear: needs an input (..., in) and a weight (out, in), not {x.shape} and {shape}"
         )
-    return fused_linear(x, w, optional("linear", "bias", bias, x, shape[:1]))
+    return fused_linear(x, w, optional_operand("linear", "bias", bias, x, shape[:1]))
 
 
 class Linear(Module):
     """An affine map of the last axis. It starts uniform within `±in_features ** -0.5`."""
 
-    _shown = "in_features out_features bias"
+    _repr_fields = "in_features out_features bias"
 
     def __init__(
         self,
@@ -42,8 +50,8 @@ class Linear(Module):
     ) -> None:
         self.in_features = integer("Linear", "in_features", in_features)
         self.out_features = integer("Linear", "out_features", out_features)
-        self.weight = blank("Linear", (out_features, in_features), device, dtype)
-        self.bias = blank("Linear", (out_features,), device, dtype) if bias else None
+        self.weight = new_parameter("Linear", (out_features, in_features), device, dtype)
+        self.bias = new_parameter("Linear", (out_features,), device, dtype) if bias else None
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -63,7 +71,7 @@ def _padding_row(name: str, padding_idx: int | None, rows: int) -> int | None:
 
 
 def _table(name: str, weight: ArrayLike) -> Array:
-    table = floats(name, weight, "weight")
+    table = as_floating(name, weight, "weight")
     if table.ndim != 2:
         raise ValueError(f"{name}: weight must be a matrix, but has shape {table.shape}")
     return table
@@ -72,7 +80,7 @@ def _table(name: str, weight: ArrayLike) -> Array:
 def embedding(input: ArrayLike, weight: ArrayLike, padding_idx: int | None = None) -> Array:
     """The row of `weight` for each integer in `input`. The row `padding_idx` gets no gradient."""
     table = _table("embedding", weight)
-    positions = indices("embedding", "input", input, table, "the layer")
+    positions = as_indices("embedding", "input", input, table, "the layer")
     padding = _padding_row("embedding", padding_idx, len(table))
     if positions.size and (least := int(positions.min())) < 0:
         raise IndexError(f"embedding: index {least} is negative")
@@ -88,7 +96,7 @@ class Embedding(Module):
     It starts standard normal, but for the row `padding_idx`, which is zero and is not trained.
     """
 
-    _shown = "num_embeddings embedding_dim padding_idx"
+    _repr_fields = "num_embeddings embedding_dim padding_idx"
 
     def __init__(
         self,
@@ -102,7 +110,7 @@ class Embedding(Module):
         self.num_embeddings = integer("Embedding", "num_embeddings", num_embeddings)
         self.embedding_dim = integer("Embedding", "embedding_dim", embedding_dim)
         self.padding_idx = _padding_row("Embedding", padding_idx, num_embeddings)
-        self.weight = blank("Embedding", (num_embeddings, embedding_dim), device, dtype)
+        self.weight = new_parameter("Embedding", (num_embeddings, embedding_dim), device, dtype)
         self.reset_parameters()
 
     @classmethod
@@ -134,17 +142,19 @@ def dropout(
 
     It draws from the shared generator of `xtensor.random`.
     """
-    x, p = floats("dropout", input), number("dropout", "p", p, 0, 1)
+    x, p = as_floating("dropout", input), number("dropout", "p", p, 0, 1)
     if not training or p == 0:
         return x
     kept = xt.random.bernoulli(1 - p, x.shape, device=x.device)
-    return deliver(x, activations.dropout(x, kept, scale=1 / (1 - p) if p < 1 else 0.0), inplace)
+    return write_if_inplace(
+        x, activations.dropout(x, kept, scale=1 / (1 - p) if p < 1 else 0.0), inplace
+    )
 
 
 class Dropout(Module):
     """`functional.dropout` while the module is in training, and else nothing."""
 
-    _shown = "p"
+    _repr_fields = "p"
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         self.p, self.inplace = number("Dropout", "p", p, 0, 1), inplace
@@ -156,7 +166,7 @@ class Dropout(Module):
 class Flatten(Module):
     """Merge the axes from `start_axis` to `end_axis`, both included, into one."""
 
-    _shown = "start_axis end_axis"
+    _repr_fields = "start_axis end_axis"
 
     def __init__(self, start_axis: int = 1, end_axis: int = -1) -> None:
         self.start_axis, self.end_axis = start_axis, end_axis

@@ -18,7 +18,7 @@ def _weights(given: ArrayLike | None) -> Array | None:
 class L1Loss(Module):
     """`functional.l1_loss` as a module."""
 
-    _shown = "reduction"
+    _repr_fields = "reduction"
 
     def __init__(self, *, reduction: Reduction = "mean") -> None:
         self.reduction = reduction
@@ -30,7 +30,7 @@ class L1Loss(Module):
 class MSELoss(Module):
     """`functional.mse_loss` as a module."""
 
-    _shown = "reduction"
+    _repr_fields = "reduction"
 
     def __init__(self, *, reduction: Reduction = "mean") -> None:
         self.reduction = reduction
@@ -42,7 +42,7 @@ class MSELoss(Module):
 class SmoothL1Loss(Module):
     """`functional.smooth_l1_loss` as a module."""
 
-    _shown = "reduction beta"
+    _repr_fields = "reduction beta"
 
     def __init__(self, *, reduction: Reduction = "mean", beta: float = 1.0) -> None:
         self.reduction, self.beta = reduction, beta
@@ -54,7 +54,7 @@ class SmoothL1Loss(Module):
 class HuberLoss(Module):
     """`functional.huber_loss` as a module."""
 
-    _shown = "reduction delta"
+    _repr_fields = "reduction delta"
 
     def __init__(self, reduction: Reduction = "mean", delta: float = 1.0) -> None:
         self.reduction, self.delta = reduction, delta
@@ -66,7 +66,7 @@ class HuberLoss(Module):
 class NLLLoss(Module):
     """`functional.nll_loss` as a module."""
 
-    _shown = "ignore_index reduction"
+    _repr_fields = "ignore_index reduction"
     weight: Array | None
 
     def __init__(
@@ -88,7 +88,7 @@ class NLLLoss(Module):
 class CrossEntropyLoss(Module):
     """`functional.cross_entropy` as a module."""
 
-    _shown = "ignore_index reduction label_smoothing"
+    _repr_fields = "ignore_index reduction label_smoothing"
     weight: Array | None
 
     def __init__(
@@ -117,7 +117,7 @@ class CrossEntropyLoss(Module):
 class BCELoss(Module):
     """`functional.binary_cross_entropy` as a module."""
 
-    _shown = "reduction"
+    _repr_fields = "reduction"
     weight: Array | None
 
     def __init__(self, weight: ArrayLike | None = None, *, reduction: Reduction = "mean") -> None:
@@ -131,7 +131,7 @@ class BCELoss(Module):
 class BCEWithLogitsLoss(Module):
     """`functional.binary_cross_entropy_with_logits` as a module."""
 
-    _shown = "reduction"
+    _repr_fields = "reduction"
     weight: Array | None
     pos_weight: Array | None
 
@@ -155,7 +155,7 @@ class BCEWithLogitsLoss(Module):
 class KLDivLoss(Module):
     """`functional.kl_div` as a module."""
 
-    _shown = "reduction log_target"
+    _repr_fields = "reduction log_target"
 
     def __init__(
         self, *, reduction: Reduction | Literal["batchmean"] = "mean", log_target: bool = False
@@ -169,7 +169,7 @@ class KLDivLoss(Module):
 class HingeEmbeddingLoss(Module):
     """`functional.hinge_embedding_loss` as a module."""
 
-    _shown = "margin reduction"
+    _repr_fields = "margin reduction"
 
     def __init__(self, margin: float = 1.0, *, reduction: Reduction = "mean") -> None:
         self.margin, self.reduction = margin, reduction
@@ -181,7 +181,7 @@ class HingeEmbeddingLoss(Module):
 class MarginRankingLoss(Module):
     """`functional.margin_ranking_loss` as a module."""
 
-    _shown = "margin reduction"
+    _repr_fields = "margin reduction"
 
     def __init__(self, margin: float = 0.0, *, reduction: Reduction = "mean") -> None:
         self.margin, self.reduction = margin, reduction
@@ -195,7 +195,7 @@ class MarginRankingLoss(Module):
 class TripletMarginLoss(Module):
     """`functional.triplet_margin_loss` as a module."""
 
-    _shown = "margin p eps swap reduction"
+    _repr_fields = "margin p eps swap reduction"
 
     def __init__(
         self,

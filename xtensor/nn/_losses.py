@@ -21,14 +21,14 @@ from xtensor.autograd._derivatives import Derivatives
 from xtensor.autograd._masking import ELEMENTWISE
 from xtensor.autograd._tape import define
 from xtensor.nn._checks import (
-    floats,
-    indices,
+    as_floating,
+    as_indices,
     integer,
     layer_input,
     matching,
     number,
-    optional,
-    placed,
+    on_device_of,
+    optional_operand,
     require_broadcast,
 )
 from xtensor.nn._fused.cross_entropy import row_losses, weighted
@@ -51,7 +51,7 @@ def _reduce(name: str, losses: Array, reduction: str, dtype: DType) -> Array:
     return _rounded(xt.sum(losses) if reduction == "sum" else as_result(losses), dtype)
 
 
-def _companion(name: str, what: str, value: ArrayLike, x: Array) -> Array:
+def _broadcast_operand(name: str, what: str, value: ArrayLike, x: Array) -> Array:
     """An operand that may be broadcast. Were the input too, a stray axis would go unnoticed."""
     if isinstance(value, int | float | list | tuple) and x.itemsize == 2:
         other = xt.asarray(value, dtype=xt.float32, device=x.device)
@@ -63,12 +63,12 @@ def _companion(name: str, what: str, value: ArrayLike, x: Array) -> Array:
 
 def _operands(name: str, input: ArrayLike, target: ArrayLike) -> tuple[Array, Array]:
     """The input, and the target in at least float32, to which it promotes the input."""
-    x = floats(name, input)
-    return x, _companion(name, "target", target, x)
+    x = as_floating(name, input)
+    return x, _broadcast_operand(name, "target", target, x)
 
 
 def _signs(name: str, target: ArrayLike, x: Array) -> Array:
-    signs = placed(name, "target", target, x)
+    signs = on_device_of(name, "target", target, x)
     require_broadcast(name, "target", signs, x.shape)
     if not xt.all(abs(signs) == 1):
         raise ValueError(f"{name}: each target must be 1 or -1")
@@ -127,12 +127,14 @@ def _scores(name: str, input: ArrayLike, weight: ArrayLike | None) -> tuple[Arra
         raise ValueError(
             f"{name}: input must be (classes,) or (batch, classes, ...), not {x.shape}"
         )
-    weights = None if weight is None else optional(name, "weight", weight, x, (x.shape[axis],))
+    weights = (
+        None if weight is None else optional_operand(name, "weight", weight, x, (x.shape[axis],))
+    )
     return xt.moveaxis(x, 1, -1) if x.ndim > 2 else x, weights
 
 
 def _classes(name: str, target: Array, scores: Array) -> Array:
-    classes = indices(name, "target", target, scores)
+    classes = as_indices(name, "target", target, scores)
     if classes.shape != scores.shape[:-1]:
         raise ValueError(
             f"{name}: target must have the input's shape without axis 1, of {scores.shape[-1]} "
@@ -176,7 +178,7 @@ def nll_loss(
     """
     name = "nll_loss"
     x, weights = _scores(name, input, weight)
-    classes = _classes(name, placed(name, "target", target, x), x)
+    classes = _classes(name, on_device_of(name, "target", target, x), x)
     ignored = integer(name, "ignore_index", ignore_index, -(2**63))
     kept = classes != ignored
     chosen = classes * kept
@@ -210,7 +212,7 @@ def cross_entropy(
     x, weights = _scores(name, input, weight)
     smoothing = number(name, "label_smoothing", label_smoothing, 0, 1)
     ignored = integer(name, "ignore_index", ignore_index, -(2**63))
-    given = placed(name, "target", target, x)
+    given = on_device_of(name, "target", target, x)
     if given.ndim == x.ndim and given.dtype.kind in REAL_FLOATING_KINDS:
         p = _wide(matching(name, "target", target, x))
         p = xt.moveaxis(p, 1, -1) if p.ndim > 2 else p
@@ -279,7 +281,7 @@ def binary_cross_entropy(
     _require_probabilities(name, "target", y)
     losses = _binary_entropy(_wide(x), y)
     if weight is not None:
-        losses = losses * _companion(name, "weight", weight, x)
+        losses = losses * _broadcast_operand(name, "weight", weight, x)
     return _reduce(name, losses, reduction, x.dtype)
 
 
@@ -297,13 +299,15 @@ def binary_cross_entropy_with_logits(
     """
     name = "binary_cross_entropy_with_logits"
     x, y = _operands(name, input, target)
-    positive = y if pos_weight is None else y * _companion(name, "pos_weight", pos_weight, x)
+    positive = (
+        y if pos_weight is None else y * _broadcast_operand(name, "pos_weight", pos_weight, x)
+    )
     logits = _wide(x)
     losses = weighted(positive, xt.logaddexp(-logits, 0.0)) + weighted(
         1 - y, xt.logaddexp(logits, 0.0)
     )
     if weight is not None:
-        losses = _weighted_samples(_companion(name, "weight", weight, x), losses)
+        losses = _weighted_samples(_broadcast_operand(name, "weight", weight, x), losses)
     return _reduce(name, losses, reduction, x.dtype)
 
 
@@ -332,7 +336,7 @@ def hinge_embedding_loss(
 ) -> Array:
     """The distance `x` where the target is 1, and `max(margin - x, 0)` where it is -1."""
     name = "hinge_embedding_loss"
-    x, margin = floats(name, input), number(name, "margin", margin)
+    x, margin = as_floating(name, input), number(name, "margin", margin)
     losses = xt.where(_signs(name, target, x) > 0, x, xt.clip(margin - _wide(x), 0, math.inf))
     return _reduce(name, losses, reduction, x.dtype)
 
@@ -347,8 +351,8 @@ def margin_ranking_loss(
 ) -> Array:
     """`max(margin - target * (input1 - input2), 0)`: 1 asks for the first to lead, and -1 not."""
     name = "margin_ranking_loss"
-    x = floats(name, input1, "input1")
-    lead = (x - _companion(name, "input2", input2, x)) * _signs(name, target, x)
+    x = as_floating(name, input1, "input1")
+    lead = (x - _broadcast_operand(name, "input2", input2, x)) * _signs(name, target, x)
     return _reduce(
         name, xt.clip(number(name, "margin", margin) - lead, 0, math.inf), reduction, x.dtype
     )
@@ -371,10 +375,13 @@ def triplet_margin_loss(
     distance is to the nearer of the other two.
     """
     name = "triplet_margin_loss"
-    x = floats(name, anchor, "anchor")
+    x = as_floating(name, anchor, "anchor")
     if not x.ndim:
         raise ValueError(f"{name}: anchor must be one or more vectors, but is 0-d")
-    near, far = _companion(name, "positive", positive, x), _companion(name, "negative", negative, x)
+    near, far = (
+        _broadcast_operand(name, "positive", positive, x),
+        _broadcast_operand(name, "negative", negative, x),
+    )
     margin, p, eps = (
         number(name, "margin", margin, 0),
         number(name, "p", p),

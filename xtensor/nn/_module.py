@@ -16,8 +16,8 @@ from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.autograd._variables import clear_grads, replace_contents
 from xtensor.nn._parameter import Parameter, parameter_dtype
+from xtensor.nn._plain_containers import CONTAINERS, instances_in
 from xtensor.nn._state import IncompatibleKeys, load_into
-from xtensor.nn._strays import CONTAINERS, held
 
 
 class Module:
@@ -27,8 +27,8 @@ class Module:
 
     training: bool = True
     _buffers: Mapping[str, bool] = {}  # whether each is in the state dict; replaced, never changed
-    _shown: ClassVar[str] = ""  # the attributes that `extra_repr` lists
-    _statistics: ClassVar[tuple[str, ...]] = ()  # the buffers that a half type would not hold
+    _repr_fields: ClassVar[str] = ""  # the attributes that `extra_repr` lists
+    _float32_buffers: ClassVar[tuple[str, ...]] = ()  # the buffers that a half type would not hold
 
     if TYPE_CHECKING:
         forward: Callable[..., Any]  # each subclass has a signature of its own
@@ -99,7 +99,7 @@ class Module:
                 found += value._walk(_join(path, name), (*above, id(self)))
         return found
 
-    def _walk_whole(self, path: str) -> list[tuple[str, Module]]:
+    def _walk_checked(self, path: str) -> list[tuple[str, Module]]:
         """`_walk`, for callers that would lose any parameter that it does not lead to."""
         modules = self._walk(path)
         listed = [
@@ -107,7 +107,7 @@ class Module:
             for _, module in modules
             for name, value in vars(module).items()
             if isinstance(value, CONTAINERS)
-            for item in held(value, (Parameter, Module))
+            for item in instances_in(value, (Parameter, Module))
         ]
         known = {id(x) for _, m in modules for _, x in m._own_parameters()} if listed else set()
         for module, name, item in listed:
@@ -145,7 +145,7 @@ class Module:
         self, prefix: str = "", recurse: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted paths. One that is shared comes once."""
-        modules = self._walk_whole(prefix) if recurse else [(prefix, self)]
+        modules = self._walk_checked(prefix) if recurse else [(prefix, self)]
         return _distinct(
             [(_join(path, k), x) for path, m in modules for k, x in m._own_parameters()]
         )
@@ -211,7 +211,7 @@ class Module:
 
         # Everything is converted before anything is changed, as memory may run out.
         buffers = {
-            id(x): (x, moved(x, name in module._statistics))
+            id(x): (x, moved(x, name in module._float32_buffers))
             for module in self.modules()
             for name, x in module._own_buffers()
         }
@@ -233,7 +233,7 @@ class Module:
         """Parameters and persistent buffers by dotted path: untracked, but on the same memory."""
         return {
             prefix + _join(path, name): x.detach()
-            for path, module in self._walk_whole("")
+            for path, module in self._walk_checked("")
             for name, x in [*module._own_parameters(), *module._own_buffers()]
             if module._buffers.get(name, True)
         }
@@ -251,7 +251,7 @@ class Module:
 
     def extra_repr(self) -> str:
         """The settings that `repr` shows. Subclasses may define it."""
-        values = {name: getattr(self, name) for name in self._shown.split()}
+        values = {name: getattr(self, name) for name in self._repr_fields.split()}
         if "bias" in values:
             values["bias"] = values["bias"] is not None
         return ", ".join(f"{name}={value!r}" for name, value in values.items())

@@ -7,10 +7,10 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import is_half, widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape, ShapeLike
 from xtensor._native import Array
-from xtensor.nn._checks import extents, integer, layer_input, number, optional
+from xtensor.nn._checks import as_shape, integer, layer_input, number, optional_operand
 from xtensor.nn._fused import norms
 from xtensor.nn._module import Module
-from xtensor.nn._parameter import Parameter, blank, fill, parameter_dtype
+from xtensor.nn._parameter import Parameter, fill, new_parameter, parameter_dtype
 
 
 def _channels(name: str, x: Array) -> Shape:
@@ -20,22 +20,24 @@ def _channels(name: str, x: Array) -> Shape:
 
 
 def _last_axes(name: str, x: Array, normalized_shape: ShapeLike) -> Shape:
-    shape = extents(name, "normalized_shape", normalized_shape)
+    shape = as_shape(name, "normalized_shape", normalized_shape)
     if x.shape[-len(shape) :] != shape:
         raise ValueError(f"{name}: the input's shape {x.shape} does not end in {shape}")
     return shape
 
 
-def _keeps_wider(statistics: object, x: object) -> TypeGuard[Array]:
+def _is_float32_for_half(statistics: object, x: object) -> TypeGuard[Array]:
     """Whether these are float32 statistics for half-precision input."""
     if not isinstance(statistics, Array) or not isinstance(x, Array) or not is_half(x.dtype):
         return False
     return statistics.dtype == xt.float32 and statistics.device is x.device
 
 
-def _batch(name: str, x: ArrayLike, weight: object, mean: object) -> Array:
+def _batch_norm_input(name: str, x: ArrayLike, weight: object, mean: object) -> Array:
     """The input, which has to suit the weight or else the running statistics."""
-    return layer_input(name, x, mean if weight is None and not _keeps_wider(mean, x) else weight)
+    return layer_input(
+        name, x, mean if weight is None and not _is_float32_for_half(mean, x) else weight
+    )
 
 
 def batch_norm(
@@ -55,12 +57,15 @@ def batch_norm(
     they may be float32.
     """
     name = "batch_norm"
-    x = _batch(name, input, weight, running_mean)
+    x = _batch_norm_input(name, input, weight, running_mean)
     shape, eps = _channels(name, x), number(name, "eps", eps, 0)
-    w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
-    like = running_mean if _keeps_wider(running_mean, x) else x
-    mean = optional(name, "running_mean", running_mean, like, shape)
-    variance = optional(name, "running_var", running_var, like, shape)
+    w, b = (
+        optional_operand(name, "weight", weight, x, shape),
+        optional_operand(name, "bias", bias, x, shape),
+    )
+    like = running_mean if _is_float32_for_half(running_mean, x) else x
+    mean = optional_operand(name, "running_mean", running_mean, like, shape)
+    variance = optional_operand(name, "running_var", running_var, like, shape)
     if mean is None or variance is None:
         if not training or mean is not variance:
             raise ValueError(f"{name}: needs both running statistics, or in training neither")
@@ -94,7 +99,10 @@ def group_norm(
     shape = _channels(name, x)
     if shape[0] % groups:
         raise ValueError(f"{name}: the channels of shape {x.shape} make no {groups} equal groups")
-    w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
+    w, b = (
+        optional_operand(name, "weight", weight, x, shape),
+        optional_operand(name, "bias", bias, x, shape),
+    )
     return norms.group_norm(x, groups, w, b, number(name, "eps", eps, 0))
 
 
@@ -109,7 +117,10 @@ def layer_norm(
     name = "layer_norm"
     x = layer_input(name, input, weight)
     shape = _last_axes(name, x, normalized_shape)
-    w, b = optional(name, "weight", weight, x, shape), optional(name, "bias", bias, x, shape)
+    w, b = (
+        optional_operand(name, "weight", weight, x, shape),
+        optional_operand(name, "bias", bias, x, shape),
+    )
     return norms.layer_norm(x, len(shape), w, b, number(name, "eps", eps, 0))
 
 
@@ -128,7 +139,7 @@ def rms_norm(
     shape = _last_axes(name, x, normalized_shape)
     default = 2.0**-52 if x.itemsize == 8 else 2.0**-23
     eps = default if eps is None else number(name, "eps", eps, 0)
-    w = optional(name, "weight", weight, x, shape)
+    w = optional_operand(name, "weight", weight, x, shape)
     return norms.layer_norm(x, len(shape), w, None, eps, centred=False)
 
 
@@ -145,8 +156,8 @@ class _Norm(Module):
         dtype: DTypeLike | None,
     ) -> None:
         name = type(self).__name__
-        self.weight = blank(name, shape, device, dtype) if scaled else None
-        self.bias = blank(name, shape, device, dtype) if scaled and bias else None
+        self.weight = new_parameter(name, shape, device, dtype) if scaled else None
+        self.bias = new_parameter(name, shape, device, dtype) if scaled and bias else None
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -162,9 +173,9 @@ class _Norm(Module):
 
 
 class _BatchNorm(_Norm):
-    _shown = "num_features eps momentum affine track_running_stats"
+    _repr_fields = "num_features eps momentum affine track_running_stats"
     _ranks: ClassVar[tuple[int, ...]]
-    _statistics = ("running_mean", "running_var")
+    _float32_buffers = ("running_mean", "running_var")
     running_mean: Array | None
     running_var: Array | None
     num_batches_tracked: Array | None
@@ -208,7 +219,7 @@ class _BatchNorm(_Norm):
 
     def forward(self, input: ArrayLike) -> Array:
         name, mean, variance = type(self).__name__, self.running_mean, self.running_var
-        x = _batch(name, input, self.weight, mean)
+        x = _batch_norm_input(name, input, self.weight, mean)
         if x.ndim not in self._ranks:
             ranks = " or ".join(map(str, self._ranks))
             raise ValueError(f"{name}: input must have {ranks} axes, but has shape {x.shape}")
@@ -245,7 +256,7 @@ class BatchNorm2d(_BatchNorm):
 class GroupNorm(_Norm):
     """`functional.group_norm`, with a learned scale and shift if `affine`."""
 
-    _shown = "num_groups num_channels eps affine"
+    _repr_fields = "num_groups num_channels eps affine"
 
     def __init__(
         self,
@@ -276,7 +287,7 @@ class GroupNorm(_Norm):
 class LayerNorm(_Norm):
     """`functional.layer_norm`, with a learned scale and shift if `elementwise_affine`."""
 
-    _shown = "normalized_shape eps elementwise_affine"
+    _repr_fields = "normalized_shape eps elementwise_affine"
 
     def __init__(
         self,
@@ -287,7 +298,7 @@ class LayerNorm(_Norm):
         device: DeviceLike | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        self.normalized_shape = extents("LayerNorm", "normalized_shape", normalized_shape)
+        self.normalized_shape = as_shape("LayerNorm", "normalized_shape", normalized_shape)
         self.eps, self.elementwise_affine = number("LayerNorm", "eps", eps, 0), elementwise_affine
         self._make_affine(self.normalized_shape, elementwise_affine, bias, device, dtype)
 
@@ -298,7 +309,7 @@ class LayerNorm(_Norm):
 class RMSNorm(_Norm):
     """`functional.rms_norm`, with a learned scale if `elementwise_affine`."""
 
-    _shown = "normalized_shape eps elementwise_affine"
+    _repr_fields = "normalized_shape eps elementwise_affine"
 
     def __init__(
         self,
@@ -308,7 +319,7 @@ class RMSNorm(_Norm):
         device: DeviceLike | None = None,
         dtype: DTypeLike | None = None,
     ) -> None:
-        self.normalized_shape = extents("RMSNorm", "normalized_shape", normalized_shape)
+        self.normalized_shape = as_shape("RMSNorm", "normalized_shape", normalized_shape)
         self.eps = None if eps is None else number("RMSNorm", "eps", eps, 0)
         self.elementwise_affine = elementwise_affine
         self._make_affine(self.normalized_shape, elementwise_affine, False, device, dtype)

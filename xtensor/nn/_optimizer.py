@@ -11,8 +11,8 @@ from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
 from xtensor.autograd._mode import recording_as
 from xtensor.autograd._variables import clear_grads
-from xtensor.nn._checks import floats, integer
-from xtensor.nn._state import fitted
+from xtensor.nn._checks import as_floating, integer
+from xtensor.nn._state import checked_copy
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
@@ -55,7 +55,7 @@ class Optimizer:
     def _check(self, group: Group) -> None:
         """Raise unless the options are sound, and turn those that are numbers into floats."""
 
-    def _slots(self, group: Group) -> tuple[str, ...]:
+    def _state_keys(self, group: Group) -> tuple[str, ...]:
         """The arrays that each parameter of a group needs."""
         return ()
 
@@ -74,7 +74,7 @@ class Optimizer:
         for x in params:
             if not isinstance(x, Array):
                 raise TypeError(f"{name}: can only optimise Arrays, not a {type(x).__name__}")
-            if not floats(name, x, "parameter").is_leaf or _native.is_readonly(x):
+            if not as_floating(name, x, "parameter").is_leaf or _native.is_readonly(x):
                 raise ValueError(
                     f"{name}: can only optimise writable leaves; wrap it in a Parameter"
                 )
@@ -100,14 +100,14 @@ class Optimizer:
             self._check(group)
         detached = _native.as_constant
         for group in self.param_groups:
-            slots = self._slots(group)
+            keys = self._state_keys(group)
             alike: dict[tuple[int, bool], list[Update]] = {}
             for x in group["params"]:
                 if (g := x.grad) is None:
                     continue
                 state = (self._states.get(id(x)) or self._states.setdefault(id(x), (x, {})))[1]
                 first = len(state) == (MASTER in state)
-                _prepare(state, slots, x)
+                _init_state(state, keys, x)
                 if self._counts_steps:
                     state["step"] = state.get("step", 0) + 1
                 g = -detached(g) if group.get("maximize") else detached(g)
@@ -125,7 +125,7 @@ class Optimizer:
             for number, x in zip(numbers, group["params"], strict=True):
                 if state := self._states.get(id(x), (x, {}))[1]:
                     states[number] = copy.deepcopy(state)
-                    _prepare(states[number], self._slots(group), x)
+                    _init_state(states[number], self._state_keys(group), x)
         return {"state": states, "param_groups": groups}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -155,16 +155,16 @@ class Optimizer:
         self._states = states
 
     def _restored(self, name: str, path: str, saved: Any, group: Group, x: Array) -> State:
-        _require_keys(name, path, saved, [*self._slots(group), *["step"] * self._counts_steps])
+        _require_keys(name, path, saved, [*self._state_keys(group), *["step"] * self._counts_steps])
         # Some options add a slot, which stays when they are turned off again.
-        known = self._slots(dict.fromkeys(group, True))
+        known = self._state_keys(dict.fromkeys(group, True))
         state: State = {}
         for key, value in saved.items():
             if key == "step":
                 state[key] = integer(name, f"{path}.step", int(value))
             elif key in known or key == MASTER:
                 like = broadcast_scalar(0, x.shape, widened(x.dtype), x.device)
-                state[key] = fitted(name, f"{path}.{key}", value, like)
+                state[key] = checked_copy(name, f"{path}.{key}", value, like)
             else:
                 raise ValueError(f"{name}: unexpected key {key!r} in {path}")
         return state
@@ -178,14 +178,14 @@ class Optimizer:
         return f"{type(self).__name__}({', '.join(map(str, groups))})"
 
 
-def _prepare(state: State, slots: tuple[str, ...], x: Array) -> None:
+def _init_state(state: State, keys: tuple[str, ...], x: Array) -> None:
     """Make the arrays that are missing, and have the others follow a parameter that has moved."""
     dtype = x.dtype
     if dtype.itemsize == 2:
-        dtype, slots = xt.float32, (*slots, MASTER)
+        dtype, keys = xt.float32, (*keys, MASTER)
     elif MASTER in state:
         del state[MASTER]
-    for key in slots:
+    for key in keys:
         held = state.get(key)
         if held is None:
             state[key] = xt.zeros(x.shape, dtype=dtype, device=x.device)

@@ -8,7 +8,7 @@ from xtensor.nn._fused.steps import adam_step, rmsprop_step, sgd_step
 from xtensor.nn._optimizer import MASTER, Group, Optimizer, Params, Update
 
 
-def _rates(name: str, group: Group, *keys: str) -> None:
+def _require_non_negative(name: str, group: Group, *keys: str) -> None:
     for key in keys:
         value = group[key]
         if type(value) is not float or not 0 <= value <= sys.float_info.max:
@@ -40,11 +40,11 @@ class SGD(Optimizer):
         super().__init__(params, {**options, "weight_decay": weight_decay, "maximize": maximize})
 
     def _check(self, group: Group) -> None:
-        _rates("SGD", group, "lr", "momentum", "dampening", "weight_decay")
+        _require_non_negative("SGD", group, "lr", "momentum", "dampening", "weight_decay")
         if group["nesterov"] and (group["dampening"] or not group["momentum"]):
             raise ValueError("SGD: nesterov needs a momentum, and no dampening")
 
-    def _slots(self, group: Group) -> tuple[str, ...]:
+    def _state_keys(self, group: Group) -> tuple[str, ...]:
         return ("momentum_buffer",) if group["momentum"] else ()
 
     def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
@@ -87,7 +87,7 @@ class Adam(Optimizer):
 
     def _check(self, group: Group) -> None:
         name = type(self).__name__
-        _rates(name, group, "lr", "eps", "weight_decay")
+        _require_non_negative(name, group, "lr", "eps", "weight_decay")
         given = group["betas"] if isinstance(group["betas"], tuple | list) else ()
         betas = tuple([number(name, "betas", beta) for beta in given])
         if len(betas) != 2 or not (0 <= betas[0] < 1 and 0 <= betas[1] < 1):
@@ -97,7 +97,7 @@ class Adam(Optimizer):
         if group.setdefault("decoupled_weight_decay", self._decoupled) != self._decoupled:
             raise ValueError(f"{name}: decoupled_weight_decay is true for AdamW, and for it alone")
 
-    def _slots(self, group: Group) -> tuple[str, ...]:
+    def _state_keys(self, group: Group) -> tuple[str, ...]:
         return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2]
 
     def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
@@ -167,10 +167,10 @@ class RMSprop(Optimizer):
         )
 
     def _check(self, group: Group) -> None:
-        _rates("RMSprop", group, "lr", "eps", "weight_decay", "momentum")
+        _require_non_negative("RMSprop", group, "lr", "eps", "weight_decay", "momentum")
         group["alpha"] = number("RMSprop", "alpha", group["alpha"], 0, 1)
 
-    def _slots(self, group: Group) -> tuple[str, ...]:
+    def _state_keys(self, group: Group) -> tuple[str, ...]:
         used = {
             "square_avg": True,
             "momentum_buffer": group["momentum"],

@@ -54,7 +54,9 @@ def parameter_dtype(name: str, dtype: DTypeLike | None) -> DType:
     return found
 
 
-def blank(name: str, shape: Shape, device: DeviceLike | None, dtype: DTypeLike | None) -> Parameter:
+def new_parameter(
+    name: str, shape: Shape, device: DeviceLike | None, dtype: DTypeLike | None
+) -> Parameter:
     """A parameter for `reset_parameters` to fill."""
     zero = xt.zeros((), dtype=parameter_dtype(name, dtype), device=device)
     return Parameter(xt.broadcast_to(zero, shape))

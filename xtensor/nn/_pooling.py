@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
-from xtensor.nn._checks import PairLike, floats, integer, pair
+from xtensor.nn._checks import PairLike, as_floating, integer, pair
 from xtensor.nn._convolution import as_batch
 from xtensor.nn._fused import pooling
+from xtensor.nn._fused.sweeps import Pair
 from xtensor.nn._module import Module
-
-_Two = tuple[int, int]
 
 
 def _windows(
@@ -19,9 +18,9 @@ def _windows(
     kernel: PairLike,
     stride: PairLike | None,
     padding: PairLike,
-    dilation: _Two,
+    dilation: Pair,
     ceil: bool,
-) -> tuple[_Two, _Two, _Two]:
+) -> tuple[Pair, Pair, Pair]:
     """The kernel, stride and padding, once it is sure that they give at least one window."""
     kernel, padding = pair(name, "kernel_size", kernel), pair(name, "padding", padding, 0)
     stride = kernel if stride is None else pair(name, "stride", stride)
@@ -51,7 +50,7 @@ def max_pool2d(
     With `ceil_mode`, a last window that reaches over the edge counts too.
     """
     name = "max_pool2d"
-    given, dilation = floats(name, input), pair(name, "dilation", dilation)
+    given, dilation = as_floating(name, input), pair(name, "dilation", dilation)
     x = as_batch(name, given)
     windows = _windows(name, x, kernel_size, stride, padding, dilation, ceil_mode)
     y = pooling.maxima(x, *windows, dilation, bool(ceil_mode))
@@ -72,7 +71,7 @@ def avg_pool2d(
     The padding's zeros count if `count_include_pad`; `divisor_override` replaces the count.
     """
     name, divisor = "avg_pool2d", divisor_override
-    x = as_batch(name, given := floats(name, input))
+    x = as_batch(name, given := as_floating(name, input))
     windows = _windows(name, x, kernel_size, stride, padding, (1, 1), ceil_mode)
     if divisor is not None:
         divisor = integer(name, "divisor_override", divisor, 1)
@@ -83,7 +82,7 @@ def avg_pool2d(
 def adaptive_avg_pool2d(input: ArrayLike, output_size: int | Sequence[int | None]) -> Array:
     """Means over windows that cut each image into a grid of this size. None keeps an extent."""
     name = "adaptive_avg_pool2d"
-    x = as_batch(name, given := floats(name, input))
+    x = as_batch(name, given := as_floating(name, input))
     if isinstance(output_size, Sequence) and len(output_size) == 2:
         output_size = [n if m is None else m for n, m in zip(x.shape[2:], output_size, strict=True)]
     size = pair(name, "output_size", output_size)
@@ -95,7 +94,7 @@ def adaptive_avg_pool2d(input: ArrayLike, output_size: int | Sequence[int | None
 class MaxPool2d(Module):
     """`functional.max_pool2d` as a module."""
 
-    _shown = "kernel_size stride padding dilation ceil_mode"
+    _repr_fields = "kernel_size stride padding dilation ceil_mode"
 
     def __init__(
         self,
@@ -117,7 +116,7 @@ class MaxPool2d(Module):
 class AvgPool2d(Module):
     """`functional.avg_pool2d` as a module."""
 
-    _shown = "kernel_size stride padding ceil_mode"
+    _repr_fields = "kernel_size stride padding ceil_mode"
 
     def __init__(
         self,
@@ -140,7 +139,7 @@ class AvgPool2d(Module):
 class AdaptiveAvgPool2d(Module):
     """`functional.adaptive_avg_pool2d` as a module."""
 
-    _shown = "output_size"
+    _repr_fields = "output_size"
 
     def __init__(self, output_size: int | Sequence[int | None]) -> None:
         self.output_size = output_size

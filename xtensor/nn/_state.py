@@ -18,7 +18,7 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
-def fitted(name: str, key: str, value: Any, like: Array) -> Array:
+def checked_copy(name: str, key: str, value: Any, like: Array) -> Array:
     """A copy of a stored value, ready to take the place of `like`."""
     try:
         x = detach_for_leaf(key, xt.asarray(value, device=like.device))
@@ -46,7 +46,9 @@ def load_into(
         faults = {"missing": missing, "unexpected": unexpected}
         listed = "; ".join(f"{kind} keys {keys}" for kind, keys in faults.items() if keys)
         raise ValueError(f"{name}: {listed}")
-    values = {key: fitted(name, key, state[key], x) for key, x in targets.items() if key in state}
+    values = {
+        key: checked_copy(name, key, state[key], x) for key, x in targets.items() if key in state
+    }
     for key in values:
         if _native.is_readonly(targets[key]):
             raise ValueError(f"{name}: {key!r} is read-only in the module")

@@ -19,7 +19,7 @@ from xtensor._namespace.common.limits import nesting_error
 from xtensor._namespace.common.types import DType
 from xtensor._native import Array
 from xtensor.nn._formats.arrays import adopt, are_counts, read_values
-from xtensor.nn._formats.replacing import is_special, replacing
+from xtensor.nn._formats.atomic_write import is_special, replacing
 
 _FORMAT = "1"
 _LARGEST_HEADER = 100_000_000  # the format's own limit

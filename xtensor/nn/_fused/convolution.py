@@ -11,7 +11,7 @@ from xtensor.autograd._derivatives import Joint, KernelDerivatives
 from xtensor.autograd._live import from_mask
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.autograd._tape import define
-from xtensor.nn._fused.sweeps import Pair, Sweep, fit_kernels, sweeps, taps_of
+from xtensor.nn._fused.sweeps import Pair, Sweep, fits_kernels, sweeps, taps_of
 
 
 def _patches(x: Array, down: Sweep, across: Sweep, groups: int) -> Array:
@@ -28,7 +28,7 @@ def _results(
 
 
 def _suits(x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int) -> bool:
-    return weight.size > 0 and fit_kernels(down, across)
+    return weight.size > 0 and fits_kernels(down, across)
 
 
 @fused_op(results=_results, suits=_suits)
@@ -71,7 +71,7 @@ def _phases(axis: Sweep) -> Iterator[tuple[slice, slice, Sweep]]:
             yield slice(first, None, stride), slice(last, None, -step), sweep
 
 
-def _by_image(g: Array, weight: Array, down: Sweep, across: Sweep, groups: int) -> Array:
+def _input_gradient(g: Array, weight: Array, down: Sweep, across: Sweep, groups: int) -> Array:
     filters, channels = weight.shape[:2]
     turned = xt.swapaxes(weight.reshape(groups, filters // groups, *weight.shape[1:]), 1, 2)
 
@@ -108,7 +108,11 @@ def _backward(
     if "weight" in wanted:
         sums = conv2d_weight_backward(g, x, down=down, across=across, groups=groups)
         by_weight = xt.swapaxes(sums, 1, 2)
-    return _by_image(g, weight, down, across, groups) if "x" in wanted else None, by_weight, by_bias
+    return (
+        _input_gradient(g, weight, down, across, groups) if "x" in wanted else None,
+        by_weight,
+        by_bias,
+    )
 
 
 def _mask(ctx: MaskContext) -> LiveOperands:
@@ -118,7 +122,7 @@ def _mask(ctx: MaskContext) -> LiveOperands:
     down, across = ctx.saved["down"], ctx.saved["across"]
     windows = xt.broadcast_to(mask, (mask.shape[0], 1, *ctx.shape[2:])).astype(xt.float32)
     taps = xt.ones((1, 1, down.taps, across.taps), dtype=xt.float32, device=mask.device)
-    pixels = _by_image(windows, taps, down, across, 1) > 0
+    pixels = _input_gradient(windows, taps, down, across, 1) > 0
     ctx.clear("x", pixels)
     return {"x": from_mask(pixels)}
 

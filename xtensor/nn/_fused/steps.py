@@ -71,7 +71,7 @@ def _decayed(g: Array, p: Array, decay: float) -> Array:
     return g + decay * p if decay else g
 
 
-def _update(state: Array, keep: float, addend: Array) -> Array:
+def _decay_and_add(state: Array, keep: float, addend: Array) -> Array:
     """Write `keep * state + addend` to the state, and return it."""
     value = keep * state + addend
     state[...] = value
@@ -96,7 +96,7 @@ def sgd_step(
         if first:
             buffer[...] = velocity = g
         else:
-            velocity = _update(buffer, momentum, (1 - dampening) * g)
+            velocity = _decay_and_add(buffer, momentum, (1 - dampening) * g)
         g = g + momentum * velocity if nesterov else velocity
     p[...] = p - rate * g
 
@@ -120,12 +120,12 @@ def adam_step(
     """`rate` and `unbias` hold this step's corrections, and `shrink` the decoupled decay."""
     g = _decayed(g, p, decay)
     mean, square = (
-        _update(mean, beta1, (1 - beta1) * g),
-        _update(square, beta2, (1 - beta2) * g * g),
+        _decay_and_add(mean, beta1, (1 - beta1) * g),
+        _decay_and_add(square, beta2, (1 - beta2) * g * g),
     )
     if largest is not None:
         largest[...] = square = xt.maximum(largest, square)
-    _update(p, shrink, -rate * mean / (xt.sqrt(square) * unbias + eps))
+    _decay_and_add(p, shrink, -rate * mean / (xt.sqrt(square) * unbias + eps))
 
 
 @OptimizerStep
@@ -143,9 +143,9 @@ def rmsprop_step(
     decay: float,
 ) -> None:
     g = _decayed(g, p, decay)
-    variance = _update(square, alpha, (1 - alpha) * g * g)
+    variance = _decay_and_add(square, alpha, (1 - alpha) * g * g)
     if mean is not None:
-        centre = _update(mean, alpha, (1 - alpha) * g)
+        centre = _decay_and_add(mean, alpha, (1 - alpha) * g)
         variance = xt.maximum(variance - centre * centre, 0)  # rounding may take it below 0
     g = g / (xt.sqrt(variance) + eps)
-    p[...] = p - rate * (g if buffer is None else _update(buffer, momentum, g))
+    p[...] = p - rate * (g if buffer is None else _decay_and_add(buffer, momentum, g))

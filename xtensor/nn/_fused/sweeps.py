@@ -38,7 +38,7 @@ def sweeps(
     return found
 
 
-def fit_kernels(down: Sweep, across: Sweep) -> bool:
+def fits_kernels(down: Sweep, across: Sweep) -> bool:
     """Whether the products that kernels form of these numbers stay within 64 bits."""
     steps = [n for axis in (down, across) for n in (axis.stride, axis.padding, axis.dilation)]
     return max(down.taps * across.taps, *steps) < 2**31

@@ -9,10 +9,10 @@ CONTAINERS = (list, tuple, dict, set)
 _ITEMS, _DEPTH = 32, 2
 
 
-def held(container: Any, kinds: tuple[type, ...], depth: int = _DEPTH) -> Iterator[Any]:
+def instances_in(container: Any, kinds: tuple[type, ...], depth: int = _DEPTH) -> Iterator[Any]:
     """The objects of these kinds among the first items of a container, and of those within it."""
     for item in islice(container.values() if isinstance(container, dict) else container, _ITEMS):
         if isinstance(item, kinds):
             yield item
         elif depth > 1 and isinstance(item, CONTAINERS):
-            yield from held(item, kinds, depth - 1)
+            yield from instances_in(item, kinds, depth - 1)
