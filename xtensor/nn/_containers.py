@@ -1,4 +1,4 @@
-"""Modules that hold a row of others."""
+"""Modules that hold a sequence of others."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, overload

@@ -35,6 +35,9 @@ from xtensor.nn._fused.cross_entropy import row_losses, weighted
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 
+# PyTorch's bounds in binary cross-entropy: on `log(p)`, and on `p * (1 - p)` in its derivative.
+_LEAST_LOG, _LEAST_VARIANCE = -100, 1e-12
+
 
 def _wide(x: Array) -> Array:
     return x if x.itemsize > 2 else x.astype(widened(x.dtype))
@@ -52,7 +55,7 @@ def _reduce(name: str, losses: Array, reduction: str, dtype: DType) -> Array:
 
 
 def _broadcast_operand(name: str, what: str, value: ArrayLike, x: Array) -> Array:
-    """An operand that may be broadcast. Were the input too, a stray axis would go unnoticed."""
+    """An operand that broadcasts to `x`. `x` never grows, so that a stray axis is an error."""
     if isinstance(value, int | float | list | tuple) and x.itemsize == 2:
         other = xt.asarray(value, dtype=xt.float32, device=x.device)
     else:
@@ -156,9 +159,8 @@ def _reduce_classes(
         return _reduce(name, losses, reduction, dtype)
     shares = classes != ignored
     if weights is not None:  # the classes have been checked, so a GPU need not be waited for again
-        shares = xt.where(
-            shares, _native.gather(weights, classes * shares, axis=0, trusted=True), 0
-        )
+        chosen = _native.gather(weights, classes * shares, axis=0, trusted=True)
+        shares = xt.where(shares, chosen, 0)
     working = widened(dtype)
     return _rounded(xt.sum(losses, dtype=working) / xt.sum(shares, dtype=working), dtype)
 
@@ -237,7 +239,7 @@ def cross_entropy(
 
 
 def _bounded_logs(p: Array) -> tuple[Array, Array]:
-    return xt.maximum(xt.log(p), -100), xt.maximum(xt.log1p(-p), -100)
+    return xt.maximum(xt.log(p), _LEAST_LOG), xt.maximum(xt.log1p(-p), _LEAST_LOG)
 
 
 @primitive("binary_entropy", "map", REAL_FLOATING)
@@ -252,8 +254,8 @@ def _binary_entropy_by_target(g: Array, p: Array) -> Array:
 
 
 def _binary_entropy_by_p(g: Array, p: Array, target: Array) -> Array:
-    """The bounded logarithms are flat at 0 and 1, where a wrong answer needs the hardest push."""
-    return g * (p - target) / xt.maximum(p * (1 - p), 1e-12)
+    """This ignores the bounds on the logarithms, which would give the worst answers no gradient."""
+    return g * (p - target) / xt.maximum(p * (1 - p), _LEAST_VARIANCE)
 
 
 define(
@@ -303,9 +305,8 @@ def binary_cross_entropy_with_logits(
         y if pos_weight is None else y * _broadcast_operand(name, "pos_weight", pos_weight, x)
     )
     logits = _wide(x)
-    losses = weighted(positive, xt.logaddexp(-logits, 0.0)) + weighted(
-        1 - y, xt.logaddexp(logits, 0.0)
-    )
+    of_one = weighted(positive, xt.logaddexp(-logits, 0.0))
+    losses = of_one + weighted(1 - y, xt.logaddexp(logits, 0.0))
     if weight is not None:
         losses = _weighted_samples(_broadcast_operand(name, "weight", weight, x), losses)
     return _reduce(name, losses, reduction, x.dtype)
@@ -353,9 +354,8 @@ def margin_ranking_loss(
     name = "margin_ranking_loss"
     x = as_floating(name, input1, "input1")
     lead = (x - _broadcast_operand(name, "input2", input2, x)) * _signs(name, target, x)
-    return _reduce(
-        name, xt.clip(number(name, "margin", margin) - lead, 0, math.inf), reduction, x.dtype
-    )
+    losses = xt.clip(number(name, "margin", margin) - lead, 0, math.inf)
+    return _reduce(name, losses, reduction, x.dtype)
 
 
 def triplet_margin_loss(
@@ -378,20 +378,14 @@ def triplet_margin_loss(
     x = as_floating(name, anchor, "anchor")
     if not x.ndim:
         raise ValueError(f"{name}: anchor must be one or more vectors, but is 0-d")
-    near, far = (
-        _broadcast_operand(name, "positive", positive, x),
-        _broadcast_operand(name, "negative", negative, x),
-    )
-    margin, p, eps = (
-        number(name, "margin", margin, 0),
-        number(name, "p", p),
-        number(name, "eps", eps),
-    )
+    near = _broadcast_operand(name, "positive", positive, x)
+    far = _broadcast_operand(name, "negative", negative, x)
+    margin = number(name, "margin", margin, 0)
+    p, eps = number(name, "p", p), number(name, "eps", eps)
 
     def distance(a: Array, b: Array) -> Array:
         return xt.linalg.vector_norm(a - b + eps, axis=-1, ord=p)
 
     apart = xt.minimum(distance(x, far), distance(near, far)) if swap else distance(x, far)
-    return _reduce(
-        name, xt.clip(margin + distance(x, near) - apart, 0, math.inf), reduction, x.dtype
-    )
+    losses = xt.clip(margin + distance(x, near) - apart, 0, math.inf)
+    return _reduce(name, losses, reduction, x.dtype)

@@ -28,7 +28,7 @@ class Module:
     training: bool = True
     _buffers: Mapping[str, bool] = {}  # whether each is in the state dict; replaced, never changed
     _repr_fields: ClassVar[str] = ""  # the attributes that `extra_repr` lists
-    _float32_buffers: ClassVar[tuple[str, ...]] = ()  # the buffers that a half type would not hold
+    _float32_buffers: ClassVar[tuple[str, ...]] = ()  # `to` keeps these in float32 or more
 
     if TYPE_CHECKING:
         forward: Callable[..., Any]  # each subclass has a signature of its own
@@ -100,7 +100,7 @@ class Module:
         return found
 
     def _walk_checked(self, path: str) -> list[tuple[str, Module]]:
-        """`_walk`, for callers that would lose any parameter that it does not lead to."""
+        """`_walk`, and a TypeError if a plain container holds a parameter that it would miss."""
         modules = self._walk(path)
         listed = [
             (module, name, item)

@@ -12,6 +12,8 @@ from xtensor.nn._fused import norms
 from xtensor.nn._module import Module
 from xtensor.nn._parameter import Parameter, fill, new_parameter, parameter_dtype
 
+_FLOAT32_EPS, _FLOAT64_EPS = 2.0**-23, 2.0**-52
+
 
 def _channels(name: str, x: Array) -> Shape:
     if x.ndim < 2:
@@ -59,10 +61,8 @@ def batch_norm(
     name = "batch_norm"
     x = _batch_norm_input(name, input, weight, running_mean)
     shape, eps = _channels(name, x), number(name, "eps", eps, 0)
-    w, b = (
-        optional_operand(name, "weight", weight, x, shape),
-        optional_operand(name, "bias", bias, x, shape),
-    )
+    w = optional_operand(name, "weight", weight, x, shape)
+    b = optional_operand(name, "bias", bias, x, shape)
     like = running_mean if _is_float32_for_half(running_mean, x) else x
     mean = optional_operand(name, "running_mean", running_mean, like, shape)
     variance = optional_operand(name, "running_var", running_var, like, shape)
@@ -99,10 +99,8 @@ def group_norm(
     shape = _channels(name, x)
     if shape[0] % groups:
         raise ValueError(f"{name}: the channels of shape {x.shape} make no {groups} equal groups")
-    w, b = (
-        optional_operand(name, "weight", weight, x, shape),
-        optional_operand(name, "bias", bias, x, shape),
-    )
+    w = optional_operand(name, "weight", weight, x, shape)
+    b = optional_operand(name, "bias", bias, x, shape)
     return norms.group_norm(x, groups, w, b, number(name, "eps", eps, 0))
 
 
@@ -117,10 +115,8 @@ def layer_norm(
     name = "layer_norm"
     x = layer_input(name, input, weight)
     shape = _last_axes(name, x, normalized_shape)
-    w, b = (
-        optional_operand(name, "weight", weight, x, shape),
-        optional_operand(name, "bias", bias, x, shape),
-    )
+    w = optional_operand(name, "weight", weight, x, shape)
+    b = optional_operand(name, "bias", bias, x, shape)
     return norms.layer_norm(x, len(shape), w, b, number(name, "eps", eps, 0))
 
 
@@ -137,7 +133,7 @@ def rms_norm(
     name = "rms_norm"
     x = layer_input(name, input, weight)
     shape = _last_axes(name, x, normalized_shape)
-    default = 2.0**-52 if x.itemsize == 8 else 2.0**-23
+    default = _FLOAT64_EPS if x.itemsize == 8 else _FLOAT32_EPS
     eps = default if eps is None else number(name, "eps", eps, 0)
     w = optional_operand(name, "weight", weight, x, shape)
     return norms.layer_norm(x, len(shape), w, None, eps, centred=False)

@@ -56,7 +56,7 @@ class Optimizer:
         """Raise unless the options are sound, and turn those that are numbers into floats."""
 
     def _state_keys(self, group: Group) -> tuple[str, ...]:
-        """The arrays that each parameter of a group needs."""
+        """The names of the arrays in the state of each parameter of a group."""
         return ()
 
     def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
@@ -106,7 +106,7 @@ class Optimizer:
                 if (g := x.grad) is None:
                     continue
                 state = (self._states.get(id(x)) or self._states.setdefault(id(x), (x, {})))[1]
-                first = len(state) == (MASTER in state)
+                first = not state or (len(state) == 1 and MASTER in state)
                 _init_state(state, keys, x)
                 if self._counts_steps:
                     state["step"] = state.get("step", 0) + 1
@@ -156,7 +156,7 @@ class Optimizer:
 
     def _restored(self, name: str, path: str, saved: Any, group: Group, x: Array) -> State:
         _require_keys(name, path, saved, [*self._state_keys(group), *["step"] * self._counts_steps])
-        # Some options add a slot, which stays when they are turned off again.
+        # An array that an option added stays after it is turned off, so allow those of all options.
         known = self._state_keys(dict.fromkeys(group, True))
         state: State = {}
         for key, value in saved.items():

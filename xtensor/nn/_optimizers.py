@@ -12,8 +12,8 @@ def _require_non_negative(name: str, group: Group, *keys: str) -> None:
     for key in keys:
         value = group[key]
         if type(value) is not float or not 0 <= value <= sys.float_info.max:
-            group[key] = number(name, key, value, 0)
-            number(name, key, value, 0, sys.float_info.max)
+            group[key] = number(name, key, value, low=0)
+            number(name, key, value, low=0, high=sys.float_info.max)  # refuses infinity
 
 
 class SGD(Optimizer):
@@ -98,7 +98,8 @@ class Adam(Optimizer):
             raise ValueError(f"{name}: decoupled_weight_decay is true for AdamW, and for it alone")
 
     def _state_keys(self, group: Group) -> tuple[str, ...]:
-        return ("exp_avg", "exp_avg_sq", "max_exp_avg_sq")[: 3 if group["amsgrad"] else 2]
+        keys = "exp_avg", "exp_avg_sq"
+        return (*keys, "max_exp_avg_sq") if group["amsgrad"] else keys
 
     def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
         rate, decay, (beta1, beta2) = group["lr"], group["weight_decay"], group["betas"]

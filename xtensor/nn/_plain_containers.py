@@ -1,11 +1,12 @@
-"""Layers in plain containers, which would be left out of training and checkpoints unnoticed."""
+"""Finding modules in plain containers, which training and checkpoints would leave out."""
 
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 CONTAINERS = (list, tuple, dict, set)
-# `parameters()` may run at every step, and a module may hold a vocabulary or a history of losses.
+# The search is shallow, since `parameters()` may run at every step and a module may hold a long
+# list, such as a vocabulary.
 _ITEMS, _DEPTH = 32, 2
 
 

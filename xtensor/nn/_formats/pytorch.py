@@ -196,7 +196,7 @@ class _Tensors:
             raise ValueError("a tensor reaches past the end of its storage")
         size = vector.itemsize
         x = xt.as_strided(vector, shape, [step * size for step in steps], offset=offset * size)
-        return x.detach()  # which makes it an array in its own right to autograd
+        return x.detach()  # a root, so that it can be tracked apart from the storage's other views
 
     def version_2(
         self,

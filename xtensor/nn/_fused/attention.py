@@ -17,7 +17,8 @@ from xtensor.nn._fused.backward import pull_back
 from xtensor.nn._fused.sparse_products import match, mix
 from xtensor.nn._precision import in_float32
 
-# The CPU's kernel has a lane for each query. Fewer leave most lanes idle, and have few scores.
+# The CPU's kernel gives each query a SIMD lane. With fewer queries most lanes are idle, and the
+# composite's matrix of scores is small anyway.
 _FEWEST_QUERIES = 4
 
 
@@ -50,7 +51,7 @@ def _results(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> dict[st
         y = xt.swapaxes(like(q, (*batch[:-1], queries, batch[-1], v.shape[-1])), -2, -3)
     else:
         y = like(q, (*batch, queries, v.shape[-1]))
-    # A GPU computes the weights again without notes.
+    # Only the CPU's backward kernel needs notes. A GPU's computes the weights again from q and k.
     return {"y": y, "notes": like(q, (*batch, 2, queries)) if q.device is CPU else None}
 
 

@@ -15,7 +15,7 @@ from xtensor.nn._fused.sweeps import Pair, Sweep, fits_kernels, sweeps, taps_of
 
 
 def _patches(x: Array, down: Sweep, across: Sweep, groups: int) -> Array:
-    """(images, groups, what a filter meets, places)"""
+    """im2col, with the shape (images, groups, elements of a filter, positions of the window)."""
     depth = x.shape[1] // groups * down.taps * across.taps
     taps = taps_of(x, down, across, 0)
     return taps.reshape(x.shape[0], groups, depth, down.places * across.places)
@@ -67,7 +67,14 @@ def _phases(axis: Sweep) -> Iterator[tuple[slice, slice, Sweep]]:
     for last in range(taps - 1, max(taps - 1 - step, -1), -1):
         shift, first = divmod(last * dilation - padding, stride)
         if count := len(range(first, size, stride)):
-            sweep = Sweep(places, last // step + 1, 1, shift, dilation // common, count)
+            sweep = Sweep(
+                size=places,
+                taps=last // step + 1,
+                stride=1,
+                padding=shift,
+                dilation=dilation // common,
+                places=count,
+            )
             yield slice(first, None, stride), slice(last, None, -step), sweep
 
 

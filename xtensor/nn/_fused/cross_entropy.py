@@ -24,8 +24,9 @@ def _mask_weighted(ctx: MaskContext) -> LiveOperands:
     if "cost" not in ctx.shapes:
         return {"weight": ctx.live}
     weight, cost, mask = ctx.saved["weight"], ctx.saved["cost"], mask_of(ctx.live)
-    # As with relu, layers would pay for this mask at every step, so only elementwise rules heed it.
-    spans, ctx.finite = () if mask is None else None, ctx.live is None
+    # As for an ACTIVATION, this mask is computed only if an elementwise rule asks.
+    spans = () if mask is None else None
+    ctx.finite = ctx.live is None
     counted = Live(lambda: intersection((weight != 0) | xt.isfinite(cost), mask), spans)
     return {"weight": ctx.live, "cost": counted}
 

@@ -1,4 +1,4 @@
-"""The norms, which are all one op under different cuts of the array."""
+"""Layer, RMS, group and batch norm: one op, which a Cut tells what to standardise together."""
 
 import math
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class Cut(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Of each set."""
+    """The mean and the variance of each set."""
 
     mean: Array | None = None
     variance: Array | None = None
@@ -119,7 +119,8 @@ def normalise_backward(
     def normalised(x: Array, weight: Array) -> Array:
         sets = cut.as_sets(x)
         if cut.fixed:
-            sets = (sets - standardisers[:, 1:2]) * standardisers[:, 2:3]
+            _, centre, factor, _ = xt.unstack(standardisers[..., None], axis=1)
+            sets = (sets - centre) * factor
         else:
             sets = _standardised(sets, eps, cut.centred)
         return _affine(sets, weight, None, cut)
@@ -193,14 +194,16 @@ def layer_norm(
 ) -> Array:
     """Over the last axes. Unless `centred`, it is the root-mean-square norm."""
     sets, length = math.prod(x.shape[: x.ndim - n_axes]), math.prod(x.shape[x.ndim - n_axes :])
-    return _apply(x, _flat(weight), _flat(bias), Cut(1, sets, length, length, 1, centred), eps)
+    cut = Cut(runs=1, sets=sets, length=length, channels=length, plane=1, centred=centred)
+    return _apply(x, _flat(weight), _flat(bias), cut, eps)
 
 
 def group_norm(
     x: Array, groups: int, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
     channels, plane = x.shape[1], math.prod(x.shape[2:])
-    cut = Cut(1, x.shape[0] * groups, channels // groups * plane, channels, plane)
+    sets, length = x.shape[0] * groups, channels // groups * plane
+    cut = Cut(runs=1, sets=sets, length=length, channels=channels, plane=plane)
     return _apply(x, weight, bias, cut, eps)
 
 
@@ -217,7 +220,8 @@ def _by_channel(
     gathered = plane < _SHORT_PLANE and runs > 1
     if gathered:
         x, runs, plane = xt.swapaxes(x, 0, 1), 1, runs * plane
-    cut = Cut(runs, channels, plane, channels, plane, fixed=given is not _NONE)
+    fixed = given is not _NONE
+    cut = Cut(runs, sets=channels, length=plane, channels=channels, plane=plane, fixed=fixed)
     y = _apply(x, weight, bias, cut, eps, given, running, momentum)
     return xt.ascontiguousarray(xt.swapaxes(y, 0, 1)) if gathered else y
 

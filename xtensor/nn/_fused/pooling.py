@@ -70,9 +70,8 @@ def max_pool2d_backward(g: Array, sources: Array, *, down: Sweep, across: Sweep)
     starts = xt.arange(0, images * pixels, pixels, device=g.device)[:, None]
     places = xt.maximum(sources.reshape(images, -1), 0) + starts
     zeros = xt.zeros(images * pixels, dtype=g.dtype, device=g.device)
-    sums = xt.scatter_reduce(
-        zeros, places.reshape(-1), xt.where(sources < 0, 0, g).reshape(-1), "sum"
-    )
+    terms = xt.where(sources < 0, 0, g)
+    sums = xt.scatter_reduce(zeros, places.reshape(-1), terms.reshape(-1), "sum")
     return sums.reshape(*g.shape[:-2], down.size, across.size)
 
 
@@ -136,7 +135,15 @@ def averages(
     axes = sweeps(x, kernel, stride, padding, (1, 1), ceil_mode)
     divisors = (0, 0) if divisor is None else (divisor, 1)
     down, across = (
-        Windows(s.size, s.places, s.stride, s.taps, 1, s.padding, count_include_pad, own)
+        Windows(
+            s.size,
+            s.places,
+            step=s.stride,
+            reach=s.taps,
+            padding=s.padding,
+            counts_padding=count_include_pad,
+            divisor=own,
+        )
         for s, own in zip(axes, divisors, strict=True)
     )
     y: Array = avg_pool2d(x, down=down, across=across)
@@ -147,6 +154,8 @@ def adaptive_averages(x: Array, size: Pair) -> Array:
     if size == (1, 1):
         return xt.mean(x, axis=(-2, -1), keepdims=True)
     axes = zip(x.shape[-2:], size, strict=True)
-    down, across = (Windows(n, places, n, n + places - 1, places) for n, places in axes)
+    down, across = (
+        Windows(n, places, step=n, reach=n + places - 1, scale=places) for n, places in axes
+    )
     y: Array = avg_pool2d(x, down=down, across=across)
     return y

@@ -23,8 +23,8 @@ def match(a: Array, b: Array) -> Array:
 
 @primitive("mix", "product", REAL_FLOATING)
 def mix(a: Array, b: Array) -> Array:
-    """`a @ b` without the terms whose weight in `a` is 0. Where `b` is infinite, none is < 0."""
-    # Looking would make the host wait for a GPU.
+    """`a @ b` without the terms whose weight in `a` is 0. Weights of infinities must be >= 0."""
+    # Only a CPU tests for the common case, since the host would have to wait for a GPU's answer.
     if a.device == "cpu" and math.isfinite(xt.sum(b, dtype=widened(b.dtype)).item()):
         return a @ b
     # A NaN counts as an infinity of each sign, whose sum it is.

@@ -43,7 +43,7 @@ class OptimizerStep(FusedOp):
             self(*operands, **options)
 
     def _are_apart(self, *operands: Array, **options: Any) -> bool:
-        """A GPU takes all the groups at once, where the CPU takes them in turn."""
+        """A GPU updates all parameters at once, so those that share memory would race there."""
         return operands[0].device is CPU or not _share_memory(operands[:: len(self.operands)])
 
     def equivalent(self, *operands: Any, **options: Any) -> None:
@@ -119,10 +119,8 @@ def adam_step(
 ) -> None:
     """`rate` and `unbias` hold this step's corrections, and `shrink` the decoupled decay."""
     g = _decayed(g, p, decay)
-    mean, square = (
-        _decay_and_add(mean, beta1, (1 - beta1) * g),
-        _decay_and_add(square, beta2, (1 - beta2) * g * g),
-    )
+    mean = _decay_and_add(mean, beta1, (1 - beta1) * g)
+    square = _decay_and_add(square, beta2, (1 - beta2) * g * g)
     if largest is not None:
         largest[...] = square = xt.maximum(largest, square)
     _decay_and_add(p, shrink, -rate * mean / (xt.sqrt(square) * unbias + eps))
