@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._cpu.sharing import GRAIN, groups_of_lines, share
+from xtensor._cpu.numpy_threads import GRAIN, groups_of_lines, parallel_for_each
 
 
 def _along_axis(name: str, a: Any, n: int | None, axis: int, norm: str | None) -> Any:
@@ -31,7 +31,7 @@ def _along_axis(name: str, a: Any, n: int | None, axis: int, norm: str | None) -
             part = padded
         transform(part, n, axis, norm, out[lines])
 
-    share(run, groups_of_lines(out.shape, axis))
+    parallel_for_each(run, groups_of_lines(out.shape, axis))
     return out
 
 

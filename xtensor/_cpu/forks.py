@@ -27,7 +27,7 @@ _this_thread = _PerThread()
 _held = ExitStack()
 
 
-def between_forks(function: Callable[..., Any], /, *args: object, **options: object) -> Any:
+def call_blocking_forks(function: Callable[..., Any], /, *args: object, **options: object) -> Any:
     with _this_thread.lock:
         return function(*args, **options)
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._cpu import fft, sharing, tall
-from xtensor._cpu.room import with_blas_room, with_stack
+from xtensor._cpu import fft, numpy_threads, tall_matrices
+from xtensor._cpu.headroom import with_blas_room, with_stack
 from xtensor._native import Array
 
-_FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall.FUNCTIONS}
+_FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall_matrices.FUNCTIONS}
 
 
 class NumPyRuntime:
@@ -23,7 +23,7 @@ class NumPyRuntime:
         return partial(call, _FASTER.get(name) or attrgetter(name)(np))
 
     def sort(self, x: Array, axis: int) -> None:
-        with_stack(sharing.sort, self.view(x), axis)
+        with_stack(numpy_threads.sort, self.view(x), axis)
 
     def view(self, x: Array) -> Any:
         # The buffer protocol has no format for the types of ml_dtypes, so they travel as integers.

@@ -13,15 +13,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from xtensor import _native
-from xtensor._cpu.room import with_stack
+from xtensor._cpu.headroom import with_stack
 
 T = TypeVar("T")
 
-# The elements that repay starting a thread.
+# Starting a thread pays only for this many elements or more.
 GRAIN = 2**17
 
 
-def share(function: Callable[[T], object], parts: Sequence[T]) -> None:
+def parallel_for_each(function: Callable[[T], object], parts: Sequence[T]) -> None:
     """Call `function` on each part, and raise the first exception once no call is running."""
     waiting = iter(parts)
     errors: list[BaseException] = []
@@ -73,7 +73,7 @@ def sort(a: Any, axis: int) -> None:
     if a.size < 2 * GRAIN or _native.get_num_threads() == 1:
         a.sort(axis)
     elif a.size > a.shape[axis]:
-        share(lambda lines: a[lines].sort(axis), groups_of_lines(a.shape, axis))
+        parallel_for_each(lambda lines: a[lines].sort(axis), groups_of_lines(a.shape, axis))
     else:
         _sort_line(a.squeeze())
 
@@ -82,6 +82,6 @@ def _sort_line(line: Any) -> None:
     """Part the line at its quantiles until each thread has a part to sort."""
     parts = [line]
     while len(parts) < _native.get_num_threads() and parts[0].size >= 2 * GRAIN:
-        share(lambda part: part.partition(part.size // 2), parts)
+        parallel_for_each(lambda part: part.partition(part.size // 2), parts)
         parts = [half for part in parts for half in np.split(part, [part.size // 2])]
-    share(np.ndarray.sort, parts)
+    parallel_for_each(np.ndarray.sort, parts)

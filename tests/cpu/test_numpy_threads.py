@@ -2,18 +2,10 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    Near,
-    assert_matches,
-    make,
-    normal,
-    sample,
-    threads,
-    wide,
-)
+from arrays import Near, assert_matches, make, normal, sample, threads, wide
 
 import xtensor as xt
-from xtensor._cpu.sharing import share
+from xtensor._cpu.numpy_threads import parallel_for_each
 
 pytestmark = pytest.mark.usefixtures("on_the_cpu")
 
@@ -53,4 +45,4 @@ def test_a_shared_transform(name, suffix, options, dtype):
 
 def test_an_error_in_any_part_reaches_the_caller():
     with threads(3), pytest.raises(ZeroDivisionError):
-        share(lambda part: 1 / part, [1, 2, 0, 3])
+        parallel_for_each(lambda part: 1 / part, [1, 2, 0, 3])

@@ -1,4 +1,4 @@
-"""Making room for calls into NumPy, whose libraries end the process if they find none."""
+"""Enough stack and address space for calls into NumPy, whose libraries crash or exit without."""
 
 import resource
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._cpu.forks import between_forks
+from xtensor._cpu.forks import call_blocking_forks
 
 # OpenBLAS's threaded LU takes half a MiB for each level of its recursion.
 _LIBRARY_STACK = 6 * 2**20
@@ -32,7 +32,7 @@ def with_blas_room(function: Callable[..., Any], /, *arrays: Any, **options: obj
             _native.empty_cache()
         if not _would_grant(_BLAS_BUFFER):
             raise MemoryError("the limit on the address space leaves no room for NumPy's BLAS")
-    return with_stack(between_forks, function, *arrays, **options)
+    return with_stack(call_blocking_forks, function, *arrays, **options)
 
 
 def _would_grant(nbytes: int) -> bool:

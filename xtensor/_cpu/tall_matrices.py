@@ -14,15 +14,18 @@ import numpy as np
 
 from xtensor import _native
 
-# Of the largest eigenvalue of the Gram matrix to the least. Within it, the eigenvectors turn the
-# columns so nearly orthogonal that Cholesky's factor is as accurate as Householder's.
+# Smaller or squarer matrices are left to LAPACK.
+_FEWEST_ELEMENTS, _FEWEST_ROWS_PER_COLUMN = 2**17, 16
+# Up to this condition number of the Gram matrix, its eigenvectors make the columns so nearly
+# orthogonal that Cholesky's factor is as accurate as Householder's.
 _WORST_CONDITION = 1e10
-# Squares neither overflow nor lose bits to underflow.
+# If the sum of all squares lies between these, none overflows or loses bits that matter.
 _LEAST, _MOST = 1e-200, 1e200
 
 
 def _factorise(factorise: Callable[[Any], Any], a: Any) -> Any:
-    if a.ndim != 2 or a.dtype.kind != "f" or a.size < 2**17 or len(a) < 16 * a.shape[1]:
+    is_tall = a.ndim == 2 and len(a) >= _FEWEST_ROWS_PER_COLUMN * a.shape[1]
+    if not is_tall or a.dtype.kind != "f" or a.size < _FEWEST_ELEMENTS:
         return factorise(a)
     n = a.shape[1]
     # NumPy factorises float32 in float64 too.

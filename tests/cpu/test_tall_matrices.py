@@ -2,12 +2,7 @@
 
 import numpy as np
 import pytest
-from arrays import (
-    make,
-    normal,
-    read,
-    wide,
-)
+from arrays import make, normal, read, wide
 
 import xtensor as xt
 
