@@ -13,9 +13,9 @@ from xtensor._cuda import (
     fused,
     indexing,
     matmul,
-    ordering,
     reductions,
     scans,
+    searching,
     sorting,
 )
 from xtensor._cuda.gpu import Gpu
@@ -50,11 +50,11 @@ def _map(
 
 
 def _argsort(plan: Plan, out: Tensor, x: Tensor, descending: bool) -> None:
-    sorting.sort(plan, out, x, "descending" if descending else "ascending", True)
+    sorting.sort(plan, out, x, "descending" if descending else "ascending", positions=True)
 
 
 def _sort(plan: Plan, out: Tensor, x: Tensor, descending: bool) -> None:
-    sorting.sort(plan, out, x, "descending" if descending else "ascending", False)
+    sorting.sort(plan, out, x, "descending" if descending else "ascending", positions=False)
 
 
 def _fused(plan: Plan, name: str, arguments: dict[str, Any]) -> None:
@@ -62,7 +62,7 @@ def _fused(plan: Plan, name: str, arguments: dict[str, Any]) -> None:
 
 
 def _top_k(plan: Plan, out: Tensor, x: Tensor, largest: bool) -> None:
-    ordering.top_k(plan, out, x, "largest_first" if largest else "ascending")
+    searching.top_k(plan, out, x, "largest_first" if largest else "ascending")
 
 
 def _random_bits(plan: Plan, out: Tensor, *words: int) -> None:
@@ -122,7 +122,7 @@ class Kernels:
     argsort = _planner(_argsort)
     sort = _planner(_sort)
     top_k = _planner(_top_k)
-    search = _planner(ordering.search)
+    search = _planner(searching.search)
     gather = _planner(indexing.gather)
     scatter = _planner(indexing.scatter)
     accumulate = _planner(indexing.accumulate)

@@ -41,7 +41,7 @@ _MAILBOX_WORDS = 128
 
 
 class _Mailbox(threading.local):
-    expecting = True  # as its first contents are unknown
+    expecting = True  # whether the words may be nonzero, as they are when first allocated
 
     @cached_property
     def memory(self) -> Any:

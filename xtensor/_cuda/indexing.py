@@ -18,27 +18,24 @@ _MOVES = ("gather", "claim", "scatter")
 
 
 def gather(plan: Plan, out: Tensor, x: Tensor, indices: tuple[Index, ...], trusted: bool) -> None:
-    _launch(plan, "gather", out, x, indices, None, 0, trusted)
+    _launch(plan, "gather", out, x, indices, trusted=trusted)
 
 
 def accumulate(
     plan: Plan, op: str, x: Tensor, indices: tuple[Index, ...], values: Tensor, trusted: bool
 ) -> None:
-    locks = (
-        plan.zeros((_LOCKS,), np.dtype(np.uint32))
-        if op != "sum" and x.dtype.itemsize == 16
-        else None
-    )
-    _launch(plan, op, values, x, indices, locks, 0, trusted)
+    needs_locks = op != "sum" and x.dtype.itemsize == 16  # too wide for one atomic operation
+    locks = plan.zeros((_LOCKS,), np.dtype(np.uint32)) if needs_locks else None
+    _launch(plan, op, values, x, indices, trusted=trusted, table=locks)
 
 
 def scatter(plan: Plan, x: Tensor, indices: tuple[Index, ...], values: Tensor) -> None:
     writes = math.prod(_block(x))
-    places = math.prod(index[1] for index in indices)
+    places = math.prod(extent for _, extent, _, _ in indices)
     bits = min(writes, places).bit_length() + 1 if writes > 1 else 0
     claims = plan.zeros((2**bits, 2), INT64) if bits else None
-    for step in ["claim", "scatter"][not bits :]:
-        _launch(plan, step, values, x, indices, claims, bits, True)
+    for step in ["claim", "scatter"] if bits else ["scatter"]:
+        _launch(plan, step, values, x, indices, trusted=True, table=claims, claim_bits=bits)
 
 
 def _block(x: Tensor) -> Dims:
@@ -48,7 +45,7 @@ def _block(x: Tensor) -> Dims:
 
 def _widen(walk: Walk, plain: Tensor, x: Tensor, indices: tuple[Index, ...]) -> str:
     """Move contiguous rows in the widest items that they allow, and return that type."""
-    itemsize, steps = x.dtype.itemsize, [index[2] for index in indices]
+    itemsize, steps = x.dtype.itemsize, [stride for _, _, stride, _ in indices]
     extent, strides = walk.axes[0]
     count = 1 if any(strides[2:]) else math.gcd(extent, WIDEST_ACCESS // itemsize)
     while count > 1 and not (
@@ -66,14 +63,15 @@ def _launch(
     plain: Tensor,
     x: Tensor,
     indices: tuple[Index, ...],
-    table: Tensor | None,
-    claim_bits: int,
+    *,
     trusted: bool,
+    table: Tensor | None = None,
+    claim_bits: int = 0,
 ) -> None:
     """Unless the positions are trusted, the plan waits to hear of any that is out of bounds."""
     block = _block(x)
     numbers = tuple(s * (n > 1) for n, s in zip(block, dense_strides(block, 1), strict=True))
-    operands = plain.strides, x.strides, numbers, *(index[0].strides for index in indices)
+    operands = plain.strides, x.strides, numbers, *(given.strides for given, *_ in indices)
     walk = Walk(block if step == "claim" else x.shape, operands)
     item = _widen(walk, plain, x, indices) if step in _MOVES else c_type(x.dtype)
     plan.launch(

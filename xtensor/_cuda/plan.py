@@ -65,13 +65,13 @@ class Plan:
         self._steps.append((function, False, tuple(_flatten(arguments))))
 
     def launch(
-        self, header: str, kernel: str, blocks: int, resident: int = 0, /, **members: Member
+        self, header: str, kernel: str, blocks: int, blocks_per_sm: int = 0, /, **members: Member
     ) -> None:
         """Add a kernel: a struct with these `members`, in order.
 
-        If `resident` is given, it is held to so few registers that so many blocks fit at once.
+        `blocks_per_sm` limits its registers, so that so many blocks fit on a multiprocessor.
         """
-        references: list[int] = []
+        references: list[int] = []  # two numbers for each member of 8 bytes, hence 4 bytes each
         checks = []
         for name, value in _leaves(members):
             checks.append(f"XT_OFFSET(Kernel, {name}) == {4 * len(references)}")
@@ -82,7 +82,7 @@ class Plan:
             f"using namespace xt::cuda;\n"
             f"using Kernel = {kernel};\n"
             + "".join(f"static_assert({check});\n" for check in checks)
-            + f'extern "C" __global__ void __launch_bounds__({THREADS}, {resident})\n'
+            + f'extern "C" __global__ void __launch_bounds__({THREADS}, {blocks_per_sm})\n'
             "run(const __grid_constant__ Kernel kernel) { kernel(); }\n"
         )
         self._steps.append((driver.launcher(loaded, blocks, THREADS), True, tuple(references)))

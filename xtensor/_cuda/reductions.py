@@ -18,7 +18,7 @@ from xtensor._cuda.tensor import (
     c_type,
     ceil_div,
     dense_strides,
-    power_of_two,
+    next_power_of_two,
 )
 
 _BATCH = 4  # packs that a thread reads at once
@@ -117,19 +117,20 @@ def run_job(
 
     # A team grows until the card is full, but leaves its block a cache line's worth of results.
     results, packs, resident = kept.size, folded.size, plan.gpu.resident_blocks
-    beside = min(WARP, _LINE_BYTES // (count * x.dtype.itemsize), power_of_two(results))
+    beside = min(WARP, _LINE_BYTES // (count * x.dtype.itemsize), next_power_of_two(results))
     least, most = (1, THREADS // beside) if across else (WARP, THREADS)
-    wanted = max(least, power_of_two(resident * THREADS // results))
-    team = min(most, wanted, power_of_two(packs // _BATCH))
+    wanted = max(least, next_power_of_two(resident * THREADS // results))
+    team = min(most, wanted, next_power_of_two(packs // _BATCH))
     groups = ceil_div(results, THREADS // team)
     room = MOST_TOTALS // (results * count if across else results)
     parts = max(1, min(resident // groups, packs // (_BATCH * team), room)) if team == most else 1
     counters, totals = plan.workspace() if parts > 1 else (None, None)
+    blocks_per_sm = 4
     plan.launch(
         header,
         f"Reduce<{job}, {count}, {int(across)}, {', '.join([kept.c_type, folded.c_type, *types])}>",
         groups * parts,
-        4,
+        blocks_per_sm,
         job=members,
         operands=[operand.source(step) for operand, step in zip(operands, steps, strict=False)],
         counters=counters,

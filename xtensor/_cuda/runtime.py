@@ -5,7 +5,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._cuda import driver, library
+from xtensor._cuda import driver, fft_and_linalg
 from xtensor._native import Array
 
 _NO_ORDERING = -1
@@ -19,7 +19,7 @@ class CuPyRuntime:
         self.index = index
 
     def function(self, name: str) -> Any:
-        return library.function(name)
+        return fft_and_linalg.function(name)
 
     def view(self, x: Array) -> Any:
         return driver.wrap(self.index, x.data_ptr, x.shape, x.strides, x.dtype, _native.alias(x))

@@ -17,7 +17,7 @@ def scan(plan: Plan, op: str, working: DType, out: Tensor, x: Tensor) -> None:
         side_by_side and lines.size >= plan.gpu.resident_blocks
     )
     if not by_thread and length > _LONGEST_FOR_A_WARP:
-        _scan_along(plan, fold, f"WriteTotals<{c_type(out.dtype)}>", out, x, None, 0)
+        _scan_along(plan, fold, f"WriteTotals<{c_type(out.dtype)}>", out, x, source=None, room=0)
         return
     plan.launch(
         "scan",
@@ -45,12 +45,13 @@ def _scan_along(
     segment_length = ceil_div(length, wanted * _TILE) * _TILE
     segments = ceil_div(length, segment_length)
     totals = plan.scratch(lines.size * segments * _TOTAL_BYTES) if segments > 1 else None
-    for taker in ["NoteSegments", sink][segments == 1 :]:
+    for taker in ["NoteSegments", sink] if segments > 1 else [sink]:
+        blocks_per_sm = 2 if room else 4
         plan.launch(
             "scan",
             f"ScanAlong<{fold}, {taker}, {lines.c_type}>",
             lines.size * segments,
-            2 if room else 4,
+            blocks_per_sm,
             data=(out, x),
             totals=totals,
             source=source,

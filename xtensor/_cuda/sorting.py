@@ -77,11 +77,12 @@ def _radix_sort(plan: Plan, types: str, out: Tensor, x: Tensor, positions: bool)
         given = [tensor or x for tensor in (*target, *source)]
         lines = lines_of(*given, ordered=False)
         carried = c_type(position) if positions else "bool"
+        blocks_per_sm = 2 if positions else 3
         plan.launch(
             "sort",
             f"SortByDigit<{types}, {carried}, {run}, {lines.c_type}>",
             count * tiles,
-            2 if positions else 3,
+            blocks_per_sm,
             data=(*target, *source),
             counts=counts,
             notes=notes,

@@ -20,7 +20,7 @@ def top_k(plan: Plan, out: Tensor, x: Tensor, order: str) -> None:
         _select_and_rank(plan, out, x, order)
     else:
         whole = plan.temporary(x.shape, INT64)
-        sort(plan, whole, x, order, True)
+        sort(plan, whole, x, order, positions=True)
         copy(plan, out, whole.narrow(-1, 0, k))
 
 
