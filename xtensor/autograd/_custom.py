@@ -216,10 +216,9 @@ def _record(
     args = rebuild(map(detach, arrays))
     inputs = save(args)
     result, residuals = owner._forward(*args)
+    _require_untracked(owner, result)
     # Copies, since the function may return its argument, or memory that others hold.
-    result = tree_map(
-        lambda y: as_result(xt.asarray(y, copy=True)), _require_untracked(owner, result)
-    )
+    result = tree_map(lambda y: as_result(xt.asarray(y, copy=True)), result)
     outputs = flatten(result)
     node = _Custom(outputs[0], *parents)
     for item in flatten(residuals):

@@ -21,7 +21,7 @@ from xtensor.autograd._tape import TAPE, AnyPrimitive, define, forward
 
 
 class ViewLayout(NamedTuple):
-    """Where a view lies in a root whose strides are `root_strides`."""
+    """Where a view lies in its root."""
 
     shape: Shape
     strides: Shape
@@ -37,9 +37,8 @@ class ViewLayout(NamedTuple):
     def recast(self, root: Node, dtype: DType) -> "ViewLayout":
         """The same elements of a root that has another dtype, and is otherwise laid out alike."""
         old, new = root.dtype.itemsize, dtype.itemsize
-        strides, root_strides = (
-            tuple([n // old * new for n in x]) for x in (self.strides, self.root_strides)
-        )
+        strides = tuple([n // old * new for n in self.strides])
+        root_strides = tuple([n // old * new for n in self.root_strides])
         return ViewLayout(self.shape, strides, self.offset // old * new, dtype, root_strides)
 
     def steps_by_elements(self, root: Node) -> bool:
@@ -52,9 +51,8 @@ class ViewLayout(NamedTuple):
 def layout_of(view: Array, root: Array) -> ViewLayout:
     if view.dtype is not root.dtype and real_dtype(view.dtype) != real_dtype(root.dtype):
         raise NotImplementedError(f"{root.dtype} viewed as {view.dtype} has no derivative")
-    return ViewLayout(
-        view.shape, view.strides, _native.offset_in_root(view), view.dtype, root.strides
-    )
+    offset = _native.offset_in_root(view)
+    return ViewLayout(view.shape, view.strides, offset, view.dtype, root.strides)
 
 
 def real_dtype(dtype: DType) -> DType:
@@ -76,9 +74,7 @@ def new_buffer(node: Node, dtype: DType, root_strides: Shape, zeroed: bool) -> A
     """A new array in the shape of `node`, with these strides."""
     if 0 in node.shape:
         return _native.empty(shape=node.shape, dtype=dtype, device=node.device)
-    reaches = [
-        (extent - 1) * stride for extent, stride in zip(node.shape, root_strides, strict=True)
-    ]
+    reaches = [(n - 1) * stride for n, stride in zip(node.shape, root_strides, strict=True)]
     size = sum(map(abs, reaches)) // dtype.itemsize + 1
     if zeroed or size != math.prod(node.shape):
         flat = _native.full(shape=size, value=0, dtype=dtype, device=node.device)
@@ -199,9 +195,8 @@ class View(Node):
         if (earlier := flow.held.get(parent)) is None:
             buffer = new_buffer(parent, dtype, layout.root_strides, zeroed=True)
         else:
-            buffer = writable_buffer(
-                earlier, parent in flow.owned, parent, dtype, layout.root_strides
-            )
+            owned = parent in flow.owned
+            buffer = writable_buffer(earlier, owned, parent, dtype, layout.root_strides)
         flow.admit(parent, live)
         flow.hold(parent, buffer, owned=True)
         if overlapping:
@@ -238,11 +233,8 @@ def _live_of_root(
         # views it is dropped.
         deferred = live and live.spans == frozenset() and not isinstance(live, _Reordered)
         return _Reordered(live, root, layout) if live and deferred else None
-    marks = (
-        LiveBuffer.of(earlier, root, layout.root_strides)
-        if earlier
-        else LiveBuffer(root, layout.root_strides)
-    )
+    strides = layout.root_strides
+    marks = LiveBuffer.of(earlier, root, strides) if earlier else LiveBuffer(root, strides)
     marks.add(layout, None if mask is None else reduced_to(mask, layout.shape))
     if earlier:
         flow.live[root] = marks

@@ -28,10 +28,8 @@ def relu(input: ArrayLike, inplace: bool = False) -> Array:
 
 def leaky_relu(input: ArrayLike, negative_slope: float = 0.01, inplace: bool = False) -> Array:
     """`x` where it is positive, and elsewhere `negative_slope * x`."""
-    x, slope = (
-        as_floating("leaky_relu", input),
-        number("leaky_relu", "negative_slope", negative_slope),
-    )
+    x = as_floating("leaky_relu", input)
+    slope = number("leaky_relu", "negative_slope", negative_slope)
     return write_if_inplace(x, xt.where(x > 0, x, x * slope), inplace)
 
 

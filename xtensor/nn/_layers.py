@@ -146,9 +146,8 @@ def dropout(
     if not training or p == 0:
         return x
     kept = xt.random.bernoulli(1 - p, x.shape, device=x.device)
-    return write_if_inplace(
-        x, activations.dropout(x, kept, scale=1 / (1 - p) if p < 1 else 0.0), inplace
-    )
+    scale = 1 / (1 - p) if p < 1 else 0.0
+    return write_if_inplace(x, activations.dropout(x, kept, scale=scale), inplace)
 
 
 class Dropout(Module):

@@ -130,9 +130,7 @@ def _scores(name: str, input: ArrayLike, weight: ArrayLike | None) -> tuple[Arra
         raise ValueError(
             f"{name}: input must be (classes,) or (batch, classes, ...), not {x.shape}"
         )
-    weights = (
-        None if weight is None else optional_operand(name, "weight", weight, x, (x.shape[axis],))
-    )
+    weights = optional_operand(name, "weight", weight, x, (x.shape[axis],))
     return xt.moveaxis(x, 1, -1) if x.ndim > 2 else x, weights
 
 
@@ -301,9 +299,9 @@ def binary_cross_entropy_with_logits(
     """
     name = "binary_cross_entropy_with_logits"
     x, y = _operands(name, input, target)
-    positive = (
-        y if pos_weight is None else y * _broadcast_operand(name, "pos_weight", pos_weight, x)
-    )
+    positive = y
+    if pos_weight is not None:
+        positive = y * _broadcast_operand(name, "pos_weight", pos_weight, x)
     logits = _wide(x)
     of_one = weighted(positive, xt.logaddexp(-logits, 0.0))
     losses = of_one + weighted(1 - y, xt.logaddexp(logits, 0.0))

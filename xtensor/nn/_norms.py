@@ -37,9 +37,8 @@ def _is_float32_for_half(statistics: object, x: object) -> TypeGuard[Array]:
 
 def _batch_norm_input(name: str, x: ArrayLike, weight: object, mean: object) -> Array:
     """The input, which has to suit the weight or else the running statistics."""
-    return layer_input(
-        name, x, mean if weight is None and not _is_float32_for_half(mean, x) else weight
-    )
+    like = mean if weight is None and not _is_float32_for_half(mean, x) else weight
+    return layer_input(name, x, like)
 
 
 def batch_norm(

@@ -49,9 +49,8 @@ def asarray(
     copy = copy if copy is None else bool(copy)
     if isinstance(obj, Array):
         if _native.is_scalar(obj):
-            return _native.set_scalar(
-                convert(obj[...], dtype, device=device, copy=copy is not False), False
-            )
+            x = convert(obj[...], dtype, device=device, copy=copy is not False)
+            return _native.set_scalar(x, False)
         if dtype is None and device is None and not copy:
             return obj
         return convert(obj, dtype, device=device, copy=copy)

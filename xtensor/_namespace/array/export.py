@@ -32,10 +32,7 @@ def to_dlpack(
         raise BufferError(f"__dlpack__: cannot export to the DLPack device {dl_device}")
     x = convert(self, device=device, copy=copy)
     # PyTorch would abort the process, and nothing in its request tells it from other consumers.
-    if (
-        _has_negative_strides(x)
-        and sys._getframe(1).f_globals.get("__name__") == "torch.utils.dlpack"
-    ):
+    if _is_reversed(x) and sys._getframe(1).f_globals.get("__name__") == "torch.utils.dlpack":
         raise BufferError(f"PyTorch cannot take the negative strides {x.strides}; pass x.copy()")
     # A copy on the host is complete by now, whatever stream the consumer names for the source.
     if device != "cpu" or self.device == "cpu":
@@ -45,7 +42,8 @@ def to_dlpack(
     return _native.to_capsule(exported, versioned, x is not self)
 
 
-def _has_negative_strides(x: Array) -> bool:
+def _is_reversed(x: Array) -> bool:
+    """Whether some axis with more than one element has a negative stride."""
     strides = x.strides
     if not strides or min(strides) >= 0 or not x.size:
         return False

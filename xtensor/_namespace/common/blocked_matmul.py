@@ -29,9 +29,8 @@ def fallback_matmul(x1: Array, x2: Array) -> Array:
     result = _native.empty(
         shape=stack + rows + columns, dtype=_native.result_type((a, b)), device=a.device
     )
-    _multiply_in_blocks(
-        _native.reshape(result, shape=(*a.shape[:-1], b.shape[-1]), copy=False), a, b
-    )
+    matrices = _native.reshape(result, shape=(*a.shape[:-1], b.shape[-1]), copy=False)
+    _multiply_in_blocks(matrices, a, b)
     return as_result(result)
 
 

@@ -163,10 +163,8 @@ def _parse(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:
         hidden = x.ndim - len(term.replace("...", ""))
         if hidden < 0 or (hidden and "..." not in term):
             raise ValueError(f"einsum: {term!r} does not label the axes of shape {x.shape}")
-        inputs[k], most = (
-            term.replace("...", _ELLIPSIS_LABELS[len(_ELLIPSIS_LABELS) - hidden :]),
-            max(most, hidden),
-        )
+        inputs[k] = term.replace("...", _ELLIPSIS_LABELS[len(_ELLIPSIS_LABELS) - hidden :])
+        most = max(most, hidden)
     counts = Counter("".join(inputs))
     if not arrow:
         right = "..." + "".join(sorted(c for c, n in counts.items() if n == 1 and c.isascii()))

@@ -45,7 +45,7 @@ def log_softmax(x: Array, *, axis: int) -> Array:
 
 
 def along_axis(op: FusedOp, x: Array, axis: int) -> Array:
-    """Apply `softmax` or `log_softmax`, with the axis moved last if the kernel is worth that."""
+    """Apply either op. `axis` is not negative, and moves last if the kernel is quicker."""
     last = x.ndim - 1
     if axis == last or (x.device is CPU and math.prod(x.shape[axis + 1 :]) >= _LONG_RUN):
         y: Array = op(x, axis=axis)

@@ -122,10 +122,8 @@ def _mask_where(ctx: MaskContext) -> LiveOperands:
     def chosen() -> Array:
         return xt.asarray(condition, dtype=xt.bool, device=device)
 
-    first, second = (
-        Live(lambda: intersection(mask, chosen())),
-        Live(lambda: intersection(mask, ~chosen())),
-    )
+    first = Live(lambda: intersection(mask, chosen()))
+    second = Live(lambda: intersection(mask, ~chosen()))
     first.branch_of = second.branch_of = (from_mask(mask),)
     return {"b": first, "c": second}
 

@@ -131,9 +131,8 @@ def _mask(ctx: MaskContext) -> LiveOperands:
         return xt.arange(keys, device=device)[:, None] < reach
 
     def seeing() -> Array | None:
-        return intersection(
-            rows, None if mask is None else xt.any(allowed(), axis=-1, keepdims=True)
-        )
+        sees_a_key = None if mask is None else xt.any(allowed(), axis=-1, keepdims=True)
+        return intersection(rows, sees_a_key)
 
     by_key = Live(seen)
     by_value = by_key if columns is None else from_mask(intersection(by_key.mask(), columns))

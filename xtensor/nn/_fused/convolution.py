@@ -115,11 +115,8 @@ def _backward(
     if "weight" in wanted:
         sums = conv2d_weight_backward(g, x, down=down, across=across, groups=groups)
         by_weight = xt.swapaxes(sums, 1, 2)
-    return (
-        _input_gradient(g, weight, down, across, groups) if "x" in wanted else None,
-        by_weight,
-        by_bias,
-    )
+    by_x = _input_gradient(g, weight, down, across, groups) if "x" in wanted else None
+    return by_x, by_weight, by_bias
 
 
 def _mask(ctx: MaskContext) -> LiveOperands:
