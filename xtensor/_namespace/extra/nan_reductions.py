@@ -79,7 +79,7 @@ def scaled_deviations(x: Array, present: Array, axis: Axes | None) -> tuple[Arra
 def mean_of_present(x: Array, present: Array, *, axis: Axes | None, keepdims: bool) -> Array:
     """The mean of the `present` elements. `x` must be 0 elsewhere.
 
-    It is a primitive so that no layer follows the scaling, whose derivative could overflow.
+    It is a primitive so that layers do not see the scaling, which could overflow for them.
     """
     unit = scale_of(x, axis)
     total = reductions.sum(x / unit, axis=axis, keepdims=True)

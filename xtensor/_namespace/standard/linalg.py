@@ -197,7 +197,7 @@ def power_norm_scale(sizes: Array, axis: Axes | None, ord: float) -> Array:
 
 @primitive("linalg.vector_norm", "reduce", REAL_FLOATING)
 def power_norm(sizes: Array, *, axis: Axes | None, keepdims: bool, ord: float) -> Array:
-    """A primitive, so that no layer follows the scaling, whose derivative could overflow."""
+    """A primitive, so that layers do not see the scaling, which could overflow for them."""
     unit = power_norm_scale(sizes, axis, ord)
     norms = reductions.sum((sizes / unit) ** ord, axis=axis, keepdims=True) ** (1 / ord)
     return scaled_back(norms, unit, axis, keepdims)
