@@ -230,8 +230,10 @@ def test_a_chain_of_100_000_ops(differentiate):
 @pytest.mark.parametrize("shape", [(300,), (300, 3)], ids=str)
 def test_filling_row_by_row_takes_one_buffer_and_few_copies(shape, monkeypatch):
     made, copied = [], []
-    blank, copy = _views.new_buffer, _saved.Saved.__call__
-    monkeypatch.setattr(_views, "blank", lambda *args: made.append(args[1]) or blank(*args))
+    new_buffer, copy = _views.new_buffer, _saved.Saved.__call__
+    monkeypatch.setattr(
+        _views, "new_buffer", lambda *args, **kw: made.append(args[1]) or new_buffer(*args, **kw)
+    )
     monkeypatch.setattr(_saved.Saved, "__call__", lambda *a: copied.append(1) or copy(*a))
     w, out = variable(xt.ones(shape[1:])), xt.ones(shape)
     for i in range(1, 300):
