@@ -194,7 +194,8 @@ def layer_norm(
 ) -> Array:
     """Over the last axes. Unless `centred`, it is the root-mean-square norm."""
     sets, length = math.prod(x.shape[: x.ndim - n_axes]), math.prod(x.shape[x.ndim - n_axes :])
-    cut = Cut(runs=1, sets=sets, length=length, channels=length, plane=1, centred=centred)
+    runs, channels, plane = 1, length, 1
+    cut = Cut(runs, sets, length, channels, plane, centred)  # keywords would slow a small call
     return _apply(x, _flat(weight), _flat(bias), cut, eps)
 
 
