@@ -17,8 +17,8 @@ from fused_cases import (
 from step_cases import ADAM, SGD
 
 import xtensor as xt
-from xtensor import nn
-from xtensor._cuda.fused import attention, convolution
+from xtensor import _native, nn
+from xtensor._cuda.fused import KERNELS, attention, convolution
 from xtensor.nn._fused import steps
 
 HALVES = pytest.mark.parametrize("dtype", ["float16", BFLOAT16], ids=str)
@@ -55,6 +55,10 @@ def small_pieces(monkeypatch, fresh_plans):
     monkeypatch.setattr(convolution, "SCRATCH_BYTES", 15_000)
     monkeypatch.setattr(attention, "TILE_SCORES", 330)
     monkeypatch.setattr(attention, "CAUSAL_ROWS", 8)
+
+
+def test_every_planner_is_named_after_a_fused_op():
+    assert {_native.registry[name].family for name in KERNELS} == {"fused"}
 
 
 @each_of(SPLIT)

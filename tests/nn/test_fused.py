@@ -150,6 +150,7 @@ def test_the_composite_forms_of_backward_kernels(case):
     Call(case).check(backward=without_kernels()(xt.Array.backward))
 
 
+@pytest.mark.usefixtures("on_the_cpu")
 def test_every_fused_op_has_a_kernel():
     ops = [op for op in _native.registry.values() if op.family == "fused"]
     assert len(ops) > 25

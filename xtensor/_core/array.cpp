@@ -90,7 +90,11 @@ ArrayRef new_root(Device* device) {
 
 ArrayRef share_storage(Array* x, const Tensor& tensor, PyTypeObject* type) {
   ArrayRef result = new_object(type);
-  result->tensor = tensor;
+  // Item by item, as in `new_array`.
+  result->tensor.shape.append(tensor.shape.begin(), tensor.shape.end());
+  result->tensor.strides.append(tensor.strides.begin(), tensor.strides.end());
+  result->tensor.data = tensor.data;
+  result->tensor.dtype = tensor.dtype;
   result->storage = x->storage;
   ++x->storage->references;
   result->readonly = x->readonly;

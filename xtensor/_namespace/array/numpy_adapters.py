@@ -14,6 +14,8 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, asarray
 from xtensor._namespace.array.numpy_binding import Adapter
 from xtensor._namespace.array.numpy_operands import (
+    COMPUTED_KINDS,
+    REAL_KINDS,
     Kind,
     are_integers,
     is_integer,
@@ -66,9 +68,9 @@ def _promote(values: Any, *, weak: bool = False) -> bool:
 
     A float8 type mixes with no other, but takes Python's real numbers where those are `weak`.
     """
-    last = max(map(kind_of, values), default=Kind.INTEGER)
-    if last is not Kind.FLOAT8:
-        return last < Kind.FLOAT8
+    kinds = set(map(kind_of, values))
+    if Kind.FLOAT8 not in kinds or Kind.FOREIGN in kinds:
+        return kinds <= COMPUTED_KINDS
     typed = [x for x in values if not (weak and type(x) in (bool, int, float))]
     return len({_native.result_type([x]) for x in typed}) == 1
 
@@ -138,7 +140,7 @@ def _position(extreme: Adapter) -> Adapter:
 
 def _median(function: Adapter) -> Adapter:
     return lambda a, axis=None, *, keepdims=False: (
-        function(a, axis=axis, keepdims=keepdims) if kind_of(a) <= Kind.REAL else NotImplemented
+        function(a, axis=axis, keepdims=keepdims) if kind_of(a) in REAL_KINDS else NotImplemented
     )
 
 

@@ -44,13 +44,15 @@ _TESTS: dict[str, _Test] = {
 _MAY_BE_NONE = ("a_min", "a_max")
 
 
-def _test(name: str, limit: Kind) -> _Test:
+def _test(name: str, kinds: frozenset[Kind]) -> _Test:
     read = kind_of_dtype if name == "dtype" else kind_of
-    return _TESTS.get(name, lambda value: read(value) <= limit)
+    return _TESTS.get(name, lambda value: read(value) in kinds)
 
 
 @lru_cache(maxsize=4096)
-def _bind(adapter: Adapter, limit: Kind, count: int, *keywords: str) -> tuple[_Check, ...] | None:
+def _bind(
+    adapter: Adapter, kinds: frozenset[Kind], count: int, *keywords: str
+) -> tuple[_Check, ...] | None:
     """The checks for all calls of this shape, or None if the signature does not fit them."""
     declared = signature(adapter)
     try:
@@ -62,13 +64,15 @@ def _bind(adapter: Adapter, limit: Kind, count: int, *keywords: str) -> tuple[_C
         if name not in _UNCHECKED:
             optional = declared.parameters[name].default is None or name in _MAY_BE_NONE
             for place in places if isinstance(places, tuple) else (places,):
-                checks.append((place, _test(name, limit), optional))
+                checks.append((place, _test(name, kinds), optional))
     return tuple(checks)
 
 
-def accepts(adapter: Adapter, limit: Kind, args: tuple[Any, ...], options: dict[str, Any]) -> bool:
-    """Whether the call fits the signature, with no operand or dtype of a kind beyond `limit`."""
-    checks = _bind(adapter, limit, len(args), *options)
+def accepts(
+    adapter: Adapter, kinds: frozenset[Kind], args: tuple[Any, ...], options: dict[str, Any]
+) -> bool:
+    """Whether the call fits the signature, with no operand or dtype but of these kinds."""
+    checks = _bind(adapter, kinds, len(args), *options)
     if checks is None:
         return False
     for place, test, optional in checks:

@@ -14,7 +14,7 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.array.numpy_adapters import ADAPTERS, TAKE_FLOAT8
 from xtensor._namespace.array.numpy_binding import Adapter, accepts
-from xtensor._namespace.array.numpy_operands import Kind
+from xtensor._namespace.array.numpy_operands import COMPUTED_KINDS, STORED_KINDS
 from xtensor._namespace.standard import elementwise_functions, linear_algebra_functions
 from xtensor._native import Array
 
@@ -71,7 +71,7 @@ def _forward(
             for name, value in options.items()
             if value is not None or name not in ("out", "dtype")
         }
-        if accepts(ours, Kind.FLOAT8 if ours in TAKE_FLOAT8 else Kind.COMPLEX, args, given):
+        if accepts(ours, STORED_KINDS if ours in TAKE_FLOAT8 else COMPUTED_KINDS, args, given):
             result = ours(*args, **given)
             if result is not NotImplemented:
                 return result

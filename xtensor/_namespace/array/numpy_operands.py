@@ -1,7 +1,7 @@
 """What an argument of a NumPy function holds, found before xtensor is asked to compute with it."""
 
 from collections.abc import Sequence
-from enum import IntEnum
+from enum import StrEnum, auto
 from functools import lru_cache
 from itertools import chain
 from numbers import Number
@@ -14,15 +14,19 @@ from xtensor._namespace.common.limits import NESTING, first_leaf
 from xtensor._native import Array
 
 
-class Kind(IntEnum):
-    """Classes of values, in an order in which a function takes all up to some limit."""
+class Kind(StrEnum):
+    """Classes of values."""
 
-    INTEGER = 0  # with bool
-    REAL = 1
-    COMPLEX = 2
-    FLOAT8 = 3  # xtensor stores and moves these, but only NumPy computes with them
-    FOREIGN = 4  # strings, objects, dates, records, long doubles, masked values
+    INTEGER = auto()  # with bool
+    REAL = auto()
+    COMPLEX = auto()
+    FLOAT8 = auto()  # xtensor stores and moves these, but only NumPy computes with them
+    FOREIGN = auto()  # strings, objects, dates, records, long doubles, masked values
 
+
+REAL_KINDS = frozenset([Kind.INTEGER, Kind.REAL])
+COMPUTED_KINDS = REAL_KINDS | {Kind.COMPLEX}
+STORED_KINDS = COMPUTED_KINDS | {Kind.FLOAT8}
 
 _ARRAYS = (Array, np.ndarray, np.generic)
 _PYTHON_NUMBERS = {bool: Kind.INTEGER, int: Kind.INTEGER, float: Kind.REAL, complex: Kind.COMPLEX}
@@ -80,7 +84,7 @@ def _kind_of_items(items: Any) -> Kind:
     kinds, level = {Kind.INTEGER}, [items]
     # Whatever lies deeper than the first item is ragged, which the conversion reports.
     for _ in range(depth + getattr(first, "ndim", 0)):
-        found = list(chain.from_iterable(level))
+        found = level[0] if len(level) == 1 else list(chain.from_iterable(level))
         types = set(map(type, found))
         if int in types:
             integers = found if len(types) == 1 else [item for item in found if type(item) is int]
@@ -91,8 +95,9 @@ def _kind_of_items(items: Any) -> Kind:
             break
         level = [item for item in found if isinstance(item, NESTING)]
         kinds.update(kind_of(item) for item in found if not isinstance(item, NESTING))
-    # The conversion would have to promote float8 with the other items.
-    return Kind.FOREIGN if Kind.FLOAT8 in kinds else max(kinds)
+    if not kinds <= COMPUTED_KINDS:  # float8 too, which would have to promote with the other items
+        return Kind.FOREIGN
+    return next(kind for kind in (Kind.COMPLEX, Kind.REAL, Kind.INTEGER) if kind in kinds)
 
 
 def kind_when_cast(value: Any) -> Kind:
@@ -106,7 +111,7 @@ def kind_when_cast(value: Any) -> Kind:
 def is_real(value: Any) -> bool:
     """Whether this is one real number, of any class."""
     if isinstance(value, _ARRAYS):
-        return value.ndim == 0 and kind_of(value) <= Kind.REAL
+        return value.ndim == 0 and kind_of(value) in REAL_KINDS
     return isinstance(value, Number) and not isinstance(value, complex)
 
 
