@@ -37,3 +37,41 @@ def test_import_loads_nothing_slow():
         run("import sys, xtensor as xt; xt.ones(2) + 1; print('ml_dtypes' in sys.modules)")
         == "False"
     )
+
+
+def test_an_untracked_array_answers_without_autograd():
+    program = """
+import sys, xtensor as xt
+x = xt.ones(2)
+print(x.requires_grad, x.is_leaf, x.grad, x.detach().tolist(), "xtensor.autograd" in sys.modules)
+x.requires_grad = True
+x.sum().backward()
+print(x.grad.tolist())
+"""
+    assert run(program).splitlines() == ["False True None [1.0, 1.0] False", "[1.0, 1.0]"]
+
+
+def test_an_interrupted_import_can_be_repeated():
+    program = """
+import sys, xtensor as xt
+
+def interrupt_at(ending):
+    def trace(frame, event, argument):
+        if not frame.f_code.co_filename.endswith(ending):
+            return None
+        if event == "return" and frame.f_code.co_name == "<module>":
+            raise KeyboardInterrupt
+        return trace
+    sys.settrace(trace)
+
+for ending in "_rules/special.py", "_fused/activations.py":
+    interrupt_at(ending)
+    try:
+        import xtensor.nn
+    except KeyboardInterrupt:
+        print("interrupted")
+x = xt.autograd.variable([-1.0, 2.0])
+xt.nn.functional.relu(x).sum().backward()
+print(x.grad.tolist())
+"""
+    assert run(program).splitlines() == ["interrupted", "interrupted", "[0.0, 1.0]"]

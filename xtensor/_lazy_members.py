@@ -1,11 +1,20 @@
 """Stand-ins for the members that autograd adds to Array, so that it is imported on first use."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
-from xtensor._native import Array
+from xtensor._native import Array, as_constant
 
 _NAMES = "backward", "detach", "grad", "is_leaf", "requires_grad", "retain_grad"
+# Before the import no array is tracked, so these need none: not even while Python shuts down.
+_OF_UNTRACKED: dict[str, Callable[[Array], Any]] = {
+    "detach": lambda x: partial(as_constant, x),
+    "grad": lambda x: None,
+    "is_leaf": lambda x: True,
+    "requires_grad": lambda x: False,
+}
 
 
 class _StandIn:
@@ -15,15 +24,14 @@ class _StandIn:
         self._name = name
 
     def __get__(self, x: Array | None, owner: type) -> Any:
-        return self._load().__get__(x, owner)
+        if x is not None and self._name in _OF_UNTRACKED:
+            return _OF_UNTRACKED[self._name](x)
+        import_module("xtensor.autograd")
+        return vars(Array)[self._name].__get__(x, owner)
 
     def __set__(self, x: Array, value: object) -> None:
-        self._load()
-        setattr(x, self._name, value)
-
-    def _load(self) -> Any:
         import_module("xtensor.autograd")
-        return vars(Array)[self._name]
+        setattr(x, self._name, value)
 
 
 def install() -> None:

@@ -10,11 +10,11 @@ namespace xt {
 // Each adds its file's names to the module.
 void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(PyObject*),
     bind_layer_type(PyObject*), bind_storage(PyObject*), bind_ordering(PyObject*),
-    bind_promotion(PyObject*), bind_copies(PyObject*), bind_elementwise(PyObject*),
-    bind_reductions(PyObject*), bind_gathers(PyObject*), bind_views(PyObject*),
-    bind_matmul(PyObject*), bind_dlpack_capsules(PyObject*), bind_dlpack_exchange(PyObject*),
-    bind_buffers(PyObject*), bind_fused(PyObject*), bind_cuda_programs(PyObject*),
-    bind_setting_type(PyObject*);
+    bind_promotion(PyObject*), bind_copies(PyObject*), bind_creation(PyObject*),
+    bind_reads(PyObject*), bind_elementwise(PyObject*), bind_reductions(PyObject*),
+    bind_gathers(PyObject*), bind_views(PyObject*), bind_matmul(PyObject*),
+    bind_dlpack_capsules(PyObject*), bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*),
+    bind_fused(PyObject*), bind_cuda_programs(PyObject*), bind_setting_type(PyObject*);
 
 namespace {
 
@@ -89,10 +89,12 @@ Ref create_module() {
 
   Ref module = Ref::steal(PyModule_Create(&definition));
   for (auto bind :
-       {bind_array_type, bind_primitive_type, bind_devices, bind_layer_type, bind_storage,
-        bind_ordering, bind_promotion, bind_copies, bind_elementwise, bind_reductions, bind_gathers,
-        bind_views, bind_matmul, bind_dlpack_capsules, bind_dlpack_exchange, bind_buffers,
-        bind_fused, bind_cuda_programs, bind_setting_type}) {
+       {bind_array_type,      bind_primitive_type, bind_devices,     bind_layer_type,
+        bind_storage,         bind_ordering,       bind_promotion,   bind_copies,
+        bind_creation,        bind_reads,          bind_elementwise, bind_reductions,
+        bind_gathers,         bind_views,          bind_matmul,      bind_dlpack_capsules,
+        bind_dlpack_exchange, bind_buffers,        bind_fused,       bind_cuda_programs,
+        bind_setting_type}) {
     bind(module);
   }
   define_function<set_callbacks>(module, "set_callbacks");

@@ -12,7 +12,7 @@ import xtensor as xt
 from xtensor import _native, fft, linalg, nn, special
 from xtensor.autograd import check_grads, grad, jacobian, variable
 from xtensor.autograd._derivatives import Derivatives
-from xtensor.autograd._tape import TAPE, define
+from xtensor.autograd._tape import TAPE
 
 
 def random(shape, dtype=float, seed=0):
@@ -30,11 +30,6 @@ def test_every_primitive_has_a_rule_or_a_mark():
         rule = TAPE.rules[primitive]  # which raises if there is none
         if isinstance(rule, Derivatives):
             rule.plan_for(primitive)  # which raises if it names what the primitive lacks
-
-
-def test_a_primitive_gets_only_one_rule():
-    with pytest.raises(ValueError, match="already has a rule"):
-        define(_native.ops.add, None)
 
 
 # Inside every function's domain, and away from its steps and ties.

@@ -1,6 +1,7 @@
 """What each primitive declares is what it does, and what the stub says."""
 
 import ast
+import sys
 import typing
 from pathlib import Path
 
@@ -19,6 +20,9 @@ OPTIONS = {"axis": 0, "k": 1, "largest": True, "right": True, "imaginary": True,
 
 def test_the_registry_has_every_primitive_under_its_name():
     assert all(name == p.name for name, p in _native.registry.items())
+    for name, module in list(sys.modules.items()):
+        for p in vars(module).values() if name.startswith("xtensor.") else ():
+            assert not isinstance(p, _native.Primitive) or _native.registry[p.name] is p, p
     assert set(NATIVE) < set(_native.registry.values())
     assert {p.family for p in _native.registry.values()} == set(typing.get_args(Family))
 

@@ -85,6 +85,7 @@ EDGES = [
 LARGE = [
     ("gelu", Of(40_000), False),
     ("softmax", Of(200, 90), 1),
+    ("log_softmax", Of(9000, 2), 1),
     ("cross_entropy", Of(200, 90), class_targets(200, 90), None, -100, 0.0),
     ("layer_norm", Of(500, 100), 1, Of(100), Of(100), 1e-3),
     ("group_norm", Of(10, 6, 900), 2, Of(6), Of(6), 1e-3),
@@ -271,6 +272,14 @@ def test_attention_holds_no_matrix_of_scores():
     xt.empty_cache()
     FUNCTIONS["attention"](x, x, x, None, True, 1.0).backward(x.detach())
     assert xt.memory_stats().cached < 1024 * 1024  # all that was freed is in the cache
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_relu_keeps_no_wide_copy_of_a_half_type():
+    x = variable(xt.ones(2**18, dtype=xt.float16))
+    before = xt.memory_stats().allocated
+    y = F.relu(x)
+    assert xt.memory_stats().allocated - before < 2 * y.nbytes
 
 
 def test_a_kernel_refuses_arrays_of_another_size_or_dtype():

@@ -64,7 +64,7 @@ void define_function(PyObject* module, const char* name) {
 }
 
 template <class Target>
-PyType_Slot slot(int id, Target* target) {
+PyType_Slot type_slot(int id, Target* target) {
   return {id, reinterpret_cast<void*>(target)};
 }
 

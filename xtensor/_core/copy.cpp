@@ -1,4 +1,4 @@
-// The primitives that create, copy and move elements.
+// The primitives that copy and move elements.
 #include "_core/copy.h"
 
 #include <vector>
@@ -9,48 +9,11 @@
 namespace xt {
 namespace {
 
-Ref empty(const Dims& shape, PyObject* dtype, Device* device) {
-  ArrayRef x = new_array(shape, dtype == Py_None ? default_float() : to_dtype(dtype), device);
-  x->scalar = false;
-  return x;
-}
-
-DType inferred_dtype(const Operand& value) {
-  if (!value.is_weak()) return value.dtype();
-  if (is_floating(value.dtype())) return promote_weak(default_float(), value.dtype());
-  const bool big =
-      value.dtype() == DType::int64 && compare_to_range(value.scalar(), DType::int64) > 0;
-  return big ? DType::uint64 : value.dtype();
-}
-
-Ref full(const Dims& shape, PyObject* scalar, PyObject* dtype, Device* device) {
-  Operand value(scalar);
-  if (value.array()) fail(ErrorType::type, "expected a scalar, not ", type_name(scalar));
-  const DType type = dtype == Py_None ? inferred_dtype(value) : to_dtype(dtype);
-  const Tensor& item = value.tensor(type);
-  ArrayRef x = new_array(shape, type, device);
-  x->scalar = false;
-  const Block& block = x->storage->block;
-  const bool zeros = std::all_of(item.data, item.data + itemsize(type), [](char c) { return !c; });
-  if (zeros && device == &host && block.nbytes <= 4096) {
-    // Too little to be worth choosing a kernel. Were the bound visible to GCC, it would replace the
-    // call by `rep stos`, which is slow to start.
-    const volatile size_t nbytes = block.nbytes;
-    std::memset(block.data, 0, nbytes);
-  } else if (!zeros || !block.zeroed) {
-    copy_elements(device, x->tensor, item);
-  }
-  return x;
-}
-
-// Four words for each block.
-Ref random_bits(int64_t blocks, uint64_t key, uint64_t stream, uint64_t first, Device* device) {
-  ArrayRef x = new_array({blocks, 4}, DType::uint32, device);
-  if (blocks) {
-    const KernelScope scope(device, blocks);
-    x->backend().random_bits(x->tensor, key, stream, first);
-  }
-  return x;
+ArrayRef dense_copy(Array* x, DType dtype, const Layout* order) {
+  ArrayRef result = new_array(x->tensor.shape, dtype, x->device(), order);
+  result->scalar = x->scalar;
+  copy_elements(x->device(), result->tensor, x->tensor);
+  return result;
 }
 
 Ref cast(ArrayRef x, DType dtype) {
@@ -134,15 +97,6 @@ Ref concat(Args arrays, int64_t given_axis) {
   return result;
 }
 
-Ref item(ArrayRef x) {
-  if (x->tensor.size() != 1) {
-    fail(ErrorType::value, "needs exactly one element, but the shape is ", x->tensor.shape);
-  }
-  return read_item(x);
-}
-
-Ref as_option(PyObject* value, PyObject* /*function*/) { return Ref::borrow(value); }
-
 }  // namespace
 
 void require_castable(DType from, DType to) {
@@ -163,21 +117,20 @@ void fill(Device* device, const Tensor& to, PyObject* scalar) {
   copy_elements(device, to, Operand(scalar).tensor(to.dtype));
 }
 
-ArrayRef copy_as(Array* x, DType dtype, bool row_major) {
-  const Layout* order = row_major ? nullptr : memory_order(x->tensor);
-  ArrayRef result = new_array(x->tensor.shape, dtype, x->device(), order);
-  result->scalar = x->scalar;
-  copy_elements(x->device(), result->tensor, x->tensor);
-  return result;
-}
+ArrayRef copy_as(Array* x, DType dtype) { return dense_copy(x, dtype, memory_order(x->tensor)); }
+
+ArrayRef row_major_copy(Array* x, DType dtype) { return dense_copy(x, dtype, nullptr); }
 
 ArrayRef contiguous_as(Array* x, DType dtype) {
-  return x->tensor.is_contiguous() ? cast_if_needed(x, dtype) : copy_as(x, dtype, true);
+  return x->tensor.is_contiguous() ? cast_if_needed(x, dtype) : row_major_copy(x, dtype);
 }
 
-ArrayRef cast_if_needed(Array* x, DType dtype, const Tensor* written) {
-  const bool exposed = written && may_overlap(*written, x->tensor);
-  return x->tensor.dtype == dtype && !exposed ? ArrayRef::borrow(x) : copy_as(x, dtype);
+ArrayRef cast_if_needed(Array* x, DType dtype) {
+  return x->tensor.dtype == dtype ? ArrayRef::borrow(x) : copy_as(x, dtype);
+}
+
+ArrayRef copy_if_overlapping(Array* x, const Tensor& written) {
+  return may_overlap(written, x->tensor) ? copy_as(x, x->tensor.dtype) : ArrayRef::borrow(x);
 }
 
 Tensor fit_for_assignment(Tensor value, const Dims& shape) {
@@ -197,42 +150,13 @@ const Layout* memory_order(const Tensor& x) {
   return &x;
 }
 
-Ref read_item(Array* x) {
-  Item item{};
-  x->backend().download(item.bytes, x->tensor.data, itemsize(x->tensor.dtype));
-  return from_item(item, x->tensor.dtype);
-}
-
-Ref read_extreme(const Array* x, Reduction op) {
-  Tensor distinct = x->tensor;
-  for (int axis = 0; axis < distinct.ndim(); ++axis) {
-    if (distinct.strides[axis] == 0) distinct.shape[axis] = 1;
-  }
-  const ArrayRef result = new_array(Dims(distinct.ndim(), 1), distinct.dtype, x->device());
-  {
-    const KernelScope scope(x->device(), distinct.size());
-    x->backend().reduce(op, distinct.dtype, result->tensor, distinct, ~Axes{0}, 1);
-  }
-  return read_item(result);
-}
-
 void bind_copies(PyObject* module) {
   using enum Family;
-  const Option dtype("dtype", Py_None), device("device", Py_None);
-  declare<empty>(module, {"empty", creation, {}, {"shape", dtype, device}});
-  declare<full>(module, {"full", creation, {}, {"shape", "value", dtype, device}});
-  declare<random_bits>(module,
-                       {"random_bits", creation, {}, {"blocks", "key", "stream", "first", device}});
   declare<cast>(module, {"astype", map, {"x"}, {"dtype"}});
   declare<transfer>(module, {"transfer", map, {"x"}, {"device"}});
   declare<concat>(module, {"concat", move, {"*arrays"}, {"axis"}});
   primitives.assign = declare<assign>(
       module, {.name = "assign", .family = write, .operands = {"x", "values"}, .writes = {"x"}});
-  primitives.item = declare<item>(module, {"item", read, {"x"}});
-  // For `float(x)`, which other code calls unasked, so that a layer can tell it from `x.item()`.
-  primitives.implicit_item = declare<item>(module, {"implicit_item", read, {"x"}});
-  // `x` itself, which `function` is about to use as a plain value. A layer may refuse that.
-  declare<as_option>(module, {"as_option", read, {"x"}, {"function"}});
 }
 
 }  // namespace xt

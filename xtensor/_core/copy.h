@@ -12,20 +12,18 @@ void require_castable(DType from, DType to);
 void copy_elements(Device* device, const Tensor& to, const Tensor& from);
 void fill(Device* device, const Tensor& to, PyObject* scalar);
 
-// A dense copy, with its axes nested as those of `x` are, or row-major.
-ArrayRef copy_as(Array* x, DType dtype, bool row_major = false);
-// These two give `x` itself if that will do, which it does not if it overlaps `written`.
+// Dense copies: with the axes nested as those of `x` are, or in row-major order.
+ArrayRef copy_as(Array* x, DType dtype);
+ArrayRef row_major_copy(Array* x, DType dtype);
+// These give `x` itself if that will do.
 ArrayRef contiguous_as(Array* x, DType dtype);
-ArrayRef cast_if_needed(Array* x, DType dtype, const Tensor* written = nullptr);
+ArrayRef cast_if_needed(Array* x, DType dtype);
+ArrayRef copy_if_overlapping(Array* x, const Tensor& written);
 
 // `value` without the leading axes of extent 1 that an assignment to `shape` ignores.
 Tensor fit_for_assignment(Tensor value, const Dims& shape);
 
 // The layout whose order of axes a result of x's shape should follow, or null for row-major.
 const Layout* memory_order(const Tensor& x);
-
-Ref read_item(Array* x);
-// The max or min of an array that is not empty, as a Python scalar.
-Ref read_extreme(const Array* x, Reduction op);
 
 }  // namespace xt

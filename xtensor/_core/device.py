@@ -24,6 +24,9 @@ class Runtime(Protocol):
     def function(self, name: str) -> Any:
         """What NumPy has under a dotted name, for the library's arrays."""
 
+    def sort(self, x: Array, axis: int) -> None:
+        """In place. It is asked only if the back end has no kernel for that."""
+
     def view(self, x: Array) -> Any:
         """The library's array on x's memory. This is no export, so it must not be kept."""
 

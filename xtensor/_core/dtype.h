@@ -35,7 +35,7 @@ struct DTypeInfo {
   const char* name;
   Kind kind;
   int itemsize;
-  uint8_t dlpack_code;
+  uint8_t dlpack_code;        // its DLDataTypeCode
   const char* format;         // of the buffer protocol, which has none for the types of ml_dtypes
   bool storage_only = false;  // it is stored, moved and cast, but neither computed on nor promoted
 };
@@ -78,7 +78,10 @@ class DTypeSet {
   }
   constexpr void add(DType t) { bits_ |= uint32_t{1} << static_cast<int>(t); }
   constexpr bool contains(DType t) const { return bits_ >> static_cast<int>(t) & 1; }
-  constexpr DTypeSet operator&(DTypeSet other) const { return other.bits_ &= bits_, other; }
+  constexpr DTypeSet operator&(DTypeSet other) const {
+    other.bits_ &= bits_;
+    return other;
+  }
   constexpr bool operator==(const DTypeSet&) const = default;
 
  private:

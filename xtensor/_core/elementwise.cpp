@@ -50,7 +50,7 @@ Ref apply(Op op, Args operands, Array* out) {
   return apply_to(out, Op::copy, apply(op, operands, nullptr).get());
 }
 
-Ref run(Primitive* self, Args operands) { return apply(Op(self->code), operands, nullptr); }
+Ref run(Primitive* self, Args operands) { return apply(Op(self->row), operands, nullptr); }
 
 // Layers see `out=` as the op and then an assignment, so that no rule of a map deals with a write.
 Ref apply_through_layers(Primitive* primitive, Args given, Array* out) {
@@ -58,7 +58,7 @@ Ref apply_through_layers(Primitive* primitive, Args given, Array* out) {
   all.push_back(object(out));
   const LayeredCall call(Args(all.begin(), all.size()), all.size());
   const Args operands = call.args().first(given.size());
-  if (!call.concerns_a_layer()) return apply(Op(primitive->code), operands, out);
+  if (!call.concerns_a_layer()) return apply(Op(primitive->row), operands, out);
   const ArrayRef result = to_array(invoke(primitive, operands));
   require_output(out, result->tensor.dtype, result->tensor.shape);
   invoke_with(primitives.assign, object(out), object(result.get()));
@@ -80,7 +80,7 @@ PyObject* call_op(PyObject* self, PyObject* const* args, size_t flags, PyObject*
       keywords = nullptr;
     }
     Bound room;
-    return invoke_op(Op(primitive->code), bind(primitive, operands, keywords, room), out);
+    return invoke_op(Op(primitive->row), bind(primitive, operands, keywords, room), out);
   });
 }
 

@@ -27,7 +27,11 @@ class NamedOperands {
     }
   }
 
-  // Calls `take(name, operands)` for each name that the op writes to, or else for each other.
+  // These call `take(name, operands)`.
+  void for_each_written(const auto& take) const { for_each(true, take); }
+  void for_each_read(const auto& take) const { for_each(false, take); }
+
+ private:
   void for_each(bool written, const auto& take) const {
     const Args writes = items_of(op_.writes);
     for (size_t k = 0; k < names_.size(); ++k) {
@@ -38,7 +42,6 @@ class NamedOperands {
     }
   }
 
- private:
   const Primitive& op_;
   Args names_, operands_;
 };
@@ -50,7 +53,7 @@ Ref has_kernel(PyObject* given, PyObject* operands) {
   const ArrayRef x = to_array(items_of(operands)[0]);
   bool fits = x->tensor.size() && x->backend().has_fused(to_text(op.name), x->tensor.dtype);
   if (!fits || items_of(op.writes).empty()) return to_python(fits);
-  named.for_each(true, [&](const char*, Args arrays) {
+  named.for_each_written([&](const char*, Args arrays) {
     for (PyObject* value : arrays) {
       const Array* y = if_array(value);
       fits &= !y || (y->tensor.size() && y->tensor.is_dense());
@@ -145,19 +148,17 @@ Ref launch_kernel(PyObject* given, PyObject* results, PyObject* operands, PyObje
   };
   const auto for_reading = [&](Array* x) {
     const bool as_it_is = (strided || x->tensor.is_dense()) && !spans.meet(x->tensor);
-    return as_it_is ? hold(x) : hold(copy_as(x, x->tensor.dtype, true));
+    return as_it_is ? hold(x) : hold(row_major_copy(x, x->tensor.dtype));
   };
   for_each_item(results, [&](const char* name, PyObject* value) {
     add_arrays(call, name, Args(&value, 1), false, for_writing);
   });
-  named.for_each(true, [&](const char* name, Args values) {
-    add_arrays(call, name, values, grouped, for_writing);
-  });
+  named.for_each_written(
+      [&](const char* name, Args values) { add_arrays(call, name, values, grouped, for_writing); });
   spans.sort();
   const size_t written_count = held.size();
-  named.for_each(false, [&](const char* name, Args values) {
-    add_arrays(call, name, values, grouped, for_reading);
-  });
+  named.for_each_read(
+      [&](const char* name, Args values) { add_arrays(call, name, values, grouped, for_reading); });
   if (written_count == 0 || written_count == held.size()) {
     fail(ErrorType::value, "a kernel must read one array and write one");
   }

@@ -4,6 +4,7 @@
 #include "_core/binding.h"
 #include "_core/copy.h"
 #include "_core/operand.h"
+#include "_core/read.h"
 
 namespace xt {
 namespace {
@@ -26,13 +27,16 @@ void check_bounds(const Array* positions, const Index& index) {
   }
 }
 
+enum class Access { read, write };
+
 // Arrays of positions for consecutive axes of `x`. Their broadcast shape replaces those axes.
 struct Selection {
   Tensor elements;  // of x, at position 0 on the indexed axes
   std::vector<Index> indices;
   std::vector<ArrayRef> arrays;
 
-  Selection(Array* x, Args listed, int64_t given_axis, bool writing) : elements(x->tensor) {
+  Selection(Array* x, Args listed, int64_t given_axis, Access access) : elements(x->tensor) {
+    const bool writing = access == Access::write;
     const int first = normalize_axis(given_axis, x->tensor.ndim());
     if (first + std::ssize(listed) > x->tensor.ndim()) {
       fail(ErrorType::index, "too many indices for an array of shape ", x->tensor.shape);
@@ -62,7 +66,7 @@ struct Selection {
       if (!unused && (writing || empty || arrays[k]->tensor.dtype == DType::uint64)) {
         check_bounds(arrays[k], indices[k]);
       }
-      if (writing) arrays[k] = cast_if_needed(arrays[k], arrays[k]->tensor.dtype, &x->tensor);
+      if (writing) arrays[k] = copy_if_overlapping(arrays[k], x->tensor);
       Tensor positions = arrays[k]->tensor;
       for (int i = 0; i < trailing; ++i) positions.add_axis(1, 0);
       indices[k].positions = broadcast(positions, elements.shape);
@@ -82,7 +86,7 @@ Ref gather_into_new(Array* x, const Tensor& elements, std::span<const Index> ind
 
 // `trusted` positions come from xtensor itself, so that a GPU need not be waited for to check them.
 Ref gather(ArrayRef x, Args indices, int64_t axis, bool trusted) {
-  const Selection selection(x, indices, axis, false);
+  const Selection selection(x, indices, axis, Access::read);
   return gather_into_new(x, selection.elements, selection.indices, trusted);
 }
 
@@ -115,7 +119,7 @@ ArrayRef values_for(Array* x, PyObject* source) {
   if (Array* given = value.array()) {
     require_same_device(x, given);
     require_castable(value.dtype(), dtype);
-    return cast_if_needed(given, dtype, &x->tensor);
+    return copy_if_overlapping(cast_if_needed(given, dtype), x->tensor);
   }
   ArrayRef values = new_array({}, dtype, x->device());
   fill(x->device(), values->tensor, source);
@@ -124,7 +128,7 @@ ArrayRef values_for(Array* x, PyObject* source) {
 
 Ref scatter(ArrayRef x, PyObject* source, Args indices, int64_t axis) {
   require_writable(x);
-  const Selection selection(x, indices, axis, true);
+  const Selection selection(x, indices, axis, Access::write);
   const Dims& shape = selection.elements.shape;
   const ArrayRef values = values_for(x, source);
   const Tensor from = broadcast(fit_for_assignment(values->tensor, shape), shape);
@@ -140,7 +144,8 @@ Reduction combining_op(PyObject* given, DType dtype) {
   using enum Reduction;
   for (Reduction op : {sum, prod, max, min}) {
     if (!PyUnicode_Check(given) || PyUnicode_CompareWithASCIIString(given, info(op).name)) continue;
-    return dtype != DType::boolean ? op : op == sum || op == max ? max : min;
+    if (dtype != DType::boolean) return op;
+    return op == sum || op == max ? max : min;  // of bools, a sum is the max and a product the min
   }
   fail(ErrorType::value, "op must be 'sum', 'prod', 'max' or 'min', not ", given);
 }
@@ -155,8 +160,8 @@ Ref accumulate(ArrayRef x, PyObject* source, Args indices, int64_t axis, PyObjec
                         : is_half(dtype)     ? DType::float32
                                              : DType::int32;
   const ArrayRef values = cast_if_needed(values_for(x, source), working);
-  const ArrayRef result = copy_as(x, working, true);
-  const Selection selection(result, indices, axis, false);
+  const ArrayRef result = row_major_copy(x, working);
+  const Selection selection(result, indices, axis, Access::read);
   const Dims& shape = selection.elements.shape;
   const Tensor from = broadcast(fit_for_assignment(values->tensor, shape), shape);
   if (const int64_t size = from.size()) {
@@ -167,13 +172,13 @@ Ref accumulate(ArrayRef x, PyObject* source, Args indices, int64_t axis, PyObjec
 }
 
 // The elements of `x` where `mask` is true, or without `x` their row-major positions.
-Ref select(Array* x, ArrayRef mask) {
+Ref compact(Array* x, ArrayRef mask) {
   mask = contiguous_as(mask, DType::boolean);
   const ArrayRef source = x ? contiguous_as(x, x->tensor.dtype) : ArrayRef();
   const int64_t size = mask->tensor.size();
   int64_t count = 0;
   if (size) {
-    const KernelScope scope(mask->device(), size / 16);
+    const KernelScope scope(mask->device(), size / 16);  // counting takes a vector at a time
     count = mask->backend().count(mask->tensor);
   }
   ArrayRef result = new_array({count}, x ? x->tensor.dtype : DType::int64, mask->device());
@@ -190,10 +195,10 @@ Ref compress(ArrayRef x, ArrayRef mask) {
     fail(ErrorType::index, "a mask of shape ", mask->tensor.shape, " does not match shape ",
          x->tensor.shape);
   }
-  return select(x, std::move(mask));
+  return compact(x, std::move(mask));
 }
 
-Ref flatnonzero(ArrayRef x) { return select(nullptr, std::move(x)); }
+Ref flatnonzero(ArrayRef x) { return compact(nullptr, std::move(x)); }
 
 }  // namespace
 

@@ -26,6 +26,12 @@ int64_t context_layer_count = 0;
 
 Layer* as_layer(PyObject* self) { return reinterpret_cast<Layer*>(self); }
 
+// Calls `visit(layer, value)` for each slot in the tuple of an array, which may be null.
+void for_each_slot(PyObject* slots, const auto& visit) {
+  const Args items = slots ? items_of(slots) : Args();
+  for (size_t i = 0; i < items.size(); i += 2) visit(items[i], items[i + 1]);
+}
+
 // Null is above all.
 bool is_below(const Layer* layer, const Layer* other) {
   return !other || std::tie(layer->level, layer->number) < std::tie(other->level, other->number);
@@ -74,9 +80,8 @@ Layer* next_layer(Args operands, const Layer* ceiling) {
     if (is_below(layer, ceiling) && (!best || is_below(best, layer))) best = layer;
   };
   for (PyObject* operand : operands) {
-    const Array* x = if_array(operand);
-    if (PyObject* slots = x ? root_of(x)->slots : nullptr) {
-      for (size_t i = 0; i < items_of(slots).size(); i += 2) consider(items_of(slots)[i]);
+    if (const Array* x = if_array(operand)) {
+      for_each_slot(root_of(x)->slots, [&](PyObject* layer, PyObject*) { consider(layer); });
     }
   }
   if (const Ref on = switched_on()) std::ranges::for_each(items_of(on), consider);
@@ -159,13 +164,13 @@ Array* slot_owner(PyObject* value) {
   fail(ErrorType::type, "only an array has slots, not ", type_name(value));
 }
 
-PyObject* layer_get(PyObject* self, PyObject* value) {
+PyObject* layer_get(PyObject* self, PyObject* array) {
   return guarded([&] {
-    PyObject* slots = slot_owner(value)->slots;
-    for (size_t i = 0; slots && i < items_of(slots).size(); i += 2) {
-      if (items_of(slots)[i] == self) return Ref::borrow(items_of(slots)[i + 1]);
-    }
-    return none();
+    PyObject* found = Py_None;
+    for_each_slot(slot_owner(array)->slots, [&](PyObject* layer, PyObject* value) {
+      if (layer == self) found = value;
+    });
+    return Ref::borrow(found);
   });
 }
 
@@ -177,10 +182,9 @@ PyObject* layer_set(PyObject* self, PyObject* const* args, Py_ssize_t count) {
     // Held, since making a tuple can start the collector, which runs any code.
     const Ref before = x->slots ? Ref::borrow(x->slots) : Ref();
     SmallVector<PyObject*, 8> slots;
-    for (size_t i = 0; before && i < items_of(before).size(); i += 2) {
-      PyObject* const* pair = &items_of(before)[i];
-      if (*pair != self) slots.append(pair, pair + 2);
-    }
+    for_each_slot(before, [&](PyObject* layer, PyObject* value) {
+      if (layer != self) slots.push_back(layer), slots.push_back(value);
+    });
     if (args[1] != Py_None) slots.push_back(self), slots.push_back(args[1]);
     set_slots(x, slots.empty() ? Ref() : tuple_of(slots));
     return none();
@@ -234,7 +238,7 @@ PyMethodDef method(const char* name, Function* function, int flags) {
 
 LayeredCall::LayeredCall(Args args, size_t operand_count)
     : args_(args), operand_count_(operand_count) {
-  const auto is_ready = [](PyObject* x) { return x == Py_None || if_array(x) || is_scalar(x); };
+  const auto is_ready = [](PyObject* x) { return x == Py_None || if_array(x) || is_number(x); };
   if (std::ranges::all_of(args.first(operand_count), is_ready)) return;
   converted_ = Ref::steal(PyTuple_New(args.size()));
   for (size_t i = 0; i < args.size(); ++i) {
@@ -280,9 +284,10 @@ void bind_layer_type(PyObject* module) {
                                   method("__enter__", layer_enter, METH_NOARGS),
                                   method("__exit__", layer_exit, METH_VARARGS),
                                   {}};
-  PyType_Slot slots[] = {slot(Py_tp_new, layer_new),           slot(Py_tp_dealloc, layer_dealloc),
-                         slot(Py_tp_traverse, layer_traverse), slot(Py_tp_members, members),
-                         slot(Py_tp_methods, methods),         {}};
+  PyType_Slot slots[] = {
+      type_slot(Py_tp_new, layer_new),           type_slot(Py_tp_dealloc, layer_dealloc),
+      type_slot(Py_tp_traverse, layer_traverse), type_slot(Py_tp_members, members),
+      type_slot(Py_tp_methods, methods),         {}};
   add_type(module, {"xtensor._native.Layer", sizeof(Layer), 0,
                     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE, slots});
   const Ref nothing = Ref::steal(PyTuple_New(0));

@@ -3,6 +3,7 @@
 #include <cfloat>
 
 #include "_core/copy.h"
+#include "_core/read.h"
 
 namespace xt {
 namespace {

@@ -62,6 +62,7 @@ Ref matmul(ArrayRef x1, ArrayRef x2) {
   if (depth == 0) {
     fill(x1->device(), out, Py_False);
   } else if (const int64_t size = out.size()) {
+    // The work in vectors of products. The depth is capped only so that this cannot overflow.
     const KernelScope scope(x1->device(), size * std::min<int64_t>(depth, 1 << 20) / 16);
     x1->backend().matmul(out, stacked(a, batch), stacked(b, batch));
   }

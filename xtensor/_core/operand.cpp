@@ -69,7 +69,7 @@ void Operand::separate_from(const Tensor& out) {
   array_ = copy_as(array_, dtype_);
 }
 
-bool is_scalar(PyObject* value) {
+bool is_number(PyObject* value) {
   return weak_dtype(value) || PyObject_TypeCheck(value, numpy.generic);
 }
 

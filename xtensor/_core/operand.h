@@ -43,7 +43,7 @@ class Operand {
 };
 
 // A Python number or a NumPy scalar, which an Operand keeps as it is.
-bool is_scalar(PyObject* value);
+bool is_number(PyObject* value);
 
 // Whether an operator should take `value`, and not leave it to that object's own method.
 bool is_operand(PyObject* value, bool in_place = false);

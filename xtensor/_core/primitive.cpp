@@ -59,7 +59,9 @@ void fill_in(Primitive* self, const Declaration& declared, Primitive::Run run) {
   if (declared.options.size() > kMaxOptions) {
     fail(ErrorType::value, "a primitive has at most ", kMaxOptions, " options");
   }
-  if (PyDict_GetItemString(registry, declared.name.c_str())) {
+  // One in Python may be declared again, as it is when an import was interrupted and is repeated.
+  PyObject* earlier = PyDict_GetItemString(registry, declared.name.c_str());
+  if (earlier && !(if_primitive(earlier) && if_primitive(earlier)->function)) {
     fail(ErrorType::value, "there is already a primitive named '", declared.name, "'");
   }
   const auto unstarred = [](const char* name) { return name + (*name == '*'); };
@@ -234,10 +236,10 @@ Ref invoke(Primitive* primitive, Args args) {
   });
 }
 
-Primitive* declare(PyObject* module, const Declaration& declaration, Primitive::Run run, int code) {
+Primitive* declare(PyObject* module, const Declaration& declaration, Primitive::Run run, int row) {
   const auto primitive = Owned<Primitive>::steal(primitive_type->tp_alloc(primitive_type, 0));
   fill_in(primitive, declaration, run);
-  primitive->code = code;
+  primitive->row = row;
   check(PyModule_AddObjectRef(module, declaration.name.c_str(), object(primitive.get())));
   return primitive;
 }
@@ -255,14 +257,14 @@ void bind_primitive_type(PyObject* module) {
                                      {"dtypes", get_dtypes},
                                      {"defaults", get_defaults},
                                      {}};
-  PyType_Slot slots[] = {slot(Py_tp_new, PyType_GenericNew),
-                         slot(Py_tp_init, primitive_init),
-                         slot(Py_tp_dealloc, primitive_dealloc),
-                         slot(Py_tp_traverse, primitive_traverse),
-                         slot(Py_tp_call, PyVectorcall_Call),
-                         slot(Py_tp_repr, primitive_repr),
-                         slot(Py_tp_members, members),
-                         slot(Py_tp_getset, attributes),
+  PyType_Slot slots[] = {type_slot(Py_tp_new, PyType_GenericNew),
+                         type_slot(Py_tp_init, primitive_init),
+                         type_slot(Py_tp_dealloc, primitive_dealloc),
+                         type_slot(Py_tp_traverse, primitive_traverse),
+                         type_slot(Py_tp_call, PyVectorcall_Call),
+                         type_slot(Py_tp_repr, primitive_repr),
+                         type_slot(Py_tp_members, members),
+                         type_slot(Py_tp_getset, attributes),
                          {}};
   primitive_type = add_type(module, {"xtensor._native.Primitive", sizeof(Primitive), 0,
                                      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC |

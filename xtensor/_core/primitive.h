@@ -49,7 +49,7 @@ struct Primitive {
   PyObject* options;                // a tuple of names
   PyObject* defaults[kMaxOptions];  // null for an option that must be given
   PyObject* writes;                 // a tuple of the operands that it changes
-  int code;                         // the Op or Reduction, where several primitives share `run`
+  int row;                          // the Op or Reduction, where several primitives share `run`
   PyObject* function;               // the implementation, if that is Python
 
   size_t option_count() const { return PyTuple_GET_SIZE(options); }
@@ -73,9 +73,9 @@ struct Declaration {
 
 // Adds a primitive to the registry, and under its name to `module`.
 Primitive* declare(PyObject* module, const Declaration& declaration, Primitive::Run run,
-                   int code = 0);
+                   int row = 0);
 
-// Null if `value` is none.
+// Null if `value` is not a primitive.
 Primitive* if_primitive(PyObject* value);
 
 // The arguments of a call from Python, in the order of the declaration and with defaults filled in.

@@ -21,10 +21,9 @@ DType total_dtype(ArrayRef& x, PyObject* requested) {
   return dtype;
 }
 
-void fill_with_result_of_nothing(Reduction op, Device* device, const Tensor& out) {
-  const OfNothing value = info(op).of_nothing;
-  if (value != OfNothing::nan)
-    return fill(device, out, value == OfNothing::one ? Py_True : Py_False);
+void fill_with_empty_result(Reduction op, Device* device, const Tensor& out) {
+  const IfEmpty value = info(op).if_empty;
+  if (value != IfEmpty::nan) return fill(device, out, value == IfEmpty::one ? Py_True : Py_False);
   const bool is_complex = kind(out.dtype) == Kind::complex;
   fill(device, out,
        Ref::steal(is_complex ? PyComplex_FromDoubles(NAN, NAN) : PyFloat_FromDouble(NAN)));
@@ -57,28 +56,44 @@ void split_parts(Tensor& out, Tensor& x, Axes& axes) {
   }
 }
 
+// The options of a reduction. Those that its row lacks are None.
+struct ReduceOptions {
+  PyObject *axis, *keepdims, *dtype, *correction;
+
+  // `given` has them in the order that `bind_reductions` declares.
+  explicit ReduceOptions(Args given)
+      : axis(given[0]),
+        keepdims(given[1]),
+        dtype(given.size() > 2 ? given[2] : Py_None),
+        correction(given.size() > 3 ? given[3] : Py_None) {}
+};
+
+void require_single_axis(PyObject* axis) {
+  if (axis != Py_None) to_integer(axis);
+}
+
 // One reduction of a given operand. As with a Map, the constructor resolves and checks all, so
 // that `run` can be put off.
 class Reduce {
  public:
-  // `args` is x, axis and keepdims, and then those of dtype and correction that the row has.
   Reduce(Primitive* primitive, Args args)
-      : op_(Reduction(primitive->code)), x_(first_operand(primitive, args)) {
-    if (is_positional(op_) && args[1] != Py_None) to_integer(args[1]);
-    axes_ = to_axes(args[1], x_->tensor.ndim());
-    keepdims_ = from_python<bool>(args[2]);
-    choose_dtypes(args.subspan(3));
+      : op_(Reduction(primitive->row)), x_(first_operand(primitive, args)) {
+    const ReduceOptions options(args.subspan(1));
+    if (is_positional(op_)) require_single_axis(options.axis);
+    axes_ = to_axes(options.axis, x_->tensor.ndim());
+    keepdims_ = from_python<bool>(options.keepdims);
+    choose_dtypes(options.dtype);
 
     const Dims& shape = x_->tensor.shape;
     double count = 1;
     for (int axis = 0; axis < shape.size(); ++axis) {
       if (!contains(axes_, axis)) continue;
-      if (shape[axis] == 0 && info(op_).of_nothing == OfNothing::error) {
+      if (shape[axis] == 0 && info(op_).if_empty == IfEmpty::error) {
         fail(ErrorType::value, "axis ", axis, " of shape ", shape, " is empty");
       }
       count *= shape[axis];
     }
-    if (is_centred(op_)) count -= check(PyFloat_AsDouble(args.back()));
+    if (is_centred(op_)) count -= check(PyFloat_AsDouble(options.correction));
     if (is_centred(op_) || info(op_).method == Method::moment) divisor_ = count > 0 ? count : NAN;
   }
 
@@ -88,7 +103,7 @@ class Reduce {
     if (x.size() == 0) {
       const bool is_zero = is_centred(op_) && !std::isnan(divisor_);  // by a negative correction
       is_zero ? fill(x_->device(), result->tensor, Py_False)
-              : fill_with_result_of_nothing(op_, x_->device(), result->tensor);
+              : fill_with_empty_result(op_, x_->device(), result->tensor);
     } else if (is_moment(op_) && kind(dtype_) == Kind::complex) {
       Tensor out = result->tensor, parts = x;
       Axes axes = axes_;
@@ -103,16 +118,16 @@ class Reduce {
   }
 
  private:
-  void choose_dtypes(Args further) {
+  void choose_dtypes(PyObject* requested) {
     const DType own = x_->tensor.dtype;
     const Typing typing = info(op_).typing;
-    dtype_ = typing == Typing::total                           ? total_dtype(x_, further[0])
+    dtype_ = typing == Typing::total                           ? total_dtype(x_, requested)
              : typing == Typing::truth                         ? DType::boolean
              : typing == Typing::floating && !is_floating(own) ? DType::float64
                                                                : own;
     result_dtype_ = is_positional(op_) ? DType::int64 : dtype_;
-    if (typing != Typing::floating || further[0] == Py_None) return;
-    result_dtype_ = to_dtype(further[0]);
+    if (typing != Typing::floating || requested == Py_None) return;
+    result_dtype_ = to_dtype(requested);
     require_computable(result_dtype_);
     if (kind(result_dtype_) != kind(dtype_)) {
       fail(ErrorType::type, "not defined from ", dtype_, " to ", result_dtype_);
@@ -136,7 +151,7 @@ Ref reduce(Primitive* self, Args args) { return Reduce(self, args).run(); }
 
 // `args` is x and axis, and for a total dtype and include_initial.
 Ref scan(Primitive* self, Args args) {
-  const Reduction op = Reduction(self->code);
+  const Reduction op = Reduction(self->row);
   ArrayRef x = first_operand(self, args);
   const int axis = normalize_axis(to_integer(args[1]), x->tensor.ndim());
   const bool is_total = info(op).typing == Typing::total;
@@ -148,7 +163,7 @@ Ref scan(Primitive* self, Args args) {
   Tensor out = with_axis_last(result->tensor, axis);
   if (include_initial) {
     out.shape.back() = 1;
-    fill_with_result_of_nothing(op, x->device(), out);
+    fill_with_empty_result(op, x->device(), out);
     out.shape.back() = x->tensor.shape[axis];
     out.data += out.strides.back();
   }

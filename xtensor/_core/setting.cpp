@@ -89,9 +89,9 @@ void bind_setting_type(PyObject* module) {
   static PyMethodDef methods[] = {
       {"__enter__", setting_enter, METH_NOARGS}, {"__exit__", setting_exit, METH_VARARGS}, {}};
   PyType_Slot slots[] = {
-      slot(Py_tp_new, PyType_GenericNew),   slot(Py_tp_init, setting_init),
-      slot(Py_tp_dealloc, setting_dealloc), slot(Py_tp_traverse, setting_traverse),
-      slot(Py_tp_methods, methods),         {}};
+      type_slot(Py_tp_new, PyType_GenericNew),   type_slot(Py_tp_init, setting_init),
+      type_slot(Py_tp_dealloc, setting_dealloc), type_slot(Py_tp_traverse, setting_traverse),
+      type_slot(Py_tp_methods, methods),         {}};
   add_type(module, {"xtensor._native.Setting", sizeof(Setting), 0,
                     Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE, slots});
 }

@@ -32,7 +32,7 @@ KeyKind classify(const Array* x, PyObject* key) {
   return all_positions ? KeyKind::element : KeyKind::basic;
 }
 
-Tensor select(const Tensor& x, PyObject* key) {
+Tensor apply_basic_key(const Tensor& x, PyObject* key) {
   const Args items = key_items(key);
   int64_t consumed = 0, ellipses = 0;
   for (PyObject* item : items) {
@@ -78,11 +78,11 @@ Tensor select(const Tensor& x, PyObject* key) {
 
 Ref alias(ArrayRef x) { return new_alias(x); }
 
-Ref index(ArrayRef x, PyObject* key) { return new_view(x, select(x->tensor, key)); }
+Ref index(ArrayRef x, PyObject* key) { return new_view(x, apply_basic_key(x->tensor, key)); }
 
 // A copy, like NumPy's scalars: `x[0], x[1] = x[1], x[0]` must swap.
 Ref element(ArrayRef x, PyObject* key) {
-  const Tensor chosen = select(x->tensor, key);
+  const Tensor chosen = apply_basic_key(x->tensor, key);
   ArrayRef result = new_array(chosen.shape, chosen.dtype, x->device());
   copy_elements(x->device(), result->tensor, chosen);
   return result;
@@ -132,7 +132,7 @@ Ref reshape(ArrayRef x, Dims shape, PyObject* copy) {
     }
   }
   ArrayRef result = may_view && x->tensor.is_contiguous() ? new_view(x, x->tensor)
-                                                          : copy_as(x, x->tensor.dtype, true);
+                                                          : row_major_copy(x, x->tensor.dtype);
   result->tensor.shape = shape;
   result->scalar &= shape.empty();
   set_dense_strides(result->tensor);

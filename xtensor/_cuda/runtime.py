@@ -21,6 +21,9 @@ class CuPyRuntime:
     def function(self, name: str) -> Any:
         return fft_and_linalg.function(name)
 
+    def sort(self, x: Array, axis: int) -> None:
+        x[...] = _native.sort(x, axis=axis)  # by xtensor's kernel, as CuPy's misplaces NaNs
+
     def view(self, x: Array) -> Any:
         return driver.wrap(self.index, x.data_ptr, x.shape, x.strides, x.dtype, _native.alias(x))
 

@@ -65,6 +65,11 @@ struct Extreme {
   static bool beats(Lane a, Lane b) { return (Largest ? b < a : a < b) | ((a != a) & (b == b)); }
 };
 
+template <class T>
+using Max = Extreme<T, true>;
+template <class T>
+using Min = Extreme<T, false>;
+
 // The running total of a fold, as one value.
 template <class F, bool = F::kCompensated>
 struct Total {

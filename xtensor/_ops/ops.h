@@ -22,11 +22,22 @@ enum class Lift : uint8_t {
   to_narrowest_float,  // of bools and integers: the first that holds them
 };
 
+// Ops that treat dtypes alike. `info` has the rules of each.
 enum class Category : uint8_t {
-  // clang-format off
-  any, numeric, real, arithmetic, modular, integer, bitwise, logical, quotient, floating, special,
-  real_special, real_floating, stored_float,
-  // clang-format on
+  any,            // add
+  numeric,        // subtract, which refuses bools
+  real,           // floor
+  arithmetic,     // pow, which counts bools as integers
+  modular,        // remainder
+  integer,        // the shifts
+  bitwise,        // bitwise_and
+  logical,        // logical_and
+  quotient,       // divide
+  floating,       // exp
+  special,        // erf, which follows SciPy
+  real_special,   // expit
+  real_floating,  // atan2
+  stored_float,   // nextafter, whose result depends on the very dtype
 };
 
 struct CategoryInfo {

@@ -8,10 +8,10 @@ namespace xt::ops {
 namespace {
 namespace folds {
 
-#define XT_REDUCTION(name, method, typing, takes, of_nothing, scans, ...) \
-  struct name##_ {                                                        \
-    template <class T>                                                    \
-    using Fold = __VA_ARGS__;                                             \
+#define XT_REDUCTION(name, method, typing, takes, if_empty, scans, ...) \
+  struct name##_ {                                                      \
+    template <class T>                                                  \
+    using Fold = __VA_ARGS__;                                           \
   };
 #include "_ops/reduction_table.h"
 #undef XT_REDUCTION

@@ -28,7 +28,7 @@ enum class Typing : uint8_t {
 };
 
 // The result for an empty axis.
-enum class OfNothing : uint8_t { error, zero, one, nan };
+enum class IfEmpty : uint8_t { error, zero, one, nan };
 
 struct ReductionInfo {
   const char* name;
@@ -36,13 +36,13 @@ struct ReductionInfo {
   const char* method_name;
   Typing typing;
   DTypeSet takes;
-  OfNothing of_nothing;
+  IfEmpty if_empty;
   bool scans;  // whether `cumulative_<name>` exists
 };
 
 inline constexpr ReductionInfo kReductions[] = {
-#define XT_REDUCTION(name, method, typing, takes, of_nothing, scans, ...) \
-  {#name, Method::method, #method, Typing::typing, takes, OfNothing::of_nothing, scans},
+#define XT_REDUCTION(name, method, typing, takes, if_empty, scans, ...) \
+  {#name, Method::method, #method, Typing::typing, takes, IfEmpty::if_empty, scans},
 #include "_ops/reduction_table.h"
 #undef XT_REDUCTION
 };

@@ -37,8 +37,6 @@ forward = TAPE.forward  # computes a call on the layers below, unrecorded
 
 def define(target: "AnyPrimitive | Family", rule: Rule | None) -> None:
     """Give a primitive its rule, or a family the rule of all its members that get none."""
-    if target in _defined:
-        raise ValueError(f"{target} already has a rule")
     _defined[target] = rule
 
 

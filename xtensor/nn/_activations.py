@@ -1,9 +1,12 @@
 """Activations, as functions and as modules. At a kink, the gradient is the one PyTorch chooses."""
 
+import math
 from typing import Literal
 
 import xtensor as xt
+from xtensor._core.fused import FusedOp
 from xtensor._namespace.common.arguments import along, one_axis, require_choice
+from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.extra import softmax as fused
 from xtensor._native import Array, ops
@@ -11,6 +14,10 @@ from xtensor.nn._checks import as_floating, number
 from xtensor.nn._fused import activations
 from xtensor.nn._module import Module
 from xtensor.nn._precision import in_float32
+
+# If the axes after the softmax's hold this many elements, the composite is quicker on a CPU than
+# moving that axis last for the kernel, and back.
+_LONG_RUN = 16
 
 
 def write_if_inplace(x: Array, result: Array, inplace: bool) -> Array:
@@ -132,16 +139,25 @@ def tanhshrink(input: ArrayLike) -> Array:
     return _tanhshrink(as_floating("tanhshrink", input))
 
 
+def _along_axis(op: FusedOp, x: Array, axis: int) -> Array:
+    """Either softmax. `axis` is not negative, and is moved last if the kernel is quicker."""
+    last = x.ndim - 1
+    if axis == last or (x.device is CPU and math.prod(x.shape[axis + 1 :]) >= _LONG_RUN):
+        y: Array = op(x, axis=axis)
+        return y
+    return xt.swapaxes(op(xt.swapaxes(x, axis, last), axis=last), axis, last)
+
+
 def softmax(input: ArrayLike, axis: int) -> Array:
     """`exp(x)`, scaled to sum to 1 along an axis."""
     x = as_floating("softmax", input)
-    return fused.along_axis(fused.softmax, x, one_axis("softmax", axis, x.ndim))
+    return _along_axis(fused.softmax, x, one_axis("softmax", axis, x.ndim))
 
 
 def log_softmax(input: ArrayLike, axis: int) -> Array:
     """The logarithm of `softmax`, without its underflow."""
     x = as_floating("log_softmax", input)
-    return fused.along_axis(fused.log_softmax, x, one_axis("log_softmax", axis, x.ndim))
+    return _along_axis(fused.log_softmax, x, one_axis("log_softmax", axis, x.ndim))
 
 
 class ReLU(Module):

@@ -190,3 +190,13 @@ def test_empty_and_0_d_arrays_and_bad_axes():
     for function in special.logsumexp, special.softmax, special.log_softmax:
         with pytest.raises(np.exceptions.AxisError, match=function.__name__):
             function([1.0], axis=1)
+
+
+@pytest.mark.parametrize("function", [special.softmax, special.log_softmax])
+@pytest.mark.parametrize("axis", [None, 0, 1, (0, 1), ()], ids=str)
+def test_a_softmax_is_a_new_row_major_array(function, axis):
+    y = function(xt.autograd.variable([[1.0, 2, 4], [3, 5, 6]]), axis)
+    loss = xt.sum(y * y)
+    y.retain_grad()  # which on a view would have to come before its use
+    loss.backward()
+    assert y.is_contiguous and y.grad.tolist() == (2 * y).tolist()

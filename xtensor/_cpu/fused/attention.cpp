@@ -202,12 +202,12 @@ struct Attention {
     for (; rows--; column += kQueries) store(column, factor == 0 ? V{} : load<V>(column) * factor);
   }
 
-  // The notes are each query's origin, and the reciprocal of its total.
+  // `row_stats` has each query's origin, and the reciprocal of its total.
   static void forward(const FusedCall& call) {
     const Attention a(call);
     const Tensor& y = *call.array("y");
     a.require(y, a.queries, a.width);
-    T* notes = output<T>(call, "notes", 2 * a.heads * a.queries);
+    T* row_stats = output<T>(call, "row_stats", 2 * a.heads * a.queries);
     const int64_t work = kQueries * a.keys * (a.depth + a.width + 32) / 32;
     const int64_t jobs = a.heads * a.blocks, rows = std::min(kKeys, a.keys);
     const int64_t grain = std::max(ceil_div(kTaskItems, work), jobs / (16 * thread_count()));
@@ -226,7 +226,7 @@ struct Attention {
           }
           if (all_finite(sums.tile(), a.width, b.count)) break;
         }
-        T* noted = notes + 2 * b.head * a.queries + b.first;
+        T* noted = row_stats + 2 * b.head * a.queries + b.first;
         each_vector<T>(0, b.count, [&](auto at) {
           const V total = at(state.row(1)), factor = total == 0 ? V{} : 1 / total;
           at.put(noted, origin(at(state.row(0))));
@@ -242,7 +242,7 @@ struct Attention {
     const Attention a(call);
     const Tensor &y = *call.array("y"), &g = *call.array("g");
     a.require(y, a.queries, a.width), a.require(g, a.queries, a.width);
-    const T* notes = input<T>(call, "notes", 2 * a.heads * a.queries);
+    const T* row_stats = input<T>(call, "row_stats", 2 * a.heads * a.queries);
     T* dq = output<T>(call, "dq", a.q.size());
     const int64_t parts = std::min(a.blocks, ceil_div(kBackwardTasks, a.heads));
     const Parts<T> dk(output<T>(call, "dk", a.k.size()), a.k.size(), parts);
@@ -265,7 +265,7 @@ struct Attention {
         bool finite = true;
         for (int64_t number = part; number < a.blocks; number += parts) {
           const Block b = a.block(head, number);
-          const T* noted = notes + 2 * head * a.queries + b.first;
+          const T* noted = row_stats + 2 * head * a.queries + b.first;
           a.move(q_rows, matrix(a.q, head, b.first), b.count, a.depth);
           a.move(g_rows, matrix(g, head, b.first), b.count, a.width);
           a.move(asked.tile(), transposed(q_rows), a.depth, b.count);

@@ -13,7 +13,7 @@ struct Norm {
   using V = Vector<T>;
   using Standardiser = ops::Standardiser<T>;
   int64_t runs, sets, length, channels, plane, size;
-  bool centred;  // or else the variance is about zero
+  bool centred;  // false for the RMS norm, which subtracts no mean
   bool fixed;    // the moments are given, and are not x's own
 
   explicit Norm(const FusedCall& call)

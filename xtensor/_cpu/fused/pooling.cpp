@@ -19,6 +19,7 @@ struct Pooling {
   static void maximum(const FusedCall& call) {
     const Sweeps sweeps(call);
     const int64_t taps = sweeps.down.taps * sweeps.across.taps;
+    // A tile has so few places, and so few taps in all, that it stays in the L1 cache.
     const int64_t tile_places = std::max<int64_t>(kLanes<T>, std::min<int64_t>(1024, 8192 / taps));
     const Geometry g(sweeps, count_images(*call.array("x")), tile_places);
     T* y = output<T>(call, "y", g.images * g.places());

@@ -110,18 +110,19 @@ struct Softmax {
     }
   };
 
-  // The notes are each row's peak and the log of its sum. The flag says that a row is ignored.
+  // `row_stats` has each row's peak and the log of its sum. The flag says that a row is ignored.
   static void cross_entropy(const FusedCall& call) {
     const Entropy e(call);
-    T *losses = output<T>(call, "losses", e.rows), *notes = output<T>(call, "notes", 2 * e.rows);
+    T *losses = output<T>(call, "losses", e.rows),
+      *row_stats = output<T>(call, "row_stats", 2 * e.rows);
     call.flag = std::count(e.targets, e.targets + e.rows, e.ignored) > 0;
     each_row(*call.array("logits"), [=](int64_t row, int64_t start, int64_t n) {
       const int64_t target = e.targets[row];
-      losses[row] = notes[2 * row] = notes[2 * row + 1] = 0;
+      losses[row] = row_stats[2 * row] = row_stats[2 * row + 1] = 0;
       if (target == e.ignored) return;
-      const Row logits(e.logits + start, n, notes[2 * row] = peak_of(e.logits + start, n));
+      const Row logits(e.logits + start, n, row_stats[2 * row] = peak_of(e.logits + start, n));
       const T share = e.share_of(target), *x = logits.x, peak = logits.peak;
-      const T rest = notes[2 * row + 1] = log_sum(x, n, peak);
+      const T rest = row_stats[2 * row + 1] = log_sum(x, n, peak);
       losses[row] = weighted(share, peak - x[target] + rest);
       if (e.spread == 0) return;
       const auto cost = [=](auto at) { return weighted(at(e.weight, 1), peak - at(x) + rest); };
@@ -132,16 +133,17 @@ struct Softmax {
   static void cross_entropy_backward(const FusedCall& call) {
     const Entropy e(call);
     T* results = output<T>(call, "dx", e.rows * e.classes);
-    const T *notes = input<T>(call, "notes", 2 * e.rows), *gradients = input<T>(call, "g", e.rows);
+    const T *row_stats = input<T>(call, "row_stats", 2 * e.rows),
+            *gradients = input<T>(call, "g", e.rows);
     const T* smoothed = e.spread == 0 ? nullptr : e.weight;
     const T all = e.spread * sum_along<T>(e.classes, [=](auto at) { return at(smoothed, 1); });
     each_row(*call.array("logits"), [=](int64_t row, int64_t start, int64_t n) {
       const int64_t target = e.targets[row];
       T* dx = results + start;
       if (target == e.ignored) return std::fill(dx, dx + n, T(0));
-      const Row logits(e.logits + start, n, notes[2 * row]);
+      const Row logits(e.logits + start, n, row_stats[2 * row]);
       const T share = e.share_of(target), g = gradients[row], *x = logits.x;
-      const T peak = logits.peak, rest = notes[2 * row + 1];
+      const T peak = logits.peak, rest = row_stats[2 * row + 1];
       if (share == 0 && all == 0) return std::fill(dx, dx + n, T(0));
       each_vector<T>(0, n, [=](auto at) {
         at.put(dx, g * fma(M::exp(at(x) - peak - rest), share + all, -e.spread * at(smoothed, 1)));

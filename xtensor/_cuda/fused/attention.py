@@ -150,7 +150,7 @@ class _Attention:
         run_sets(self.plan, "attention", job, members, sets, pack_count(scores, weights))
 
 
-def _attend(plan: Plan, y: Tensor, notes: None, **arguments: Any) -> None:
+def _attend(plan: Plan, y: Tensor, row_stats: None, **arguments: Any) -> None:
     a = _Attention(plan, **arguments)
     direct = _stack(y)
     out = direct or plan.temporary((math.prod(y.shape[:-2]), *y.shape[-2:]), y.dtype)
@@ -169,7 +169,7 @@ def _attend_backward(
     dv: Tensor,
     g: Tensor,
     y: Tensor,
-    notes: None,
+    row_stats: None,
     **arguments: Any,
 ) -> None:
     a = _Attention(plan, **arguments)

@@ -52,13 +52,15 @@ def _classes(
     return f"<{c_type(logits.dtype)}, {smoothed}>", members
 
 
-def _cross_entropy(plan: Plan, losses: Tensor, notes: Tensor, logits: Tensor, **rest: Any) -> None:
+def _cross_entropy(
+    plan: Plan, losses: Tensor, row_stats: Tensor, logits: Tensor, **rest: Any
+) -> None:
     """The flag says that a row is ignored."""
     types, classes = _classes(logits, **rest)
     (rows, count), device = logits.shape, plan.gpu.index
     members: dict[str, Member] = {
         "losses": dense(losses, logits.dtype, rows),
-        "notes": dense(notes, working_type(logits.dtype), 2 * rows),
+        "row_stats": dense(row_stats, working_type(logits.dtype), 2 * rows),
         "report": plan.mailbox(),
         "classes": classes,
     }
@@ -74,12 +76,12 @@ def _cross_entropy(plan: Plan, losses: Tensor, notes: Tensor, logits: Tensor, **
 
 
 def _cross_entropy_backward(
-    plan: Plan, dx: Tensor, g: Tensor, logits: Tensor, notes: Tensor, **rest: Any
+    plan: Plan, dx: Tensor, g: Tensor, logits: Tensor, row_stats: Tensor, **rest: Any
 ) -> None:
     (types, classes), rows = _classes(logits, **rest), logits.shape[0]
     members: dict[str, Member] = {
         "dx": dense(dx, logits.dtype, logits.size),
-        "notes": dense(notes, working_type(logits.dtype), 2 * rows),
+        "row_stats": dense(row_stats, working_type(logits.dtype), 2 * rows),
         "g": dense(g, logits.dtype, rows),
         "classes": classes,
     }

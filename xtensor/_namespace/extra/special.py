@@ -11,7 +11,7 @@ from xtensor._namespace.common.dtypes import floating_dtype, is_half, widened
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes, DType
 from xtensor._namespace.extra import softmax as fused
 from xtensor._namespace.standard.elementwise_functions import real
-from xtensor._namespace.standard.manipulation_functions import broadcast_arrays, moveaxis
+from xtensor._namespace.standard.manipulation_functions import broadcast_arrays
 from xtensor._native import Array, ops, reductions
 
 # The exponential of less than this is finite in every working dtype.
@@ -148,12 +148,8 @@ def _over_axes(op: FusedOp, x: ArrayLike, axis: Axes | None) -> Array:
     x = as_array(x)
     axes = distinct_axes(op.name, axis, x.ndim)
     x = convert(x, floating_dtype(x.dtype))
-    if len(axes) == 1:
-        return fused.along_axis(op, x, axes[0])
-    kept, last = x.ndim - len(axes), range(-len(axes), 0)
-    moved = moveaxis(x, axes, last)
-    rows = moved.reshape(*moved.shape[:kept], math.prod(moved.shape[kept:]))
-    return as_result(moveaxis(op(rows, axis=kept).reshape(moved.shape), last, axes))
+    y: Array = op(x, axis=axes[0] if len(axes) == 1 else axes)
+    return y
 
 
 def softmax(x: ArrayLike, axis: Axes | None = None) -> Array:

@@ -1,6 +1,6 @@
 """Ordering. NaN counts as larger than every number, except in `top_k`, where it comes last."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, convert
@@ -42,7 +42,7 @@ def argsort(
 
 def sort_in_library(x: Array, axis: int, descending: bool) -> Array:
     """The primitive `sort`, on a device whose back end has no kernel for it."""
-    runtime: Any = x.device._runtime
+    runtime = x.device._runtime
     result = _native.empty(shape=x.shape, dtype=widened(x.dtype), device=x.device)
     result[...] = x
     call_library(runtime, runtime.sort, result, axis)

@@ -1,7 +1,7 @@
 """Softmax and its logarithm. Their kernels work along the last axis."""
 
 import xtensor as xt
-from xtensor._core.fused import fused_op, like
+from xtensor._core.fused import fused_op
 from xtensor._namespace.extra.softmax import log_softmax, softmax, subtract_peak
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives, KernelDerivatives
@@ -9,17 +9,12 @@ from xtensor.autograd._masking import FINITE_SLOPES, ROWS
 from xtensor.autograd._tape import define
 
 
-def like_gradient(g: Array, point: Array) -> dict[str, Array]:
-    """The `results` of a backward op on the gradient and one more array, all of one shape."""
-    return {"dx": like(g)}
-
-
-@fused_op(results=like_gradient)
+@fused_op(outputs=("dx",))
 def softmax_backward(g: Array, y: Array) -> Array:
     return y * (g - xt.sum(g * y, axis=-1, keepdims=True))
 
 
-@fused_op(results=like_gradient)
+@fused_op(outputs=("dx",))
 def log_softmax_backward(g: Array, y: Array) -> Array:
     return g - xt.exp(y) * xt.sum(g, axis=-1, keepdims=True)
 

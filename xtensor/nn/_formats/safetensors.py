@@ -42,6 +42,7 @@ def write(state: Mapping[Any, Any], path: Path) -> None:
 
     arrays: dict[str, Array] = {}  # which keeps alive the memory that the addresses point to
     tree = json.dumps(_describe(state, (), arrays), separators=(",", ":"))
+    arrays = {key: _native.export(x) for key, x in arrays.items()}
     specs = {
         key: safetensors.TensorSpec(
             dtype=x.dtype.name, shape=x.shape, data_ptr=x.data_ptr, data_len=x.nbytes

@@ -9,7 +9,6 @@ from xtensor._core.primitive import primitive
 from xtensor._native import REAL_FLOATING, Array
 from xtensor.autograd._derivatives import Derivatives, Half, KernelDerivatives
 from xtensor.autograd._masking import ACTIVATION, ELEMENTWISE
-from xtensor.autograd._rules.softmax import like_gradient
 from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 
@@ -21,12 +20,12 @@ def gated(x: Array, gate: Callable[[Array], Array]) -> Array:
     return xt.where(abs(x) > _SATURATED, relu.composite(x), x * gate(x))
 
 
-@fused_op()
+@fused_op(exact=True)
 def relu(x: Array) -> Array:
     return xt.where(x <= 0, 0, x)
 
 
-@fused_op(results=like_gradient)
+@fused_op(outputs=("dx",))
 def relu_backward(g: Array, y: Array) -> Array:
     return xt.where(y <= 0, 0, g)
 
@@ -36,7 +35,7 @@ def gelu(x: Array) -> Array:
     return gated(x, xt.special.ndtr)
 
 
-@fused_op(results=like_gradient)
+@fused_op(outputs=("dx",))
 def gelu_backward(g: Array, x: Array) -> Array:
     return pull_back(gelu.composite, g, x)[0]
 
@@ -47,7 +46,7 @@ def gelu_tanh(x: Array) -> Array:
     return gated(x, lambda x: xt.special.expit(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x)))
 
 
-@fused_op(results=like_gradient)
+@fused_op(outputs=("dx",))
 def gelu_tanh_backward(g: Array, x: Array) -> Array:
     return pull_back(gelu_tanh.composite, g, x)[0]
 
@@ -57,7 +56,7 @@ def silu(x: Array) -> Array:
     return gated(x, xt.special.expit)
 
 
-@fused_op(results=like_gradient)
+@fused_op(outputs=("dx",))
 def silu_backward(g: Array, x: Array) -> Array:
     return pull_back(silu.composite, g, x)[0]
 

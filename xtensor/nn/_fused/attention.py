@@ -5,7 +5,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor._core.broadcasts import distinct
-from xtensor._core.fused import fused_op, like
+from xtensor._core.fused import empty_like, fused_op
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.extra.softmax import peak_of
 from xtensor._native import Array
@@ -48,18 +48,18 @@ def _results(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> dict[st
     *batch, queries, _ = q.shape
     if batch and q.strides[-2] > q.strides[-3] > 0:
         # Heads that were split from one row can then be joined again without a copy.
-        y = xt.swapaxes(like(q, (*batch[:-1], queries, batch[-1], v.shape[-1])), -2, -3)
+        y = xt.swapaxes(empty_like(q, (*batch[:-1], queries, batch[-1], v.shape[-1])), -2, -3)
     else:
-        y = like(q, (*batch, queries, v.shape[-1]))
-    # Only the CPU's backward kernel needs notes. A GPU's computes the weights again from q and k.
-    return {"y": y, "notes": like(q, (*batch, 2, queries)) if q.device is CPU else None}
+        y = empty_like(q, (*batch, queries, v.shape[-1]))
+    # Only the CPU's backward kernel needs row_stats. A GPU's finds them again.
+    return {"y": y, "row_stats": empty_like(q, (*batch, 2, queries)) if q.device is CPU else None}
 
 
-def _suits(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> bool:
+def _supports(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> bool:
     return v.size > 0 and (q.shape[-2] >= _FEWEST_QUERIES or q.device is not CPU)
 
 
-@fused_op(results=_results, notes=("notes",), suits=_suits, strided=True)
+@fused_op(allocate=_results, notes=("row_stats",), supports=_supports, strided=True)
 def attention(
     q: Array, k: Array, v: Array, mask: Array | None, *, is_causal: bool, scale: float
 ) -> Array:
@@ -70,10 +70,10 @@ def attention(
 def _backward_results(
     g: Array, q: Array, k: Array, v: Array, *others: Any, **options: Any
 ) -> dict[str, Array]:
-    return {"dq": like(q), "dk": like(k), "dv": like(v)}
+    return {"dq": empty_like(q), "dk": empty_like(k), "dv": empty_like(v)}
 
 
-@fused_op(results=_backward_results, strided=True)
+@fused_op(outputs=("dq", "dk", "dv"), allocate=_backward_results, strided=True)
 def attention_backward(
     g: Array,
     q: Array,
@@ -81,7 +81,7 @@ def attention_backward(
     v: Array,
     mask: Array | None,
     y: Array,
-    notes: Array | None,
+    row_stats: Array | None,
     *,
     is_causal: bool,
     scale: float,
@@ -97,11 +97,11 @@ def _backward(
     v: Array,
     mask: Any,
     y: Array,
-    notes: Any,
+    row_stats: Any,
     is_causal: bool,
     scale: float,
 ) -> Any:
-    return attention_backward(g, q, k, v, mask, y, notes, is_causal=is_causal, scale=scale)
+    return attention_backward(g, q, k, v, mask, y, row_stats, is_causal=is_causal, scale=scale)
 
 
 def _mask(ctx: MaskContext) -> LiveOperands:
@@ -142,7 +142,7 @@ def _mask(ctx: MaskContext) -> LiveOperands:
         ctx.clear("k", by_key.mask())
         ctx.clear("v", mask_of(by_value))
         ctx.clear("y", intersection(rows, columns))
-        ctx.clear("notes", None if rows is None else rows.mT)
+        ctx.clear("row_stats", None if rows is None else rows.mT)
     return {"q": Live(seeing), "k": by_key, "v": by_value}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import xtensor as xt
-from xtensor._core.fused import fused_op, like
+from xtensor._core.fused import empty_like, fused_op
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
 from xtensor.autograd._live import from_mask
@@ -24,14 +24,14 @@ def _patches(x: Array, down: Sweep, across: Sweep, groups: int) -> Array:
 def _results(
     x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int
 ) -> dict[str, Array]:
-    return {"y": like(x, (x.shape[0], weight.shape[0], down.places, across.places))}
+    return {"y": empty_like(x, (x.shape[0], weight.shape[0], down.places, across.places))}
 
 
-def _suits(x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int) -> bool:
+def _supports(x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int) -> bool:
     return weight.size > 0 and fits_kernels(down, across)
 
 
-@fused_op(results=_results, suits=_suits)
+@fused_op(allocate=_results, supports=_supports)
 def conv2d(
     x: Array, weight: Array, bias: Array | None, *, down: Sweep, across: Sweep, groups: int
 ) -> Array:
@@ -44,10 +44,10 @@ def conv2d(
 def _weight_results(
     g: Array, x: Array, down: Sweep, across: Sweep, groups: int
 ) -> dict[str, Array]:
-    return {"dweight": like(x, (g.shape[1], down.taps, x.shape[1] // groups, across.taps))}
+    return {"dweight": empty_like(x, (g.shape[1], down.taps, x.shape[1] // groups, across.taps))}
 
 
-@fused_op(results=_weight_results)
+@fused_op(outputs=("dweight",), allocate=_weight_results)
 def conv2d_weight_backward(g: Array, x: Array, *, down: Sweep, across: Sweep, groups: int) -> Array:
     """As (filters, window's rows, channels, window's columns), the order that kernels find."""
     images, filters = g.shape[:2]

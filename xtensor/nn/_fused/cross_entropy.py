@@ -3,7 +3,7 @@
 from typing import Any
 
 import xtensor as xt
-from xtensor._core.fused import fused_op, like, working_like
+from xtensor._core.fused import empty_like, empty_widened, fused_op
 from xtensor._core.primitive import primitive
 from xtensor._namespace.extra.softmax import log_softmax
 from xtensor._native import REAL_FLOATING, Array
@@ -47,10 +47,10 @@ define(
 
 def _results(logits: Array, *others: Any, **options: Any) -> dict[str, Array]:
     rows = logits.shape[0]
-    return {"losses": like(logits, rows), "notes": working_like(logits, (rows, 2))}
+    return {"losses": empty_like(logits, rows), "row_stats": empty_widened(logits, (rows, 2))}
 
 
-@fused_op(results=_results, notes=("notes", "flag"))
+@fused_op(outputs=("losses",), allocate=_results, notes=("row_stats",), flag="any_ignored")
 def cross_entropy(
     logits: Array,
     target: Array,
@@ -78,13 +78,15 @@ def cross_entropy(
     return xt.where(skipped, 0, losses)
 
 
-@fused_op(results=lambda g, logits, *others, **options: {"dx": like(logits)})
+@fused_op(
+    outputs=("dx",), allocate=lambda g, logits, *others, **options: {"dx": empty_like(logits)}
+)
 def cross_entropy_backward(
     g: Array,
     logits: Array,
     target: Array,
     weight: Array | None,
-    notes: Array,
+    row_stats: Array,
     *,
     ignored: int,
     smoothing: float,
@@ -99,7 +101,7 @@ def _by_logits(
     logits: Array,
     target: Array,
     weight: Any,
-    notes: Array,
+    row_stats: Array,
     ignored: int,
     smoothing: float,
 ) -> Any:
@@ -108,7 +110,7 @@ def _by_logits(
         logits,
         target,
         weight,
-        notes,
+        row_stats,
         ignored=ignored,
         smoothing=smoothing,
         smoothed=smoothing > 0,

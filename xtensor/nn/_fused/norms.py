@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import xtensor as xt
-from xtensor._core.fused import fused_op, like, working_like
+from xtensor._core.fused import empty_like, empty_widened, fused_op
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.scaling import power_of_two_near
 from xtensor._native import Array
@@ -29,7 +29,7 @@ class Cut(NamedTuple):
     length: int
     channels: int
     plane: int
-    centred: bool = True  # or else the variance is about zero
+    centred: bool = True  # False for the RMS norm, which subtracts no mean
     fixed: bool = False  # the moments are given, and do not follow the array
 
     def as_sets(self, x: Array) -> Array:
@@ -71,10 +71,10 @@ def _affine(sets: Array, weight: Array | None, bias: Array | None, cut: Cut) -> 
 
 
 def _results(x: Array, *others: Any, cut: Cut, **options: Any) -> dict[str, Array]:
-    return {"y": like(x), "standardisers": working_like(x, (cut.sets, 4))}
+    return {"y": empty_like(x), "standardisers": empty_widened(x, (cut.sets, 4))}
 
 
-@fused_op(results=_results, notes=("standardisers",), writes=("running_mean", "running_variance"))
+@fused_op(allocate=_results, notes=("standardisers",), writes=("running_mean", "running_variance"))
 def normalise(
     x: Array,
     weight: Array | None,
@@ -107,10 +107,10 @@ def normalise(
 
 
 def _backward_results(g: Array, x: Array, *others: Any, cut: Cut, eps: float) -> dict[str, Array]:
-    return {"dx": like(x), "sums": like(x, (2, cut.channels))}
+    return {"dx": empty_like(x), "sums": empty_like(x, (2, cut.channels))}
 
 
-@fused_op(results=_backward_results)
+@fused_op(outputs=("dx", "sums"), allocate=_backward_results)
 def normalise_backward(
     g: Array, x: Array, standardisers: Array, weight: Array | None, *, cut: Cut, eps: float
 ) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import xtensor as xt
-from xtensor._core.fused import fused_op, like
+from xtensor._core.fused import empty_like, fused_op
 from xtensor._native import Array
 from xtensor.autograd._derivatives import KernelDerivatives
 from xtensor.autograd._masking import ACTIVATION, MOVEMENT
@@ -35,13 +35,13 @@ class Windows(NamedTuple):
 
 
 def _pool_results(x: Array, down: Sweep | Windows, across: Sweep | Windows) -> dict[str, Array]:
-    return {"y": like(x, (*x.shape[:-2], down.places, across.places))}
+    return {"y": empty_like(x, (*x.shape[:-2], down.places, across.places))}
 
 
 def _backward_results(
     g: Array, *others: Array, down: Sweep | Windows, across: Sweep | Windows
 ) -> dict[str, Array]:
-    return {"dx": like(g, (*g.shape[:-2], down.size, across.size))}
+    return {"dx": empty_like(g, (*g.shape[:-2], down.size, across.size))}
 
 
 def _max_pool_results(x: Array, down: Sweep, across: Sweep) -> dict[str, Array]:
@@ -49,11 +49,11 @@ def _max_pool_results(x: Array, down: Sweep, across: Sweep) -> dict[str, Array]:
     return results | {"sources": xt.empty(results["y"].shape, dtype=xt.int32, device=x.device)}
 
 
-def _suits_maximum(x: Array, down: Sweep, across: Sweep) -> bool:
+def _supports_maximum(x: Array, down: Sweep, across: Sweep) -> bool:
     return fits_kernels(down, across) and down.size * across.size < 2**31  # `sources` has 32 bits
 
 
-@fused_op(results=_max_pool_results, notes=("sources",), suits=_suits_maximum)
+@fused_op(allocate=_max_pool_results, notes=("sources",), supports=_supports_maximum)
 def max_pool2d(x: Array, *, down: Sweep, across: Sweep) -> Array:
     """The kernel notes the pixel of its image that each maximum came from, or -1."""
     taps = taps_of(x, down, across, -math.inf)
@@ -64,7 +64,7 @@ def max_pool2d(x: Array, *, down: Sweep, across: Sweep) -> Array:
     return xt.take_along_axis(taps, xt.argmax(best, axis=-3, keepdims=True), axis=-3)[..., 0, :, :]
 
 
-@fused_op(results=_backward_results)
+@fused_op(outputs=("dx",), allocate=_backward_results)
 def max_pool2d_backward(g: Array, sources: Array, *, down: Sweep, across: Sweep) -> Array:
     images, pixels = math.prod(g.shape[:-2]), down.size * across.size
     starts = xt.arange(0, images * pixels, pixels, device=g.device)[:, None]
@@ -75,7 +75,7 @@ def max_pool2d_backward(g: Array, sources: Array, *, down: Sweep, across: Sweep)
     return sums.reshape(*g.shape[:-2], down.size, across.size)
 
 
-@fused_op(results=_pool_results, suits=lambda x, down, across: down.places * across.places > 0)
+@fused_op(allocate=_pool_results, supports=lambda x, down, across: down.places * across.places > 0)
 def avg_pool2d(x: Array, *, down: Windows, across: Windows) -> Array:
     for axis in across, down:
         windows = map(axis.at, range(axis.places))
@@ -87,7 +87,7 @@ def avg_pool2d(x: Array, *, down: Windows, across: Windows) -> Array:
     return x
 
 
-@fused_op(results=_backward_results)
+@fused_op(outputs=("dx",), allocate=_backward_results)
 def avg_pool2d_backward(g: Array, *, down: Windows, across: Windows) -> Array:
     anywhere = xt.zeros((*g.shape[:-2], down.size, across.size), dtype=g.dtype, device=g.device)
     return pull_back(lambda x: avg_pool2d.composite(x, down=down, across=across), g, anywhere)[0]

@@ -27,8 +27,9 @@ class OptimizerStep(FusedOp):
         group = *declared.operands, "master"
         super().__init__(
             composite,
-            results=lambda *operands, **options: {},
-            suits=self._are_apart,
+            outputs=(),
+            allocate=lambda *operands, **options: {},
+            supports=self._are_apart,
             writes=tuple(name for name in group if name != "g"),
             signature=declared._replace(operands=(*group, "...")),
         )
@@ -48,12 +49,17 @@ class OptimizerStep(FusedOp):
 
     def equivalent(self, *operands: Any, **options: Any) -> None:
         width = len(self.operands)
-        if len(operands) > width:  # in halves, so that the groups that suit a kernel stay together
+        on_cpu_in_half = operands[0].itemsize == 2 and operands[0].device is CPU
+        if len(operands) == width or on_cpu_in_half:
+            for first in range(0, len(operands), width):
+                self._step_without_kernel(*operands[first : first + width], **options)
+        else:  # in halves, so that the groups that a kernel takes stay together
             middle = len(operands) // width // 2 * width
             self(*operands[:middle], **options)
             self(*operands[middle:], **options)
-            return
-        p, g, *state, master = operands
+
+    def _step_without_kernel(self, *group: Any, **options: Any) -> None:
+        p, g, *state, master = group
         if master is None:
             self.composite(p, g, *state, **options)
             return

@@ -14,7 +14,7 @@ enum class Channel {
   of_item,  // the channels of a run count up
 };
 
-// What both passes read. Unless the sets are `centred`, the variance is about zero. Moments that
+// What both passes read. Unless the sets are `centred`, no mean is subtracted. Moments that
 // are `fixed` are not those of `x`.
 template <class T, Channel Kind, class Places>
 struct Standard {

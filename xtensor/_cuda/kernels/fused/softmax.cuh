@@ -128,8 +128,8 @@ struct CrossEntropy {
   using W = Working<T>;
 
   T* losses;
-  W* notes;     // of each row: its peak, and the logarithm of its sum
-  i64* report;  // whether a class is out of range, which, and whether a row is ignored
+  W* row_stats;  // of each row: its peak, and the logarithm of its sum
+  i64* report;   // whether a class is out of range, which, and whether a row is ignored
   Classes<T> classes;
 
   static constexpr bool kFolds = true, kApplies = false;
@@ -166,7 +166,7 @@ struct CrossEntropy {
   void close(Set& set, const State& state, i64 row, bool leads) const {
     if (!leads) return;
     const W peak = state.powers.peak, rest = log(state.powers.total());
-    notes[2 * row] = peak, notes[2 * row + 1] = rest;
+    row_stats[2 * row] = peak, row_stats[2 * row + 1] = rest;
     W loss = 0;
     if (classes.holds(set.target)) {
       const auto [weights, distances] = state.sums.values;
@@ -194,7 +194,7 @@ struct CrossEntropyBackward {
   using W = Working<T>;
 
   T* dx;
-  const W* notes;
+  const W* row_stats;
   const T* g;
   Classes<T> classes;
 
@@ -218,7 +218,12 @@ struct CrossEntropyBackward {
     if (!classes.holds(target)) return;
     const W slope = convert<W>(g[row]), own = slope * classes.own(target);
     const W spread = Smoothed ? slope * classes.spread() : 0;
-    set = {target, notes[2 * row], notes[2 * row + 1], own, spread, own + spread * total.values[0]};
+    set = {target,
+           row_stats[2 * row],
+           row_stats[2 * row + 1],
+           own,
+           spread,
+           own + spread * total.values[0]};
   }
   void apply(const Set& set, auto run, const auto& x) const {
     const i64 hit = set.target - run.column;
