@@ -6,6 +6,7 @@ import pickle
 import sys
 import threading
 import weakref
+from collections import deque
 
 import numpy as np
 import pytest
@@ -291,3 +292,12 @@ def test_a_plain_pickle_does_not_count_as_an_export():
     x = xt.ones(2)
     pickle.dumps(x, 4)
     assert not _native.is_shared(x)
+
+
+@pytest.mark.parametrize("kind", [list, deque, np.array, xt.asarray])
+def test_an_argument_may_change_after_the_call(kind):
+    x, condition, axis = variable([[1.0, 2.0], [4.0, 3.0]]), kind([1, 0]), kind([0])
+    y = xt.sum(xt.where(condition, x, 0)) + xt.sum(xt.max(x, axis=axis))
+    condition[0], axis[0] = 0, 1
+    y.backward()
+    assert x.grad.tolist() == [[1, 0], [2, 1]]

@@ -1,5 +1,6 @@
 """Values that the backward pass will need, safe from later writes."""
 
+from collections.abc import MutableSequence
 from copy import deepcopy
 from typing import Any
 
@@ -44,7 +45,7 @@ _IMMUTABLE = frozenset([int, float, bool, str, type(None)])
 def _save_leaf(value: Any) -> Any:
     if isinstance(value, Array):
         return Saved(value)
-    return deepcopy(value) if isinstance(value, np.ndarray | list) else value
+    return deepcopy(value) if isinstance(value, np.ndarray | MutableSequence) else value
 
 
 def _is_immutable(tree: Any) -> bool:
