@@ -89,7 +89,8 @@ PyObject* call_op(PyObject* self, PyObject* const* args, size_t flags, PyObject*
 Ref invoke_op(Op op, Args operands, Array* out) {
   Primitive* primitive = primitives.elementwise[static_cast<int>(op)];
   return with_name(primitive, [&] {
-    if (!layers_in_use) return apply(op, operands, out);
+    if (!may_concern_a_layer(operands) && !(out && root_of(out)->slots))
+      return apply(op, operands, out);
     return out ? apply_through_layers(primitive, operands, out) : dispatch(primitive, operands);
   });
 }

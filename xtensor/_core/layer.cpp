@@ -9,7 +9,7 @@
 
 namespace xt {
 
-int64_t layers_in_use = 0;
+int64_t arrays_with_slots = 0, context_layer_count = 0;
 
 namespace {
 
@@ -18,11 +18,10 @@ struct Layer {
   int64_t level;
   int64_t number;   // of two layers on one level, the one that was made later is higher
   PyObject* rules;  // a mapping from a primitive to its rule, or to None to let its calls pass
-  bool counted;     // among `layers_in_use`
+  bool counted;     // in `context_layer_count`
 };
 
 PyObject* context_layers;  // a ContextVar of a tuple of the layers that are switched on
-int64_t context_layer_count = 0;
 
 Layer* as_layer(PyObject* self) { return reinterpret_cast<Layer*>(self); }
 
@@ -152,7 +151,6 @@ int layer_traverse(PyObject* self, visitproc visit, void* arg) {
 void layer_dealloc(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
-  layers_in_use -= as_layer(self)->counted;
   context_layer_count -= as_layer(self)->counted;
   Py_XDECREF(as_layer(self)->rules);
   type->tp_free(self);
@@ -205,7 +203,7 @@ PyObject* layer_forward(PyObject* self, PyObject* const* args, Py_ssize_t count,
 // In C, like a Setting, so that Ctrl-C cannot leave a layer switched on.
 PyObject* layer_enter(PyObject* self, PyObject*) {
   return guarded([&] {
-    if (!std::exchange(as_layer(self)->counted, true)) ++layers_in_use, ++context_layer_count;
+    if (!std::exchange(as_layer(self)->counted, true)) ++context_layer_count;
     const Ref on = switched_on();
     SmallVector<PyObject*, 8> layers{self};
     if (on) layers.append(items_of(on).data(), items_of(on).data() + items_of(on).size());
@@ -256,7 +254,7 @@ bool LayeredCall::concerns_a_layer() const {
 Ref dispatch(Primitive* primitive, Args args) { return dispatch_below(nullptr, primitive, args); }
 
 Ref call_implementation(PyObject* function, Args args, PyObject* keywords) {
-  if (!layers_in_use) return call(function, args, keywords);
+  if (!arrays_with_slots) return call(function, args, keywords);
   const size_t operand_count = args.size() - (keywords ? items_of(keywords).size() : 0);
   Bound plain(args.data(), args.data() + args.size());
   std::vector<ArrayRef> aliases;
@@ -269,7 +267,7 @@ Ref call_implementation(PyObject* function, Args args, PyObject* keywords) {
 
 void set_slots(Array* x, PyObject* slots) {
   PyObject* previous = std::exchange(x->slots, Py_XNewRef(slots));
-  layers_in_use += (slots != nullptr) - (previous != nullptr);
+  arrays_with_slots += (slots != nullptr) - (previous != nullptr);
   if (slots && !PyObject_GC_IsTracked(object(x))) PyObject_GC_Track(x);
   Py_XDECREF(previous);
 }

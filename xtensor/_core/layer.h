@@ -8,9 +8,20 @@
 
 namespace xt {
 
-// How many arrays have slots, and how many living layers were ever switched on. While this is 0,
-// the call path looks for no layer.
-extern int64_t layers_in_use;
+// How many arrays have slots, and how many living layers were ever switched on.
+extern int64_t arrays_with_slots, context_layer_count;
+
+// A quick test that spares most calls the search for a layer, also while other arrays have slots.
+inline bool may_concern_a_layer(Args operands) {
+  if (context_layer_count) return true;
+  if (!arrays_with_slots) return false;
+  for (PyObject* x : operands) {
+    const bool plain = Py_IS_TYPE(x, array_type) ? !root_of(reinterpret_cast<Array*>(x))->slots
+                                                 : PyFloat_CheckExact(x) || PyLong_CheckExact(x);
+    if (!plain) return true;
+  }
+  return false;
+}
 
 // The arguments of a call, with each operand as an Array, a scalar or None. Only then can its
 // layers be told, since a list may hold arrays that have slots.

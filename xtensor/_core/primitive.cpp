@@ -232,7 +232,9 @@ Args bind(const Primitive* primitive, Args operands, PyObject* keywords, Bound& 
 
 Ref invoke(Primitive* primitive, Args args) {
   return with_name(primitive, [&] {
-    return layers_in_use ? dispatch(primitive, args) : primitive->run(primitive, args);
+    const Args operands = args.first(args.size() - primitive->option_count());
+    return may_concern_a_layer(operands) ? dispatch(primitive, args)
+                                         : primitive->run(primitive, args);
   });
 }
 
