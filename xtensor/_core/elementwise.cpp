@@ -79,8 +79,12 @@ PyObject* call_op(PyObject* self, PyObject* const* args, size_t flags, PyObject*
       }
       keywords = nullptr;
     }
-    Bound room;
-    return invoke_op(Op(primitive->row), bind(primitive, operands, keywords, room), out);
+    const Op op = Op(primitive->row);
+    if (keywords || std::ssize(operands) != info(op).arity) {
+      Bound room;
+      bind(primitive, operands, keywords, room);  // which raises the fitting error
+    }
+    return invoke_op(op, operands, out);
   });
 }
 

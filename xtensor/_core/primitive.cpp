@@ -46,11 +46,24 @@ Ref names_of(DTypeSet dtypes) {
   return names;
 }
 
+// Whether a call has all the declared arguments in their order, as those of public functions have.
+bool is_as_declared(const Primitive* primitive, Args operands, PyObject* keywords) {
+  const Args options = items_of(primitive->options), given = keywords ? items_of(keywords) : Args();
+  bool same = primitive->arity == Arity::fixed && given.size() == options.size() &&
+              operands.size() == items_of(primitive->operands).size();
+  for (size_t k = 0; same && k < options.size(); ++k) same = given[k] == options[k];
+  return same;
+}
+
 PyObject* primitive_call(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
   return guarded([&] {
-    Bound room;
+    Primitive* primitive = as_primitive(self);
     const Args operands(args, PyVectorcall_NARGS(count));
-    return invoke(as_primitive(self), bind(as_primitive(self), operands, keywords, room));
+    if (is_as_declared(primitive, operands, keywords)) {
+      return invoke(primitive, Args(args, operands.size() + primitive->option_count()));
+    }
+    Bound room;
+    return invoke(primitive, bind(primitive, operands, keywords, room));
   });
 }
 
