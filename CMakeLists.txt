@@ -31,6 +31,8 @@ target_precompile_headers(_native PRIVATE xtensor/_core/python.h ${standard_head
 include(CheckIPOSupported)
 check_ipo_supported(RESULT has_ipo)
 set_target_properties(_native PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${has_ipo})
+# It also calls into Python many times, which is quicker without the linker's stubs.
+target_compile_options(_native PRIVATE $<$<PLATFORM_ID:Linux>:-fno-plt>)
 
 function(add_instruction_set name)
   add_library(${name} OBJECT ${loops})

@@ -31,10 +31,10 @@ Ref full(const Dims& shape, PyObject* scalar, PyObject* dtype, Device* device) {
   ArrayRef x = new_array(shape, type, device);
   x->scalar = false;
   const Block& block = x->storage->block;
-  const bool zeros = std::all_of(item.data, item.data + itemsize(type), [](char c) { return !c; });
+  constexpr Item kZero{};
+  const bool zeros = std::memcmp(item.data, &kZero, sizeof kZero) == 0;  // an Item is padded with 0
   if (zeros && device == &host && block.nbytes <= kFewBytes) {
-    // Were the bound visible to GCC, it would replace the
-    // call by `rep stos`, which is slow to start.
+    // Were the bound visible to GCC, it would replace the call by `rep stos`, which starts slowly.
     const volatile size_t nbytes = block.nbytes;
     std::memset(block.data, 0, nbytes);
   } else if (!zeros || !block.zeroed) {

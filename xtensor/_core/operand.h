@@ -27,7 +27,12 @@ class Operand {
   }
   const Tensor& immediate(const Item& item, DType dtype) {
     item_ = item;
-    return immediate_.emplace(Tensor{{}, item_.bytes, dtype, true});
+    // Filled in where it lies, as a Tensor is slow to copy.
+    Tensor& tensor = immediate_.emplace();
+    tensor.data = item_.bytes;
+    tensor.dtype = dtype;
+    tensor.immediate = true;
+    return tensor;
   }
 
   // Replaces an array by a copy if writing `out` would change it before it has been read.
@@ -39,7 +44,11 @@ class Operand {
   DType dtype_;
   bool weak_ = false;
   Item item_;
-  std::optional<Tensor> immediate_;
+  // With a constructor, `emplace` does not first fill it with zeros.
+  struct Immediate : Tensor {
+    Immediate() {}
+  };
+  std::optional<Immediate> immediate_;
 };
 
 // A Python number or a NumPy scalar, which an Operand keeps as it is.
