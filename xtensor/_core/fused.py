@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 from xtensor import _native
-from xtensor._core.broadcasts import cast_distinct
+from xtensor._core.broadcasts import cast_from
 from xtensor._core.primitive import Signature, signature_of
 from xtensor._native import REAL_FLOATING, Array, Primitive
 
@@ -62,12 +62,8 @@ class FusedOp(_Base):
         super().__init__(composite.__name__, self._run, "fused", *declared, dtypes, writes)
         self.composite, self.outputs, self._flag = composite, outputs, flag
         self.notes = (*notes, flag) if flag else notes
-        self._allocate, self._supports, self._strided, self._exact = (
-            allocate,
-            supports,
-            strided,
-            exact,
-        )
+        self._allocate, self._supports = allocate, supports
+        self._strided, self._exact = strided, exact
         self._floats = [name for name, hint in get_type_hints(composite).items() if hint is float]
         self._returned = itemgetter(*outputs, *self.notes) if outputs else lambda results: None
 
@@ -83,12 +79,12 @@ class FusedOp(_Base):
         dtype = operands[0].dtype
         widens = dtype.itemsize == 2 and not self._exact  # every fused op takes only floats
         if widens:
-            found = self(*[_cast(x, dtype, "float32") for x in operands], **options)
+            found = self(*[cast_from(x, dtype, "float32") for x in operands], **options)
         else:
             found = self.composite(*operands, **options)
         results = dict.fromkeys(self.notes)
         for name, y in zip(self.outputs, found if type(found) is tuple else (found,), strict=False):
-            results[name] = _cast(y, "float32", dtype) if widens else y
+            results[name] = cast_from(y, "float32", dtype) if widens else y
         return self._returned(results)
 
     def _run(self, *operands: Any, **options: Any) -> Any:
@@ -104,10 +100,6 @@ class FusedOp(_Base):
         if self._flag:
             results[self._flag] = flag
         return self._returned(results)
-
-
-def _cast(x: Any, source: Any, target: Any) -> Any:
-    return cast_distinct(x, target) if isinstance(x, Array) and x.dtype == source else x
 
 
 def fused_op(**how: Any) -> Callable[[Callable[..., Any]], FusedOp]:

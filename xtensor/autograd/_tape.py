@@ -53,9 +53,7 @@ def composed_as(equivalent: Callable[..., Any]) -> Rule:
 
 def record_composite(op: Any, *operands: Any, **options: Any) -> Any:
     """The rule of a fused op that has no other: its composite form is recorded."""
-    if recording.get():
-        return op.equivalent(*operands, **options)
-    return forward(op, *operands, **options)
+    return composed_as(op.equivalent)(op, *operands, **options)
 
 
 def is_tracked(x: object) -> bool:

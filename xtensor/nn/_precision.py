@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import xtensor as xt
+from xtensor._core.broadcasts import cast_from
 from xtensor._native import Array
 
 _Function = TypeVar("_Function", bound=Callable[..., Array])
@@ -18,9 +19,6 @@ def in_float32(function: _Function) -> _Function:
         if args[0].itemsize > 2:
             return function(*args)
         dtype = args[0].dtype
-        wide = [
-            x.astype(xt.float32) if isinstance(x, Array) and x.dtype == dtype else x for x in args
-        ]
-        return function(*wide).astype(dtype)
+        return function(*[cast_from(x, dtype, xt.float32) for x in args]).astype(dtype)
 
     return cast(_Function, call)
