@@ -85,7 +85,9 @@ def test_kernels_see_no_python():
     for path in [*PACKAGE.glob("_cpu/**/*.[ch]*"), *PACKAGE.glob("_ops/*.h")]:
         if path.suffix != ".pyc":
             used = set(re.findall(r'#include "_core/(\w+)', path.read_text()))
-            assert used <= {"backend", "dims", "dtype", "error", "fused_call", "layout"}, path
+            assert used <= {"backend", "dims", "dtype", "error", "fused_call", "group", "layout"}, (
+                path
+            )
 
 
 @pytest.mark.parametrize("module", REFERENCE["MODULES"], ids=lambda module: module.__name__)

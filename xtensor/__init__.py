@@ -19,6 +19,7 @@ from xtensor._namespace.extra.buffers import ascontiguousarray, copyto, frombuff
 from xtensor._namespace.extra.closeness import allclose, isclose
 from xtensor._namespace.extra.covariance import corrcoef, cov
 from xtensor._namespace.extra.einsum import einsum
+from xtensor._namespace.extra.fusion import fuse
 from xtensor._namespace.extra.memory_cache import (
     MemoryStats,
     empty_cache,
@@ -321,6 +322,7 @@ __all__ = [
     "frombuffer",
     "full",
     "full_like",
+    "fuse",
     "get_num_threads",
     "greater",
     "greater_equal",

@@ -1,6 +1,8 @@
 // The extension module `xtensor._native`: the core, with the CPU back end registered.
 #include "_core/binding.h"
+#include "_core/fuse/flush.h"
 #include "_cpu/allocator.h"
+#include "_cpu/group/compiled_loop.h"
 #include "_cpu/loops.h"
 #include "_cpu/pool.h"
 #include "_cpu/stack_guard.h"
@@ -14,7 +16,8 @@ void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(Py
     bind_reads(PyObject*), bind_elementwise(PyObject*), bind_reductions(PyObject*),
     bind_gathers(PyObject*), bind_views(PyObject*), bind_matmul(PyObject*),
     bind_dlpack_capsules(PyObject*), bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*),
-    bind_fused(PyObject*), bind_cuda_programs(PyObject*), bind_setting_type(PyObject*);
+    bind_fused(PyObject*), bind_cuda_programs(PyObject*), bind_setting_type(PyObject*),
+    bind_fuse(PyObject*);
 
 namespace {
 
@@ -53,12 +56,32 @@ Ref set_cache_limit(int64_t nbytes) {
 
 Ref set_memory_size(int64_t nbytes) {
   cpu::set_memory_size(nbytes);
+  fuse::settings.most_bytes = nbytes;
   return none();
 }
 
 Ref memory_stats() {
   const cpu::MemoryStats stats = cpu::memory_stats();
   return make_tuple(stats.allocated, stats.cached, stats.peak, stats.cache_limit);
+}
+
+Ref set_loop_loader(PyObject* function) {
+  static PyObject* loader;
+  loader = Py_NewRef(function);
+  cpu::compile_loop = [](const std::string& description) {
+    return reinterpret_cast<void*>(to_integer(call_with(loader, to_python(description.c_str()))));
+  };
+  return none();
+}
+
+Ref suspend_kernels() {
+  KernelScope::suspend();
+  return none();
+}
+
+Ref resume_kernels() {
+  KernelScope::resume();
+  return none();
 }
 
 Ref stack_room() { return Ref::steal(PyLong_FromSize_t(cpu::stack_room())); }
@@ -88,13 +111,17 @@ Ref create_module() {
   load_numpy();
 
   Ref module = Ref::steal(PyModule_Create(&definition));
-  for (auto bind :
-       {bind_array_type,      bind_primitive_type, bind_devices,     bind_layer_type,
-        bind_storage,         bind_ordering,       bind_promotion,   bind_copies,
-        bind_creation,        bind_reads,          bind_elementwise, bind_reductions,
-        bind_gathers,         bind_views,          bind_matmul,      bind_dlpack_capsules,
-        bind_dlpack_exchange, bind_buffers,        bind_fused,       bind_cuda_programs,
-        bind_setting_type}) {
+  for (auto bind : {bind_array_type,      bind_primitive_type,
+                    bind_devices,         bind_layer_type,
+                    bind_storage,         bind_ordering,
+                    bind_promotion,       bind_copies,
+                    bind_creation,        bind_reads,
+                    bind_elementwise,     bind_reductions,
+                    bind_gathers,         bind_views,
+                    bind_matmul,          bind_dlpack_capsules,
+                    bind_dlpack_exchange, bind_buffers,
+                    bind_fused,           bind_cuda_programs,
+                    bind_setting_type,    bind_fuse}) {
     bind(module);
   }
   define_function<set_callbacks>(module, "set_callbacks");
@@ -105,6 +132,9 @@ Ref create_module() {
   define_function<set_cache_limit>(module, "set_cache_limit");
   define_function<set_memory_size>(module, "set_memory_size");
   define_function<memory_stats>(module, "memory_stats");
+  define_function<set_loop_loader>(module, "set_loop_loader");
+  define_function<suspend_kernels>(module, "suspend_kernels");
+  define_function<resume_kernels>(module, "resume_kernels");
   define_function<stack_room>(module, "stack_room");
   define_function<call_on_new_stack>(module, "call_on_new_stack");
   check(PyModule_AddIntConstant(module, "MAX_DIMS", kMaxDims));

@@ -9,7 +9,7 @@ from arrays import DTYPES, LAYOUTS, assert_matches, make, sample
 from calls import CALLS, matrix
 
 import xtensor as xt
-from xtensor._cuda.cache import cached
+from xtensor._core.kernel_cache import cached
 
 two_gpus = pytest.mark.skipif(xt.cuda.device_count() < 2, reason="needs two GPUs")
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "_core/fuse/pending.h"
 #include "_core/layer.h"
 
 namespace xt {
@@ -49,17 +50,6 @@ void release_owner(PyObject* owner) {
   waiting = nullptr;
 }
 
-void release_storage(Storage* storage) {
-  if (!storage || --storage->references) return;
-  Py_XDECREF(storage->watchers);
-  if (storage->owner) {
-    release_owner(storage->owner);
-  } else if (storage->block.data || storage->block.handle) {
-    storage->device->backend->release(storage->block);
-  }
-  if (!free_storages.put(storage)) PyMem_Free(storage);
-}
-
 PyObject* allocate_object(PyTypeObject* type) {
   if (type != array_type) return type->tp_alloc(type, 0);
   PyObject* dead = free_arrays.take();
@@ -74,6 +64,7 @@ ArrayRef new_object(PyTypeObject* type) {
   x->storage = nullptr;
   x->exported = false;
   x->base = nullptr;
+  x->link = nullptr;
   x->slots = x->weak_references = nullptr;
   x->readonly = x->scalar = false;
   return x;
@@ -88,18 +79,52 @@ ArrayRef new_root(Device* device) {
   return x;
 }
 
-ArrayRef share_storage(Array* x, const Tensor& tensor, PyTypeObject* type) {
+bool is_unplaced_address(const char* data) {
+  return reinterpret_cast<uintptr_t>(data) >> 60 == reinterpret_cast<uintptr_t>(kUnplaced) >> 60;
+}
+
+// For an Array whose address is not a real one. The storage may have been placed since that
+// address was worked out, as reading an index or making an object can bring about a flush.
+[[gnu::noinline]] void follow_placement(Array* x) {
+  Storage* storage = x->storage;
+  if (is_placed(storage)) {
+    x->tensor.data = storage->block.data + offset_in(storage, x->tensor);
+    return;
+  }
+  x->next_unplaced = std::exchange(storage->unplaced, x);
+  x->link = &storage->unplaced;
+  if (x->next_unplaced) x->next_unplaced->link = &x->next_unplaced;
+}
+
+// The caller's reference must keep `*storage` alive. It is read only once the object is made.
+ArrayRef new_object_on(Storage* const& storage, const Tensor& tensor, PyTypeObject* type) {
   ArrayRef result = new_object(type);
-  // Item by item, as in `new_array`.
+  // Item by item, as in `set_dense_layout`.
   result->tensor.shape.append(tensor.shape.begin(), tensor.shape.end());
   result->tensor.strides.append(tensor.strides.begin(), tensor.strides.end());
   result->tensor.data = tensor.data;
   result->tensor.dtype = tensor.dtype;
-  result->storage = x->storage;
-  ++x->storage->references;
+  result->storage = storage;
+  ++storage->references;
+  if (is_unplaced_address(tensor.data)) [[unlikely]]
+    follow_placement(result);
+  return result;
+}
+
+ArrayRef share_storage(Array* x, const Tensor& tensor, PyTypeObject* type) {
+  ArrayRef result = new_object_on(x->storage, tensor, type);
   result->readonly = x->readonly;
   result->scalar = x->scalar && tensor.ndim() == 0 && type == array_type;
   return result;
+}
+
+void set_dense_layout(Array* x, const Dims& shape, DType dtype, const Layout* order) {
+  // The shape item by item: a wide copy would wait for the narrow stores before it.
+  x->tensor.shape.append(shape.begin(), shape.end());
+  x->tensor.dtype = dtype;
+  x->scalar = shape.empty();
+  x->tensor.data = x->storage->block.data;
+  order ? set_dense_strides_like(x->tensor, *order) : set_dense_strides(x->tensor);
 }
 
 }  // namespace
@@ -111,17 +136,56 @@ ArrayRef to_array(PyObject* value) {
   fail(ErrorType::type, "expected an array, not ", type_name(converted));
 }
 
+ArrayRef to_settled_array(PyObject* value) {
+  ArrayRef x = to_array(value);
+  fuse::settle(x);
+  return x;
+}
+
 ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout* order) {
   const int64_t nbytes = checked_nbytes(shape, dtype);
   ArrayRef x = new_root(device);
-  // In place, and the shape item by item: a wide copy would wait for the narrow stores before it.
-  new (&x->storage->block) Block(device->backend->allocate(nbytes));
-  x->tensor.shape.append(shape.begin(), shape.end());
-  x->tensor.dtype = dtype;
-  x->scalar = shape.empty();
-  x->tensor.data = x->storage->block.data;
-  order ? set_dense_strides_like(x->tensor, *order) : set_dense_strides(x->tensor);
+  new (&x->storage->block) Block(device->backend->allocate(nbytes));  // in place, to spare a copy
+  set_dense_layout(x, shape, dtype, order);
   return x;
+}
+
+ArrayRef new_unplaced_array(const Dims& shape, DType dtype, Device* device, const Layout* order) {
+  const int64_t nbytes = checked_nbytes(shape, dtype);
+  ArrayRef x = new_root(device);
+  x->storage->block = {kUnplaced, nbytes};
+  set_dense_layout(x, shape, dtype, order);
+  follow_placement(x);
+  return x;
+}
+
+void place(Storage* storage, const Block& block) {
+  storage->block = block;
+  for (Array* x = std::exchange(storage->unplaced, nullptr); x; x = x->next_unplaced) {
+    x->link = nullptr;
+    follow_placement(x);
+  }
+}
+
+int64_t offset_in(const Storage* storage, const Tensor& x) {
+  const char* start = is_unplaced_address(x.data) ? kUnplaced : storage->block.data;
+  return reinterpret_cast<intptr_t>(x.data) - reinterpret_cast<intptr_t>(start);
+}
+
+void release_storage(Storage* storage) {
+  if (!storage || --storage->references > storage->holders) return;
+  if (storage->holders) return fuse::note_unreferenced(storage);
+  Py_XDECREF(storage->watchers);
+  if (storage->owner) {
+    release_owner(storage->owner);
+  } else if ((storage->block.data || storage->block.handle) && is_placed(storage)) {
+    storage->device->backend->release(storage->block);
+  }
+  if (!free_storages.put(storage)) PyMem_Free(storage);
+}
+
+ArrayRef new_array_on(Storage* storage, const Tensor& tensor) {
+  return new_object_on(storage, tensor, array_type);
 }
 
 ArrayRef new_view(Array* x, const Tensor& tensor) {
@@ -167,6 +231,7 @@ void array_dealloc(PyObject* self) {
   if (x->weak_references) PyObject_ClearWeakRefs(self);
   array_clear(self);
   if (x->exported) --x->storage->exports;
+  if (x->link && (*x->link = x->next_unplaced)) x->next_unplaced->link = x->link;
   release_storage(x->storage);
   parking.armed = false;
   x->tensor.~Tensor();

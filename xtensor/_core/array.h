@@ -5,16 +5,27 @@
 
 namespace xt {
 
+namespace fuse {
+class Queue;
+}
+struct Array;
+
 // Counted under the GIL.
 struct Storage {
-  int64_t references;
+  int64_t references;  // from Arrays, and one from each of its `holders`
   Block block;
   Device* device;
   PyObject* owner;     // keeps imported memory alive; null if the back end allocated it
   PyObject* watchers;  // weak references to callables that are told before each write, or null
-  bool shared;         // imported, or exported for an unknown time, so others can write unseen
+  bool shared;         // imported or `lent`, so others can write unseen
+  bool lent;           // exported for an unknown time
   int64_t exports;     // how many live arrays are `exported`
   int64_t version;     // which write its watchers last heard of; no two writes have one number
+
+  int holders;          // how many queues of deferred work use it
+  int buffer;           // its number in the last of them
+  fuse::Queue* writer;  // the one that has yet to write to it, or null
+  Array* unplaced;      // the first of the Arrays on it, while it has no memory
 };
 
 struct Array {
@@ -23,8 +34,10 @@ struct Array {
   Storage* storage;
   Array* base;      // the root of a view, and never another view
   PyObject* slots;  // of a root: a tuple of layers, each followed by its value, or null
-  bool exported;    // others hold it for as long as they use its memory
   PyObject* weak_references;
+  // Its place in the storage's list of `unplaced` Arrays. The link that leads here is else null.
+  Array *next_unplaced, **link;
+  bool exported;  // others hold it for as long as they use its memory
   bool readonly;
   bool scalar;  // a 0-d result, which stands for a NumPy scalar: it hashes, and `+=` rebinds it
 
@@ -41,13 +54,31 @@ inline Array* if_array(PyObject* value) {
   return PyObject_TypeCheck(value, array_type) ? reinterpret_cast<Array*>(value) : nullptr;
 }
 
-// `value` itself, or what `asarray` makes of it.
+// `value` itself, or what `asarray` makes of it. Its elements may have yet to be computed.
 ArrayRef to_array(PyObject* value);
+// The same, with elements that can be read.
+ArrayRef to_settled_array(PyObject* value);
 
 // Uninitialised and dense, with axes nested as in `order` or else row-major. Without axes it is
 // a scalar.
 ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout* order = nullptr);
 
+// A result that has been put off gets its memory only if it is ever stored. Until then its block
+// starts at this address, which no machine has, and `place` moves its Arrays.
+inline char* const kUnplaced = reinterpret_cast<char*>(uintptr_t{0x48} << 56);
+ArrayRef new_unplaced_array(const Dims& shape, DType dtype, Device* device,
+                            const Layout* order = nullptr);
+inline bool is_placed(const Storage* storage) { return storage->block.data != kUnplaced; }
+void place(Storage* storage, const Block& block);
+// Bytes from the start of the block to `x`, which may date from before the storage was placed.
+int64_t offset_in(const Storage* storage, const Tensor& x);
+
+inline bool is_shared(const Storage* storage) { return storage->shared || storage->exports; }
+inline bool is_referenced(const Storage* storage) { return storage->references > storage->holders; }
+void release_storage(Storage* storage);
+
+// A new root on any elements of a storage.
+ArrayRef new_array_on(Storage* storage, const Tensor& tensor);
 // Other elements of x's storage. A view follows its root's slots; an alias is a root of its own.
 ArrayRef new_view(Array* x, const Tensor& tensor);
 ArrayRef new_alias(Array* x, PyTypeObject* type = array_type);
@@ -57,8 +88,11 @@ ArrayRef import_array(const Tensor& tensor, Device* device, PyObject* owner, boo
 
 void require_same_device(const Array* a, const Array* b);
 void require_writable(const Array* x);
-// Comes after all checks, and before the first byte changes.
+// Comes after all checks, and before the first byte changes. Deferred work on the storage runs
+// first.
 void announce_write(Array* x);
+// In place of that, for a write that is itself deferred.
+void announce_deferred_write(Array* x);
 
 inline const Array* root_of(const Array* x) { return x->base ? x->base : x; }
 

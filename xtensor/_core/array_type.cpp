@@ -152,10 +152,10 @@ Py_hash_t hash(PyObject* self) {
   return guarded(of_value, Py_hash_t{-1});
 }
 
-Ref is_scalar(ArrayRef x) { return to_python(x->scalar); }
+Ref is_scalar(LazyArray x) { return to_python(x->scalar); }
 
 // Returns x, of which only a plain 0-d one can become a scalar.
-Ref set_scalar(ArrayRef x, bool scalar) {
+Ref set_scalar(LazyArray x, bool scalar) {
   x->scalar = scalar && x->tensor.ndim() == 0 && Py_IS_TYPE(object(x.get()), array_type);
   return x;
 }
@@ -200,7 +200,7 @@ PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* keywords) {
     // The new array is a root that no layer follows, so for an existing one this is an export.
     if (if_array(given[0]) || root_of(x)->slots)
       x = to_array(invoke_with(primitives.export_memory, object(x.get())));
-    return set_scalar(new_alias(x, type), false);
+    return set_scalar({new_alias(x, type)}, false);
   });
 }
 
@@ -237,7 +237,10 @@ PyGetSetDef attributes[] = {
     attribute("nbytes", "Bytes in all the elements.",
               [](Array* x) { return x->tensor.size() * itemsize(x->tensor.dtype); }),
     attribute("data_ptr", "The address of the first element.",
-              [](Array* x) { return int64_t{reinterpret_cast<intptr_t>(x->tensor.data)}; }),
+              [](Array* x) {
+                fuse::settle_for_write(x);
+                return int64_t{reinterpret_cast<intptr_t>(x->tensor.data)};
+              }),
     attribute("is_contiguous", "Whether the elements lie in row-major order without gaps.",
               [](Array* x) { return x->tensor.is_contiguous(); }),
     attribute("T", "A view with the axes reversed.",

@@ -4,10 +4,12 @@
 // have released the GIL round any method but `allocate` and `release`.
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "_core/error.h"
 #include "_core/fused_call.h"
+#include "_core/group.h"
 #include "_core/layout.h"
 #include "_ops/ops.h"
 #include "_ops/reductions.h"
@@ -101,6 +103,16 @@ class Backend {
   // as long as the process. Without a kernel, the op's composite form runs.
   virtual bool has_fused(const char* name, DType dtype) = 0;
   virtual void fused(const char* name, const FusedCall& call) = 0;
+
+  // Whether work may be put off just now. Only then are the two methods after this one called.
+  virtual bool fuses() { return false; }
+  // This must not run Python.
+  virtual std::shared_ptr<GroupKernel> plan_group(const Group& /*group*/) { return nullptr; }
+  // With the effect of running them in order. If it throws, `done` of them have run, and the rest
+  // can run again.
+  virtual void run_groups(std::span<const GroupCall> /*calls*/, size_t& /*done*/) {}
+  // Whether two ranges of bytes are known to be equal.
+  virtual bool are_equal(const char* /*a*/, const char* /*b*/, int64_t /*nbytes*/) { return false; }
 
  protected:
   ~Backend() = default;

@@ -5,9 +5,14 @@
 
 namespace xt {
 
+// The type of a parameter whose elements are not read, or not yet. For an ArrayRef, any deferred
+// work that writes them is run first.
+struct LazyArray : ArrayRef {};
+
 template <class T>
 T from_python(PyObject* value) {
-  if constexpr (std::is_same_v<T, ArrayRef>) return to_array(value);
+  if constexpr (std::is_same_v<T, ArrayRef>) return to_settled_array(value);
+  if constexpr (std::is_same_v<T, LazyArray>) return {to_array(value)};
   if constexpr (std::is_same_v<T, bool>) return check(PyObject_IsTrue(value));
   if constexpr (std::is_same_v<T, int64_t>) return to_integer(value);
   if constexpr (std::is_same_v<T, uint64_t>) return check(PyLong_AsUnsignedLongLong(value));
@@ -34,7 +39,9 @@ Ref call_typed(Ref (*function)(Parameters...), const Primitive* primitive, Args 
       return args.subspan(I, args.size() + 1 - kCount);
     } else {
       if constexpr (I == 0 && std::is_same_v<T, ArrayRef>) {
-        if (primitive) return first_operand(primitive, args);
+        if (primitive) return first_settled_operand(primitive, args);
+      } else if constexpr (I == 0 && std::is_same_v<T, LazyArray>) {
+        if (primitive) return {first_operand(primitive, args)};
       }
       return from_python<std::remove_cvref_t<T>>(args[I < kRest ? I : args.size() + I - kCount]);
     }

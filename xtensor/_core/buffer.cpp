@@ -13,6 +13,7 @@ Ref export_memory(ArrayRef x) {
   ArrayRef alias = new_alias(x);
   alias->exported = true;
   ++alias->storage->exports;
+  fuse::settle_for_write(alias);  // making it may have let another thread defer a write
   return alias;
 }
 
@@ -70,7 +71,7 @@ void get_buffer(Array* self, Py_buffer* view, int flags) {
   }
   if ((flags & PyBUF_STRIDES) != PyBUF_STRIDES) view->strides = nullptr;
   // Some that ask for plain bytes, as torch.frombuffer does, release the buffer and go on using it.
-  if (!(flags & PyBUF_FORMAT)) x->storage->shared = true;
+  if (!(flags & PyBUF_FORMAT)) x->storage->shared = x->storage->lent = true;
   if (!(flags & PyBUF_ND)) view->shape = nullptr, view->ndim = 1;
   view->obj = x.release();
 }

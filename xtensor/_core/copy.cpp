@@ -4,21 +4,23 @@
 #include <vector>
 
 #include "_core/binding.h"
+#include "_core/fuse/defer.h"
 #include "_core/operand.h"
 
 namespace xt {
 namespace {
 
 ArrayRef dense_copy(Array* x, DType dtype, const Layout* order) {
+  fuse::settle(x);
   ArrayRef result = new_array(x->tensor.shape, dtype, x->device(), order);
   result->scalar = x->scalar;
   copy_elements(x->device(), result->tensor, x->tensor);
   return result;
 }
 
-Ref cast(ArrayRef x, DType dtype) {
+Ref cast(LazyArray x, DType dtype) {
   require_castable(x->tensor.dtype, dtype);
-  return copy_as(x, dtype);
+  return lazy_copy(x, dtype, memory_order(x->tensor));
 }
 
 Ref transfer(ArrayRef x, Device* to) {
@@ -42,7 +44,7 @@ Ref transfer(ArrayRef x, Device* to) {
   return result;
 }
 
-Ref assign(ArrayRef x, PyObject* source) {
+Ref assign(LazyArray x, PyObject* source) {
   require_writable(x);
   Operand value(source);
   if (value.array()) {
@@ -50,6 +52,24 @@ Ref assign(ArrayRef x, PyObject* source) {
     require_castable(value.dtype(), x->tensor.dtype);
   }
   Tensor from = fit_for_assignment(value.tensor(x->tensor.dtype), x->tensor.shape);
+  if (fuse::settings.in_use) [[unlikely]] {
+    const fuse::Source input{value.array(), &from};
+    // As after `x[key] += 1`, when Python assigns the view to itself.
+    if (input.array && input.array->storage == x->storage && from.dtype == x->tensor.dtype &&
+        same_elements(x->tensor, from)) {
+      announce_deferred_write(x);
+      return none();
+    }
+    if (fuse::should_defer(x->device(), x->tensor.shape, x->tensor.dtype, x, {&input, 1})) {
+      announce_deferred_write(x);
+      fuse::defer_copy({x, &x->tensor}, input);
+      return none();
+    }
+    if (input.array) {
+      fuse::settle(input.array);
+      from.data = input.array->tensor.data;
+    }
+  }
   announce_write(x);
   if (value.array() && may_overlap(x->tensor, from)) {
     if (from.dtype == x->tensor.dtype && same_elements(x->tensor, from)) return none();
@@ -58,6 +78,15 @@ Ref assign(ArrayRef x, PyObject* source) {
   }
   copy_elements(x->device(), x->tensor, from);
   return none();
+}
+
+bool should_defer_concat(Device* device, const Dims& shape, DType dtype,
+                         const SmallVector<Array*, 8>& parts) {
+  constexpr int kMostParts = 16;
+  if (parts.size() > kMostParts) return false;
+  SmallVector<fuse::Source, kMostParts> inputs;
+  for (Array* part : parts) inputs.push_back({part, &part->tensor});
+  return fuse::should_defer(device, shape, dtype, nullptr, {inputs.begin(), inputs.end()});
 }
 
 Ref concat(Args arrays, int64_t given_axis) {
@@ -87,11 +116,20 @@ Ref concat(Args arrays, int64_t given_axis) {
     }
   }
   shape[axis] = total;
-  ArrayRef result = new_array(shape, promotion.result(), parts[0]->device());
+  Device* device = parts[0]->device();
+  const DType dtype = promotion.result();
+  const bool defers = fuse::settings.in_use && should_defer_concat(device, shape, dtype, parts);
+  ArrayRef result =
+      defers ? new_unplaced_array(shape, dtype, device) : new_array(shape, dtype, device);
   Tensor window = result->tensor;
-  for (const Array* part : parts) {
+  for (Array* part : parts) {
     window.shape[axis] = part->tensor.shape[axis];
-    copy_elements(result->device(), window, part->tensor);
+    if (!defers) {
+      fuse::settle(part);
+      copy_elements(device, window, part->tensor);
+    } else if (window.shape[axis]) {
+      fuse::defer_copy({result, &window}, {part, &part->tensor});
+    }
     window.data += window.shape[axis] * window.strides[axis];
   }
   return result;
@@ -120,6 +158,18 @@ void fill(Device* device, const Tensor& to, PyObject* scalar) {
 ArrayRef copy_as(Array* x, DType dtype) { return dense_copy(x, dtype, memory_order(x->tensor)); }
 
 ArrayRef row_major_copy(Array* x, DType dtype) { return dense_copy(x, dtype, nullptr); }
+
+ArrayRef lazy_copy(Array* x, DType dtype, const Layout* order) {
+  const fuse::Source input{x, &x->tensor};
+  if (!fuse::settings.in_use ||
+      !fuse::should_defer(x->device(), x->tensor.shape, dtype, nullptr, {&input, 1})) {
+    return dense_copy(x, dtype, order);
+  }
+  ArrayRef result = new_unplaced_array(x->tensor.shape, dtype, x->device(), order);
+  result->scalar = x->scalar;
+  fuse::defer_copy({result, &result->tensor}, input);
+  return result;
+}
 
 ArrayRef contiguous_as(Array* x, DType dtype) {
   return x->tensor.is_contiguous() ? cast_if_needed(x, dtype) : row_major_copy(x, dtype);

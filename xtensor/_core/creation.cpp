@@ -1,6 +1,7 @@
 // The primitives that have no operand.
 #include "_core/binding.h"
 #include "_core/copy.h"
+#include "_core/fuse/defer.h"
 #include "_core/operand.h"
 
 namespace xt {
@@ -28,8 +29,13 @@ Ref full(const Dims& shape, PyObject* scalar, PyObject* dtype, Device* device) {
   if (value.array()) fail(ErrorType::type, "expected a scalar, not ", type_name(scalar));
   const DType type = dtype == Py_None ? inferred_dtype(value) : to_dtype(dtype);
   const Tensor& item = value.tensor(type);
-  ArrayRef x = new_array(shape, type, device);
+  const bool defers = fuse::settings.in_use && fuse::should_defer(device, shape, type, nullptr, {});
+  ArrayRef x = defers ? new_unplaced_array(shape, type, device) : new_array(shape, type, device);
   x->scalar = false;
+  if (defers) {
+    fuse::defer_copy({x, &x->tensor}, {nullptr, &item});
+    return x;
+  }
   const Block& block = x->storage->block;
   constexpr Item kZero{};
   const bool zeros = std::memcmp(item.data, &kZero, sizeof kZero) == 0;  // an Item is padded with 0

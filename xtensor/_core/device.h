@@ -42,6 +42,9 @@ class KernelScope {
 
   // Returns once no kernel is running. None can start until the caller lets go of the GIL.
   static void wait_for_all();
+  // The same, but until `resume` kernels keep the GIL, so no other thread sees one half done.
+  static void suspend();
+  static void resume() { --waiting_; }
 
  private:
   static inline int running_ = 0, waiting_ = 0;  // counted under the GIL

@@ -159,7 +159,7 @@ int borrow_tensor(void* array, DLTensor* out) {
       fail(ErrorType::buffer, "a layer exports other memory, which a borrowed DLTensor ",
            "would not keep alive; take a managed tensor");
     }
-    x->storage->shared = true;  // nothing tells when a loan ends
+    x->storage->shared = x->storage->lent = true;  // nothing tells when a loan ends
     Extents& kept = extents_kept_for(array);
     // Not written without need, as a kernel on another thread may be reading an earlier loan.
     if (const Extents extents = extents_of(x); extents != kept) kept = extents;

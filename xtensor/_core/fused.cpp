@@ -103,7 +103,7 @@ class WrittenSpans {
 void add_arrays(FusedCall& call, const char* name, Args values, bool grouped, const auto& prepare) {
   call.arrays.push_back({name, call.tensors.size(), int(values.size()), grouped});
   for (PyObject* value : values) {
-    call.tensors.push_back(value == Py_None ? nullptr : &prepare(to_array(value))->tensor);
+    call.tensors.push_back(value == Py_None ? nullptr : &prepare(to_settled_array(value))->tensor);
   }
 }
 

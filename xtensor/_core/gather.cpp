@@ -44,7 +44,7 @@ struct Selection {
     if (listed.empty()) fail(ErrorType::index, "needs at least one index array");
     Dims block;
     for (PyObject* item : listed) {
-      ArrayRef positions = to_array(item);
+      ArrayRef positions = to_settled_array(item);
       require_positions(x, positions);
       if (const Dims before = block; !broadcast_into(block, positions->tensor.shape)) {
         fail(ErrorType::index, "index arrays of shapes ", before, " and ", positions->tensor.shape,
@@ -119,6 +119,7 @@ ArrayRef values_for(Array* x, PyObject* source) {
   if (Array* given = value.array()) {
     require_same_device(x, given);
     require_castable(value.dtype(), dtype);
+    fuse::settle(given);
     return copy_if_overlapping(cast_if_needed(given, dtype), x->tensor);
   }
   ArrayRef values = new_array({}, dtype, x->device());

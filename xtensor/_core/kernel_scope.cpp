@@ -9,13 +9,17 @@ namespace xt {
 const int KernelScope::fork_handler_ =
     pthread_atfork(nullptr, nullptr, [] { running_ = waiting_ = 0; });
 
-void KernelScope::wait_for_all() {
-  // Meanwhile new kernels keep the GIL, or a busy program would never have a moment without one.
+// Meanwhile new kernels keep the GIL, or a busy program would never have a moment without one.
+void KernelScope::suspend() {
   for (++waiting_; running_;) {
     const GilRelease release(true);
     usleep(100);
   }
-  --waiting_;
+}
+
+void KernelScope::wait_for_all() {
+  suspend();
+  resume();
 }
 
 }  // namespace xt

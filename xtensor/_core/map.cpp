@@ -3,6 +3,7 @@
 #include <cfloat>
 
 #include "_core/copy.h"
+#include "_core/fuse/defer.h"
 #include "_core/read.h"
 
 namespace xt {
@@ -143,7 +144,30 @@ Map::Map(Op op, Args given, Array* out) : op_(op), count_(given.size()), out_(ou
   }
 }
 
+// Null if the work is not put off, and then the operands are settled.
+[[gnu::noinline]] ArrayRef Map::defer() {
+  fuse::Source all[kMaxArity];
+  for (size_t k = 0; k < count_; ++k) all[k] = {operands_[k].array(), inputs_[k]};
+  const fuse::Sources inputs(all, info(op_).arity);
+  if (!fuse::should_defer(device_, out_ ? out_->tensor.shape : shape_, result_dtype_, out_,
+                          inputs)) {
+    for (fuse::Source x : inputs) {
+      if (x.array) fuse::settle(x.array);
+    }
+    return {};
+  }
+  if (out_) announce_deferred_write(out_);
+  ArrayRef result =
+      out_ ? ArrayRef::borrow(out_)
+           : new_unplaced_array(shape_, result_dtype_, device_, result_order(operands(), shape_));
+  fuse::defer_map(op_, dtype_, {result, &result->tensor}, inputs);
+  return result;
+}
+
 ArrayRef Map::run() {
+  if (fuse::settings.in_use) {
+    if (ArrayRef result = defer()) return result;
+  }
   if (out_) {
     for (size_t k = 0; k < count_; ++k) {
       operands_[k].separate_from(out_->tensor);

@@ -1,4 +1,4 @@
-// One elementwise op on given operands, in two steps between which its work can be put off.
+// One elementwise op on given operands: resolved first, and then run or put off.
 #pragma once
 
 #include "_core/operand.h"
@@ -19,7 +19,8 @@ class Map {
   };
   Detour detour() const { return detour_; }
 
-  // Allocates the result, or announces the write to `out`, and calls the back end.
+  // Allocates the result, or announces the write to `out`, and calls the back end. Under `fuse`
+  // it may join a queue instead.
   ArrayRef run();
 
   std::span<const Operand> operands() const { return {operands_, count_}; }
@@ -27,6 +28,7 @@ class Map {
 
  private:
   DType promote_and_broadcast();
+  ArrayRef defer();
 
   Op op_;  // it may be a cheaper equivalent of the one that was asked for
   size_t count_;

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "_core/array.h"
+#include "_core/fuse/pending.h"
 #include "_core/values.h"
 
 namespace xt {
@@ -107,6 +107,12 @@ Ref with_name(Primitive* primitive, const Body& body) {
 inline ArrayRef first_operand(const Primitive* primitive, Args args) {
   ArrayRef x = to_array(args[0]);
   require_dtype(primitive->dtypes, x->tensor.dtype);
+  return x;
+}
+
+inline ArrayRef first_settled_operand(const Primitive* primitive, Args args) {
+  ArrayRef x = first_operand(primitive, args);
+  fuse::settle(x);
   return x;
 }
 

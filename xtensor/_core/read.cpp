@@ -23,6 +23,7 @@ Ref as_option(PyObject* value, PyObject* /*function*/) { return Ref::borrow(valu
 }  // namespace
 
 Ref read_extreme(const Array* x, Reduction op) {
+  fuse::settle(x);
   Tensor distinct = x->tensor;
   for (int axis = 0; axis < distinct.ndim(); ++axis) {
     if (distinct.strides[axis] == 0) distinct.shape[axis] = 1;

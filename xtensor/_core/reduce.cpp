@@ -1,6 +1,7 @@
 // The primitives of the table of reductions: one for each row, and the scans.
 #include "_core/binding.h"
 #include "_core/copy.h"
+#include "_core/fuse/defer.h"
 
 namespace xt {
 namespace {
@@ -72,8 +73,7 @@ void require_single_axis(PyObject* axis) {
   if (axis != Py_None) to_integer(axis);
 }
 
-// One reduction of a given operand. As with a Map, the constructor resolves and checks all, so
-// that `run` can be put off.
+// One reduction of a given operand. As with a Map, the constructor resolves and checks all.
 class Reduce {
  public:
   Reduce(Primitive* primitive, Args args)
@@ -99,12 +99,19 @@ class Reduce {
 
   ArrayRef run() const {
     const Tensor& x = x_->tensor;
-    ArrayRef result = new_array(with_ones(x.shape, axes_), result_dtype_, x_->device());
-    if (x.size() == 0) {
+    const Dims shape = with_ones(x.shape, axes_);
+    const bool takes_parts = is_moment(op_) && kind(dtype_) == Kind::complex;
+    const bool defers = x_->storage->writer && !takes_parts && fuse::should_defer_reduction(x_);
+    if (!defers) fuse::settle(x_);
+    ArrayRef result = defers ? new_unplaced_array(shape, result_dtype_, x_->device())
+                             : new_array(shape, result_dtype_, x_->device());
+    if (defers) {
+      fuse::defer_reduce(op_, dtype_, result, x_, axes_, divisor_);
+    } else if (x.size() == 0) {
       const bool is_zero = is_centred(op_) && !std::isnan(divisor_);  // by a negative correction
       is_zero ? fill(x_->device(), result->tensor, Py_False)
               : fill_with_empty_result(op_, x_->device(), result->tensor);
-    } else if (is_moment(op_) && kind(dtype_) == Kind::complex) {
+    } else if (takes_parts) {
       Tensor out = result->tensor, parts = x;
       Axes axes = axes_;
       split_parts(out, parts, axes);
@@ -152,7 +159,7 @@ Ref reduce(Primitive* self, Args args) { return Reduce(self, args).run(); }
 // `args` is x and axis, and for a total dtype and include_initial.
 Ref scan(Primitive* self, Args args) {
   const Reduction op = Reduction(self->row);
-  ArrayRef x = first_operand(self, args);
+  ArrayRef x = first_settled_operand(self, args);
   const int axis = normalize_axis(to_integer(args[1]), x->tensor.ndim());
   const bool is_total = info(op).typing == Typing::total;
   const DType dtype = is_total ? total_dtype(x, args[2]) : x->tensor.dtype;

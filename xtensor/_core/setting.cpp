@@ -13,6 +13,7 @@ struct Setting {
   PyObject* variable;
   PyObject* earlier;  // a ContextVar of what the open blocks will restore: None, or (value, rest)
   PyObject* choose;   // () -> the value
+  PyObject* finish;   // called after a block with the value that is back in force, or null
 };
 
 // None if it has neither a value nor a default.
@@ -31,15 +32,16 @@ Setting& initialised(PyObject* self) {
 }
 
 int setting_init(PyObject* self, PyObject* args, PyObject*) {
-  PyObject *variable, *earlier, *choose;
-  if (!PyArg_ParseTuple(args, "O!O!O:Setting", &PyContextVar_Type, &variable, &PyContextVar_Type,
-                        &earlier, &choose)) {
+  PyObject *variable, *earlier, *choose, *finish = nullptr;
+  if (!PyArg_ParseTuple(args, "O!O!O|O:Setting", &PyContextVar_Type, &variable, &PyContextVar_Type,
+                        &earlier, &choose, &finish)) {
     return -1;
   }
   Setting& setting = *reinterpret_cast<Setting*>(self);
   Py_XSETREF(setting.variable, Py_NewRef(variable));
   Py_XSETREF(setting.earlier, Py_NewRef(earlier));
   Py_XSETREF(setting.choose, Py_NewRef(choose));
+  Py_XSETREF(setting.finish, Py_XNewRef(finish));
   return 0;
 }
 
@@ -63,6 +65,7 @@ PyObject* setting_exit(PyObject* self, PyObject*) {
     }
     set(setting.variable, items_of(open)[0]);
     set(setting.earlier, items_of(open)[1]);
+    if (setting.finish) call_with(Ref::borrow(setting.finish), items_of(open)[0]);
     return none();
   });
 }
@@ -70,7 +73,8 @@ PyObject* setting_exit(PyObject* self, PyObject*) {
 int setting_traverse(PyObject* self, visitproc visit, void* arg) {
   const Setting& setting = *reinterpret_cast<Setting*>(self);
   Py_VISIT(Py_TYPE(self));
-  for (PyObject* member : {setting.variable, setting.earlier, setting.choose}) Py_VISIT(member);
+  for (PyObject* member : {setting.variable, setting.earlier, setting.choose, setting.finish})
+    Py_VISIT(member);
   return 0;
 }
 
@@ -78,7 +82,8 @@ void setting_dealloc(PyObject* self) {
   const Setting& setting = *reinterpret_cast<Setting*>(self);
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
-  for (PyObject* member : {setting.variable, setting.earlier, setting.choose}) Py_XDECREF(member);
+  for (PyObject* member : {setting.variable, setting.earlier, setting.choose, setting.finish})
+    Py_XDECREF(member);
   type->tp_free(self);
   Py_DECREF(type);
 }

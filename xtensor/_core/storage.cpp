@@ -8,18 +8,19 @@
 namespace xt {
 namespace {
 
-Ref root(ArrayRef x) { return ArrayRef::borrow(x->base ? x->base : x.get()); }
-Ref is_shared(ArrayRef x) { return to_python(x->storage->shared || x->storage->exports); }
-Ref version(ArrayRef x) { return to_python(x->storage->version); }
-Ref is_readonly(ArrayRef x) { return to_python(x->readonly); }
+Ref root(LazyArray x) { return ArrayRef::borrow(x->base ? x->base : x.get()); }
+Ref is_on_shared_memory(LazyArray x) { return to_python(is_shared(x->storage)); }
+Ref version(LazyArray x) { return to_python(x->storage->version); }
+Ref is_readonly(LazyArray x) { return to_python(x->readonly); }
 
-Ref set_shared(ArrayRef x, bool shared) {
-  x->storage->shared = shared;
+Ref set_shared(LazyArray x, bool shared) {
+  if (shared) fuse::settle_for_write(x);
+  x->storage->shared = x->storage->lent = shared;
   return none();
 }
 
 // The offset of the storage's first byte from x's first element, and how many bytes it has.
-Ref storage_extent(ArrayRef x) {
+Ref storage_extent(LazyArray x) {
   const Block& block = x->storage->block;
   return make_tuple(int64_t{block.data - x->tensor.data}, block.nbytes);
 }
@@ -32,7 +33,7 @@ Ref overlaps_itself(Dims shape, Dims strides, DType dtype) {
 }
 
 // `x` becomes a root that is no scalar, with the slots that the layers give to an alias of it.
-Ref make_root(ArrayRef x) {
+Ref make_root(LazyArray x) {
   x->scalar = false;
   if (!x->base) return none();
   const ArrayRef alias = to_array(invoke_with(primitives.alias, object(x.get())));
@@ -42,9 +43,12 @@ Ref make_root(ArrayRef x) {
 }
 
 // For arrays whose identity others hold. Earlier views of each stay on their old storage.
-Ref swap_contents(ArrayRef x, ArrayRef y) {
+Ref swap_contents(LazyArray x, LazyArray y) {
   if (x->base || y->base) fail(ErrorType::value, "only roots can swap their contents");
-  KernelScope::wait_for_all();  // a kernel on another thread may be reading either
+  do {
+    fuse::settle(x), fuse::settle(y);
+    KernelScope::wait_for_all();  // a kernel on another thread may be reading either
+  } while (x->link || y->link);
   std::swap(x->storage, y->storage);
   std::swap(x->tensor, y->tensor);
   std::swap(x->readonly, y->readonly);
@@ -56,7 +60,7 @@ Ref swap_contents(ArrayRef x, ArrayRef y) {
 }
 
 // Bytes from the root's first element to the view's.
-Ref offset_in_root(ArrayRef view) {
+Ref offset_in_root(LazyArray view) {
   const Array* root = root_of(view);
   if (root->storage != view->storage) {
     fail(ErrorType::value, "this view was taken before its array moved to other memory");
@@ -85,7 +89,7 @@ Ref live_watchers(Storage* storage, const std::unordered_set<PyObject*>& done = 
 }
 
 // Weakly, since a watcher usually holds an alias, and the collector cannot see into a Storage.
-Ref watch(ArrayRef x, PyObject* watcher) {
+Ref watch(LazyArray x, PyObject* watcher) {
   PyObject*& watchers = x->storage->watchers;
   if (!watchers) watchers = Ref::steal(PyList_New(0)).release();
   check(PyList_Append(watchers, Ref::steal(PyWeakref_NewRef(watcher, nullptr))));
@@ -96,8 +100,13 @@ Ref watch(ArrayRef x, PyObject* watcher) {
 
 }  // namespace
 
-// A watcher that returns True is not told again.
 void announce_write(Array* x) {
+  announce_deferred_write(x);
+  fuse::settle_for_write(x);
+}
+
+// A watcher that returns True is not told again.
+void announce_deferred_write(Array* x) {
   if (!x->storage->watchers || PyList_GET_SIZE(x->storage->watchers) == 0) return;
   static int64_t writes = 0;
   x->storage->version = ++writes;
@@ -116,7 +125,7 @@ void bind_storage(PyObject* module) {
   define_function<offset_in_root>(module, "offset_in_root");
   define_function<watch>(module, "watch");
   define_function<set_shared>(module, "set_shared");
-  define_function<is_shared>(module, "is_shared");
+  define_function<is_on_shared_memory>(module, "is_shared");
   define_function<version>(module, "version");
   define_function<storage_extent>(module, "storage_extent");
   define_function<overlaps_itself>(module, "overlaps_itself");

@@ -76,9 +76,9 @@ Tensor apply_basic_key(const Tensor& x, PyObject* key) {
   return result;
 }
 
-Ref alias(ArrayRef x) { return new_alias(x); }
+Ref alias(LazyArray x) { return new_alias(x); }
 
-Ref index(ArrayRef x, PyObject* key) { return new_view(x, apply_basic_key(x->tensor, key)); }
+Ref index(LazyArray x, PyObject* key) { return new_view(x, apply_basic_key(x->tensor, key)); }
 
 // A copy, like NumPy's scalars: `x[0], x[1] = x[1], x[0]` must swap.
 Ref element(ArrayRef x, PyObject* key) {
@@ -88,7 +88,7 @@ Ref element(ArrayRef x, PyObject* key) {
   return result;
 }
 
-Ref permute_dims(ArrayRef x, PyObject* order) {
+Ref permute_dims(LazyArray x, PyObject* order) {
   const Dims axes = to_dims(order);
   if (axes.size() != x->tensor.ndim()) {
     fail(ErrorType::value, "axes ", axes, " do not match an array of shape ", x->tensor.shape);
@@ -119,7 +119,7 @@ void resolve_shape(const Tensor& x, Dims& shape) {
   if (unknown != shape.end()) *unknown = nbytes / known;
 }
 
-Ref reshape(ArrayRef x, Dims shape, PyObject* copy) {
+Ref reshape(LazyArray x, Dims shape, PyObject* copy) {
   resolve_shape(x->tensor, shape);
   const bool may_view = copy == Py_None || !from_python<bool>(copy);
   if (may_view && !x->tensor.is_contiguous()) {
@@ -132,14 +132,14 @@ Ref reshape(ArrayRef x, Dims shape, PyObject* copy) {
     }
   }
   ArrayRef result = may_view && x->tensor.is_contiguous() ? new_view(x, x->tensor)
-                                                          : row_major_copy(x, x->tensor.dtype);
+                                                          : lazy_copy(x, x->tensor.dtype, nullptr);
   result->tensor.shape = shape;
   result->scalar &= shape.empty();
   set_dense_strides(result->tensor);
   return result;
 }
 
-Ref broadcast_to(ArrayRef x, Dims shape) {
+Ref broadcast_to(LazyArray x, Dims shape) {
   checked_nbytes(shape, x->tensor.dtype);
   if (shape == x->tensor.shape) return new_view(x, x->tensor);
   if (!broadcasts_to(x->tensor.shape, shape)) {
@@ -151,7 +151,7 @@ Ref broadcast_to(ArrayRef x, Dims shape) {
 }
 
 // Of the last two axes.
-Ref diagonal(ArrayRef x, PyObject* given_offset) {
+Ref diagonal(LazyArray x, PyObject* given_offset) {
   const int64_t offset = check(PyNumber_AsSsize_t(given_offset, nullptr));  // saturates
   Tensor result = x->tensor;
   const int row = result.ndim() - 2, column = row + 1;
@@ -169,7 +169,7 @@ Ref diagonal(ArrayRef x, PyObject* given_offset) {
 }
 
 // The real or imaginary parts of a complex array.
-Ref component(ArrayRef x, bool imaginary) {
+Ref component(LazyArray x, bool imaginary) {
   Tensor result = x->tensor;
   result.dtype = real_part(result.dtype);
   result.data += imaginary * itemsize(result.dtype);
@@ -188,7 +188,7 @@ void require_aligned(const Array* x, const Tensor& view) {
 }
 
 // Any elements of x's storage. Strides, and the offset from x's first element, are in bytes.
-Ref as_strided(ArrayRef x, Dims shape, Dims strides, int64_t offset, PyObject* dtype) {
+Ref as_strided(LazyArray x, Dims shape, Dims strides, int64_t offset, PyObject* dtype) {
   if (shape.size() != strides.size()) {
     fail(ErrorType::value, "strides ", strides, " do not match shape ", shape);
   }
@@ -210,7 +210,7 @@ Ref as_strided(ArrayRef x, Dims shape, Dims strides, int64_t offset, PyObject* d
 }
 
 // The same bytes as another dtype. Items of another size change the extent of the last axis.
-Ref reinterpret(ArrayRef x, DType dtype) {
+Ref reinterpret(LazyArray x, DType dtype) {
   Tensor result = x->tensor;
   result.dtype = dtype;
   const int64_t before = itemsize(x->tensor.dtype), after = itemsize(dtype);

@@ -2,9 +2,11 @@
 
 from xtensor import _native
 from xtensor._core.device import DLPACK_CPU, add_device
+from xtensor._cpu.loop_loader import load_loop
 from xtensor._cpu.resources import default_thread_count, limit_the_cache
 from xtensor._cpu.runtime import NumPyRuntime
 
 add_device("cpu", (DLPACK_CPU, 0), NumPyRuntime(), kernels=None)
 _native.set_num_threads(default_thread_count())
 limit_the_cache()
+_native.set_loop_loader(load_loop)

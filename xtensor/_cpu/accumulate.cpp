@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t kRun = 512;
 // A row this long repays a vector loop, and the other threads' passing over it.
-constexpr int64_t kLongRow = 16;
+constexpr int64_t kWideRow = 16;
 
 struct Run {
   char* data;
@@ -82,7 +82,7 @@ void CpuBackend::accumulate(Reduction reduction, const Tensor& x, std::span<cons
   constexpr Op kByReduction[] = {Op::add, Op::multiply, Op::maximum, Op::minimum};
   const Op op = kByReduction[static_cast<int>(reduction)];
   const Walk walk = indexed_walk(values, x, indices);
-  const bool long_rows = walk.extent(0) >= kLongRow;
+  const bool long_rows = walk.extent(0) >= kWideRow;
   const bool dense =
       long_rows && walk.stride(0, 0) == itemsize(x.dtype) && walk.stride(0, 1) == itemsize(x.dtype);
   const MapLoop dense_loop = loops->map(op, x.dtype);

@@ -31,6 +31,10 @@ class CpuBackend : public Backend {
   bool has_sort() override { return false; }
   bool has_fused(const char* name, DType dtype) override;
   void fused(const char* name, const FusedCall& call) override;
+  bool fuses() override { return true; }
+  std::shared_ptr<GroupKernel> plan_group(const Group& group) override;
+  void run_groups(std::span<const GroupCall> calls, size_t& done) override;
+  bool are_equal(const char* a, const char* b, int64_t nbytes) override;
 };
 
 }  // namespace xt::cpu

@@ -1,5 +1,6 @@
-"""Making `fork` wait for the calls that other threads have in NumPy's BLAS.
+"""Making `fork` wait for other threads' kernels, and for their calls in NumPy's BLAS.
 
+A child could not finish a flush that another thread had begun.
 OpenBLAS stops its threads before a fork, whether they are at work or not. That can hang the parent,
 or leave the child a lock that nobody will release.
 """
@@ -10,6 +11,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 from weakref import WeakSet
+
+from xtensor import _native
 
 # Each thread has a lock of its own, so that calls wait for a fork but not for each other.
 _locks: "WeakSet[threading.RLock]" = WeakSet()
@@ -43,4 +46,6 @@ def _after_fork() -> None:
     _joining.release()
 
 
+# The last to be registered is the first to run before a fork.
+os.register_at_fork(before=_native.suspend_kernels, after_in_parent=_native.resume_kernels)
 os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -53,6 +53,7 @@ struct ReduceLoops {
   void (*fold_across)(char* totals, const Lines& in);  // one total per item of a line
   void (*merge)(char* totals, const char* later, int64_t count);
   void (*finish)(char* out, const char* totals, int64_t count, Counts counts);
+  int total_bytes;
 };
 constexpr int kMaxTotalBytes = 64;
 constexpr int kMaxTotals = 1024;  // in one call
@@ -78,6 +79,7 @@ using FusedKernel = void (*)(const FusedCall&);
 
 struct Loops {
   const char* isa;
+  int vector_bytes;
   MapLoop (*map)(Op, DType);
   MapLoop (*vector_math)(Op, DType);  // null where `map` is all there is
   MapLoop (*cast)(DType from, DType to);

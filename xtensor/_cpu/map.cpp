@@ -1,5 +1,5 @@
 // Elementwise ops and copies on any layouts and dtypes, through contiguous loops.
-#include <cstdlib>
+#include "_cpu/map.h"
 
 #include "_cpu/backend.h"
 #include "_cpu/stage.h"
@@ -8,8 +8,9 @@
 namespace xt::cpu {
 namespace {
 
-// A row this long repays a call of its own; shorter ones are packed together first.
-constexpr int64_t kLongRow = 64;
+bool is_costly(Op op, DType working) {
+  return info(op).category.costly || kind(working) == Kind::complex;
+}
 
 // A loop, and the dtypes that it works on: the output's and then each input's.
 struct Kernel {
@@ -24,13 +25,10 @@ Kernel choose_kernel(Op op, DType dtype, DType out, DType first) {
     return {out == first ? nullptr : loops->cast(first, out), 1, {out, first}, kGrain};
   }
   dtype = working_dtype(op, dtype);
-  const bool costly = info(op).category.costly || op == Op::pow || kind(dtype) == Kind::complex;
-  const MapLoop tuned = costly ? loops->vector_math(op, dtype) : nullptr;
-  // Of float8 there is only `where`, which moves bytes.
-  return {tuned ? tuned : loops->map(op, is_storage_only(dtype) ? DType::uint8 : dtype),
+  return {loop_of(op, dtype),
           info(op).arity,
           {result_dtype(op, dtype), operand_dtype(op, 0, dtype), dtype, dtype},
-          costly ? kGrain / 4 : kGrain};
+          is_costly(op, dtype) ? kGrain / 4 : kGrain};
 }
 
 // The common small call: contiguous operands that need no cast, and perhaps scalars.
@@ -59,25 +57,6 @@ Kernel choose_kernel(Op op, DType dtype, DType out, DType first) {
     std::memcpy(out.data, sources[0], nbytes);
   }
   return true;
-}
-
-// Makes axis 1 the best partner of axis 0 in a tile. True if an input runs along it, transposed.
-bool choose_rows(Walk& walk, int operands) {
-  for (int k = 1; k < operands; ++k) {
-    int finest = 0;
-    for (int axis = 1; axis < walk.ndim(); ++axis) {
-      const int64_t stride = std::abs(walk.stride(axis, k));
-      if (stride && stride < std::abs(walk.stride(finest, k))) finest = axis;
-    }
-    if (finest && walk.extent(0) * walk.extent(finest) >= kLongRow) {
-      walk.swap_axes(1, finest);
-      return true;
-    }
-  }
-  for (int axis = 2; axis < walk.ndim() && walk.extent(0) * walk.extent(1) < kLongRow; ++axis) {
-    if (walk.extent(axis) > walk.extent(1)) walk.swap_axes(1, axis);
-  }
-  return false;
 }
 
 // Runs a kernel on tiles, staging the operands that it cannot use where they lie.
@@ -135,7 +114,8 @@ class TileRunner {
   Walk walk(out.shape, operands);
   walk.order_by(0);
   walk.merge();
-  const bool transposed = choose_rows(walk, operands.size());
+  const auto [row_axis, transposed] = walk.choose_rows();
+  if (row_axis > 1) walk.swap_axes(1, row_axis);
 
   Stage stages[1 + kMaxArity];
   int64_t items = kernel.grain;
@@ -156,6 +136,12 @@ class TileRunner {
 }
 
 }  // namespace
+
+MapLoop loop_of(Op op, DType working) {
+  const MapLoop tuned = is_costly(op, working) ? loops->vector_math(op, working) : nullptr;
+  // Of float8 there is only `where`, which moves bytes.
+  return tuned ? tuned : loops->map(op, is_storage_only(working) ? DType::uint8 : working);
+}
 
 void CpuBackend::map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) {
   const Kernel kernel = choose_kernel(op, dtype, out.dtype, in[0]->dtype);

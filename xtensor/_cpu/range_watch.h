@@ -18,6 +18,13 @@ class RangeWatch {
     work();
     if (on_ && std::fetestexcept(kFlags)) left_range_.store(true, std::memory_order_relaxed);
   }
+  // For other arithmetic within `work`, whose flags do not count.
+  void ignore(const auto& other) const {
+    const int before = on_ ? std::fetestexcept(kFlags) : 0;
+    other();
+    if (const int raised = on_ ? std::fetestexcept(kFlags) & ~before : 0)
+      std::feclearexcept(raised);
+  }
   bool left_range() const { return left_range_.load(std::memory_order_relaxed); }
 
  private:

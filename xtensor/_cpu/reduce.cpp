@@ -1,5 +1,7 @@
 // Reductions over any axes. How the work is cut depends on the shape alone, never on the number
 // of threads, so the rounding does not either.
+#include "_cpu/reduce.h"
+
 #include <cmath>
 #include <cstdlib>
 
@@ -17,6 +19,11 @@ constexpr int64_t kShortAxis = 16;
 // A reduction with fewer groups of results than this is also cut along the folded axes.
 constexpr int64_t kEnoughTasks = 64;
 
+// Items that a Feed computes at a time: a block of one line, and one of a few lines across.
+constexpr int64_t kFedItems = kBlockItems, kFedColumns = 256;
+// The address that a fed array is taken to have.
+char* const kNoMemory = reinterpret_cast<char*>(64);
+
 enum Operand { kInput, kOutput };
 
 // The results are cut into groups of neighbours along the innermost kept axis. A task folds one
@@ -26,8 +33,13 @@ enum Operand { kInput, kOutput };
 // enough digits for the first item to serve. Double precision takes a pass for the mean.
 class Reducer {
  public:
-  Reducer(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes, double divisor)
-      : mean_(is_centred(op) && dtype == DType::float64 ? loops->reduce(Reduction::mean, dtype)
+  Reducer(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes, double divisor,
+          const Feed* feed = nullptr)
+      : plain_(*loops->reduce(op, dtype)),
+        ranged_(loops->ranged_reduce(op, dtype)),
+        watch_(ranged_),
+        feed_(feed),
+        mean_(is_centred(op) && dtype == DType::float64 ? loops->reduce(Reduction::mean, dtype)
                                                         : nullptr),
         kept_(x.shape, {&x, &out}, ~axes),
         folded_(x.shape, {&x}, axes),
@@ -38,7 +50,9 @@ class Reducer {
         first_item_(x.dtype, DType::float64),
         counts_{double(folded_.size()), divisor},
         centred_(is_centred(op)),
-        itemsize_(itemsize(dtype)) {
+        itemsize_(itemsize(dtype)),
+        stored_itemsize_(itemsize(x.dtype)),
+        result_itemsize_(is_positional(op) || is_moment(op) ? 8 : itemsize_) {
     kept_.order_by(kInput);
     kept_.merge();
     if (!is_positional(op)) folded_.order_by(0);
@@ -61,19 +75,9 @@ class Reducer {
     groups_per_row_ = ceil_div(results, group_size_);
   }
 
-  void run(const ReduceLoops& steps, RangeWatch& watch) const {
-    const int64_t groups = groups_per_row_ * kept_.size(1), positions = folded_.size();
-    const int64_t group_work = group_size_ * positions;
-    // One thread merges the parts, which for a variance is slow enough to want fewer of them.
-    const int64_t most = centred_ && across_
-                             ? std::max(positions / 256, std::min<int64_t>(positions / 64, 2))
-                             : positions / 64;
-    const int64_t parts = std::min({kEnoughTasks / groups, group_work / kGrain, most});
-    if (parts > 1) return run_in_parts(steps, watch, groups, parts);
-    const int64_t grain = task_size(groups * group_work, kGrain) / (group_work + 1) + 1;
-    parallel_ranges(groups, grain, [&](int64_t begin, int64_t end) {
-      watch.run([&] { run_groups(steps, begin, end); });
-    });
+  void run() const {
+    run(plain_);
+    if (watch_.left_range()) run(*ranged_);
   }
 
  private:
@@ -81,6 +85,21 @@ class Reducer {
     Pointers at;
     int64_t size;
   };
+
+  void run(const ReduceLoops& steps) const {
+    const int64_t groups = groups_per_row_ * kept_.size(1), positions = folded_.size();
+    const int64_t group_work = group_size_ * positions;
+    // One thread merges the parts, which for a variance is slow enough to want fewer of them.
+    const int64_t most = centred_ && across_
+                             ? std::max(positions / 256, std::min<int64_t>(positions / 64, 2))
+                             : positions / 64;
+    const int64_t parts = std::min({kEnoughTasks / groups, group_work / kGrain, most});
+    if (parts > 1) return run_in_parts(steps, groups, parts);
+    const int64_t grain = task_size(groups * group_work, kGrain) / (group_work + 1) + 1;
+    parallel_ranges(groups, grain, [&](int64_t begin, int64_t end) {
+      watch_.run([&] { run_groups(steps, begin, end); });
+    });
+  }
 
   // The pass for a variance's centre takes a plain mean, whatever the variance divides by.
   Counts counts_of(const ReduceLoops& pass) const {
@@ -105,8 +124,7 @@ class Reducer {
     }
   }
 
-  void run_in_parts(const ReduceLoops& steps, RangeWatch& watch, int64_t groups,
-                    int64_t parts) const {
+  void run_in_parts(const ReduceLoops& steps, int64_t groups, int64_t parts) const {
     const int64_t positions = folded_.size(), share = ceil_div(positions, parts * 64) * 64;
     parts = ceil_div(positions, share);
     const Scratch<char> memory(groups * (parts * pitch() + group_size_ * sizeof(double)));
@@ -119,12 +137,12 @@ class Reducer {
       // Parts outermost, so that a thread's consecutive tasks are neighbours in memory.
       parallel_for(groups * parts, [&](int64_t task) {
         const int64_t index = task % groups, begin = task / groups * share;
-        watch.run([&] {
+        watch_.run([&] {
           fold(pass, totals(task), locate(index), centres(index), begin,
                std::min(positions, begin + share));
         });
       });
-      watch.run([&] {
+      watch_.run([&] {
         for (int64_t index = 0; index < groups; ++index) {
           const int64_t size = locate(index).size;
           for (int64_t part = 1; part < parts; ++part) {
@@ -147,7 +165,9 @@ class Reducer {
   }
 
   void read_first_items(char* centres, const Group& group) const {
-    first_item_.read(centres, {group.at[kInput], 0, kept_.stride(0, kInput)}, 1, group.size);
+    const Tile items{group.at[kInput], 0, kept_.stride(0, kInput)};
+    Buffer fed;
+    first_item_.read(centres, feed_ ? fetch(fed.data, items, 1, group.size) : items, 1, group.size);
   }
 
   Group locate(int64_t index) const {
@@ -179,17 +199,88 @@ class Reducer {
     char* data = const_cast<char*>(run.data);
     Tile tile = across_ ? Tile{data, step, run.stride} : Tile{data, run.stride, step};
     const bool direct = input_.is_direct(tile, 1, across_ ? run.lines : run.length);
+    if (direct && feed_)
+      return across_ ? feed_across(steps, totals, run, tile) : feed_along(steps, totals, run, tile);
     const int64_t piece = direct ? run.length : input_.capacity() / run.lines;
-    Buffer buffer;
+    Buffer buffer, fed;
     for (int64_t done = 0; done < run.length; done += piece, tile.data += piece * step) {
       Lines in = run;
       in.length = std::min(piece, run.length - done);
       in.position += done;
       if (across_) std::swap(in.lines, in.length);
-      if (!direct) input_.read(buffer.data, tile, in.lines, in.length);
+      if (!direct) {
+        const Tile items = feed_ ? fetch(fed.data, tile, in.lines, in.length) : tile;
+        input_.read(buffer.data, items, in.lines, in.length);
+      }
       in.data = direct ? tile.data : buffer.data;
       in.stride = direct ? tile.row_stride : in.length * itemsize_;
       (across_ ? steps.fold_across : steps.fold_along)(totals, in);
+    }
+  }
+
+  // Has the feed compute a tile, and says where that lies in `to`.
+  Tile fetch(char* to, Tile tile, int64_t rows, int64_t columns) const {
+    const int64_t size = stored_itemsize_;
+    if (rows > 1 && tile.row_stride == size && (tile.column_stride != size || columns == 1)) {
+      fetch(to, {tile.data, tile.column_stride, tile.row_stride}, columns, rows);
+      return {to, size, rows * size};
+    }
+    const int64_t first = (tile.data - kNoMemory) / size, step = tile.row_stride / size;
+    watch_.ignore([&] {
+      if (columns == 1 || tile.column_stride == size) {
+        return step == columns ? feed_->produce(to, first, rows * columns, 1, 0)
+                               : feed_->produce(to, first, columns, rows, step);
+      }
+      for (int64_t row = 0; row < rows; ++row) {
+        feed_->produce(to + row * columns * size, first + row * step, 1, columns,
+                       tile.column_stride / size);
+      }
+    });
+    return {to, columns * size, size};
+  }
+
+  // The part of a run that is for the totals from number `first` on.
+  Lines skip_totals(Lines run, int64_t first) const {
+    if (run.results) run.results += first * result_itemsize_;
+    run.centre += first * sizeof(double);
+    return run;
+  }
+
+  // These cut a run where the loops start a new block anyway, so the rounding stays as it is.
+  void feed_along(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile) const {
+    const int64_t length = std::min(run.length, kFedItems), lines = kFedItems / length;
+    alignas(64) char items[kFedItems * 16];
+    for (int64_t line = 0; line < run.lines; line += lines) {
+      for (int64_t done = 0; done < run.length; done += length) {
+        Lines in = skip_totals(run, line);
+        in.lines = std::min(lines, run.lines - line);
+        in.length = std::min(length, run.length - done);
+        in.position += done;
+        fetch(items,
+              {tile.data + line * tile.row_stride + done * itemsize_, tile.row_stride, itemsize_},
+              in.lines, in.length);
+        in.data = items, in.stride = in.length * itemsize_;
+        steps.fold_along(totals + line * steps.total_bytes, in);
+      }
+    }
+  }
+
+  void feed_across(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile) const {
+    const int64_t lines = std::min(run.length, kBlockLines);
+    const int64_t columns = std::min(run.lines, kFedColumns * (kBlockLines / lines));
+    const Scratch<char> items(lines * columns * itemsize_);
+    for (int64_t line = 0; line < run.length; line += lines) {
+      for (int64_t column = 0; column < run.lines; column += columns) {
+        Lines in = skip_totals(run, column);
+        in.lines = std::min(lines, run.length - line);
+        in.length = std::min(columns, run.lines - column);
+        in.position += line;
+        fetch(items.data(),
+              {tile.data + line * tile.row_stride + column * itemsize_, tile.row_stride, itemsize_},
+              in.lines, in.length);
+        in.data = items.data(), in.stride = in.length * itemsize_;
+        steps.fold_across(totals + column * steps.total_bytes, in);
+      }
     }
   }
 
@@ -198,12 +289,16 @@ class Reducer {
     output_.emit(group.at[kOutput], kept_.stride(0, kOutput), group.size, produce);
   }
 
+  const ReduceLoops& plain_;
+  const ReduceLoops* ranged_;
+  mutable RangeWatch watch_;
+  const Feed* feed_;
   const ReduceLoops* mean_;
   Walk kept_, folded_;
   Stage input_, output_, first_item_;
   Counts counts_;
   bool centred_;
-  int itemsize_;
+  int itemsize_, stored_itemsize_, result_itemsize_;
   bool across_, at_once_;
   int64_t group_size_, groups_per_row_;
 };
@@ -237,10 +332,13 @@ void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tens
     plain->finish(out.data, total, 1, {});
     if (!ranged || is_finite_item(out.data, itemsize(dtype))) return;
   }
-  const Reducer reducer(op, dtype, out, x, axes, divisor);
-  RangeWatch watch(ranged);
-  reducer.run(*plain, watch);
-  if (watch.left_range()) reducer.run(*ranged, watch);
+  Reducer(op, dtype, out, x, axes, divisor).run();
+}
+
+void reduce_fed(Reduction op, DType dtype, const Tensor& out, Tensor x, Axes axes, double divisor,
+                const Feed& feed) {
+  x.data = kNoMemory;
+  Reducer(op, working_dtype(op, dtype), out, x, axes, divisor, &feed).run();
 }
 
 }  // namespace xt::cpu

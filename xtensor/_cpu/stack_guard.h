@@ -48,6 +48,9 @@ class StackGuardedBackend final : public CpuBackend {
   void fused(const char* name, const FusedCall& call) override {
     run([&] { CpuBackend::fused(name, call); });
   }
+  void run_groups(std::span<const GroupCall> calls, size_t& done) override {
+    run([&] { CpuBackend::run_groups(calls, done); });
+  }
 
  private:
   static constexpr uintptr_t kKernelStackBytes = 192 << 10;

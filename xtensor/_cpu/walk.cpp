@@ -27,6 +27,22 @@ void Walk::order_by(int operand) {
   }
 }
 
+std::pair<int, bool> Walk::choose_rows() const {
+  for (int k = 0; k < origin_.size(); ++k) {
+    int finest = 0;
+    for (int axis = 1; axis < ndim(); ++axis) {
+      const int64_t step = std::abs(stride(axis, k));
+      if (step && step < std::abs(stride(finest, k))) finest = axis;
+    }
+    if (finest && extent(0) * extent(finest) >= kLongRow) return {finest, true};
+  }
+  int longest = 1;
+  for (int axis = 2; axis < ndim() && extent(0) * extent(longest) < kLongRow; ++axis) {
+    if (extent(axis) > extent(longest)) longest = axis;
+  }
+  return {longest, false};
+}
+
 void Walk::merge() {
   const int count = origin_.size();
   for (int axis = ndim() - 1; axis > 0; --axis) {

@@ -13,6 +13,9 @@ using Operands = SmallVector<const Tensor*, 4>;
 // Items of cheap work that repay handing them to another thread.
 constexpr int64_t kGrain = 16384;
 
+// A row this long repays a call of its own; shorter ones are packed together first.
+constexpr int64_t kLongRow = 64;
+
 // Items per task, out of `total`: at least `grain`, and long streams where there is plenty.
 inline int64_t task_size(int64_t total, int64_t grain) {
   return total < 2 * grain ? 2 * grain
@@ -30,6 +33,8 @@ class Walk {
   // Joins neighbouring axes that every operand steps through evenly. Row-major order is kept.
   void merge();
   void swap_axes(int a, int b);
+  // The best partner of axis 0 in a tile, and whether an operand runs along it, transposed.
+  std::pair<int, bool> choose_rows() const;
 
   int ndim() const { return shape_.size(); }
   int64_t extent(int axis) const { return axis < ndim() ? shape_[axis] : 1; }

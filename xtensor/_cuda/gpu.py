@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from xtensor._core.kernel_cache import cached
 from xtensor._cuda import driver
-from xtensor._cuda.cache import cached
 
 _PACKAGE = Path(__file__).parent.parent
 _KERNELS = _PACKAGE / "_cuda" / "kernels"

@@ -27,12 +27,14 @@ enum class Category : uint8_t {
   any,            // add
   numeric,        // subtract, which refuses bools
   real,           // floor
-  arithmetic,     // pow, which counts bools as integers
+  arithmetic,     // square, which counts bools as integers
+  power,          // pow
   modular,        // remainder
   integer,        // the shifts
   bitwise,        // bitwise_and
   logical,        // logical_and
   quotient,       // divide
+  root,           // sqrt
   floating,       // exp
   special,        // erf, which follows SciPy
   real_special,   // expit
@@ -45,27 +47,30 @@ struct CategoryInfo {
   bool takes_bool, takes_real_floats, takes_complex;  // after lifting
   bool costly;                                        // an item takes many instructions
   bool widens_half;                                   // to float32, for the computation
+  bool traced;  // its expressions are made of operators, which the loop compiler can follow
 };
 
 constexpr CategoryInfo info(Category category) {
   using enum Lift;
   // clang-format off
   switch (category) {
-    //                                    lift                bool   real   complex costly widens
-    case Category::any:           return {none,               true,  true,  true,   false, true};
-    case Category::numeric:       return {none,               false, true,  true,   false, true};
-    case Category::real:          return {none,               true,  true,  false,  false, true};
-    case Category::arithmetic:    return {bool_to_int8,       false, true,  true,   false, true};
-    case Category::modular:       return {bool_to_int8,       false, true,  false,  true,  true};
-    case Category::integer:       return {bool_to_int8,       false, false, false,  false, true};
-    case Category::bitwise:       return {none,               true,  false, false,  false, true};
-    case Category::logical:       return {all_to_bool,        true,  false, false,  false, true};
-    case Category::quotient:      return {to_float64,         false, true,  true,   false, true};
-    case Category::floating:      return {to_narrowest_float, false, true,  true,   true,  true};
-    case Category::special:       return {to_float64,         false, true,  true,   true,  true};
-    case Category::real_special:  return {to_float64,         false, true,  false,  true,  true};
-    case Category::real_floating: return {to_narrowest_float, false, true,  false,  true,  true};
-    case Category::stored_float:  return {to_narrowest_float, false, true,  false,  true,  false};
+    //                                    lift                bool   real   complex costly widens traced
+    case Category::any:           return {none,               true,  true,  true,   false, true,  true};
+    case Category::numeric:       return {none,               false, true,  true,   false, true,  true};
+    case Category::real:          return {none,               true,  true,  false,  false, true,  true};
+    case Category::arithmetic:    return {bool_to_int8,       false, true,  true,   false, true,  true};
+    case Category::power:         return {bool_to_int8,       false, true,  true,   true,  true,  false};
+    case Category::modular:       return {bool_to_int8,       false, true,  false,  true,  true,  false};
+    case Category::integer:       return {bool_to_int8,       false, false, false,  false, true,  false};
+    case Category::bitwise:       return {none,               true,  false, false,  false, true,  true};
+    case Category::logical:       return {all_to_bool,        true,  false, false,  false, true,  true};
+    case Category::quotient:      return {to_float64,         false, true,  true,   false, true,  true};
+    case Category::root:          return {to_narrowest_float, false, true,  true,   true,  true,  true};
+    case Category::floating:      return {to_narrowest_float, false, true,  true,   true,  true,  false};
+    case Category::special:       return {to_float64,         false, true,  true,   true,  true,  false};
+    case Category::real_special:  return {to_float64,         false, true,  false,  true,  true,  false};
+    case Category::real_floating: return {to_narrowest_float, false, true,  false,  true,  true,  false};
+    case Category::stored_float:  return {to_narrowest_float, false, true,  false,  true,  false, false};
   }
   // clang-format on
   __builtin_unreachable();

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from simulator import ptx
-from xtensor._cuda.cache import cached
+from xtensor._core.kernel_cache import cached
 
 HERE = Path(__file__).parent
 CXX = os.environ.get("CXX", "c++")

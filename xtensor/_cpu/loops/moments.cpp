@@ -230,7 +230,7 @@ struct Folds {
     }
   }
 
-  static constexpr ReduceLoops kLoops = {start, along, across, merge, finish};
+  static constexpr ReduceLoops kLoops = {start, along, across, merge, finish, sizeof(Total)};
 };
 
 }  // namespace

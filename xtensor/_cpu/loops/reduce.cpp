@@ -248,11 +248,11 @@ void find_across(char* totals, const Lines& in) {
 }
 
 template <class F>
-constexpr ReduceLoops kFold = {start<Total<F>>, fold_along<F>, fold_across<F>, merge<Total<F>>,
-                               finish<Total<F>>};
+constexpr ReduceLoops kFold = {start<Total<F>>, fold_along<F>,    fold_across<F>,
+                               merge<Total<F>>, finish<Total<F>>, sizeof(Total<F>)};
 template <class F>
-constexpr ReduceLoops kFind = {start<Winner<F>>, find_along<F>, find_across<F>, merge<Winner<F>>,
-                               finish<Winner<F>>};
+constexpr ReduceLoops kFind = {start<Winner<F>>, find_along<F>,     find_across<F>,
+                               merge<Winner<F>>, finish<Winner<F>>, sizeof(Winner<F>)};
 
 }  // namespace
 

@@ -208,7 +208,8 @@ def _from_numpy(values: Any, source: object, shared: bool) -> Array:
     if not values.dtype.isnative:
         values, shared = values.astype(values.dtype.newbyteorder("=")), False
     x = _native.from_numpy(values)
-    _native.set_shared(x, shared)
+    if not shared:
+        _native.set_shared(x, False)
     return x
 
 

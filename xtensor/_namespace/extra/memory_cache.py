@@ -20,6 +20,7 @@ def memory_stats() -> MemoryStats:
     `peak` is the most that was allocated since the cache was last emptied. Memory that NumPy or
     another library allocated is not counted, even where an Array uses it.
     """
+    _native.flush_all()
     return MemoryStats(*_native.memory_stats())
 
 

@@ -1,0 +1,115 @@
+#include "_core/fuse/defer.h"
+
+#include "_core/copy.h"
+#include "_core/fuse/shared_inputs.h"
+
+namespace xt::fuse {
+namespace {
+
+// Fewer elements are computed in less time than it takes to queue and flush them.
+constexpr int64_t kLeastSize = 8192;
+
+bool is_switched_on(Device* device) {
+  PyObject* value;
+  check(PyContextVar_Get(settings.variable, nullptr, &value));
+  const Ref held = Ref::steal(value);
+  return (value == Py_None ? settings.everywhere : value == Py_True) && device->backend->fuses();
+}
+
+bool is_small(int64_t size) { return size < kLeastSize && !settings.everything; }
+
+// Whether writing `out` could change an element of `x` before it is read.
+bool is_in_the_way(Source out, Source x) {
+  if (!x.array || x.array->storage != out.array->storage) return false;
+  const auto region_of = [](Source x) {
+    return Region{*x.tensor, 0, x.tensor->dtype, offset_in(x.array->storage, *x.tensor)};
+  };
+  const Region written = region_of(out), read = region_of(x);
+  const Region* both[] = {&written, &read};
+  const Space space = common_space(both, 2);
+  return space[0] != space[1] && intersect(written, read);
+}
+
+// The calling thread's queue, once it can take the node. Each flush lets other threads run, so
+// after one all is looked at again.
+Queue& make_way(Array* out, Sources inputs) {
+  for (;;) {
+    Queue* own = Queue::find(out->device());
+    const Storage* written = out->storage;
+    const auto foreign = std::ranges::find_if(inputs, [=](Source x) {
+      return x.array && x.array->storage->writer && x.array->storage->writer != own;
+    });
+    if (own && own->is_full()) {
+      flush(*own);
+    } else if (foreign != inputs.end()) {
+      settle(foreign->array);
+    } else if (written->holders > (written->holders && own && own->find_buffer(written) >= 0)) {
+      settle_for_write(out);
+    } else {
+      return own ? *own : Queue::find_or_start(out->device());
+    }
+  }
+}
+
+void push(const Node& node, Source out, Sources inputs, int64_t size) {
+  Queue& queue = make_way(out.array, inputs);
+  SmallVector<Use, kMaxArity> uses;
+  bool is_exposed = is_shared(out.array->storage);
+  for (Source x : inputs) {
+    uses.push_back({x.array ? x.array->storage : nullptr, x.tensor});
+    is_exposed |= x.array && is_shared(x.array->storage);
+  }
+  queue.push(node, {out.array->storage, out.tensor}, {uses.begin(), uses.end()});
+  queue.small_run = is_small(size) ? queue.small_run + 1 : 0;
+  // Another thread has exported an operand during a flush on the way here.
+  if (is_exposed) flush(queue);
+}
+
+}  // namespace
+
+bool should_defer(Device* device, const Dims& shape, DType dtype, const Array* out,
+                  Sources inputs) {
+  bool follows = out && out->storage->holders;
+  for (Source x : inputs) follows |= x.array && x.array->storage->writer;
+  double size = 1;  // the shape has not been checked yet
+  for (int64_t extent : shape) size *= extent;
+  if (size <= 0 || (!follows && size < kLeastSize && !settings.everything)) return false;
+  if (size * itemsize(dtype) > settings.most_bytes || !is_switched_on(device)) return false;
+  if (out && is_open_to_others(out->storage)) return false;
+  // A snapshot costs as much as the op, so it pays only if it keeps other work from being flushed.
+  return follows || std::ranges::none_of(inputs, [](Source x) {
+           return x.array && is_open_to_others(x.array->storage) && !has_snapshot(x.array);
+         });
+}
+
+bool should_defer_reduction(const Array* x) {
+  return x->storage->writer && x->tensor.size() && is_switched_on(x->device());
+}
+
+void defer_map(Op op, DType dtype, Source out, Sources inputs) {
+  SmallVector<Source, kMaxArity> sources(inputs.data(), inputs.data() + inputs.size());
+  ArrayRef copies[kMaxArity];
+  for (int k = 0; k < sources.size(); ++k) {
+    const Source x = sources[k];
+    if (x.array && is_shared(x.array->storage)) {
+      copies[k] = snapshot(x.array, *x.tensor);
+    } else if (is_in_the_way(out, x)) {
+      copies[k] = new_unplaced_array(x.tensor->shape, x.tensor->dtype, x.array->device(),
+                                     memory_order(*x.tensor));
+      defer_copy({copies[k], &copies[k]->tensor}, x);
+    }
+    if (copies[k]) sources[k] = {copies[k], &copies[k]->tensor};
+  }
+  push({.dtype = dtype, .op = op}, out, {sources.begin(), sources.end()}, out.tensor->size());
+  for (int k = 0; k < sources.size(); ++k) {
+    if (copies[k] && is_shared(inputs[k].array->storage)) keep_snapshot(inputs[k].array, copies[k]);
+  }
+}
+
+void defer_reduce(Reduction op, DType dtype, Array* out, Array* x, Axes axes, double divisor) {
+  const Source input{x, &x->tensor};
+  push({.dtype = dtype, .reduces = true, .reduction = op, .axes = axes, .divisor = divisor},
+       {out, &out->tensor}, {&input, 1}, x->tensor.size());
+}
+
+}  // namespace xt::fuse

@@ -1,0 +1,64 @@
+// What Python sees of deferred work: the blocks that switch it on, its settings and its counts.
+#include "_core/binding.h"
+#include "_core/fuse/flush.h"
+#include "_core/fuse/flush_sites.h"
+
+namespace xt {
+namespace fuse {
+namespace {
+
+// The mode is 0 for only within blocks, 1 for everywhere and 2 for everything. Gives the old one.
+Ref set_fuse_mode(int64_t mode) {
+  const int64_t old = settings.everywhere + settings.everything;
+  settings.in_use |= mode > 0;
+  settings.everywhere = mode > 0;
+  settings.everything = mode > 1;
+  return to_python(old);
+}
+
+Ref set_up_fuse(PyObject* variable, PyObject* package_folder) {
+  settings.variable = Py_NewRef(variable);
+  set_package_folder(package_folder);
+  return none();
+}
+
+Ref begin_fuse_block() {
+  settings.in_use = true;
+  return none();
+}
+
+// Of a block, given what the variable is set back to.
+Ref end_fuse_block(PyObject* outer) {
+  if (outer == Py_True) return none();
+  flush_own_queues();
+  ++settings.scopes_ended;
+  return none();
+}
+
+Ref flush_all() {
+  flush_all_queues();
+  return none();
+}
+
+Ref is_pending(LazyArray x) { return to_python(x->storage->writer != nullptr); }
+
+Ref fuse_counts(bool reset) {
+  Ref counts = make_tuple(groups_run, flush_sites().get());
+  if (reset) groups_run = 0, forget_flush_sites();
+  return counts;
+}
+
+}  // namespace
+}  // namespace fuse
+
+void bind_fuse(PyObject* module) {
+  define_function<fuse::set_fuse_mode>(module, "set_fuse_mode");
+  define_function<fuse::set_up_fuse>(module, "set_up_fuse");
+  define_function<fuse::begin_fuse_block>(module, "begin_fuse_block");
+  define_function<fuse::end_fuse_block>(module, "end_fuse_block");
+  define_function<fuse::flush_all>(module, "flush_all");
+  define_function<fuse::is_pending>(module, "is_pending");
+  define_function<fuse::fuse_counts>(module, "fuse_counts");
+}
+
+}  // namespace xt

@@ -1,0 +1,80 @@
+// Taking a part of a group through its schedule, a tile at a time.
+#pragma once
+
+#include "_cpu/allocator.h"
+#include "_cpu/group/schedule.h"
+
+namespace xt::cpu {
+
+// A group, with all that one call of it works on.
+struct Job {
+  const Geometry& geometry;
+  const Schedule& schedule;
+  const Schedule& fallback;  // for tiles that are too narrow for compiled loops
+  const Group& group;
+  char* const* addresses;
+
+  int64_t scratch_bytes() const;
+};
+
+// Scratch memory for each thread. It is taken beforehand, since a group that writes in place must
+// not fail halfway.
+class Workspaces {
+ public:
+  explicit Workspaces(int64_t nbytes, int count = thread_count());
+
+  class Claim {
+   public:
+    explicit Claim(const Workspaces& all);
+    Claim(const Claim&) = delete;
+    ~Claim() { flag_->clear(std::memory_order_release); }
+    char* data() const { return reinterpret_cast<char*>(flag_) + 64; }
+
+   private:
+    std::atomic_flag* flag_;
+  };
+
+ private:
+  int count_;
+  int64_t pitch_;
+  Scratch<char> memory_;
+};
+
+class Runner {
+ public:
+  // The inputs must not change while it lives.
+  Runner(const Job& job, char* scratch);
+
+  // Positions count in row-major order.
+  void run(int64_t begin, int64_t end);
+  // The same, for a group whose last store is dense and has no memory. Its items go to `to`.
+  void produce(int64_t begin, int64_t end, char* to);
+
+ private:
+  struct Window {
+    int64_t row, column, rows, columns;
+  };
+
+  void run_box(int axis, int top, int64_t count);
+  void run_window(const Schedule& schedule, Window window);
+  void run_tile(const Schedule& schedule, const Window& tile);
+  Tile locate(const Schedule& schedule, const Schedule::Place& place, const Window& tile) const;
+  void advance(int axis, int64_t steps);
+
+  struct Kept {
+    const char* data;
+    int64_t rows, columns;
+    bool operator==(const Kept&) const = default;
+  };
+
+  const Job& job_;
+  const Walk& walk_;
+  char** at_;  // of each array
+  Tile* tiles_;
+  char *scalars_, *buffers_;
+  char* sink_ = nullptr;
+  const Schedule* last_schedule_ = nullptr;
+  Kept kept_[Schedule::kMostKept] = {};
+};
+
+}  // namespace xt::cpu
