@@ -1,1 +1,1 @@
-"""xtensor against NumPy, PyTorch and JAX. Run `python -m benchmarks --help`."""
+"""xtensor against NumPy, PyTorch, JAX and Numba. Run `python -m benchmarks --help`."""

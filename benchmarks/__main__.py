@@ -2,14 +2,16 @@
 
 import argparse
 import json
+import os
 import sys
+import tempfile
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks import report
-from benchmarks.groups import DEFAULT_GROUPS, GROUPS
-from benchmarks.libraries import LIBRARIES
+from benchmarks import pyhpc, report
+from benchmarks.groups import DEFAULT_GROUPS, FUSED_GROUPS, GROUPS, PROGRAM_GROUPS, takes_part
+from benchmarks.libraries import COMPILERS, LIBRARIES
 from benchmarks.measure import Result, measure
 from benchmarks.worker import Bench, Worker
 
@@ -27,6 +29,11 @@ def parse() -> argparse.Namespace:
     add("-k", default="", metavar="TEXT", help="only rows whose name contains this")
     add("--rounds", type=int, default=15, help="rounds per row, at most (default: 15)")
     add("--libraries", help="separated by commas (default: all for the device)")
+    add(
+        "--fuse",
+        action=argparse.BooleanOptionalAction,
+        help=f"run each of xtensor's calls under fuse (default: in {', '.join(FUSED_GROUPS)})",
+    )
     add("--json", type=Path, metavar="PATH", help="also write every measurement there")
     add("--markdown", action="store_true", help="print Markdown tables")
     args = parser.parse_args()
@@ -40,10 +47,19 @@ def parse() -> argparse.Namespace:
         parser.error(f"--rounds must be at least 1, not {args.rounds}")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"--json: there is no folder {args.json.parent}")
+    if "pyhpc" in args.groups and not pyhpc.is_named():
+        print(pyhpc.LEFT_OUT, file=sys.stderr)
+        args.groups = [group for group in args.groups if group != "pyhpc"]
+        if not args.groups:
+            parser.exit()
     chosen = {g: [row for row in GROUPS[g]() if args.k in row.name] for g in args.groups}
     args.rows = {group: rows for group, rows in chosen.items() if rows}
     if not args.rows:
         parser.error(f"no row's name contains {args.k!r}")
+    args.libraries = [n for n in args.libraries if any(takes_part(n, g) for g in args.rows)]
+    if not args.libraries:
+        parser.error(f"none of these libraries takes part in {', '.join(args.rows)}")
+    args.fused = [g for g in args.rows if (g in FUSED_GROUPS if args.fuse is None else args.fuse)]
     return args
 
 
@@ -55,11 +71,36 @@ def write_json(path: Path, header: dict[str, str], results: dict[str, list[Resul
     path.write_text(json.dumps({"header": header, "groups": groups}, indent=1) + "\n")
 
 
+def run_group(
+    group: str, args: argparse.Namespace, workers: dict[str, Worker], referee: Worker
+) -> list[Result]:
+    workers = {name: worker for name, worker in workers.items() if takes_part(name, group)}
+    rows, fused = args.rows[group], group in args.fused
+    if "xtensor" in workers:
+        workers["xtensor"].call(Bench.set_fused, fused)
+    compilers = ["xtensor"] * (fused and group in FUSED_GROUPS)
+    if group in PROGRAM_GROUPS:
+        compilers += COMPILERS
+    compilers = [name for name in compilers if name in workers]
+    table = report.Table(group, [row.name for row in rows], list(workers), compilers, args.markdown)
+    results = []
+    for row in rows:
+        results.append(measure(row, workers, referee, args.rounds))
+        table.add(results[-1])
+    table.finish(results)
+    return results
+
+
 def main() -> None:
     args = parse()
     header = report.machine()
     results: dict[str, list[Result]] = {}
     with ExitStack() as stack:
+        # With empty caches, every kernel is compiled in this run.
+        caches = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for variable in "XTENSOR_CACHE_DIR", "NUMBA_CACHE_DIR":
+            (caches / variable).mkdir()
+            os.environ[variable] = str(caches / variable)
         # NumPy's reference results come from a process apart, which is never timed.
         referee = stack.enter_context(closing(Worker("numpy")))
         referee.call(Bench.load)
@@ -74,20 +115,17 @@ def main() -> None:
             f"medians of up to {args.rounds} alternating rounds; no sort is asked to be stable; "
             "ratio = fastest peer / xtensor"
         )
+        if args.fused:
+            header["fuse"] = f"on in {', '.join(args.fused)}"
         for label, text in header.items():
             print(f"- {label}: {text}" if args.markdown else f"{label:<10} {text}")
 
-        for group, rows in args.rows.items():
-            table = report.Table(group, [row.name for row in rows], list(workers), args.markdown)
-            results[group] = []
-            for row in rows:
-                results[group].append(measure(row, workers, referee, args.rounds))
-                table.add(results[group][-1])
-            table.finish(results[group])
+        for group in args.rows:
+            results[group] = run_group(group, args, workers, referee)
             if args.json:
                 write_json(args.json, header, results)
 
-    if wrong := [row.name for rows in results.values() for row in rows if "xtensor" in row.faults]:
+    if wrong := [row.name for rows in results.values() for row in rows if row.failed]:
         sys.exit(f"xtensor is wrong on: {'; '.join(wrong)}")
 
 

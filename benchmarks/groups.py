@@ -9,7 +9,10 @@ import numpy as np
 
 from benchmarks import passes
 from benchmarks import programs as code
+from benchmarks.compiled import PROGRAMS
+from benchmarks.compiled.program import Program
 from benchmarks.passes import Pass, Step
+from benchmarks.pyhpc import OceanProgram, pyhpc
 from benchmarks.row import Input, Row
 from benchmarks.training import Exercise, Training, cnn, mlp, transformer
 
@@ -187,6 +190,10 @@ def programs() -> Iterator[Row]:
             yield _program(f"{name}, {dtype}", function, inputs)
 
 
+def compiled() -> Iterator[Program]:
+    yield from PROGRAMS
+
+
 def libraries() -> Iterator[Row]:
     from benchmarks import workloads as calls  # no other group needs SciPy or scikit-learn
 
@@ -247,11 +254,31 @@ def nn() -> Iterator[Pass | Step]:
     yield Step("AdamW step, 48 arrays of 768x3072 or 768", ((768, 3072), (768,)) * 24)
 
 
-GROUPS: dict[str, Callable[[], Iterator[Row | Exercise]]] = {
+GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram]]] = {
     group.__name__: group
-    for group in (small, kernels, matmul, programs, libraries, training, nn, bandwidth)
+    for group in (
+        small,
+        kernels,
+        matmul,
+        programs,
+        compiled,
+        pyhpc,
+        libraries,
+        training,
+        nn,
+        bandwidth,
+    )
 }
+# Whole programs, which have a version for each of the peers that compile.
+PROGRAM_GROUPS = ("compiled", "pyhpc")
+# In these groups xtensor runs under `fuse`, unless the command line says otherwise.
+FUSED_GROUPS = (*PROGRAM_GROUPS, "libraries")
 DEFAULT_GROUPS = {
-    "cpu": ["small", "kernels", "matmul", "programs", "libraries", "training"],
+    "cpu": ["small", "kernels", "matmul", "programs", "compiled", "pyhpc", "libraries", "training"],
     "cuda": ["kernels", "matmul", "training", "nn", "bandwidth"],
 }
+
+
+def takes_part(library: str, group: str) -> bool:
+    """Numba runs only programs that have a version for it, and those have none for PyTorch."""
+    return library != ("torch" if group in PROGRAM_GROUPS else "numba")

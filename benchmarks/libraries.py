@@ -126,6 +126,14 @@ def _jax() -> Library:
     return Library(jax.numpy, description, jax.numpy.array, expression)
 
 
+def _numba() -> Library:
+    import numba
+
+    threads = numba.get_num_threads()  # which starts them, so that their kind is known
+    description = f"{numba.__version__}, {threads} threads ({numba.threading_layer()})"
+    return Library(np, description, np.array)
+
+
 def _xtensor_cuda() -> Library:
     import xtensor as xp
 
@@ -166,8 +174,10 @@ def _torch_cuda() -> Library:
     )
 
 
+# The peers that compile a whole program at its first call.
+COMPILERS = ("jax", "numba")
 # By device and name.
 LIBRARIES: dict[str, dict[str, Callable[[], Library]]] = {
-    "cpu": {"xtensor": _xtensor, "numpy": _numpy, "torch": _torch, "jax": _jax},
+    "cpu": {"xtensor": _xtensor, "numpy": _numpy, "torch": _torch, "jax": _jax, "numba": _numba},
     "cuda": {"xtensor": _xtensor_cuda, "cupy": _cupy, "torch": _torch_cuda},
 }

@@ -2,13 +2,18 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+from benchmarks.checks import difference
+from benchmarks.compiled.program import Program
+from benchmarks.libraries import COMPILERS
+from benchmarks.pyhpc import OceanProgram
 from benchmarks.row import Row
 from benchmarks.training import Exercise
-from benchmarks.worker import TURN_SECONDS, Bench, Worker, WorkError, difference
+from benchmarks.worker import TURN_SECONDS, Bench, Prepared, Worker, WorkError
 
 ROW_SECONDS = 1.5  # once a row's rounds have taken this long, it stops after MIN_ROUNDS
 MIN_ROUNDS = 3
@@ -24,6 +29,9 @@ class Result:
     rounds: dict[str, list[float]] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
     peak_bytes: dict[str, int] = field(default_factory=dict)
+    compile_seconds: dict[str, float] = field(default_factory=dict)
+    only_shown: tuple[str, ...] = ()  # libraries that are timed, but are no peers for the ratio
+    may_raise: bool = False  # the code is someone else's, and may need what xtensor lacks
 
     @property
     def seconds(self) -> dict[str, float]:
@@ -31,7 +39,8 @@ class Result:
 
     @property
     def fastest_peer(self) -> str | None:
-        peers = {name: seconds for name, seconds in self.seconds.items() if name != "xtensor"}
+        others = "xtensor", *self.only_shown
+        peers = {name: seconds for name, seconds in self.seconds.items() if name not in others}
         return min(peers, key=peers.__getitem__, default=None)
 
     @property
@@ -41,11 +50,41 @@ class Result:
             return None
         return self.seconds[self.fastest_peer] / self.seconds["xtensor"]
 
+    @property
+    def failed(self) -> bool:
+        """Whether xtensor gave a wrong result, or none where it must give one."""
+        return "xtensor" in self.faults and ("xtensor" in self.rounds or not self.may_raise)
+
 
 def measure(
-    row: Row | Exercise, workers: dict[str, Worker], referee: Worker, rounds: int
+    row: Row | Exercise | Program | OceanProgram,
+    workers: dict[str, Worker],
+    referee: Worker,
+    rounds: int,
 ) -> Result:
+    if isinstance(row, Program | OceanProgram):
+        return _measure_program(row, workers, referee, rounds)
     result = _check(row, workers, referee) if isinstance(row, Row) else _compare(row, workers)
+    _alternate(result, workers, rounds)
+    return result
+
+
+def _measure_program(
+    program: Program | OceanProgram, workers: dict[str, Worker], referee: Worker, rounds: int
+) -> Result:
+    foreign = isinstance(program, OceanProgram)
+    result = Result(program.name, 0, only_shown=("numpy",), may_raise=foreign)
+    with tempfile.TemporaryDirectory() as folder:
+        referee.call(Bench.write_program_reference, program, Path(folder))
+        first = _prepare(result, workers, Bench.prepare_program, program, Path(folder))
+    _alternate(result, workers, rounds)
+    for name in COMPILERS:
+        if name in first:
+            result.compile_seconds[name] = max(first[name] - result.seconds[name], 0)
+    return result
+
+
+def _alternate(result: Result, workers: dict[str, Worker], rounds: int) -> None:
     running = list(result.rounds)
     deadline = time.perf_counter() + ROW_SECONDS
     for number in range(rounds):
@@ -61,26 +100,40 @@ def measure(
             if number > 0 or limit > TURN_SECONDS:  # one hiccup can spoil a short first round
                 running = [n for n in running if n == "xtensor" or min(result.rounds[n]) <= limit]
         running = running[1:] + running[:1]
-    return result
 
 
 def _check(row: Row, workers: dict[str, Worker], referee: Worker) -> Result:
-    """Warm each library up and check its result. An inaccurate peer is noted but still competes."""
     result = Result(row.name, row.bytes_moved)
+    workers = {name: worker for name, worker in workers.items() if name not in row.without}
     with tempfile.TemporaryDirectory() as folder:
         referee.call(Bench.write_reference, row, Path(folder))
-        for name, worker in workers.items():
-            if name in row.without:
-                continue
-            try:
-                seconds, fault = worker.call(Bench.prepare, row, Path(folder))
-            except WorkError as error:
-                fault = f"raised {error}"
-            else:
-                result.rounds[name] = [seconds] if row.jit and seconds > LONG_CALL_SECONDS else []
-            if fault:
-                result.faults[name] = fault
+        first = _prepare(result, workers, Bench.prepare, row, Path(folder))
+    for name, seconds in first.items():
+        if row.jit and seconds > LONG_CALL_SECONDS:
+            result.rounds[name].append(seconds)
     return result
+
+
+def _prepare(
+    result: Result, workers: dict[str, Worker], method: Callable[..., Prepared], *args: object
+) -> dict[str, float]:
+    """Warm each library up and check its result. Return the time of each one's first call.
+
+    An inaccurate peer is noted but still competes.
+    """
+    first = {}
+    for name, worker in workers.items():
+        try:
+            prepared = worker.call(method, *args)
+        except WorkError as error:
+            result.faults[name] = f"raised {error}"
+            continue
+        result.rounds[name], first[name] = [], prepared.seconds
+        if prepared.fault:
+            result.faults[name] = prepared.fault
+        if prepared.compile_seconds is not None:
+            result.compile_seconds[name] = prepared.compile_seconds
+    return first
 
 
 def _compare(row: Exercise, workers: dict[str, Worker]) -> Result:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import textwrap
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -37,14 +38,24 @@ def record(result: Result) -> dict[str, Any]:
 class Table:
     """One group's table. Rows are printed as they are measured."""
 
-    def __init__(self, group: str, names: list[str], libraries: list[str], markdown: bool) -> None:
+    def __init__(
+        self,
+        group: str,
+        names: list[str],
+        libraries: list[str],
+        compilers: list[str],
+        markdown: bool,
+    ) -> None:
         self.group, self.libraries, self.markdown = group, libraries, markdown
+        self.compilers = compilers
         title = f"{group} (µs)"
         self.width = max(map(len, [title, *names]))
+        head = [*libraries, "fastest peer", "ratio", *compile_head(compilers)]
+        self.widths = [max(12, len(cell)) for cell in head]
         print()
-        self._line(title, [*libraries, "fastest peer", "ratio"])
+        self._line(title, head)
         if markdown:
-            print("|---|" + "--:|" * (len(libraries) + 2))
+            print("|---|" + "--:|" * len(head))
 
     def add(self, result: Result) -> None:
         times = [
@@ -52,7 +63,8 @@ class Table:
             for library in self.libraries
         ]
         ratio = "-" if result.ratio is None else f"{result.ratio:.2f}"
-        self._line(result.name, [*times, result.fastest_peer or "-", ratio])
+        compiling = compile_cell(result.compile_seconds, self.compilers)
+        self._line(result.name, [*times, result.fastest_peer or "-", ratio, *compiling])
 
     def finish(self, results: list[Result]) -> None:
         if totals := summary(results):
@@ -69,16 +81,36 @@ class Table:
                 peaks = [f"{name} {n / 2**20:.1f}" for name, n in result.peak_bytes.items()]
                 print(f"- {result.name}, peak MiB of a step: {', '.join(peaks)}")
             for library, fault in result.faults.items():
-                print(self._escape(f"- ! {result.name}: {library} {fault}"))
+                print(self._escape(fault_note(result.name, library, fault)))
 
     def _line(self, name: str, cells: list[str]) -> None:
         if self.markdown:
             print(self._escape(f"| {' | '.join([name, *cells])} |"), flush=True)
         else:
-            print(name.ljust(self.width), *(cell.rjust(12) for cell in cells), flush=True)
+            print(name.ljust(self.width), *map(str.rjust, cells, self.widths), flush=True)
 
     def _escape(self, text: str) -> str:
         return text.replace("*", r"\*") if self.markdown else text
+
+
+def markdown_table(head: list[str], rows: list[list[str]]) -> str:
+    lines = [head, ["---", *["--:"] * (len(head) - 1)], *rows]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines).replace("*", r"\*")
+
+
+def compile_head(compilers: list[str]) -> list[str]:
+    """The head of the column of compile times, which is left out where nothing compiles."""
+    return [f"compile (ms): {' / '.join(compilers)}"] if compilers else []
+
+
+def compile_cell(seconds: dict[str, float], compilers: list[str]) -> list[str]:
+    times = [f"{1000 * seconds[name]:,.0f}" if name in seconds else "-" for name in compilers]
+    return [" / ".join(times)] if compilers else []
+
+
+def fault_note(row: str, library: str, fault: str) -> str:
+    """One line, though the error of a compiler may fill a page. The JSON has all of it."""
+    return f"- ! {row}: {library} {textwrap.shorten(fault, 300, placeholder=' ...')}"
 
 
 def microseconds(seconds: float | None) -> str:

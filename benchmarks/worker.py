@@ -7,7 +7,8 @@ import statistics
 import time
 import timeit
 from collections.abc import Callable
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from string import ascii_lowercase
@@ -15,17 +16,30 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.libraries import LIBRARIES, Library
+from benchmarks.checks import as_numpy, comparable, find_fault
+from benchmarks.compiled.program import Program
+from benchmarks.compiled.starter import STARTER
+from benchmarks.libraries import LIBRARIES
+from benchmarks.pyhpc import OceanProgram
 from benchmarks.row import Row
 from benchmarks.training import CHECKED_STEPS, Exercise
+from benchmarks.warming import warm_up
 
 TURN_SECONDS = 0.02
 BATCH_SECONDS = 0.0005  # long enough that reading the clock costs nothing
-BLOCK = 2**16  # elements compared at once, which keeps the check in cache
 
 
 class WorkError(Exception):
     """A library raised an exception."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What a library found in its calls before the timed ones."""
+
+    seconds: float  # of the first call, or under `fuse` of the first after warming up
+    fault: str | None
+    compile_seconds: float | None = None  # by the count of `fuse`
 
 
 class Worker:
@@ -80,6 +94,8 @@ class Bench:
 
     def __init__(self, name: str, device: str) -> None:
         self.name, self.device = name, device
+        self.fuse: Any = None  # xtensor's `fuse`, while calls are to run under it
+        self.compiler_started = False
 
     def load(self) -> str:
         """Import the library and describe it."""
@@ -89,38 +105,66 @@ class Bench:
         self.array = lru_cache(4)(lambda spec, seed: self.library.array(spec.generate(seed)))
         return self.library.description
 
+    def set_fused(self, fused: bool) -> None:
+        self.fuse = self.library.xp.fuse if fused else None
+
     def write_reference(self, row: Row, folder: Path) -> None:
         inputs = [spec.generate(seed) for seed, spec in enumerate(row.inputs)]
         if row.accumulates:
             inputs = [x.astype(np.float64, copy=False) for x in inputs]
         result = eval(*self._bind(row, inputs))
-        for i, part in enumerate(_comparable(row, result, self.library)):
+        for i, part in enumerate(comparable(row, result, self.library)):
             dtype = row.inputs[0].dtype if row.accumulates else part.dtype
             np.save(folder / f"{i}.npy", part.astype(dtype, copy=False))
 
-    def prepare(self, row: Row, folder: Path) -> tuple[float, str | None]:
-        """Make the first call. Return its time, and what is wrong with its result if anything."""
+    def write_program_reference(self, program: Program | OceanProgram, folder: Path) -> None:
+        # Subnormal numbers, infinities and NaNs would be timed differently from ordinary work.
+        with np.errstate(all="raise"):
+            result = program.version("numpy", np)(*program.generate())
+        for i, part in enumerate(as_numpy(result, self.library)):
+            np.save(folder / f"{i}.npy", part)
+
+    def prepare(self, row: Row, folder: Path) -> Prepared:
+        """Make the first calls, and check their results."""
         self.library.stop_training()
         code, scope = self._bind(row, [self.array(x, seed) for seed, x in enumerate(row.inputs)])
-        self.timer, self.calls = timeit.Timer(code, globals=scope), 1
-        start = time.perf_counter()
-        result = eval(code, scope)
-        seconds = time.perf_counter() - start
-        expected = [np.load(path, mmap_mode="r") for path in sorted(folder.iterdir())]
-        for got, want in zip(_comparable(row, result, self.library), expected, strict=True):
-            if fault := difference(got, np.asarray(want), row.accumulates):
-                return seconds, fault
-        return seconds, None
+        self._time(timeit.Timer(code, globals=scope))
+
+        def check() -> Prepared:
+            seconds, result = _timed(code, scope)
+            parts = comparable(row, result, self.library)
+            return Prepared(seconds, find_fault(parts, folder, row.accumulates))
+
+        return self._check_cold_and_hot(check) if self.fuse else check()
+
+    def prepare_program(self, program: Program | OceanProgram, folder: Path) -> Prepared:
+        """Make the first calls, which compile, and check their results."""
+        self._start_compiler()
+        setup, code, scope = self._bind_program(program)
+
+        def check() -> Prepared:
+            exec(setup, scope)
+            seconds, result = _timed(code, scope)
+            return Prepared(seconds, find_fault(as_numpy(result, self.library), folder, True))
+
+        if self.fuse:
+            return self._check_cold_and_hot(check)
+        # The second call shows whether the first has changed an input that is not copied.
+        first, second = check(), check()
+        return Prepared(first.seconds, first.fault or second.fault)
 
     def prepare_training(self, row: Exercise) -> tuple[list[np.ndarray], int | None] | None:
         """If this library trains, take the first steps. Return what to compare, and their peak."""
         if self.library.start_training is None:
             return None
+        if self.fuse:
+            # Another model warms up, so that the steps that are checked run compiled kernels.
+            warm_up(self.fuse, self.fuse(row.start(self.library).step))
         trainer = row.start(self.library)
-        scope = {"step": trainer.step}
+        scope = {"step": self._fused(trainer.step)}
         code = self.library.expression("step()", {}, scope, False)
-        self.timer, self.calls = timeit.Timer(code, globals=scope), 1
-        evidence = trainer.evidence()
+        self._time(timeit.Timer(code, globals=scope))
+        evidence = self._fused(trainer.evidence)()
         return evidence, self.library.peak_bytes(lambda: self.timer.timeit(CHECKED_STEPS))
 
     def turn(self) -> float:
@@ -129,41 +173,63 @@ class Bench:
         end = time.perf_counter() + TURN_SECONDS
         while not samples or time.perf_counter() < end:
             seconds = self.timer.timeit(self.calls)
-            if seconds < BATCH_SECONDS:
+            if self.batched and seconds < BATCH_SECONDS:
                 self.calls *= 2
             else:
                 samples.append(seconds / self.calls)
         # The first batch finds cold caches and sleeping threads.
         return statistics.median(samples[1:] or samples)
 
+    def _time(self, timer: timeit.Timer, batched: bool = True) -> None:
+        self.timer, self.batched, self.calls = timer, batched, 1
+
+    def _fused(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The result outlives the scope of `fuse`, so the work for it cannot be left out."""
+        return self.fuse(function) if self.fuse else function
+
+    def _check_cold_and_hot(self, check: Callable[[], Prepared]) -> Prepared:
+        """Under `fuse` the first call is interpreted and later ones are compiled."""
+        before = self.fuse.report().compile_seconds
+        cold = check()
+        warm_up(self.fuse, partial(self.timer.timeit, 1))
+        hot = check()
+        compiling = self.fuse.report().compile_seconds - before
+        return Prepared(hot.seconds, cold.fault or hot.fault, compiling)
+
+    def _start_compiler(self) -> None:
+        if not self.compiler_started:
+            self.compiler_started = True
+            self._bind_program(STARTER)
+            self.timer.timeit(1)
+            if self.fuse:
+                warm_up(self.fuse, partial(self.timer.timeit, 1))
+
     def _bind(self, row: Row, arrays: list[Any]) -> tuple[str, dict[str, Any]]:
         inputs = dict(zip(ascii_lowercase, arrays, strict=False))
         scope = {"xp": self.library.xp, **inputs, **{f.__name__: f for f in row.uses}}
-        return self.library.expression(row.spelling(self.name), inputs, scope, row.jit), scope
+        code = row.spelling(self.name)
+        if self.fuse:
+            scope["fused"], code = self._fused(eval(f"lambda: {code}", scope)), "fused()"
+        return self.library.expression(code, inputs, scope, row.jit), scope
+
+    def _bind_program(self, program: Program | OceanProgram) -> tuple[str, str, dict[str, Any]]:
+        """Set the timer. Return the statement before each call, the call, and their names."""
+        inputs = [self.library.array(x) for x in program.generate()]
+        scope = {
+            "run": self._fused(program.version(self.name, self.library.xp)),
+            "fresh": lambda: [x.copy() if i in program.writes else x for i, x in enumerate(inputs)],
+        }
+        setup = f"inputs = {self.library.expression('fresh()', {}, scope, False)}"
+        code = self.library.expression("run(*inputs)", {}, scope, False)
+        if program.writes:
+            # The copies are made and freed off the clock, also where JAX returns them as results.
+            self._time(timeit.Timer(f"kept = {code}", setup, globals=scope), batched=False)
+        else:
+            self._time(timeit.Timer(code, setup, globals=scope))
+        return setup, code, scope
 
 
-def _comparable(row: Row, result: Any, library: Library) -> tuple[np.ndarray, ...]:
-    parts = tuple(map(library.to_numpy, result if isinstance(result, tuple | list) else [result]))
-    if row.canonical is None:
-        return parts
-    return row.canonical(parts, *(x.generate(seed) for seed, x in enumerate(row.inputs)))
-
-
-def difference(got: np.ndarray, want: np.ndarray, accumulates: bool) -> str | None:
-    """Floats may differ by 8 eps each or, where errors add up, by sqrt(eps) of the largest."""
-    if (got.dtype, got.shape) != (want.dtype, want.shape):
-        return f"gave {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
-    rtol = atol = 0.0
-    if want.dtype.kind == "f":
-        eps = np.finfo(want.dtype).eps
-        rtol, atol = (0.0, eps**0.5 * max(want.max(), -want.min())) if accumulates else (8 * eps, 0)
-    got, want = got.reshape(-1), want.reshape(-1)
-    for start in range(0, want.size, BLOCK):
-        x, y = got[start : start + BLOCK], want[start : start + BLOCK]
-        close = x == y
-        if not close.all() and want.dtype.kind == "f":
-            close = abs(x - y) <= atol + rtol * abs(y)
-        if not close.all():
-            i = close.argmin()
-            return f"gave {x[i]}, not {y[i]}, at element {start + i}"
-    return None
+def _timed(code: str, scope: dict[str, Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = eval(code, scope)
+    return time.perf_counter() - start, result
