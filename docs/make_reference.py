@@ -33,6 +33,8 @@ def _public(module: ModuleType) -> Iterator[tuple[str, Any]]:
         value = getattr(module, name)
         if not inspect.ismodule(value):
             yield name, value
+        if type(value).__module__.startswith("xtensor") and hasattr(value, "report"):
+            yield f"{name}.report", value.report  # `fuse`, a callable with a method
         if not inspect.isclass(value) or issubclass(value, tuple):  # its signature has its fields
             continue
         # Members that come from a private base belong to this class as far as users can tell.

@@ -226,7 +226,12 @@ class Layer:
 
 class Setting:
     def __init__(
-        self, variable: ContextVar[Any], earlier: ContextVar[Any], choose: Callable[[], object], /
+        self,
+        variable: ContextVar[Any],
+        earlier: ContextVar[Any],
+        choose: Callable[[], object],
+        finish: Callable[[Any], object] = ...,
+        /,
     ) -> None: ...
     def __enter__(self) -> None: ...
     def __exit__(self, *error: object) -> None: ...

@@ -12,7 +12,7 @@ scalar. Along a row a tile is `contiguous`, `strided` or one `repeated` item. An
 to a tile that is also loaded.
 
 A row is never shorter than a vector, so its last vector steps back to fit, and computes some items
-again. Only an update must then leave those alone.
+again. If the loop has an update, those come out wrong, and are not stored.
 """
 
 from typing import NamedTuple
@@ -39,7 +39,8 @@ class _Loop:
         self._tiles = self._scalars = 0
         self._values: list[Value] = []
         self._bytes: dict[int, Vector] = {}  # of the bools that were loaded, which a copy keeps
-        self.stores: list[tuple[_Tile, Value, bool]] = []
+        self.stores: list[tuple[_Tile, Value]] = []
+        self.updates = False
 
     def _offset(self, address: str, nbytes: int | str) -> str:
         return self.builder.emit(f"getelementptr i8, ptr {address}, i64 {nbytes}")
@@ -140,7 +141,8 @@ class _Loop:
         value = self._values[source]
         if value[0].type == BOOL:
             value = (self._bytes.get(source) or self.builder.convert(value[0], BYTE),)
-        self.stores.append((self._next_tile(value[0].type, len(value), access), value, updates))
+        self.stores.append((self._next_tile(value[0].type, len(value), access), value))
+        self.updates |= updates
         self.builder.lines = self.body
 
     def write_all(self, is_last: bool) -> list[str]:
@@ -150,8 +152,8 @@ class _Loop:
             numbers = ", ".join(f"i8 {lane}" for lane in range(builder.lanes))
             again = builder.emit(f"trunc i64 {builder.emit('sub i64 %new, %i')} to i8")
             is_old = builder.compare("<", Vector(f"<{numbers}>", BYTE), builder.splat(again, BYTE))
-        for tile, value, updates in self.stores:
-            if is_last and updates:
+        for tile, value in self.stores:
+            if is_last:
                 pairs = zip(self.read(tile), value, strict=True)
                 value = tuple(builder.select(is_old, *pair) for pair in pairs)
             self.write(tile, value)
@@ -180,7 +182,7 @@ def module_for(description: str, name: str, attributes: str) -> str:
     loop = _read(description)
     lanes = loop.builder.lanes
     stores = loop.write_all(is_last=False)
-    if any(updates for _, _, updates in loop.stores):
+    if loop.updates:
         stores = [
             "  %whole = icmp eq i64 %i, %new",
             "  br i1 %whole, label %plain, label %overlapping",
