@@ -66,16 +66,20 @@ ArrayRef new_object(PyTypeObject* type) {
   x->base = nullptr;
   x->link = nullptr;
   x->slots = x->weak_references = nullptr;
-  x->readonly = x->scalar = false;
+  x->is_unresolved = x->readonly = x->scalar = false;
   return x;
+}
+
+Storage* new_storage(Device* device) {
+  void* memory = free_storages.take();
+  if (!memory) memory = PyMem_Malloc(sizeof(Storage));
+  if (!memory) throw std::bad_alloc();
+  return new (memory) Storage{1, {}, device};
 }
 
 ArrayRef new_root(Device* device) {
   ArrayRef x = new_object(array_type);
-  void* memory = free_storages.take();
-  if (!memory) memory = PyMem_Malloc(sizeof(Storage));
-  if (!memory) throw std::bad_alloc();
-  x->storage = new (memory) Storage{1, {}, device};
+  x->storage = new_storage(device);
   return x;
 }
 
@@ -130,9 +134,9 @@ void set_dense_layout(Array* x, const Dims& shape, DType dtype, const Layout* or
 }  // namespace
 
 ArrayRef to_array(PyObject* value) {
-  if (Array* x = if_array(value)) return ArrayRef::borrow(x);
+  if (Array* x = if_array(value)) return ArrayRef::borrow(fuse::resolve(x));
   const Ref converted = call_with(callbacks.asarray, value);
-  if (Array* x = if_array(converted)) return ArrayRef::borrow(x);
+  if (Array* x = if_array(converted)) return ArrayRef::borrow(fuse::resolve(x));
   fail(ErrorType::type, "expected an array, not ", type_name(converted));
 }
 
@@ -157,6 +161,21 @@ ArrayRef new_unplaced_array(const Dims& shape, DType dtype, Device* device, cons
   set_dense_layout(x, shape, dtype, order);
   follow_placement(x);
   return x;
+}
+
+Storage* new_unplaced_storage(Device* device, int64_t nbytes) {
+  Storage* storage = new_storage(device);
+  storage->block = {kUnplaced, nbytes};
+  return storage;
+}
+
+void take_contents(Array* x, const Array* y) {
+  x->tensor = y->tensor;
+  ++y->storage->references;
+  Storage* old = std::exchange(x->storage, y->storage);
+  if (!is_placed(x->storage)) follow_placement(x);
+  x->is_unresolved = false;
+  release_storage(old);
 }
 
 void place(Storage* storage, const Block& block) {
@@ -228,6 +247,7 @@ void array_dealloc(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
   Parking parking;
+  if (x->is_unresolved) fuse::forget_selection(x);
   if (x->weak_references) PyObject_ClearWeakRefs(self);
   array_clear(self);
   if (x->exported) --x->storage->exports;

@@ -37,7 +37,8 @@ struct Array {
   PyObject* weak_references;
   // Its place in the storage's list of `unplaced` Arrays. The link that leads here is else null.
   Array *next_unplaced, **link;
-  bool exported;  // others hold it for as long as they use its memory
+  bool exported;       // others hold it for as long as they use its memory
+  bool is_unresolved;  // its length is not known yet, and reads as 0; see fuse/selection.h
   bool readonly;
   bool scalar;  // a 0-d result, which stands for a NumPy scalar: it hashes, and `+=` rebinds it
 
@@ -76,6 +77,11 @@ int64_t offset_in(const Storage* storage, const Tensor& x);
 inline bool is_shared(const Storage* storage) { return storage->shared || storage->exports; }
 inline bool is_referenced(const Storage* storage) { return storage->references > storage->holders; }
 void release_storage(Storage* storage);
+
+// For a result that no Array is on. The caller owns the one reference.
+Storage* new_unplaced_storage(Device* device, int64_t nbytes);
+// Puts a root that has no views on the elements of `y`.
+void take_contents(Array* x, const Array* y);
 
 // A new root on any elements of a storage.
 ArrayRef new_array_on(Storage* storage, const Tensor& tensor);

@@ -6,6 +6,7 @@
 
 #include "_core/binding.h"
 #include "_core/elementwise.h"
+#include "_core/fuse/selection.h"
 #include "_core/map.h"
 #include "_core/views.h"
 
@@ -14,6 +15,8 @@ namespace {
 
 Array* as_array(PyObject* self) { return reinterpret_cast<Array*>(self); }
 const Tensor& tensor_of(PyObject* self) { return as_array(self)->tensor; }
+// For whatever needs the extents. It can throw.
+const Tensor& resolved(PyObject* self) { return fuse::resolve(as_array(self))->tensor; }
 
 Ref not_implemented() { return Ref::borrow(Py_NotImplemented); }
 
@@ -100,9 +103,9 @@ PyObject* matmul_in_place(PyObject* a, PyObject* b) {
   return guarded([&] {
     if (!is_operand(b, true)) return not_implemented();
     const ArrayRef product = to_array(invoke_with(primitives.matmul, a, b));
-    if (product->tensor.shape != tensor_of(a).shape) {
+    if (product->tensor.shape != resolved(a).shape) {
       fail(ErrorType::value, "matmul: a result of shape ", product->tensor.shape,
-           " cannot replace an array of shape ", tensor_of(a).shape);
+           " cannot replace an array of shape ", resolved(a).shape);
     }
     require_output(as_array(a), product->tensor.dtype, product->tensor.shape);
     invoke_with(primitives.assign, a, object(product.get()));
@@ -115,7 +118,7 @@ PyObject* to_scalar(PyObject* self) {
   return guarded([&] {
     if (tensor_of(self).ndim() != 0) {
       fail(ErrorType::type, "only a 0-d array converts to a Python scalar, but the shape is ",
-           tensor_of(self).shape);
+           resolved(self).shape);
     }
     return Ref::steal(Convert(invoke_with(primitives.*read, self)));
   });
@@ -129,8 +132,8 @@ PyObject* as_index(PyObject* self) {
 
 int as_bool(PyObject* self) {
   const auto truth = [&] {
-    if (tensor_of(self).size() != 1) {
-      fail(ErrorType::value, "the truth value of an array of shape ", tensor_of(self).shape,
+    if (resolved(self).size() != 1) {
+      fail(ErrorType::value, "the truth value of an array of shape ", resolved(self).shape,
            " is ambiguous; use any() or all()");
     }
     return PyObject_IsTrue(invoke_with(primitives.item, self));
@@ -161,7 +164,8 @@ Ref set_scalar(LazyArray x, bool scalar) {
 }
 
 Py_ssize_t length(PyObject* self) {
-  if (tensor_of(self).ndim()) return tensor_of(self).shape[0];
+  if (tensor_of(self).ndim())
+    return guarded([&] { return Py_ssize_t{resolved(self).shape[0]}; }, Py_ssize_t{-1});
   PyErr_SetString(PyExc_TypeError, "a 0-d array has no length and cannot be iterated over");
   return -1;
 }
@@ -180,8 +184,10 @@ int assign_subscript(PyObject* self, PyObject* key, PyObject* value) {
 }
 
 PyObject* row(PyObject* self, Py_ssize_t position) {
+  const Py_ssize_t rows = tensor_of(self).ndim() ? length(self) : 0;
+  if (rows < 0) return nullptr;
   // Every iteration ends here, and a C++ exception would cost more than a short loop.
-  if (tensor_of(self).ndim() && (position < 0 || position >= tensor_of(self).shape[0])) {
+  if (tensor_of(self).ndim() && (position < 0 || position >= rows)) {
     return PyErr_Format(PyExc_IndexError, "index is out of bounds for axis 0");
   }
   return guarded([&] { return get_item(as_array(self), to_python(int64_t{position})); });
@@ -208,7 +214,7 @@ Ref transposed(PyObject* self, bool matrices_only) {
   const int ndim = tensor_of(self).ndim();
   if (matrices_only && ndim < 2) {
     fail(ErrorType::value, "matrix_transpose: needs at least 2 dimensions, but the shape is ",
-         tensor_of(self).shape);
+         resolved(self).shape);
   }
   Dims axes;
   for (int axis = 0; axis < ndim; ++axis) axes.push_back(matrices_only ? axis : ndim - 1 - axis);
@@ -225,9 +231,11 @@ PyGetSetDef attribute(const char* name, const char* doc, Read) {
 }
 
 PyGetSetDef attributes[] = {
-    attribute("shape", "The extent of each axis.", [](Array* x) { return x->tensor.shape; }),
+    attribute("shape", "The extent of each axis.",
+              [](Array* x) { return fuse::resolve(x)->tensor.shape; }),
     attribute("ndim", "The number of axes.", [](Array* x) { return int64_t{x->tensor.ndim()}; }),
-    attribute("size", "The number of elements.", [](Array* x) { return x->tensor.size(); }),
+    attribute("size", "The number of elements.",
+              [](Array* x) { return fuse::resolve(x)->tensor.size(); }),
     attribute("dtype", "The type of the elements.", [](Array* x) { return x->tensor.dtype; }),
     attribute("device", "Where the elements are.", [](Array* x) { return x->device()->object; }),
     attribute("strides", "Bytes from one element to the next along each axis.",
@@ -235,9 +243,10 @@ PyGetSetDef attributes[] = {
     attribute("itemsize", "Bytes in one element.",
               [](Array* x) { return int64_t{itemsize(x->tensor.dtype)}; }),
     attribute("nbytes", "Bytes in all the elements.",
-              [](Array* x) { return x->tensor.size() * itemsize(x->tensor.dtype); }),
+              [](Array* x) { return fuse::resolve(x)->tensor.size() * itemsize(x->tensor.dtype); }),
     attribute("data_ptr", "The address of the first element.",
               [](Array* x) {
+                fuse::resolve_readers(fuse::resolve(x)->storage);
                 fuse::settle_for_write(x);
                 return int64_t{reinterpret_cast<intptr_t>(x->tensor.data)};
               }),

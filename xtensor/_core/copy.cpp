@@ -93,7 +93,8 @@ Ref concat(Args arrays, int64_t given_axis) {
   SmallVector<Array*, 8> parts;
   std::vector<ArrayRef> converted;
   for (PyObject* part : arrays) {
-    parts.push_back(if_array(part) ? if_array(part) : converted.emplace_back(to_array(part)).get());
+    parts.push_back(if_array(part) ? fuse::resolve(if_array(part))
+                                   : converted.emplace_back(to_array(part)).get());
   }
   if (parts.empty()) fail(ErrorType::value, "needs at least one array");
   const Tensor& first = parts[0]->tensor;

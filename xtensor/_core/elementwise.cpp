@@ -2,6 +2,7 @@
 #include "_core/elementwise.h"
 
 #include "_core/copy.h"
+#include "_core/fuse/selection.h"
 #include "_core/layer.h"
 #include "_core/map.h"
 
@@ -16,12 +17,10 @@ bool is_just_out(PyObject* keywords) {
   return name == out_keyword || PyUnicode_Compare(name, out_keyword) == 0;
 }
 
-Ref apply(Op op, Args operands, Array* out);
-
 template <class... Objects>
 Ref apply_to(Array* out, Op op, Objects... objects) {
   PyObject* const operands[] = {objects...};
-  return apply(op, operands, out);
+  return apply_op(op, operands, out);
 }
 
 // A negative number compares as -1 does with 0, and any other fits uint64.
@@ -43,22 +42,16 @@ Ref compare_mixed_signs(Op op, const Map& map, Array* out) {
   return apply_to(out, Op::where, negative.get(), holds ? Py_True : Py_False, otherwise.get());
 }
 
-Ref apply(Op op, Args operands, Array* out) {
-  Map map(op, operands, out);
-  if (map.detour() == Map::Detour::none) return map.run();
-  if (map.detour() == Map::Detour::mixed_signs) return compare_mixed_signs(op, map, out);
-  return apply_to(out, Op::copy, apply(op, operands, nullptr).get());
-}
-
-Ref run(Primitive* self, Args operands) { return apply(Op(self->row), operands, nullptr); }
+Ref run(Primitive* self, Args operands) { return apply_op(Op(self->row), operands, nullptr); }
 
 // Layers see `out=` as the op and then an assignment, so that no rule of a map deals with a write.
 Ref apply_through_layers(Primitive* primitive, Args given, Array* out) {
+  fuse::resolve(out);
   Bound all(given.data(), given.data() + given.size());
   all.push_back(object(out));
   const LayeredCall call(Args(all.begin(), all.size()), all.size());
   const Args operands = call.args().first(given.size());
-  if (!call.concerns_a_layer()) return apply(Op(primitive->row), operands, out);
+  if (!call.concerns_a_layer()) return apply_op(Op(primitive->row), operands, out);
   const ArrayRef result = to_array(invoke(primitive, operands));
   require_output(out, result->tensor.dtype, result->tensor.shape);
   invoke_with(primitives.assign, object(out), object(result.get()));
@@ -90,11 +83,22 @@ PyObject* call_op(PyObject* self, PyObject* const* args, size_t flags, PyObject*
 
 }  // namespace
 
+Ref apply_op(Op op, Args operands, Array* out) {
+  if (fuse::unresolved_count) [[unlikely]] {
+    if (Ref result = fuse::map_selections(op, operands, out)) return result;
+    if (out) fuse::resolve(out);
+  }
+  Map map(op, operands, out);
+  if (map.detour() == Map::Detour::none) return map.run();
+  if (map.detour() == Map::Detour::mixed_signs) return compare_mixed_signs(op, map, out);
+  return apply_to(out, Op::copy, apply_op(op, operands, nullptr).get());
+}
+
 Ref invoke_op(Op op, Args operands, Array* out) {
   Primitive* primitive = primitives.elementwise[static_cast<int>(op)];
   return with_name(primitive, [&] {
     if (!may_concern_a_layer(operands) && !(out && root_of(out)->slots))
-      return apply(op, operands, out);
+      return apply_op(op, operands, out);
     return out ? apply_through_layers(primitive, operands, out) : dispatch(primitive, operands);
   });
 }
@@ -102,8 +106,8 @@ Ref invoke_op(Op op, Args operands, Array* out) {
 void bind_elementwise(PyObject* module) {
   out_keyword = Ref::steal(PyUnicode_InternFromString("out")).release();
   const Ref ops = Ref::steal(PyModule_New("xtensor._native.ops"));
-  for (int code = 0; code < kOpCount; ++code) {
-    const Op op = Op(code);
+  for (const Op op : kPublicOps) {
+    const int code = static_cast<int>(op);
     Declaration declaration{info(op).name, Family::map, {"a", "b", "c"}};
     declaration.operands.resize(info(op).arity);
     declaration.dtypes = DTypeSet::where([op](DType t) {

@@ -55,7 +55,7 @@ Ref has_kernel(PyObject* given, PyObject* operands) {
   if (!fits || items_of(op.writes).empty()) return to_python(fits);
   named.for_each_written([&](const char*, Args arrays) {
     for (PyObject* value : arrays) {
-      const Array* y = if_array(value);
+      const Array* y = if_array(value) ? fuse::resolve(if_array(value)) : nullptr;
       fits &= !y || (y->tensor.size() && y->tensor.is_dense());
     }
   });

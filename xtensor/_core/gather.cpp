@@ -3,6 +3,7 @@
 
 #include "_core/binding.h"
 #include "_core/copy.h"
+#include "_core/gather.h"
 #include "_core/operand.h"
 #include "_core/read.h"
 
@@ -202,6 +203,10 @@ Ref compress(ArrayRef x, ArrayRef mask) {
 Ref flatnonzero(ArrayRef x) { return compact(nullptr, std::move(x)); }
 
 }  // namespace
+
+Ref compress_by(Array* x, Array* mask) {
+  return compress(to_settled_array(object(x)), to_settled_array(object(mask)));
+}
 
 void bind_gathers(PyObject* module) {
   using enum Family;

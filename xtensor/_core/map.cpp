@@ -28,10 +28,22 @@ void require_natural_exponent(const Operand& exponent, DType dtype) {
   }
 }
 
-bool equals(const Operand& x, int number) {
-  if (!x.is_weak() || x.dtype() == DType::complex128) return false;
-  return PyFloat_CheckExact(x.scalar()) ? PyFloat_AS_DOUBLE(x.scalar()) == number
-                                        : PyNumber_AsSsize_t(x.scalar(), nullptr) == number;
+// A cheaper op of the base alone, if there is one for this exponent.
+Op power_by(const Operand& exponent, DType dtype) {
+  if (!exponent.is_weak() || exponent.dtype() == DType::complex128) return Op::pow;
+  PyObject* given = exponent.scalar();
+  const double number =
+      PyFloat_CheckExact(given) ? PyFloat_AS_DOUBLE(given) : PyNumber_AsSsize_t(given, nullptr);
+  if (number == 2) return Op::square;
+  if (kind(dtype) == Kind::complex) return Op::pow;
+  if (number == 3 || number == 4) return number == 3 ? Op::cube : Op::fourth_power;
+  constexpr std::pair<double, Op> kOfFloats[] = {{-1, Op::reciprocal},
+                                                 {-2, Op::inverse_square},
+                                                 {0.5, Op::half_power},
+                                                 {-0.5, Op::inverse_root},
+                                                 {1.5, Op::three_halves}};
+  const auto* found = std::ranges::find(kOfFloats, number, &std::pair<double, Op>::first);
+  return kind(dtype) == Kind::real && found != std::end(kOfFloats) ? found->second : Op::pow;
 }
 
 // A comparison with a Python integer that the array's dtype cannot hold has one answer for every
@@ -126,8 +138,7 @@ Map::Map(Op op, Args given, Array* out) : op_(op), count_(given.size()), out_(ou
   } else if (op == Op::pow) {
     const bool is_empty = std::ranges::find(shape_, 0) != shape_.end();
     if (is_integer(dtype) && !is_empty) require_natural_exponent(operands_[1], dtype);
-    if (equals(operands_[1], 2)) op_ = Op::square;
-    if (kind(dtype) == Kind::real && equals(operands_[1], -1)) op_ = Op::reciprocal;
+    op_ = power_by(operands_[1], dtype);
   }
 
   result_dtype_ = result_dtype(op_, dtype);

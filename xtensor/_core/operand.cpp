@@ -50,7 +50,7 @@ Ref as_dtype(DType dtype) { return to_python(dtype); }
 
 void Operand::set(PyObject* value) {
   if (Py_IS_TYPE(value, array_type)) {
-    array_ = ArrayRef::borrow(reinterpret_cast<Array*>(value));
+    array_ = ArrayRef::borrow(fuse::resolve(reinterpret_cast<Array*>(value)));
   } else if (const std::optional<DType> weak = weak_dtype(value)) {
     scalar_ = value;
     dtype_ = *weak;

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "_core/binding.h"
+#include "_core/fuse/selection.h"
 #include "_core/layer.h"
 
 namespace xt {
@@ -107,6 +108,7 @@ void announce_write(Array* x) {
 
 // A watcher that returns True is not told again.
 void announce_deferred_write(Array* x) {
+  if (fuse::unresolved_count) fuse::resolve_readers(x->storage);
   if (!x->storage->watchers || PyList_GET_SIZE(x->storage->watchers) == 0) return;
   static int64_t writes = 0;
   x->storage->version = ++writes;

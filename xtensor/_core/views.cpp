@@ -3,6 +3,9 @@
 
 #include "_core/binding.h"
 #include "_core/copy.h"
+#include "_core/fuse/flush.h"
+#include "_core/fuse/selection.h"
+#include "_core/layer.h"
 
 namespace xt {
 namespace {
@@ -74,6 +77,10 @@ Tensor apply_basic_key(const Tensor& x, PyObject* key) {
     fail(ErrorType::index, "an array has at most ", kMaxDims, " dimensions, not ", result.ndim());
   }
   return result;
+}
+
+bool may_be_lazy_mask(PyObject* key, std::initializer_list<PyObject*> operands) {
+  return fuse::settings.in_use && if_array(key) && !may_concern_a_layer(operands);
 }
 
 Ref alias(LazyArray x) { return new_alias(x); }
@@ -236,12 +243,18 @@ Ref reinterpret(LazyArray x, DType dtype) {
 
 Ref get_item(Array* x, PyObject* key) {
   const KeyKind kind = classify(x, key);
+  if (kind == KeyKind::advanced && may_be_lazy_mask(key, {object(x), key})) {
+    if (Ref chosen = fuse::select(x, if_array(key))) return chosen;
+  }
   if (kind == KeyKind::advanced) return call_with(callbacks.getitem, object(x), key);
   return invoke_with(kind == KeyKind::element ? primitives.element : primitives.index, object(x),
                      key);
 }
 
 void set_item(Array* x, PyObject* key, PyObject* value) {
+  if (may_be_lazy_mask(key, {object(x), key, value}) &&
+      fuse::assign_through_mask(x, if_array(key), value))
+    return;
   // Python also converts lists, whose items are checked against x's dtype.
   const bool listed = PyList_Check(value) || PyTuple_Check(value) || PyRange_Check(value);
   if (listed || classify(x, key) == KeyKind::advanced) {

@@ -80,6 +80,14 @@ T magnitude(Complex<T> z) {
   return hypot(z.re, z.im);
 }
 template <class T>
+T real_of(Complex<T> z) {
+  return z.re;
+}
+template <class T>
+T imaginary_of(Complex<T> z) {
+  return z.im;
+}
+template <class T>
 Complex<T> negated(Complex<T> z) {
   return {negated(z.re), negated(z.im)};
 }

@@ -3,6 +3,11 @@
 // The expression sees operands `a`, `b` and `c`, already promoted to the type `T`. Categories and
 // result rules are defined in ops.h, and the functions in real.h, complex.h and special.h.
 // A reader defines XT_OP and includes this file, so it has no include guard.
+//
+// An XT_INNER_OP is no primitive: only the core asks for it. To most readers it is a row like any.
+#ifndef XT_INNER_OP
+#define XT_INNER_OP XT_OP
+#endif
 
 // clang-format off
 XT_OP(copy,                1, any,           same,    a)
@@ -80,4 +85,17 @@ XT_OP(logical_xor,         2, logical,       same,    a ^ b)
 
 XT_OP(clip,                3, any,           same,    clamped(a, b, c))
 XT_OP(where,               3, any,           select,  a ? b : c)
+
+// What pow becomes for some constant exponents. Each is within 2 ULP, and many times faster.
+XT_INNER_OP(cube,           1, arithmetic,   same,    times(times(a, a), a))
+XT_INNER_OP(fourth_power,   1, arithmetic,   same,    times(times(a, a), times(a, a)))
+XT_INNER_OP(inverse_square, 1, quotient,     same,    times(T(1) / a, T(1) / a))
+XT_INNER_OP(half_power,     1, real_root,    same,    root_as_power(a))
+XT_INNER_OP(inverse_root,   1, real_root,    same,    T(1) / root_as_power(a))
+XT_INNER_OP(three_halves,   1, real_root,    same,    magnitude(a) * root_as_power(a))
+// What a view of a pending complex array reads.
+XT_INNER_OP(real_part,      1, any,          real,    real_of(a))
+XT_INNER_OP(imaginary_part, 1, any,          real,    imaginary_of(a))
 // clang-format on
+
+#undef XT_INNER_OP

@@ -11,6 +11,14 @@ enum class Op : uint8_t {
 #undef XT_OP
 };
 
+// Those that are primitives.
+inline constexpr Op kPublicOps[] = {
+#define XT_OP(name, ...) Op::name,
+#define XT_INNER_OP(...)
+#include "_ops/op_table.h"
+#undef XT_OP
+};
+
 constexpr int kMaxArity = 3;
 
 // What becomes of a dtype that the standard leaves open and NumPy accepts.
@@ -35,6 +43,7 @@ enum class Category : uint8_t {
   logical,        // logical_and
   quotient,       // divide
   root,           // sqrt
+  real_root,      // half_power
   floating,       // exp
   special,        // erf, which follows SciPy
   real_special,   // expit
@@ -66,6 +75,7 @@ constexpr CategoryInfo info(Category category) {
     case Category::logical:       return {all_to_bool,        true,  false, false,  false, true,  true};
     case Category::quotient:      return {to_float64,         false, true,  true,   false, true,  true};
     case Category::root:          return {to_narrowest_float, false, true,  true,   true,  true,  true};
+    case Category::real_root:     return {to_narrowest_float, false, true,  false,  true,  true,  true};
     case Category::floating:      return {to_narrowest_float, false, true,  true,   true,  true,  false};
     case Category::special:       return {to_float64,         false, true,  true,   true,  true,  false};
     case Category::real_special:  return {to_float64,         false, true,  false,  true,  true,  false};

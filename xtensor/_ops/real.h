@@ -191,6 +191,14 @@ T sign_of(T a) {
   return a > T(0) ? T(1) : a < T(0) ? T(-1) : a == T(0) ? T(0) : a;
 }
 
+// The square root with the special cases of pow, for which -0 and -inf count as positive.
+template <Float T>
+T root_as_power(T a) {
+  return sqrt(((a == T(0)) | (a == T(-kInf))) ? fabs(a) : a);
+}
+
+auto real_of(Real auto a) { return a; }
+auto imaginary_of(Real auto a) { return decltype(a)(0); }
 auto conjugate(Real auto a) { return a; }
 auto round_up(Integer auto a) { return a; }
 auto round_up(Float auto a) { return ceil(a); }

@@ -27,7 +27,8 @@ class Batch {
   }
 
   bool is_full() const {
-    return end_ == plan_.steps.size() || end_ - first_ == kMostSteps || work_ > kMostWork ||
+    if (end_ < plan_.steps.size() && plan_.steps[end_].continues) return false;
+    return end_ == plan_.steps.size() || end_ - first_ >= kMostSteps || work_ > kMostWork ||
            std::ranges::count_if(allocations_, [&](const Allocation& x) { return is_spare(x); }) >
                kMostSpareBlocks;
   }

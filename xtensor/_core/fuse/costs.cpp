@@ -9,6 +9,7 @@ constexpr int kStoreWeight = 12, kMostWeight = 1000;
 
 int own_weight(const Graph& graph, const Node& node) {
   if (node.op == Op::copy) return graph.regions[node.in[0]].dtype != graph.regions[node.out].dtype;
+  if (node.op == Op::real_part || node.op == Op::imaginary_part) return 0;
   const CategoryInfo& category = info(node.op).category;
   if (category.costly && !category.traced) return 24;
   return category.costly || category.lift == Lift::to_float64 ? 6 : 1;  // a root or a quotient
@@ -37,6 +38,7 @@ bool is_cheaper_to_repeat(int weight, int64_t copies) {
 }
 
 Costs::Costs(const Graph& graph) : first_write(graph.live.size(), INT32_MAX) {
+  for (char is_live : graph.live) is_mosaic.push_back(!is_live);
   std::vector<int> views(graph.live.size());
   for (const Region& region : graph.regions) {
     if (!region.is_scalar()) ++views[region.buffer];
@@ -58,6 +60,7 @@ Costs::Costs(const Graph& graph) : first_write(graph.live.size(), INT32_MAX) {
                              is_cheaper_to_repeat(total, views[out.buffer] - 1);
     inherited[out.buffer] = is_repeated ? total : 0;
     first_write[out.buffer] = std::min<int>(first_write[out.buffer], weight.size());
+    is_mosaic[out.buffer] &= total == 0 && !node.reduces;
     weight.push_back(total);
   }
   for (const Node& node : graph.nodes) family.push_back(families.of(graph.buffer_of(node.out)));

@@ -16,7 +16,9 @@ struct Costs {
   std::vector<int> weight;
   std::vector<int> family;  // equal for nodes that data flows between, by whatever way
 
-  std::vector<int> first_write;  // the node, for each buffer
+  // For each buffer. A mosaic is a temporary that is made only of copies, as by `roll` or `pad`.
+  std::vector<int> first_write;
+  std::vector<char> is_mosaic;
 };
 
 }  // namespace xt::fuse

@@ -51,6 +51,25 @@ Queue& make_way(Array* out, Sources inputs) {
   }
 }
 
+// If `x` is the real or the imaginary parts of a pending array, those as the result of an op, which
+// can then take them from whatever computes the array.
+ArrayRef parts_as_result(Source x) {
+  if (!x.array || !x.array->storage->writer) return {};
+  const DType whole = root_of(x.array)->tensor.dtype;
+  if (kind(whole) != Kind::complex || x.tensor->dtype != real_part(whole)) return {};
+  const int64_t size = itemsize(whole), within = offset_in(x.array->storage, *x.tensor) % size;
+  int64_t bits = 2 * within | x.array->storage->block.nbytes;
+  for (int64_t stride : x.tensor->strides) bits |= stride;
+  if (bits % size) return {};
+  const Tensor numbers{*x.tensor, x.tensor->data - within, whole};
+  const Source input{x.array, &numbers};
+  ArrayRef parts =
+      new_unplaced_array(numbers.shape, x.tensor->dtype, x.array->device(), memory_order(numbers));
+  defer_map(within ? Op::imaginary_part : Op::real_part, whole, {parts, &parts->tensor},
+            {&input, 1});
+  return parts;
+}
+
 void push(const Node& node, Source out, Sources inputs, int64_t size) {
   Queue& queue = make_way(out.array, inputs);
   SmallVector<Use, kMaxArity> uses;
@@ -93,7 +112,7 @@ void defer_map(Op op, DType dtype, Source out, Sources inputs) {
     const Source x = sources[k];
     if (x.array && is_shared(x.array->storage)) {
       copies[k] = snapshot(x.array, *x.tensor);
-    } else if (is_in_the_way(out, x)) {
+    } else if (!(copies[k] = parts_as_result(x)) && is_in_the_way(out, x)) {
       copies[k] = new_unplaced_array(x.tensor->shape, x.tensor->dtype, x.array->device(),
                                      memory_order(*x.tensor));
       defer_copy({copies[k], &copies[k]->tensor}, x);

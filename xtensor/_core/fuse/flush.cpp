@@ -73,7 +73,7 @@ std::vector<int> nodes_before(const Graph& graph, int goal, bool writes) {
 
 // Some nodes of a graph, which must leave in memory whatever the others use.
 Graph subgraph(const Graph& graph, const std::vector<int>& chosen) {
-  Graph part{graph.regions, {}, graph.live};
+  Graph part{graph.regions, {}, graph.live, graph.nbytes};
   for (int number = 0; const Node& node : graph.nodes) {
     if (std::ranges::binary_search(chosen, number++)) {
       part.nodes.push_back(node);
@@ -123,9 +123,11 @@ void advance(Queue& queue, Goal goal = {}) {
     part = subgraph(queue.graph, chosen);
   }
   const Graph& graph = goal.storage ? part : queue.graph;
-  const std::shared_ptr<const Plan> plan = plan_for(graph, *queue.device->backend);
+  const std::shared_ptr<const Plan> plan = plan_for(
+      graph, *queue.device->backend, {.splits = queue.device == &host, .rewrites = !goal.storage});
   if (compile_hot_kernels(*plan)) return;
 
+  if (plan->rewritten) queue.replace_graph(*plan->rewritten);
   size_t done = 0;
   const auto retire = [&] {
     groups_run += done;

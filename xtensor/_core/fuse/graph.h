@@ -26,7 +26,9 @@ struct Node {
 struct Graph {
   std::vector<Region> regions;
   std::vector<Node> nodes;  // in the order of the program
-  std::vector<char> live;   // for each buffer, whether anything can read it afterwards
+  // For each buffer, whether anything can read it afterwards, and its size.
+  std::vector<char> live;
+  std::vector<int64_t> nbytes;
 
   int buffer_of(int region) const { return regions[region].buffer; }
 };

@@ -4,25 +4,28 @@
 #include "_core/fuse/grouping.h"
 
 #include "_core/fuse/costs.h"
+#include "_core/fuse/renaming.h"
 
 namespace xt::fuse {
 namespace {
 
 // A node that no group uses joins one of so many next ones, unless that has so many stores.
 constexpr int kNeighbours = 8, kMostStores = 8;
-constexpr int kMostSweeps = 4;
+constexpr int kMostSweeps = 4, kMostCells = 27;
 // A variance over fewer items reads its input in too small pieces to compute it on the way.
 constexpr int64_t kLeastCentredItems = 256;
 
 class Sweep {
  public:
   // Nodes that are `apart` are stored before any group that uses them.
-  Sweep(const Graph& graph, const Costs& costs, const std::vector<char>& apart)
+  Sweep(const Graph& graph, const Costs& costs, const std::vector<char>& apart, bool splits)
       : graph_(graph),
         costs_(costs),
         apart_(apart),
+        splits_(splits),
         buffers_(graph.live.size()),
-        conflicts_(graph.nodes.size()) {
+        conflicts_(graph.nodes.size()),
+        in_the_way_(graph.nodes.size()) {
     result_.loads.reserve(2 * graph.nodes.size());
     for (now_ = graph.nodes.size(); now_--;) visit(graph.nodes[now_]);
   }
@@ -32,6 +35,8 @@ class Sweep {
   // For each node, how many below it were stored only because the group that computes it
   // overwrites their inputs, as in `a[1:-1] = f(a[:-2], a[2:])`.
   const std::vector<int>& conflicts() const { return conflicts_; }
+  // For each node, whether a large one had to be stored because this one overwrites its inputs.
+  const std::vector<char>& in_the_way() const { return in_the_way_; }
 
  private:
   // What the sweep knows of each of the result's loads.
@@ -72,6 +77,9 @@ class Sweep {
       loads.push_back(buffer.open[i]);
       buffer.open.erase(i);
     }
+    if (splits_ && costs_.is_mosaic[out.buffer] && !node.defines) {
+      for (int load : Loads(std::exchange(loads, {}))) split_off(load, out, loads);
+    }
     // The first group, by number, that may store the node. It is -1 while none has to.
     int first = graph_.live[out.buffer] && overwritten == INT32_MAX ? 0 : -1;
     for (int load : buffer.fixed) {
@@ -89,6 +97,57 @@ class Sweep {
     const Space space = common_space(regions, 1 + node.arity());
     if (!apart_[now_]) compute_in_place_of(loads, space, first >= 0);
     if (first >= 0 || !loads.empty()) store(node, space, loads, std::max(first, 0), write);
+  }
+
+  // Cuts a load where it enters and leaves `piece`. Parts that meet that join `loads`, and the
+  // others stay open.
+  void split_off(int load, const Region& piece, Loads& loads) {
+    const auto set_aside = [&](int part) {
+      intersect(region_of(part), piece) ? loads.push_back(part)
+                                        : buffers_[piece.buffer].open.push_back(part);
+    };
+    Dims begin, end;
+    const bool is_box = !is_closed_by_reduction(uses_[load].group) &&
+                        find_common_box(region_of(load), piece, begin, end);
+    for (int axis = 0; is_box && axis < begin.size(); ++axis) {
+      if (end[axis] < region_of(load).shape[axis] && split(load, axis, end[axis])) {
+        set_aside(result_.loads[load].upper);
+        load = result_.loads[load].lower;
+      }
+      if (begin[axis] > 0 && split(load, axis, begin[axis])) {
+        set_aside(result_.loads[load].lower);
+        load = result_.loads[load].upper;
+      }
+    }
+    set_aside(load);
+  }
+
+  // False if the load's group would fall into too many cells.
+  bool split(int load, int axis, int64_t count) {
+    Grouping::Load lower = result_.loads[load], upper = lower;
+    Dims corner = result_.corners[lower.box];
+    corner.resize(lower.region.ndim());
+    const std::pair cut{axis, corner[axis] += count};
+    auto& cuts = result_.groups[uses_[load].group].cuts;
+    if (!std::ranges::count(cuts, cut)) {
+      Layout cells{Dims(corner.size(), 1)};
+      for (const auto& known : cuts) ++cells.shape[known.first];
+      if (++cells.shape[axis]; cells.size() > kMostCells) return false;
+      cuts.push_back(cut);
+    }
+    lower.region.shape[axis] = count;
+    upper.region.shape[axis] -= count;
+    upper.region.offset += count * upper.region.strides[axis];
+    upper.box = std::ranges::find(result_.corners, corner) - result_.corners.begin();
+    if (upper.box == std::ssize(result_.corners)) result_.corners.push_back(corner);
+    result_.loads[load].axis = axis;
+    result_.loads[load].lower = uses_.size();
+    result_.loads[load].upper = uses_.size() + 1;
+    for (const Grouping::Load& part : {lower, upper}) {
+      result_.loads.push_back(part);
+      uses_.push_back(Use(uses_[load]));
+    }
+    return true;
   }
 
   bool meets(const Node& node, const Region& region) const {
@@ -132,7 +191,8 @@ class Sweep {
   }
 
   // Whether `group` would find the inputs of a node overwritten by later nodes.
-  Conflict conflict(const Space& space, int group) const {
+  // With `blame`, those are marked.
+  Conflict conflict(const Space& space, int group, bool blame = false) {
     // A reduction may compute an item twice, so not even an update in place is safe in its group.
     const bool reduces = is_closed_by_reduction(group);
     Conflict found = Conflict::none;
@@ -142,8 +202,13 @@ class Sweep {
         if (write.group < group) continue;
         if (write.group == group && !reduces && stored_region(write) == space[k]) continue;
         if (!intersect(stored_region(write), space[k])) continue;
-        if (write.group > group) return Conflict::earlier_group;
-        found = Conflict::same_group;
+        const Grouping::Draft& draft = result_.groups[write.group];
+        if (blame && 2 * space[k].size() > stored_region(write).size()) {
+          in_the_way_[draft.terms[draft.stores[write.store].term].node] = true;
+        }
+        if (found != Conflict::earlier_group) {
+          found = write.group > group ? Conflict::earlier_group : Conflict::same_group;
+        }
       }
     }
     return found;
@@ -166,7 +231,7 @@ class Sweep {
       if (!restrict_to(space, region_of(load), part) || first_to_store(part[0]) > group) {
         return false;
       }
-      const Conflict found = conflict(part, group);
+      const Conflict found = conflict(part, group, !is_stored);
       if (found == Conflict::same_group && uses_[load].top >= 0 && !is_counted) {
         ++conflicts_[uses_[load].top];
         is_counted = true;
@@ -177,7 +242,8 @@ class Sweep {
     for (int i = loads.size(); i--;) {
       if (!fits(loads[i])) continue;
       const Use use = uses_[loads[i]];
-      const int term = add_term(use.group, part, use.top < 0 ? now_ : use.top);
+      const int term =
+          add_term(use.group, part, use.top < 0 ? now_ : use.top, result_.loads[loads[i]].box);
       result_.loads[loads[i]].term = term;
       loads.erase(i);
     }
@@ -211,10 +277,11 @@ class Sweep {
   }
 
   // Whether the group of `load` can store the node, and hand each element on as it does.
-  bool can_pass_on(const Space& space, int load, Space& part) const {
+  bool can_pass_on(const Space& space, int load, Space& part) {
     const Region& region = region_of(load);
     const int group = uses_[load].group;
-    if (apart_[now_] || region.size() != space[0].size() || !is_ordered(region) ||
+    if (apart_[now_] || region.shape != result_.groups[group].shape ||
+        region.size() != space[0].size() || !is_ordered(region) ||
         !restrict_to(space, region, part) || conflict(part, group) != Conflict::none) {
       return false;
     }
@@ -287,19 +354,21 @@ class Sweep {
     return term;
   }
 
-  int add_term(int group, const Space& space, int top) {
+  int add_term(int group, const Space& space, int top, int box = 0) {
     Grouping::Term term{now_};
-    for (int k = 1; k < space.count; ++k) term.loads[k - 1] = add_load(group, space[k], top);
+    for (int k = 1; k < space.count; ++k) term.loads[k - 1] = add_load(group, space[k], top, box);
     auto& terms = result_.groups[group].terms;
     terms.push_back(term);
     return terms.size() - 1;
   }
 
-  int add_load(int group, const Region& region, int top) {
+  int add_load(int group, const Region& region, int top, int box) {
     if (!region.is_scalar()) {
       auto& open = buffers_[region.buffer].open;
       for (int i = open.size(); i--;) {
-        if (uses_[open[i]].group != group || region_of(open[i]) != region) continue;
+        if (uses_[open[i]].group != group || result_.loads[open[i]].box != box ||
+            region_of(open[i]) != region)
+          continue;
         uses_[open[i]].time = now_;
         return open[i];
       }
@@ -309,27 +378,36 @@ class Sweep {
       }
     }
     uses_.push_back({group, now_, top});
-    result_.loads.push_back({region});
+    result_.loads.push_back({region, box});
     return uses_.size() - 1;
   }
 
   const Graph& graph_;
   const Costs& costs_;
   const std::vector<char>& apart_;
+  const bool splits_;
   int now_;  // the node being visited
   Grouping result_;
   std::vector<Use> uses_;
   std::vector<Buffer> buffers_;
   std::vector<int> conflicts_;
+  std::vector<char> in_the_way_;
 };
 
 }  // namespace
 
-Grouping group_nodes(const Graph& graph) {
+Grouping group_nodes(const Graph& graph, Liberties liberties) {
   const Costs costs(graph);
   std::vector<char> apart(graph.nodes.size());
   for (int sweeps = 1;; ++sweeps) {
-    Sweep sweep(graph, costs, apart);
+    Sweep sweep(graph, costs, apart, liberties.splits);
+    if (std::exchange(liberties.rewrites, false)) {
+      if (std::optional<Graph> renamed = with_twin_buffers(graph, sweep.in_the_way())) {
+        Grouping result = group_nodes(*renamed, liberties);
+        result.rewritten = std::move(renamed);
+        return result;
+      }
+    }
     // One stored result is cheaper than several of its parts.
     bool changed = false;
     for (size_t node = 0; node < apart.size(); ++node) {

@@ -7,10 +7,13 @@ namespace xt::fuse {
 
 // Groups are numbered from the one that runs last, and their terms from the last in the program.
 struct Grouping {
-  // A group's use of some elements.
+  // A group's use of some elements, in all of its positions or in a box of them.
   struct Load {
-    Region region;  // with the group's shape
-    int term = -1;  // that computes them, or -1 if they are read from memory
+    Region region;  // with the shape of the box
+    int box = 0;    // the number of its corner
+    int term = -1;  // that computes the elements, or -1 if they are read from memory
+    // If it has been split, as where it reads across the seam of a `roll`, the loads of the parts.
+    int axis = -1, lower, upper;
   };
 
   // A node as one group computes it.
@@ -28,12 +31,21 @@ struct Grouping {
     Dims shape;
     std::vector<Term> terms;  // a closing reduction is the first
     std::vector<Store> stores;
+    std::vector<std::pair<int, int64_t>> cuts;  // the axes and positions at which loads are split
   };
 
   std::vector<Load> loads;
   std::vector<Draft> groups;
+  std::vector<Dims> corners{Dims(kMaxDims, 0)};
+  // The graph that all this refers to, if that is not the given one.
+  std::optional<Graph> rewritten;
 };
 
-Grouping group_nodes(const Graph& graph);
+struct Liberties {
+  bool splits;    // a group may run as several calls, some of them small
+  bool rewrites;  // the graph may be replaced by one with the same effect
+};
+
+Grouping group_nodes(const Graph& graph, Liberties liberties);
 
 }  // namespace xt::fuse

@@ -21,6 +21,17 @@ inline void settle_for_write(const Array* x) {
     flush_uses(x->storage);
 }
 
+inline size_t unresolved_count = 0;
+void resolve_selection(Array* x);
+void forget_selection(Array* x);
+
+// Before the shape is looked at.
+inline Array* resolve(Array* x) {
+  while (x->is_unresolved) [[unlikely]]
+    resolve_selection(x);
+  return x;
+}
+
 // Called when the last Array on a storage has gone, and queues still hold it.
 void note_unreferenced(Storage* storage);
 

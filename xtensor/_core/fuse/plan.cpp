@@ -3,7 +3,7 @@
 #include <bit>
 #include <unordered_map>
 
-#include "_core/fuse/grouping.h"
+#include "_core/fuse/group_builder.h"
 
 namespace xt::fuse {
 namespace {
@@ -55,6 +55,7 @@ void describe(Key& key, const Graph& graph) {
     key.add(int64_t{x.buffer} << 8 | int(x.dtype), x.offset);
     key.add_layout(x);
   }
+  for (int64_t nbytes : graph.nbytes) key.add(nbytes);
   for (const Node& node : graph.nodes) {
     key.add(int64_t{node.out} << 32 | int(node.op) << 16 | int(node.dtype) << 8 |
                 node.defines << 2 | node.reduces << 1 | graph.live[graph.buffer_of(node.out)],
@@ -81,104 +82,6 @@ void describe(Key& key, const Group& group) {
   }
 }
 
-// Writes a draft out as a Group, with the casts that `Backend::map` makes on the way.
-class GroupBuilder {
- public:
-  GroupBuilder(const Graph& graph, const Grouping& grouping, const Grouping::Draft& draft)
-      : graph_(graph), grouping_(grouping), term_values_(draft.terms.size()) {
-    group.shape = draft.shape;
-    const Node& last = graph.nodes[draft.terms[0].node];
-    for (int term = draft.terms.size(); term-- > last.reduces;) {
-      term_values_[term] = add_term(draft.terms[term]);
-    }
-    for (int store = draft.stores.size(); store-- > last.reduces;) {
-      add_store(find_operand(draft.stores[store].region), term_values_[draft.stores[store].term]);
-    }
-    if (last.reduces) close(last, grouping.loads[draft.terms[0].loads[0]]);
-  }
-
-  Group group;
-  std::vector<Plan::Address> addresses;
-
- private:
-  using Kind = Group::Value::Kind;
-
-  static Tensor tensor_of(const Region& x) {
-    return {x.is_scalar() ? Layout{} : Layout(x), nullptr, x.dtype, x.is_scalar()};
-  }
-
-  int add_operand(const Region& x) {
-    group.operands.push_back(tensor_of(x));
-    addresses.push_back({x.buffer, x.offset});
-    loaded_.push_back(-1);
-    return addresses.size() - 1;
-  }
-
-  int find_operand(const Region& x) {
-    for (size_t k = 0; k < addresses.size() && !x.is_scalar(); ++k) {
-      if (addresses[k].buffer == x.buffer && addresses[k].offset == x.offset &&
-          group.operands[k].dtype == x.dtype && group.operands[k].strides == x.strides) {
-        return k;
-      }
-    }
-    return add_operand(x);
-  }
-
-  int add_value(const Group::Value& value) {
-    group.values.push_back(value);
-    return group.values.size() - 1;
-  }
-
-  int cast(int value, DType dtype) {
-    return group.values[value].dtype == dtype ? value : add_value({Kind::cast, dtype, {value}});
-  }
-
-  int value_of(const Grouping::Load& load) {
-    if (load.term >= 0) return term_values_[load.term];
-    const int operand = find_operand(load.region);
-    if (loaded_[operand] < 0) {
-      loaded_[operand] = add_value({Kind::load, load.region.dtype, {operand}});
-    }
-    return loaded_[operand];
-  }
-
-  int add_term(const Grouping::Term& term) {
-    const Node& node = graph_.nodes[term.node];
-    const DType stored = graph_.regions[node.out].dtype;
-    if (node.op == Op::copy) return cast(value_of(grouping_.loads[term.loads[0]]), stored);
-    const DType working = working_dtype(node.op, node.dtype);
-    Group::Value value{Kind::op, result_dtype(node.op, working), {}, node.op, working};
-    for (int k = 0; k < node.arity(); ++k) {
-      value.args[k] =
-          cast(value_of(grouping_.loads[term.loads[k]]), operand_dtype(node.op, k, working));
-    }
-    return cast(add_value(value), stored);
-  }
-
-  void add_store(int operand, int value) {
-    const bool is_taken = std::ranges::count(group.stores, value, &Group::Store::value);
-    if (is_taken || group.values[value].kind == Kind::load) {
-      value = add_value({Kind::cast, group.values[value].dtype, {value}});
-    }
-    group.stores.push_back({operand, value});
-  }
-
-  void close(const Node& node, const Grouping::Load& load) {
-    const Region &x = graph_.regions[node.in[0]], &out = graph_.regions[node.out];
-    group.closing = {node.reduction, node.dtype, tensor_of(out),
-                     tensor_of(x),   node.axes,  node.divisor};
-    const int operand = add_operand(load.region);
-    addresses[operand] = {load.term < 0 ? x.buffer : Plan::Address::kNowhere, x.offset};
-    if (load.term >= 0) add_store(operand, term_values_[load.term]);
-    addresses.push_back({out.buffer, out.offset});
-  }
-
-  const Graph& graph_;
-  const Grouping& grouping_;
-  std::vector<int> term_values_;
-  std::vector<int> loaded_;  // the value of each operand, or -1
-};
-
 std::shared_ptr<GroupKernel> kernel_for(const Group& group, Backend& backend) {
   static auto& kernels = *new Memo<GroupKernel>;
   static Key key;
@@ -188,39 +91,43 @@ std::shared_ptr<GroupKernel> kernel_for(const Group& group, Backend& backend) {
   return kernels.get(key, [&] { return backend.plan_group(group); });
 }
 
-std::shared_ptr<Plan> make_plan(const Graph& graph, Backend& backend) {
-  const Grouping grouping = group_nodes(graph);
+std::shared_ptr<Plan> make_plan(const Graph& given, Backend& backend, Liberties liberties) {
+  Grouping grouping = group_nodes(given, liberties);
   auto plan = std::make_shared<Plan>();
+  plan->rewritten = std::move(grouping.rewritten);
+  const Graph& graph = plan->rewritten ? *plan->rewritten : given;
   plan->node_ends.resize(graph.nodes.size());
   plan->buffer_ends.resize(graph.live.size());
   for (auto draft = grouping.groups.rbegin(); draft != grouping.groups.rend(); ++draft) {
-    GroupBuilder built(graph, grouping, *draft);
-    const int end = plan->steps.size() + 1;
+    std::vector<BuiltGroup> cells = build_groups(graph, grouping, *draft);
+    const size_t first = plan->steps.size(), end = first + cells.size();
     for (const Grouping::Term& term : draft->terms) plan->node_ends[term.node] = end;
-    for (const Plan::Address& address : built.addresses) {
-      if (address.buffer >= 0) plan->buffer_ends[address.buffer] = end;
+    for (auto& [group, addresses] : cells) {
+      for (const Plan::Address& address : addresses) {
+        if (address.buffer >= 0) plan->buffer_ends[address.buffer] = end;
+      }
+      const Node& last = graph.nodes[draft->terms[0].node];
+      const bool fills = draft->terms.size() == 1 && last.defines && last.op == Op::copy &&
+                         group.operands[0].immediate;
+      const std::shared_ptr<GroupKernel> kernel = kernel_for(group, backend);
+      plan->steps.push_back({kernel, std::move(addresses),
+                             Layout{group.shape}.size() * std::ssize(draft->terms), fills,
+                             plan->steps.size() > first});
+      if (!std::ranges::count(plan->kernels, kernel)) plan->kernels.push_back(kernel);
     }
-    const Node& last = graph.nodes[draft->terms[0].node];
-    const bool fills = draft->terms.size() == 1 && last.defines && last.op == Op::copy &&
-                       built.group.operands[0].immediate;
-    const int64_t work = Layout{draft->shape}.size() * std::ssize(draft->terms);
-    plan->steps.push_back(
-        {kernel_for(built.group, backend), std::move(built.addresses), work, fills});
-    const std::shared_ptr<GroupKernel>& kernel = plan->steps.back().kernel;
-    if (!std::ranges::count(plan->kernels, kernel)) plan->kernels.push_back(kernel);
   }
   return plan;
 }
 
 }  // namespace
 
-std::shared_ptr<const Plan> plan_for(const Graph& graph, Backend& backend) {
+std::shared_ptr<const Plan> plan_for(const Graph& graph, Backend& backend, Liberties liberties) {
   static auto& plans = *new Memo<const Plan>;
   static Key key;
   key.clear();
-  key.add(reinterpret_cast<intptr_t>(&backend));
+  key.add(reinterpret_cast<intptr_t>(&backend), liberties.splits, liberties.rewrites);
   describe(key, graph);
-  return plans.get(key, [&] { return make_plan(graph, backend); });
+  return plans.get(key, [&] { return make_plan(graph, backend, liberties); });
 }
 
 }  // namespace xt::fuse

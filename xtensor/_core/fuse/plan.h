@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "_core/backend.h"
-#include "_core/fuse/graph.h"
+#include "_core/fuse/grouping.h"
 
 namespace xt::fuse {
 
@@ -19,10 +19,12 @@ struct Plan {
   struct Step {
     std::shared_ptr<GroupKernel> kernel;
     std::vector<Address> addresses;
-    int64_t work;  // positions times values
-    bool fills;    // all it does is to fill a new buffer, the second address, with a scalar
+    int64_t work;    // positions times values
+    bool fills;      // all it does is to fill a new buffer, the second address, with a scalar
+    bool continues;  // it is a further cell of the group before, and no pause may come between
   };
 
+  std::optional<Graph> rewritten;  // the graph that it is for, if not the given one
   std::vector<Step> steps;
   std::vector<std::shared_ptr<GroupKernel>> kernels;  // those of the steps, each once
   // After how many steps each node is done, and each buffer is no longer needed.
@@ -30,6 +32,6 @@ struct Plan {
 };
 
 // Plans and their kernels are remembered, up to a bound.
-std::shared_ptr<const Plan> plan_for(const Graph& graph, Backend& backend);
+std::shared_ptr<const Plan> plan_for(const Graph& graph, Backend& backend, Liberties liberties);
 
 }  // namespace xt::fuse

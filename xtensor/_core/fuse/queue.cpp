@@ -77,6 +77,7 @@ int Queue::hold(Storage* storage) {
   storage->buffer = buffers.size();
   buffers.push_back(storage);
   histories_.emplace_back();
+  graph.nbytes.push_back(storage->block.nbytes);
   largest_bytes_ = std::max(largest_bytes_, storage->block.nbytes);
   return storage->buffer;
 }
@@ -108,6 +109,7 @@ void Queue::push(Node node, Use out, std::span<const Use> inputs) {
   make_room(graph.nodes, kMostAdded), make_room(scalars, kMaxArity);
   make_room(graph.regions, kMostAdded), make_room(earlier_regions_, kMostAdded);
   make_room(buffers, 1 + kMaxArity), make_room(histories_, 1 + kMaxArity);
+  make_room(graph.nbytes, 1 + kMaxArity);
 
   if (graph.nodes.size() == kLong / 2) fewest_results_ = live_results_;
   if (graph.nodes.size() < kLong) fewest_results_ = std::min(fewest_results_, live_results_);
@@ -165,6 +167,18 @@ void Queue::trim_fill(int buffer, int overwritten) {
   }
 }
 
+void Queue::replace_graph(Graph other) {
+  const size_t count = other.nbytes.size() - buffers.size();
+  make_room(buffers, count), make_room(histories_, count), make_room(graph.nbytes, count);
+  while (buffers.size() < other.nbytes.size()) {
+    Storage* storage = new_unplaced_storage(device, other.nbytes[buffers.size()]);
+    hold(storage);
+    --storage->references;
+    storage->writer = this;
+  }
+  graph = std::move(other);
+}
+
 // A loop is best cut where the fewest of its temporaries are alive. That is the same place in each
 // round, so the next queue is often like this one, and needs no new plan.
 bool Queue::is_full() const {
@@ -213,7 +227,7 @@ void Queue::release_unused() {
   snapshots.clear();
   if (!live_results_) {
     graph.nodes.clear(), graph.regions.clear(), earlier_regions_.clear();
-    buffers.clear(), histories_.clear(), scalars.clear();
+    buffers.clear(), histories_.clear(), graph.nbytes.clear(), scalars.clear();
     owner = small_run = kept_bytes_ = largest_bytes_ = 0;
     is_fragmented_ = false;
     ++generation;

@@ -43,6 +43,9 @@ class Queue {
     release_unused();
   }
 
+  // By one with the same effect, which may have further buffers for temporaries.
+  void replace_graph(Graph other);
+
   int find_buffer(const Storage* storage) const;  // or -1
   void note_unreferenced(const Storage* storage);
 

@@ -168,6 +168,35 @@ bool restrict_to(const Space& given, const Region& part, Space& result) {
   return true;
 }
 
+bool find_common_box(const Region& x, const Region& piece, Dims& begin, Dims& end) {
+  Dims strides;  // of the array
+  for (const Region* part : {&x, &piece}) {
+    for (int axis = 0; axis < part->ndim(); ++axis) {
+      if (part->strides[axis] < 0) return false;
+      if (part->strides[axis]) strides.push_back(part->strides[axis]);
+    }
+  }
+  const auto index_along = [&](int64_t offset, int64_t stride) {
+    int64_t outer = INT64_MAX;
+    for (int64_t other : strides) outer = other > stride ? std::min(outer, other) : outer;
+    return offset % outer / stride;
+  };
+  begin = Dims(x.ndim(), 0), end = x.shape;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    const int64_t stride = x.strides[axis];
+    if (stride == 0) continue;
+    int64_t extent = 1;
+    for (int own = 0; own < piece.ndim(); ++own) {
+      if (piece.strides[own] == stride) extent = std::max(extent, piece.shape[own]);
+    }
+    const int64_t first = index_along(piece.offset, stride) - index_along(x.offset, stride);
+    begin[axis] = std::max<int64_t>(first, 0);
+    end[axis] = std::min(first + extent, x.shape[axis]);
+    if (begin[axis] >= end[axis]) return false;
+  }
+  return true;
+}
+
 bool covers(const Region& whole, const Region& part) {
   const Region* only = &whole;
   Space result;

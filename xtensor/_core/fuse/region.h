@@ -44,6 +44,10 @@ Space common_space(const Region* const* regions, int count);
 // lie in the first region of `whole`, evenly spaced along its axes.
 bool restrict_to(const Space& whole, const Region& part, Space& result);
 
+// The positions of `x` at which it lies in `piece`, if both are boxes in one array. This is a guess
+// that the caller must not rely on.
+bool find_common_box(const Region& x, const Region& piece, Dims& begin, Dims& end);
+
 // Whether each element of `part` is known to be one of `whole`.
 bool covers(const Region& whole, const Region& part);
 

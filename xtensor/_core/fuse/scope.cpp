@@ -2,6 +2,7 @@
 #include "_core/binding.h"
 #include "_core/fuse/flush.h"
 #include "_core/fuse/flush_sites.h"
+#include "_core/fuse/selection.h"
 
 namespace xt {
 namespace fuse {
@@ -30,12 +31,14 @@ Ref begin_fuse_block() {
 // Of a block, given what the variable is set back to.
 Ref end_fuse_block(PyObject* outer) {
   if (outer == Py_True) return none();
+  resolve_readers(nullptr);
   flush_own_queues();
   ++settings.scopes_ended;
   return none();
 }
 
 Ref flush_all() {
+  resolve_readers(nullptr);
   flush_all_queues();
   return none();
 }

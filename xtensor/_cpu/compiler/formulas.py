@@ -53,6 +53,8 @@ def evaluate(builder: Builder, formula: str, working: Type, operands: Sequence[V
                 return (builder.constant(number, BOOL if type(number) is bool else working),)
             case ast.UnaryOp(ast.USub(), ast.Constant(int(number) | float(number))):
                 return (builder.constant(-number, working),)
+            case ast.UnaryOp(ast.USub(), ast.Name("inf")):
+                return (builder.constant(-math.inf, working),)
             case ast.UnaryOp(ast.USub(), x):
                 return (builder.negate(real(x)),)
             case ast.UnaryOp(ast.Invert(), x):

@@ -3,23 +3,13 @@
 
 #include <chrono>
 
-#include "_cpu/group/kernel.h"
-#include "_cpu/group/runner.h"
+#include "_cpu/group/wave.h"
 #include "_cpu/reduce.h"
 
 namespace xt::cpu {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-const CpuGroupKernel& kernel_of(GroupCall call) {
-  return *static_cast<CpuGroupKernel*>(call.kernel);
-}
-
-Job job_of(GroupCall call) {
-  const CpuGroupKernel& kernel = kernel_of(call);
-  return {kernel.geometry, kernel.schedule(), kernel.interpreted, kernel.group, call.addresses};
-}
 
 // A task takes whole rows, planes and so on where those are small enough.
 int64_t task_positions(const Geometry& geometry, int64_t grain) {
@@ -35,42 +25,54 @@ int64_t task_positions(const Geometry& geometry, int64_t grain) {
   return ceil_div(wanted, unit) * unit;
 }
 
-void run_map(const Job& job, int64_t grain) {
-  const int64_t size = job.geometry.walk.size(), share = task_positions(job.geometry, grain);
-  const Workspaces workspaces(job.scratch_bytes(), size <= share ? 1 : thread_count());
-  parallel_ranges(size, share, [&](int64_t begin, int64_t end) {
-    const Workspaces::Claim claim(workspaces);
-    Runner(job, claim.data()).run(begin, end);
-  });
+void run_map(const Job& job, const Workspaces& workspaces) {
+  const Geometry& geometry = job.kernel.geometry;
+  parallel_ranges(geometry.walk.size(), task_positions(geometry, job.kernel.grain()),
+                  [&](int64_t begin, int64_t end) {
+                    const Workspaces::Claim claim(workspaces);
+                    Runner(job, claim.data()).run(begin, end);
+                  });
 }
 
 // Computes the input of a reduction as that asks for it.
 class GroupFeed final : public Feed {
  public:
-  explicit GroupFeed(const Job& job) : job_(job), workspaces_(job.scratch_bytes()) {}
+  GroupFeed(const Job& job, const Workspaces& workspaces) : job_(job), workspaces_(workspaces) {}
 
   void produce(char* to, int64_t first, int64_t length, int64_t runs, int64_t step) const override {
     const Workspaces::Claim claim(workspaces_);
     Runner runner(job_, claim.data());
-    const int64_t nbytes = length * itemsize(job_.group.operands.back().dtype);
+    const int64_t nbytes = length * itemsize(job_.kernel.group.operands.back().dtype);
     for (; runs--; first += step, to += nbytes) runner.produce(first, first + length, to);
   }
 
  private:
   const Job& job_;
-  Workspaces workspaces_;
+  const Workspaces& workspaces_;
 };
 
-void run_reduction(CpuBackend& backend, const Job& job) {
-  const Group::Closing& closing = *job.group.closing;
+void run_reduction(CpuBackend& backend, const Job& job, const Workspaces& workspaces) {
+  const Group::Closing& closing = *job.kernel.group.closing;
   Tensor out = closing.out, x = closing.x;
-  x.data = job.addresses[job.group.operands.size() - 1];
-  out.data = job.addresses[job.group.operands.size()];
-  if (job.group.values.empty()) {
+  x.data = job.addresses[job.kernel.group.operands.size() - 1];
+  out.data = job.addresses[job.kernel.group.operands.size()];
+  if (job.kernel.group.values.empty()) {
     backend.CpuBackend::reduce(closing.op, closing.dtype, out, x, closing.axes, closing.divisor);
   } else {
-    reduce_fed(closing.op, closing.dtype, out, x, closing.axes, closing.divisor, GroupFeed(job));
+    reduce_fed(closing.op, closing.dtype, out, x, closing.axes, closing.divisor,
+               GroupFeed(job, workspaces));
   }
+}
+
+// Shared out by their sizes, but with something for each call.
+void count_time(std::span<const Job> jobs, int64_t nanoseconds) {
+  const auto work_of = [](const Job& job) {
+    return (job.kernel.geometry.walk.size() + 1024.0) * (job.kernel.group.values.size() + 1);
+  };
+  double total = 0;
+  for (const Job& job : jobs) total += work_of(job);
+  for (const Job& job : jobs) job.kernel.count_time(nanoseconds * (work_of(job) / total));
+  CompiledLoop::count_work(nanoseconds);
 }
 
 }  // namespace
@@ -80,15 +82,24 @@ std::shared_ptr<GroupKernel> CpuBackend::plan_group(const Group& group) {
 }
 
 void CpuBackend::run_groups(std::span<const GroupCall> calls, size_t& done) {
-  auto start = Clock::now();
-  for (; done < calls.size(); ++done) {
-    const CpuGroupKernel& kernel = kernel_of(calls[done]);
-    const Job job = job_of(calls[done]);
-    job.group.closing ? run_reduction(*this, job) : run_map(job, kernel.grain());
+  const std::vector<Job> jobs(calls.begin(), calls.end());
+  int64_t nbytes = 0;
+  for (const Job& job : jobs) nbytes = std::max(nbytes, Runner::scratch_bytes(job));
+  const Workspaces workspaces(nbytes);
+  for (auto start = Clock::now(); done < jobs.size();) {
+    std::span<const Job> next = std::span(jobs).subspan(done);
+    const Wave wave(next);
+    next = next.first(std::max<size_t>(wave.size(), 1));
+    if (wave.size()) {
+      wave.run(workspaces);
+    } else if (next[0].kernel.group.closing) {
+      run_reduction(*this, next[0], workspaces);
+    } else {
+      run_map(next[0], workspaces);
+    }
+    done += next.size();
     const auto before = std::exchange(start, Clock::now());
-    const int64_t nanoseconds = std::chrono::nanoseconds(start - before).count();
-    kernel.count_time(nanoseconds);
-    CompiledLoop::count_work(nanoseconds);
+    count_time(next, std::chrono::nanoseconds(start - before).count());
   }
 }
 

@@ -17,7 +17,10 @@ CpuGroupKernel::CpuGroupKernel(const Group& given)
     : group(given),
       geometry(group),
       interpreted(interpreted_schedule(group, geometry)),
-      grain_(grain_of(group)) {}
+      grain_(grain_of(group)) {
+  for (int operand : geometry.arrays)
+    bytes_per_position_ += itemsize(group.operands[operand].dtype);
+}
 
 // A single op gains nothing from being compiled, but tests want the compiler to see each.
 void CpuGroupKernel::prepare_compiled(bool always) {

@@ -21,6 +21,8 @@ class CpuGroupKernel final : public GroupKernel {
   // Positions that repay a task of their own.
   int64_t grain() const { return grain_; }
 
+  int64_t bytes_per_position() const { return bytes_per_position_; }
+
   const Group group;
   const Geometry geometry;
   const Schedule interpreted;
@@ -33,7 +35,7 @@ class CpuGroupKernel final : public GroupKernel {
   std::vector<CompiledLoop*> loops_;
   std::atomic<bool> is_prepared_ = false, is_ready_ = false;
   CompiledLoop* hot_ = nullptr;
-  int64_t grain_;
+  int64_t grain_, bytes_per_position_ = 0;
 };
 
 }  // namespace xt::cpu

@@ -12,7 +12,7 @@ int64_t in_lines(int64_t nbytes) { return ceil_div(nbytes, 64) * 64; }
 
 // The parts of the scratch memory, in order.
 int64_t pointer_bytes(const Job& job) {
-  return in_lines(job.geometry.arrays.size() * sizeof(char*));
+  return in_lines(job.kernel.geometry.arrays.size() * sizeof(char*));
 }
 int64_t tile_bytes(const Job& job) { return in_lines(job.schedule.places.size() * sizeof(Tile)); }
 int64_t scalar_bytes(const Job& job) {
@@ -22,13 +22,13 @@ int64_t buffer_bytes(const Schedule& schedule) { return schedule.buffers * sched
 
 }  // namespace
 
-int64_t Job::scratch_bytes() const {
-  return pointer_bytes(*this) + tile_bytes(*this) + scalar_bytes(*this) +
-         std::max(buffer_bytes(schedule), buffer_bytes(fallback));
+int64_t Runner::scratch_bytes(const Job& job) {
+  return pointer_bytes(job) + tile_bytes(job) + scalar_bytes(job) +
+         std::max(buffer_bytes(job.schedule), buffer_bytes(job.kernel.interpreted));
 }
 
-Workspaces::Workspaces(int64_t nbytes, int count)
-    : count_(count), pitch_(64 + in_lines(nbytes)), memory_(count_ * pitch_) {
+Workspaces::Workspaces(int64_t nbytes)
+    : count_(thread_count()), pitch_(64 + in_lines(nbytes)), memory_(count_ * pitch_) {
   for (int k = 0; k < count_; ++k) new (&memory_[k * pitch_]) std::atomic_flag();
 }
 
@@ -44,13 +44,13 @@ Workspaces::Claim::Claim(const Workspaces& all) {
 
 Runner::Runner(const Job& job, char* scratch)
     : job_(job),
-      walk_(job.geometry.walk),
+      walk_(job.kernel.geometry.walk),
       at_(reinterpret_cast<char**>(scratch)),
       tiles_(reinterpret_cast<Tile*>(scratch + pointer_bytes(job))),
       scalars_(scratch + pointer_bytes(job) + tile_bytes(job)),
       buffers_(scalars_ + scalar_bytes(job)) {
   for (char* to = scalars_; int operand : job.schedule.scalars) {
-    const Tensor& x = job.group.operands[operand];
+    const Tensor& x = job.kernel.group.operands[operand];
     x.immediate ? std::memcpy(to, job.addresses[operand], CompiledLoop::kScalarBytes)
                 : std::memcpy(to, job.addresses[operand], itemsize(x.dtype));
     to += CompiledLoop::kScalarBytes;
@@ -58,19 +58,20 @@ Runner::Runner(const Job& job, char* scratch)
 }
 
 void Runner::produce(int64_t begin, int64_t end, char* to) {
-  const int64_t before = begin * itemsize(job_.group.operands.back().dtype);
+  const int64_t before = begin * itemsize(job_.kernel.group.operands.back().dtype);
   sink_ = reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(to) - before);
   run(begin, end);
 }
 
 void Runner::advance(int axis, int64_t steps) {
   if (steps == 0) return;
-  for (size_t k = 0; k < job_.geometry.arrays.size(); ++k) at_[k] += steps * walk_.stride(axis, k);
+  for (size_t k = 0; k < job_.kernel.geometry.arrays.size(); ++k)
+    at_[k] += steps * walk_.stride(axis, k);
 }
 
 // A range is cut into boxes, each of which takes a part of one axis and all of those within it.
 void Runner::run(int64_t begin, int64_t end) {
-  const std::vector<int>& arrays = job_.geometry.arrays;
+  const std::vector<int>& arrays = job_.kernel.geometry.arrays;
   while (begin < end) {
     for (size_t k = 0; k < arrays.size(); ++k) at_[k] = job_.addresses[arrays[k]];
     if (sink_) at_[arrays.size() - 1] = sink_;
@@ -98,7 +99,7 @@ void Runner::run_box(int axis, int top, int64_t count) {
   const auto extent_of = [&](int axis) {
     return axis > top ? 1 : axis == top ? count : walk_.extent(axis);
   };
-  const int row_axis = job_.geometry.row_axis;
+  const int row_axis = job_.kernel.geometry.row_axis;
   if (axis == row_axis) --axis;
   if (axis == 0) return run_window(job_.schedule, {0, 0, extent_of(row_axis), extent_of(0)});
   const int64_t extent = extent_of(axis);
@@ -107,7 +108,7 @@ void Runner::run_box(int axis, int top, int64_t count) {
 }
 
 void Runner::run_window(const Schedule& schedule, Window window) {
-  const int64_t widest = job_.geometry.is_transposed
+  const int64_t widest = job_.kernel.geometry.is_transposed
                              ? schedule.tile_items / std::min(window.rows, kStripRows)
                              : schedule.tile_items;
   // Long rows are cut evenly, so that the last piece is not too narrow.
@@ -121,7 +122,7 @@ void Runner::run_window(const Schedule& schedule, Window window) {
                         std::min(columns, window.columns - column)};
       const int64_t length = schedule.is_packed ? tile.rows * tile.columns : tile.columns;
       length >= schedule.lanes || schedule.is_padded ? run_tile(schedule, tile)
-                                                     : run_window(job_.fallback, tile);
+                                                     : run_window(job_.kernel.interpreted, tile);
     }
   }
 }

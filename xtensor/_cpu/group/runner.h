@@ -2,26 +2,15 @@
 #pragma once
 
 #include "_cpu/allocator.h"
-#include "_cpu/group/schedule.h"
+#include "_cpu/group/job.h"
 
 namespace xt::cpu {
-
-// A group, with all that one call of it works on.
-struct Job {
-  const Geometry& geometry;
-  const Schedule& schedule;
-  const Schedule& fallback;  // for tiles that are too narrow for compiled loops
-  const Group& group;
-  char* const* addresses;
-
-  int64_t scratch_bytes() const;
-};
 
 // Scratch memory for each thread. It is taken beforehand, since a group that writes in place must
 // not fail halfway.
 class Workspaces {
  public:
-  explicit Workspaces(int64_t nbytes, int count = thread_count());
+  explicit Workspaces(int64_t nbytes);
 
   class Claim {
    public:
@@ -42,6 +31,8 @@ class Workspaces {
 
 class Runner {
  public:
+  static int64_t scratch_bytes(const Job& job);
+
   // The inputs must not change while it lives.
   Runner(const Job& job, char* scratch);
 

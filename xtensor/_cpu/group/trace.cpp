@@ -46,7 +46,7 @@ struct Symbol {
   Symbol(Text text) : text(std::move(text)) {}
   Symbol(double value) {
     char digits[32];
-    text = std::isinf(value) ? "inf" : Text(digits, std::to_chars(digits, digits + 32, value).ptr);
+    text = Text(digits, std::to_chars(digits, digits + 32, value).ptr);
   }
   explicit operator bool() const { return branch_on(text); }
   // Like a vector, it wraps without a detour through an unsigned type.

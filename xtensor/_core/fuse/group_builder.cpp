@@ -1,0 +1,166 @@
+#include "_core/fuse/group_builder.h"
+
+namespace xt::fuse {
+namespace {
+
+// A box of a draft's positions.
+struct Cell {
+  Dims corner, shape;
+};
+
+class GroupBuilder {
+ public:
+  GroupBuilder(const Graph& graph, const Grouping& grouping, const Grouping::Draft& draft,
+               const Cell& cell)
+      : graph_(graph), grouping_(grouping), cell_(cell), term_values_(draft.terms.size()) {
+    for (int64_t extent : cell.shape) {
+      if (extent > 1) group.shape.push_back(extent);
+    }
+    const Node& last = graph.nodes[draft.terms[0].node];
+    const std::vector<char> is_needed = find_needed_terms(draft);
+    for (int term = draft.terms.size(); term-- > last.reduces;) {
+      if (is_needed[term]) term_values_[term] = add_term(draft.terms[term]);
+    }
+    for (int k = draft.stores.size(); k-- > last.reduces;) {
+      const Grouping::Store& store = draft.stores[k];
+      add_store(find_operand(within_cell(store.region, 0)), term_values_[store.term]);
+    }
+    if (last.reduces) close(last, grouping.loads[draft.terms[0].loads[0]]);
+  }
+
+  Group group;
+  std::vector<Plan::Address> addresses;
+
+ private:
+  using Kind = Group::Value::Kind;
+
+  static Tensor tensor_of(const Region& x) {
+    return {x.is_scalar() ? Layout{} : Layout(x), nullptr, x.dtype, x.is_scalar()};
+  }
+
+  // The part of a load that serves the cell.
+  const Grouping::Load& part_of(int number) const {
+    const Grouping::Load& load = grouping_.loads[number];
+    if (load.axis < 0) return load;
+    const int64_t cut = grouping_.corners[grouping_.loads[load.upper].box][load.axis];
+    return part_of(cell_.corner[load.axis] < cut ? load.lower : load.upper);
+  }
+
+  Region within_cell(const Region& x, int box) const {
+    Region part{{}, x.buffer, x.dtype, x.offset};
+    for (int axis = 0; axis < x.ndim(); ++axis) {
+      part.offset += (cell_.corner[axis] - grouping_.corners[box][axis]) * x.strides[axis];
+      if (cell_.shape[axis] > 1) part.add_axis(cell_.shape[axis], x.strides[axis]);
+    }
+    return part;
+  }
+
+  std::vector<char> find_needed_terms(const Grouping::Draft& draft) const {
+    std::vector<char> is_needed(draft.terms.size());
+    for (const Grouping::Store& store : draft.stores) is_needed[store.term] = true;
+    for (size_t k = 0; k < draft.terms.size(); ++k) {
+      const Grouping::Term& term = draft.terms[k];
+      for (int i = 0; is_needed[k] && i < graph_.nodes[term.node].arity(); ++i) {
+        if (const int source = part_of(term.loads[i]).term; source >= 0) is_needed[source] = true;
+      }
+    }
+    return is_needed;
+  }
+
+  int add_operand(const Region& x) {
+    group.operands.push_back(tensor_of(x));
+    addresses.push_back({x.buffer, x.offset});
+    loaded_.push_back(-1);
+    return addresses.size() - 1;
+  }
+
+  int find_operand(const Region& x) {
+    for (size_t k = 0; k < addresses.size() && !x.is_scalar(); ++k) {
+      if (addresses[k].buffer == x.buffer && addresses[k].offset == x.offset &&
+          group.operands[k].dtype == x.dtype && group.operands[k].strides == x.strides) {
+        return k;
+      }
+    }
+    return add_operand(x);
+  }
+
+  int add_value(const Group::Value& value) {
+    group.values.push_back(value);
+    return group.values.size() - 1;
+  }
+
+  int cast(int value, DType dtype) {
+    return group.values[value].dtype == dtype ? value : add_value({Kind::cast, dtype, {value}});
+  }
+
+  int value_of(const Grouping::Load& load) {
+    if (load.term >= 0) return term_values_[load.term];
+    const int operand = find_operand(within_cell(load.region, load.box));
+    if (loaded_[operand] < 0) {
+      loaded_[operand] = add_value({Kind::load, load.region.dtype, {operand}});
+    }
+    return loaded_[operand];
+  }
+
+  int add_term(const Grouping::Term& term) {
+    const Node& node = graph_.nodes[term.node];
+    const DType stored = graph_.regions[node.out].dtype;
+    if (node.op == Op::copy) return cast(value_of(part_of(term.loads[0])), stored);
+    const DType working = working_dtype(node.op, node.dtype);
+    Group::Value value{Kind::op, result_dtype(node.op, working), {}, node.op, working};
+    for (int k = 0; k < node.arity(); ++k) {
+      value.args[k] = cast(value_of(part_of(term.loads[k])), operand_dtype(node.op, k, working));
+    }
+    return cast(add_value(value), stored);
+  }
+
+  void add_store(int operand, int value) {
+    const bool is_taken = std::ranges::count(group.stores, value, &Group::Store::value);
+    if (is_taken || group.values[value].kind == Kind::load) {
+      value = add_value({Kind::cast, group.values[value].dtype, {value}});
+    }
+    group.stores.push_back({operand, value});
+  }
+
+  void close(const Node& node, const Grouping::Load& load) {
+    const Region &x = graph_.regions[node.in[0]], &out = graph_.regions[node.out];
+    group.closing = {node.reduction, node.dtype, tensor_of(out),
+                     tensor_of(x),   node.axes,  node.divisor};
+    const int operand = add_operand(load.region);
+    addresses[operand] = {load.term < 0 ? x.buffer : Plan::Address::kNowhere, x.offset};
+    if (load.term >= 0) add_store(operand, term_values_[load.term]);
+    addresses.push_back({out.buffer, out.offset});
+  }
+
+  const Graph& graph_;
+  const Grouping& grouping_;
+  const Cell& cell_;
+  std::vector<int> term_values_;
+  std::vector<int> loaded_;  // the value of each operand, or -1
+};
+
+}  // namespace
+
+std::vector<BuiltGroup> build_groups(const Graph& graph, const Grouping& grouping,
+                                     const Grouping::Draft& draft) {
+  std::vector<Cell> cells{{Dims(draft.shape.size(), 0), draft.shape}};
+  for (const auto& [axis, position] : draft.cuts) {
+    for (size_t k = cells.size(); k--;) {
+      Cell upper = cells[k];
+      const int64_t count = position - upper.corner[axis];
+      if (count <= 0 || count >= upper.shape[axis]) continue;
+      cells[k].shape[axis] = count;
+      upper.corner[axis] = position;
+      upper.shape[axis] -= count;
+      cells.push_back(upper);
+    }
+  }
+  std::vector<BuiltGroup> groups;
+  for (const Cell& cell : cells) {
+    GroupBuilder built(graph, grouping, draft, cell);
+    groups.push_back({std::move(built.group), std::move(built.addresses)});
+  }
+  return groups;
+}
+
+}  // namespace xt::fuse

@@ -1,0 +1,248 @@
+#include "_core/fuse/selection.h"
+
+#include <map>
+
+#include "_core/copy.h"
+#include "_core/elementwise.h"
+#include "_core/fuse/defer.h"
+#include "_core/fuse/shared_inputs.h"
+#include "_core/gather.h"
+#include "_core/operand.h"
+
+namespace xt::fuse {
+namespace {
+
+// A `where` computes every element, chosen or not, so the formula must be cheap. In additions.
+constexpr int kMostWeight = 64, kCostlyWeight = 24;
+constexpr size_t kMostUnresolved = 32;
+// A mask that is at hand and chooses less than this share of the elements is left to a scatter.
+constexpr int64_t kSparse = 64;
+
+// An array that formulas read. Before it is written, they are resolved or it is replaced by a copy.
+using Input = std::shared_ptr<ArrayRef>;
+
+// A Python or NumPy scalar, an input, or an op on other formulas whose result is cast to `dtype`.
+struct Formula {
+  using Pointer = std::shared_ptr<const Formula>;
+
+  DType dtype;
+  Ref scalar;
+  Input input;  // with the mask's shape, or with no axis
+  Op op;
+  std::vector<Pointer> operands;
+  int weight;
+
+  void for_each_input(const auto& visit) const {
+    if (input) visit(*input);
+    for (const Pointer& operand : operands) operand->for_each_input(visit);
+  }
+};
+
+struct Selection {
+  Input mask;
+  Formula::Pointer formula;
+
+  void for_each_input(const auto& visit) const {
+    visit(*mask);
+    formula->for_each_input(visit);
+  }
+};
+
+// An Array strikes itself off as it dies. Never destroyed, as it may outlive static destructors.
+auto& unresolved = *new std::map<Array*, Selection>;
+
+bool is_unresolved(PyObject* x) { return if_array(x) && if_array(x)->is_unresolved; }
+
+bool is_same(const Array* a, const Array* b) {
+  return a->storage == b->storage && a->tensor.shape == b->tensor.shape &&
+         same_elements(a->tensor, b->tensor);
+}
+
+// An alias, since the array itself may be given other contents.
+Input input_of(Array* x) { return std::make_shared<ArrayRef>(new_alias(x)); }
+
+bool may_wait(Array* x) { return !x->is_unresolved && !is_open_to_others(x->storage); }
+
+bool is_mask_for(Array* x, Array* mask) {
+  return may_wait(x) && may_wait(mask) && mask->tensor.dtype == DType::boolean &&
+         x->tensor.ndim() && mask->tensor.shape == x->tensor.shape && mask->device() == x->device();
+}
+
+void note(Array* x, Selection selection) {
+  std::swap(unresolved[x], selection);
+  x->is_unresolved = true;
+  unresolved_count = unresolved.size();
+}
+
+Ref apply(Op op, const std::vector<Ref>& operands, Array* out) {
+  SmallVector<PyObject*, kMaxArity> listed;
+  for (const Ref& x : operands) listed.push_back(x);
+  return apply_op(op, Args(listed.begin(), listed.size()), out);
+}
+
+// The values of formulas: at the elements that a mask chooses, or with none at all of them.
+class Evaluation {
+ public:
+  explicit Evaluation(Array* mask) : mask_(mask) {}
+
+  Ref of(const Formula& formula) {
+    Ref& known = known_[&formula];
+    if (!known) known = compute(formula);
+    return Ref::borrow(known);
+  }
+
+ private:
+  Ref compute(const Formula& formula) {
+    if (formula.scalar) return Ref::borrow(formula.scalar);
+    if (formula.input) {
+      ArrayRef x = ArrayRef::borrow(*formula.input);
+      return mask_ && x->tensor.ndim() ? compress_by(x, mask_) : Ref(std::move(x));
+    }
+    std::vector<Ref> operands;
+    for (const Formula::Pointer& operand : formula.operands) operands.push_back(of(*operand));
+    ArrayRef result = to_array(apply(formula.op, operands, nullptr));
+    return result->tensor.dtype == formula.dtype ? std::move(result)
+                                                 : lazy_copy(result, formula.dtype, nullptr);
+  }
+
+  Array* mask_;
+  std::map<const Formula*, Ref> known_;
+};
+
+// Null if an operand is no scalar and was not chosen by this mask.
+Formula::Pointer formula_for(PyObject* operand, const Array* mask) {
+  Array* x = if_array(operand);
+  if (!x)
+    return is_number(operand) ? std::make_shared<Formula>(Formula{{}, Ref::borrow(operand)})
+                              : nullptr;
+  if (x->is_unresolved) {
+    const Selection& selection = unresolved.at(x);
+    return is_same(*selection.mask, mask) ? selection.formula : nullptr;
+  }
+  if (x->tensor.ndim() || x->device() != mask->device() || !may_wait(x)) return nullptr;
+  return std::make_shared<Formula>(Formula{x->tensor.dtype, {}, input_of(x)});
+}
+
+ArrayRef empty_like(const Array* x) { return new_array({0}, x->tensor.dtype, x->device()); }
+
+bool is_sparse(Array* mask) {
+  if (mask->storage->writer || mask->device() != &host || !mask->tensor.is_contiguous())
+    return false;
+  // Its first elements tell well enough.
+  const int64_t count = std::min<int64_t>(mask->tensor.size(), 1 << 14);
+  return host.backend->count({{{count}, {1}}, mask->tensor.data}) * kSparse < count;
+}
+
+}  // namespace
+
+Ref select(Array* x, Array* mask) {
+  if (unresolved.size() >= kMostUnresolved || !is_mask_for(x, mask) || is_sparse(mask)) return {};
+  const Source inputs[] = {{x, &x->tensor}, {mask, &mask->tensor}};
+  if (!should_defer(x->device(), x->tensor.shape, x->tensor.dtype, nullptr, inputs)) return {};
+  ArrayRef result = empty_like(x);
+  note(result,
+       {input_of(mask), std::make_shared<Formula>(Formula{x->tensor.dtype, {}, input_of(x)})});
+  return result;
+}
+
+Ref map_selections(Op op, Args operands, Array* out) {
+  const auto first = std::ranges::find_if(operands, is_unresolved);
+  if (first == operands.end() || unresolved.size() >= kMostUnresolved) return {};
+  const Input mask = unresolved.at(if_array(*first)).mask;
+  if (out && (!out->is_unresolved || !formula_for(object(out), *mask))) return {};
+
+  const int weight = info(op).category.costly ? kCostlyWeight : 1;
+  Formula formula{.op = op, .weight = weight};
+  std::vector<Ref> stand_ins;
+  for (PyObject* operand : operands) {
+    formula.operands.push_back(formula_for(operand, *mask));
+    if (!formula.operands.back()) return {};
+    formula.weight += formula.operands.back()->weight;
+    stand_ins.push_back(is_unresolved(operand) ? Ref(empty_like(if_array(operand)))
+                                               : Ref::borrow(operand));
+  }
+  if (formula.weight > kMostWeight) return {};
+  // On no elements, the op gives its dtype and raises its errors. Only integer powers need values.
+  ArrayRef result = to_array(apply(op, stand_ins, out ? empty_like(out).get() : nullptr));
+  formula.dtype = result->tensor.dtype;
+  if (op == Op::pow && !is_floating(formula.dtype)) return {};
+  // Other code may have run meanwhile.
+  if (!is_unresolved(*first) || (out && !out->is_unresolved)) return {};
+  if (out) result = ArrayRef::borrow(out);
+  note(result, {mask, std::make_shared<Formula>(std::move(formula))});
+  return result;
+}
+
+bool assign_through_mask(Array* x, Array* mask, PyObject* value) {
+  const DType dtype = x->tensor.dtype;
+  // A `where` on half types would not keep the bits of a NaN.
+  if (x->readonly || is_half(dtype) || is_storage_only(dtype) || !is_mask_for(x, mask))
+    return false;
+  const Formula::Pointer formula = formula_for(value, mask);
+  const Source condition{mask, &mask->tensor};
+  if (!formula || (!is_unresolved(value) && is_sparse(mask)) ||
+      !should_defer(x->device(), x->tensor.shape, dtype, x, {&condition, 1})) {
+    return false;
+  }
+  Operand chosen;
+  Ref values = Evaluation(nullptr).of(*formula);
+  if (Array* given = if_array(values)) {
+    require_castable(given->tensor.dtype, dtype);
+    if (given->tensor.dtype != dtype) values = lazy_copy(given, dtype, nullptr);
+  }
+  chosen.set(values);
+  const Tensor& items = chosen.tensor(dtype);
+
+  // What still reads `x` is usually the value, which is about to die, and its copy with it.
+  std::vector<Selection> held;
+  for (const auto& [array, selection] : unresolved) held.push_back(selection);
+  for (const Selection& selection : held) {
+    selection.for_each_input([&](ArrayRef& input) {
+      if (input->storage == x->storage)
+        input = lazy_copy(ArrayRef::borrow(input), input->tensor.dtype, nullptr);
+    });
+  }
+  announce_deferred_write(x);
+  // This also writes the elements that are not chosen, which another thread may be writing now.
+  KernelScope::wait_for_all();
+  const Source inputs[] = {condition, {chosen.array(), &items}, {x, &x->tensor}};
+  defer_map(Op::where, dtype, {x, &x->tensor}, inputs);
+  return true;
+}
+
+// All the arrays of one mask together, so that each part of their formulas is computed once.
+void resolve_selection(Array* x) {
+  const ArrayRef mask = ArrayRef::borrow(*unresolved.at(x).mask);
+  std::vector<std::pair<ArrayRef, Formula::Pointer>> chosen;
+  for (const auto& [array, selection] : unresolved) {
+    if (is_same(*selection.mask, mask))
+      chosen.emplace_back(ArrayRef::borrow(array), selection.formula);
+  }
+  Evaluation evaluation(mask);
+  std::vector<ArrayRef> results;
+  for (const auto& [array, formula] : chosen) results.push_back(to_array(evaluation.of(*formula)));
+  for (size_t k = 0; k < chosen.size(); ++k) {
+    Array* array = chosen[k].first;
+    // Another thread may have been quicker.
+    if (!array->is_unresolved || unresolved.at(array).formula != chosen[k].second) continue;
+    take_contents(array, results[k]);
+    forget_selection(array);
+  }
+}
+
+void forget_selection(Array* x) {
+  x->is_unresolved = false;
+  const auto dying = unresolved.extract(x);  // whose release can run any code
+  unresolved_count = unresolved.size();
+}
+
+void resolve_readers(const Storage* storage) {
+  for (auto next = unresolved.begin(); next != unresolved.end();) {
+    bool reads = !storage;
+    next->second.for_each_input([&](const ArrayRef& input) { reads |= input->storage == storage; });
+    if (reads) resolve_selection(ArrayRef::borrow(next->first));
+    next = reads ? unresolved.begin() : std::next(next);
+  }
+}
+
+}  // namespace xt::fuse
