@@ -36,6 +36,8 @@ struct Group {
     Tensor out, x;
     Axes axes;
     double divisor;
+    // On the CPU alone, so many last stores may be reduced alike, each to a result of its own.
+    int count = 1;
   };
 
   // It has no axis of extent 1. Stored operands have positive strides, the largest first.

@@ -1,14 +1,11 @@
 // Reductions over any axes. How the work is cut depends on the shape alone, never on the number
 // of threads, so the rounding does not either.
-#include "_cpu/reduce.h"
-
 #include <cmath>
 #include <cstdlib>
 
 #include "_cpu/allocator.h"
 #include "_cpu/backend.h"
-#include "_cpu/range_watch.h"
-#include "_cpu/stage.h"
+#include "_cpu/feed.h"
 #include "_cpu/walk.h"
 
 namespace xt::cpu {
@@ -18,11 +15,6 @@ namespace {
 constexpr int64_t kShortAxis = 16;
 // A reduction with fewer groups of results than this is also cut along the folded axes.
 constexpr int64_t kEnoughTasks = 64;
-
-// Items that a Feed computes at a time: a block of one line, and one of a few lines across.
-constexpr int64_t kFedItems = kBlockItems, kFedColumns = 256;
-// The address that a fed array is taken to have.
-char* const kNoMemory = reinterpret_cast<char*>(64);
 
 enum Operand { kInput, kOutput };
 
@@ -34,11 +26,12 @@ enum Operand { kInput, kOutput };
 class Reducer {
  public:
   Reducer(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes, double divisor,
-          const Feed* feed = nullptr)
+          const Feed* feed = nullptr, std::span<char* const> results_of_each = {})
       : plain_(*loops->reduce(op, dtype)),
         ranged_(loops->ranged_reduce(op, dtype)),
         watch_(ranged_),
-        feed_(feed),
+        results_(results_of_each),
+        arrays_(feed ? results_.size() : 1),
         mean_(is_centred(op) && dtype == DType::float64 ? loops->reduce(Reduction::mean, dtype)
                                                         : nullptr),
         kept_(x.shape, {&x, &out}, ~axes),
@@ -50,9 +43,7 @@ class Reducer {
         first_item_(x.dtype, DType::float64),
         counts_{double(folded_.size()), divisor},
         centred_(is_centred(op)),
-        itemsize_(itemsize(dtype)),
-        stored_itemsize_(itemsize(x.dtype)),
-        result_itemsize_(is_positional(op) || is_moment(op) ? 8 : itemsize_) {
+        itemsize_(itemsize(dtype)) {
     kept_.order_by(kInput);
     kept_.merge();
     if (!is_positional(op)) folded_.order_by(0);
@@ -73,6 +64,10 @@ class Reducer {
     const int64_t wanted = across_ ? room : finer ? kShortAxis : kGrain / folded_.size() + 1;
     group_size_ = std::min({results, room, wanted});
     groups_per_row_ = ceil_div(results, group_size_);
+    if (!feed) return;
+    const int result_itemsize = is_positional(op) || is_moment(op) ? 8 : itemsize_;
+    fed_.emplace(FedRuns::Setup{*feed, arrays_, watch_, input_, itemsize(x.dtype), itemsize_,
+                                result_itemsize, array_pitch(), across_});
   }
 
   void run() const {
@@ -106,8 +101,17 @@ class Reducer {
     return &pass == mean_ ? Counts{counts_.items, counts_.items} : counts_;
   }
 
-  // The bytes of a group's totals.
-  int64_t pitch() const { return ceil_div(group_size_ * kMaxTotalBytes, 64) * 64; }
+  // The bytes of a group's totals: for one array, and for all.
+  int64_t array_pitch() const { return ceil_div(group_size_ * kMaxTotalBytes, 64) * 64; }
+  int64_t pitch() const { return arrays_ * array_pitch(); }
+
+  void finish(const ReduceLoops& pass, char* results, const char* totals,
+              const Group& group) const {
+    for (int k = 0; k < arrays_; ++k) {
+      pass.finish(results + k * kBufferBytes, totals + k * array_pitch(), group.size,
+                  counts_of(pass));
+    }
+  }
 
   void run_groups(const ReduceLoops& steps, int64_t begin, int64_t end) const {
     const int64_t positions = folded_.size();
@@ -117,7 +121,7 @@ class Reducer {
       const Group group = locate(index);
       const auto reduce = [&](const ReduceLoops& pass, char* results) {
         fold(pass, totals, group, centres, 0, positions, at_once_ ? results : nullptr);
-        if (!at_once_) pass.finish(results, totals, group.size, counts_of(pass));
+        if (!at_once_) finish(pass, results, totals, group);
       };
       if (centred_) mean_ ? reduce(*mean_, centres) : read_first_items(centres, group);
       emit(group, [&](char* results) { reduce(steps, results); });
@@ -146,7 +150,9 @@ class Reducer {
         for (int64_t index = 0; index < groups; ++index) {
           const int64_t size = locate(index).size;
           for (int64_t part = 1; part < parts; ++part) {
-            pass.merge(totals(index), totals(part * groups + index), size);
+            for (int64_t at = 0; at < pitch(); at += array_pitch()) {
+              pass.merge(totals(index) + at, totals(part * groups + index) + at, size);
+            }
           }
         }
       });
@@ -154,20 +160,21 @@ class Reducer {
     if (mean_) fold_all(*mean_);
     for (int64_t index = 0; centred_ && index < groups; ++index) {
       const Group group = locate(index);
-      mean_ ? mean_->finish(centres(index), totals(index), group.size, counts_of(*mean_))
+      mean_ ? finish(*mean_, centres(index), totals(index), group)
             : read_first_items(centres(index), group);
     }
     fold_all(steps);
     for (int64_t index = 0; index < groups; ++index) {
       const Group group = locate(index);
-      emit(group, [&](char* to) { steps.finish(to, totals(index), group.size, counts_); });
+      emit(group, [&](char* to) { finish(steps, to, totals(index), group); });
     }
   }
 
   void read_first_items(char* centres, const Group& group) const {
     const Tile items{group.at[kInput], 0, kept_.stride(0, kInput)};
     Buffer fed;
-    first_item_.read(centres, feed_ ? fetch(fed.data, items, 1, group.size) : items, 1, group.size);
+    first_item_.read(centres, fed_ ? fed_->fetch(fed.data, 0, items, 1, group.size) : items, 1,
+                     group.size);
   }
 
   Group locate(int64_t index) const {
@@ -181,7 +188,8 @@ class Reducer {
   // Sets `totals`, or else `results`, to the fold over the positions [begin, end).
   void fold(const ReduceLoops& steps, char* totals, const Group& group, const char* centres,
             int64_t begin, int64_t end, char* results = nullptr) const {
-    if (!results) steps.start(totals, group.size);
+    for (int k = 0; k < arrays_ && !results; ++k)
+      steps.start(totals + k * array_pitch(), group.size);
     while (begin < end) {
       Pointers at{group.at[kInput]};
       folded_.seek(at, 0, begin);
@@ -198,107 +206,46 @@ class Reducer {
     const int64_t step = folded_.stride(0, 0);
     char* data = const_cast<char*>(run.data);
     Tile tile = across_ ? Tile{data, step, run.stride} : Tile{data, run.stride, step};
+    if (fed_) return fed_->fold(steps, totals, run, tile);
     const bool direct = input_.is_direct(tile, 1, across_ ? run.lines : run.length);
-    if (direct && feed_)
-      return across_ ? feed_across(steps, totals, run, tile) : feed_along(steps, totals, run, tile);
     const int64_t piece = direct ? run.length : input_.capacity() / run.lines;
-    Buffer buffer, fed;
+    Buffer buffer;
     for (int64_t done = 0; done < run.length; done += piece, tile.data += piece * step) {
       Lines in = run;
       in.length = std::min(piece, run.length - done);
       in.position += done;
       if (across_) std::swap(in.lines, in.length);
-      if (!direct) {
-        const Tile items = feed_ ? fetch(fed.data, tile, in.lines, in.length) : tile;
-        input_.read(buffer.data, items, in.lines, in.length);
-      }
+      if (!direct) input_.read(buffer.data, tile, in.lines, in.length);
       in.data = direct ? tile.data : buffer.data;
       in.stride = direct ? tile.row_stride : in.length * itemsize_;
       (across_ ? steps.fold_across : steps.fold_along)(totals, in);
     }
   }
 
-  // Has the feed compute a tile, and says where that lies in `to`.
-  Tile fetch(char* to, Tile tile, int64_t rows, int64_t columns) const {
-    const int64_t size = stored_itemsize_;
-    if (rows > 1 && tile.row_stride == size && (tile.column_stride != size || columns == 1)) {
-      fetch(to, {tile.data, tile.column_stride, tile.row_stride}, columns, rows);
-      return {to, size, rows * size};
-    }
-    const int64_t first = (tile.data - kNoMemory) / size, step = tile.row_stride / size;
-    watch_.ignore([&] {
-      if (columns == 1 || tile.column_stride == size) {
-        return step == columns ? feed_->produce(to, first, rows * columns, 1, 0)
-                               : feed_->produce(to, first, columns, rows, step);
-      }
-      for (int64_t row = 0; row < rows; ++row) {
-        feed_->produce(to + row * columns * size, first + row * step, 1, columns,
-                       tile.column_stride / size);
-      }
-    });
-    return {to, columns * size, size};
-  }
-
-  // The part of a run that is for the totals from number `first` on.
-  Lines skip_totals(Lines run, int64_t first) const {
-    if (run.results) run.results += first * result_itemsize_;
-    run.centre += first * sizeof(double);
-    return run;
-  }
-
-  // These cut a run where the loops start a new block anyway, so the rounding stays as it is.
-  void feed_along(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile) const {
-    const int64_t length = std::min(run.length, kFedItems), lines = kFedItems / length;
-    alignas(64) char items[kFedItems * 16];
-    for (int64_t line = 0; line < run.lines; line += lines) {
-      for (int64_t done = 0; done < run.length; done += length) {
-        Lines in = skip_totals(run, line);
-        in.lines = std::min(lines, run.lines - line);
-        in.length = std::min(length, run.length - done);
-        in.position += done;
-        fetch(items,
-              {tile.data + line * tile.row_stride + done * itemsize_, tile.row_stride, itemsize_},
-              in.lines, in.length);
-        in.data = items, in.stride = in.length * itemsize_;
-        steps.fold_along(totals + line * steps.total_bytes, in);
-      }
-    }
-  }
-
-  void feed_across(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile) const {
-    const int64_t lines = std::min(run.length, kBlockLines);
-    const int64_t columns = std::min(run.lines, kFedColumns * (kBlockLines / lines));
-    const Scratch<char> items(lines * columns * itemsize_);
-    for (int64_t line = 0; line < run.length; line += lines) {
-      for (int64_t column = 0; column < run.lines; column += columns) {
-        Lines in = skip_totals(run, column);
-        in.lines = std::min(lines, run.length - line);
-        in.length = std::min(columns, run.lines - column);
-        in.position += line;
-        fetch(items.data(),
-              {tile.data + line * tile.row_stride + column * itemsize_, tile.row_stride, itemsize_},
-              in.lines, in.length);
-        in.data = items.data(), in.stride = in.length * itemsize_;
-        steps.fold_across(totals + column * steps.total_bytes, in);
-      }
-    }
-  }
-
   template <class Produce>
   void emit(const Group& group, const Produce& produce) const {
-    output_.emit(group.at[kOutput], kept_.stride(0, kOutput), group.size, produce);
+    const int64_t stride = kept_.stride(0, kOutput);
+    if (arrays_ == 1) return output_.emit(group.at[kOutput], stride, group.size, produce);
+    const Scratch<char> results(arrays_ * kBufferBytes);
+    produce(results.data());
+    for (int k = 0; k < arrays_; ++k) {
+      char* to = results_[k] + (group.at[kOutput] - results_[0]);
+      output_.write({to, 0, stride}, &results[k * kBufferBytes], 1, group.size);
+    }
   }
 
   const ReduceLoops& plain_;
   const ReduceLoops* ranged_;
   mutable RangeWatch watch_;
-  const Feed* feed_;
+  std::span<char* const> results_;  // of each array that is fed
+  int arrays_;
+  std::optional<FedRuns> fed_;
   const ReduceLoops* mean_;
   Walk kept_, folded_;
   Stage input_, output_, first_item_;
   Counts counts_;
   bool centred_;
-  int itemsize_, stored_itemsize_, result_itemsize_;
+  int itemsize_;
   bool across_, at_once_;
   int64_t group_size_, groups_per_row_;
 };
@@ -335,10 +282,12 @@ void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tens
   Reducer(op, dtype, out, x, axes, divisor).run();
 }
 
-void reduce_fed(Reduction op, DType dtype, const Tensor& out, Tensor x, Axes axes, double divisor,
-                const Feed& feed) {
-  x.data = kNoMemory;
-  Reducer(op, working_dtype(op, dtype), out, x, axes, divisor, &feed).run();
+void reduce_fed(Reduction op, DType dtype, const Tensor& out, std::span<char* const> results,
+                Tensor x, Axes axes, double divisor, const Feed& feed) {
+  x.data = FedRuns::kNoMemory;
+  Reducer(op, working_dtype(op, dtype), {out, results[0], out.dtype}, x, axes, divisor, &feed,
+          results)
+      .run();
 }
 
 }  // namespace xt::cpu

@@ -7,6 +7,15 @@
 namespace xt::ops {
 namespace {
 
+// GCC 12 fuses a complex product's multiplications and additions even when it is told not to.
+template <class T>
+T unfused(T product) {
+#if defined(__GNUC__) && __GNUC__ >= 12 && !defined(__CUDA_ARCH__)
+  if constexpr (!__is_class(T)) return __builtin_assoc_barrier(product);
+#endif
+  return product;
+}
+
 template <class T>
 struct Complex {
   T re, im;
@@ -20,7 +29,8 @@ struct Complex {
   friend Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
   friend Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
   friend Complex operator*(Complex a, Complex b) {
-    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+    return {unfused(a.re * b.re) - unfused(a.im * b.im),
+            unfused(a.re * b.im) + unfused(a.im * b.re)};
   }
   // Smith's method: dividing through by the larger part keeps |b|**2 from overflowing.
   friend Complex operator/(Complex a, Complex b) {

@@ -7,6 +7,8 @@ namespace {
 constexpr int64_t kMostWork = int64_t{1} << 31;
 constexpr int kMostSpareBlocks = 8;
 constexpr size_t kMostSteps = 256;
+// Inputs are freed only after a batch, so it allocates at most so many bytes, or large blocks.
+constexpr int64_t kMostBytes = 32 << 20, kMostBlocks = 12;
 
 // Within a batch, a temporary takes over the memory of one that is no longer needed.
 class Batch {
@@ -29,6 +31,7 @@ class Batch {
   bool is_full() const {
     if (end_ < plan_.steps.size() && plan_.steps[end_].continues) return false;
     return end_ == plan_.steps.size() || end_ - first_ >= kMostSteps || work_ > kMostWork ||
+           allocated_ > std::max(kMostBytes, kMostBlocks * largest_) ||
            std::ranges::count_if(allocations_, [&](const Allocation& x) { return is_spare(x); }) >
                kMostSpareBlocks;
   }
@@ -105,6 +108,7 @@ class Batch {
     if (found == allocations_.end()) {
       allocations_.push_back({backend_.allocate(nbytes)});
       found = &allocations_.back();
+      allocated_ += nbytes, largest_ = std::max(largest_, nbytes);
     }
     found->buffer = buffer;
     tenancies_.push_back({buffer, int(found - allocations_.begin()), end_});
@@ -131,7 +135,7 @@ class Batch {
   const Plan& plan_;
   Backend& backend_;
   size_t first_, end_;
-  int64_t work_ = 0;
+  int64_t work_ = 0, allocated_ = 0, largest_ = 0;
   SmallVector<char*, 32> addresses_;  // of the buffers that get their memory in this batch
   SmallVector<char*, 32> words_;      // the addresses of all calls
   SmallVector<Call, 8> calls_;

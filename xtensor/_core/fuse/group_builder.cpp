@@ -16,16 +16,21 @@ class GroupBuilder {
     for (int64_t extent : cell.shape) {
       if (extent > 1) group.shape.push_back(extent);
     }
-    const Node& last = graph.nodes[draft.terms[0].node];
+    const auto reduces = [&](int term) { return graph.nodes[draft.terms[term].node].reduces; };
     const std::vector<char> is_needed = find_needed_terms(draft);
-    for (int term = draft.terms.size(); term-- > last.reduces;) {
-      if (is_needed[term]) term_values_[term] = add_term(draft.terms[term]);
+    std::vector<Grouping::Term> reductions;
+    for (int term = draft.terms.size(); term--;) {
+      if (reduces(term)) {
+        reductions.push_back(draft.terms[term]);
+      } else if (is_needed[term]) {
+        term_values_[term] = add_term(draft.terms[term]);
+      }
     }
-    for (int k = draft.stores.size(); k-- > last.reduces;) {
-      const Grouping::Store& store = draft.stores[k];
+    for (const Grouping::Store& store : std::vector(draft.stores.rbegin(), draft.stores.rend())) {
+      if (reduces(store.term)) continue;
       add_store(find_operand(within_cell(store.region, 0)), term_values_[store.term]);
     }
-    if (last.reduces) close(last, grouping.loads[draft.terms[0].loads[0]]);
+    if (!reductions.empty()) close(reductions);
   }
 
   Group group;
@@ -122,14 +127,29 @@ class GroupBuilder {
     group.stores.push_back({operand, value});
   }
 
-  void close(const Node& node, const Grouping::Load& load) {
-    const Region &x = graph_.regions[node.in[0]], &out = graph_.regions[node.out];
-    group.closing = {node.reduction, node.dtype, tensor_of(out),
-                     tensor_of(x),   node.axes,  node.divisor};
-    const int operand = add_operand(load.region);
-    addresses[operand] = {load.term < 0 ? x.buffer : Plan::Address::kNowhere, x.offset};
-    if (load.term >= 0) add_store(operand, term_values_[load.term]);
-    addresses.push_back({out.buffer, out.offset});
+  void close(const std::vector<Grouping::Term>& reductions) {
+    const Node& node = graph_.nodes[reductions[0].node];
+    const Region& x = graph_.regions[node.in[0]];
+    group.closing = {node.reduction,        node.dtype, tensor_of(graph_.regions[node.out]),
+                     tensor_of(x),          node.axes,  node.divisor,
+                     int(reductions.size())};
+    const Grouping::Load& first = grouping_.loads[reductions[0].loads[0]];
+    if (first.term < 0 && reductions.size() == 1) {
+      addresses[add_operand(first.region)] = {x.buffer, x.offset};
+    } else {
+      std::vector<int> values;
+      for (const Grouping::Term& term : reductions)
+        values.push_back(value_of(part_of(term.loads[0])));
+      for (int value : values) {
+        const int operand = add_operand(first.region);
+        addresses[operand].buffer = Plan::Address::kNowhere;
+        add_store(operand, value);
+      }
+    }
+    for (const Grouping::Term& term : reductions) {
+      const Region& out = graph_.regions[graph_.nodes[term.node].out];
+      addresses.push_back({out.buffer, out.offset});
+    }
   }
 
   const Graph& graph_;

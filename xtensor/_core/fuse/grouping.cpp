@@ -3,6 +3,8 @@
 // stored by a group that runs no later than they do, or is dropped if nothing needs it.
 #include "_core/fuse/grouping.h"
 
+#include <tuple>
+
 #include "_core/fuse/costs.h"
 #include "_core/fuse/renaming.h"
 
@@ -10,7 +12,7 @@ namespace xt::fuse {
 namespace {
 
 // A node that no group uses joins one of so many next ones, unless that has so many stores.
-constexpr int kNeighbours = 8, kMostStores = 8;
+constexpr int kNeighbours = 8, kMostStores = 8, kMostClosings = 4;
 constexpr int kMostSweeps = 4, kMostCells = 27;
 // A variance over fewer items reads its input in too small pieces to compute it on the way.
 constexpr int64_t kLeastCentredItems = 256;
@@ -90,7 +92,7 @@ class Sweep {
     }
     Write& write = record_write(node);
     if (first < 0 && loads.empty()) return;
-    if (node.reduces) return add_reduction(node, loads, write);
+    if (node.reduces) return add_reduction(node, loads, std::max(first, 0), write);
 
     const Region* regions[1 + kMaxArity] = {&out};
     for (int k = 0; k < node.arity(); ++k) regions[k + 1] = &graph_.regions[node.in[k]];
@@ -325,25 +327,48 @@ class Sweep {
     fixed.push_back(load);
   }
 
-  void add_reduction(const Node& node, const Loads& loads, Write& write) {
-    leave_in_memory(node, loads);
+  void add_reduction(const Node& node, const Loads& loads, int first, Write& write) {
     const Region &x = graph_.regions[node.in[0]], &out = graph_.regions[node.out];
+    first = std::max(first, first_to_store(out) + 1);
+    for (int load : loads) first = std::max(first, uses_[load].group + 1);
+    leave_in_memory(node, loads);
     const Region* regions[] = {&x, &x};
     const Space space = common_space(regions, 2);
-    const int group = result_.groups.size();
-    result_.groups.push_back({space.shape()});
-    add_term(group, space, -1);
-    write.group = group, write.store = 0;
-    result_.groups[group].stores.push_back({out, 0});
-
     const bool is_fed =
         is_gapless(space[0]) && space[0].offset == x.offset &&
         (!is_positional(node.reduction) || Tensor{x, {}, x.dtype}.is_contiguous()) &&
         (!is_centred(node.reduction) || x.size() >= kLeastCentredItems * out.size());
+
+    const int count = result_.groups.size();
+    int group = count - 1;
+    if (!is_fed || !splits_ || group < first || !can_close_too(node, group) ||
+        conflict(space, group) != Conflict::none) {
+      result_.groups.push_back({space.shape()});
+      group = count;
+    }
+    const int term = add_term(group, space, -1);
+    write.group = group, write.store = result_.groups[group].stores.size();
+    result_.groups[group].stores.push_back({out, term});
     if (is_fed) return;
     auto& open = buffers_[x.buffer].open;
     fix(open.back());
     open.pop_back();
+  }
+
+  // Whether a group closes with reductions just like this one, of temporaries that may share values
+  // with its own, as in the sums of `w * x` and `w * y`.
+  bool can_close_too(const Node& node, int group) const {
+    const Grouping::Draft& draft = result_.groups[group];
+    const Node& other = graph_.nodes[draft.terms[0].node];
+    const Region &x = graph_.regions[node.in[0]], &y = graph_.regions[other.in[0]];
+    const auto how = [&](const Node& n) {
+      return std::tuple(n.reduces, n.reduction, n.dtype, n.axes, n.divisor,
+                        graph_.regions[n.out].dtype);
+    };
+    return how(node) == how(other) && !is_centred(node.reduction) && x.dtype == y.dtype &&
+           x.shape == y.shape && x.strides == y.strides && !graph_.live[x.buffer] &&
+           !graph_.live[y.buffer] && draft.stores.size() < kMostClosings &&
+           costs_.family[now_] == costs_.family[draft.terms[0].node];
   }
 
   int add_store(int group, const Space& space, int top, Write& write) {

@@ -29,7 +29,7 @@ struct Grouping {
 
   struct Draft {
     Dims shape;
-    std::vector<Term> terms;  // a closing reduction is the first
+    std::vector<Term> terms;  // if any is a reduction, the first is
     std::vector<Store> stores;
     std::vector<std::pair<int, int64_t>> cuts;  // the axes and positions at which loads are split
   };
@@ -42,7 +42,7 @@ struct Grouping {
 };
 
 struct Liberties {
-  bool splits;    // a group may run as several calls, some of them small
+  bool splits;    // a group may run as several calls, some of them small, or close several times
   bool rewrites;  // the graph may be replaced by one with the same effect
 };
 

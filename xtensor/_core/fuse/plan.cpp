@@ -77,7 +77,7 @@ void describe(Key& key, const Group& group) {
   }
   for (const Group::Store& x : group.stores) key.add(x.operand, x.value);
   if (const auto& x = group.closing) {
-    key.add(x->op, x->dtype, x->axes, std::bit_cast<int64_t>(x->divisor));
+    key.add(x->op, x->count, x->dtype, x->axes, std::bit_cast<int64_t>(x->divisor));
     add_tensor(x->out), add_tensor(x->x);
   }
 }

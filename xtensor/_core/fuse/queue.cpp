@@ -10,8 +10,9 @@ constexpr size_t kLong = 1024;
 // Grouping compares the regions of a buffer in pairs.
 constexpr int kMostRegions = 128;
 constexpr int kLongestSmallRun = 32;
-// What a queue may keep alive for its own sake: so many bytes, and so many of its largest buffer.
-constexpr int64_t kKeptBytes = 32 << 20, kKeptBuffers = 3;
+// What a queue may keep alive that would otherwise be free by now, beyond one buffer and beyond
+// what its results would otherwise have taken.
+constexpr int64_t kKeptBytes = 4 << 20;
 
 // Never destroyed, as arrays may outlive static destructors.
 auto &in_use = *new std::vector<Queue*>, &idle = *new std::vector<Queue*>;
@@ -78,7 +79,6 @@ int Queue::hold(Storage* storage) {
   buffers.push_back(storage);
   histories_.emplace_back();
   graph.nbytes.push_back(storage->block.nbytes);
-  largest_bytes_ = std::max(largest_bytes_, storage->block.nbytes);
   return storage->buffer;
 }
 
@@ -125,6 +125,7 @@ void Queue::push(Node node, Use out, std::span<const Use> inputs) {
   if (!out.storage->writer) {
     out.storage->writer = this;
     ++live_results_;
+    if (!is_placed(out.storage)) kept_bytes_ -= out.storage->block.nbytes;
     const int64_t nbytes = out.tensor->size() * itemsize(out.tensor->dtype);
     node.defines = !is_placed(out.storage) && nbytes == out.storage->block.nbytes;
     history.is_filled = node.defines && node.op == Op::copy && !node.reduces;
@@ -185,12 +186,13 @@ bool Queue::is_full() const {
   const size_t count = graph.nodes.size();
   return (count >= kLong && live_results_ <= fewest_results_) || count >= 2 * kLong ||
          is_fragmented_ || small_run >= kLongestSmallRun ||
-         kept_bytes_ > kKeptBytes + kKeptBuffers * largest_bytes_;
+         kept_bytes_ > kKeptBytes + largest_kept_;
 }
 
 void Queue::note_unreferenced(const Storage* storage) {
   const bool is_new = !std::exchange(histories_[find_buffer(storage)].is_kept, true);
-  if (is_new && is_placed(storage)) kept_bytes_ += storage->block.nbytes;
+  if (is_new) kept_bytes_ += storage->block.nbytes;
+  if (is_placed(storage)) largest_kept_ = std::max(largest_kept_, storage->block.nbytes);
   if (storage->writer == this && --live_results_ == 0 && !runner) {
     retire([](size_t) { return true; });
   }
@@ -228,7 +230,7 @@ void Queue::release_unused() {
   if (!live_results_) {
     graph.nodes.clear(), graph.regions.clear(), earlier_regions_.clear();
     buffers.clear(), histories_.clear(), graph.nbytes.clear(), scalars.clear();
-    owner = small_run = kept_bytes_ = largest_bytes_ = 0;
+    owner = small_run = kept_bytes_ = largest_kept_ = 0;
     is_fragmented_ = false;
     ++generation;
     std::erase(in_use, this);

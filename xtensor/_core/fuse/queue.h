@@ -83,7 +83,9 @@ class Queue {
   int live_results_ = 0;              // buffers that it writes, and that an Array is on
   int fewest_results_ = 0;            // the least that was, in a long queue
   bool is_fragmented_ = false;        // a buffer has too many regions
-  int64_t kept_bytes_ = 0, largest_bytes_ = 0;  // of memory that only queues hold; of any buffer
+  // How much more memory is in use than would be without it, and the largest buffer that only it
+  // holds.
+  int64_t kept_bytes_ = 0, largest_kept_ = 0;
 };
 
 }  // namespace xt::fuse

@@ -3,8 +3,8 @@
 
 #include <chrono>
 
+#include "_cpu/feed.h"
 #include "_cpu/group/wave.h"
-#include "_cpu/reduce.h"
 
 namespace xt::cpu {
 namespace {
@@ -39,11 +39,15 @@ class GroupFeed final : public Feed {
  public:
   GroupFeed(const Job& job, const Workspaces& workspaces) : job_(job), workspaces_(workspaces) {}
 
-  void produce(char* to, int64_t first, int64_t length, int64_t runs, int64_t step) const override {
+  void produce(char* to, int64_t pitch, Runs runs) const override {
     const Workspaces::Claim claim(workspaces_);
     Runner runner(job_, claim.data());
-    const int64_t nbytes = length * itemsize(job_.kernel.group.operands.back().dtype);
-    for (; runs--; first += step, to += nbytes) runner.produce(first, first + length, to);
+    const int64_t nbytes = runs.length * itemsize(job_.kernel.group.operands.back().dtype);
+    for (int64_t first = runs.first; runs.count--; first += runs.step, to += nbytes) {
+      // The processor finds a short run too late to fetch ahead by itself.
+      if (runs.count && runs.length > 1) runner.prefetch(first + runs.step, runs.length);
+      runner.produce(first, first + runs.length, to, pitch);
+    }
   }
 
  private:
@@ -52,15 +56,14 @@ class GroupFeed final : public Feed {
 };
 
 void run_reduction(CpuBackend& backend, const Job& job, const Workspaces& workspaces) {
-  const Group::Closing& closing = *job.kernel.group.closing;
-  Tensor out = closing.out, x = closing.x;
-  x.data = job.addresses[job.kernel.group.operands.size() - 1];
-  out.data = job.addresses[job.kernel.group.operands.size()];
-  if (job.kernel.group.values.empty()) {
-    backend.CpuBackend::reduce(closing.op, closing.dtype, out, x, closing.axes, closing.divisor);
+  const Group& group = job.kernel.group;
+  const auto& [op, dtype, out, x, axes, divisor, count] = *group.closing;
+  const std::span results(job.addresses + group.operands.size(), count);
+  if (group.values.empty()) {
+    const Tensor stored{x, job.addresses[0], x.dtype};
+    backend.CpuBackend::reduce(op, dtype, {out, results[0], out.dtype}, stored, axes, divisor);
   } else {
-    reduce_fed(closing.op, closing.dtype, out, x, closing.axes, closing.divisor,
-               GroupFeed(job, workspaces));
+    reduce_fed(op, dtype, out, results, x, axes, divisor, GroupFeed(job, workspaces));
   }
 }
 

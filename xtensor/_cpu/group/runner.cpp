@@ -57,10 +57,25 @@ Runner::Runner(const Job& job, char* scratch)
   }
 }
 
-void Runner::produce(int64_t begin, int64_t end, char* to) {
+void Runner::produce(int64_t begin, int64_t end, char* to, int64_t pitch) {
+  sink_pitch_ = pitch;
   const int64_t before = begin * itemsize(job_.kernel.group.operands.back().dtype);
   sink_ = reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(to) - before);
   run(begin, end);
+}
+
+void Runner::prefetch(int64_t begin, int64_t count) const {
+  const std::vector<int>& arrays = job_.kernel.geometry.arrays;
+  for (size_t k = 0; k < arrays.size(); ++k) {
+    const char* data = job_.addresses[arrays[k]];
+    const int64_t step = walk_.stride(0, k);
+    if (!data || step <= 0 || step > 16) continue;
+    for (int64_t axis = 0, rest = begin; rest; rest /= walk_.extent(axis++)) {
+      data += rest % walk_.extent(axis) * walk_.stride(axis, k);
+    }
+    for (int64_t at = 0; at < std::min<int64_t>(count * step, 2048); at += 64)
+      __builtin_prefetch(data + at, 0, 2);
+  }
 }
 
 void Runner::advance(int axis, int64_t steps) {
@@ -74,7 +89,8 @@ void Runner::run(int64_t begin, int64_t end) {
   const std::vector<int>& arrays = job_.kernel.geometry.arrays;
   while (begin < end) {
     for (size_t k = 0; k < arrays.size(); ++k) at_[k] = job_.addresses[arrays[k]];
-    if (sink_) at_[arrays.size() - 1] = sink_;
+    const int sinks = sink_ ? job_.kernel.group.closing->count : 0;
+    for (int k = 0; k < sinks; ++k) at_[arrays.size() - sinks + k] = sink_ + k * sink_pitch_;
     int top = -1;
     int64_t inner = 1, count = 0;
     for (int64_t axis = 0, rest = begin; top < 0 || rest; ++axis) {

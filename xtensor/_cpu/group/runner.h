@@ -38,8 +38,10 @@ class Runner {
 
   // Positions count in row-major order.
   void run(int64_t begin, int64_t end);
-  // The same, for a group whose last store is dense and has no memory. Its items go to `to`.
-  void produce(int64_t begin, int64_t end, char* to);
+  // The same, for a group that closes with reductions. The items of the first go to `to`, and those
+  // of each further one `pitch` bytes on.
+  void produce(int64_t begin, int64_t end, char* to, int64_t pitch);
+  void prefetch(int64_t begin, int64_t count) const;
 
  private:
   struct Window {
@@ -63,7 +65,8 @@ class Runner {
   char** at_;  // of each array
   Tile* tiles_;
   char *scalars_, *buffers_;
-  char* sink_ = nullptr;
+  char* sink_ = nullptr;  // where the first item of the first reduction would be
+  int64_t sink_pitch_ = 0;
   const Schedule* last_schedule_ = nullptr;
   Kept kept_[Schedule::kMostKept] = {};
 };

@@ -18,10 +18,20 @@ template <class T, auto function>
     else
       return function(x);
   };
-  for (; count >= kLanes<T>; count -= kLanes<T>, a += sizeof(V), b += sizeof(V), out += sizeof(V)) {
-    store(out, apply(load<V>(a), load<V>(b)));
+  // The tail takes the very instructions of the body, or a NaN could come out with another sign.
+  alignas(V) char tail[3][sizeof(V)];
+  char* rest = nullptr;
+  for (int64_t whole = count / kLanes<T>, left = count % kLanes<T>;; whole = 1) {
+    for (; whole; --whole, a += sizeof(V), b += sizeof(V), out += sizeof(V)) {
+      store(out, apply(load<V>(a), load<V>(b)));
+    }
+    if (rest) return store_first(rest, load<V>(tail[2]), left);
+    if (left == 0) return;
+    store(tail[0], load_first<V>(a, left));
+    store(tail[1], load_first<V>(b, left));
+    rest = out;
+    a = tail[0], b = tail[1], out = tail[2];
   }
-  if (count > 0) store_first(out, apply(load_first<V>(a, count), load_first<V>(b, count)), count);
 }
 
 // The magnitudes of complex numbers, whose parts are first set apart.

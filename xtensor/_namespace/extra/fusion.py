@@ -97,6 +97,8 @@ class _Fuse:
     done when the outermost block ends. With `enabled=False`, a block computes each op at once.
     """
 
+    __name__ = "fuse"
+
     @overload
     def __call__(self, function: _F, /, *, enabled: bool = True) -> _F: ...
     @overload

@@ -197,17 +197,27 @@ def roll(x: ArrayLike, /, shift: Axes, *, axis: Axes | None = None) -> Array:
     x = as_array(x)
     if axis is None:
         return _native.reshape(roll(flat(x), shift, axis=0), shape=x.shape)
+    if type(shift) is int and type(axis) is int:
+        return _rolled(x, shift, axis)
     shifts, axes = integers("roll", shift), integers("roll", axis)
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         raise ValueError(f"roll: shifts {shifts} and axes {axes} differ in length")
     count = len(axes) if len(shifts) == 1 else len(shifts)
     result = x
     for i in range(count):
-        rolled = one_axis("roll", axes[i % len(axes)], x.ndim)
-        cut = -shifts[i % len(shifts)] % max(1, x.shape[rolled])
-        parts = result[along(rolled, slice(cut, None))], result[along(rolled, slice(cut))]
-        result = _native.concat(parts, axis=rolled)
+        result = _rolled(result, shifts[i % len(shifts)], axes[i % len(axes)])
     return result if count else x.copy()
+
+
+def _rolled(x: Array, shift: int, axis: int) -> Array:
+    shape = x.shape
+    if not 0 <= axis < len(shape):
+        axis = one_axis("roll", axis, len(shape))
+    cut = -shift % (shape[axis] or 1)
+    if axis == 0:
+        return _native.concat(x[cut:], x[:cut], axis=0)
+    before = (slice(None),) * axis
+    return _native.concat(x[(*before, slice(cut, None))], x[(*before, slice(cut))], axis=axis)
 
 
 def tile(x: ArrayLike, repetitions: ShapeLike, /) -> Array:

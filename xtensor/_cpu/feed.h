@@ -1,0 +1,62 @@
+// Reductions of arrays that are computed piece by piece and never stored.
+#pragma once
+
+#include <span>
+
+#include "_core/layout.h"
+#include "_cpu/range_watch.h"
+#include "_cpu/stage.h"
+
+namespace xt::cpu {
+
+// Computes one array, or a few of one layout side by side.
+class Feed {
+ public:
+  // Items are numbered as they would lie in memory. Each run starts `step` after the one before.
+  struct Runs {
+    int64_t first, length, count, step;
+  };
+
+  // Writes the runs one after another, and those of each further array `pitch` bytes on. Any thread
+  // may ask for any item, and more than once.
+  virtual void produce(char* to, int64_t pitch, Runs runs) const = 0;
+
+ protected:
+  ~Feed() = default;
+};
+
+// As `Backend::reduce` for each array of the feed, and with the same rounding. `out` and `x` give
+// only layouts, and the latter is dense. Of a variance there can be only one.
+void reduce_fed(Reduction op, DType dtype, const Tensor& out, std::span<char* const> results,
+                Tensor x, Axes axes, double divisor, const Feed& feed);
+
+// Hands the runs of a reduction to its loops, in pieces that a feed has just computed.
+class FedRuns {
+ public:
+  // The address that the array is taken to have.
+  static inline char* const kNoMemory = reinterpret_cast<char*>(64);
+
+  // Each further array has its totals `totals_pitch` bytes on, and its results kBufferBytes.
+  struct Setup {
+    const Feed& feed;
+    int arrays;
+    const RangeWatch& watch;
+    Stage input;
+    int stored_itemsize, itemsize, result_itemsize;
+    int64_t totals_pitch;
+    bool across;
+  };
+
+  explicit FedRuns(const Setup& setup) : setup_(setup) {}
+
+  // `run` has a line for each total, and `tile` is the same as the loops take it.
+  void fold(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile) const;
+
+  // Computes a tile of each array, and says where the first lies in `to`.
+  Tile fetch(char* to, int64_t pitch, Tile tile, int64_t rows, int64_t columns) const;
+
+ private:
+  Setup setup_;
+};
+
+}  // namespace xt::cpu
