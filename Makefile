@@ -13,12 +13,14 @@ ABOVE_KERNELS := tests/autograd tests/robustness \
 EXTRA := import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
   print(*project["optional-dependencies"][sys.argv[1]], sep="\n")
 
-.PHONY: build demo examples test test-cuda test-libraries test-examples conformance \
+.PHONY: build demo examples test test-fuse test-cuda test-libraries test-examples conformance \
   sanitize benchmark launches figures reference lint peers clean
 
 build: .venv/built
 
 demo: .venv/built .venv/extra-demo
+	$(BIN)/python examples/ripples.py
+	@echo
 	$(BIN)/python examples/kmeans.py
 
 # What the scripts in examples/ need.
@@ -33,6 +35,11 @@ test: .venv/built .venv/extra-test
 	  XTENSOR_CPU_ISA=$$isa $(PYTEST) $(addprefix --ignore=,$(ABOVE_KERNELS)) \
 	    $(ARGS) $(OLDER_ARGS) || exit 1; \
 	done
+
+# The same tests with `fuse` on for the process, and again with every op deferred and compiled.
+test-fuse: .venv/built .venv/extra-test
+	XTENSOR_FUSE=1 $(PYTEST) $(ARGS)
+	XTENSOR_FUSE=all $(PYTEST) $(ARGS)
 
 # On the GPU if there is one, and else on the host simulator.
 test-cuda: .venv/built $(CUDA_EXTRAS)
@@ -67,7 +74,7 @@ figures: .venv/built peers .venv/extra-benchmark
 reference: .venv/built
 	$(BIN)/python docs/make_reference.py
 
-# PyTorch and JAX, for the benchmark and for the tests that compare or exchange with them.
+# PyTorch, JAX and Numba, for the benchmark and for the tests that compare or exchange with them.
 peers: .venv/extra-peers
 
 lint: .venv/built .venv/extra-lint

@@ -28,7 +28,10 @@ class Runtime(Protocol):
         """In place. It is asked only if the back end has no kernel for that."""
 
     def view(self, x: Array) -> Any:
-        """The library's array on x's memory. This is no export, so it must not be kept."""
+        """The library's array on x's memory. This is no export, so it must not be kept.
+
+        Only a new array may be written through it.
+        """
 
     def adopt(self, result: Any) -> Array:
         """An Array on the memory of a result that nothing else refers to."""

@@ -10,6 +10,13 @@
 
 namespace xt {
 
+// About how many additions an op takes the time of.
+constexpr int weight_of(Op op) {
+  const CategoryInfo& category = info(op).category;
+  if (category.costly && !category.traced) return 24;
+  return category.costly || category.lift == Lift::to_float64 ? 6 : 1;  // a root or a quotient
+}
+
 // At each position, every load sees memory as it was before the group. An operand that is stored
 // overlaps no other, though it may be loaded too.
 struct Group {
@@ -48,6 +55,13 @@ struct Group {
   std::vector<Value> values;
   std::vector<Store> stores;
   std::optional<Closing> closing;
+
+  // Of all its work at one position.
+  int64_t weight() const {
+    int64_t sum = closing.has_value();
+    for (const Value& value : values) sum += value.arity() ? weight_of(value.op) : 0;
+    return sum;
+  }
 };
 
 // A group as a back end has prepared it. It can run at once, and may be compiled to run faster.

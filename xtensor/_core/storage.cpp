@@ -14,6 +14,10 @@ Ref is_on_shared_memory(LazyArray x) { return to_python(is_shared(x->storage)); 
 Ref version(LazyArray x) { return to_python(x->storage->version); }
 Ref is_readonly(LazyArray x) { return to_python(x->readonly); }
 
+// Unlike `data_ptr`, this is only for reading at once, so work that merely reads x can go on
+// waiting.
+Ref address(ArrayRef x) { return to_python(int64_t{reinterpret_cast<intptr_t>(x->tensor.data)}); }
+
 Ref set_shared(LazyArray x, bool shared) {
   if (shared) fuse::settle_for_write(x);
   x->storage->shared = x->storage->lent = shared;
@@ -126,6 +130,7 @@ void bind_storage(PyObject* module) {
   define_function<swap_contents>(module, "swap_contents");
   define_function<offset_in_root>(module, "offset_in_root");
   define_function<watch>(module, "watch");
+  define_function<address>(module, "address");
   define_function<set_shared>(module, "set_shared");
   define_function<is_on_shared_memory>(module, "is_shared");
   define_function<version>(module, "version");

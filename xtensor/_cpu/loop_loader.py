@@ -1,27 +1,30 @@
 """Where the CPU's groups get their compiled loops. The first call imports the compiler."""
 
 import warnings
-from collections.abc import Callable
-from functools import cache
 
 from xtensor._cpu.headroom import with_stack
 
-
-@cache
-def _compiler() -> Callable[[str], int] | None:
-    try:
-        from xtensor._cpu.compiler.jit import load
-    except (ImportError, OSError) as error:
-        reason = f"fuse cannot load llvmlite, so it runs without compiling: {error}"
-        warnings.warn(reason, RuntimeWarning, stacklevel=1)
-        return None
-    return load
+_has_failed = False
 
 
-def load_loop(description: str) -> int:
-    """The address of the code, or 0 if there is no compiler."""
+def _load(description: str) -> int:
     from xtensor._core import kernel_cache
 
     with kernel_cache.timed():
-        load = with_stack(_compiler)
-        return with_stack(load, description) if load else 0
+        from xtensor._cpu.compiler.jit import load
+
+        return load(description)
+
+
+def load_loop(description: str) -> int:
+    """The address of the code, or 0. A group runs without it too, so no failure is passed on."""
+    global _has_failed
+    try:
+        return 0 if _has_failed else int(with_stack(_load, description))
+    except (MemoryError, RecursionError):
+        return 0
+    except (ImportError, OSError, RuntimeError, AttributeError) as error:
+        _has_failed = True
+        reason = f"fuse cannot use llvmlite, so it runs without compiling: {error}"
+        warnings.warn(reason, RuntimeWarning, stacklevel=2)
+        return 0

@@ -30,7 +30,7 @@ class NumPyRuntime:
         opaque = x.dtype.kind in "fV" and not issubclass(x.dtype.type, np.floating)
         carrier = np.dtype(f"u{x.itemsize}") if opaque else x.dtype
         memory = _native.from_pointer(
-            x.data_ptr,
+            _native.address(x),
             x.shape,
             x.strides,
             carrier,

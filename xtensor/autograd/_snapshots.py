@@ -57,7 +57,7 @@ def snapshot(x: Array, version: int | None) -> tuple[Array, Snapshot | None]:
         return _copy(x), None
     offset, nbytes = _native.storage_extent(x)
     whole = _native.as_strided(x, shape=(nbytes,), strides=(1,), offset=offset, dtype=xt.uint8)
-    key = x.device, whole.data_ptr, whole.size, version
+    key = x.device, _native.address(whole), whole.size, version
     series = _all_series.get(key) or _all_series.setdefault(key, _Series())
     place = _Place(x.shape, x.strides, -offset, x.dtype)
     piled_up = series.nbytes >= _COPIES_BEFORE_A_WAIT * x.nbytes or None in series.snapshots

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "_core/group.h"
+
 namespace xt::fuse {
 namespace {
 
@@ -10,9 +12,7 @@ constexpr int kStoreWeight = 12, kMostWeight = 1000;
 int own_weight(const Graph& graph, const Node& node) {
   if (node.op == Op::copy) return graph.regions[node.in[0]].dtype != graph.regions[node.out].dtype;
   if (node.op == Op::real_part || node.op == Op::imaginary_part) return 0;
-  const CategoryInfo& category = info(node.op).category;
-  if (category.costly && !category.traced) return 24;
-  return category.costly || category.lift == Lift::to_float64 ? 6 : 1;  // a root or a quotient
+  return weight_of(node.op);
 }
 
 // Disjoint sets of buffers.

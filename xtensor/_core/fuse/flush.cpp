@@ -94,11 +94,10 @@ void run_steps(Queue& queue, const Graph& graph, const Plan& plan, size_t& done)
     ~Running() { queue.runner = 0; }
   } running{queue};
   queue.runner = PyThread_get_thread_ident();
-  for (std::optional<Clock::time_point> start; done < plan.steps.size();) {
+  const auto deadline = plan.steps.size() > 1 ? Clock::now() + kPauseInterval : Clock::time_point();
+  while (done < plan.steps.size()) {
     run_batch(queue, graph, plan, done);
-    if (done == plan.steps.size() || find_hot_kernel(plan)) return;
-    if (!start) start = Clock::now();
-    if (Clock::now() - *start > kPauseInterval) return;
+    if (done == plan.steps.size() || find_hot_kernel(plan) || Clock::now() > deadline) return;
   }
 }
 

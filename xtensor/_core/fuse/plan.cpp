@@ -111,7 +111,7 @@ std::shared_ptr<Plan> make_plan(const Graph& given, Backend& backend, Liberties 
                          group.operands[0].immediate;
       const std::shared_ptr<GroupKernel> kernel = kernel_for(group, backend);
       plan->steps.push_back({kernel, std::move(addresses),
-                             Layout{group.shape}.size() * std::ssize(draft->terms), fills,
+                             Layout{group.shape}.size() * group.weight(), fills,
                              plan->steps.size() > first});
       if (!std::ranges::count(plan->kernels, kernel)) plan->kernels.push_back(kernel);
     }

@@ -19,7 +19,7 @@ struct Plan {
   struct Step {
     std::shared_ptr<GroupKernel> kernel;
     std::vector<Address> addresses;
-    int64_t work;    // positions times values
+    int64_t work;    // positions times their weight
     bool fills;      // all it does is to fill a new buffer, the second address, with a scalar
     bool continues;  // it is a further cell of the group before, and no pause may come between
   };

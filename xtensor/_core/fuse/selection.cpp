@@ -13,7 +13,7 @@ namespace xt::fuse {
 namespace {
 
 // A `where` computes every element, chosen or not, so the formula must be cheap. In additions.
-constexpr int kMostWeight = 64, kCostlyWeight = 24;
+constexpr int kMostWeight = 64;
 constexpr size_t kMostUnresolved = 32;
 // A mask that is at hand and chooses less than this share of the elements is left to a scatter.
 constexpr int64_t kSparse = 64;
@@ -151,8 +151,7 @@ Ref map_selections(Op op, Args operands, Array* out) {
   const Input mask = unresolved.at(if_array(*first)).mask;
   if (out && (!out->is_unresolved || !formula_for(object(out), *mask))) return {};
 
-  const int weight = info(op).category.costly ? kCostlyWeight : 1;
-  Formula formula{.op = op, .weight = weight};
+  Formula formula{.op = op, .weight = weight_of(op)};
   std::vector<Ref> stand_ins;
   for (PyObject* operand : operands) {
     formula.operands.push_back(formula_for(operand, *mask));
@@ -184,13 +183,17 @@ bool assign_through_mask(Array* x, Array* mask, PyObject* value) {
       !should_defer(x->device(), x->tensor.shape, dtype, x, {&condition, 1})) {
     return false;
   }
-  Operand chosen;
-  Ref values = Evaluation(nullptr).of(*formula);
-  if (Array* given = if_array(values)) {
-    require_castable(given->tensor.dtype, dtype);
-    if (given->tensor.dtype != dtype) values = lazy_copy(given, dtype, nullptr);
+  Operand chosen(if_array(value) ? Py_False : value);
+  try {
+    if_array(value) ? require_castable(formula->dtype, dtype) : void(chosen.tensor(dtype));
+  } catch (const Error&) {
+    return false;  // the usual way raises it in the usual words
   }
-  chosen.set(values);
+  if (if_array(value)) {
+    const ArrayRef values = to_array(Evaluation(nullptr).of(*formula));
+    chosen.set(values->tensor.dtype == dtype ? object(values.get())
+                                             : Ref(lazy_copy(values, dtype, nullptr)).get());
+  }
   const Tensor& items = chosen.tensor(dtype);
 
   // What still reads `x` is usually the value, which is about to die, and its copy with it.

@@ -12,8 +12,8 @@ from xtensor._cpu.compiler.loop import module_for
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
-# The code may use what the loops in use do. It is tuned for this processor if those are its best.
-_chosen, _available = _native.instruction_sets()
+# The code may use what the loops in use do. It is tuned for this processor.
+_chosen = _native.instruction_sets()[0]
 _LEVELS = {"baseline": "", "avx2": "x86-64-v3", "avx512": "x86-64-v4"}
 _TARGET = f"{llvm.get_process_triple()} {_LEVELS[_chosen]} llvmlite {llvmlite.__version__}"
 _ATTRIBUTES = (
@@ -33,8 +33,7 @@ def load(description: str) -> int:
     source = module_for(description, name, _ATTRIBUTES)
 
     def build() -> bytes:
-        with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
-            return bytes(_machine.emit_object(module))
+        return bytes(_machine.emit_object(llvm.parse_assembly(source)))
 
     code = kernel_cache.cached(f"{_TARGET}\n{source}", build)
     _engine.add_object_file(llvm.ObjectFileRef.from_data(code))

@@ -1,23 +1,12 @@
 #include "_cpu/group/kernel.h"
 
 namespace xt::cpu {
-namespace {
-
-int64_t grain_of(const Group& group) {
-  int64_t cost = 0;
-  for (const Group::Value& x : group.values) {
-    if (x.kind != Group::Value::Kind::load) cost += info(x.op).category.costly ? 16 : 1;
-  }
-  return std::max<int64_t>(1024, 4 * kGrain / (3 + std::max<int64_t>(cost, 1)));
-}
-
-}  // namespace
 
 CpuGroupKernel::CpuGroupKernel(const Group& given)
     : group(given),
       geometry(group),
       interpreted(interpreted_schedule(group, geometry)),
-      grain_(grain_of(group)) {
+      grain_(std::max<int64_t>(1024, 4 * kGrain / (3 + group.weight()))) {
   for (int operand : geometry.arrays)
     bytes_per_position_ += itemsize(group.operands[operand].dtype);
 }

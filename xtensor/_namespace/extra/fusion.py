@@ -61,6 +61,8 @@ class _Block(_native.Setting):
                 with self:
                     return await function(*args, **options)
 
+        elif inspect.isasyncgenfunction(function):
+            raise TypeError("fuse: cannot decorate an async generator; use `with fuse():` in it")
         elif inspect.isgeneratorfunction(function):
 
             def wrapper(*args: Any, **options: Any) -> Any:  # type: ignore[misc]
