@@ -13,8 +13,8 @@ namespace xt {
 // About how many additions an op takes the time of.
 constexpr int weight_of(Op op) {
   const CategoryInfo& category = info(op).category;
-  if (category.costly && !category.traced) return 24;
-  return category.costly || category.lift == Lift::to_float64 ? 6 : 1;  // a root or a quotient
+  if (category.costly) return category.traced ? 14 : 24;  // the former is a root
+  return category.lift == Lift::to_float64 ? 7 : 1;       // a quotient
 }
 
 // At each position, every load sees memory as it was before the group. An operand that is stored

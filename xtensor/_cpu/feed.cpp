@@ -1,12 +1,12 @@
 #include "_cpu/feed.h"
 
-#include "_cpu/allocator.h"
-
 namespace xt::cpu {
 namespace {
 
 // A block of lines that are folded across should fit the second-level cache.
 constexpr int64_t kAcrossBytes = 192 << 10;
+// A run that spans a small part of a window is taken from one.
+constexpr int64_t kWindowBytes = 16 << 10, kTinyBytes = kWindowBytes / 8;
 
 }  // namespace
 
@@ -30,8 +30,23 @@ Tile FedRuns::fetch(char* to, int64_t pitch, Tile tile, int64_t rows, int64_t co
   return {to, columns * size, size};
 }
 
+// Where a tile that spans so many bytes lies in the window, which is moved on if it must be.
+Tile FedRuns::look_through(Window& window, Tile tile, int64_t nbytes) const {
+  if (!window.memory_) window.memory_.emplace(kWindowBytes * setup_.arrays);
+  if (tile.data < window.begin_ || tile.data + nbytes > window.end_) {
+    const int64_t size = setup_.stored_itemsize;
+    const int64_t count =
+        std::min(kWindowBytes / size, setup_.items - (tile.data - kNoMemory) / size);
+    fetch(window.memory_->data(), kWindowBytes, {tile.data, 0, size}, 1, count);
+    window.begin_ = tile.data, window.end_ = tile.data + count * size;
+  }
+  tile.data = window.memory_->data() + (tile.data - window.begin_);
+  return tile;
+}
+
 // A run is cut only where it would be without a feed, or where the loops start a new block anyway.
-void FedRuns::fold(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile) const {
+void FedRuns::fold(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile,
+                   Window& window) const {
   const bool across = setup_.across;
   const bool direct = setup_.input.is_direct(tile, 1, across ? run.lines : run.length);
   const int64_t block = across ? kBlockLines : kBlockItems;
@@ -40,10 +55,16 @@ void FedRuns::fold(const ReduceLoops& steps, char* totals, const Lines& run, Til
   const int64_t lines = std::min(run.lines, !direct  ? run.lines
                                             : across ? ceil_div(kAcrossBytes, 64 * line_bytes) * 64
                                                      : kBlockItems / length);
-  const int64_t pitch = ceil_div(lines * length * setup_.stored_itemsize, 64) * 64 + 64;
-  const Scratch<char> memory(pitch * setup_.arrays);
   const auto [line_step, item_step] = across ? std::pair{tile.column_stride, tile.row_stride}
                                              : std::pair{tile.row_stride, tile.column_stride};
+  const int64_t span =
+      (run.lines - 1) * line_step + (run.length - 1) * item_step + setup_.stored_itemsize;
+  // Windows would overlap without end if the runs that follow did not lie close by too.
+  const bool is_tiny = span <= kTinyBytes && setup_.is_in_order;
+  const int64_t pitch =
+      is_tiny ? kWindowBytes : ceil_div(lines * length * setup_.stored_itemsize, 64) * 64 + 64;
+  std::optional<Scratch<char>> memory;
+  if (!is_tiny) memory.emplace(pitch * setup_.arrays);
   const auto fold_piece = [&](int64_t line, int64_t done) {
     Lines in = run;
     in.lines = std::min(lines, run.lines - line);
@@ -51,10 +72,11 @@ void FedRuns::fold(const ReduceLoops& steps, char* totals, const Lines& run, Til
     if (across) std::swap(in.lines, in.length);
     in.position += done;
     in.centre += line * sizeof(double);
-    in.stride = in.length * setup_.itemsize;
     const Tile wanted{tile.data + line * line_step + done * item_step, tile.row_stride,
                       tile.column_stride};
-    Tile items = fetch(memory.data(), pitch, wanted, in.lines, in.length);
+    Tile items = is_tiny ? look_through(window, wanted, span - (wanted.data - tile.data))
+                         : fetch(memory->data(), pitch, wanted, in.lines, in.length);
+    in.stride = direct && is_tiny ? items.row_stride : in.length * setup_.itemsize;
     Buffer buffer;
     for (int k = 0; k < setup_.arrays; ++k, items.data += pitch) {
       if (!direct) setup_.input.read(buffer.data, items, in.lines, in.length);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "_core/layout.h"
+#include "_cpu/allocator.h"
 #include "_cpu/range_watch.h"
 #include "_cpu/stage.h"
 
@@ -43,19 +44,30 @@ class FedRuns {
     const RangeWatch& watch;
     Stage input;
     int stored_itemsize, itemsize, result_itemsize;
-    int64_t totals_pitch;
+    int64_t items, totals_pitch;
     bool across;
+    bool is_in_order;  // consecutive runs lie near each other
   };
 
   explicit FedRuns(const Setup& setup) : setup_(setup) {}
 
+  // What a task has lately computed. Tiny runs are served from it, many at a time.
+  class Window {
+    friend FedRuns;
+    std::optional<Scratch<char>> memory_;
+    const char *begin_ = nullptr, *end_ = nullptr;
+  };
+
   // `run` has a line for each total, and `tile` is the same as the loops take it.
-  void fold(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile) const;
+  void fold(const ReduceLoops& steps, char* totals, const Lines& run, Tile tile,
+            Window& window) const;
 
   // Computes a tile of each array, and says where the first lies in `to`.
   Tile fetch(char* to, int64_t pitch, Tile tile, int64_t rows, int64_t columns) const;
 
  private:
+  Tile look_through(Window& window, Tile tile, int64_t nbytes) const;
+
   Setup setup_;
 };
 

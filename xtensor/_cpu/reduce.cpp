@@ -66,8 +66,10 @@ class Reducer {
     groups_per_row_ = ceil_div(results, group_size_);
     if (!feed) return;
     const int result_itemsize = is_positional(op) || is_moment(op) ? 8 : itemsize_;
+    const bool is_in_order =
+        folded_.ndim() <= 1 && std::abs(kept_.stride(1, kInput)) <= 64 * itemsize_ * kShortAxis;
     fed_.emplace(FedRuns::Setup{*feed, arrays_, watch_, input_, itemsize(x.dtype), itemsize_,
-                                result_itemsize, array_pitch(), across_});
+                                result_itemsize, x.size(), array_pitch(), across_, is_in_order});
   }
 
   void run() const {
@@ -117,10 +119,11 @@ class Reducer {
     const int64_t positions = folded_.size();
     const Scratch<char> memory(pitch() + group_size_ * sizeof(double));
     char *totals = memory.data(), *centres = totals + pitch();
+    FedRuns::Window window;
     for (int64_t index = begin; index < end; ++index) {
       const Group group = locate(index);
       const auto reduce = [&](const ReduceLoops& pass, char* results) {
-        fold(pass, totals, group, centres, 0, positions, at_once_ ? results : nullptr);
+        fold(pass, totals, group, centres, window, 0, positions, at_once_ ? results : nullptr);
         if (!at_once_) finish(pass, results, totals, group);
       };
       if (centred_) mean_ ? reduce(*mean_, centres) : read_first_items(centres, group);
@@ -142,7 +145,8 @@ class Reducer {
       parallel_for(groups * parts, [&](int64_t task) {
         const int64_t index = task % groups, begin = task / groups * share;
         watch_.run([&] {
-          fold(pass, totals(task), locate(index), centres(index), begin,
+          FedRuns::Window window;
+          fold(pass, totals(task), locate(index), centres(index), window, begin,
                std::min(positions, begin + share));
         });
       });
@@ -187,14 +191,14 @@ class Reducer {
 
   // Sets `totals`, or else `results`, to the fold over the positions [begin, end).
   void fold(const ReduceLoops& steps, char* totals, const Group& group, const char* centres,
-            int64_t begin, int64_t end, char* results = nullptr) const {
+            FedRuns::Window& window, int64_t begin, int64_t end, char* results = nullptr) const {
     for (int k = 0; k < arrays_ && !results; ++k)
       steps.start(totals + k * array_pitch(), group.size);
     while (begin < end) {
       Pointers at{group.at[kInput]};
       folded_.seek(at, 0, begin);
       const int64_t count = std::min(end - begin, folded_.extent(0) - begin % folded_.extent(0));
-      fold_run(steps, totals,
+      fold_run(steps, totals, window,
                {at[0], group.size, count, kept_.stride(0, kInput), begin, centres, results,
                 counts_of(steps)});
       begin += count;
@@ -202,11 +206,12 @@ class Reducer {
   }
 
   // Folds a run of evenly spaced positions, given as one line for each total.
-  void fold_run(const ReduceLoops& steps, char* totals, const Lines& run) const {
+  void fold_run(const ReduceLoops& steps, char* totals, FedRuns::Window& window,
+                const Lines& run) const {
     const int64_t step = folded_.stride(0, 0);
     char* data = const_cast<char*>(run.data);
     Tile tile = across_ ? Tile{data, step, run.stride} : Tile{data, run.stride, step};
-    if (fed_) return fed_->fold(steps, totals, run, tile);
+    if (fed_) return fed_->fold(steps, totals, run, tile, window);
     const bool direct = input_.is_direct(tile, 1, across_ ? run.lines : run.length);
     const int64_t piece = direct ? run.length : input_.capacity() / run.lines;
     Buffer buffer;

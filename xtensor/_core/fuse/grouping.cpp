@@ -13,6 +13,7 @@ namespace {
 
 // A node that no group uses joins one of so many next ones, unless that has so many stores.
 constexpr int kNeighbours = 8, kMostStores = 8, kMostClosings = 4;
+constexpr int kTransposedCopies = 12;
 constexpr int kMostSweeps = 4, kMostCells = 27;
 // A variance over fewer items reads its input in too small pieces to compute it on the way.
 constexpr int64_t kLeastCentredItems = 256;
@@ -221,7 +222,11 @@ class Sweep {
   void compute_in_place_of(Loads& loads, const Space& space, bool is_stored) {
     const bool is_free = costs_.weight[now_] == 0;
     int64_t demand = 0;
-    for (int load : loads) demand += region_of(load).size();
+    // Each input of a node that is computed in another order would have to be transposed.
+    for (int load : loads) {
+      demand += region_of(load).size() *
+                (loads.size() > 1 && is_transposed(region_of(load)) ? kTransposedCopies : 1);
+    }
     const int64_t size = space[0].size(), copies = (demand + size / 2) / size;
     if (!is_free && (is_stored || !is_cheaper_to_repeat(costs_.weight[now_], copies))) return;
 

@@ -112,6 +112,12 @@ bool is_gapless(const Region& x) {
   return true;
 }
 
+bool is_transposed(const Region& x) {
+  return std::ranges::any_of(x.strides, [&](int64_t stride) {
+    return stride && std::abs(stride) < std::abs(x.strides.back());
+  });
+}
+
 Space common_space(const Region* const* regions, int count) {
   const Region& first = *regions[0];
   SmallVector<int, 8> axes;

@@ -27,6 +27,9 @@ bool is_ordered(const Region& x);
 // Whether they also leave no gap.
 bool is_gapless(const Region& x);
 
+// Whether an outer axis takes shorter steps than the innermost.
+bool is_transposed(const Region& x);
+
 // The regions of one elementwise op, broadcast to one shape. The first is ordered.
 struct Space {
   Region regions[4];
