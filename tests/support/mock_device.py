@@ -16,7 +16,10 @@ from xtensor._cpu.runtime import NumPyRuntime
 
 DLPACK_EXTENSION = 12
 COMBINE = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
+POWERS = {"cube": 3, "fourth_power": 4, "inverse_square": -2}
+POWERS |= {"half_power": 0.5, "inverse_root": -0.5, "three_halves": 1.5}
 BEYOND_NUMPY = {
+    **{name: lambda x, n=n: np.power(x, n) for name, n in POWERS.items()},
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": np.vectorize(math.erf),
     "erfc": np.vectorize(math.erfc),

@@ -55,7 +55,7 @@ void get_buffer(Array* self, Py_buffer* view, int flags) {
   if (!format && (flags & PyBUF_FORMAT)) {
     fail(ErrorType::buffer, "the buffer protocol has no format for ", self->tensor.dtype);
   }
-  ArrayRef x = to_array(invoke_with(primitives.export_memory, object(self)));
+  ArrayRef x = to_settled_array(invoke_with(primitives.export_memory, object(self)));
   if (x->readonly && (flags & PyBUF_WRITABLE)) fail(ErrorType::buffer, "the array is read-only");
   Tensor& tensor = x->tensor;
   *view = {.buf = tensor.data,

@@ -49,7 +49,7 @@ ArrayRef exported(void* array) {
   if (!if_array(object(array))) {
     fail(ErrorType::type, "DLPack: expected an xtensor array, not ", type_name(object(array)));
   }
-  return to_array(invoke_with(primitives.export_memory, object(array)));
+  return to_settled_array(invoke_with(primitives.export_memory, object(array)));
 }
 
 // A Python exception as text. The buffer is fixed, as the exception may be a lack of memory.

@@ -26,6 +26,24 @@ class Feed {
   ~Feed() = default;
 };
 
+// Array number `chosen` of a feed that computes `count`.
+class OneOfFeed final : public Feed {
+ public:
+  OneOfFeed(const Feed& all, int chosen, int count, int itemsize)
+      : all_(all), chosen_(chosen), count_(count), itemsize_(itemsize) {}
+
+  void produce(char* to, int64_t, Runs runs) const override {
+    const int64_t nbytes = runs.length * runs.count * itemsize_;
+    const Scratch<char> items(count_ * nbytes);
+    all_.produce(items.data(), nbytes, runs);
+    std::memcpy(to, &items[chosen_ * nbytes], nbytes);
+  }
+
+ private:
+  const Feed& all_;
+  int chosen_, count_, itemsize_;
+};
+
 // As `Backend::reduce` for each array of the feed, and with the same rounding. `out` and `x` give
 // only layouts, and the latter is dense. Of a variance there can be only one.
 void reduce_fed(Reduction op, DType dtype, const Tensor& out, std::span<char* const> results,

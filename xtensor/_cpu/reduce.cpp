@@ -72,9 +72,12 @@ class Reducer {
                                 result_itemsize, x.size(), array_pitch(), across_, is_in_order});
   }
 
-  void run() const {
+  // False if it is one of several arrays that has left the range, as it cannot tell which.
+  bool run() const {
     run(plain_);
+    if (watch_.left_range() && arrays_ > 1) return false;
     if (watch_.left_range()) run(*ranged_);
+    return true;
   }
 
  private:
@@ -290,9 +293,15 @@ void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tens
 void reduce_fed(Reduction op, DType dtype, const Tensor& out, std::span<char* const> results,
                 Tensor x, Axes axes, double divisor, const Feed& feed) {
   x.data = FedRuns::kNoMemory;
-  Reducer(op, working_dtype(op, dtype), {out, results[0], out.dtype}, x, axes, divisor, &feed,
-          results)
-      .run();
+  const auto run = [&](const Feed& source, std::span<char* const> to) {
+    return Reducer(op, working_dtype(op, dtype), {out, to[0], out.dtype}, x, axes, divisor, &source,
+                   to)
+        .run();
+  };
+  if (run(feed, results)) return;
+  for (size_t k = 0; k < results.size(); ++k) {
+    run(OneOfFeed(feed, k, results.size(), itemsize(x.dtype)), results.subspan(k, 1));
+  }
 }
 
 }  // namespace xt::cpu

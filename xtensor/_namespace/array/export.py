@@ -34,10 +34,10 @@ def to_dlpack(
     # PyTorch would abort the process, and nothing in its request tells it from other consumers.
     if _is_reversed(x) and sys._getframe(1).f_globals.get("__name__") == "torch.utils.dlpack":
         raise BufferError(f"PyTorch cannot take the negative strides {x.strides}; pass x.copy()")
+    exported = _native.export(x)  # first, as it issues any work that `fuse` has put off
     # A copy on the host is complete by now, whatever stream the consumer names for the source.
     if device != "cpu" or self.device == "cpu":
         device._runtime.export_to_stream(stream)
-    exported = _native.export(x)
     versioned = max_version is not None and max_version[0] >= 1
     return _native.to_capsule(exported, versioned, x is not self)
 
