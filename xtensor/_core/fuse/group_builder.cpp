@@ -1,12 +1,9 @@
 #include "_core/fuse/group_builder.h"
 
+#include "_core/fuse/cells.h"
+
 namespace xt::fuse {
 namespace {
-
-// A box of a draft's positions.
-struct Cell {
-  Dims corner, shape;
-};
 
 class GroupBuilder {
  public:
@@ -16,6 +13,8 @@ class GroupBuilder {
     for (int64_t extent : cell.shape) {
       if (extent > 1) group.shape.push_back(extent);
     }
+    group.values.reserve(2 * draft.terms.size() + 2);
+    group.operands.reserve(8), addresses.reserve(8), loaded_.reserve(8);
     const auto reduces = [&](int term) { return graph.nodes[draft.terms[term].node].reduces; };
     const std::vector<char> is_needed = find_needed_terms(draft);
     std::vector<Grouping::Term> reductions;
@@ -43,21 +42,9 @@ class GroupBuilder {
     return {x.is_scalar() ? Layout{} : Layout(x), nullptr, x.dtype, x.is_scalar()};
   }
 
-  // The part of a load that serves the cell.
-  const Grouping::Load& part_of(int number) const {
-    const Grouping::Load& load = grouping_.loads[number];
-    if (load.axis < 0) return load;
-    const int64_t cut = grouping_.corners[grouping_.loads[load.upper].box][load.axis];
-    return part_of(cell_.corner[load.axis] < cut ? load.lower : load.upper);
-  }
-
+  const Grouping::Load& part_of(int load) const { return part_for(cell_, grouping_, load); }
   Region within_cell(const Region& x, int box) const {
-    Region part{{}, x.buffer, x.dtype, x.offset};
-    for (int axis = 0; axis < x.ndim(); ++axis) {
-      part.offset += (cell_.corner[axis] - grouping_.corners[box][axis]) * x.strides[axis];
-      if (cell_.shape[axis] > 1) part.add_axis(cell_.shape[axis], x.strides[axis]);
-    }
-    return part;
+    return within(cell_, x, grouping_.corners[box]);
   }
 
   std::vector<char> find_needed_terms(const Grouping::Draft& draft) const {
@@ -163,20 +150,8 @@ class GroupBuilder {
 
 std::vector<BuiltGroup> build_groups(const Graph& graph, const Grouping& grouping,
                                      const Grouping::Draft& draft) {
-  std::vector<Cell> cells{{Dims(draft.shape.size(), 0), draft.shape}};
-  for (const auto& [axis, position] : draft.cuts) {
-    for (size_t k = cells.size(); k--;) {
-      Cell upper = cells[k];
-      const int64_t count = position - upper.corner[axis];
-      if (count <= 0 || count >= upper.shape[axis]) continue;
-      cells[k].shape[axis] = count;
-      upper.corner[axis] = position;
-      upper.shape[axis] -= count;
-      cells.push_back(upper);
-    }
-  }
   std::vector<BuiltGroup> groups;
-  for (const Cell& cell : cells) {
+  for (const Cell& cell : cells_of(draft)) {
     GroupBuilder built(graph, grouping, draft, cell);
     groups.push_back({std::move(built.group), std::move(built.addresses)});
   }

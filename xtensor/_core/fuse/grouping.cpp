@@ -14,7 +14,7 @@ namespace {
 // A node that no group uses joins one of so many next ones, unless that has so many stores.
 constexpr int kNeighbours = 8, kMostStores = 8, kMostClosings = 4;
 constexpr int kTransposedCopies = 12;
-constexpr int kMostSweeps = 4, kMostCells = 27;
+constexpr int kMostSweeps = 4;
 // A variance over fewer items reads its input in too small pieces to compute it on the way.
 constexpr int64_t kLeastCentredItems = 256;
 
@@ -125,31 +125,9 @@ class Sweep {
     set_aside(load);
   }
 
-  // False if the load's group would fall into too many cells.
   bool split(int load, int axis, int64_t count) {
-    Grouping::Load lower = result_.loads[load], upper = lower;
-    Dims corner = result_.corners[lower.box];
-    corner.resize(lower.region.ndim());
-    const std::pair cut{axis, corner[axis] += count};
-    auto& cuts = result_.groups[uses_[load].group].cuts;
-    if (!std::ranges::count(cuts, cut)) {
-      Layout cells{Dims(corner.size(), 1)};
-      for (const auto& known : cuts) ++cells.shape[known.first];
-      if (++cells.shape[axis]; cells.size() > kMostCells) return false;
-      cuts.push_back(cut);
-    }
-    lower.region.shape[axis] = count;
-    upper.region.shape[axis] -= count;
-    upper.region.offset += count * upper.region.strides[axis];
-    upper.box = std::ranges::find(result_.corners, corner) - result_.corners.begin();
-    if (upper.box == std::ssize(result_.corners)) result_.corners.push_back(corner);
-    result_.loads[load].axis = axis;
-    result_.loads[load].lower = uses_.size();
-    result_.loads[load].upper = uses_.size() + 1;
-    for (const Grouping::Load& part : {lower, upper}) {
-      result_.loads.push_back(part);
-      uses_.push_back(Use(uses_[load]));
-    }
+    if (!result_.split(load, uses_[load].group, axis, count)) return false;
+    uses_.resize(result_.loads.size(), Use(uses_[load]));
     return true;
   }
 

@@ -34,6 +34,10 @@ struct Grouping {
     std::vector<std::pair<int, int64_t>> cuts;  // the axes and positions at which loads are split
   };
 
+  // Parts a load of a group after `count` positions along an axis, and adds the two parts to
+  // `loads`. False if the group would fall into too many cells.
+  bool split(int load, int group, int axis, int64_t count);
+
   std::vector<Load> loads;
   std::vector<Draft> groups;
   std::vector<Dims> corners{Dims(kMaxDims, 0)};

@@ -148,7 +148,6 @@ double Wave::reach(const Member& a, const Member& b) const {
 
 Wave::Wave(std::span<const Job> jobs) {
   jobs = jobs.first(std::min(jobs.size(), kMostMembers));
-  jobs = jobs.first(std::ranges::find_if_not(jobs, can_join) - jobs.begin());
   if (jobs.size() < 2 || size_of(jobs[0]) * jobs[0].kernel.bytes_per_position() < kLeastBytes)
     return;
   const auto is_large = [&](const Job& job) { return 4 * size_of(job) > size_of(jobs[0]); };
@@ -158,7 +157,9 @@ Wave::Wave(std::span<const Job> jobs) {
   std::vector<Member> large;
   double room = kNearBytes;
   for (const Job& job : jobs) {
-    if (size_of(job) > 4 * size_of(jobs[0]) || (is_large(job) && large.size() == kMostLarge)) break;
+    if (!can_join(job) || size_of(job) > 4 * size_of(jobs[0]) ||
+        (is_large(job) && large.size() == kMostLarge))
+      break;
     Member x = describe(job);
     if (!is_large(job)) align(x, large);
     for (const Member& earlier : members_) {
