@@ -178,6 +178,9 @@ class Kernels:
             on_memory(x)[on_memory(mask)] if x else np.flatnonzero(on_memory(mask))
         )
 
+    def fuses(self):
+        return False
+
     def has_sort(self):
         return False
 

@@ -1,6 +1,6 @@
 """A GPU as the core sees it: the methods of `_core/backend.h`.
 
-Those of kernels are planners, as `_core/python_backend.cpp` describes: each gives a program.
+Those of kernels are planners, as `_core/python_plans.h` describes: each gives a program.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from xtensor._cuda import (
     driver,
     elementwise,
     fused,
+    groups,
     indexing,
     matmul,
     reductions,
@@ -18,6 +19,7 @@ from xtensor._cuda import (
     searching,
     sorting,
 )
+from xtensor._cuda.deferred import DeferredWork
 from xtensor._cuda.gpu import Gpu
 from xtensor._cuda.plan import Plan, Program, blocks_for
 from xtensor._cuda.runtime import CuPyRuntime
@@ -85,7 +87,11 @@ class Kernels:
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu, self.index = gpu, gpu.index
-        self.plans: dict[bytes, Program] = {}
+        self.plans: dict[bytes, Program | None] = {}
+        deferred, compiler = DeferredWork(gpu.index), groups.Compiler(gpu)
+        self.fuses, self.issue = deferred.is_allowed, deferred.issue
+        self.allocate_deferred = deferred.allocate
+        self.group, self.reduce_group = compiler.map, compiler.reduce
 
     def scalar(self, word: int) -> Word:
         return Word(word, 0)

@@ -151,6 +151,19 @@ def run_on(index: int, program: Callable[[bytes, int], Any], words: bytes) -> An
             runtime.setDevice(previous)
 
 
+@contextmanager
+def on_default_stream(index: int) -> Iterator[None]:
+    """Make the device current, with its default stream."""
+    with cupy.cuda.Device(index):
+        # A `with` block on a stream would not go back to one that was chosen by `use`.
+        previous = cupy.cuda.get_current_stream(index)
+        try:
+            cupy.cuda.Stream.null.use()
+            yield
+        finally:
+            previous.use()
+
+
 def order_streams(first_index: int, first: int, then_index: int, then: int) -> None:
     """Make stream `then` wait for the work that is queued on stream `first`."""
     with cupy.cuda.Device(first_index):

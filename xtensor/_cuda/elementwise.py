@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from xtensor._cuda.operands import WIDEST_ACCESS, Operand
+from xtensor._cuda.operands import Function, Operand
 from xtensor._cuda.plan import THREADS, Plan, blocks_for
 from xtensor._cuda.tensor import (
     BOOL,
+    WIDEST_ACCESS,
     Axis,
     DType,
     Tensor,
@@ -29,18 +30,15 @@ def apply(plan: Plan, op: str, working: DType, result: DType, out: Tensor, *inpu
     if walk.small and not any(is_float8(x.dtype) for x in (out, *inputs)):
         _small_map(plan, function, walk, out, operands)
     else:
-        _map(plan, "map", function, walk, out, operands)
+        _map(plan, "map", Function(function, operands), walk, out)
 
 
 def copy(plan: Plan, out: Tensor, x: Tensor) -> None:
     apply(plan, "copy", x.dtype, x.dtype, out, x)
 
 
-def map_function(
-    plan: Plan, header: str, function: str, out: Tensor, operands: Sequence[Operand]
-) -> None:
-    """`function` is a struct of that header, whose `apply` takes an item of each operand."""
-    _map(plan, header, function, _walk(out, operands), out, operands)
+def map_function(plan: Plan, header: str, function: Function, out: Tensor) -> None:
+    _map(plan, header, function, _walk(out, function.operands), out)
 
 
 def _walk(out: Tensor, operands: Sequence[Operand]) -> Walk:
@@ -79,17 +77,16 @@ def _transposed_axis(walk: Walk, operands: Sequence[Operand]) -> int | None:
     return None
 
 
-def _map(
-    plan: Plan, header: str, function: str, walk: Walk, out: Tensor, operands: Sequence[Operand]
-) -> None:
+def _map(plan: Plan, header: str, function: Function, walk: Walk, out: Tensor) -> None:
+    operands = function.operands
     columns, steps = walk.axes[0]
     sizes = [x.tensor.dtype.itemsize for x in operands if not x.tensor.immediate]
-    count = WIDEST_ACCESS // max([out.dtype.itemsize, *sizes])
+    count = min(WIDEST_ACCESS // max([out.dtype.itemsize, *sizes]), function.most_items)
     if columns < count or not walk.is_packed(0, out.dtype.itemsize, count, out.offset):
         count = 1
     types = [x.c_type(k, walk, count) for k, x in enumerate(operands, 1)]
     read = sum(x.tensor.dtype.itemsize * count for k, x in enumerate(operands, 1) if steps[k])
-    batch = max(1, _BYTES_IN_FLIGHT // max(read, 8))
+    batch = max(1, min(_BYTES_IN_FLIGHT // max(read, 8), function.most_items // count))
 
     across = _transposed_axis(walk, operands)
     rows = Axis(1, (0,) * len(steps))
@@ -100,9 +97,11 @@ def _map(
     threads = walk.size * (THREADS if across else 1)
     plan.launch(
         header,
-        f"Map<{function}, {count}, {batch}, {int(bool(across))}, {walk.c_type}, "
+        f"Map<{function.name}, {count}, {batch}, {int(bool(across))}, {walk.c_type}, "
         f"{c_type(out.dtype)}, {', '.join(types)}>",
         ceil_div(threads, batch * THREADS),
+        0,
+        **function.members,
         operands=[(out, 0), *(x.source(step) for x, step in zip(operands, steps[1:], strict=True))],
         positions=walk.size,
         columns=columns,

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from xtensor._core.kernel_cache import cached
+from xtensor._core.kernel_cache import cached, timed
 from xtensor._cuda import driver
 
 _PACKAGE = Path(__file__).parent.parent
@@ -51,11 +51,12 @@ class Gpu:
 
     def kernel(self, source: str) -> Any:
         if source not in self._kernels:
-            binary = cached(
-                f"{_toolchain()} {self.capability} {source}",
-                lambda: driver.compile_kernel(source, headers(), self.capability),
-            )
-            self._kernels[source] = driver.load_kernel(self.index, binary)
+            with timed():
+                binary = cached(
+                    f"{_toolchain()} {self.capability} {source}",
+                    lambda: driver.compile_kernel(source, headers(), self.capability),
+                )
+                self._kernels[source] = driver.load_kernel(self.index, binary)
         return self._kernels[source]
 
     def workspace(self) -> tuple[int, object]:

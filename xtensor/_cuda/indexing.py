@@ -6,9 +6,17 @@ from typing import TypeAlias
 import numpy as np
 
 from xtensor._cuda import driver
-from xtensor._cuda.operands import WIDEST_ACCESS
 from xtensor._cuda.plan import Plan, blocks_for
-from xtensor._cuda.tensor import INT64, Dims, Tensor, Walk, c_type, carrier, dense_strides
+from xtensor._cuda.tensor import (
+    INT64,
+    WIDEST_ACCESS,
+    Dims,
+    Tensor,
+    Walk,
+    c_type,
+    carrier,
+    dense_strides,
+)
 
 # Positions, and the extent, stride and number of the axis that they address.
 Index: TypeAlias = tuple[Tensor, int, int, int]

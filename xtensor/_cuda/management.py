@@ -32,6 +32,13 @@ def _index(device: Device | str | None) -> int:
     return chosen.index
 
 
+def _flushed(device: Device | str | None) -> int:
+    """The device's index, once the work that `fuse` has put off is issued."""
+    index = _index(device)
+    _native.flush_all()
+    return index
+
+
 def is_available() -> bool:
     """Whether CuPy, a driver and at least one GPU are there."""
     return count_devices() > 0
@@ -59,15 +66,15 @@ def properties(device: Device | str | None = None) -> Properties:
 
 def synchronize(device: Device | str | None = None) -> None:
     """Wait until a GPU has finished the work on all its streams."""
-    load_driver().synchronize(_index(device))
+    load_driver().synchronize(_flushed(device))
 
 
 def empty_cache(device: Device | str | None = None) -> None:
     """Give the memory that CuPy's pool holds unused back to the driver."""
-    load_driver().empty_cache(_index(device))
+    load_driver().empty_cache(_flushed(device))
 
 
 def memory_stats(device: Device | str | None = None) -> MemoryStats:
     """Bytes that xtensor and CuPy have `allocated` and keep `cached`, and the GPU's own figures."""
-    used, held, free, total = load_driver().memory_stats(_index(device))
+    used, held, free, total = load_driver().memory_stats(_flushed(device))
     return MemoryStats(used, held - used, free, total)

@@ -19,6 +19,11 @@ Program: TypeAlias = Callable[[bytes], Any]
 
 _ZERO = -1  # the word that constants are offsets from
 _SCRATCH_ALIGNMENT = 256
+_MOST_PARAMETER_BYTES = 4096  # what every GPU and driver takes
+
+
+class KernelTooLargeError(ValueError):
+    pass
 
 
 def blocks_for(threads: int) -> int:
@@ -26,8 +31,9 @@ def blocks_for(threads: int) -> int:
 
 
 class Plan:
-    def __init__(self, gpu: Gpu) -> None:
-        self.gpu = gpu
+    def __init__(self, gpu: Gpu, definitions: str = "") -> None:
+        """`definitions` is C++ that its kernels need besides their headers."""
+        self.gpu, self._definitions = gpu, definitions
         self._steps: list[tuple[Callable[..., object], bool, tuple[int, ...]]] = []
         self._buffers: list[str] = []
         self._scratch_bytes = 0
@@ -76,10 +82,12 @@ class Plan:
         for name, value in _leaves(members):
             checks.append(f"XT_OFFSET(Kernel, {name}) == {4 * len(references)}")
             references += _flatten(value)
+        if 4 * len(references) > _MOST_PARAMETER_BYTES:
+            raise KernelTooLargeError(f"a kernel cannot take {4 * len(references)} bytes")
         checks.append(f"sizeof(Kernel) == {4 * len(references)}")
         loaded = self.gpu.kernel(
             f'#include "{header}.cuh"\n'
-            f"using namespace xt::cuda;\n"
+            f"using namespace xt::cuda;\n{self._definitions}"
             f"using Kernel = {kernel};\n"
             + "".join(f"static_assert({check});\n" for check in checks)
             + f'extern "C" __global__ void __launch_bounds__({THREADS}, {blocks_per_sm})\n'

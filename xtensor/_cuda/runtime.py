@@ -6,10 +6,10 @@ from typing import Any
 from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._cuda import driver, fft_and_linalg
+from xtensor._cuda.deferred import LEGACY_DEFAULT
 from xtensor._native import Array
 
 _NO_ORDERING = -1
-_LEGACY_DEFAULT = 1
 
 
 class CuPyRuntime:
@@ -45,8 +45,9 @@ class CuPyRuntime:
     def export_to_stream(self, stream: object) -> None:
         if stream is not None and type(stream) is not int:
             raise TypeError(f"stream must be an integer or None, not {type(stream).__name__}")
-        consumer = _LEGACY_DEFAULT if stream is None else stream
-        if consumer != _NO_ORDERING:
+        consumer = LEGACY_DEFAULT if stream is None else stream
+        if consumer not in (_NO_ORDERING, self.current_stream()):
+            _native.flush_all()  # the consumer waits only for work that has been issued
             self._order(self.current_stream(), consumer)
 
     def import_from_stream(self, stream: int) -> None:

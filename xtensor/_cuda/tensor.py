@@ -17,6 +17,7 @@ BOOL, INT64, FLOAT32 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float32)
 SMALL = 2**14
 # From this many positions on, a walk divides in 64 bits.
 LARGE = 2**31
+WIDEST_ACCESS = 16  # in bytes
 
 _C_TYPES = {
     "bool": "bool",
@@ -191,9 +192,9 @@ class Walk:
         return math.prod(axis.extent for axis in self.axes)
 
     def is_packed(self, operand: int, itemsize: int, count: int, *offsets: int) -> bool:
-        """Whether `count` neighbours can be one aligned access, from any of these offsets."""
+        """Whether `count` neighbours can be the widest accesses, from any of these offsets."""
         outer = [axis.strides[operand] for axis in self.axes[1:]]
-        aligned = all(n % (count * itemsize) == 0 for n in (*outer, *offsets))
+        aligned = all(n % min(count * itemsize, WIDEST_ACCESS) == 0 for n in (*outer, *offsets))
         return aligned and self.axes[0].strides[operand] == itemsize
 
     def group(self, axis: int, count: int, groups: int | None = None) -> None:

@@ -6,6 +6,7 @@ Work is done at once. `log` lists what a real stream would have been asked to or
 import ctypes
 import threading
 from collections import Counter, deque
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -123,6 +124,15 @@ def run_on(index, program, words):
         return program(words, streams[index])
     finally:
         thread.device = previous
+
+
+@contextmanager
+def on_default_stream(index):
+    previous, streams[index] = streams[index], 1
+    try:
+        yield
+    finally:
+        streams[index] = previous
 
 
 def order_streams(first_index, first, then_index, then):

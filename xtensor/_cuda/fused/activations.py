@@ -5,7 +5,7 @@ from functools import partial
 
 from xtensor._cuda.elementwise import map_function
 from xtensor._cuda.fused.checks import dense
-from xtensor._cuda.operands import Operand
+from xtensor._cuda.operands import Function, Operand
 from xtensor._cuda.plan import Plan
 from xtensor._cuda.tensor import Tensor, working_type
 
@@ -15,7 +15,7 @@ _FUNCTIONS = {"relu": "Relu", "gelu": "Gelu", "gelu_tanh": "GeluTanh", "silu": "
 def _map(function: str, plan: Plan, out: Tensor, *inputs: Tensor) -> None:
     flat = [dense(x, out.dtype, out.size).reshape(out.size) for x in inputs]
     operands = [Operand(x, working_type(out.dtype)) for x in flat]
-    map_function(plan, "fused/activations", function, out.reshape(out.size), operands)
+    map_function(plan, "fused/activations", Function(function, operands), out.reshape(out.size))
 
 
 def _forward(function: str, plan: Plan, y: Tensor, x: Tensor) -> None:

@@ -2,8 +2,7 @@
 
 from typing import overload
 
-from xtensor._cuda.operands import WIDEST_ACCESS
-from xtensor._cuda.tensor import DType, Tensor
+from xtensor._cuda.tensor import WIDEST_ACCESS, DType, Tensor
 
 
 @overload

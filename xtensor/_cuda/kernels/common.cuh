@@ -34,9 +34,10 @@ inline i64 all_threads() { return i64{gridDim.x} * kThreads; }
 template <class T>
 using Working = Either<Half<T>, float, T>;
 
-// Items that are read or written in one access. Imported bools may hold any byte.
+// Items that are read or written together, up to 16 bytes in one access. Imported bools may hold
+// any byte.
 template <class T, int Count>
-struct alignas(Count * sizeof(T)) Pack {
+struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) Pack {
   Either<is_same<T, bool>, unsigned char, T> items[Count];
 };
 

@@ -79,7 +79,7 @@ struct SmallMap {
 // Where an operand is transposed the map is `Tiled`: the walk then counts tiles, and a block's
 // threads cover a few packs in each of many rows. So whole cache lines are used on either side.
 template <class Function, int Count, int Batch, bool Tiled, class Space, class Out, class... In>
-struct Map {
+struct Map : Function {
   static constexpr int kOperands = 1 + sizeof...(In);
   static constexpr int kTilePacks = 8, kTileRows = kThreads / kTilePacks;
   Source operands[kOperands];
@@ -111,15 +111,16 @@ struct Map {
   // The recursion makes all loads before any store, which a compiler may not do by itself.
   template <int N, int Spots>
   void compute(const Spot* at, int skip) const {
-    const auto finish = [&](const auto&... packs) {
+    const auto finish = [&](auto&&... packs) {
       if constexpr (Spots > 1) compute<N, Spots - 1>(at + 1, skip);
       Pack<Out, N> result;
 #pragma unroll
       for (int i = 0; i < N; ++i) {
-        result.items[i] = convert<Out>(Function::apply(In::item(packs, i)...));
+        result.items[i] = convert<Out>(this->apply(In::item(packs, i)...));
       }
       char* out = operands[0].data + at->offset[0] + skip * sizeof(Out);
       *reinterpret_cast<Pack<Out, N>*>(out) = result;
+      (In::finish(packs), ...);
     };
     finish(In::template fetch<N>(operands[In::kIndex], at->offset[In::kIndex], skip)...);
   }

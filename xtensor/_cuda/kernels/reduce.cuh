@@ -55,10 +55,14 @@ struct Moment {
 };
 
 // A thread reads `Count` neighbours at once: items of one result, or `Across` as many results.
-template <class Job, int Count, bool Across, class Kept, class Folded, class... In>
+// It has `Batch` such packs in flight.
+//
+// Where packs straddle the rows of an operand they are `Ragged`: `folded` then counts items, and
+// each is found on its own. They are added in the same order.
+template <class Job, int Count, bool Across, int Batch, bool Ragged, class Kept, class Folded,
+          class... In>
 struct Reduce {
   static constexpr int kInputs = sizeof...(In), kWidth = Across ? Count : 1;
-  static constexpr int kBatch = kInputs > 4 ? 2 : 4;  // loads in flight, as the registers allow
   using State = typename Job::State;
   using Start = typename Kept::Place;
 
@@ -68,8 +72,8 @@ struct Reduce {
   Shared<State>* totals;  // of the parts
   i64 results;            // positions of `kept`
   i64 parts, team, spacing;
-  i64 packs;      // positions of `folded`
-  i64 tail;       // items past the last pack; only a single folded axis has any
+  i64 packs;      // of one result
+  i64 tail;       // items past the last pack
   i64 next;       // from one neighbour to the next: in position, or `Across` in the output
   Kept kept;      // the inputs, and the output
   Folded folded;  // the inputs, and the position
@@ -78,13 +82,14 @@ struct Reduce {
   template <int N, int Packs>
   void take(State (&states)[kWidth], const Start& start, i64 index, i64 step, i64 skip) const {
     const auto place = folded.at(index);
-    const auto add = [&](const auto&... packs) {
+    const auto add = [&](auto&&... packs) {
       if constexpr (Packs > 1) take<N, Packs - 1>(states, start, index - step, step, skip);
 #pragma unroll
       for (int i = 0; i < N; ++i) {
         const i64 position = place.offset[kInputs] + (Across ? 0 : (skip + i) * next);
         job.add(states[Across ? i : 0], position, In::item(packs, i)...);
       }
+      (In::finish(packs), ...);
     };
     add(In::template fetch<N>(
         operands[In::kIndex],
@@ -93,9 +98,11 @@ struct Reduce {
 
   void fold(State (&states)[kWidth], const Start& start, i64 first, i64 step) const {
     i64 index = first;
+    if constexpr (Batch > 1) {
 #pragma unroll 1
-    for (; index + (kBatch - 1) * step < packs; index += kBatch * step) {
-      take<Count, kBatch>(states, start, index + (kBatch - 1) * step, step, 0);
+      for (; index + (Batch - 1) * step < packs; index += Batch * step) {
+        take<Count, Batch>(states, start, index + (Batch - 1) * step, step, 0);
+      }
     }
 #pragma unroll 1
     for (; index < packs; index += step) take<Count, 1>(states, start, index, step, 0);
@@ -103,6 +110,19 @@ struct Reduce {
 #pragma unroll 1
       for (i64 i = first; i < tail; i += step) take<1, 1>(states, start, 0, 0, packs * Count + i);
     }
+  }
+
+  void fold_ragged(State (&states)[kWidth], const Start& start, i64 first, i64 step) const {
+    static_assert(!Across && Count % Batch == 0);
+#pragma unroll 1
+    for (i64 index = first; index < packs; index += step) {
+#pragma unroll 1
+      for (int last = Batch - 1; last < Count; last += Batch) {
+        take<1, Batch>(states, start, index * Count + last, 1, 0);
+      }
+    }
+#pragma unroll 1
+    for (i64 i = first; i < tail; i += step) take<1, 1>(states, start, packs * Count + i, 0, 0);
   }
 
   void merge(State (&states)[kWidth]) const {
@@ -119,7 +139,11 @@ struct Reduce {
     const bool exists = result < results;
     const Start start = kept.at(exists ? result : 0);
     State states[kWidth];
-    if (exists) fold(states, start, part * members + member, cuts * members);
+    if constexpr (Ragged) {
+      if (exists) fold_ragged(states, start, part * members + member, cuts * members);
+    } else {
+      if (exists) fold(states, start, part * members + member, cuts * members);
+    }
     merge(states);
 
     if (cuts > 1) {
