@@ -17,6 +17,7 @@ from benchmarks.groups import nn
 from benchmarks.libraries import LIBRARIES
 
 _ADDRESS = 2**40
+_WARMING = 10  # calls, by which `fuse` has compiled its groups
 _APART = 2**36  # more than any array here takes
 
 
@@ -58,21 +59,35 @@ def costs() -> dict[str, tuple[Counter[str], float]]:
     sys.modules["xtensor._cuda.driver"] = xt._cuda.driver = _idle_driver(counts)
     from xtensor._cuda.gpu import Gpu
 
+    xt._native.set_fuse_mode(0)  # each row says whether it is fused
     Gpu.kernel = lambda self, source: None
     # Drawing real data would only take time.
     library = replace(
         LIBRARIES["cuda"]["xtensor"](), array=lambda x: xt.empty(x.shape, dtype=x.dtype)
     )
     small = xt.empty((8, 8), dtype=xt.float32)
+    large, other = (xt.empty(2**24, dtype=xt.float32) for _ in range(2))
+
+    def chain(x: xt.Array) -> xt.Array:
+        return 0.5 * x * (1 + xt.tanh(0.8 * (x + 0.04 * x**3)))
+
+    def error(x: xt.Array, y: xt.Array) -> xt.Array:
+        return xt.mean((x - y) ** 2)
+
     calls: dict[str, Callable[[], object]] = {
         "a small add": partial(small.__add__, small),
         "a small matmul": partial(small.__matmul__, small),
         "a small softmax": partial(xt.nn.functional.softmax, small, -1),
+        "a chain of 8 ops on 16M items": partial(chain, large),
+        "a chain of 8 ops on 16M items, fused": partial(xt.fuse(chain), large),
+        "a mean squared error of 16M items": partial(error, large, other),
+        "a mean squared error of 16M items, fused": partial(xt.fuse(error), large, other),
         **{row.name: row.start(library).step for row in nn()},
     }
     found = {}
     for name, call in calls.items():
-        call()
+        for _ in range(_WARMING):
+            call()
         before = counts.copy()
         call()
         found[name] = counts - before, min(timeit.repeat(call, number=100, repeat=7)) / 100

@@ -2,10 +2,41 @@
 
 import importlib.util
 import re
+from contextlib import contextmanager
 
 import pytest
 
 import xtensor._cuda
+from xtensor import _native
+
+
+@contextmanager
+def fuse_mode(mode):
+    before = _native.set_fuse_mode(mode)
+    try:
+        yield
+    finally:
+        _native.set_fuse_mode(before)
+
+
+@pytest.fixture
+def eager():
+    """Whatever XTENSOR_FUSE says, work is put off only within blocks."""
+    _native.flush_all()
+    with fuse_mode(0):
+        yield
+
+
+@pytest.fixture
+def everything_compiled():
+    """Gives a block in which every op is put off, and every group is compiled at once."""
+
+    @contextmanager
+    def block():
+        with fuse_mode(2), xtensor.fuse():
+            yield
+
+    return block
 
 
 @pytest.fixture
@@ -42,7 +73,7 @@ def calls(monkeypatch, fresh_plans):
 
 
 @pytest.fixture
-def launched(monkeypatch, fresh_plans):
+def launched(monkeypatch, fresh_plans, eager):
     """Lists the C++ type of each kernel launched, and ("gemm", sizes, dtype, tf32) for cuBLAS."""
     from xtensor._cuda import driver, gpu
 

@@ -16,6 +16,8 @@ MOST = {
     "cross-entropy": (8, 1, 1580),
     "tanh GELU": (2, 0, 192),
     "AdamW step": (1, 0, 0),
+    "a chain of 8 ops on 16M items, fused": (1, 0, 64),
+    "a mean squared error of 16M items, fused": (1, 0, 0),
 }
 
 

@@ -139,7 +139,7 @@ def test_calls_fit_cupys_signatures(name, checked):
 def test_every_function_is_checked_and_simulated(real_driver):
     real = functions_of(real_driver)
     elsewhere = {"compiler_version", "compile_kernel", "launcher", "gemm", "wrap", "unwrap"}
-    elsewhere |= {"mailbox", "collect_mail", "stream_if_current"}
+    elsewhere |= {"mailbox", "collect_mail", "stream_if_current", "on_default_stream"}
     assert set(real) == set(ARGUMENTS) | elsewhere
     parameters = {name: list(inspect.signature(f).parameters) for name, f in real.items()}
     assert parameters == {
@@ -164,6 +164,13 @@ def test_no_device_is_switched_to_that_is_current(checked):
     assert not {"Device", "setDevice"} & {name for name, _ in checked.log}
     checked.results["ctxGetCurrent"] = 0
     assert stream() is None
+
+
+def test_the_current_stream_comes_back_after_the_default_one(checked):
+    with pytest.raises(KeyboardInterrupt), checked.driver.on_default_stream(0):
+        assert [name for name, _ in checked.log] == ["Device", "get_current_stream", "use"]
+        raise KeyboardInterrupt
+    assert checked.log[3][0] == "use" and checked.cupy.cuda.Stream.null.ptr == 0
 
 
 def test_the_mailbox_is_zero_even_after_an_interrupted_call(checked):

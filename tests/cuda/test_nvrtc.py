@@ -25,6 +25,7 @@ from xtensor.nn import functional as F
 
 OPS = [op for op in vars(_native.ops).values() if type(op) is _native.Primitive]
 LONG = 2**20
+FAMILY = r"using Kernel = (Sets<\w+|Reduce<\w+|Map<Values|\w+(<Step::\w+)?)"
 
 
 def ops(x):
@@ -81,7 +82,7 @@ USES = [ops, accesses, reductions, scans, indexing, ordering, products]
 
 
 @pytest.fixture
-def sources(monkeypatch, fresh_plans):
+def sources(monkeypatch, fresh_plans, eager):
     """Collects the sources that calls ask for. Nothing is launched, and every count reads as 1."""
     found = set()
     monkeypatch.setattr(gpu.Gpu, "kernel", lambda _, source: found.add(source))
@@ -101,9 +102,7 @@ def compile_all(sources, real_driver, request):
     def compile_them(dtype):
         families = defaultdict(list)
         for source in sorted(sources):
-            families[
-                re.search(r"using Kernel = (Sets<\w+|Reduce<\w+|\w+(<Step::\w+)?)", source)[1]
-            ].append(source)
+            families[re.search(FAMILY, source)[1]].append(source)
         assert families
         for kernels in families.values():
             if request.config.getoption("--share") > 1:
@@ -158,6 +157,50 @@ def test_the_kernels_of_nn(dtype, compile_all):
     for y in F.softmax(x[..., 1:], -1), F.batch_norm(x, None, None, training=True):
         y.backward(y.detach())
     compile_all(x.dtype)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint16", "bfloat16", "float64", "complex64"])
+def test_groups(dtype, sources, compile_all, everything_compiled, request):
+    """A chain of the op table's rows, which `--share` thins out, and reductions that close one."""
+    x = xt.ones((1024, 1023), dtype=dtype)
+    rows = [op for op in OPS if dtype in op.dtypes and op.name != "pow"]
+    sources.clear()
+    with everything_compiled():
+        y = x[:, :-1] * x[:, 1:]
+        for op in rows[:: request.config.getoption("--share")]:
+            y = xt.astype(op(*[y, x[:, 1:], True][: len(op.operands)]), dtype)
+    with everything_compiled():
+        y = x + x[0]
+        y = y, xt.sum(y)
+    with everything_compiled():
+        y = xt.var(abs(x * 0.5), axis=1)
+    found = {re.search(FAMILY, source)[1] for source in sources}
+    assert found == {"Map<Values", "Reduce<Fed", "Reduce<Pivoted"}
+    compile_all(x.dtype)
+
+
+def test_a_group_of_float8(compile_all, everything_compiled):
+    x = xt.ones(LONG)
+    with everything_compiled():
+        y = xt.where(x > 0, xt.astype(x, "float8_e5m2"), 1)
+    compile_all(y.dtype)
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_no_multiply_is_fused_with_the_add_of_another_op(
+    bits, sources, real_driver, everything_compiled, monkeypatch
+):
+    x = xt.ones(LONG, dtype=f"float{bits}")
+    with everything_compiled():
+        x += x * x
+    (source,) = [source for source in sources if "struct Values" in source]
+    for name in "nvrtcGetCUBIN", "nvrtcGetCUBINSize":
+        stand_in = getattr(real_driver.nvrtc, name.replace("CUBIN", "PTX"))
+        monkeypatch.setattr(real_driver.nvrtc, name, stand_in)
+    ptx = real_driver.compile_kernel(source, gpu.headers(), (9, 0)).decode()
+    # With a rounding mode, an instruction may not be fused by the assembler either.
+    found = set(re.findall(r"\b(?:add|mul|fma|mad)\.[\w.]*f\d+", ptx))
+    assert found == {f"add.rn.f{bits}", f"mul.rn.f{bits}"}
 
 
 def test_a_wrong_layout_does_not_compile(compile_all):

@@ -1,20 +1,34 @@
 #include "_core/python_groups.h"
 
-#include "_core/device.h"
 #include "_core/fuse/queue.h"
 #include "_core/group_steps.h"
 
 namespace xt::python {
 namespace {
 
-// In seconds, and about those of a GPU: a launch, a byte of memory traffic, and compiling a kernel.
-constexpr double kLaunchTime = 4e-6, kByteTime = 1e-12, kCompileTime = 0.2;
-// A function that is called again and again is likely to go on, so it need only have lost so much.
+// In seconds, and about those of a GPU: a launch, a byte of memory traffic, and compiling a kernel,
+// which takes longer for each unit of its weight.
+constexpr double kLaunchTime = 4e-6, kByteTime = 1e-12, kKernelTime = 0.2, kWeightTime = 1e-3;
+// A function that is called again and again is likely to go on, so it need only have lost a
+// share of that time.
 constexpr int kRepeats = 3;
-constexpr double kRepeatedLoss = kCompileTime / 100;
+constexpr double kRepeatedShare = 0.01;
 constexpr size_t kMostHeats = 4096;
 
 using Launches = std::vector<Launch>;
+
+// About how much code a group is, where an addition counts as one.
+int64_t weight_of(const Group& group) {
+  int64_t weight = 0;
+  for (const Group::Value& x : group.values) {
+    const CategoryInfo& category = info(x.op).category;
+    const int own = !category.traced                                       ? 60
+                    : category.costly || category.lift == Lift::to_float64 ? 10
+                                                                           : 1;
+    weight += kind(x.working) == Kind::complex ? 5 * own : own;
+  }
+  return weight;
+}
 
 Tensor located(Tensor x, char* data) {
   x.data = data;
@@ -33,7 +47,11 @@ namespace {
 class Kernel final : public GroupKernel {
  public:
   Kernel(const Planner& planner, const Group& group, std::shared_ptr<Groups::Heat> heat)
-      : cold(group), planner_(planner), group_(group), heat_(std::move(heat)) {
+      : cold(group),
+        planner_(planner),
+        group_(group),
+        weight_(weight_of(group)),
+        heat_(std::move(heat)) {
     // One launch is needed anyway. Each other one writes what a later one reads again.
     for (size_t k = !group.closing; k < cold.steps.size(); ++k) {
       const Tensor& written = cold.steps[k - !group.closing].out.tensor;
@@ -46,7 +64,8 @@ class Kernel final : public GroupKernel {
   bool is_hot(int64_t scope, bool always) override {
     if (loss_ == 0) return false;
     heat_->scopes += std::exchange(heat_->last_scope, scope) != scope;
-    is_wanted_ = always || heat_->lost >= (heat_->scopes < kRepeats ? kCompileTime : kRepeatedLoss);
+    const double cost = kKernelTime + weight_ * kWeightTime;
+    is_wanted_ = always || heat_->lost >= cost * (heat_->scopes < kRepeats ? 1 : kRepeatedShare);
     return is_wanted_ && !last_addresses_.empty();
   }
 
@@ -103,13 +122,15 @@ class Kernel final : public GroupKernel {
     std::vector<Tensor> tensors = group_.operands;
     SmallVector<const Tensor*, 16> operands;
     for (Tensor& x : tensors) x.data = addresses[operands.size()], operands.push_back(&x);
-    if (!group_.closing) return planner_.find("group", operands, group_.values, group_.stores);
+    if (!group_.closing)
+      return planner_.find("group", operands, group_.values, group_.stores, weight_);
     return find_closing("reduce_group", addresses, group_.closing->x, operands, group_.values,
-                        group_.stores);
+                        group_.stores, weight_);
   }
 
   const Planner& planner_;
   const Group group_;
+  const int64_t weight_;
   const std::shared_ptr<Groups::Heat> heat_;
   double loss_ = 0;  // of one cold run
   bool is_wanted_ = false;

@@ -1,8 +1,9 @@
 // The groups of `fuse` on a back end that is written in Python.
 //
 // A cold group runs on the back end's maps and reductions. For a hot one, the back end plans
-// `group(operands, values, stores)`, or if it has a closing `reduce_group`, which takes the
-// arguments of `reduce` and then those three. Either may give None, and the group stays cold.
+// `group(operands, values, stores, weight)`, or if it has a closing `reduce_group`, which takes the
+// arguments of `reduce` and then those four. The weight is the size of its code, in additions.
+// Either may give None, and the group stays cold.
 //
 // Deferred work gets its memory from `allocate_deferred`, and is started by
 // `issue(functions, words, issued)`. That appends to the list `issued` as each function returns,

@@ -11,9 +11,10 @@ from xtensor._cuda.plan import KernelTooLargeError, Plan, Program
 from xtensor._cuda.tensor import Dims, DType, Tensor, Word, c_type, ceil_div
 
 # A kernel has a copy of its function for each item that a thread works on at once. These bound the
-# bytes that those items take of its registers, and the values that NVRTC must compile in all.
+# bytes that those items take of its registers, and the weight of all copies.
 _MOST_BYTES = 256
-_MOST_VALUES = 1024
+_MOST_COPIED_WEIGHT = 2048
+_MOST_WEIGHT = 40_000  # of one copy, which NVRTC takes about ten seconds for
 
 
 class Value(NamedTuple):
@@ -35,10 +36,11 @@ class Group:
         operands: Sequence[Tensor],
         values: Sequence[tuple[str, DType, Dims]],
         stores: Sequence[tuple[int, int]],
+        weight: int,
     ) -> None:
         self.operands: list[Operand] = []
         self.scalars: list[Word] = []
-        self.size = len(values)
+        self.weight = weight
         parameters, lines = [], []
         for k, x in enumerate(map(Value._make, values)):
             if x.name != "load":
@@ -68,7 +70,7 @@ class Group:
 
     def function(self, operands: Sequence[Operand]) -> Function:
         nbytes = sum(x.tensor.dtype.itemsize for x in operands)
-        room = max(1, min(_MOST_BYTES // nbytes, _MOST_VALUES // self.size))
+        room = max(1, min(_MOST_BYTES // nbytes, _MOST_COPIED_WEIGHT // self.weight))
         return Function("Values", operands, self.scalars, 1 << room.bit_length() - 1)
 
 
@@ -119,7 +121,7 @@ class Compiler:
         return self._plan(group, reductions.reduce, *closing, feed)
 
     def _plan(self, group: Group, add_steps: Callable[..., None], *given: Any) -> Program | None:
-        if group.size > _MOST_VALUES or group.source in self._failed:
+        if group.weight > _MOST_WEIGHT or group.source in self._failed:
             return None
         plan = Plan(self._gpu, group.source)
         try:

@@ -135,6 +135,7 @@ struct Map : Function {
       whole &= spots[j].count == Count;
     }
     if (whole) return compute<Count, Batch>(spots, 0);
+    if constexpr (Count * Batch == 1) return;
 #pragma unroll 1
     for (int j = 0; j < Batch; ++j) {
       const Spot at = spot(first + j * kThreads);
