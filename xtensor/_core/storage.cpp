@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "_core/binding.h"
+#include "_core/fuse/selection.h"
 #include "_core/layer.h"
 
 namespace xt {
@@ -12,6 +13,10 @@ Ref root(LazyArray x) { return ArrayRef::borrow(x->base ? x->base : x.get()); }
 Ref is_on_shared_memory(LazyArray x) { return to_python(is_shared(x->storage)); }
 Ref version(LazyArray x) { return to_python(x->storage->version); }
 Ref is_readonly(LazyArray x) { return to_python(x->readonly); }
+
+// Unlike `data_ptr`, this is only for reading at once, so work that merely reads x can go on
+// waiting.
+Ref address(ArrayRef x) { return to_python(int64_t{reinterpret_cast<intptr_t>(x->tensor.data)}); }
 
 Ref set_shared(LazyArray x, bool shared) {
   if (shared) fuse::settle_for_write(x);
@@ -107,6 +112,7 @@ void announce_write(Array* x) {
 
 // A watcher that returns True is not told again.
 void announce_deferred_write(Array* x) {
+  if (fuse::unresolved_count) fuse::resolve_readers(x->storage);
   if (!x->storage->watchers || PyList_GET_SIZE(x->storage->watchers) == 0) return;
   static int64_t writes = 0;
   x->storage->version = ++writes;
@@ -124,6 +130,7 @@ void bind_storage(PyObject* module) {
   define_function<swap_contents>(module, "swap_contents");
   define_function<offset_in_root>(module, "offset_in_root");
   define_function<watch>(module, "watch");
+  define_function<address>(module, "address");
   define_function<set_shared>(module, "set_shared");
   define_function<is_on_shared_memory>(module, "is_shared");
   define_function<version>(module, "version");

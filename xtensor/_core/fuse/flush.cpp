@@ -73,7 +73,7 @@ std::vector<int> nodes_before(const Graph& graph, int goal, bool writes) {
 
 // Some nodes of a graph, which must leave in memory whatever the others use.
 Graph subgraph(const Graph& graph, const std::vector<int>& chosen) {
-  Graph part{graph.regions, {}, graph.live};
+  Graph part{graph.regions, {}, graph.live, graph.nbytes};
   for (int number = 0; const Node& node : graph.nodes) {
     if (std::ranges::binary_search(chosen, number++)) {
       part.nodes.push_back(node);
@@ -94,11 +94,10 @@ void run_steps(Queue& queue, const Graph& graph, const Plan& plan, size_t& done)
     ~Running() { queue.runner = 0; }
   } running{queue};
   queue.runner = PyThread_get_thread_ident();
-  for (std::optional<Clock::time_point> start; done < plan.steps.size();) {
+  const auto deadline = plan.steps.size() > 1 ? Clock::now() + kPauseInterval : Clock::time_point();
+  while (done < plan.steps.size()) {
     run_batch(queue, graph, plan, done);
-    if (done == plan.steps.size() || find_hot_kernel(plan)) return;
-    if (!start) start = Clock::now();
-    if (Clock::now() - *start > kPauseInterval) return;
+    if (done == plan.steps.size() || find_hot_kernel(plan) || Clock::now() > deadline) return;
   }
 }
 
@@ -123,9 +122,11 @@ void advance(Queue& queue, Goal goal = {}) {
     part = subgraph(queue.graph, chosen);
   }
   const Graph& graph = goal.storage ? part : queue.graph;
-  const std::shared_ptr<const Plan> plan = plan_for(graph, *queue.device->backend);
+  const std::shared_ptr<const Plan> plan = plan_for(
+      graph, *queue.device->backend, {.splits = queue.device == &host, .rewrites = !goal.storage});
   if (compile_hot_kernels(*plan)) return;
 
+  if (plan->rewritten) queue.replace_graph(*plan->rewritten);
   size_t done = 0;
   const auto retire = [&] {
     groups_run += done;

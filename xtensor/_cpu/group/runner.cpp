@@ -12,7 +12,7 @@ int64_t in_lines(int64_t nbytes) { return ceil_div(nbytes, 64) * 64; }
 
 // The parts of the scratch memory, in order.
 int64_t pointer_bytes(const Job& job) {
-  return in_lines(job.geometry.arrays.size() * sizeof(char*));
+  return in_lines(job.kernel.geometry.arrays.size() * sizeof(char*));
 }
 int64_t tile_bytes(const Job& job) { return in_lines(job.schedule.places.size() * sizeof(Tile)); }
 int64_t scalar_bytes(const Job& job) {
@@ -22,13 +22,13 @@ int64_t buffer_bytes(const Schedule& schedule) { return schedule.buffers * sched
 
 }  // namespace
 
-int64_t Job::scratch_bytes() const {
-  return pointer_bytes(*this) + tile_bytes(*this) + scalar_bytes(*this) +
-         std::max(buffer_bytes(schedule), buffer_bytes(fallback));
+int64_t Runner::scratch_bytes(const Job& job) {
+  return pointer_bytes(job) + tile_bytes(job) + scalar_bytes(job) +
+         std::max(buffer_bytes(job.schedule), buffer_bytes(job.kernel.interpreted));
 }
 
-Workspaces::Workspaces(int64_t nbytes, int count)
-    : count_(count), pitch_(64 + in_lines(nbytes)), memory_(count_ * pitch_) {
+Workspaces::Workspaces(int64_t nbytes)
+    : count_(thread_count()), pitch_(64 + in_lines(nbytes)), memory_(count_ * pitch_) {
   for (int k = 0; k < count_; ++k) new (&memory_[k * pitch_]) std::atomic_flag();
 }
 
@@ -44,36 +44,53 @@ Workspaces::Claim::Claim(const Workspaces& all) {
 
 Runner::Runner(const Job& job, char* scratch)
     : job_(job),
-      walk_(job.geometry.walk),
+      walk_(job.kernel.geometry.walk),
       at_(reinterpret_cast<char**>(scratch)),
       tiles_(reinterpret_cast<Tile*>(scratch + pointer_bytes(job))),
       scalars_(scratch + pointer_bytes(job) + tile_bytes(job)),
       buffers_(scalars_ + scalar_bytes(job)) {
   for (char* to = scalars_; int operand : job.schedule.scalars) {
-    const Tensor& x = job.group.operands[operand];
+    const Tensor& x = job.kernel.group.operands[operand];
     x.immediate ? std::memcpy(to, job.addresses[operand], CompiledLoop::kScalarBytes)
                 : std::memcpy(to, job.addresses[operand], itemsize(x.dtype));
     to += CompiledLoop::kScalarBytes;
   }
 }
 
-void Runner::produce(int64_t begin, int64_t end, char* to) {
-  const int64_t before = begin * itemsize(job_.group.operands.back().dtype);
+void Runner::produce(int64_t begin, int64_t end, char* to, int64_t pitch) {
+  sink_pitch_ = pitch;
+  const int64_t before = begin * itemsize(job_.kernel.group.operands.back().dtype);
   sink_ = reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(to) - before);
   run(begin, end);
 }
 
+void Runner::prefetch(int64_t begin, int64_t count) const {
+  const std::vector<int>& arrays = job_.kernel.geometry.arrays;
+  for (size_t k = 0; k < arrays.size(); ++k) {
+    const char* data = job_.addresses[arrays[k]];
+    const int64_t step = walk_.stride(0, k);
+    if (!data || step <= 0 || step > 16) continue;
+    for (int64_t axis = 0, rest = begin; rest; rest /= walk_.extent(axis++)) {
+      data += rest % walk_.extent(axis) * walk_.stride(axis, k);
+    }
+    for (int64_t at = 0; at < std::min<int64_t>(count * step, 2048); at += 64)
+      __builtin_prefetch(data + at, 0, 2);
+  }
+}
+
 void Runner::advance(int axis, int64_t steps) {
   if (steps == 0) return;
-  for (size_t k = 0; k < job_.geometry.arrays.size(); ++k) at_[k] += steps * walk_.stride(axis, k);
+  for (size_t k = 0; k < job_.kernel.geometry.arrays.size(); ++k)
+    at_[k] += steps * walk_.stride(axis, k);
 }
 
 // A range is cut into boxes, each of which takes a part of one axis and all of those within it.
 void Runner::run(int64_t begin, int64_t end) {
-  const std::vector<int>& arrays = job_.geometry.arrays;
+  const std::vector<int>& arrays = job_.kernel.geometry.arrays;
   while (begin < end) {
     for (size_t k = 0; k < arrays.size(); ++k) at_[k] = job_.addresses[arrays[k]];
-    if (sink_) at_[arrays.size() - 1] = sink_;
+    const int sinks = sink_ ? job_.kernel.group.closing->count : 0;
+    for (int k = 0; k < sinks; ++k) at_[arrays.size() - sinks + k] = sink_ + k * sink_pitch_;
     int top = -1;
     int64_t inner = 1, count = 0;
     for (int64_t axis = 0, rest = begin; top < 0 || rest; ++axis) {
@@ -98,7 +115,7 @@ void Runner::run_box(int axis, int top, int64_t count) {
   const auto extent_of = [&](int axis) {
     return axis > top ? 1 : axis == top ? count : walk_.extent(axis);
   };
-  const int row_axis = job_.geometry.row_axis;
+  const int row_axis = job_.kernel.geometry.row_axis;
   if (axis == row_axis) --axis;
   if (axis == 0) return run_window(job_.schedule, {0, 0, extent_of(row_axis), extent_of(0)});
   const int64_t extent = extent_of(axis);
@@ -107,7 +124,7 @@ void Runner::run_box(int axis, int top, int64_t count) {
 }
 
 void Runner::run_window(const Schedule& schedule, Window window) {
-  const int64_t widest = job_.geometry.is_transposed
+  const int64_t widest = job_.kernel.geometry.is_transposed
                              ? schedule.tile_items / std::min(window.rows, kStripRows)
                              : schedule.tile_items;
   // Long rows are cut evenly, so that the last piece is not too narrow.
@@ -121,7 +138,7 @@ void Runner::run_window(const Schedule& schedule, Window window) {
                         std::min(columns, window.columns - column)};
       const int64_t length = schedule.is_packed ? tile.rows * tile.columns : tile.columns;
       length >= schedule.lanes || schedule.is_padded ? run_tile(schedule, tile)
-                                                     : run_window(job_.fallback, tile);
+                                                     : run_window(job_.kernel.interpreted, tile);
     }
   }
 }

@@ -2,26 +2,15 @@
 #pragma once
 
 #include "_cpu/allocator.h"
-#include "_cpu/group/schedule.h"
+#include "_cpu/group/job.h"
 
 namespace xt::cpu {
-
-// A group, with all that one call of it works on.
-struct Job {
-  const Geometry& geometry;
-  const Schedule& schedule;
-  const Schedule& fallback;  // for tiles that are too narrow for compiled loops
-  const Group& group;
-  char* const* addresses;
-
-  int64_t scratch_bytes() const;
-};
 
 // Scratch memory for each thread. It is taken beforehand, since a group that writes in place must
 // not fail halfway.
 class Workspaces {
  public:
-  explicit Workspaces(int64_t nbytes, int count = thread_count());
+  explicit Workspaces(int64_t nbytes);
 
   class Claim {
    public:
@@ -42,13 +31,17 @@ class Workspaces {
 
 class Runner {
  public:
+  static int64_t scratch_bytes(const Job& job);
+
   // The inputs must not change while it lives.
   Runner(const Job& job, char* scratch);
 
   // Positions count in row-major order.
   void run(int64_t begin, int64_t end);
-  // The same, for a group whose last store is dense and has no memory. Its items go to `to`.
-  void produce(int64_t begin, int64_t end, char* to);
+  // The same, for a group that closes with reductions. The items of the first go to `to`, and those
+  // of each further one `pitch` bytes on.
+  void produce(int64_t begin, int64_t end, char* to, int64_t pitch);
+  void prefetch(int64_t begin, int64_t count) const;
 
  private:
   struct Window {
@@ -72,7 +65,8 @@ class Runner {
   char** at_;  // of each array
   Tile* tiles_;
   char *scalars_, *buffers_;
-  char* sink_ = nullptr;
+  char* sink_ = nullptr;  // where the first item of the first reduction would be
+  int64_t sink_pitch_ = 0;
   const Schedule* last_schedule_ = nullptr;
   Kept kept_[Schedule::kMostKept] = {};
 };

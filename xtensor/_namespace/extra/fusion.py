@@ -61,6 +61,8 @@ class _Block(_native.Setting):
                 with self:
                     return await function(*args, **options)
 
+        elif inspect.isasyncgenfunction(function):
+            raise TypeError("fuse: cannot decorate an async generator; use `with fuse():` in it")
         elif inspect.isgeneratorfunction(function):
 
             def wrapper(*args: Any, **options: Any) -> Any:  # type: ignore[misc]
@@ -96,6 +98,8 @@ class _Fuse:
     Use it as a decorator, or as `with fuse():`. It holds for this thread or task, and all work is
     done when the outermost block ends. With `enabled=False`, a block computes each op at once.
     """
+
+    __name__ = "fuse"
 
     @overload
     def __call__(self, function: _F, /, *, enabled: bool = True) -> _F: ...
