@@ -8,7 +8,7 @@ namespace {
 
 // In seconds, and about those of a GPU: a launch, a byte of memory traffic, and compiling a kernel,
 // which takes longer for each unit of its weight.
-constexpr double kLaunchTime = 4e-6, kByteTime = 1e-12, kKernelTime = 0.2, kWeightTime = 1e-3;
+constexpr double kLaunchTime = 4e-6, kByteTime = 1e-12, kKernelTime = 0.2, kWeightTime = 2e-3;
 // A function that is called again and again is likely to go on, so it need only have lost a
 // share of that time.
 constexpr int kRepeats = 3;
@@ -17,15 +17,11 @@ constexpr size_t kMostHeats = 4096;
 
 using Launches = std::vector<Launch>;
 
-// About how much code a group is, where an addition counts as one.
-int64_t weight_of(const Group& group) {
+// About how much code a group is, where an addition counts as one. So does a load or a cast.
+int64_t code_weight(const Group& group) {
   int64_t weight = 0;
   for (const Group::Value& x : group.values) {
-    const CategoryInfo& category = info(x.op).category;
-    const int own = !category.traced                                       ? 60
-                    : category.costly || category.lift == Lift::to_float64 ? 10
-                                                                           : 1;
-    weight += kind(x.working) == Kind::complex ? 5 * own : own;
+    weight += weight_of(x.op) * (kind(x.working) == Kind::complex ? 5 : 1);
   }
   return weight;
 }
@@ -50,7 +46,7 @@ class Kernel final : public GroupKernel {
       : cold(group),
         planner_(planner),
         group_(group),
-        weight_(weight_of(group)),
+        weight_(code_weight(group)),
         heat_(std::move(heat)) {
     // One launch is needed anyway. Each other one writes what a later one reads again.
     for (size_t k = !group.closing; k < cold.steps.size(); ++k) {

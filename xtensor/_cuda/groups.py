@@ -13,8 +13,8 @@ from xtensor._cuda.tensor import Dims, DType, Tensor, Word, c_type, ceil_div
 # A kernel has a copy of its function for each item that a thread works on at once. These bound the
 # bytes that those items take of its registers, and the weight of all copies.
 _MOST_BYTES = 256
-_MOST_COPIED_WEIGHT = 2048
-_MOST_WEIGHT = 40_000  # of one copy, which NVRTC takes about ten seconds for
+_MOST_COPIED_WEIGHT = 1024
+_MOST_WEIGHT = 20_000  # of one copy, which NVRTC takes about ten seconds for
 
 
 class Value(NamedTuple):
