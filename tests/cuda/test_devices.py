@@ -31,12 +31,12 @@ def test_nothing_waits_or_leaves_the_device_without_need(name, calls):
     x, expected = matrix(), CALLS[name](matrix("cpu"))
     calls.clear()
     result = CALLS[name](x)
+    first = (result[0], expected[0]) if isinstance(result, tuple) else (result, expected)
+    assert (first[0].device, first[0].shape) == (x.device, first[1].shape)
     downloads = [
         call[-1] for call in calls if call[0] in ("download", "collect_mail", "synchronize")
     ]
     assert bool(downloads) == (name in WAITING) and max(downloads, default=0) <= 16
-    first = (result[0], expected[0]) if isinstance(result, tuple) else (result, expected)
-    assert (first[0].device, first[0].shape) == (x.device, first[1].shape)
 
 
 def test_random_arrays_with_scalar_parameters_do_not_wait(calls):
@@ -104,7 +104,7 @@ def test_management():
     assert after.allocated == before and 0 < after.free <= after.total == found.memory
 
 
-def test_everything_works_after_memory_has_run_out():
+def test_everything_works_after_memory_has_run_out(eager):
     x = xt.ones(3)
     for nbytes in 2 * xt.cuda.properties().memory, 2**62:
         with pytest.raises(MemoryError, match=f"{nbytes} bytes on device cuda:0"):

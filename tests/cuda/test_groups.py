@@ -279,6 +279,15 @@ def test_the_report_counts_the_kernels(everything_compiled, fresh_plans, monkeyp
     assert report.compile_seconds > 0
 
 
+def test_a_result_that_does_not_fit_fails_when_it_is_computed():
+    x, kept = xt.ones(9000), []
+    with pytest.raises(MemoryError, match="bytes on device cuda:0"), xt.fuse():
+        x += 1
+        kept.append(xt.zeros(2 * xt.cuda.properties().memory, dtype=xt.uint8))
+    kept.clear()
+    assert read(x).tolist() == [2] * 9000
+
+
 def raising_once(error, function, after=0):
     calls = []
 
