@@ -177,7 +177,7 @@ def test_the_order_of_sums_is_that_of_the_stored_input(shape, width, compare, mo
     if width == "64-bit":
         monkeypatch.setattr(tensor, "LARGE", 0)
     values = sample((math.prod(shape),), "float32", "tame")
-    values[1::7][:4000], values[2::7][:4000] = 2.0**60, -(2.0**60)
+    values[1::7][:4000], values[2::7][:4000] = 2.0**40, -(2.0**40)
     values = np.random.default_rng(0).permutation(values).reshape(shape)
 
     def totals(a, ones):

@@ -103,7 +103,7 @@ def run_job(
     space = _Space(operands[0].tensor, out, axes, job.startswith("Locate"))
     batch = _BATCH if len(operands) <= 4 else 2  # as the registers allow
     cut = _cut(plan, space, operands)
-    _launch(plan, header, job, members, space, operands, cut, batch * cut.count, blocks_per_sm=4)
+    _launch(plan, header, job, members, space, operands, cut, batch * cut.pack, blocks_per_sm=4)
 
 
 class _Space(NamedTuple):
@@ -132,7 +132,7 @@ class _Cut(NamedTuple):
     """How the items are shared among threads and blocks, which settles the order of the sums."""
 
     across: bool
-    count: int
+    pack: int  # items that a thread takes together
     team: int
     parts: int
 
