@@ -2,7 +2,7 @@
 
 `--device` chooses where arrays are made; "cuda" is simulated where there is no GPU.
 XTENSOR_TEST_EXAMPLES sets how many examples Hypothesis tries per test; they are the same on every
-run.
+run. Compiled kernels are kept in .pytest_cache, unless XTENSOR_CACHE_DIR names a folder.
 """
 
 import os
@@ -40,6 +40,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ.setdefault("XTENSOR_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
     if config.getoption("--device") != "cpu":
         simulator.install_unless_there_is_a_gpu()
     if config.getoption("--no-pool"):  # it would hide overruns from compute-sanitizer

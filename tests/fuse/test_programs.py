@@ -1,0 +1,34 @@
+"""Random programs give the same bits, strides and errors with and without `fuse`."""
+
+import pytest
+from fused_programs import BANDED, TILED, TINY, check_programs
+from fusing import ALL, ON, run_fused
+from hypothesis import settings
+
+EXAMPLES = settings.get_profile("xtensor").max_examples
+
+
+@pytest.mark.parametrize(
+    ("shapes", "mode", "share"),
+    [(TINY, ALL, 0.4), (TILED, ALL, 0.2), (TILED, ON, 0.5)],
+    ids=["tiny, compiled", "tiled, compiled", "tiled, by the usual thresholds"],
+)
+def test_random_programs(shapes, mode, share):
+    check_programs(shapes, mode, share * EXAMPLES)
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_random_programs_on_arrays_larger_than_the_cache():
+    check_programs(BANDED, ON, EXAMPLES / 10)
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_random_programs_in_the_interpreter():
+    program = f"""
+        from fused_programs import TILED, TINY, check_programs
+        xt._native.set_loop_loader(lambda description: 0)
+        check_programs(TINY, {ALL}, {2 * EXAMPLES})
+        check_programs(TILED, {ALL}, {EXAMPLES / 3})
+        print(xt.fuse.report().groups > {EXAMPLES}, "llvmlite" in sys.modules)
+    """
+    assert run_fused(program, mode="0") == "True False"
