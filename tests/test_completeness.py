@@ -18,6 +18,7 @@ ELSEWHERE += [
     "empty_cache",
     "memory_stats",
     "set_cache_limit",
+    "fuse",
 ]
 OPS = [name for name in dir(_native.ops) if not name.startswith("_") and name != "copy"]
 LIST_COVERED = """
@@ -58,7 +59,7 @@ def _public_functions(module):
 
 def test_every_public_function_has_a_record(covered):
     tested = {attrgetter(name)(xt) for name in covered + ELSEWHERE}
-    assert [f.__name__ for f in _public_functions(xt) if f not in tested] == []
+    assert [f for f in _public_functions(xt) if f not in tested] == []
 
 
 @pytest.mark.parametrize("name", OPS)

@@ -89,19 +89,21 @@ def test_a_signal_handler_uses_the_arrays_of_a_long_flush():
 def test_ctrl_c_on_entering_any_function_of_the_compiler(tmp_path):
     """Each function is interrupted once, from the import of LLVM to the loading of the code."""
     program = """
-        import contextlib, warnings
-        warnings.simplefilter("error")
+        import traceback
         met, interruptions = set(), 0
 
         def trace(frame, event, argument):
             code = frame.f_code
             is_chosen = "xtensor" in code.co_filename or "llvmlite" in code.co_filename
             place = code.co_filename, code.co_name, code.co_firstlineno
-            if is_chosen and place not in met and code.co_name != "__del__":
+            if not is_chosen or place in met:
+                return
+            # Python would swallow an exception in a finalizer.
+            if all(x.f_code.co_name != "__del__" for x, _ in traceback.walk_stack(frame)):
                 met.add(place)
                 raise KeyboardInterrupt
 
-        x = xt.arange(100)
+        x = xt.asarray(list(range(100)))
         x += x * 2
         while is_pending(x):
             sys.settrace(trace)

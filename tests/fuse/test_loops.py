@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import pytest
 from arrays import DTYPES, is_floating, quiet, read, real_dtype, sample, special_values
-from fusing import ALL, OFF, OPS, fuse_mode, stored
+from fusing import ALL, CONSTANT_EXPONENTS, OFF, OPS, fuse_mode, stored
 
 import xtensor as xt
 from xtensor import _native
@@ -77,6 +77,11 @@ def calls_of(operands):
     calls["where"] = OPS["where"], [operands[2] != 0, *operands[:2]]
     if np.dtype(operands[0].dtype).kind == "i":  # a negative exponent is an error
         calls["pow"] = OPS["pow"], [operands[0], operands[1] & 63]
+    for exponent in CONSTANT_EXPONENTS:
+        if is_floating(np.dtype(operands[0].dtype)) or exponent in (2, 3, 4):
+            calls[f"** {exponent}"] = OPS["pow"], [operands[0], exponent]
+    for part in "real", "imag":
+        calls[part] = lambda z, part=part: getattr(z * 1, part) * 1, operands[:1]
     for dtype in DTYPES + FLOAT8:
         calls[f"to {dtype}"] = partial(_native.astype, dtype=dtype), operands[:1]
     return {name: call for name, call in calls.items() if is_defined(*call)}
@@ -138,7 +143,7 @@ def test_every_op_in_place(layout, dtype):
     calls = {
         name: (op, given)
         for name, (op, given) in calls_of(operands).items()
-        if name in OPS and op(*given).dtype == dtype
+        if op in OPS.values() and op(*given).dtype == dtype
     }
     results = {}
     for mode in OFF, ALL:

@@ -19,7 +19,7 @@ def test_random_programs(shapes, mode, share):
 
 @pytest.mark.usefixtures("on_the_cpu")
 def test_random_programs_on_arrays_larger_than_the_cache():
-    check_programs(BANDED, ON, EXAMPLES / 10)
+    check_programs(BANDED, ON, EXAMPLES / 15, "stencil")
 
 
 @pytest.mark.usefixtures("on_the_cpu")
@@ -27,8 +27,10 @@ def test_random_programs_in_the_interpreter():
     program = f"""
         from fused_programs import TILED, TINY, check_programs
         xt._native.set_loop_loader(lambda description: 0)
-        check_programs(TINY, {ALL}, {2 * EXAMPLES})
-        check_programs(TILED, {ALL}, {EXAMPLES / 3})
+        check_programs(TINY, {ALL}, {EXAMPLES})
+        for favourite in "masked", "stencil", "new_value":
+            check_programs(TINY, {ALL}, {EXAMPLES / 3}, favourite)
+        check_programs(TILED, {ALL}, {EXAMPLES / 5}, "stencil")
         print(xt.fuse.report().groups > {EXAMPLES}, "llvmlite" in sys.modules)
     """
     assert run_fused(program, mode="0") == "True False"

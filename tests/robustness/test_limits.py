@@ -155,7 +155,8 @@ assert big.grad is None and xt.all(values == 1)
 loss.backward()
 print(xt.all(big.grad == 2), xt.sum(xt.sort(values)), xt.fft.fft(values[:8])[0].real)
 """
-    assert run(program) == "refused " * 6 + "True 2097152.0 8.0"
+    # Under `fuse` a result that nothing refers to takes no memory.
+    assert run(program, XTENSOR_FUSE="0") == "refused " * 6 + "True 2097152.0 8.0"
 
 
 @pytest.mark.skipif(

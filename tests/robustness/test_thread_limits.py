@@ -29,7 +29,7 @@ def test_no_thread_starts_under_a_limit_of_one():
         before = len(os.listdir("/proc/self/task"))
         for limit in 1, 2:
             with threadpoolctl.threadpool_limits(limit, "xtensor"):
-                xt.exp(xt.ones(10**6))
+                xt.exp(xt.ones(10**6))[0]
             print(len(os.listdir("/proc/self/task")) - before)
     """
     assert run(program).split() == ["0", "1"]

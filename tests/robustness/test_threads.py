@@ -105,7 +105,7 @@ def test_an_idle_pool_is_never_woken():
         import os, re, time, xtensor as xt
         others = set(os.listdir("/proc/self/task"))
         xt.set_num_threads(4)
-        xt.exp(xt.ones(10**6))
+        xt.exp(xt.ones(10**6))[0]
         workers = set(os.listdir("/proc/self/task")) - others
 
         def states():

@@ -39,7 +39,7 @@ TILED = [(131, 131), (40_001,), (6000, 5), (5, 6000), (30, 31, 33), (300, 170)]
 BANDED = [(900, 500), (70, 80, 90), (500_000,)]
 
 _SEED = os.environ.get("XTENSOR_TEST_SEED", "0")
-_VARIABLE = re.compile(r"v\d|[cmnw]")
+_VARIABLE = re.compile(r"v\d|[cdmnw]")
 _kept_sample = lru_cache(32)(sample)
 
 
@@ -146,18 +146,21 @@ class Programs(RuleBasedStateMachine):
     It would draw one seed for several programs in a row, so the seed counts those that `passed`.
     """
 
-    def __init__(self, shapes, mode, passed):
+    def __init__(self, shapes, mode, favourite, passed):
         super().__init__()
-        self.mode, self.passed = mode, passed
+        self.mode, self.passed, self.favourite = mode, passed, None
         self.lines, self.variables = [], _new_variables()
         self.arrays = {}  # all that were ever bound, by id
         random = Random(f"{_SEED} {shapes} {mode} {len(passed)}")
         self.write = Statements(random, self.variables, random.choice(shapes))
         for _ in range(3):
             self.add(self.write.new_input)
+        self.favourite = favourite and getattr(self.write, favourite)
 
     def add(self, write, may_raise=0.05):
         """Most lines that raise are replaced by another try."""
+        if self.favourite and self.write.chance(0.5):
+            write = self.favourite
         for _ in range(4):
             line = write()
             with fuse_mode(OFF):
@@ -232,8 +235,8 @@ class Programs(RuleBasedStateMachine):
         self.passed.append(len(self.lines))
 
 
-def check_programs(shapes, mode, examples, steps=20):
-    """Hypothesis does not shrink, as dropping lines is much quicker."""
+def check_programs(shapes, mode, examples, favourite=None):
+    """Half the lines are of the `favourite` kind, if that names a method of `Statements`."""
     options = settings(
         derandomize=True,
         database=None,
@@ -241,10 +244,12 @@ def check_programs(shapes, mode, examples, steps=20):
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
         max_examples=max(1, round(examples)),
-        stateful_step_count=steps,
-        phases=[Phase.generate],
+        stateful_step_count=20,
+        phases=[Phase.generate],  # dropping lines is much quicker than shrinking
     )
     passed = []
     with threads(3):
-        run_state_machine_as_test(lambda: Programs(shapes, mode, passed), settings=options)
+        run_state_machine_as_test(
+            lambda: Programs(shapes, mode, favourite, passed), settings=options
+        )
     assert passed

@@ -14,6 +14,8 @@ from xtensor import _native
 OFF, ON, ALL = range(3)
 # Enough elements for an op to be put off when the mode is ON.
 LARGE = 20_000
+# For these `pow` becomes an op of its own.
+CONSTANT_EXPONENTS = [2, 3, 4, -1, -2, 0.5, -0.5, 1.5]
 
 OPS = {name: getattr(_native.ops, name) for name in dir(_native.ops) if name[0] != "_"}
 REDUCTIONS = {

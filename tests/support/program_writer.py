@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 from arrays import DTYPES, LAYOUTS
-from fusing import OPS, REDUCTIONS
+from fusing import CONSTANT_EXPONENTS, OPS, REDUCTIONS
 
 _NAMES = [f"v{k}" for k in range(6)]
 _COMMON_DTYPES = ["float64", "float64", "float32", "int32", "complex128"]
 _FLOAT8 = ["float8_e4m3fn", "float8_e5m2"]
 _SCALARS = ["2", "3", "1", "0", "True", "0.5", "-1.5", "-1", "-0.0"]
+# By these a program could tell which of two NaNs was passed on.
+_SHOW_A_NANS_SIGN = "signbit", "copysign"
 _PADDINGS = ["constant", "constant", "edge", "reflect", "symmetric", "wrap"]
 
 
@@ -87,6 +89,7 @@ class Expressions:
         if depth == 0 or self.chance(0.2):
             return self.window(shape)
         forms = [self.arithmetic] * 8 + [self.op] * 4 + [self.cast, self.where, self.reduction]
+        forms += [self.power, self.component]
         if shape and 0 not in shape:
             forms += [self.roll, self.concat, self.pad]
         return self.choice(forms)(shape, depth - 1)
@@ -100,9 +103,15 @@ class Expressions:
         name = self.choice(list(OPS))
         operands = [self.expression(shape, depth)]
         operands += [self.operand(shape, depth) for _ in OPS[name].operands[1:]]
-        if name in ("signbit", "copysign"):  # these would show which of two NaNs was passed on
+        if name in _SHOW_A_NANS_SIGN:
             operands[-1] = f"one_nan({operands[-1]})"
         return f"ops.{name}({', '.join(operands)}{f', out={out}' if out else ''})"
+
+    def power(self, shape, depth):
+        return f"({self.expression(shape, depth)} ** {self.choice(CONSTANT_EXPONENTS)})"
+
+    def component(self, shape, depth):
+        return f"{self.expression(shape, depth)}.{self.choice(['real', 'real', 'imag'])}"
 
     def cast(self, shape, depth):
         through = f".astype(xt.{self.choice(_FLOAT8)})" if self.chance(0.1) else ""
@@ -265,8 +274,17 @@ class Statements(Expressions):
             f"{x}[~m] = {y}[~m] * 3",
         ]
         lines += [f"{x}[m] = {y}[m][::-1]", f"{x}[m] = {y}[~m]", f"{x}[m] -= {y}[m].sum()"]
+        lines += [f"{x}[m] = {self.choice([*_SCALARS, '300', '1j', f'{y}.sum()'])}"] * 2
+        lines += [f"c = {self.masked_op(x, y)}", f"{z}[m] = {self.masked_op(x, y)}"] * 2
+        lines += [f"d = c * {x}[m]", f"{y}[m] = d", "d = c; c = c + 1", "xt.negative(c, out=d)"]
         lines += ["m[...] = ~m", "m[:1] = True", "seen.append(c.shape)", "del c"]
         return self.choice(lines)
+
+    def masked_op(self, x, y):
+        name = self.choice([name for name in OPS if name not in _SHOW_A_NANS_SIGN])
+        others = [f"{y}[m]", f"{y}[m]", f"{y}.max()", self.choice(_SCALARS)]
+        operands = [f"{x}[m]", *[self.choice(others) for _ in OPS[name].operands[1:]]]
+        return f"ops.{name}({', '.join(operands)})"
 
     def immediate(self):
         """What `fuse` does not put off."""
