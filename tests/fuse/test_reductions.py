@@ -121,6 +121,22 @@ def test_an_update_is_made_once_though_its_reduction_starts_again(shape, axis):
     assert_matches((total, spread), read((xt.sum(kept, axis=axis), xt.var(x, axis=axis))))
 
 
+@each_path
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "norm", "argmax"])
+def test_like_reductions_of_which_one_leaves_the_range(shape, axis, name):
+    x = stored(sample(shape, "float64", "tame"))
+    axis = None if name == "argmax" and isinstance(axis, tuple) else axis
+
+    def totals():
+        common = 1 + x / 1024
+        return [REDUCTIONS[name](common * y, axis=axis) for y in (1, 1e308, x, 1e-308, -1)]
+
+    with fuse_mode(ALL), threads(3):
+        results = totals()
+        _native.flush_all()
+    assert_matches(tuple(results), read(tuple(totals())))
+
+
 def test_the_bits_do_not_depend_on_the_threads():
     x = stored(sample((300_001,), "float64", "tame"))
     expected = read(xt.sum(xt.sin(x) * x))

@@ -98,7 +98,7 @@ def outcome(lines, mode):
     variables = _new_variables()
     with fuse_mode(mode):
         found = {f"line {k}": _execute(line, variables) for k, line in enumerate(lines)}
-        found["seen"] = variables["seen"]
+        found["seen"] = [describe(x) if isinstance(x, xt.Array) else x for x in variables["seen"]]
         if "w" in variables and variables["w"].grad is not None:
             found["w.grad"] = describe(variables["w"].grad)
         return found | {k: describe(x) for k, x in variables.items() if _VARIABLE.fullmatch(k)}
@@ -191,6 +191,7 @@ class Programs(RuleBasedStateMachine):
     def compute(self):
         write = self.write
         kinds = [write.new_value] * 4 + [write.new_filled, write.new_reduction, write.new_input]
+        kinds.append(write.like_reductions)
         self.add(write.choice(kinds))
 
     @rule()

@@ -188,6 +188,17 @@ class Statements(Expressions):
     def new_reduction(self):
         return self.bind(self.reduction(self.part_of(self.shape), 2, self.chance(0.5)))
 
+    def like_reductions(self):
+        """Of products that share a factor, so that one group may close with them all."""
+        shape = self.part_of(self.shape)
+        name, axis = self.choice([*REDUCTIONS, *["sum"] * 6]), self.choice([None, 0, -1])
+        lines = [f"t = {self.exactly(shape, 1)}"]
+        for _ in range(self.random.randint(2, 5)):
+            total = f"reductions.{name}(t * {self.operand(shape, 1)}, axis={axis}, keepdims=True)"
+            lines += [self.choice([f"seen.append({total})"] * 4 + [f"t = t + {total}"])]
+            lines += [self.update()] * self.chance(0.15)
+        return "; ".join([*lines, self.choice(["del t", self.bind("t")])])
+
     def new_view(self):
         x, shape = self.variable()
         order = self.random.sample(range(len(shape)), len(shape))
