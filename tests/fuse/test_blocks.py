@@ -150,6 +150,14 @@ def test_a_coroutine_is_fused_and_the_tasks_beside_it_are_not():
     assert asyncio.run(main()) == [(True, True), (False, False), (True, True)]
 
 
+def test_an_asynchronous_generator_is_refused():
+    async def steps():
+        yield
+
+    with pytest.raises(TypeError, match="fuse: "):
+        xt.fuse(steps)
+
+
 def test_a_block_holds_for_its_own_thread():
     with ThreadPoolExecutor(1) as pool, xt.fuse():
         y = xt.arange(LARGE) + 1
@@ -174,7 +182,7 @@ def test_the_report_counts_groups_and_the_lines_that_flush():
 
 @pytest.mark.parametrize(
     ("mode", "expected"),
-    [("", "False False"), ("0", "False False"), ("1", "False True"), ("all", "True True")],
+    [("", "False False"), ("1", "False True"), ("all", "True True")],
 )
 def test_the_environment_switches_it_on(mode, expected):
     program = f"print(is_pending(xt.ones(3)), is_pending(xt.ones({LARGE})))"

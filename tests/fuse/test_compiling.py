@@ -94,11 +94,11 @@ def test_without_llvmlite_there_is_one_warning():
     program = """
         with warnings.catch_warnings(record=True, action="always") as caught:
             print(xt.sum(x * x + 1), xt.max(-x - x), xt.fuse.report().compiled)
-        print(*[f"{w.category.__name__}: {w.message}"[:41] for w in caught])
+        print(*[f"{w.category.__name__}: {w.message}"[:40] for w in caught])
     """
     assert run_fused(_NO_LLVM, program, mode="all").splitlines() == [
         "328450 0 0",
-        "RuntimeWarning: fuse cannot load llvmlite",
+        "RuntimeWarning: fuse cannot use llvmlite",
     ]
 
 

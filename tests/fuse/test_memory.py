@@ -30,7 +30,7 @@ def x():
 
 REDUCED = {
     "sum": lambda x: xt.sum(xt.exp(x) * x + 1),
-    "columns": lambda x: xt.max(x * 2 - 1, axis=0),
+    "columns": lambda x: xt.max(x.reshape(-1, 256) * 2 - 1, axis=0),
     "rows": lambda x: xt.mean(abs(x - x[0]), axis=1),
     "position": lambda x: xt.argmin((x - 0.3) ** 2),
     "variance": lambda x: xt.var(xt.sqrt(x), axis=1),
@@ -258,9 +258,10 @@ def test_no_room_to_load_the_compiler():
 
 def test_no_memory_for_compiling_leaves_the_group_to_the_interpreter():
     program = """
-        def loader(description):
+        from xtensor._core import kernel_cache
+        def refuse(key, build):
             raise MemoryError
-        xt._native.set_loop_loader(loader)
+        kernel_cache.cached = refuse
         print(attempt(int, xt.sum(xt.full(100, 3) * 33 + 1)))
     """
     assert run_fused(_CAPPED, program, mode="all") == "10000"

@@ -25,6 +25,7 @@ def cycle(*first, kind=list):
 
 xt.set_num_threads(1)
 x, w, tall = xt.ones(3), autograd.variable([1.0, 2, 3]), xt.empty((2**40, 0))
+(x + x)[0]  # under XTENSOR_FUSE=all this loads LLVM, whose memory is not to count
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, -1))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
