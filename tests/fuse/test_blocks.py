@@ -35,6 +35,15 @@ def test_small_ops_run_at_once_unless_they_follow_pending_work():
             assert is_pending(xt.arange(10) + 1)
 
 
+def test_medium_ops_are_put_off_once_a_process_has_run_many():
+    program = """
+        x = xt.empty(10_000)
+        pending = [is_pending(x + 1) for _ in range(5000)]
+        print(pending[0], pending[-1])
+    """
+    assert run_fused(program) == "False True"
+
+
 def test_only_the_outermost_block_flushes():
     block = xt.fuse()
     with block:

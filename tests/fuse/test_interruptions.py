@@ -112,7 +112,8 @@ def test_ctrl_c_on_entering_any_function_of_the_compiler(tmp_path):
             except KeyboardInterrupt:
                 interruptions += 1
             sys.settrace(None)
-        print(interruptions > 20, xt.sum(x), xt.sum(x * x - 1), xt.fuse.report().compiled > 1)
+        print(interruptions > 20, xt.sum(x), xt.sum(x * x - 1), end=" ")
+        print(xt.fuse.report().compiled > 1)
     """
     found = run_fused(program, mode="all", XTENSOR_CACHE_DIR=str(tmp_path))
     assert found == "True 14850 2955050 True"
@@ -141,7 +142,7 @@ def test_code_that_runs_during_compiling_uses_the_same_arrays():
 def test_frequent_signal_handlers_that_use_arrays():
     program = """
         import signal
-        x, ticks, calls = xt.zeros(30_000), xt.zeros(30_000), 0
+        x, ticks, calls = xt.zeros(40_000), xt.zeros(40_000), 0
 
         def handler(*args):
             global calls
@@ -165,13 +166,13 @@ def test_frequent_signal_handlers_that_use_arrays():
 def test_the_owner_of_an_input_is_freed_by_a_flush_and_uses_its_results():
     program = """
         import weakref
-        total, seen = xt.zeros(30_000), []
+        total, seen = xt.zeros(40_000), []
 
         def finalize():
             seen.append(float(xt.max(total)))
             total[...] += 100
 
-        values = np.ones(30_000)
+        values = np.ones(40_000)
         weakref.finalize(values, finalize)
         x = xt.asarray(values)
         total += x * 2
@@ -186,7 +187,7 @@ def test_the_owner_of_an_input_is_freed_by_a_flush_and_uses_its_results():
 def test_the_collector_runs_finalizers_that_flush_within_any_call():
     program = """
         import gc
-        x, tally, finalized = xt.zeros((100, 100)), xt.zeros((100, 100)), 0
+        x, tally, finalized = xt.zeros((200, 200)), xt.zeros((200, 200)), 0
 
         class Cycle:
             def __init__(self):
@@ -201,14 +202,14 @@ def test_the_collector_runs_finalizers_that_flush_within_any_call():
                 if gc.isenabled():
                     Cycle()
 
-        shared = np.zeros((100, 100))
+        shared = np.zeros((200, 200))
         imported = xt.asarray(shared)
         for threshold in range(1, 9):
             Cycle()
             gc.set_threshold(threshold, 1, 10**6)
             for _ in range(25):
-                halves = xt.concat([x[:50] + 1, (x.T + 1 + imported)[50:]])
-                x[...] = xt.pad(halves.reshape(50, 200), 1)[1:-1, 1:-1].reshape(100, 100)
+                halves = xt.concat([x[:100] + 1, (x.T + 1 + imported)[100:]])
+                x[...] = xt.pad(halves.reshape(100, 400), 1)[1:-1, 1:-1].reshape(200, 200)
                 x[1:] = x[:-1] + xt.sum(x * imported, axis=0)
         gc.disable()
         print(xt.all(x == 200), xt.all(tally == finalized), finalized > 100)

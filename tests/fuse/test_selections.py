@@ -33,10 +33,12 @@ v0[v1[m]]; v0[:, v1[m]]; v0[m[m]]; v0[c > 5]; xt.zeros(v1[m]); v0.reshape(v1[m] 
 c.__setitem__(0, 7) or c; c.__setitem__(c > 5, 0) or c; c.__setitem__(..., v1[m]) or c
 v0.__setitem__((..., 0), c); v0.__setitem__(v1[m], 1); v0.__setitem__(([0, 1], 1), c)
 v0.__setitem__(one, c); v0.__setitem__(m, v0[one]); v0.__setitem__(m, c * 1j); v0.__setitem__(~m, c)
-v1.__setitem__(m, c / 2); v1.__setitem__(m, xt.nan); v1.__setitem__(m, 2**70); m.__setitem__(m, c > 5)
+v1.__setitem__(m, c / 2); v1.__setitem__(m, xt.nan); v1.__setitem__(m, 2**70)
+m.__setitem__(m, c > 5)
 xt.broadcast_to(v0, (2, 3)).__setitem__(m, c); xt.broadcast_to(v0[0], (2, 3)).__setitem__(m, c)
 autograd.variable(c); c.detach(); setattr(c, "requires_grad", True) or c * 2
-c * autograd.variable(2.0); autograd.grad(xt.sum)(c); xt.defaults(dtype=xt.float32)(lambda: v1[m] + 0.1)()
+c * autograd.variable(2.0); autograd.grad(xt.sum)(c)
+xt.defaults(dtype=xt.float32)(lambda: v1[m] + 0.1)()
 xt.defaults(dtype=xt.float32)(lambda: (v1[m] + 1) / 3)(); xt.fuse(enabled=False)(lambda: c + 1)()
 """
 

@@ -81,7 +81,7 @@ def test_threads_that_read_one_value_at_once():
 
 
 def test_threads_that_write_rows_of_one_array_and_flush_at_once():
-    rows, common = xt.zeros((4, 5 * LARGE)), xt.ones(5 * LARGE)
+    rows, common = xt.zeros((4, 2 * LARGE)), xt.ones(2 * LARGE)
 
     @xt.fuse
     def work(k):
@@ -93,7 +93,7 @@ def test_threads_that_write_rows_of_one_array_and_flush_at_once():
         return set(seen)
 
     assert side_by_side(work) == [{1}] * 4
-    assert_matches(rows, np.repeat([[60.0], [120], [180], [240]], 5 * LARGE, axis=1))
+    assert_matches(rows, np.repeat([[60.0], [120], [180], [240]], 2 * LARGE, axis=1))
 
 
 def test_threads_that_compile_at_once():
@@ -120,11 +120,11 @@ def test_parent_and_child_each_finish_the_work_that_was_pending():
         assert is_pending(x)
         child = os.fork()
         x += bool(child)
-        os.write(1, b"%d " % xt.sum(x)) if child == 0 else os.wait()
         if child:
-            print(xt.sum(x))
+            os.wait()
+        print(xt.sum(x))
     """
-    assert run_fused(program) == "399998 599998"
+    assert run_fused(program).split() == ["399998", "599998"]
 
 
 _FLUSHING = """

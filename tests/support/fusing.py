@@ -13,7 +13,7 @@ from xtensor import _native
 # As XTENSOR_FUSE=0, 1 and all.
 OFF, ON, ALL = range(3)
 # Enough elements for an op to be put off when the mode is ON.
-LARGE = 20_000
+LARGE = 40_000
 # For these `pow` becomes an op of its own.
 CONSTANT_EXPONENTS = [2, 3, 4, -1, -2, 0.5, -0.5, 1.5]
 

@@ -57,7 +57,7 @@ class Expressions:
         return tuple(n - margin if n > margin else n for n in shape)
 
     def key(self, shape, wanted):
-        """An index that takes `wanted` from `shape`, or one item along an axis that is too short."""
+        """An index that takes `wanted` from `shape`, or one item from too short an axis."""
         extra = max(0, len(shape) - len(wanted))
         items = [str(self.random.randrange(n or 1)) for n in shape[:extra]]
         for have, count in zip(
