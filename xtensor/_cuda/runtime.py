@@ -47,7 +47,6 @@ class CuPyRuntime:
             raise TypeError(f"stream must be an integer or None, not {type(stream).__name__}")
         consumer = LEGACY_DEFAULT if stream is None else stream
         if consumer not in (_NO_ORDERING, self.current_stream()):
-            _native.flush_all()  # the consumer waits only for work that has been issued
             self._order(self.current_stream(), consumer)
 
     def import_from_stream(self, stream: int) -> None:

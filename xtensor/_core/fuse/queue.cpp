@@ -121,7 +121,8 @@ void Queue::push(Node node, Use out, std::span<const Use> inputs) {
   node.out = add_region(out);
   const int buffer = graph.buffer_of(node.out);
   History& history = histories_[buffer];
-  if (history.is_filled && !history.is_read) trim_fill(buffer, node.out);
+  // On a GPU the borders would take more launches than they save time.
+  if (history.is_filled && !history.is_read && device == &host) trim_fill(buffer, node.out);
   if (!out.storage->writer) {
     out.storage->writer = this;
     ++live_results_;
