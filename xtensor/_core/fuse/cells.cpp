@@ -45,6 +45,10 @@ std::vector<Cell> cells_of(const Grouping::Draft& draft) {
       cells.push_back(upper);
     }
   }
+  // Those that run the length of the outermost axis come last and the largest of them first, so
+  // that a back end can sweep them together.
+  const auto rank = [](const Cell& x) { return std::pair(x.shape[0], -Layout{x.shape}.size()); };
+  if (cells.size() > 1) std::ranges::sort(cells, {}, rank);
   return cells;
 }
 

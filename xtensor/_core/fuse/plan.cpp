@@ -42,8 +42,15 @@ class Memo {
 
  private:
   static constexpr size_t kMostBytes = 2 << 20, kOverhead = 512;
-  struct Hash : std::hash<std::string_view> {
+  // A few samples of a long key are enough to tell it from the others, and then it is compared.
+  struct Hash {
     using is_transparent = void;
+    size_t operator()(std::string_view key) const {
+      constexpr size_t kSample = 256;
+      const std::hash<std::string_view> hash;
+      if (key.size() <= 2 * kSample) return hash(key);
+      return hash(key.substr(0, kSample)) + 3 * hash(key.substr(key.size() - kSample)) + key.size();
+    }
   };
   std::unordered_map<std::string, std::shared_ptr<T>, Hash, std::equal_to<>> known_;
   size_t nbytes_ = 0;

@@ -82,26 +82,33 @@ int Queue::hold(Storage* storage) {
   return storage->buffer;
 }
 
-int Queue::add_region(const Region& region) {
+int Queue::add_region(int buffer, const Layout& layout, DType dtype, int64_t offset) {
   int earlier = -1;
-  if (!region.is_scalar()) {
-    History& history = histories_[region.buffer];
+  if (buffer != Region::kScalar) {
+    History& history = histories_[buffer];
     for (int known = history.last_region; known >= 0; known = earlier_regions_[known]) {
-      if (graph.regions[known] == region) return known;
+      const Region& x = graph.regions[known];
+      if (x.offset == offset && x.dtype == dtype && x.shape == layout.shape &&
+          x.strides == layout.strides)
+        return known;
     }
     earlier = std::exchange(history.last_region, graph.regions.size());
     is_fragmented_ |= ++history.regions >= kMostRegions;
   }
   earlier_regions_.push_back(earlier);
-  graph.regions.push_back(region);
+  // In place and item by item: a wide copy would wait for the narrow stores that made the layout.
+  Region& x = graph.regions.emplace_back();
+  for (int axis = 0; axis < layout.ndim(); ++axis)
+    x.add_axis(layout.shape[axis], layout.strides[axis]);
+  x.buffer = buffer, x.dtype = dtype, x.offset = offset;
   return graph.regions.size() - 1;
 }
 
 int Queue::add_region(Use use) {
   const Tensor& x = *use.tensor;
-  if (use.storage) return add_region({x, hold(use.storage), x.dtype, offset_in(use.storage, x)});
-  std::memcpy(scalars.emplace_back().bytes, x.data, itemsize(x.dtype));
-  return add_region({{}, Region::kScalar, x.dtype, std::ssize(scalars) - 1});
+  if (use.storage) return add_region(hold(use.storage), x, x.dtype, offset_in(use.storage, x));
+  std::memcpy(scalars.emplace_back().bytes, x.data, sizeof(Item));
+  return add_region(Region::kScalar, x, x.dtype, std::ssize(scalars) - 1);
 }
 
 void Queue::push(Node node, Use out, std::span<const Use> inputs) {

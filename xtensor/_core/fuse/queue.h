@@ -13,7 +13,7 @@
 
 namespace xt::fuse {
 
-// Elements of a storage, or with none an immediate.
+// Elements of a storage, or with none an immediate, which fills an Item.
 struct Use {
   Storage* storage;
   const Tensor* tensor;
@@ -74,7 +74,8 @@ class Queue {
 
   int hold(Storage* storage);
   int add_region(Use use);
-  int add_region(const Region& region);
+  int add_region(const Region& x) { return add_region(x.buffer, x, x.dtype, x.offset); }
+  int add_region(int buffer, const Layout& layout, DType dtype, int64_t offset);
   void trim_fill(int buffer, int overwritten);
   void release_unused();
 

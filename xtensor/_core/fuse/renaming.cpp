@@ -3,6 +3,8 @@
 namespace xt::fuse {
 namespace {
 
+constexpr int64_t kStagger = 1280;
+
 // Whether a node writes nearly all of its buffer, which holds only items of that size.
 bool writes_most(const Graph& graph, const Node& node) {
   const Region& out = graph.regions[node.out];
@@ -52,6 +54,7 @@ class Renamer {
  private:
   struct Twin {
     int buffer = -1;
+    int64_t shift;            // of its elements
     bool is_present = false;  // it has the present values
     int switched_at = -1;     // the region outside which the two buffers are equal, if any
     int borders_of = -1;      // the last region whose `borders` were worked out
@@ -71,6 +74,7 @@ class Renamer {
     if (twin_regions_[region] < 0) {
       Region moved = result.regions[region];
       moved.buffer = twins_[buffer].buffer;
+      moved.offset += twins_[buffer].shift;
       const int added = add_region(moved);
       twin_regions_[region] = added;
     }
@@ -83,7 +87,10 @@ class Renamer {
     if (twin.buffer < 0) {
       twin.buffer = result.live.size();
       result.live.push_back(false);
-      result.nbytes.push_back(nbytes);
+      // Large blocks start on a page, so without this the two would compete for the sets of a
+      // cache.
+      twin.shift = kStagger * (1 + (twin.buffer - twins_.size()) % 3);
+      result.nbytes.push_back(nbytes + twin.shift);
     }
     if (std::exchange(twin.borders_of, written) != written) {
       const Region* region = &result.regions[written];

@@ -177,7 +177,7 @@ Wave::Wave(std::span<const Job> jobs) {
     }
     members_.push_back(x);
   }
-  if (large.size() < 2) members_.clear();
+  if (members_.size() < 2) members_.clear();
 }
 
 void Wave::run_between(const Member& x, double from, double to, char* scratch) const {
