@@ -14,6 +14,8 @@ from fusing import ALL, CONSTANT_EXPONENTS, OFF, OPS, fuse_mode, stored
 import xtensor as xt
 from xtensor import _native
 
+pytestmark = pytest.mark.usefixtures("on_the_cpu")
+
 # Longer than any vector, and a multiple of none.
 ROW = 67
 FLOAT8 = [xt.float8_e4m3fn, xt.float8_e4m3fnuz, xt.float8_e5m2, xt.float8_e5m2fnuz]

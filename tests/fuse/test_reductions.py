@@ -8,6 +8,8 @@ from fusing import ALL, ON, REDUCTIONS, fuse_mode, stored
 import xtensor as xt
 from xtensor import _native
 
+pytestmark = pytest.mark.usefixtures("on_the_cpu")
+
 # Shapes and axes, by the way that _cpu/reduce.cpp takes for them.
 PATHS = {
     "a few items": ((13,), None),

@@ -74,6 +74,7 @@ def test_a_selection_keeps_its_values_when_its_inputs_change(write):
     assert_same_outcome([*START, selecting, write], ALL)
 
 
+@pytest.mark.usefixtures("on_the_cpu")
 def test_every_public_function():
     unrepeatable = "empty", "empty_like"
     names = [
