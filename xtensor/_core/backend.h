@@ -111,6 +111,8 @@ class Backend {
   // With the effect of running them in order. If it throws, `done` of them have run, and the rest
   // can run again.
   virtual void run_groups(std::span<const GroupCall> /*calls*/, size_t& /*done*/) {}
+  // Says that groups of so many elements are being queued.
+  virtual void expect_groups(int64_t /*size*/) {}
   // Whether two ranges of bytes are known to be equal.
   virtual bool are_equal(const char* /*a*/, const char* /*b*/, int64_t /*nbytes*/) { return false; }
 

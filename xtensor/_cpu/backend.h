@@ -34,6 +34,7 @@ class CpuBackend : public Backend {
   bool fuses() override { return true; }
   std::shared_ptr<GroupKernel> plan_group(const Group& group) override;
   void run_groups(std::span<const GroupCall> calls, size_t& done) override;
+  void expect_groups(int64_t size) override;
   bool are_equal(const char* a, const char* b, int64_t nbytes) override;
 };
 

@@ -3,8 +3,9 @@
 namespace xt::cpu {
 namespace {
 
-// A block of lines that are folded across should fit the second-level cache.
-constexpr int64_t kAcrossBytes = 192 << 10;
+// A block of lines that are folded across is about as large as the second-level cache. A smaller
+// one would read memory in runs that are too short to stream.
+constexpr int64_t kAcrossBytes = 512 << 10;
 // A run that spans a small part of a window is taken from one.
 constexpr int64_t kWindowBytes = 16 << 10, kTinyBytes = kWindowBytes / 8;
 

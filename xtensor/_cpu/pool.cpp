@@ -60,10 +60,7 @@ class Pool {
       shares_[i].end = count * (i + 1) / threads;
     }
     ++job_;
-    if (sleepers_ > 0) {
-      std::lock_guard lock(mutex_);
-      wake_.notify_all();
-    }
+    wake_sleepers();
     work(0);
     ++job_;
     // Only workers that hold a task are waited for; one that arrives later finds the job closed.
@@ -75,7 +72,21 @@ class Pool {
     return true;
   }
 
+  // To the workers, this is a job that came and went.
+  void rouse() {
+    if (busy_.exchange(true, std::memory_order_acquire)) return;
+    job_ += 2;
+    wake_sleepers();
+    busy_.store(false, std::memory_order_release);
+  }
+
  private:
+  void wake_sleepers() {
+    if (sleepers_ == 0) return;
+    std::lock_guard lock(mutex_);
+    wake_.notify_all();
+  }
+
   struct alignas(64) Share {
     std::atomic<int64_t> next;
     int64_t end;
@@ -158,6 +169,10 @@ Pool* pool = [] {
 int thread_count() { return wanted_threads; }
 void set_thread_count(int64_t count) {
   wanted_threads = std::clamp<int64_t>(count, 1, kMaxThreads);
+}
+
+void rouse_workers() {
+  if (wanted_threads > 1) pool->rouse();
 }
 
 void run_tasks(int64_t count, void (*task)(const void*, int64_t), const void* context) {

@@ -11,6 +11,9 @@ constexpr int kMaxThreads = 256;
 int thread_count();
 void set_thread_count(int64_t count);
 
+// Keeps the workers from sleeping a little longer, as tasks are soon to come.
+void rouse_workers();
+
 void run_tasks(int64_t count, void (*task)(const void*, int64_t), const void* context);
 
 // Calls `task(i)` for each i in [0, count) and returns when all are done. A thread starts on its

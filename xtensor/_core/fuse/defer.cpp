@@ -13,6 +13,8 @@ constexpr int64_t kLeastSize = 8192;
 constexpr int64_t kMediumSize = 32768, kMediumOps = 4000;
 int64_t medium_ops = 0;
 
+constexpr size_t kNodesPerNotice = 32;
+
 bool is_switched_on(Device* device) {
   PyObject* value;
   check(PyContextVar_Get(settings.variable, nullptr, &value));
@@ -83,6 +85,7 @@ void push(const Node& node, Source out, Sources inputs, int64_t size) {
     is_exposed |= x.array && is_shared(x.array->storage);
   }
   queue.push(node, {out.array->storage, out.tensor}, {uses.begin(), uses.end()});
+  if (queue.graph.nodes.size() % kNodesPerNotice == 1) queue.device->backend->expect_groups(size);
   queue.small_run = is_small(size) ? queue.small_run + 1 : 0;
   // Another thread has exported an operand during a flush on the way here.
   if (is_exposed) flush(queue);

@@ -106,6 +106,11 @@ void CpuBackend::run_groups(std::span<const GroupCall> calls, size_t& done) {
   }
 }
 
+// A worker that has gone to sleep meanwhile would wake late, and perhaps on this very core.
+void CpuBackend::expect_groups(int64_t size) {
+  if (size >= 2 * kGrain) rouse_workers();
+}
+
 bool CpuBackend::are_equal(const char* a, const char* b, int64_t nbytes) {
   std::atomic<bool> differ = false;
   parallel_ranges(nbytes, task_size(nbytes, 8 * kGrain), [&](int64_t begin, int64_t end) {

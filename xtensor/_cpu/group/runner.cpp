@@ -7,6 +7,8 @@ namespace {
 
 // A transposed operand is read in strips of a few cache lines.
 constexpr int64_t kStripRows = 16;
+// Prefetching so much of a run sets the processor going on the rest.
+constexpr int64_t kLeadBytes = 512;
 
 int64_t in_lines(int64_t nbytes) { return ceil_div(nbytes, 64) * 64; }
 
@@ -73,7 +75,7 @@ void Runner::prefetch(int64_t begin, int64_t count) const {
     for (int64_t axis = 0, rest = begin; rest; rest /= walk_.extent(axis++)) {
       data += rest % walk_.extent(axis) * walk_.stride(axis, k);
     }
-    for (int64_t at = 0; at < std::min<int64_t>(count * step, 2048); at += 64)
+    for (int64_t at = 0; at < std::min<int64_t>(count * step, kLeadBytes); at += 64)
       __builtin_prefetch(data + at, 0, 2);
   }
 }

@@ -16,6 +16,9 @@ using Place = Schedule::Place;
 // make the loops so short that their calls count.
 constexpr int64_t kTileBytes = 16 << 10, kLeastItems = 256, kMostItems = 2048;
 constexpr int64_t kLeastTransposedItems = 1024;
+// The processor fetches only a little ahead while a costly op runs. So where that much comes from
+// memory, tiles are smaller.
+constexpr int64_t kStreamedBytes = 16 << 20, kStreamedItems = 128;
 // A loop of up to so many ops takes two vectors at a time.
 constexpr size_t kUnrolledOps = 80;
 
@@ -278,6 +281,14 @@ class Scheduler {
     const int widest = widest_item(group_);
     const int64_t least = geometry_.is_transposed ? kLeastTransposedItems : kLeastItems;
     result_.tile_items = std::clamp(kTileBytes / (bytes + widest) / 64 * 64, least, kMostItems);
+    const auto is_costly = [](const Group::Value& x) {
+      return info(x.op).category.costly && !info(x.op).category.traced;
+    };
+    const int64_t streamed = geometry_.walk.size() * geometry_.arrays.size() * widest;
+    if (streamed > kStreamedBytes && !geometry_.is_transposed &&
+        std::ranges::any_of(group_.values, is_costly) && result_.instructions.size() < 8) {
+      result_.tile_items = std::min(result_.tile_items, kStreamedItems * std::max(8 / widest, 1));
+    }
     // The odd line keeps the buffers from sharing the sets of a cache.
     result_.buffer_bytes = result_.tile_items * widest + 64;
     if (result_.instructions.size() == 1 && !geometry_.is_transposed) result_.tile_items = 1 << 20;

@@ -14,8 +14,8 @@ constexpr double kBandBytes = 96 << 10;
 constexpr double kLeastBandItems = 2048;
 // What a thread may have under way: in the second-level cache if that holds a few groups, and else
 // in the third.
-constexpr double kNearBytes = 256 << 10, kFarBytes = 6 << 20;
-constexpr size_t kFewLarge = 6;
+constexpr double kNearBytes = 384 << 10, kFarBytes = 6 << 20;
+constexpr size_t kFewLarge = 3;
 // The share of a thread's range that the last group may lag.
 constexpr double kMostLag = 0.2;
 // Covers the rounding of positions.
