@@ -11,8 +11,9 @@ Each load, cast and op defines the next value. Loads and stores take the next ti
 scalar. Along a row a tile is `contiguous`, `strided` or one `repeated` item. An `update` is a store
 to a tile that is also loaded.
 
-A row is never shorter than a vector, so its last vector steps back to fit, and computes some items
-again. If the loop has an update, those come out wrong, and are not stored.
+A row is never shorter than a vector. Its last vector steps back to fit, and in a long row the second
+steps back to align the first store. Those compute some items again. If the loop has an update, they
+come out wrong then, and are not stored.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from xtensor._cpu.compiler.formulas import Value, evaluate
 from xtensor._cpu.compiler.vectors import BOOL, BYTE, Builder, Type, Vector
 
 _SCALAR_BYTES = 16  # as in compiled_loop.h
+_LONG_ROW = 12  # vectors, beside which one more costs less than stores across cache lines
 
 
 class _Tile(NamedTuple):
@@ -145,15 +147,28 @@ class _Loop:
         self.updates |= updates
         self.builder.lines = self.body
 
-    def write_all(self, is_last: bool) -> list[str]:
+    def find_second(self) -> list[str]:
+        """The position of a row's second vector, as `%second`."""
+        lanes, tile = self.builder.lanes, self.stores[0][0]
+        size = tile.parts * tile.type.bits // 8
+        return [
+            f"  %address = ptrtoint ptr {tile.row} to i64",
+            f"  %items = udiv i64 %address, {size}",
+            f"  %past = and i64 %items, {0 if tile.step else lanes - 1}",
+            f"  %is_long = icmp sge i64 %columns, {_LONG_ROW * lanes}",
+            "  %back = select i1 %is_long, i64 %past, i64 0",
+            f"  %second = sub i64 {lanes}, %back",
+        ]
+
+    def write_all(self, overlaps: bool) -> list[str]:
         builder, lines = self.builder, list[str]()
         builder.lines = lines
-        if is_last:
+        if overlaps:
             numbers = ", ".join(f"i8 {lane}" for lane in range(builder.lanes))
             again = builder.emit(f"trunc i64 {builder.emit('sub i64 %new, %i')} to i8")
             is_old = builder.compare("<", Vector(f"<{numbers}>", BYTE), builder.splat(again, BYTE))
         for tile, value in self.stores:
-            if is_last:
+            if overlaps:
                 pairs = zip(self.read(tile), value, strict=True)
                 value = tuple(builder.select(is_old, *pair) for pair in pairs)
             self.write(tile, value)
@@ -181,14 +196,14 @@ def module_for(description: str, name: str, attributes: str) -> str:
     """A module with one function, of the type `CompiledLoop::Function`."""
     loop = _read(description)
     lanes = loop.builder.lanes
-    stores = loop.write_all(is_last=False)
+    stores = loop.write_all(overlaps=False)
     if loop.updates:
         stores = [
             "  %whole = icmp eq i64 %i, %new",
             "  br i1 %whole, label %plain, label %overlapping",
             "overlapping:",
-            *loop.write_all(is_last=True),
-            "  br label %row_end",
+            *loop.write_all(overlaps=True),
+            "  br label %vector_end",
             "plain:",
             *stores,
         ]
@@ -202,16 +217,20 @@ def module_for(description: str, name: str, attributes: str) -> str:
         "row:",
         "  %r = phi i64 [0, %entry], [%next_r, %row_end]",
         *loop.row,
+        *loop.find_second(),
         "  br label %vector",
         "vector:",
         "  %new = phi i64 [0, %row], [%next, %vector_end]",  # the first item not yet computed
-        "  %fits = icmp slt i64 %new, %last",
-        "  %i = select i1 %fits, i64 %new, i64 %last",
+        "  %wanted = phi i64 [0, %row], [%following, %vector_end]",
+        "  %following = phi i64 [%second, %row], [%after, %vector_end]",
+        "  %fits = icmp slt i64 %wanted, %last",
+        "  %i = select i1 %fits, i64 %wanted, i64 %last",
         *loop.body,
         *stores,
         "  br label %vector_end",
         "vector_end:",
-        f"  %next = add i64 %new, {lanes}",
+        f"  %next = add i64 %wanted, {lanes}",
+        f"  %after = add i64 %following, {lanes}",
         "  br i1 %fits, label %vector, label %row_end",
         "row_end:",
         "  %next_r = add i64 %r, 1",

@@ -11,7 +11,7 @@ constexpr size_t kMostMembers = 256;
 constexpr size_t kMostLarge = 32;
 // What a band takes of all arrays, and of each group at least.
 constexpr double kBandBytes = 96 << 10;
-constexpr double kLeastBandItems = 2048;
+constexpr double kLeastBandItems = 6144;
 // What a thread may have under way: in the second-level cache if that holds a few groups, and else
 // in the third.
 constexpr double kNearBytes = 384 << 10, kFarBytes = 6 << 20;
