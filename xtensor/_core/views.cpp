@@ -6,6 +6,7 @@
 #include "_core/fuse/flush.h"
 #include "_core/fuse/selection.h"
 #include "_core/layer.h"
+#include "_core/operand.h"
 
 namespace xt {
 namespace {
@@ -80,7 +81,11 @@ Tensor apply_basic_key(const Tensor& x, PyObject* key) {
 }
 
 bool may_be_lazy_mask(PyObject* key, std::initializer_list<PyObject*> operands) {
-  return fuse::settings.in_use && if_array(key) && !may_concern_a_layer(operands);
+  if (!fuse::settings.in_use || !if_array(key)) return false;
+  if (!may_concern_a_layer(operands)) return true;
+  const auto is_plain = [](PyObject* x) { return if_array(x) || is_number(x); };
+  return std::ranges::all_of(operands, is_plain) &&
+         !LayeredCall(operands, operands.size()).concerns_a_layer();
 }
 
 Ref alias(LazyArray x) { return new_alias(x); }

@@ -11,9 +11,9 @@ Each load, cast and op defines the next value. Loads and stores take the next ti
 scalar. Along a row a tile is `contiguous`, `strided` or one `repeated` item. An `update` is a store
 to a tile that is also loaded.
 
-A row is never shorter than a vector. Its last vector steps back to fit, and in a long row the second
-steps back to align the first store. Those compute some items again. If the loop has an update, they
-come out wrong then, and are not stored.
+A row is never shorter than a vector. Its last vector steps back to fit, and in a long row the
+second steps back to align the first store. Those compute some items again. If the loop has an
+update, they come out wrong then, and are not stored.
 """
 
 from typing import NamedTuple
