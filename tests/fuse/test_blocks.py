@@ -1,6 +1,8 @@
 """Where `fuse` holds, as a block or a decorator, and what it reports."""
 
 import asyncio
+import contextvars
+import ctypes
 import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -201,3 +203,33 @@ def test_the_environment_switches_it_on(mode, expected):
 def test_a_wrong_setting_is_refused():
     with pytest.raises(AssertionError, match="ValueError: XTENSOR_FUSE is 'yes', but must be 0, 1"):
         run_fused("", mode="yes")
+
+
+def test_a_block_that_a_generator_leaves_open_stays_its_own():
+    @xt.fuse
+    def states():
+        with xt.fuse(enabled=False):
+            yield is_on()
+            yield is_on()
+        with xt.fuse():
+            yield is_on()
+            yield is_on()
+
+    assert [(inside, is_on()) for inside in states()] == [(False, False)] * 2 + [(True, False)] * 2
+
+
+def test_a_block_in_a_copied_context_ends_with_its_work_done():
+    with xt.fuse():
+        context = contextvars.copy_context()
+    assert not is_pending(context.run(xt.fuse(lambda: xt.arange(LARGE) + 1)))
+
+
+def test_work_does_not_wait_on_memory_whose_address_was_taken():
+    x = xt.ones(LARGE)
+    items = (ctypes.c_double * LARGE).from_address(x.data_ptr)
+    with xt.fuse():
+        y = x * 2
+        items[0] = 5
+        x += 1
+        assert items[1] == 2
+    assert y[0] == 2

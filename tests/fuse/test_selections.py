@@ -101,3 +101,11 @@ def test_a_masked_update_is_put_off_with_no_flush():
         x[~m] = 1
         del m
     assert xt.fuse.report().flushes == () and xt.all(x == xt.where(y > 0, 2 * y, 1))
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_a_masked_store_keeps_the_bytes_of_other_bools():
+    raw = xt.full(50_000, 2, dtype=xt.uint8)
+    with xt.fuse():
+        raw.view(xt.bool)[xt.arange(50_000) % 2 == 0] = False
+    assert raw.tolist() == [0, 2] * 25_000

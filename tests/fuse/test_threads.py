@@ -1,7 +1,7 @@
 """Pending work that other threads read or write, and that a forked child inherits."""
 
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
+from threading import Barrier, Event
 
 import numpy as np
 import pytest
@@ -189,3 +189,24 @@ def test_fork_while_another_thread_compiles():
         print(os.wait()[1], xt.sum(y))
     """
     assert run_fused(program, mode="all").split() == ["14950", "2970000", "0", "14950"]
+
+
+def test_a_stencil_leaves_alone_what_another_thread_is_writing_beside_it():
+    source = xt.arange(1e5) * 1e200 + 1e250  # whose remainders take long
+    expected = read(xt.remainder(source, 3.7))
+    for _ in range(6):
+        x, begun = xt.full(700_000, -1.0), Event()
+        a, b = x[:600_000], x[600_000:]
+
+        def write(begun=begun, b=b):
+            with xt.fuse(enabled=False):
+                begun.set()
+                xt.remainder(source, 3.7, out=b)
+
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(write)
+            begun.wait()
+            with xt.fuse():
+                a[1:-1] = 0.5 * (a[:-2] + a[2:])
+                a[2:-2] = 0.5 * (a[:-4] + a[4:])
+        assert_matches(b, expected)

@@ -19,6 +19,7 @@ struct Storage {
   PyObject* watchers;  // weak references to callables that are told before each write, or null
   bool shared;         // imported or `lent`, so others can write unseen
   bool lent;           // exported for an unknown time
+  bool addressed;      // its address was asked for, so work on it cannot wait
   int64_t exports;     // how many live arrays are `exported`
   int64_t version;     // which write its watchers last heard of; no two writes have one number
 
@@ -75,6 +76,7 @@ void place(Storage* storage, const Block& block);
 int64_t offset_in(const Storage* storage, const Tensor& x);
 
 inline bool is_shared(const Storage* storage) { return storage->shared || storage->exports; }
+inline bool is_exposed(const Storage* storage) { return is_shared(storage) || storage->addressed; }
 inline bool is_referenced(const Storage* storage) { return storage->references > storage->holders; }
 void release_storage(Storage* storage);
 

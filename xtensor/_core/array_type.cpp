@@ -248,6 +248,7 @@ PyGetSetDef attributes[] = {
               [](Array* x) {
                 fuse::resolve_readers(fuse::resolve(x)->storage);
                 fuse::settle_for_write(x);
+                x->storage->addressed = true;
                 return int64_t{reinterpret_cast<intptr_t>(x->tensor.data)};
               }),
     attribute("is_contiguous", "Whether the elements lie in row-major order without gaps.",

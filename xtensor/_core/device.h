@@ -44,6 +44,7 @@ class KernelScope {
   static void wait_for_all();
   // The same, but until `resume` kernels keep the GIL, so no other thread sees one half done.
   static void suspend();
+  static bool is_any_running() { return running_; }
   static void resume() { --waiting_; }
 
  private:

@@ -23,7 +23,7 @@ def load_loop(description: str) -> int:
         return 0 if _has_failed else int(with_stack(_load, description))
     except (MemoryError, RecursionError):
         return 0
-    except (ImportError, OSError, RuntimeError, AttributeError) as error:
+    except Exception as error:
         _has_failed = True
         reason = f"fuse cannot use llvmlite, so it runs without compiling: {error}"
         warnings.warn(reason, RuntimeWarning, stacklevel=2)

@@ -25,7 +25,9 @@ class CuPyRuntime:
         x[...] = _native.sort(x, axis=axis)  # by xtensor's kernel, as CuPy's misplaces NaNs
 
     def view(self, x: Array) -> Any:
-        return driver.wrap(self.index, x.data_ptr, x.shape, x.strides, x.dtype, _native.alias(x))
+        return driver.wrap(
+            self.index, _native.address(x), x.shape, x.strides, x.dtype, _native.alias(x)
+        )
 
     def adopt(self, result: Any) -> Array:
         address, array = driver.unwrap(self.index, result)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import xtensor as xt
+from xtensor import _native
 from xtensor._native import Array
 
 
@@ -17,7 +18,7 @@ class Span(NamedTuple):
 
 def _span(x: Array) -> Span:
     reach = [(n - 1) * stride for n, stride in zip(x.shape, x.strides, strict=True) if x.size]
-    start = x.data_ptr + sum(min(r, 0) for r in reach)
+    start = _native.address(x) + sum(min(r, 0) for r in reach)
     return Span(str(x.device), start, start + sum(map(abs, reach)) + (x.size and x.itemsize))
 
 
@@ -25,7 +26,7 @@ def same_elements(x: object, y: object) -> bool:
     """Whether these are two arrays on the very same memory."""
     if not (isinstance(x, Array) and isinstance(y, Array)):
         return False
-    own, other = ((a.device, a.data_ptr, a.dtype, a.shape, a.strides) for a in (x, y))
+    own, other = ((a.device, _native.address(a), a.dtype, a.shape, a.strides) for a in (x, y))
     return own == other
 
 
@@ -79,7 +80,7 @@ def _after_both(x: Array, x_value: Array, y: Array, y_value: Array) -> Array:
     scratch = xt.empty(max(span.end for span in spans) - start, dtype=xt.uint8, device=x.device)
 
     def twin(a: Array) -> Array:
-        first = scratch[a.data_ptr - start :][: a.itemsize].view(a.dtype)
+        first = scratch[_native.address(a) - start :][: a.itemsize].view(a.dtype)
         return xt.as_strided(first, a.shape, a.strides)
 
     twin(x)[...] = x_value

@@ -3,8 +3,9 @@
 namespace xt::fuse {
 namespace {
 
-// The first bounds the wait for Ctrl-C. The second is in blocks that no later step has taken over.
+// This bounds the wait for Ctrl-C.
 constexpr int64_t kMostWork = int64_t{1} << 31;
+// Blocks of temporaries that are done with, and that no later step has taken over.
 constexpr int kMostSpareBlocks = 8;
 constexpr size_t kMostSteps = 256;
 // Inputs are freed only after a batch, so it allocates at most so many bytes, or large blocks.

@@ -45,11 +45,12 @@ Queue& make_way(Array* out, Sources inputs) {
     const auto foreign = std::ranges::find_if(inputs, [=](Source x) {
       return x.array && x.array->storage->writer && x.array->storage->writer != own;
     });
+    const int own_holds = own && own->find_buffer(written) >= 0 ? 1 : 0;
     if (own && own->is_full()) {
       flush(*own);
     } else if (foreign != inputs.end()) {
       settle(foreign->array);
-    } else if (written->holders > (written->holders && own && own->find_buffer(written) >= 0)) {
+    } else if (written->holders > own_holds) {
       settle_for_write(out);
     } else {
       return own ? *own : Queue::find_or_start(out->device());
@@ -79,16 +80,16 @@ ArrayRef parts_as_result(Source x) {
 void push(const Node& node, Source out, Sources inputs, int64_t size) {
   Queue& queue = make_way(out.array, inputs);
   SmallVector<Use, kMaxArity> uses;
-  bool is_exposed = is_shared(out.array->storage);
+  bool must_run = is_exposed(out.array->storage);
   for (Source x : inputs) {
     uses.push_back({x.array ? x.array->storage : nullptr, x.tensor});
-    is_exposed |= x.array && is_shared(x.array->storage);
+    must_run |= x.array && is_exposed(x.array->storage);
   }
   queue.push(node, {out.array->storage, out.tensor}, {uses.begin(), uses.end()});
   if (queue.graph.nodes.size() % kNodesPerNotice == 1) queue.device->backend->expect_groups(size);
   queue.small_run = is_small(size) ? queue.small_run + 1 : 0;
   // Another thread has exported an operand during a flush on the way here.
-  if (is_exposed) flush(queue);
+  if (must_run) flush(queue);
 }
 
 }  // namespace
@@ -103,10 +104,10 @@ bool should_defer(Device* device, const Dims& shape, DType dtype, const Array* o
   if (size * itemsize(dtype) > settings.most_bytes || !is_switched_on(device)) return false;
   if (!follows && size < kMediumSize && !settings.everything && ++medium_ops < kMediumOps)
     return false;
-  if (out && is_open_to_others(out->storage)) return false;
+  if (out && stays_exposed(out->storage)) return false;
   // A snapshot costs as much as the op, so it pays only if it keeps other work from being flushed.
   return follows || std::ranges::none_of(inputs, [](Source x) {
-           return x.array && is_open_to_others(x.array->storage) && !has_snapshot(x.array);
+           return x.array && stays_exposed(x.array->storage) && !has_snapshot(x.array);
          });
 }
 
@@ -119,7 +120,7 @@ void defer_map(Op op, DType dtype, Source out, Sources inputs) {
   ArrayRef copies[kMaxArity];
   for (int k = 0; k < sources.size(); ++k) {
     const Source x = sources[k];
-    if (x.array && is_shared(x.array->storage)) {
+    if (x.array && is_exposed(x.array->storage)) {
       copies[k] = snapshot(x.array, *x.tensor);
     } else if (!(copies[k] = parts_as_result(x)) && is_in_the_way(out, x)) {
       copies[k] = new_unplaced_array(x.tensor->shape, x.tensor->dtype, x.array->device(),
@@ -130,7 +131,8 @@ void defer_map(Op op, DType dtype, Source out, Sources inputs) {
   }
   push({.dtype = dtype, .op = op}, out, {sources.begin(), sources.end()}, out.tensor->size());
   for (int k = 0; k < sources.size(); ++k) {
-    if (copies[k] && is_shared(inputs[k].array->storage)) keep_snapshot(inputs[k].array, copies[k]);
+    if (copies[k] && is_exposed(inputs[k].array->storage))
+      keep_snapshot(inputs[k].array, copies[k]);
   }
 }
 

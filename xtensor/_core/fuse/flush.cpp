@@ -126,6 +126,8 @@ void advance(Queue& queue, Goal goal = {}) {
       graph, *queue.device->backend, {.splits = queue.device == &host, .rewrites = !goal.storage});
   if (compile_hot_kernels(*plan)) return;
 
+  // Twin buffers copy elements back that the program does not write, and a running kernel may.
+  if (plan->rewritten && KernelScope::is_any_running()) return KernelScope::wait_for_all();
   if (plan->rewritten) queue.replace_graph(*plan->rewritten);
   size_t done = 0;
   const auto retire = [&] {

@@ -43,7 +43,7 @@ class Sweep {
 
  private:
   // What the sweep knows of each of the result's loads.
-  struct Use {
+  struct Demand {
     int group;
     int time;  // the first node that needs it
     int top;   // the node right under the store that it serves, or -1 if it is that far up itself
@@ -86,9 +86,9 @@ class Sweep {
     // The first group, by number, that may store the node. It is -1 while none has to.
     int first = graph_.live[out.buffer] && overwritten == INT32_MAX ? 0 : -1;
     for (int load : buffer.fixed) {
-      const Use& use = uses_[load];
-      if (use.time <= overwritten && use.group >= first && meets(node, region_of(load))) {
-        first = use.group + 1;
+      const Demand& demand = demands_[load];
+      if (demand.time <= overwritten && demand.group >= first && meets(node, region_of(load))) {
+        first = demand.group + 1;
       }
     }
     Write& write = record_write(node);
@@ -110,7 +110,7 @@ class Sweep {
                                         : buffers_[piece.buffer].open.push_back(part);
     };
     Dims begin, end;
-    const bool is_box = !is_closed_by_reduction(uses_[load].group) &&
+    const bool is_box = !is_closed_by_reduction(demands_[load].group) &&
                         find_common_box(region_of(load), piece, begin, end);
     for (int axis = 0; is_box && axis < begin.size(); ++axis) {
       if (end[axis] < region_of(load).shape[axis] && split(load, axis, end[axis])) {
@@ -126,8 +126,8 @@ class Sweep {
   }
 
   bool split(int load, int axis, int64_t count) {
-    if (!result_.split(load, uses_[load].group, axis, count)) return false;
-    uses_.resize(result_.loads.size(), Use(uses_[load]));
+    if (!result_.split(load, demands_[load].group, axis, count)) return false;
+    demands_.resize(result_.loads.size(), Demand(demands_[load]));
     return true;
   }
 
@@ -211,14 +211,14 @@ class Sweep {
     Space part;
     bool is_counted = is_stored;
     const auto fits = [&](int load) {
-      const int group = uses_[load].group;
+      const int group = demands_[load].group;
       // The last test keeps the queue valid as it stands, wherever a flush is interrupted.
       if (!restrict_to(space, region_of(load), part) || first_to_store(part[0]) > group) {
         return false;
       }
       const Conflict found = conflict(part, group, !is_stored);
-      if (found == Conflict::same_group && uses_[load].top >= 0 && !is_counted) {
-        ++conflicts_[uses_[load].top];
+      if (found == Conflict::same_group && demands_[load].top >= 0 && !is_counted) {
+        ++conflicts_[demands_[load].top];
         is_counted = true;
       }
       return found == Conflict::none;
@@ -226,9 +226,9 @@ class Sweep {
     if (!is_free && loads.size() > 1 && !std::ranges::all_of(loads, fits)) return;
     for (int i = loads.size(); i--;) {
       if (!fits(loads[i])) continue;
-      const Use use = uses_[loads[i]];
-      const int term =
-          add_term(use.group, part, use.top < 0 ? now_ : use.top, result_.loads[loads[i]].box);
+      const Demand demand = demands_[loads[i]];
+      const int term = add_term(demand.group, part, demand.top < 0 ? now_ : demand.top,
+                                result_.loads[loads[i]].box);
       result_.loads[loads[i]].term = term;
       loads.erase(i);
     }
@@ -240,22 +240,22 @@ class Sweep {
     for (int k = 1; k < space.count; ++k) first = std::max(first, first_to_store(space[k]));
     int nearest = -1, rivals = 0;
     for (int i = 0; i < loads.size(); ++i) {
-      const int group = uses_[loads[i]].group;
-      if (nearest >= 0 && group == uses_[loads[nearest]].group) ++rivals;
-      if (nearest < 0 || group > uses_[loads[nearest]].group) nearest = i, rivals = 0;
+      const int group = demands_[loads[i]].group;
+      if (nearest >= 0 && group == demands_[loads[nearest]].group) ++rivals;
+      if (nearest < 0 || group > demands_[loads[nearest]].group) nearest = i, rivals = 0;
     }
-    if (nearest >= 0 && uses_[loads[nearest]].group >= first) {
+    if (nearest >= 0 && demands_[loads[nearest]].group >= first) {
       const int load = loads[nearest];
-      const Use use = uses_[load];
+      const Demand demand = demands_[load];
       if (Space part; !rivals && can_pass_on(space, load, part)) {
         loads.erase(nearest);
         leave_in_memory(node, loads);
-        const int top = !node.defines ? -1 : use.top < 0 ? now_ : use.top;
-        const int term = add_store(use.group, part, top, write);
+        const int top = !node.defines ? -1 : demand.top < 0 ? now_ : demand.top;
+        const int term = add_store(demand.group, part, top, write);
         result_.loads[load].term = term;
         return;
       }
-      first = use.group + 1;
+      first = demand.group + 1;
     }
     leave_in_memory(node, loads);
     add_store(find_group(space, first), space, -1, write);
@@ -264,7 +264,7 @@ class Sweep {
   // Whether the group of `load` can store the node, and hand each element on as it does.
   bool can_pass_on(const Space& space, int load, Space& part) {
     const Region& region = region_of(load);
-    const int group = uses_[load].group;
+    const int group = demands_[load].group;
     if (apart_[now_] || region.shape != result_.groups[group].shape ||
         region.size() != space[0].size() || !is_ordered(region) ||
         !restrict_to(space, region, part) || conflict(part, group) != Conflict::none) {
@@ -303,8 +303,8 @@ class Sweep {
     auto& fixed = buffers_[region_of(load).buffer].fixed;
     for (int other : fixed) {
       if (region_of(other) != region_of(load)) continue;
-      uses_[other].group = std::max(uses_[other].group, uses_[load].group);
-      uses_[other].time = std::min(uses_[other].time, uses_[load].time);
+      demands_[other].group = std::max(demands_[other].group, demands_[load].group);
+      demands_[other].time = std::min(demands_[other].time, demands_[load].time);
       return;
     }
     fixed.push_back(load);
@@ -313,7 +313,7 @@ class Sweep {
   void add_reduction(const Node& node, const Loads& loads, int first, Write& write) {
     const Region &x = graph_.regions[node.in[0]], &out = graph_.regions[node.out];
     first = std::max(first, first_to_store(out) + 1);
-    for (int load : loads) first = std::max(first, uses_[load].group + 1);
+    for (int load : loads) first = std::max(first, demands_[load].group + 1);
     leave_in_memory(node, loads);
     const Region* regions[] = {&x, &x};
     const Space space = common_space(regions, 2);
@@ -374,20 +374,20 @@ class Sweep {
     if (!region.is_scalar()) {
       auto& open = buffers_[region.buffer].open;
       for (int i = open.size(); i--;) {
-        if (uses_[open[i]].group != group || result_.loads[open[i]].box != box ||
+        if (demands_[open[i]].group != group || result_.loads[open[i]].box != box ||
             region_of(open[i]) != region)
           continue;
-        uses_[open[i]].time = now_;
+        demands_[open[i]].time = now_;
         return open[i];
       }
       // No node can take the place of a load from a buffer that none has written by then.
       if (costs_.first_write[region.buffer] < now_ || graph_.nodes[now_].reduces) {
-        open.push_back(uses_.size());
+        open.push_back(demands_.size());
       }
     }
-    uses_.push_back({group, now_, top});
+    demands_.push_back({group, now_, top});
     result_.loads.push_back({region, box});
-    return uses_.size() - 1;
+    return demands_.size() - 1;
   }
 
   const Graph& graph_;
@@ -396,7 +396,7 @@ class Sweep {
   const bool splits_;
   int now_;  // the node being visited
   Grouping result_;
-  std::vector<Use> uses_;
+  std::vector<Demand> demands_;
   std::vector<Buffer> buffers_;
   std::vector<int> conflicts_;
   std::vector<char> in_the_way_;

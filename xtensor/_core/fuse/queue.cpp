@@ -117,6 +117,7 @@ void Queue::push(Node node, Use out, std::span<const Use> inputs) {
   make_room(graph.regions, kMostAdded), make_room(earlier_regions_, kMostAdded);
   make_room(buffers, 1 + kMaxArity), make_room(histories_, 1 + kMaxArity);
   make_room(graph.nbytes, 1 + kMaxArity);
+  roles_.reserve(buffers.capacity());
 
   if (graph.nodes.size() == kLong / 2) fewest_results_ = live_results_;
   if (graph.nodes.size() < kLong) fewest_results_ = std::min(fewest_results_, live_results_);
@@ -179,6 +180,7 @@ void Queue::trim_fill(int buffer, int overwritten) {
 void Queue::replace_graph(Graph other) {
   const size_t count = other.nbytes.size() - buffers.size();
   make_room(buffers, count), make_room(histories_, count), make_room(graph.nbytes, count);
+  roles_.reserve(buffers.capacity());
   while (buffers.size() < other.nbytes.size()) {
     Storage* storage = new_unplaced_storage(device, other.nbytes[buffers.size()]);
     hold(storage);
@@ -207,24 +209,22 @@ void Queue::note_unreferenced(const Storage* storage) {
 }
 
 void Queue::release_unused() {
-  enum Role : char { kUnused, kRead, kWritten };
-  std::vector<char>& roles = graph.live;
-  roles.assign(buffers.size(), kUnused);
+  roles_.assign(buffers.size(), kUnused);
   live_results_ = 0;
   for (const Node& node : graph.nodes) {
     for (int k = 0; k < node.arity(); ++k) {
       const int buffer = graph.buffer_of(node.in[k]);
-      if (buffer >= 0 && roles[buffer] == kUnused) roles[buffer] = kRead;
+      if (buffer >= 0 && roles_[buffer] == kUnused) roles_[buffer] = kRead;
     }
     const int buffer = graph.buffer_of(node.out);
     live_results_ +=
-        std::exchange(roles[buffer], kWritten) != kWritten && is_referenced(buffers[buffer]);
+        std::exchange(roles_[buffer], kWritten) != kWritten && is_referenced(buffers[buffer]);
   }
   SmallVector<Storage*, 16> released;
   for (size_t k = 0; k < buffers.size(); ++k) {
-    if (!buffers[k] || (live_results_ && roles[k] == kWritten)) continue;
+    if (!buffers[k] || (live_results_ && roles_[k] == kWritten)) continue;
     if (buffers[k]->writer == this) buffers[k]->writer = nullptr;
-    if (live_results_ && roles[k] == kRead) continue;
+    if (live_results_ && roles_[k] == kRead) continue;
     // Where other queues hold it they know already whether an Array does.
     --buffers[k]->holders;
     if (buffers[k]->holders) {

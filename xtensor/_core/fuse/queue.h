@@ -65,6 +65,8 @@ class Queue {
   int small_run = 0;                    // how many of the last nodes were too small to gain
 
  private:
+  enum Role : char { kUnused, kRead, kWritten };
+
   struct History {
     int last_region = -1, regions = 0;
     bool is_read = false;
@@ -79,6 +81,7 @@ class Queue {
   void trim_fill(int buffer, int overwritten);
   void release_unused();
 
+  std::vector<Role> roles_;           // room for `release_unused`, which must not fail
   std::vector<History> histories_;    // of each buffer
   std::vector<int> earlier_regions_;  // for each region, the one before on the same buffer
   int live_results_ = 0;              // buffers that it writes, and that an Array is on

@@ -23,14 +23,19 @@ Ref set_up_fuse(PyObject* variable, PyObject* package_folder) {
   return none();
 }
 
-Ref begin_fuse_block() {
+thread_local int open_blocks = 0;
+
+Ref begin_fuse_block(PyObject* enabled) {
   settings.in_use = true;
-  return none();
+  ++open_blocks;
+  return Ref::borrow(enabled);
 }
 
-// Of a block, given what the variable is set back to.
+// `outer` says whether `fuse` is on round the block. It can be without an open block, in a context
+// that was copied within one.
 Ref end_fuse_block(PyObject* outer) {
-  if (outer == Py_True) return none();
+  open_blocks = std::max(open_blocks - 1, 0);
+  if (outer == Py_True && open_blocks) return none();
   resolve_readers(nullptr);
   flush_own_queues();
   ++settings.scopes_ended;

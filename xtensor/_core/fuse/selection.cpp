@@ -38,7 +38,7 @@ struct Formula {
   }
 };
 
-struct Selection {
+struct Recipe {
   Input mask;
   Formula::Pointer formula;
 
@@ -49,7 +49,7 @@ struct Selection {
 };
 
 // An Array strikes itself off as it dies. Never destroyed, as it may outlive static destructors.
-auto& unresolved = *new std::map<Array*, Selection>;
+auto& unresolved = *new std::map<Array*, Recipe>;
 
 bool is_unresolved(PyObject* x) { return if_array(x) && if_array(x)->is_unresolved; }
 
@@ -61,15 +61,15 @@ bool is_same(const Array* a, const Array* b) {
 // An alias, since the array itself may be given other contents.
 Input input_of(Array* x) { return std::make_shared<ArrayRef>(new_alias(x)); }
 
-bool may_wait(Array* x) { return !x->is_unresolved && !is_open_to_others(x->storage); }
+bool may_wait(Array* x) { return !x->is_unresolved && !stays_exposed(x->storage); }
 
 bool is_mask_for(Array* x, Array* mask) {
   return may_wait(x) && may_wait(mask) && mask->tensor.dtype == DType::boolean &&
          x->tensor.ndim() && mask->tensor.shape == x->tensor.shape && mask->device() == x->device();
 }
 
-void note(Array* x, Selection selection) {
-  std::swap(unresolved[x], selection);
+void note(Array* x, Recipe recipe) {
+  std::swap(unresolved[x], recipe);
   x->is_unresolved = true;
   unresolved_count = unresolved.size();
 }
@@ -116,8 +116,8 @@ Formula::Pointer formula_for(PyObject* operand, const Array* mask) {
     return is_number(operand) ? std::make_shared<Formula>(Formula{{}, Ref::borrow(operand)})
                               : nullptr;
   if (x->is_unresolved) {
-    const Selection& selection = unresolved.at(x);
-    return is_same(*selection.mask, mask) ? selection.formula : nullptr;
+    const Recipe& recipe = unresolved.at(x);
+    return is_same(*recipe.mask, mask) ? recipe.formula : nullptr;
   }
   if (x->tensor.ndim() || x->device() != mask->device() || !may_wait(x)) return nullptr;
   return std::make_shared<Formula>(Formula{x->tensor.dtype, {}, input_of(x)});
@@ -197,10 +197,10 @@ bool assign_through_mask(Array* x, Array* mask, PyObject* value) {
   const Tensor& items = chosen.tensor(dtype);
 
   // What still reads `x` is usually the value, which is about to die, and its copy with it.
-  std::vector<Selection> held;
-  for (const auto& [array, selection] : unresolved) held.push_back(selection);
-  for (const Selection& selection : held) {
-    selection.for_each_input([&](ArrayRef& input) {
+  std::vector<Recipe> held;
+  for (const auto& [array, recipe] : unresolved) held.push_back(recipe);
+  for (const Recipe& recipe : held) {
+    recipe.for_each_input([&](ArrayRef& input) {
       if (input->storage == x->storage)
         input = lazy_copy(ArrayRef::borrow(input), input->tensor.dtype, nullptr);
     });
@@ -208,8 +208,12 @@ bool assign_through_mask(Array* x, Array* mask, PyObject* value) {
   announce_deferred_write(x);
   // This also writes the elements that are not chosen, which another thread may be writing now.
   KernelScope::wait_for_all();
-  const Source inputs[] = {condition, {chosen.array(), &items}, {x, &x->tensor}};
-  defer_map(Op::where, dtype, {x, &x->tensor}, inputs);
+  // Bools go as bytes, since a `where` would turn any other than 0 into 1.
+  const DType moved = dtype == DType::boolean ? DType::uint8 : dtype;
+  const Tensor target{x->tensor, x->tensor.data, moved},
+      source{items, items.data, moved, items.immediate};
+  const Source inputs[] = {condition, {chosen.array(), &source}, {x, &target}};
+  defer_map(Op::where, moved, {x, &target}, inputs);
   return true;
 }
 
@@ -217,9 +221,8 @@ bool assign_through_mask(Array* x, Array* mask, PyObject* value) {
 void resolve_selection(Array* x) {
   const ArrayRef mask = ArrayRef::borrow(*unresolved.at(x).mask);
   std::vector<std::pair<ArrayRef, Formula::Pointer>> chosen;
-  for (const auto& [array, selection] : unresolved) {
-    if (is_same(*selection.mask, mask))
-      chosen.emplace_back(ArrayRef::borrow(array), selection.formula);
+  for (const auto& [array, recipe] : unresolved) {
+    if (is_same(*recipe.mask, mask)) chosen.emplace_back(ArrayRef::borrow(array), recipe.formula);
   }
   Evaluation evaluation(mask);
   std::vector<ArrayRef> results;

@@ -30,18 +30,21 @@ Queue::Snapshot* find_snapshot(const Array* x) {
 
 }  // namespace
 
-bool is_open_to_others(Storage* storage) {
+bool stays_exposed(Storage* storage) {
   if (storage->shared && !storage->lent && storage->owner && is_sole_owner(storage->owner)) {
     storage->shared = false;
   }
-  return is_shared(storage);
+  return is_exposed(storage);
 }
 
 ArrayRef snapshot(Array* x, const Tensor& part) {
   Device* device = x->device();
   const Block block = x->storage->block;
   // Only the CPU can compare without a wait, and a small part does not repay copying the whole.
-  if (device != &host || 4 * part.size() * itemsize(part.dtype) < block.nbytes) {
+  int64_t distinct = itemsize(part.dtype);
+  for (int axis = 0; axis < part.ndim(); ++axis)
+    distinct *= part.strides[axis] ? part.shape[axis] : 1;
+  if (device != &host || 4 * distinct < block.nbytes) {
     ArrayRef copy = new_array(part.shape, part.dtype, device, memory_order(part));
     copy_elements(device, copy->tensor, part);
     return copy;

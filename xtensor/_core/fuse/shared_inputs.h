@@ -5,8 +5,8 @@
 
 namespace xt::fuse {
 
-// As `is_shared`, but first notices if xtensor has become the only holder of a NumPy array.
-bool is_open_to_others(Storage* storage);
+// As `is_exposed`, but first takes over the memory of a NumPy array that nothing else holds.
+bool stays_exposed(Storage* storage);
 
 // An array with the present values of `part`, which are elements of `x`. An earlier snapshot serves
 // if they have not changed since: comparing is cheaper than copying, and needs no memory.

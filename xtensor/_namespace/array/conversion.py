@@ -257,13 +257,13 @@ def _with_storage_of(source: Any, x: Array) -> Array:
     A capsule holds only the tensor, whose `set_` and `resize_` would free the memory under `x`.
     """
     torch = _torch_if_tensor(source)
-    if torch is None or x.size == 0 or x.data_ptr != source.data_ptr():
+    if torch is None or x.size == 0 or _native.address(x) != source.data_ptr():
         return x
     storage = source.untyped_storage()
     if source.is_cpu and storage.resizable():
         # PyTorch's one way to forbid resizing. Bytes, since NumPy lacks some of the dtypes.
         torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage).numpy()
-    layout = x.data_ptr, x.shape, x.strides, x.dtype, x.device
+    layout = _native.address(x), x.shape, x.strides, x.dtype, x.device
     return _native.from_pointer(*layout, (x, storage), _native.is_readonly(x))
 
 
@@ -352,12 +352,12 @@ def _interface_dtype(owner: object, typestr: str) -> DType:
 def _aligned(x: Array, copy: bool | None) -> Array:
     """`x`, or a copy of its bytes if its device would fault on reading it."""
     steps = [stride for extent, stride in zip(x.shape, x.strides, strict=True) if extent > 1]
-    if x.device._runtime.takes_misaligned or math.gcd(x.data_ptr, *steps) % x.itemsize == 0:
+    if x.device._runtime.takes_misaligned or math.gcd(_native.address(x), *steps) % x.itemsize == 0:
         return x
     if copy is False:
         raise CopyNeededError(f"{x.dtype} data on {x.device} must be aligned, but copy=False")
     shape, strides = (*x.shape, x.itemsize), (*x.strides, 1)
-    raw = _native.from_pointer(x.data_ptr, shape, strides, uint8, x.device, x, True).copy()
+    raw = _native.from_pointer(_native.address(x), shape, strides, uint8, x.device, x, True).copy()
     return _native.from_pointer(
-        raw.data_ptr, x.shape, raw.strides[:-1], x.dtype, x.device, raw, False
+        _native.address(raw), x.shape, raw.strides[:-1], x.dtype, x.device, raw, False
     )

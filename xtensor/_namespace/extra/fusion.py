@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, NamedTuple, TypeVar, cast, overload
 
 from xtensor import _native
@@ -46,10 +46,7 @@ class _Block(_native.Setting):
     """A `with` block or a decorator."""
 
     def __init__(self, enabled: bool) -> None:
-        def begin() -> bool:
-            _native.begin_fuse_block()
-            return enabled
-
+        begin = partial(_native.begin_fuse_block, enabled)
         super().__init__(_enabled, _earlier, begin, _native.end_fuse_block)
 
     def __call__(self, function: _F) -> _F:
@@ -82,14 +79,28 @@ class _Resumed(Generator[Any, Any, Any]):
 
     def __init__(self, generator: Generator[Any, Any, Any], block: AbstractContextManager[None]):
         self._generator, self._block = generator, block
+        self._own: tuple[bool | None, Any] | None = None  # with the blocks that it has left open
 
     def send(self, value: Any) -> Any:
-        with self._block:
-            return self._generator.send(value)
+        return self._resume(self._generator.send, value)
 
     def throw(self, *error: Any) -> Any:
+        return self._resume(self._generator.throw, *error)
+
+    def _resume(self, method: Callable[..., Any], *args: Any) -> Any:
         with self._block:
-            return self._generator.throw(*error)
+            outside = _enabled.get(), _earlier.get()
+            try:
+                _restore(*self._own or outside)
+                return method(*args)
+            finally:
+                self._own = _enabled.get(), _earlier.get()
+                _restore(*outside)
+
+
+def _restore(enabled: bool | None, earlier: Any) -> None:
+    _enabled.set(enabled)
+    _earlier.set(earlier)
 
 
 class _Fuse:

@@ -35,7 +35,7 @@ def view(self: Array, dtype: DTypeLike) -> Array:
 def _address_only_view(x: Array) -> Any:
     """A NumPy array with x's addresses, which may be a GPU's and must never be read."""
     layout = {"shape": x.shape, "strides": x.strides, "typestr": f"|V{x.itemsize}"}
-    interface = {**layout, "data": (x.data_ptr, True), "version": 3}
+    interface = {**layout, "data": (_native.address(x), True), "version": 3}
     return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 

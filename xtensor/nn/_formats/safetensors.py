@@ -45,7 +45,7 @@ def write(state: Mapping[Any, Any], path: Path) -> None:
     arrays = {key: _native.export(x) for key, x in arrays.items()}
     specs = {
         key: safetensors.TensorSpec(
-            dtype=x.dtype.name, shape=x.shape, data_ptr=x.data_ptr, data_len=x.nbytes
+            dtype=x.dtype.name, shape=x.shape, data_ptr=_native.address(x), data_len=x.nbytes
         )
         for key, x in arrays.items()
     }

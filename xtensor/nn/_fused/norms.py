@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import xtensor as xt
+from xtensor import _native
 from xtensor._core.fused import empty_like, empty_widened, fused_op
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.scaling import power_of_two_near
@@ -230,7 +231,7 @@ def _by_channel(
 def _for_kernel(moment: Array, x: Array) -> Array:
     """`moment` itself if it is dense and has the dtype that `x` is computed in, or such a copy."""
     dtype = widened(x.dtype)
-    dense = moment.is_contiguous and moment.data_ptr % moment.itemsize == 0
+    dense = moment.is_contiguous and _native.address(moment) % moment.itemsize == 0
     return moment if dense and moment.dtype == dtype else moment.astype(dtype)
 
 

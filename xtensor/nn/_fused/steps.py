@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 import xtensor as xt
+from xtensor import _native
 from xtensor._core.fused import FusedOp
 from xtensor._core.primitive import signature_of
 from xtensor._namespace.common.defaults import CPU
@@ -69,7 +70,7 @@ class OptimizerStep(FusedOp):
 
 
 def _share_memory(parameters: Sequence[Array]) -> bool:
-    spans = sorted([(p.data_ptr, p.nbytes) for p in parameters])
+    spans = sorted([(_native.address(p), p.nbytes) for p in parameters])
     return any(start + size > following for (start, size), (following, _) in pairwise(spans))
 
 
