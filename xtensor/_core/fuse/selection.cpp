@@ -128,9 +128,13 @@ ArrayRef empty_like(const Array* x) { return new_array({0}, x->tensor.dtype, x->
 bool is_sparse(Array* mask) {
   if (mask->storage->writer || mask->device() != &host || !mask->tensor.is_contiguous())
     return false;
-  // Its first elements tell well enough.
-  const int64_t count = std::min<int64_t>(mask->tensor.size(), 1 << 14);
-  return host.backend->count({{{count}, {1}}, mask->tensor.data}) * kSparse < count;
+  constexpr int64_t kSamples = 16;
+  const int64_t step = mask->tensor.size() / kSamples, length = std::min<int64_t>(step, 1024);
+  int64_t set = 0;
+  for (int64_t k = 0; k < kSamples && length; ++k) {
+    set += host.backend->count({{{length}, {1}}, mask->tensor.data + k * step});
+  }
+  return set * kSparse < kSamples * length;
 }
 
 }  // namespace
