@@ -48,7 +48,7 @@ def test_long_kernels_release_the_gil():
         go.set()
         for _ in range(10_000):
             if not ran:
-                xt.exp(x)
+                xt.exp(x)[0]  # under XTENSOR_FUSE, only a result that is used is computed
         print(bool(ran))
     """)
         == "True"

@@ -93,6 +93,8 @@ def test_every_public_function():
 
 @pytest.mark.usefixtures("on_the_cpu")
 def test_a_masked_update_is_put_off_with_no_flush():
+    with (idle := xt._native.Layer(5, {})):  # a layer that was once on does not stand in the way
+        assert idle.level == 5
     x, y = xt.zeros(50_000), xt.linspace(-1, 1, 50_000)
     xt.fuse.report(reset=True)
     with xt.fuse():

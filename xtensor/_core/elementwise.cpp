@@ -46,14 +46,13 @@ Ref run(Primitive* self, Args operands) { return apply_op(Op(self->row), operand
 
 // Layers see `out=` as the op and then an assignment, so that no rule of a map deals with a write.
 Ref apply_through_layers(Primitive* primitive, Args given, Array* out) {
-  fuse::resolve(out);
   Bound all(given.data(), given.data() + given.size());
   all.push_back(object(out));
   const LayeredCall call(Args(all.begin(), all.size()), all.size());
   const Args operands = call.args().first(given.size());
   if (!call.concerns_a_layer()) return apply_op(Op(primitive->row), operands, out);
   const ArrayRef result = to_array(invoke(primitive, operands));
-  require_output(out, result->tensor.dtype, result->tensor.shape);
+  require_output(fuse::resolve(out), result->tensor.dtype, result->tensor.shape);
   invoke_with(primitives.assign, object(out), object(result.get()));
   return ArrayRef::borrow(out);
 }
