@@ -59,7 +59,13 @@ class Scheduler {
       }
     }
     const Walk& walk = geometry.walk;
-    result_.is_packed = walk.extent(0) < result_.lanes;
+    // Short rows waste part of their last vector, and a row that repeats need be packed only once.
+    const auto packs_freely = [&](int operand) {
+      return is_dense(place_of(operand)) || place_of(operand).row_stride == 0;
+    };
+    result_.is_packed =
+        walk.extent(0) < result_.lanes ||
+        (walk.extent(0) < kLongRow && std::ranges::all_of(geometry.arrays, packs_freely));
     result_.is_padded = walk.size() < result_.lanes;
 
     for (stage_ = 0; stage_ < std::ssize(stages); ++stage_) {
