@@ -8,8 +8,8 @@ namespace {
 
 // Fewer elements are computed in less time than it takes to queue and flush them.
 constexpr int64_t kLeastSize = 8192;
-// Up to this size an op takes less time than planning it. Only a plan that serves again repays
-// that, so such ops wait only once a process has run many.
+// Up to this size an op on the CPU takes less time than planning it. Only a plan that serves again
+// repays that, so such ops wait only once a process has run many.
 constexpr int64_t kMediumSize = 32768, kMediumOps = 4000;
 int64_t medium_ops = 0;
 
@@ -102,8 +102,8 @@ bool should_defer(Device* device, const Dims& shape, DType dtype, const Array* o
   for (int64_t extent : shape) size *= extent;
   if (size <= 0 || (!follows && size < kLeastSize && !settings.everything)) return false;
   if (size * itemsize(dtype) > settings.most_bytes || !is_switched_on(device)) return false;
-  if (!follows && size < kMediumSize && !settings.everything && ++medium_ops < kMediumOps)
-    return false;
+  const bool is_medium = device == &host && size < kMediumSize && !settings.everything;
+  if (!follows && is_medium && ++medium_ops < kMediumOps) return false;
   if (out && stays_exposed(out->storage)) return false;
   // A snapshot costs as much as the op, so it pays only if it keeps other work from being flushed.
   return follows || std::ranges::none_of(inputs, [](Source x) {
