@@ -5,25 +5,17 @@ import re
 from contextlib import contextmanager
 
 import pytest
+from fusing import ALL, OFF, fuse_mode
 
 import xtensor._cuda
 from xtensor import _native
-
-
-@contextmanager
-def fuse_mode(mode):
-    before = _native.set_fuse_mode(mode)
-    try:
-        yield
-    finally:
-        _native.set_fuse_mode(before)
 
 
 @pytest.fixture
 def eager():
     """Whatever XTENSOR_FUSE says, work is put off only within blocks."""
     _native.flush_all()
-    with fuse_mode(0):
+    with fuse_mode(OFF):
         yield
 
 
@@ -33,7 +25,7 @@ def everything_compiled():
 
     @contextmanager
     def block():
-        with fuse_mode(2), xtensor.fuse():
+        with fuse_mode(ALL), xtensor.fuse():
             yield
 
     return block

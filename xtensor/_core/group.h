@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "_core/layout.h"
@@ -74,6 +75,16 @@ class GroupKernel {
   virtual bool is_hot(int64_t /*scope*/, bool /*always*/) { return false; }
   // This may run Python, and so any other code.
   virtual void compile() {}
+};
+
+// Whether something has come up in several `fuse` blocks. Such code is likely to go on running.
+class Repeats {
+ public:
+  void note(int64_t scope) { count_ += std::exchange(last_scope_, scope) != scope; }
+  bool are_many() const { return count_ >= 3; }
+
+ private:
+  int64_t count_ = 0, last_scope_ = -1;
 };
 
 struct GroupCall {

@@ -11,7 +11,6 @@ namespace {
 constexpr double kLaunchTime = 4e-6, kByteTime = 1e-12, kKernelTime = 0.2, kWeightTime = 2e-3;
 // A function that is called again and again is likely to go on, so it need only have lost a
 // share of that time.
-constexpr int kRepeats = 3;
 constexpr double kRepeatedShare = 0.01;
 constexpr size_t kMostHeats = 4096;
 
@@ -35,7 +34,7 @@ Tensor located(Tensor x, char* data) {
 
 struct Groups::Heat {
   double lost = 0;
-  int64_t scopes = 0, last_scope = -1;
+  Repeats repeats;
 };
 
 namespace {
@@ -59,9 +58,9 @@ class Kernel final : public GroupKernel {
   // wanted before it has run, or at another alignment, is planned just before its launch.
   bool is_hot(int64_t scope, bool always) override {
     if (loss_ == 0) return false;
-    heat_->scopes += std::exchange(heat_->last_scope, scope) != scope;
+    heat_->repeats.note(scope);
     const double cost = kKernelTime + weight_ * kWeightTime;
-    is_wanted_ = always || heat_->lost >= cost * (heat_->scopes < kRepeats ? 1 : kRepeatedShare);
+    is_wanted_ = always || heat_->lost >= cost * (heat_->repeats.are_many() ? kRepeatedShare : 1);
     return is_wanted_ && !last_addresses_.empty();
   }
 

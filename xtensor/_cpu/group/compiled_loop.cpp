@@ -13,7 +13,6 @@ constexpr int64_t kLoopTime = 8 * kMillisecond, kOpTime = kMillisecond / 5;
 
 // A function that is called again and again is likely to go on, so its loops need only have waited
 // so long. Within one call, compiling gets at most a share of the time that groups have taken.
-constexpr int kRepeats = 3;
 constexpr int64_t kRepeatedWait = 2 * kMillisecond;
 constexpr int kShare = 4;
 
@@ -42,12 +41,12 @@ std::shared_ptr<CompiledLoop> CompiledLoop::find(const std::string& description,
 bool CompiledLoop::is_hot(int64_t scope, bool always) {
   if (was_tried_) return false;
   if (always) return true;
-  scopes_ += std::exchange(last_scope_, scope) != scope;
+  repeats_.note(scope);
   const int64_t waited = waited_.load(std::memory_order_relaxed);
   if (compiled_count >= kMostCompiled || waited < kRepeatedWait) return false;
   const int64_t cost = kLoopTime + ops_ * kOpTime;
   const int64_t budget = work_time.load(std::memory_order_relaxed) / kShare - compile_time;
-  return scopes_ >= kRepeats ||
+  return repeats_.are_many() ||
          (waited >= cost && budget >= cost + (compiled_count ? 0 : kStartTime));
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "_core/group.h"
 #include "_cpu/loops.h"
 
 namespace xt::cpu {
@@ -40,8 +41,7 @@ class CompiledLoop {
   const int ops_;
   std::atomic<Function> function_ = nullptr;
   std::atomic<int64_t> waited_ = 0;
-  int64_t last_scope_ = -1;
-  int scopes_ = 0;
+  Repeats repeats_;
   bool was_tried_ = false;
 };
 
