@@ -8,30 +8,33 @@ namespace xt::cpu::XT_ISA {
 namespace {
 
 template <class T, auto function>
-[[gnu::flatten]] void loop(char* out, const char* const* in, int64_t count) {
+[[gnu::flatten, gnu::noinline]] void whole_vectors(char* out, const char* a, const char* b,
+                                                   int64_t count) {
   using V = Vector<T>;
-  constexpr bool binary = std::is_invocable_v<decltype(function), V, V>;
-  const char *a = in[0], *b = in[binary];
-  const auto apply = [](V x, [[maybe_unused]] V y) {
-    if constexpr (binary)
-      return function(x, y);
-    else
-      return function(x);
-  };
-  // The tail takes the very instructions of the body, or a NaN could come out with another sign.
-  alignas(V) char tail[3][sizeof(V)];
-  char* rest = nullptr;
-  for (int64_t whole = count / kLanes<T>, left = count % kLanes<T>;; whole = 1) {
-    for (; whole; --whole, a += sizeof(V), b += sizeof(V), out += sizeof(V)) {
-      store(out, apply(load<V>(a), load<V>(b)));
+  for (; count > 0; --count, a += sizeof(V), b += sizeof(V), out += sizeof(V)) {
+    if constexpr (std::is_invocable_v<decltype(function), V, V>) {
+      store(out, function(load<V>(a), load<V>(b)));
+    } else {
+      store(out, function(load<V>(a)));
     }
-    if (rest) return store_first(rest, load<V>(tail[2]), left);
-    if (left == 0) return;
-    store(tail[0], load_first<V>(a, left));
-    store(tail[1], load_first<V>(b, left));
-    rest = out;
-    a = tail[0], b = tail[1], out = tail[2];
   }
+}
+
+// The tail takes the very instructions of the body, or a NaN could come out with another sign.
+template <class T, auto function>
+void loop(char* out, const char* const* in, int64_t count) {
+  using V = Vector<T>;
+  const char *a = in[0], *b = in[std::is_invocable_v<decltype(function), V, V>];
+  const int64_t whole = count / kLanes<T>, left = count % kLanes<T>, done = whole * sizeof(V);
+  // Being volatile, this keeps the compiler from making a copy of the code for the tail.
+  auto* volatile const run = whole_vectors<T, function>;
+  if (whole) run(out, a, b, whole);
+  if (left == 0) return;
+  alignas(V) char tail[2][sizeof(V)];
+  store(tail[0], load_first<V>(a + done, left));
+  store(tail[1], load_first<V>(b + done, left));
+  run(tail[0], tail[0], tail[1], 1);
+  store_first(out + done, load<V>(tail[0]), left);
 }
 
 // The magnitudes of complex numbers, whose parts are first set apart.
