@@ -1,0 +1,1 @@
+"""NumPy's API, as functions over the namespace."""

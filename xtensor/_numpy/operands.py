@@ -1,0 +1,147 @@
+"""The arguments of a NumPy function as Arrays and dtypes, or the verdict that only NumPy takes them.
+
+xtensor takes Arrays, plain NumPy arrays of numbers, numbers, and nested sequences of these. Anything
+else may mean more than its numbers, as a masked array or a pandas Series does, and is declined.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._core.device import Device
+from xtensor._namespace.array.conversion import as_result, convert
+from xtensor._namespace.common.defaults import resolve_device
+from xtensor._namespace.common.dtypes import is_float8
+from xtensor._namespace.common.limits import NESTING, first_leaf, retry_if_out_of_memory
+from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
+from xtensor._native import Array
+
+# NumPy's default for an option that was not given, where None has a meaning or is passed on.
+NO_VALUE: Any = vars(np)["_NoValue"]
+
+
+class Declined(Exception):
+    """Only NumPy computes this call. It is raised before anything is written, and never escapes."""
+
+
+@lru_cache(maxsize=256)
+def is_held(dtype: DType) -> bool:
+    """Whether an Array can have exactly this dtype."""
+    return dtype.name in _native.ANY_DTYPE and dtype.isnative and dtype.fields is None
+
+
+def held_dtype(dtype: Any) -> DType:
+    """Whatever NumPy takes for a dtype, as one of an Array. None is float64."""
+    found: DType = _native.as_dtype(dtype) if dtype == "bfloat16" else np.dtype(dtype)
+    if not is_held(found) or found.metadata is not None:
+        raise Declined
+    return found
+
+
+def optional_dtype(dtype: Any) -> DType | None:
+    """`held_dtype`, but None stays None."""
+    return None if dtype is None else held_dtype(dtype)
+
+
+def movable(value: Any, device: DeviceLike | None = None) -> Array:
+    """`value` as an Array, for a function that only moves elements, and so takes float8 too.
+
+    An Array stays where it is, and anything else goes to `device` or else to the default one. A
+    NumPy array shares its memory if it can.
+    """
+    if isinstance(value, Array):
+        return value
+    if isinstance(value, NESTING):
+        return _from_sequence(value, device)
+    if type(value) is np.ndarray:
+        return _from_numpy(value, device)
+    if type(value) in PYTHON_SCALARS or isinstance(value, np.generic):
+        return as_result(_from_numpy(np.array(value), device))
+    raise Declined
+
+
+def operand(value: Any, device: DeviceLike | None = None) -> Array:
+    """`movable`, for a function that computes."""
+    x = value if type(value) is Array else movable(value, device)
+    if is_float8(x.dtype):
+        raise Declined
+    return x
+
+
+def device_among(values: Iterable[Any]) -> Device | None:
+    """The device of the first Array, if there is one."""
+    for value in values:
+        if isinstance(value, Array):
+            return value.device
+    return None
+
+
+def operands(*values: Any) -> list[Array]:
+    """`operand` of each, on the device of the first that is an Array."""
+    device = device_among(values)
+    return [operand(value, device) for value in values]
+
+
+def weak_operands(*values: Any) -> list[Any]:
+    """`operands`, but Python's numbers stay as they are, so that they do not widen a result."""
+    device = device_among(values)
+    return [x if type(x) in PYTHON_SCALARS else operand(x, device) for x in values]
+
+
+def destination(value: Any) -> Array:
+    """An array that a function writes to, as an Array on the same memory."""
+    if isinstance(value, Array):
+        return value
+    if type(value) is not np.ndarray or not is_held(value.dtype):
+        raise Declined
+    return _native.from_numpy(value)
+
+
+def _from_numpy(values: Any, device: DeviceLike | None) -> Array:
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    if not is_held(values.dtype):
+        raise Declined
+    return convert(_native.from_numpy(values), device=resolve_device(device))
+
+
+def _leaves(items: Any, depth: int) -> list[Any]:
+    """All that is no sequence, down to this depth. What lies deeper is ragged, and is declined."""
+    found: list[Any] = []
+    level = [items]
+    for _ in range(depth + 1):
+        inner = list(chain.from_iterable(level))
+        if not any(issubclass(kind, NESTING) for kind in set(map(type, inner))):
+            return found + inner
+        found += [item for item in inner if not isinstance(item, NESTING)]
+        level = [item for item in inner if isinstance(item, NESTING)]
+    raise Declined
+
+
+def _from_sequence(items: Any, device: DeviceLike | None) -> Array:
+    first, depth = first_leaf("array", items)
+    leaves = _leaves(items, depth + getattr(first, "ndim", 0))
+    kinds = set(map(type, leaves)).difference(PYTHON_SCALARS)
+    if not all(kind is np.ndarray or issubclass(kind, Array | np.generic) for kind in kinds):
+        raise Declined
+    if any(issubclass(kind, Array) for kind in kinds):
+        return _stacked(items, device_among(leaves))
+    x = _from_numpy(retry_if_out_of_memory(np.array, items), device)
+    _native.set_shared(x, False)
+    return x
+
+
+def _stacked(items: Any, device: DeviceLike | None) -> Array:
+    """Join without leaving xtensor, so that devices and layers are kept."""
+    parts = [movable(item, device) for item in items]
+    for part in parts:
+        if part.shape != parts[0].shape:
+            raise ValueError(
+                "setting an array element with a sequence: the items have the inhomogeneous "
+                f"shapes {parts[0].shape} and {part.shape}"
+            )
+    return _native.concat(*[part[None] for part in parts], axis=0)

@@ -1,0 +1,104 @@
+"""Giving a result the dtype, the order in memory and the place that NumPy's options ask for."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import convert
+from xtensor._namespace.common.types import DType
+from xtensor._native import Array
+from xtensor._numpy.operands import destination
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
+    """Warn at the line that called xtensor."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
+
+
+def require_cast(source: DType, target: DType, casting: Any) -> None:
+    if not np.can_cast(source, target, casting):
+        raise TypeError(
+            f"Cannot cast array data from {source!r} to {target!r} according to the rule "
+            f"{casting!r}"
+        )
+
+
+def cast(x: Array, dtype: DType | None, casting: Any = "unsafe") -> Array:
+    """`x` itself if it has that dtype. As in NumPy, imaginary parts are dropped with a warning."""
+    if dtype is None or x.dtype == dtype:
+        return x
+    if casting != "unsafe":
+        require_cast(x.dtype, dtype, casting)
+    if x.dtype.kind == "c" and dtype.kind not in "bc":
+        message = "Casting complex values to real discards the imaginary part"
+        warn(message, np.exceptions.ComplexWarning)
+        x = _native.component(x, imaginary=False)
+        return _native.astype(x, dtype=dtype)
+    return convert(x, dtype)
+
+
+def into(out: Any, result: Array, casting: Any = "unsafe") -> Any:
+    """`result` if `out` is None, and else `out` with the result written to it."""
+    if out is None:
+        return result
+    target = destination(out)
+    if target.shape != result.shape:
+        raise ValueError(f"out has shape {target.shape}, but the result has shape {result.shape}")
+    _native.assign(target, convert(cast(result, target.dtype, casting), device=target.device))
+    return out
+
+
+def is_fortran(x: Array) -> bool:
+    """Whether the elements lie in column-major order without gaps."""
+    return x.T.is_contiguous
+
+
+def order_letter(order: Any, default: str = "C") -> str:
+    """One of "C", "F", "A" and "K"."""
+    if order is None:
+        return default
+    if not isinstance(order, str | bytes):
+        raise TypeError(f"order must be str, not {type(order).__name__}")
+    letter = (order if isinstance(order, str) else order.decode()).upper()
+    if letter not in ("C", "F", "A", "K"):
+        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+    return letter
+
+
+def axis_order(x: Array, order: Any) -> Sequence[int]:
+    """The axes of a copy of `x` in that order, from the slowest to the fastest."""
+    letter, axes = order_letter(order, "K"), range(x.ndim)
+    if letter == "C" or (letter != "F" and x.is_contiguous):
+        return axes
+    if letter == "F" or is_fortran(x):
+        return axes[::-1]
+    return axes if letter == "A" else sorted(axes, key=lambda axis: -abs(x.strides[axis]))
+
+
+def with_axes_restored(x: Array, axes: Sequence[int]) -> Array:
+    """A new array whose axes were put in this order, with them back in place. It is no view."""
+    if list(axes) == sorted(axes):
+        return x
+    result = _native.permute_dims(x, axes=sorted(range(len(axes)), key=axes.__getitem__))
+    _native.make_root(result)
+    return result
+
+
+def copied(x: Array, order: Any = "K") -> Array:
+    """A copy in that order."""
+    if order == "C" or x.ndim < 2:
+        order_letter(order)
+        return _native.reshape(x, shape=x.shape, copy=True)
+    axes = axis_order(x, order)
+    turned = _native.permute_dims(x, axes=axes)
+    return with_axes_restored(_native.reshape(turned, shape=turned.shape, copy=True), axes)

@@ -1,0 +1,27 @@
+"""NumPy's API on xtensor: `import xtensor.numpy as np`."""
+
+import numpy as _numpy
+
+from xtensor._numpy.exports import resolver as _resolver
+from xtensor._numpy.array_class import ndarray
+from xtensor._numpy.ufuncs import *
+from xtensor._numpy.elementwise import *
+from xtensor._numpy.creation import *
+from xtensor._numpy.shapes import *
+from xtensor._numpy.joining import *
+from xtensor._numpy.padding import *
+from xtensor._numpy.diagonals import *
+from xtensor._numpy.indexing import *
+from xtensor._numpy.grids import *
+from xtensor._numpy.logic import *
+from xtensor._numpy.statistics import *
+from xtensor._numpy.quantiles import *
+from xtensor._numpy.nan_functions import *
+from xtensor._numpy.histograms import *
+from xtensor._numpy.sorting import *
+from xtensor._numpy.sets import *
+from xtensor._numpy.calculus import *
+from xtensor._numpy.products import *
+from xtensor.numpy import fft, linalg
+
+__getattr__ = _resolver(globals(), _numpy)

@@ -1,0 +1,8 @@
+"""`numpy.linalg` on xtensor."""
+
+import numpy as _numpy
+
+from xtensor._numpy.exports import resolver as _resolver
+from xtensor._numpy.linalg import *
+
+__getattr__ = _resolver(globals(), _numpy.linalg)
