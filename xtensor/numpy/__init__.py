@@ -8,6 +8,9 @@ from xtensor._numpy.ufuncs import *
 from xtensor._numpy.elementwise import *
 from xtensor._numpy.creation import *
 from xtensor._numpy.shapes import *
+from xtensor._numpy.positions import *
+from xtensor._numpy.repetition import *
+from xtensor._numpy.ranges import *
 from xtensor._numpy.joining import *
 from xtensor._numpy.padding import *
 from xtensor._numpy.diagonals import *
@@ -15,6 +18,7 @@ from xtensor._numpy.indexing import *
 from xtensor._numpy.grids import *
 from xtensor._numpy.logic import *
 from xtensor._numpy.statistics import *
+from xtensor._numpy.totals import *
 from xtensor._numpy.quantiles import *
 from xtensor._numpy.nan_functions import *
 from xtensor._numpy.histograms import *
