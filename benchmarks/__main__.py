@@ -43,6 +43,8 @@ def parse() -> argparse.Namespace:
     for names, known in (args.groups, GROUPS), (args.libraries, libraries):
         if unknown := [name for name in names if name not in known]:
             parser.error(f"{unknown[0]!r} is not one of {', '.join(known)}")
+    if "scripts" in args.groups and args.device != "cpu":
+        parser.error("the scripts run on the CPU only")
     if args.rounds < 1:
         parser.error(f"--rounds must be at least 1, not {args.rounds}")
     if args.json and not args.json.parent.is_dir():
@@ -60,6 +62,8 @@ def parse() -> argparse.Namespace:
     if not args.libraries:
         parser.error(f"none of these libraries takes part in {', '.join(args.rows)}")
     args.fused = [g for g in args.rows if (g in FUSED_GROUPS if args.fuse is None else args.fuse)]
+    if "scripts" in args.rows and "scripts" not in args.fused:
+        args.fused.append("scripts")  # `python -m xtensor` always is
     return args
 
 

@@ -15,7 +15,7 @@ def draw(path: Path, ratios: dict[str, list[float]], means: dict[str, float]) ->
         axes.annotate(f"{mean:.1f}×", (mean, height), (3, 6), textcoords="offset points")
     axes.axvline(1, color="grey", linewidth=1)
     axes.set(xscale="log", ylim=(len(means) - 0.5, -0.7))
-    axes.set_xticks([0.5, 1, 2, 4, 8], ["0.5×", "1×", "2×", "4×", "8×"])
+    axes.set_xticks([0.25, 0.5, 1, 2, 4, 8], ["0.25×", "0.5×", "1×", "2×", "4×", "8×"])
     axes.set_yticks(range(len(means)), list(means))
     axes.set_xlabel("speed over the fastest peer: each row, and the geometric mean")
     axes.minorticks_off()

@@ -14,6 +14,7 @@ from benchmarks.compiled.program import Program
 from benchmarks.passes import Pass, Step
 from benchmarks.pyhpc import OceanProgram, pyhpc
 from benchmarks.row import Input, Row
+from benchmarks.script_runs import COMMANDS, Script, scripts
 from benchmarks.training import Exercise, Training, cnn, mlp, transformer
 
 FLOATS = ("float32", "float64")
@@ -254,7 +255,7 @@ def nn() -> Iterator[Pass | Step]:
     yield Step("AdamW step, 48 arrays of 768x3072 or 768", ((768, 3072), (768,)) * 24)
 
 
-GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram]]] = {
+GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram | Script]]] = {
     group.__name__: group
     for group in (
         small,
@@ -264,6 +265,7 @@ GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram]
         compiled,
         pyhpc,
         libraries,
+        scripts,
         training,
         nn,
         bandwidth,
@@ -272,13 +274,15 @@ GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram]
 # Whole programs, which have a version for each of the peers that compile.
 PROGRAM_GROUPS = ("compiled", "pyhpc")
 # In these groups xtensor runs under `fuse`, unless the command line says otherwise.
-FUSED_GROUPS = (*PROGRAM_GROUPS, "libraries")
+FUSED_GROUPS = (*PROGRAM_GROUPS, "libraries", "scripts")
 DEFAULT_GROUPS = {
-    "cpu": ["small", "kernels", "matmul", "programs", "compiled", "pyhpc", "libraries", "training"],
+    "cpu": [group for group in GROUPS if group not in ("nn", "bandwidth")],
     "cuda": ["kernels", "matmul", "training", "nn", "bandwidth"],
 }
 
 
 def takes_part(library: str, group: str) -> bool:
     """Numba runs only programs that have a version for it, and those have none for PyTorch."""
+    if group == "scripts":
+        return library in COMMANDS
     return library != ("torch" if group in PROGRAM_GROUPS else "numba")

@@ -12,6 +12,7 @@ from benchmarks.compiled.program import Program
 from benchmarks.libraries import COMPILERS
 from benchmarks.pyhpc import OceanProgram
 from benchmarks.row import Row
+from benchmarks.script_runs import Script, printed_difference
 from benchmarks.training import Exercise
 from benchmarks.worker import TURN_SECONDS, Bench, Prepared, Worker, WorkError
 
@@ -30,6 +31,7 @@ class Result:
     faults: dict[str, str] = field(default_factory=dict)
     peak_bytes: dict[str, int] = field(default_factory=dict)
     compile_seconds: dict[str, float] = field(default_factory=dict)
+    cold_seconds: float | None = None  # of a script's first run, with no kernel on disk
     only_shown: tuple[str, ...] = ()  # libraries that are timed, but are no peers for the ratio
     may_raise: bool = False  # the code is someone else's, and may need what xtensor lacks
 
@@ -57,15 +59,17 @@ class Result:
 
 
 def measure(
-    row: Row | Exercise | Program | OceanProgram,
+    row: Row | Exercise | Program | OceanProgram | Script,
     workers: dict[str, Worker],
     referee: Worker,
     rounds: int,
 ) -> Result:
+    if isinstance(row, Script):
+        return _measure_script(row, list(workers), rounds)
     if isinstance(row, Program | OceanProgram):
         return _measure_program(row, workers, referee, rounds)
     result = _check(row, workers, referee) if isinstance(row, Row) else _compare(row, workers)
-    _alternate(result, workers, rounds)
+    _alternate(result, lambda name: workers[name].call(Bench.turn), rounds)
     return result
 
 
@@ -77,20 +81,43 @@ def _measure_program(
     with tempfile.TemporaryDirectory() as folder:
         referee.call(Bench.write_program_reference, program, Path(folder))
         first = _prepare(result, workers, Bench.prepare_program, program, Path(folder))
-    _alternate(result, workers, rounds)
+    _alternate(result, lambda name: workers[name].call(Bench.turn), rounds)
     for name in COMPILERS:
         if name in first:
             result.compile_seconds[name] = max(first[name] - result.seconds[name], 0)
     return result
 
 
-def _alternate(result: Result, workers: dict[str, Worker], rounds: int) -> None:
+def _measure_script(script: Script, libraries: list[str], rounds: int) -> Result:
+    """Untimed runs give NumPy's output and fill the cache of kernels. Every run is checked."""
+    result = Result(script.name, 0)
+    with tempfile.TemporaryDirectory() as folder:
+        reference = script.run("numpy", Path(folder))
+        if reference.error:
+            raise SystemExit(f"with NumPy, {script.name} {reference.error}")
+
+        def turn(name: str) -> float:
+            outcome = script.run(name, Path(folder))
+            if fault := outcome.error or printed_difference(outcome.printed, reference.printed):
+                result.faults.setdefault(name, fault)
+            return outcome.seconds
+
+        if "xtensor" in libraries:
+            result.cold_seconds = turn("xtensor")
+        result.rounds = {name: [] for name in libraries if name not in result.faults}
+        _alternate(result, turn, rounds)
+    if result.cold_seconds is not None and "xtensor" in result.seconds:
+        result.compile_seconds["xtensor"] = max(result.cold_seconds - result.seconds["xtensor"], 0)
+    return result
+
+
+def _alternate(result: Result, turn: Callable[[str], float], rounds: int) -> None:
     running = list(result.rounds)
     deadline = time.perf_counter() + ROW_SECONDS
     for number in range(rounds):
         for name in running:
             if len(result.rounds[name]) <= number:
-                result.rounds[name].append(workers[name].call(Bench.turn))
+                result.rounds[name].append(turn(name))
         if number + 1 >= MIN_ROUNDS and time.perf_counter() > deadline:
             break
         # Both sides of the ratio always stay, however far apart they are.

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -37,7 +38,7 @@ class OceanProgram:
         if library in COMPILERS:
             return self._load(f"{self.prefix}_{library}").run
         module = self._load(f"{self.prefix}_numpy")
-        module.np = xp
+        module.np = import_module("xtensor.numpy") if library == "xtensor" else xp
         return module.run
 
     def _load(self, stem: str) -> ModuleType:
