@@ -4,6 +4,8 @@ from xtensor._numpy import ufuncs  # noqa: F401
 from xtensor._numpy import elementwise  # noqa: F401
 from xtensor._numpy import creation  # noqa: F401
 from xtensor._numpy import shapes  # noqa: F401
+from xtensor._numpy import applying  # noqa: F401
+from xtensor._numpy import editing  # noqa: F401
 from xtensor._numpy import positions  # noqa: F401
 from xtensor._numpy import repetition  # noqa: F401
 from xtensor._numpy import ranges  # noqa: F401
@@ -12,7 +14,7 @@ from xtensor._numpy import padding  # noqa: F401
 from xtensor._numpy import diagonals  # noqa: F401
 from xtensor._numpy import indexing  # noqa: F401
 from xtensor._numpy import grids  # noqa: F401
-from xtensor._numpy import logic  # noqa: F401
+from xtensor._numpy import inspection  # noqa: F401
 from xtensor._numpy import statistics  # noqa: F401
 from xtensor._numpy import totals  # noqa: F401
 from xtensor._numpy import quantiles  # noqa: F401
@@ -22,5 +24,10 @@ from xtensor._numpy import sorting  # noqa: F401
 from xtensor._numpy import sets  # noqa: F401
 from xtensor._numpy import calculus  # noqa: F401
 from xtensor._numpy import products  # noqa: F401
+from xtensor._numpy import norms  # noqa: F401
+from xtensor._numpy import factorisations  # noqa: F401
+from xtensor._numpy import interpolation  # noqa: F401
+from xtensor._numpy import convolution  # noqa: F401
+from xtensor._numpy import einsum  # noqa: F401
 from xtensor._numpy import linalg  # noqa: F401
 from xtensor._numpy import fft  # noqa: F401

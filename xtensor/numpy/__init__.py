@@ -8,6 +8,8 @@ from xtensor._numpy.ufuncs import *
 from xtensor._numpy.elementwise import *
 from xtensor._numpy.creation import *
 from xtensor._numpy.shapes import *
+from xtensor._numpy.applying import *
+from xtensor._numpy.editing import *
 from xtensor._numpy.positions import *
 from xtensor._numpy.repetition import *
 from xtensor._numpy.ranges import *
@@ -16,7 +18,7 @@ from xtensor._numpy.padding import *
 from xtensor._numpy.diagonals import *
 from xtensor._numpy.indexing import *
 from xtensor._numpy.grids import *
-from xtensor._numpy.logic import *
+from xtensor._numpy.inspection import *
 from xtensor._numpy.statistics import *
 from xtensor._numpy.totals import *
 from xtensor._numpy.quantiles import *
@@ -26,6 +28,9 @@ from xtensor._numpy.sorting import *
 from xtensor._numpy.sets import *
 from xtensor._numpy.calculus import *
 from xtensor._numpy.products import *
+from xtensor._numpy.interpolation import *
+from xtensor._numpy.convolution import *
+from xtensor._numpy.einsum import *
 from xtensor.numpy import fft, linalg
 
 __getattr__ = _resolver(globals(), _numpy)

@@ -41,4 +41,32 @@ CASES = [
     Case("polyval", [1.5, 2], floats(3, dtype=np.float32)),
     Case("polyval", floats(3, 2, 1), complexes(4)),
     Case("polyval", [], integers(3)),
+    *(
+        Case(name, complexes(m), complexes(n), mode)
+        for name in ("convolve", "correlate")
+        for m, n in ((7, 4), (4, 7))
+        for mode in ("valid", "same", "full")
+    ),
+    Case("convolve", floats(9)[::2], [1, 2, 1]),
+    Case("convolve", 2, floats(3, dtype=np.float32)),
+    Case("convolve", integers(6, high=2**62), integers(3, high=2**62)),
+    Case("convolve", bools(6), bools(2), mode="same"),
+    Case("convolve", floats(6, dtype=np.float16), integers(3, dtype=np.int8)),
+    Case("convolve", floats(4), [np.inf, 1, np.nan]).without_gradient(),
+    Case("convolve", integers(2500), integers(2000)),  # in pieces
+    Case("correlate", floats(5), floats(5)),
+    Case("correlate", floats(3), integers(5), 1),
+    Case("einsum", "ij,jk", floats(2, 3), floats(3, 4)),
+    Case("einsum", "i,i", floats(3), complexes(3)),
+    Case("einsum", "ii", integers(3, 3, dtype=np.int8)),
+    Case("einsum", "iji->ji", floats(3, 2, 3)),
+    Case("einsum", "i,jk->kij", floats(2), floats(3, 4)),
+    Case("einsum", "...i,...i->...", floats(2, 1, 3), floats(4, 3)),
+    Case("einsum", "ij,jk,kl->li", floats(2, 3), floats(3, 4), floats(4, 2), optimize=True),
+    Case("einsum", "ij,j->i", bools(4, 3), bools(3)),
+    Case("einsum", "i,->i", floats(3, dtype=np.float32), 2.0),
+    Case("einsum", floats(2, 3), [0, 30], floats(3), [30]),
+    Case("einsum", floats(2, 3, 4), [..., 1, 0], [0, ...]),
+    Case("einsum", "ij->j", integers(9, 2, high=99, dtype=np.int8), out=floats(2)),
+    Case("einsum", "i,j", floats(2), floats(3), dtype=int, casting="unsafe", order="F"),
 ]

@@ -21,7 +21,13 @@ from xtensor._namespace.common.scaling import scaled_back
 from xtensor._namespace.common.types import ArrayLike, Axes, DTypeLike
 from xtensor._namespace.standard.creation_functions import broadcast_scalar, eye, full
 from xtensor._namespace.standard.data_type_functions import finfo
-from xtensor._namespace.standard.linalg_factorisations import inv, require_stack, svd, svdvals
+from xtensor._namespace.standard.linalg_factorisations import (
+    SVDResult,
+    inv,
+    require_stack,
+    svd,
+    svdvals,
+)
 from xtensor._namespace.standard.linear_algebra_functions import paired_vectors
 from xtensor._namespace.standard.manipulation_functions import stack, unstack
 from xtensor._native import COMPUTABLE, FLOATING, REAL_FLOATING, Array, ops, reductions
@@ -100,7 +106,12 @@ def _tolerance(x: Array, given: ArrayLike | None) -> Any:
 
 
 def invert_by_svd(a: Array, rtol: ArrayLike | None) -> Array:
-    u, s, vh = svd(a, full_matrices=False)
+    return invert_factors(svd(a, full_matrices=False), a, rtol)
+
+
+def invert_factors(factors: SVDResult, a: Array, rtol: ArrayLike | None) -> Array:
+    """The pseudo-inverse of `a`, from its thin SVD."""
+    u, s, vh = factors
     return ops.conj(vh.mT * _inverted(s, above_cutoff(s, a, rtol))[..., None, :] @ u.mT)
 
 

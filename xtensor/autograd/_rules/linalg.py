@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import xtensor as xt
@@ -144,14 +145,15 @@ def _cholesky(g: Array, y: Array) -> Array:
     return _by_lower_triangle(linalg.solve(_adjoint(y), _adjoint(half)))
 
 
-def _eigh(g: Gradients, y: Sequence[Array]) -> Array:
+def _eigh(g: Gradients, y: Sequence[Array], UPLO: str) -> Array:
     values, vectors = y
     inner = _diagonal_matrix(_or_zeros(g, y)[0])
     if g[1] is not None:
         turns = _adjoint(vectors) @ g[1]
         _require_no_phase("eigh", linalg.diagonal(turns), g[1])
         inner = inner + _over_gaps((turns - _adjoint(turns)) / 2, values)
-    return _by_lower_triangle(vectors @ inner @ _adjoint(vectors))
+    by_lower = _by_lower_triangle(vectors @ inner @ _adjoint(vectors))
+    return by_lower if UPLO == "L" else _adjoint(by_lower)
 
 
 def _eig(g: Gradients, y: Sequence[Array]) -> Array:
@@ -214,14 +216,19 @@ def _mask_matrices(ctx: MaskContext) -> LiveOperands:
     }
 
 
-def _mask_lower_triangles(ctx: MaskContext) -> LiveOperands:
+def _mask_triangles(ctx: MaskContext, lower: bool) -> LiveOperands:
     matrices = mask_of(_mask_matrices(ctx).get("a"))
     lines = xt.arange(ctx.shape_of("a")[-1], device=ctx.device)
-    return {"a": from_mask(intersection(lines <= lines[:, None], matrices))}
+    read = lines <= lines[:, None]
+    return {"a": from_mask(intersection(read if lower else read.T, matrices))}
 
 
 _MATRICES = Masking(_mask_matrices)
-_LOWER_TRIANGLES = Masking(_mask_lower_triangles, selects=True)
+_TRIANGLES = {
+    side: Masking(partial(_mask_triangles, lower=side == "L"), selects=True) for side in "LU"
+}
+_EIGH = {side: Derivatives(a=_eigh, masking=masking) for side, masking in _TRIANGLES.items()}
+_QR = Derivatives(a=_qr, masking=_MATRICES)
 _SVD = Derivatives(a=_svd, masking=_MATRICES)
 _PINV = Derivatives(a=_pinv, masking=_MATRICES)
 
@@ -231,6 +238,17 @@ def _record_svd(svd: AnyPrimitive, a: Array, *, full_matrices: bool, compute_uv:
         return _SVD(svd, a, full_matrices=full_matrices, compute_uv=compute_uv)
     # The derivative of the values alone needs their vectors.
     return svd(a, full_matrices=False, compute_uv=True)[1]
+
+
+def _record_eigh(eigh: AnyPrimitive, a: Array, *, UPLO: str) -> Any:
+    return _EIGH[UPLO](eigh, a, UPLO=UPLO)
+
+
+def _record_qr(qr: AnyPrimitive, a: Array, *, mode: str) -> Any:
+    if mode != "r" or not recording.get():
+        return _QR(qr, a, mode=mode)
+    # The derivative of R alone needs Q.
+    return qr(a, mode="reduced")[1]
 
 
 def _record_pinv(pinv: AnyPrimitive, a: Array, rtol: Any) -> Any:
@@ -263,12 +281,12 @@ define(lapack.library_inv, Derivatives(a=_inv, masking=_MATRICES))
 define(lapack.library_solve, Derivatives(Joint(("a", "b"), _solve), masking=_MATRICES))
 define(lapack.library_det, Derivatives(a=_det, masking=_MATRICES))
 define(lapack.library_slogdet, Derivatives(a=_slogdet, masking=_MATRICES))
-define(lapack.library_cholesky, Derivatives(a=_cholesky, masking=_LOWER_TRIANGLES))
-define(lapack.library_eigh, Derivatives(a=_eigh, masking=_LOWER_TRIANGLES))
+define(lapack.library_cholesky, Derivatives(a=_cholesky, masking=_TRIANGLES["L"]))
+define(lapack.library_eigh, _record_eigh)
 define(lapack.library_eig, Derivatives(a=_eig, masking=_MATRICES))
-define(lapack.library_qr, Derivatives(a=_qr, masking=_MATRICES))
+define(lapack.library_qr, _record_qr)
 define(lapack.library_svd, _record_svd)
-define(lapack.library_eigvalsh, composed_as(lambda a: lapack.library_eigh(a)[0]))
+define(lapack.library_eigvalsh, composed_as(lambda a, UPLO: lapack.library_eigh(a, UPLO=UPLO)[0]))
 define(lapack.library_eigvals, composed_as(lambda a: lapack.library_eig(a)[0]))
 define(pseudo_inverse, _record_pinv)
 define(least_squares, composed_as(_least_squares))
