@@ -52,17 +52,17 @@ def counting(count: int, device: DeviceLike | None, dtype: DType = int64) -> Arr
     return result
 
 
-def _bound(value: Any) -> Any:
+def number(name: str, value: Any) -> Any:
     """One of Python's or NumPy's numbers."""
     if type(value) in PYTHON_SCALARS:
         return value
     if isinstance(value, Array):
-        require_option("arange", value)
+        require_option(name, value)
         value = np.array(value.tolist(), value.dtype)
     if not isinstance(value, np.generic | np.ndarray) or value.dtype.kind not in "biufc":
         raise Declined
     if value.ndim:
-        raise TypeError(f"arange: expected a number, not an array of shape {value.shape}")
+        raise TypeError(f"{name}: expected a number, not an array of shape {value.shape}")
     return value[()]
 
 
@@ -124,7 +124,7 @@ def arange(
         return ops.add(values, start, out=values) if start else values
 
     device = device or device_among((start, stop, step))
-    start, stop, step = map(_bound, (start, stop, 1 if step is None else step))
+    start, stop, step = (number("arange", n) for n in (start, stop, 1 if step is None else step))
     if dtype is None:
         dtype = np.result_type(int64, *map(np.array, (start, stop, step)))
     dtype = held_dtype(dtype)

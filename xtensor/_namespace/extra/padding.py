@@ -1,5 +1,6 @@
 """Padding the edges of an array."""
 
+from collections.abc import Iterator, Sequence
 from operator import index
 from typing import Any, Literal
 
@@ -50,26 +51,51 @@ def pad(
         raise ValueError(f"pad: a width in {pad_width} is negative")
     if mode != "constant" and constant_values is not None:
         raise ValueError(f"pad: mode {mode!r} takes no constant_values")
-    inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
-    shape = [n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)]
-    result = _native.empty(shape=shape, dtype=x.dtype, device=x.device)
-    result[(*inner, ...)] = x
-    if mode == "constant":
-        _fill_margins(result, inner, 0 if constant_values is None else constant_values)
+    result = _native.empty(shape=padded_shape(x, widths), dtype=x.dtype, device=x.device)
+    inner = centre(result, x, widths)
+    if mode != "constant":
+        for axis, _, lines in margins(result, inner, mode):
+            extend(lines, x.shape[axis], mode)
         return result
-    for axis, (before, after) in enumerate(widths):
-        if before or after:
-            if x.shape[axis] == 0:
-                raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
-            lines = swapaxes(result[(..., *inner[axis + 1 :])], 0, axis)
-            if after:
-                _extend(lines[before:], x.shape[axis], mode)
-            if before:
-                _extend(lines[: inner[axis].stop][::-1], x.shape[axis], mode)
+    values = 0 if constant_values is None else constant_values
+    # A 0-d Array is written as it is, with no wait for its device and in sight of its layers.
+    single = isinstance(values, Array) and values.ndim == 0
+    pairs = [[values] * 2] * x.ndim if single else _pairs("constant_values", values, x.ndim)
+    fill_margins(result, inner, pairs)
     return result
 
 
-def _extend(lines: Array, length: int, mode: str) -> None:
+def padded_shape(x: Array, widths: Sequence[Sequence[int]]) -> list[int]:
+    return [n + before + after for n, (before, after) in zip(x.shape, widths, strict=True)]
+
+
+def centre(result: Array, x: Array, widths: Sequence[Sequence[int]]) -> list[slice]:
+    """Write `x` between the margins of `result`, and return where it lies."""
+    inner = [slice(before, before + n) for n, (before, _) in zip(x.shape, widths, strict=True)]
+    result[(*inner, ...)] = x
+    return inner
+
+
+def margins(result: Array, inner: list[slice], mode: str) -> Iterator[tuple[int, int, Array]]:
+    """For each margin its axis, its side (0 is before) and a view to fill.
+
+    The first axis of that view runs through the original elements and then out through the margin.
+    It spans the margins of earlier axes, which makes the corners.
+    """
+    for axis, part in enumerate(inner):
+        before, after = part.start > 0, part.stop < result.shape[axis]
+        if not (before or after):
+            continue
+        if part.start == part.stop:
+            raise ValueError(f"pad: mode {mode!r} can't extend empty axis {axis}")
+        lines = swapaxes(result[(..., *inner[axis + 1 :])], 0, axis)
+        if after:
+            yield axis, 1, lines[part.start :]
+        if before:
+            yield axis, 0, lines[: part.stop][::-1]
+
+
+def extend(lines: Array, length: int, mode: str) -> None:
     """Fill the first axis from its first `length` elements."""
     if mode == "edge" or length == 1:
         lines[length:] = lines[length - 1 : length]
@@ -86,10 +112,7 @@ def _extend(lines: Array, length: int, mode: str) -> None:
         filled += count
 
 
-def _fill_margins(result: Array, inner: list[slice], values: ArrayLike) -> None:
-    # A 0-d Array is written as it is, with no wait for its device and in sight of its layers.
-    single = isinstance(values, Array) and values.ndim == 0
-    pairs = [[values] * 2] * len(inner) if single else _pairs("constant_values", values, len(inner))
+def fill_margins(result: Array, inner: list[slice], pairs: Any) -> None:
     for axis, (part, (first, last)) in enumerate(zip(inner, pairs, strict=True)):
         result[along(axis, slice(part.start))] = first
         result[along(axis, slice(part.stop, None))] = last

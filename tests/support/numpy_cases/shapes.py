@@ -1,0 +1,68 @@
+"""Views, repetitions, and the questions that need no element."""
+
+import numpy as np
+
+from numpy_cases import Case, bools, complexes, floats, integers
+
+CASES = [
+    Case("reshape", floats(2, 6), (3, -1)),
+    Case("reshape", floats(2, 6), (3, -1), "F"),
+    Case("reshape", integers(2, 6).T, 12, "A", copy=True),
+    Case("reshape", [1], ()),
+    *[Case("ravel", integers(2, 3, 4).transpose(1, 2, 0), order) for order in "CFAK"],
+    Case("ravel", floats(2, 3), "F"),
+    Case("ravel", 3),
+    Case("transpose", floats(2, 3, 4)),
+    Case("permute_dims", floats(2, 3, 4), (1, -1, 0)),
+    Case("matrix_transpose", floats(2, 3, 4)),
+    Case("swapaxes", floats(2, 3, 4), 0, -1),
+    Case("moveaxis", floats(2, 3, 4), [0, 1], [-1, 0]),
+    *[Case("rollaxis", floats(2, 3, 4), *axes) for axes in [(2,), (0, 3), (0, -1), (1, 2)]],
+    Case("squeeze", floats(1, 3, 1)),
+    Case("squeeze", floats(1, 1), (0, -1)),
+    Case("squeeze", floats(), 0),
+    Case("expand_dims", floats(2, 3), (0, -1)),
+    *[Case(f"atleast_{n}d", 1, floats(2), floats(2, 3), integers(2, 1, 2)) for n in (1, 2, 3)],
+    Case("atleast_2d", floats()),
+    Case("broadcast_to", floats(3), (2, 3)),
+    Case("broadcast_to", 2, ()),
+    Case("broadcast_arrays", floats(3), floats(2, 1), 4),
+    Case("lib.stride_tricks.sliding_window_view", floats(4, 3), (2, 2)),
+    Case("lib.stride_tricks.sliding_window_view", floats(2, 4), 3, -1),
+    Case("flip", floats(2, 3)),
+    Case("flip", floats(2, 3), -1),
+    Case("flip", floats()),
+    Case("fliplr", floats(2, 3)),
+    Case("flipud", floats(3)),
+    *[Case("rot90", floats(2, 3, 4), k, (2, 0)) for k in (-1, 0, 1, 2)],
+    Case("roll", floats(2, 3), 2),
+    Case("roll", floats(2, 3), -1, 1),
+    Case("roll", floats(4, 3).T, (1, 2, 1), (0, 1, -1)),
+    Case("roll", floats(2, 3), integers(2), 1),
+    Case("roll", floats(5), [1, 2.0]),
+    Case("roll", floats(0, 2), 1, 0),
+    Case("repeat", floats(2, 3), 2),
+    Case("repeat", floats(2, 3), np.array([2, 0, 1]), -1),
+    Case("repeat", floats(3), bools(3)),
+    Case("repeat", 3, 2.0, 0),
+    Case("tile", floats(2), (2, 1, 2)),
+    Case("tile", floats(2, 2), np.True_),
+    Case("tile", 5, 0),
+    *[Case("resize", floats(2, 3), shape) for shape in (4, (3, 5), (0, 2), ())],
+    Case("resize", integers(0), 3),
+    *[
+        Case(name, value)
+        for name in ("shape", "ndim", "size", "iscomplexobj", "isrealobj", "isscalar", "iterable")
+        for value in (integers(2, 3), integers(), [complexes(2), [1, 2]], 1.5)
+    ],
+    Case("size", integers(2, 3), -1),
+    Case("result_type", integers(2, dtype="i1"), 1, "f2"),
+    Case("result_type", integers(2), "U1").seen_through(str),
+    Case("can_cast", integers(2), "f4"),
+    Case("can_cast", "f8", "f4", "same_kind"),
+    Case("common_type", floats(2, dtype="f4"), integers(2)),
+    *[Case("min_scalar_type", value) for value in (integers(2), integers(), 300)],
+    *[Case("isfortran", value) for value in (integers(2, 3), integers(2, 3).T, integers(3))],
+    Case("may_share_memory", integers(2), integers(2)),
+    Case("shares_memory", integers(2), [1, 2]),
+]
