@@ -2,8 +2,11 @@
 
 from xtensor._numpy import ufuncs  # noqa: F401
 from xtensor._numpy import elementwise  # noqa: F401
+from xtensor._numpy import comparisons  # noqa: F401
+from xtensor._numpy import choices  # noqa: F401
 from xtensor._numpy import creation  # noqa: F401
 from xtensor._numpy import shapes  # noqa: F401
+from xtensor._numpy import blocks  # noqa: F401
 from xtensor._numpy import applying  # noqa: F401
 from xtensor._numpy import editing  # noqa: F401
 from xtensor._numpy import positions  # noqa: F401

@@ -6,8 +6,11 @@ from xtensor._numpy.exports import resolver as _resolver
 from xtensor._numpy.array_class import ndarray
 from xtensor._numpy.ufuncs import *
 from xtensor._numpy.elementwise import *
+from xtensor._numpy.comparisons import *
+from xtensor._numpy.choices import *
 from xtensor._numpy.creation import *
 from xtensor._numpy.shapes import *
+from xtensor._numpy.blocks import *
 from xtensor._numpy.applying import *
 from xtensor._numpy.editing import *
 from xtensor._numpy.positions import *

@@ -1,0 +1,150 @@
+"""The class of NumPy's universal functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._native import Array
+from xtensor._numpy import calls, ufunc_calls, ufunc_indexed, ufunc_products, ufunc_reductions
+from xtensor._numpy.operands import NO_VALUE, Declined, operands
+from xtensor._numpy.ufunc_calls import Loop
+
+_SCALARS = (int, float, complex, np.generic)
+
+
+class _UfuncClass(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, np.ufunc) or super().__instancecheck__(value)
+
+
+def _method(function: calls._F) -> calls._F:
+    """A method that leaves what it declines to the one of its name on NumPy's ufunc."""
+
+    def theirs(self: "ufunc", /, *args: Any, **options: Any) -> Any:
+        return getattr(self.numpy_ufunc, function.__name__)(*args, **options)
+
+    theirs.__name__ = f"ufunc.{function.__name__}"
+    return calls.or_in_numpy(function, theirs)
+
+
+class ufunc(metaclass=_UfuncClass):
+    """A function that broadcasts its operands, and that can reduce and accumulate.
+
+    It equals the NumPy ufunc that it stands for, and NumPy's count as instances of this class.
+    """
+
+    def __init__(
+        self, theirs: np.ufunc, kernel: Callable[..., Any], summary: str, *, promotes: bool = False
+    ) -> None:
+        self.numpy_ufunc = theirs
+        self._loop = Loop(theirs, kernel, promotes)
+        self.nin, self.nout, self.nargs = theirs.nin, theirs.nout, theirs.nargs
+        self.identity, self.signature = theirs.identity, theirs.signature
+        self.resolve_dtypes = theirs.resolve_dtypes
+        self.__name__ = self.__qualname__ = theirs.__name__
+        self.__module__, self.__doc__ = "xtensor.numpy", summary
+        if hasattr(theirs, "__signature__"):
+            self.__signature__ = theirs.__signature__
+        calls.NATIVE[theirs] = self
+
+    @property
+    def types(self) -> list[str]:
+        """The type codes of NumPy's loops, such as "dd->d"."""
+        return self.numpy_ufunc.types
+
+    @property
+    def ntypes(self) -> int:
+        """The length of `types`."""
+        return self.numpy_ufunc.ntypes
+
+    def __repr__(self) -> str:
+        return f"<ufunc '{self.__name__}'>"
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    # An `__array_ufunc__` is handed NumPy's ufunc, and may look it up among these.
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self.numpy_ufunc
+
+    def __hash__(self) -> int:
+        return hash(self.numpy_ufunc)
+
+    def _call(self, /, *args: Any, **options: Any) -> Any:
+        try:
+            return self._natively(args, options)
+        except Declined:
+            pass
+        return calls.in_numpy(self.numpy_ufunc, args, options)
+
+    __call__ = _call
+
+    def _natively(self, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        loop, count = self._loop, len(args)
+        if not self.nin <= count <= self.nargs:
+            raise TypeError(
+                f"{self.__name__}() takes from {self.nin} to {self.nargs} positional arguments but "
+                f"{count} {'was' if count == 1 else 'were'} given"
+            )
+        if "sig" in options and "signature" not in options:
+            options = {"signature" if key == "sig" else key: x for key, x in options.items()}
+        if self.signature is not None:
+            if loop.kernel is _native.matmul and count == 2 and not options:
+                a, b = operands(*args)
+                if a.ndim and b.ndim and a.shape[-1] == b.shape[-min(b.ndim, 2)]:
+                    return _native.matmul(a, b)
+            return ufunc_products.call(loop, args, **options)
+        if type(args[0]) is not Array and all(isinstance(x, _SCALARS) for x in args):
+            if options.get("out") is None and options.get("where", True) is True:
+                return self.numpy_ufunc(*args, **options)
+        elif loop.promotes and (not options or (len(options) == 1 and "out" in options)):
+            out = options.get("out", NO_VALUE)
+            if out is not ...:
+                (given,) = ufunc_calls.outputs_of(loop.ufunc, args[self.nin :], out)
+                return ufunc_calls.call_primitive(loop, args[: self.nin], given)
+        return ufunc_calls.call(loop, args, **options)
+
+    @_method
+    def reduce(
+        self,
+        array: Any,
+        axis: Any = 0,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: Any = False,
+        initial: Any = NO_VALUE,
+        where: Any = True,
+    ) -> Any:
+        """Combine the elements along some axes, or along all with `axis=None`."""
+        return ufunc_reductions.reduce(
+            self._loop, array, axis, dtype, out, keepdims, initial, where
+        )
+
+    @_method
+    def accumulate(self, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+        """The running results of `reduce` along one axis."""
+        return ufunc_reductions.accumulate(self._loop, array, axis, dtype, out)
+
+    @_method
+    def reduceat(
+        self, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
+    ) -> Any:
+        """Reduce from each index up to the next, and from the last to the end of the axis."""
+        return ufunc_indexed.reduceat(self._loop, array, indices, axis, dtype, out)
+
+    @_method
+    def at(self, a: Any, indices: Any, b: Any = None, /) -> None:
+        """Update `a[indices]` in place, once for each time that an element is selected."""
+        ufunc_indexed.at(self._loop, a, indices, b)
+
+    @_method
+    def outer(self, A: Any, B: Any, /, **options: Any) -> Any:
+        """Apply the function to every pair. The result has the axes of `A`, then those of `B`."""
+        if self.signature is not None:
+            raise TypeError("method outer is not allowed in ufunc with non-trivial signature")
+        if self.nin != 2:
+            raise ValueError("outer product only supported for binary functions")
+        a, b = operands(A, B)
+        return self._natively((_native.reshape(a, shape=a.shape + (1,) * b.ndim), b), options)
