@@ -6,13 +6,13 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._namespace.common.arguments import integers
-from xtensor._namespace.common.types import DeviceLike, DType, ShapeLike
+from xtensor._namespace.common.types import DeviceLike, DType, DTypeLike, ShapeLike
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._native import Array, reductions
 from xtensor._numpy.calls import native
 from xtensor._numpy.elements import as_elements, device_like
 from xtensor._numpy.operands import device_among, held_dtype, movable, operand, optional_dtype
-from xtensor._numpy.results import axis_order, cast, order_letter, with_axes_restored
+from xtensor._numpy.results import axis_order, cast, copied, order_letter, with_axes_restored
 
 __all__ = [
     "empty",
@@ -234,20 +234,24 @@ def identity(n: int, dtype: Any = None, *, like: Any = None) -> Array:
     return eye(n, dtype=held_dtype(dtype), device=device_like(None, like))
 
 
-def lower_triangle(rows: int, columns: int, k: int, device: DeviceLike | None) -> Array:
-    """A read-only mask of what lies on and below diagonal `k`: windows on one line of bools."""
+def lower_triangle(
+    rows: int, columns: int, k: int, device: DeviceLike | None, dtype: DTypeLike = bool
+) -> Array:
+    """A read-only matrix of ones on and below diagonal `k`, whose rows are windows on one line."""
     rows, columns = max(index(rows), 0), max(index(columns), 0)
-    line = _native.full(shape=rows + columns, value=False, device=device)
+    line = _native.full(shape=rows + columns, value=False, dtype=dtype, device=device)
     line[: max(rows + index(k) + 1, 0)] = True
-    return _native.as_strided(line, shape=(rows, columns), strides=(-1, 1), offset=rows)
+    step = line.itemsize
+    return _native.as_strided(
+        line, shape=(rows, columns), strides=(-step, step), offset=rows * step
+    )
 
 
 @native
 def tri(N: int, M: int | None = None, k: int = 0, dtype: Any = float, *, like: Any = None) -> Array:
     """An N by M matrix with ones on and below diagonal `k`, and zeros above it."""
     dtype, device = held_dtype(dtype), device_like(None, like)
-    mask = lower_triangle(N, N if M is None else M, k, device)
-    return _filled(_new(mask.shape, None, dtype, "C", device), mask)
+    return copied(lower_triangle(N, N if M is None else M, k, device, dtype), "C")
 
 
 @native

@@ -6,7 +6,6 @@ from typing import Any
 from xtensor import _native
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._namespace.standard.manipulation_functions import flat, moveaxis
-from xtensor._namespace.standard.searching_functions import nonzero
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
 from xtensor._numpy.creation import lower_triangle
@@ -150,7 +149,9 @@ def diag_indices_from(arr: Any) -> tuple[Array, ...]:
 
 def _triangle(upper: bool, rows: int, columns: int, k: int, device: Any) -> tuple[Array, ...]:
     mask = lower_triangle(rows, columns, index(k) - upper, device)
-    return nonzero(~mask if upper else mask)
+    mask = ~mask if upper else mask
+    lines = counting(len(mask), device)[:, None], counting(mask.shape[1], device)
+    return tuple([_native.broadcast_to(line, shape=mask.shape)[mask] for line in lines])
 
 
 def _triangle_of(name: str, upper: bool, arr: Any, k: int) -> tuple[Array, ...]:

@@ -16,7 +16,7 @@ from xtensor._numpy.elements import as_elements, as_positions
 from xtensor._numpy.operands import device_among, movable, operand
 from xtensor._numpy.positions import require_within
 from xtensor._numpy.ranges import counting
-from xtensor._numpy.results import axis_order, copied
+from xtensor._numpy.results import axis_order
 
 __all__ = ["delete", "insert", "trim_zeros"]
 
@@ -83,12 +83,7 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> Array:
         kept = ~dropped if dropped.dtype.kind == "b" else _all_but(dropped, length, x)
     if x.ndim == 1:
         return _native.compress(x, kept)
-    return _ordered_as(x, _native.gather(x, _native.flatnonzero(kept), axis=axis, trusted=True))
-
-
-def _ordered_as(x: Array, result: Array) -> Array:
-    """`result`, made column-major if `x` is."""
-    return result if axis_order(x, "A")[0] == 0 else copied(result, "F")
+    return _native.gather(x, _native.flatnonzero(kept), axis=axis, trusted=True)
 
 
 def _with_run(x: Array, axis: int, position: Array | int, values: Array) -> Array:
@@ -152,4 +147,4 @@ def trim_zeros(filt: Any, trim: str = "fb", axis: Axes | None = None) -> Any:
     if not axes:
         return filt
     key = tuple(_occupied(x, i, sides) if i in axes else slice(None) for i in range(x.ndim))
-    return filt[key[0]] if x.ndim == 1 and isinstance(filt, NESTING) else x[key]
+    return filt[key[0]] if x.ndim == 1 and isinstance(filt, list | tuple) else x[key]

@@ -20,6 +20,7 @@ from xtensor._numpy import grids  # noqa: F401
 from xtensor._numpy import inspection  # noqa: F401
 from xtensor._numpy import statistics  # noqa: F401
 from xtensor._numpy import totals  # noqa: F401
+from xtensor._numpy import correlation  # noqa: F401
 from xtensor._numpy import quantiles  # noqa: F401
 from xtensor._numpy import nan_functions  # noqa: F401
 from xtensor._numpy import histograms  # noqa: F401

@@ -11,7 +11,7 @@ from xtensor._namespace.common.arguments import integers
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
 from xtensor._namespace.standard.data_types import int64
 from xtensor._namespace.standard.manipulation_functions import flat, moveaxis
-from xtensor._native import Array
+from xtensor._native import Array, ops
 from xtensor._numpy.calls import native, or_in_numpy
 from xtensor._numpy.elements import as_elements, device_like, viewable
 from xtensor._numpy.operands import Declined, device_among, held_dtype, operand
@@ -104,11 +104,12 @@ def _bounds(key: slice) -> tuple[Any, Any, Any, int | None]:
     step = 1 if key.step is None else number("a slice", key.step)
     stop = None if key.stop is None else number("a slice", key.stop)
     if isinstance(step, complex | np.complexfloating):
-        return start, stop, abs(step), int(abs(step))
+        points: Any = abs(step)
+        return start, stop, points, int(points)
     return start, stop, step, None
 
 
-def _grid_line(key: slice, dtype: DType | None) -> Array:
+def _grid_line(key: slice, dtype: DType | None, sparse: bool) -> Array:
     """Unlike `linspace`, this does not put the last point exactly at `stop`."""
     start, stop, step, count = _bounds(key)
     if count is None:
@@ -118,14 +119,16 @@ def _grid_line(key: slice, dtype: DType | None) -> Array:
     else:
         dtype = held_dtype(np.result_type(start, stop, step)) if dtype is None else dtype
         step = (stop - start) / float(count - 1) if count != 1 else 1
-    return counting(max(count, 0), None, dtype) * step + start
+    if count < 0 and not sparse:
+        raise ValueError(f"mgrid: {key} has a negative length")
+    return ops.add(counting(max(count, 0), None, dtype) * step, start)
 
 
 def _grid(key: Any, sparse: bool) -> Any:
     if isinstance(key, slice):
-        return _grid_line(key, None)
+        return _grid_line(key, None, sparse)
     dtype = held_dtype(np.result_type(0, *[n for item in key for n in _bounds(item)[:3]]))
-    lines = [_grid_line(item, dtype) for item in key]
+    lines = [_grid_line(item, dtype, sparse) for item in key]
     return _crossed(lines) if sparse else _dense(lines, dtype, None)
 
 

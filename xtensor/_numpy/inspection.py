@@ -9,7 +9,7 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.common.arguments import distinct_axes
 from xtensor._namespace.common.defaults import CPU
-from xtensor._namespace.common.types import Axes, DType, Shape
+from xtensor._namespace.common.types import DType, Shape
 from xtensor._namespace.extra.strides import _address_only_view
 from xtensor._native import Array
 from xtensor._numpy.calls import native
@@ -64,7 +64,7 @@ def ndim(a: Any) -> int:
 
 
 @native
-def size(a: Any, axis: Axes | None = None) -> int:
+def size(a: Any, axis: int | tuple[int, ...] | None = None) -> int:
     """The number of elements, in all or along these axes."""
     if not isinstance(a, Array):
         return np.size(_stand_in(a), axis)

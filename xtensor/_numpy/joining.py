@@ -21,7 +21,6 @@ from xtensor._numpy.shapes import at_least
 __all__ = [
     "append",
     "array_split",
-    "block",
     "column_stack",
     "concat",
     "concatenate",
@@ -37,7 +36,7 @@ __all__ = [
 ]
 
 
-def _parts(name: str, arrays: Any) -> list[Array]:
+def parts_of(name: str, arrays: Any) -> list[Array]:
     """The items of a sequence, which may be an array itself."""
     if type(arrays) not in (list, tuple):
         if isinstance(arrays, Array | np.ndarray):
@@ -104,7 +103,7 @@ def concatenate(
     casting: Any = "same_kind",
 ) -> Any:
     """Join along an existing axis, or with `axis=None` flatten and join."""
-    parts = _parts("concatenate", arrays)
+    parts = parts_of("concatenate", arrays)
     if axis is not None:
         return _joined(parts, axis, out, dtype, casting)
     # Only here can Python's numbers be joined, and they do not widen the result.
@@ -123,7 +122,7 @@ def stack(
     arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Any:
     """Join arrays of one shape along a new axis."""
-    parts = _parts("stack", arrays)
+    parts = parts_of("stack", arrays)
     shapes = {part.shape for part in parts}
     if len(shapes) > 1:
         raise ValueError(f"stack: all input arrays must have the same shape, not {sorted(shapes)}")
@@ -144,74 +143,36 @@ def unstack(x: Any, /, *, axis: int = 0) -> tuple[Array, ...]:
 @native
 def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     """Join along the second axis, or vectors and numbers end to end."""
-    parts = [x if x.ndim else x[None] for x in _parts("hstack", tup)]
+    parts = [x if x.ndim else x[None] for x in parts_of("hstack", tup)]
     return _joined(parts, int(parts[0].ndim > 1), None, dtype, casting)
 
 
 @native
 def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     """Join along the first axis. A vector counts as a row."""
-    return _joined([at_least(2, x) for x in _parts("vstack", tup)], 0, None, dtype, casting)
+    return _joined([at_least(2, x) for x in parts_of("vstack", tup)], 0, None, dtype, casting)
 
 
 @native
 def dstack(tup: Any) -> Array:
     """Join along the third axis, which `atleast_3d` gives to each array."""
-    return _in_their_order([at_least(3, x) for x in _parts("dstack", tup)], 2)
+    return _in_their_order([at_least(3, x) for x in parts_of("dstack", tup)], 2)
 
 
 @native
 def column_stack(tup: Any) -> Array:
     """Join along the second axis. A vector counts as a column."""
-    parts = _parts("column_stack", tup)
+    parts = parts_of("column_stack", tup)
     return _in_their_order([x if x.ndim > 1 else at_least(1, x)[:, None] for x in parts], 1)
 
 
 @native
 def append(arr: Any, values: Any, axis: int | None = None) -> Array:
     """A copy with `values` joined on at the end of an axis. Without one, both are flattened."""
-    parts = _parts("append", (arr, values))
+    parts = parts_of("append", (arr, values))
     if axis is None:
         return _native.concat(*[x if x.ndim == 1 else standard.flat(x) for x in parts], axis=0)
     return _in_their_order(parts, axis)
-
-
-def _blocks(item: Any, path: str, depth: int = 0) -> list[tuple[Any, int, str]]:
-    """Each block of nested lists with its depth and its subscript. An empty list counts as one."""
-    if isinstance(item, tuple):
-        raise TypeError(f"block: {path} is a tuple, but only lists can arrange blocks")
-    if not isinstance(item, list):
-        return [(item, depth, path)]
-    if depth == _native.MAX_DIMS:
-        raise ValueError(f"block: lists are nested more than {depth} deep")
-    found = [
-        leaf for i, inner in enumerate(item) for leaf in _blocks(inner, f"{path}[{i}]", depth + 1)
-    ]
-    return found or [(item, depth + 1, path)]
-
-
-@native
-def block(arrays: Any) -> Array:
-    """Assemble nested lists of blocks. The innermost lists are joined along the last axis."""
-    values, depths, paths = zip(*_blocks(arrays, "arrays"), strict=True)
-    for depth, path in zip(depths, paths, strict=True):
-        if depth != depths[0]:
-            raise ValueError(f"block: List depths are mismatched: {path} is not {depths[0]} deep")
-    for value, path in zip(values, paths, strict=True):
-        if isinstance(value, list):
-            raise ValueError(f"block: List at {path} cannot be empty")
-    parts = _parts("block", values)
-    ndim = max(depths[0], *[part.ndim for part in parts])
-    dtype = _native.result_type(parts)
-    remaining = iter(parts)
-
-    def assembled(item: Any, axis: int) -> Array:
-        if isinstance(item, list):
-            return _in_their_order([assembled(inner, axis + 1) for inner in item], axis)
-        part = cast(next(remaining), dtype)
-        return part[(None,) * (ndim - part.ndim) + (...,)]
-
-    return assembled(arrays, -depths[0]) if depths[0] else cast(parts[0], dtype).copy()
 
 
 def _cuts(name: str, value: Any) -> Any:

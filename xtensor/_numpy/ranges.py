@@ -8,9 +8,9 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
-from xtensor._namespace.common.arguments import one_axis, require_option
+from xtensor._namespace.common.arguments import require_option
 from xtensor._namespace.common.defaults import CPU, resolve_device
-from xtensor._namespace.common.dtypes import is_float8, widened
+from xtensor._namespace.common.dtypes import is_float8, is_floating, widened
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
 from xtensor._namespace.standard import creation_functions
 from xtensor._namespace.standard.data_types import float64, int64
@@ -30,6 +30,8 @@ from xtensor._numpy.results import cast
 
 __all__ = ["arange", "geomspace", "linspace", "logspace"]
 
+# Below this, float64 holds whole numbers and their differences.
+_EXACT = 2**52
 _BLOCK = 4096
 _FIRST_BLOCK = _native.from_numpy(np.arange(_BLOCK))
 _native.set_shared(_FIRST_BLOCK, False)
@@ -41,11 +43,15 @@ def counting(count: int, device: DeviceLike | None, dtype: DType = int64) -> Arr
         return convert(creation_functions.arange(count, device=device), dtype)
     if count <= _BLOCK:
         return _native.astype(_FIRST_BLOCK[:count], dtype=dtype)
-    # A block and its offsets make a sum that all threads share, where a scan would be serial.
+    return _in_blocks(0, 1, count, dtype)
+
+
+def _in_blocks(first: int, step: int, count: int, dtype: DType) -> Array:
+    """Whole numbers as a block plus offsets: one pass on all threads, where a scan is serial."""
     result = _native.empty(shape=count, dtype=dtype, device=CPU)
     rows, rest = divmod(count, _BLOCK)
-    offsets = convert(counting(rows + 1, CPU) * _BLOCK, dtype)
-    block = convert(_FIRST_BLOCK, dtype)
+    offsets = convert(counting(rows + 1, CPU) * step * _BLOCK + first, dtype)
+    block = convert(_FIRST_BLOCK * step, dtype)
     body = _native.reshape(result[: count - rest], shape=(rows, _BLOCK))
     ops.add(offsets[:rows, None], block, out=body)
     ops.add(offsets[rows:], block[:rest], out=result[count - rest :])
@@ -63,7 +69,7 @@ def number(name: str, value: Any) -> Any:
         raise Declined
     if value.ndim:
         raise TypeError(f"{name}: expected a number, not an array of shape {value.shape}")
-    return value[()]
+    return np.asarray(value)[()]
 
 
 def _length(start: Any, stop: Any, step: Any, dtype: DType) -> int:
@@ -80,23 +86,43 @@ def _length(start: Any, stop: Any, step: Any, dtype: DType) -> int:
     return max(math.ceil(min(parts)), 0)
 
 
-def _continued(head: Any, count: int, device: DeviceLike | None) -> Array:
-    """The progression that starts with these two numbers, in their dtype's own arithmetic."""
-    dtype = head.dtype
-    if dtype.kind == "b":
-        raise TypeError(
-            "arange() is only supported for booleans when the result has at most length 2."
-        )
-    wide = head.astype(widened(dtype))
-    first, step = wide.item(0), (wide[1:] - wide[:1]).item()
-    values = counting(count, device, wide.dtype)
+def _progression(
+    first: Any, step: Any, count: int, dtype: DType, device: DeviceLike | None
+) -> Array:
+    """`first + i * step`, rounded after each operation."""
+    if count > _BLOCK and dtype == int64 and resolve_device(device) is CPU:
+        return _in_blocks(first, step, count, dtype)
+    values = counting(count, device, dtype)
     if step != 1:
         ops.multiply(values, step, out=values)
-    if first:
-        ops.add(values, first, out=values)
-    if dtype.kind not in "iu":
+    return ops.add(values, first, out=values) if first else values
+
+
+def _continued(head: Any, count: int, device: DeviceLike | None) -> Array:
+    """The progression that starts with these two numbers, in their dtype's own arithmetic."""
+    if head.dtype.kind == "b":
+        raise TypeError("arange: is only supported for booleans if the result has at most length 2")
+    wide = head.astype(widened(head.dtype))
+    values = _progression(wide.item(0), (wide[1:] - wide[:1]).item(), count, wide.dtype, device)
+    if head.dtype.kind not in "iu":
         values[0], values[1] = wide.tolist()
-    return convert(values, dtype)
+    return convert(values, head.dtype)
+
+
+def _typed_range(start: Any, stop: Any, step: Any, dtype: Any, device: DeviceLike | None) -> Array:
+    """`arange` of any numbers, whose first two values are cast to the dtype and set the step."""
+    device = device or device_among((start, stop, step))
+    start, stop, step = (number("arange", n) for n in (start, stop, 1 if step is None else step))
+    if dtype is None:
+        dtype = np.result_type(int64, *map(np.array, (start, stop, step)))
+    dtype = held_dtype(dtype)
+    if is_float8(dtype):
+        raise Declined
+    count = _length(start, stop, step, dtype)
+    head = np.empty(min(count, 2), dtype)
+    for i in range(head.size):
+        head[i] = start + step if i else start
+    return _continued(head, count, device) if count > 2 else operand(head, device).copy()
 
 
 @native
@@ -118,33 +144,24 @@ def arange(
         start = 0
     if like is not None:
         device = device_like(device, like)
-    whole = type(start) is type(stop) is type(step) is int and dtype is None
-    if whole and step == 1 and -(2**53) < start <= stop < 2**53:
-        values = counting(stop - start, device)
-        return ops.add(values, start, out=values) if start else values
-
-    device = device or device_among((start, stop, step))
-    start, stop, step = (number("arange", n) for n in (start, stop, 1 if step is None else step))
-    if dtype is None:
-        dtype = np.result_type(int64, *map(np.array, (start, stop, step)))
-    dtype = held_dtype(dtype)
-    if is_float8(dtype):
-        raise Declined
-    count = _length(start, stop, step, dtype)
-    head = np.empty(min(count, 2), dtype)
-    for i in range(head.size):
-        head[i] = start + step if i else start
-    return _continued(head, count, device) if count > 2 else operand(head, device).copy()
+    if dtype is None and type(start) is type(stop) is type(step) is int:
+        if step and -_EXACT < start < _EXACT and -_EXACT < stop < _EXACT and abs(step) < _EXACT:
+            return _progression(start, step, len(range(start, stop, step)), int64, device)
+    elif dtype is None and {type(start), type(stop), type(step)} <= {int, float}:
+        count = _length(start, stop, step, float64)
+        if count > 2 and abs(start) + abs(step) < _EXACT:
+            values = _progression(start, (start + step) - start, count, float64, device)
+            values[0], values[1] = start, start + step
+            return values
+    return _typed_range(start, stop, step, dtype, device)
 
 
 def _ends(*values: Any, device: DeviceLike | None = None) -> list[Array]:
     """The values in their common floating dtype, to which Python's numbers give only a kind."""
     device = device or device_among(values)
     ends = [x if type(x) in PYTHON_SCALARS else operand(x, device) for x in values]
-    kinds = [1j if type(x) is complex else 1.0 if type(x) in PYTHON_SCALARS else x for x in ends]
-    dtype = _native.result_type([*kinds, 1.0] if Array in map(type, kinds) else [*kinds, float64])
-    if dtype.kind == "f" and all(x.dtype.kind in "biu" for x in ends if isinstance(x, Array)):
-        dtype = float64
+    floating = [x for x in ends if isinstance(x, Array) and is_floating(x.dtype)]
+    dtype = _native.result_type([*ends, floating[0] if floating else float64])
     return [
         convert(x, dtype, device=device)
         if isinstance(x, Array)
@@ -170,7 +187,8 @@ def _between_arrays(start: Array, stop: Array, num: int, intervals: int) -> tupl
     places = _native.reshape(places, shape=(num,) + (1,) * span.ndim)
     if intervals <= 0:
         return places * span + start, math.nan
-    step = span / intervals
+    # NumPy divides complex numbers by way of the reciprocal.
+    step = span * (1 / intervals) if span.dtype.kind == "c" else span / intervals
     # A step that underflows would leave every value at the start, so the places are divided then.
     vanished = reductions.any(step == 0)
     places = ops.where(vanished, places / intervals, places)
@@ -251,7 +269,6 @@ def geomspace(
     common = _native.result_type((first, last, float64 if dtype is None else dtype))
     common = float64 if common.kind in "biu" else common
     first, last = broadcast_arrays(convert(first, common), convert(last, common))
-    one_axis("geomspace", axis, first.ndim + 1)
     # Turned so that it starts on the positive axis, the sequence needs no negative logarithm.
     turn = ops.sign(first)
     first, last = first / turn, last / turn

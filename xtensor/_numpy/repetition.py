@@ -9,10 +9,11 @@ from xtensor import _native
 from xtensor._namespace.common.arguments import integers, one_axis
 from xtensor._namespace.common.types import Axes, ShapeLike
 from xtensor._namespace.standard import manipulation_functions as standard
-from xtensor._native import Array
+from xtensor._native import Array, reductions
 from xtensor._numpy.calls import native
 from xtensor._numpy.elements import as_positions, plain, viewable
 from xtensor._numpy.operands import device_among, movable
+from xtensor._numpy.ranges import counting
 from xtensor._numpy.results import axis_order, with_axes_restored
 
 __all__ = ["repeat", "resize", "roll", "tile"]
@@ -44,13 +45,29 @@ def roll(a: Any, shift: Any, axis: Axes | None = None) -> Array:
     return with_axes_restored(rolled, order)
 
 
+def _sources(counts: Array) -> Array:
+    """Each position, as often as its count says."""
+    starts = reductions.cumulative_sum(counts, axis=0, include_initial=True)
+    marks = _native.full(shape=starts[-1].item() + 1, value=0, device=counts.device)
+    # Empty runs start where the next one does, whose mark is written last and so stays.
+    _native.scatter(marks, counting(starts.size, counts.device), starts, axis=0)
+    return reductions.cumulative_max(marks[:-1], axis=0)
+
+
 @native
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Array:
     """Repeat each element along an axis, all equally often or each by its own count."""
     x = movable(a, device_among([repeats]))
-    if type(repeats) is not int:
-        repeats = as_positions(repeats, x.device, "safe")
-    return standard.repeat(x if x.ndim else x[None], repeats, axis=axis)
+    x, axis = standard.flatten_if_no_axis("repeat", x if x.ndim else x[None], axis)
+    if type(repeats) is int:
+        return standard.repeat(x, repeats, axis=axis)
+    counts = as_positions(repeats, x.device, "safe")
+    # The quick way holds an int64 for each slice of the result, which narrow slices cannot afford.
+    if counts.shape == (x.shape[axis],) and x.nbytes >= 4 * counts.size > 4:
+        least, most = reductions.min(counts).item(), reductions.max(counts).item()
+        if least >= 0 and most * counts.size < 2**63:
+            return _native.gather(x, _sources(counts), axis=axis, trusted=True)
+    return standard.repeat(x, counts, axis=axis)
 
 
 @native

@@ -152,7 +152,7 @@ def expand_dims(a: Any, axis: Axes) -> Array:
 
 
 # For each least number of dimensions, the keys that give it to arrays of 0, 1 and 2.
-_RAISING_KEYS = {
+_RAISING_KEYS: dict[int, list[Any]] = {
     1: [None],
     2: [(None, None), None],
     3: [(None, None, None), (None, ..., None), (..., None)],
@@ -246,5 +246,5 @@ def rot90(m: Any, k: int = 1, axes: Sequence[int] = (0, 1)) -> Array:
         raise ValueError(f"rot90: needs 2 axes, not {plane}")
     first, second = distinct_axes("rot90", plane, x.ndim)
     turns = int(k % 4)
-    flipped = standard.flip(x, axis=[(), second, (first, second), first][turns])
+    flipped = standard.flip(x, axis=[[], [second], [first, second], [first]][turns])
     return split_and_stack.swapaxes(flipped, first, second) if turns % 2 else flipped

@@ -24,6 +24,7 @@ from xtensor._numpy.grids import *
 from xtensor._numpy.inspection import *
 from xtensor._numpy.statistics import *
 from xtensor._numpy.totals import *
+from xtensor._numpy.correlation import *
 from xtensor._numpy.quantiles import *
 from xtensor._numpy.nan_functions import *
 from xtensor._numpy.histograms import *
