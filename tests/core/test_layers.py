@@ -15,6 +15,7 @@ from step_cases import CASES, after
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.extra.unstable_orders import argpartition, partition, unstable_argsort
 
 
 def recorded(x):
@@ -53,6 +54,7 @@ def test_a_layer_that_is_switched_on_sees_every_primitive():
         xt.autograd.custom_vjp(abs)(x), xt.special.softmax(xt.ones((2, 16)) * y[0, 0], 0)
         xt.random.uniform(size=2), xt.empty(1), x.to_device("cpu"), x.__dlpack__(), xt.clip(x)
         x[0, 0].item(), float(x[0, 0]), repr(x), xt.arange(x[0, 0])
+        partition(x, kth=(0,)), argpartition(x, kth=(0,)), unstable_argsort(x, kind="quicksort")
         x[[0]] = 1
         _native.transfer(x, device=x.device)
     assert _native.registry.keys() - set(recorder.names) == set()

@@ -78,6 +78,34 @@ def sort(a: Any, axis: int) -> None:
         _sort_line(a.squeeze())
 
 
+def _by_lines(function: Callable[[Any], Any], a: Any, dtype: Any) -> Any:
+    """Apply a function that gives a new line for each line along the last axis."""
+    if a.size < 2 * GRAIN or a.size == a.shape[-1] or _native.get_num_threads() == 1:
+        return function(a)
+    result = np.empty(a.shape, dtype)
+    parallel_for_each(
+        lambda lines: np.copyto(result[lines], function(a[lines])), groups_of_lines(a.shape, -1)
+    )
+    return result
+
+
+def argsort(a: Any, kind: Any) -> Any:
+    return _by_lines(lambda lines: lines.argsort(kind=kind), a, np.intp)
+
+
+def argpartition(a: Any, kth: Sequence[int]) -> Any:
+    return _by_lines(lambda lines: lines.argpartition(np.array(kth, np.intp)), a, np.intp)
+
+
+def partition(a: Any, kth: Sequence[int]) -> Any:
+    def of_copy(lines: Any) -> Any:
+        lines = lines.copy()
+        lines.partition(np.array(kth, np.intp))
+        return lines
+
+    return _by_lines(of_copy, a, a.dtype)
+
+
 def _sort_line(line: Any) -> None:
     """Part the line at its quantiles until each thread has a part to sort."""
     parts = [line]
@@ -85,3 +113,10 @@ def _sort_line(line: Any) -> None:
         parallel_for_each(lambda part: part.partition(part.size // 2), parts)
         parts = [half for part in parts for half in np.split(part, [part.size // 2])]
     parallel_for_each(np.ndarray.sort, parts)
+
+
+ORDERINGS: dict[str, Callable[..., Any]] = {
+    "argsort": argsort,
+    "argpartition": argpartition,
+    "partition": partition,
+}

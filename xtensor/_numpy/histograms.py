@@ -1,3 +1,203 @@
-"""To be written."""
+"""Counting values in bins. A bin holds its left edge, and the last one also its right."""
 
-__all__: list[str] = []
+import math
+from collections.abc import Sized
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._namespace.array.conversion import convert
+from xtensor._namespace.common.dtypes import is_floating
+from xtensor._namespace.common.slabs import slabs
+from xtensor._namespace.extra import scatter
+from xtensor._namespace.standard.data_types import float64, int64, uint8
+from xtensor._namespace.standard.manipulation_functions import flat
+from xtensor._native import Array, ops, reductions
+from xtensor._numpy.bin_edges import count_or_edges, edges_for, outer_edges
+from xtensor._numpy.calls import native
+from xtensor._numpy.operands import Declined, device_among, operand, operands
+from xtensor._numpy.ranges import linspace
+from xtensor._numpy.results import require_cast, warn
+
+__all__ = ["bincount", "digitize", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
+
+
+def _places(x: Array, edges: Array) -> Array:
+    """The bin of each value, counted from 1. Values outside the edges get 0 or `edges.size`."""
+    return _native.searchsorted(edges, x, right=True) - (x == edges[-1])
+
+
+def _totals(columns: list[Array], edges: list[Array], weights: Array | None) -> Array:
+    """The number or weight of the points in each cell of a grid."""
+    shape, device = [axis.size + 1 for axis in edges], columns[0].device
+    dtype = int64
+    if weights is not None:
+        dtype = _native.result_type((weights, float64)) if is_floating(weights.dtype) else int64
+    totals = _native.full(shape=math.prod(shape), value=0, dtype=dtype, device=device)
+    for key in slabs(columns[0].shape, device):
+        cells = _places(columns[0][key], edges[0])
+        for column, axis in zip(columns[1:], edges[1:], strict=True):
+            cells = cells * (axis.size + 1) + _places(column[key], axis)
+        addends = 1 if weights is None else weights[key]
+        totals = _native.accumulate(totals, addends, cells, axis=0, op="sum", trusted=True)
+    return totals.reshape(shape)[(slice(1, -1),) * len(shape)]
+
+
+def _real(value: Any, device: Any) -> Array:
+    x = operand(value, device)
+    if x.dtype.kind == "c":
+        raise Declined
+    return x
+
+
+def _values_and_weights(a: Any, bins: Any, weights: Any) -> tuple[Array, Array | None]:
+    device = device_among((a, bins, weights))
+    x, shares = _real(a, device), None if weights is None else operand(weights, device)
+    if x.dtype.kind == "b":
+        warn("Converting input from bool to uint8 for compatibility.")
+        x = convert(x, uint8)
+    if shares is not None and shares.shape != x.shape:
+        raise ValueError(f"weights should have the same shape as a, {x.shape}, not {shares.shape}")
+    return flat(x), None if shares is None else flat(shares)
+
+
+def _densities(totals: Array, edges: list[Array]) -> Array:
+    result = totals
+    for axis, bounds in enumerate(edges):
+        widths = convert(bounds[1:] - bounds[:-1], float64)
+        result = result / widths[(..., *[None] * (len(edges) - 1 - axis))]
+    return result / reductions.sum(totals)
+
+
+@native
+def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
+    """The edges that `histogram` would use."""
+    x, shares = _values_and_weights(a, bins, weights)
+    return edges_for(x, bins, range, shares is not None)
+
+
+@native
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
+) -> tuple[Array, Array]:
+    """The number, weight or probability density of the values in each bin, and the bins' edges.
+
+    `bins` is the edges, the number of equal bins across `range`, or the name of a rule that
+    chooses that number. The range is by default that of the values.
+    """
+    x, shares = _values_and_weights(a, bins, weights)
+    edges = edges_for(x, bins, range, shares is not None)
+    totals = _totals([x], [edges], shares)
+    totals = _native.astype(totals, dtype=int64 if shares is None else shares.dtype)
+    return _densities(totals, [edges]) if density else totals, edges
+
+
+def _grid(columns: list[Array], bins: Any, limits: Any) -> list[Array]:
+    count = len(columns)
+    bins = bins if _length(bins) is not None else [bins] * count
+    if len(bins) != count:
+        raise ValueError(f"bins has {len(bins)} entries, but the sample has {count} dimensions")
+    if limits is not None and len(limits) != count:
+        raise ValueError("range argument must have one entry per dimension")
+    edges = []
+    for axis, x in enumerate(columns):
+        given = count_or_edges(x, bins[axis], f"bins[{axis}]")
+        if isinstance(given, int):
+            ends = outer_edges(x, None if limits is None else limits[axis])
+            given = linspace(*ends, given + 1, device=x.device)
+        edges.append(given)
+    return edges
+
+
+def _length(bins: Any) -> int | None:
+    return len(bins) if isinstance(bins, Sized) and getattr(bins, "ndim", 1) else None
+
+
+@native
+def histogramdd(
+    sample: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
+) -> tuple[Array, list[Array]]:
+    """`histogram` of points, with `bins` and `range` for each dimension. The totals are float64.
+
+    The points are the rows of an array, or else `sample` has a vector for each coordinate.
+    """
+    points = _real(sample, device_among((sample, weights)))
+    shares = None if weights is None else operand(weights, points.device)
+    if points.ndim > 2:
+        raise ValueError(
+            f"histogramdd: needs at most 2 dimensions, but the shape is {points.shape}"
+        )
+    columns = (
+        [flat(points)]
+        if points.ndim < 2
+        else list(points.T if hasattr(sample, "shape") else points)
+    )
+    edges = _grid(columns, bins, range)
+    if shares is not None:
+        shares = _bincount_weights(shares, columns[0])
+    totals = _native.astype(_totals(columns, edges, shares), dtype=float64)
+    return _densities(totals, edges) if density else totals, edges
+
+
+@native
+def histogram2d(
+    x: Any,
+    y: Any,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: Any = None,
+) -> tuple[Array, Array, Array]:
+    """`histogramdd` of two coordinates. One vector of edges may serve both."""
+    x, y = operands(x, y)
+    if len(x) != len(y):
+        raise ValueError(f"x and y must have the same length, not {len(x)} and {len(y)}")
+    bins = bins if _length(bins) in (None, 1, 2) else [bins, bins]
+    totals, (across, down) = histogramdd([x, y], bins, range, density, weights)
+    return totals, across, down
+
+
+def _bincount_weights(weights: Array, x: Array) -> Array:
+    require_cast(weights.dtype, np.dtype(float), "safe")
+    if weights.shape != x.shape:
+        raise ValueError(
+            f"weights of shape {weights.shape} and {x.size} values don't have the same length"
+        )
+    return convert(weights, float64)
+
+
+@native
+def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
+    """How often each of 0, 1, ... occurs in a vector, or the sum of its weights as float64."""
+    values, *shares = operands(x) if weights is None else operands(x, weights)
+    if values.ndim != 1:
+        fault = "object too deep" if values.ndim else "object of too small depth"
+        raise ValueError(f"bincount: {fault} for desired array: {values.shape} is no vector")
+    if values.dtype.kind == "f" and isinstance(x, list | tuple):
+        if values.size:
+            warn("Non-integer input passed to bincount, which will be an error", DeprecationWarning)
+        values = convert(values, int64)
+    if minlength is None:
+        raise TypeError("bincount: use 0 instead of None for minlength")
+    if not shares or not values.size:
+        return scatter.bincount(values, None, minlength)
+    return scatter.bincount(values, _bincount_weights(shares[0], values), minlength)
+
+
+@native
+def digitize(x: Any, bins: Any, right: bool = False) -> Array:
+    """How many of the rising or falling edges `bins` each value has passed.
+
+    A value on an edge goes to the bin of larger values, or with `right` to that of smaller ones.
+    """
+    values, edges = operands(x, bins)
+    if "c" in (values.dtype.kind, edges.dtype.kind):
+        raise TypeError("digitize: x and bins may not be complex")
+    if edges.ndim != 1:
+        raise ValueError(f"digitize: bins must be a vector, but has shape {edges.shape}")
+    if not reductions.any(edges[1:] < edges[:-1]):
+        return _native.searchsorted(edges, values, right=not right)
+    if reductions.any(edges[1:] > edges[:-1]):
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    return ops.subtract(edges.size, _native.searchsorted(edges[::-1], values, right=not right))

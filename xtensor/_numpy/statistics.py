@@ -110,7 +110,7 @@ def variance_about(
     return _quotient(sum(others, first), None, axis, keepdims, dtype, divisor)
 
 
-def _spread(
+def spread(
     root: bool,
     a: Any,
     axis: Any,
@@ -156,7 +156,7 @@ def var(
     `mean` gives a mean that is already known, with its axes kept. `correction` is `ddof` too.
     """
     ddof = correction_of(ddof, correction)
-    return _spread(False, a, axis, dtype, out, ddof, is_set(keepdims), where, mean)
+    return spread(False, a, axis, dtype, out, ddof, is_set(keepdims), where, mean)
 
 
 @native
@@ -174,7 +174,7 @@ def std(
 ) -> Any:
     """The square root of `var`."""
     ddof = correction_of(ddof, correction)
-    return _spread(True, a, axis, dtype, out, ddof, is_set(keepdims), where, mean)
+    return spread(True, a, axis, dtype, out, ddof, is_set(keepdims), where, mean)
 
 
 def aligned_weights(x: Array, weights: Array, axes: tuple[int, ...] | None) -> Array:

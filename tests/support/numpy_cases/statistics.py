@@ -66,3 +66,16 @@ CASES += [
     Case("average", integers(2, 3, 4), (2, 0), integers(4, 2, low=1), keepdims=True),
     Case("average", floats(5, dtype=np.float32), weights=[1, 2, 3, 4, 5], returned=True),
 ]
+
+CASES += [
+    Case("cov", floats(3, 6)),
+    Case("cov", floats(6), integers(6), bias=True),
+    Case("cov", complexes(6, 2), rowvar=False, ddof=2),
+    Case("cov", floats(2, 5), fweights=integers(5, low=1), aweights=floats(5, low=0.5)),
+    Case("cov", floats(6, dtype=np.float32)),
+    Case("cov", integers(2, 6), dtype=np.float32),
+    Case("cov", floats(2, 3), ddof=3).without_gradient(),
+    Case("corrcoef", floats(3, 6)),
+    Case("corrcoef", floats(6, 2), floats(6), False),
+    Case("corrcoef", integers(6)),
+]

@@ -47,6 +47,14 @@ def nanquantile(
     return _quantile("nanquantile", as_array(x), q, axis, keepdims, method, skips_nan=True)
 
 
+def lines_over(x: Array, axes: tuple[int, ...], keepdims: bool) -> tuple[Array, list[int]]:
+    """A matrix with a row for each result of a reduction over `axes`, and the results' shape."""
+    length = math.prod([x.shape[i] for i in axes])
+    kept = [n for i, n in enumerate(x.shape) if i not in axes]
+    shape = [1 if i in axes else n for i, n in enumerate(x.shape)] if keepdims else kept
+    return moveaxis(x, axes, range(-len(axes), 0)).reshape(math.prod(kept), length), shape
+
+
 def _quantile(
     name: str,
     x: Array,
@@ -65,14 +73,10 @@ def _quantile(
     if not (reductions.all(inside) if isinstance(inside, Array) else inside):
         raise ValueError(f"{name}: q must lie between 0 and 1, but is {q}")
 
-    axes = distinct_axes(name, axis, x.ndim)
-    length = math.prod(x.shape[i] for i in axes)
-    kept = [n for i, n in enumerate(x.shape) if i not in axes]
-    shape = [1 if i in axes else n for i, n in enumerate(x.shape)] if keepdims else kept
-    if length == 0:
+    lines, shape = lines_over(x, distinct_axes(name, axis, x.ndim), keepdims)
+    if (length := lines.shape[1]) == 0:
         dtype = floating_dtype(x.dtype)
         return as_result(full((*fractions.shape, *shape), math.nan, dtype=dtype, device=x.device))
-    lines = moveaxis(x, axes, range(-len(axes), 0)).reshape(math.prod(kept), length)
     ordered = sort(lines, stable=False).T
     last = ops.maximum((ordered == ordered).sum(0) - 1, 0) if skips_nan else length - 1
     values = _pick(ordered, _native.reshape(fractions, shape=(fractions.size, 1)) * last, method)

@@ -6,6 +6,7 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra.scatter import key_along_axis
+from xtensor._namespace.extra.unstable_orders import partition
 from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives, Joint
@@ -68,6 +69,12 @@ def _sort(x: Array, *, axis: int, descending: bool) -> Array:
     return _native.take_along_axis(x, order, axis=axis, trusted=True)
 
 
+def _partition(x: Array, *, kth: tuple[int, ...]) -> Array:
+    """Each element of the partition is the one of the same rank in `x`."""
+    ranks = xt.argsort(xt.argsort(partition(_native.as_constant(x), kth=kth)))
+    return _native.take_along_axis(xt.sort(x), ranks, axis=-1, trusted=True)
+
+
 def _mask_take_along_axis(ctx: MaskContext) -> LiveOperands:
     axis = ctx.saved["axis"] % len(ctx.shape)
     return by_derivative(ctx, (axis,) if ctx.shape[axis] else None)
@@ -107,3 +114,4 @@ define(
 )
 define(_native.compress, Derivatives(x=_compress, masking=SELECTION))
 define(_native.sort, composed_as(_sort))
+define(partition, composed_as(_partition))
