@@ -37,8 +37,18 @@ def test_tall_factorisations_are_backward_stable(kind):
         assert abs(left @ right - a).max() < close * s[0]
 
 
-def test_tall_factors_have_the_signs_of_lapack():
-    a = normal(12_000, 12) * np.arange(1, 13)
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        lambda: normal(12_000, 12) * np.arange(1, 13),
+        # Rounding decides some signs where columns are orthogonal.
+        lambda: np.cos(np.outer(np.linspace(0, 3, 12_000), np.arange(12))),
+        lambda: np.vander(np.linspace(-1, 1, 70_000), 2),
+    ],
+    ids=["random", "cosines", "a line"],
+)
+def test_tall_factors_have_the_signs_of_lapack(matrix):
+    a = matrix()
     factors = *xt.linalg.svd(make(a), full_matrices=False), *xt.linalg.qr(make(a))
     expected = *np.linalg.svd(a, full_matrices=False), *np.linalg.qr(a)
     for factor, values in zip(factors, expected, strict=True):

@@ -32,7 +32,7 @@ def with_blas_room(function: Callable[..., Any], /, *arrays: Any, **options: obj
             _native.empty_cache()
         if not _would_grant(_BLAS_BUFFER):
             raise MemoryError("the limit on the address space leaves no room for NumPy's BLAS")
-    return with_stack(call_blocking_forks, function, *arrays, **options)
+    return with_stack(call_blocking_forks, partial(function, *arrays, **options))
 
 
 def _would_grant(nbytes: int) -> bool:

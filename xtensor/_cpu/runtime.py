@@ -1,7 +1,7 @@
 """NumPy as the CPU's library for LAPACK, FFTs and sorting."""
 
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -12,22 +12,27 @@ from xtensor._cpu import fft, numpy_threads, tall_matrices
 from xtensor._cpu.headroom import with_blas_room, with_stack
 from xtensor._native import Array
 
-_FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall_matrices.FUNCTIONS}
+_FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall_matrices.FUNCTIONS, **numpy_threads.ORDERINGS}
+
+
+@cache
+def _guarded(name: str) -> Any:
+    call = with_stack if name in fft.FUNCTIONS | numpy_threads.ORDERINGS else with_blas_room
+    return partial(call, _FASTER.get(name) or attrgetter(name)(np))
 
 
 class NumPyRuntime:
     takes_misaligned = True
 
     def function(self, name: str) -> Any:
-        call = with_stack if name in fft.FUNCTIONS else with_blas_room
-        return partial(call, _FASTER.get(name) or attrgetter(name)(np))
+        return _guarded(name)
 
     def sort(self, x: Array, axis: int) -> None:
         with_stack(numpy_threads.sort, self.view(x), axis)
 
     def view(self, x: Array) -> Any:
         # The buffer protocol has no format for the types of ml_dtypes, so they travel as integers.
-        opaque = x.dtype.kind in "fV" and not issubclass(x.dtype.type, np.floating)
+        opaque = x.itemsize < 4 and x.dtype.kind in "fV" and x.dtype.type is not np.float16
         carrier = np.dtype(f"u{x.itemsize}") if opaque else x.dtype
         memory = _native.from_pointer(
             _native.address(x),

@@ -3,7 +3,7 @@
 LAPACK starts both with Householder reflections, which on few columns run at the speed of memory.
 Those depend only on the top square of the matrix and on the inner products of the columns below it.
 So a square with the same inner products stands in for the rest, and gives the same factors, signs
-included.
+included, unless rounding decides a sign. Then LAPACK gets the whole matrix.
 """
 
 from collections.abc import Callable
@@ -21,6 +21,22 @@ _FEWEST_ELEMENTS, _FEWEST_ROWS_PER_COLUMN = 2**17, 16
 _WORST_CONDITION = 1e10
 # If the sum of all squares lies between these, none overflows or loses bits that matter.
 _LEAST, _MOST = 1e-200, 1e200
+# A relative change well above rounding, and how far it may move a vector. The square of that
+# distance is below rounding.
+_NUDGE, _STEADY = 1e-13, 3e-8
+# A right singular vector that starts with less than this may come from a bidiagonal matrix that
+# falls apart, which LAPACK treats in another way.
+_NEGLIGIBLE = 1e-11
+
+
+def _if_steady(factorise: Callable[[Any], Any], a: Any) -> list[Any] | None:
+    """The factors, as the mean of those of two matrices on either side of `a`, if they agree."""
+    pattern = np.sin(np.arange(1.0, a.size + 1) ** 2).reshape(a.shape)
+    nudge = _NUDGE * pattern * np.abs(a).max(axis=0)
+    above, below = factorise(a + nudge), factorise(a - nudge)
+    if np.abs(above[0] - below[0]).max() > _STEADY:
+        return None
+    return [x / 2 + y / 2 for x, y in zip(above, below, strict=True)]
 
 
 def _factorise(factorise: Callable[[Any], Any], a: Any) -> Any:
@@ -38,7 +54,10 @@ def _factorise(factorise: Callable[[Any], Any], a: Any) -> Any:
         return factorise(a)
     turned = rest @ _native.from_numpy(vectors)
     triangle = np.linalg.cholesky(np.asarray(turned.T @ turned)).T
-    left, *others = factorise(np.concat([a[:n], triangle @ vectors.T]))
+    factors = _if_steady(factorise, np.concat([a[:n], triangle @ vectors.T]))
+    if factors is None or (len(factors) == 3 and np.abs(factors[2][:, 0]).min() < _NEGLIGIBLE):
+        return factorise(a)
+    left, *others = factors
     below = turned @ _native.from_numpy(np.linalg.solve(triangle, left[n:]))
     whole = np.asarray(_native.concat(_native.from_numpy(left[:n]), below, axis=0))
     return tuple(factor.astype(a.dtype, copy=False) for factor in (whole, *others))

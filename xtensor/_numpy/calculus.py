@@ -163,6 +163,6 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
         )
     if index(edge_order) > 2:
         raise ValueError(f"gradient: 'edge_order' greater than 2 not supported: {edge_order}")
-    f = convert(f, float64) if f.dtype.kind in "iu" else f
+    f = convert(f, float64) if f.dtype.kind in "biu" else f
     slopes = [_slopes(f, i, h, edge_order) for i, h in zip(axes, spacings, strict=True)]
     return slopes[0] if len(slopes) == 1 else tuple(slopes)

@@ -16,6 +16,8 @@ __all__ = ["convolve", "correlate"]
 _MODES = "valid", "same", "full"
 # A derivative or a GPU's product copies the windows, so it gets this many slabs of them at a time.
 _SLABS_PER_PIECE = 16
+# Up to this many taps, the CPU does better to add multiples of whole shifted signals.
+_FEW_TAPS = 16
 
 
 def _margins(name: str, mode: Any, taps: int) -> tuple[int, int]:
@@ -52,6 +54,13 @@ def _slide_real(signal: Array, kernel: Array, before: int, after: int) -> Array:
         inside = _padded(
             _native.full(shape=signal.size, value=True, device=signal.device), before, after
         )
+    elif taps <= _FEW_TAPS and signal.device == "cpu":
+        # With the last shift first, the rows cannot be taken for the columns of dot products.
+        step = signal.itemsize
+        shifted = _native.as_strided(
+            padded, shape=(taps, count), strides=(-step, step), offset=(taps - 1) * step
+        )
+        return _native.matmul(kernel[::-1], shifted)
     pieces = []
     for start in range(0, count, rows):
         stop = min(start + rows, count)

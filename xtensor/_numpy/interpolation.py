@@ -13,8 +13,8 @@ from xtensor._numpy.results import cast
 
 __all__ = ["interp"]
 
-# From this many points for each knot, and this many in all, a table of slopes pays.
-_POINTS_PER_KNOT, _MANY_POINTS = 2, 2**11
+# From this many points, and half as many as there are knots, a table of slopes pays.
+_MANY_POINTS = 2**11
 
 
 def _ascends(x: Array) -> bool:
@@ -27,7 +27,7 @@ def _taken(table: Array, places: Array) -> Array:
 
 def _knots_passed(knots: Array, x: Array) -> Array:
     """How many knots lie at or below each of many points."""
-    if x[0] > x[1] or not _ascends(x):
+    if x.size < 2 * knots.size or not _ascends(x):
         return _native.searchsorted(knots, x, right=True)
     # Looking for the knots among ordered points takes fewer searches.
     starts = _native.searchsorted(x, knots, right=False)
@@ -71,7 +71,7 @@ def _interpolated(x: Array, xp: Array, fp: Array) -> Array:
     """For a vector of points and real values."""
     if xp.size == 1:
         return _native.broadcast_to(fp, shape=x.shape).copy()
-    if x.size >= max(_MANY_POINTS, _POINTS_PER_KNOT * xp.size) and x.device == "cpu":
+    if x.size >= max(_MANY_POINTS, xp.size // 2) and x.device == "cpu":
         y = _by_table(x, xp, fp)
         if y is not None:
             return y

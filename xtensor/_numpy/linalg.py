@@ -10,12 +10,13 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_wide_float, convert
+from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.arguments import distinct_axes, require_matrices
+from xtensor._namespace.common.dtypes import floating_dtype
 from xtensor._namespace.standard import linalg as standard
 from xtensor._namespace.standard import linear_algebra_functions
 from xtensor._namespace.standard.data_types import float64, int32
-from xtensor._namespace.standard.linalg_factorisations import require_stack
+from xtensor._namespace.standard.linalg_factorisations import lapack_operand, require_stack
 from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy import diagonals, products
@@ -43,6 +44,7 @@ __all__ = [
 native = native_in(np.linalg)
 
 _EPSILON = 2.0**-52
+_MANY_ELEMENTS, _MANY_ROWS_PER_COLUMN = 2**17, 16
 
 
 @native
@@ -72,15 +74,19 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Array, Array, Array, Array
     Singular values up to `rcond` times the largest count as zero. The sums of squared residuals
     are given only if `a` has more rows than columns and full rank, and else are empty.
     """
-    a, b = (as_wide_float(linalg_operand(x)) for x in operands(a, b))
+    a, b = map(linalg_operand, operands(a, b))
     if a.ndim != 2 or b.ndim not in (1, 2) or len(a) != len(b):
         raise LinAlgError(f"lstsq: Incompatible dimensions: {a.shape} and {b.shape}")
-    dtype = _native.result_type((a, b))
+    dtype = _native.result_type((floating_dtype(a.dtype), floating_dtype(b.dtype)))
     # As in LAPACK, a ratio that is not between 0 and 1 stands for the rounding error.
     ratio = _EPSILON * max(a.shape) if rcond is None else rcond if 0 < rcond < 1 else _EPSILON / 2
     a, b = (convert(x, _native.result_type((x, float64))) for x in (a, b))
     columns = b[:, None] if b.ndim == 1 else b
-    solution, rank, s = standard.least_squares(a, columns, float(ratio))
+    # LAPACK's own routine gives NumPy's last digits. The thin SVD is faster only if `a` is tall.
+    is_tall = a.size >= _MANY_ELEMENTS and len(a) >= _MANY_ROWS_PER_COLUMN * a.shape[1]
+    by_library = a.device == "cpu" and not is_tall
+    a = lapack_operand("lstsq", a, finite=by_library)
+    solution, rank, s = standard.least_squares(a, columns, float(ratio), by_library=by_library)
     residuals = s[:0]
     if a.shape[0] > a.shape[1] and rank == a.shape[1]:
         residuals = reductions.sum(ops.square(abs(a @ solution - columns)), axis=0)

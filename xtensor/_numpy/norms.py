@@ -31,7 +31,12 @@ _euclidean = reductions.norm
 def _vector_norm(x: Array, ord: Any, axis: Any, keepdims: bool) -> Array:
     if isinstance(ord, str):
         raise ValueError(f"Invalid norm order {ord!r} for vectors")
-    return standard.vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord is None else ord)
+    ord = 2 if ord is None else ord
+    if ord == 2 and x.dtype.kind == "c":
+        # Two passes over the parts cost less than the magnitude of each element.
+        real, imag = (_euclidean(part, axis=axis, keepdims=keepdims) for part in (x.real, x.imag))
+        return ops.hypot(real, imag)
+    return standard.vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
 
 
 def _matrix_norm(x: Array, ord: Any, axis: Any, keepdims: bool) -> Array:

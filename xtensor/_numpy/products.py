@@ -66,8 +66,8 @@ def vdot(a: Any, b: Any, /) -> Array:
     a, b = operands(a, b)
     if a.size != b.size:
         raise ValueError(f"vdot: the arrays differ in size: {a.size} != {b.size}")
-    a = ops.conj(a) if a.dtype.kind == "c" else a
-    return matmul(reshape(a, shape=-1), reshape(b, shape=-1))
+    a, b = reshape(a, shape=-1), reshape(b, shape=-1)
+    return matmul(ops.conj(a) if a.dtype.kind == "c" else a, b)
 
 
 @native

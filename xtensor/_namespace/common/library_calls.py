@@ -21,32 +21,30 @@ _FAILURES = {
 }
 
 
-def call_library(runtime: Runtime, function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+def _call_within(runtime: Runtime, function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    with runtime.calling():
+        return function(*args)
+
+
+def call_library(runtime: Runtime, function: Callable[..., Any], *args: Any) -> Any:
     """Call a function in the context that a device's library needs."""
-
-    def call() -> Any:
-        with runtime.calling():
-            return function(*args, **options)
-
     # Ctrl-C can keep `np.errstate` from restoring its setting, so it gets a copy to change.
-    return copy_context().run(call)
+    return copy_context().run(_call_within, runtime, function, args)
 
 
-def _call_by_name(name: str, *arrays: Array, **options: Any) -> Any:
-    devices = [x.device for x in arrays]
-    if devices[0] is not devices[-1]:
-        raise ValueError(
-            f"{name}: operands are on different devices, {devices[0]} and {devices[-1]}"
-        )
-    runtime = devices[0]._runtime
-    function = runtime.function(name)
+def call_by_name(name: str, *arrays: Array, **options: Any) -> Any:
+    """The library's function of this name. Only a primitive may call it, as no layer sees it."""
+    device, other = arrays[0].device, arrays[-1].device
+    if device is not other:
+        raise ValueError(f"{name}: operands are on different devices, {device} and {other}")
+    runtime = device._runtime
+    call = partial(runtime.function(name), *map(runtime.view, arrays), **options)
     try:
-        views = map(runtime.view, arrays)
-        result = call_library(runtime, retry_if_out_of_memory, function, *views, **options)
+        result = call_library(runtime, retry_if_out_of_memory, call)
     except LinAlgError as error:
         raise LinAlgError(f"{name}: {_FAILURES.get(name, error)}") from error
     if isinstance(result, tuple):
-        return tuple([as_result(runtime.adopt(part)) for part in result])
+        return tuple(map(as_result, map(runtime.adopt, result)))
     return as_result(runtime.adopt(result))
 
 
@@ -58,11 +56,11 @@ def library_primitive(
     Its options are the function's keywords.
     """
 
-    compute = partial(_call_by_name, name)
+    compute = partial(call_by_name, name)
     return Primitive(name, compute, "library", operands, options, {}, _LIBRARY_DTYPES, ())
 
 
 def library_matmul(a: Array, b: Array) -> Array:
     """Part of the primitive `matmul`, for dtypes without a kernel."""
-    product: Array = _call_by_name("matmul", a, b)
+    product: Array = call_by_name("matmul", a, b)
     return product

@@ -75,9 +75,17 @@ def _arranged(x: Array, arrangement: Arrangement) -> Array:
     return x if shape is None else _native.reshape(x, shape=shape)
 
 
+def _matmul(a: Array, b: Array) -> Array:
+    # Many dot products are slow as matrix products if their vectors are strided.
+    are_dots = a.ndim > 2 and a.shape[-2] == b.shape[-1] == 1 and a.itemsize > 2
+    if are_dots and a.shape == b.mT.shape and min(a.strides[-1], b.strides[-2]) > a.itemsize:
+        return reductions.sum(a * b.mT, axis=-1, keepdims=True, dtype=a.dtype)
+    return _native.matmul(a, b)
+
+
 def _contract(arrays: list[Array], products: list[Product]) -> Array:
     for first, second, left, right, sums, shape, axes in products:
-        multiply = _native.matmul if sums else ops.multiply
+        multiply = _matmul if sums else ops.multiply
         x = multiply(_arranged(arrays[first], left), _arranged(arrays.pop(second), right))
         if shape is not None:
             x = _native.reshape(x, shape=shape)

@@ -17,6 +17,7 @@ from xtensor._namespace.common.arguments import (
     require_option,
 )
 from xtensor._namespace.common.dtypes import is_half, widened
+from xtensor._namespace.common.library_calls import call_by_name
 from xtensor._namespace.common.scaling import scaled_back
 from xtensor._namespace.common.types import ArrayLike, Axes, DTypeLike
 from xtensor._namespace.standard.creation_functions import broadcast_scalar, eye, full
@@ -157,7 +158,15 @@ def solve_by_svd(a: Array, b: Array, rtol: ArrayLike | None) -> tuple[Array, Arr
     return solution, kept.sum(axis=-1), s
 
 
-least_squares = primitive("linalg.lstsq", "library", FLOATING)(solve_by_svd)
+@primitive("linalg.lstsq", "library", FLOATING)
+def least_squares(
+    a: Array, b: Array, rtol: ArrayLike | None, *, by_library: bool = False
+) -> tuple[Array, Array, Array]:
+    """`solve_by_svd`, or the library's own routine, which takes one matrix and a number."""
+    if not by_library:
+        return solve_by_svd(a, b, rtol)
+    solution, _, rank, s = call_by_name("linalg.lstsq", a, b, rcond=rtol)
+    return solution, rank, s
 
 
 def _largest(sizes: Array, axis: Axes | None, keepdims: bool) -> Array:

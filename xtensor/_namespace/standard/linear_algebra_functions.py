@@ -51,11 +51,15 @@ def matrix_transpose(x: ArrayLike, /) -> Array:
     return as_array(x).mT
 
 
+def _other_axes(x: Array, axes: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple([axis for axis in range(x.ndim) if axis not in axes])
+
+
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: int | Sequence[Axes] = 2) -> Array:
     """Sum products over pairs of axes: two lists of them, or x1's last and x2's first `axes`."""
     x1 = as_array(x1)
     x2 = beside(x1, x2)
-    if not isinstance(axes, Sequence):
+    if type(axes) is int or not isinstance(axes, Sequence):
         if index(axes) < 0:
             raise ValueError(f"tensordot: axes must not be negative, but is {axes}")
         axes = range(-axes, 0), range(axes)
@@ -68,8 +72,8 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: int | Sequence[Axes] = 2
             f"tensordot: axes {summed1} of shape {x1.shape} do not match axes {summed2} of shape "
             f"{x2.shape}"
         )
-    left = moveaxis(x1, summed1, range(-len(inner), 0))
-    right = moveaxis(x2, summed2, range(len(inner)))
+    left = _native.permute_dims(x1, axes=_other_axes(x1, summed1) + summed1)
+    right = _native.permute_dims(x2, axes=summed2 + _other_axes(x2, summed2))
     rows, columns = left.shape[: left.ndim - len(inner)], right.shape[len(inner) :]
     left = _native.reshape(left, shape=(math.prod(rows), math.prod(inner)))
     right = _native.reshape(right, shape=(math.prod(inner), math.prod(columns)))

@@ -260,7 +260,7 @@ def _record_pinv(pinv: AnyPrimitive, a: Array, rtol: Any) -> Any:
     return _PINV(pinv, a, rtol)
 
 
-def _least_squares(a: Array, b: Array, rtol: Any) -> tuple[Array, Array, Array]:
+def _least_squares(a: Array, b: Array, rtol: Any, by_library: bool) -> tuple[Array, Array, Array]:
     """The solution keeps its value, and by `a` gets the derivative of the pseudo-inverse."""
     solution, rank, s = solve_by_svd(a, b, rtol)
     if is_tracked(a):
