@@ -1,7 +1,7 @@
 """xtensor: the Array API standard (2025.12) on fast strided storage of its own."""
 
 import importlib as _importlib
-from typing import Any as _Any
+import typing as _typing
 
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
@@ -12,6 +12,7 @@ from xtensor._namespace.array import methods as _methods  # noqa: F401
 from xtensor._namespace.array.conversion import CopyNeededError, asarray, from_dlpack
 from xtensor._namespace.array.pickling import _unpickle  # noqa: F401
 from xtensor._namespace.common.float64 import float64
+from xtensor._namespace.common.hints import missing_name_error as _missing_name_error
 from xtensor._namespace.common.public_names import publish as _publish
 from xtensor._namespace.common.types import DType as _DType
 from xtensor._namespace.extra import thread_limits as _thread_limits  # noqa: F401
@@ -462,14 +463,20 @@ _lazy_members.install()
 _old_pickles.install()
 _publish(__name__, *(m.__name__ for m in (cuda, fft, lib.stride_tricks, linalg, random, special)))
 
+# A type checker that saw `__getattr__` would accept every name.
+if _typing.TYPE_CHECKING:
+    from xtensor import autograd as autograd
+    from xtensor import nn as nn
+    from xtensor import numpy as numpy
+else:
 
-def __getattr__(name: str) -> _Any:
-    if name in ("autograd", "nn"):
-        return _importlib.import_module(f"xtensor.{name}")
-    # These come from ml_dtypes, which takes too long to import for programs that never use them.
-    if name in __all__:
-        return _native.as_dtype(name)
-    raise AttributeError(f"module 'xtensor' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in ("autograd", "nn", "numpy"):
+            return _importlib.import_module(f"xtensor.{name}")
+        # These come from ml_dtypes, which takes too long to import for programs that never use it.
+        if name in __all__:
+            return _native.as_dtype(name)
+        raise _missing_name_error(name)
 
 
 def __dir__() -> list[str]:

@@ -86,6 +86,13 @@ def test_an_unstable_sort_keeps_every_negative_zero(dtype):
     assert int(xt.sum(xt.signbit(result))) == np.signbit(values).sum()
 
 
+@pytest.mark.parametrize("ordered", [True, False])
+def test_top_k_picks_the_same_elements_sorted_or_not(ordered):
+    values, indices = xt.top_k(make([3, 9, 1, 7, 8]), 3, sorted=ordered)
+    pairs = list(zip(values.tolist(), indices.tolist(), strict=True))
+    assert (pairs if ordered else sorted(pairs, reverse=True)) == [(9, 1), (8, 4), (7, 3)]
+
+
 def test_top_k_puts_nan_last_and_the_earlier_of_equals_first():
     x = make([np.nan, 2, 5, 2, 5])
     assert xt.top_k(x, 5).indices.tolist() == [2, 4, 1, 3, 0]

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Never
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, beside
 from xtensor._namespace.common.arguments import along, distinct_axes, integers, one_axis
+from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
 from xtensor._namespace.common.slabs import slab_size
 from xtensor._namespace.common.types import ArrayLike, Axes, Shape, ShapeLike
@@ -59,16 +61,22 @@ def broadcast_to(x: ArrayLike, /, shape: ShapeLike) -> Array:
     return _native.broadcast_to(x, shape=shape)
 
 
-def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> Array:
+@hides_misplaced
+def concat(arrays: Sequence[ArrayLike], /, *misplaced: Never, axis: int | None = 0) -> Array:
     """Join along an existing axis, or with `axis=None` flatten and join."""
+    if misplaced:
+        raise misplaced_error("concat", misplaced)
     parts = tuple(arrays)  # `tuple` reads the length first, so a huge sequence fails at once
     if axis is None:
         return _native.concat(*map(flat, parts), axis=0)
     return _native.concat(parts, axis=axis)
 
 
-def stack(arrays: Sequence[ArrayLike], /, *, axis: int = 0) -> Array:
+@hides_misplaced
+def stack(arrays: Sequence[ArrayLike], /, *misplaced: Never, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
+    if misplaced:
+        raise misplaced_error("stack", misplaced)
     parts = [as_array(x) for x in tuple(arrays)]
     if not parts:
         raise ValueError("stack: needs at least one array")
@@ -79,8 +87,11 @@ def stack(arrays: Sequence[ArrayLike], /, *, axis: int = 0) -> Array:
     return _native.concat(*[part[key] for part in parts], axis=axis)
 
 
-def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
+@hides_misplaced
+def unstack(x: ArrayLike, /, *misplaced: Never, axis: int = 0) -> tuple[Array, ...]:
     """A view for each position along an axis."""
+    if misplaced:
+        raise misplaced_error("unstack", misplaced)
     x = as_array(x)
     if x.ndim == 0:
         raise ValueError("unstack: a 0-d array has no axis to split")
@@ -108,8 +119,11 @@ def squeeze(x: ArrayLike, /, axis: Axes | None = None) -> Array:
     return _native.index(x, key=tuple([0 if i in dropped else _ALL for i in range(x.ndim)]))
 
 
-def flip(x: ArrayLike, /, *, axis: Axes | None = None) -> Array:
+@hides_misplaced
+def flip(x: ArrayLike, /, *misplaced: Never, axis: Axes | None = None) -> Array:
     """A view with the order reversed along these axes, by default all."""
+    if misplaced:
+        raise misplaced_error("flip", misplaced)
     x = as_array(x)
     axes = distinct_axes("flip", axis, x.ndim)
     key = tuple([slice(None, None, -1 if i in axes else 1) for i in range(x.ndim)])
@@ -142,8 +156,13 @@ def reshape(x: ArrayLike, /, shape: ShapeLike, *, copy: bool | None = None) -> A
     return _native.reshape(x, shape=shape, copy=copy)
 
 
-def repeat(x: ArrayLike, repeats: ArrayLike, /, *, axis: int | None = None) -> Array:
+@hides_misplaced
+def repeat(
+    x: ArrayLike, repeats: ArrayLike, /, *misplaced: Never, axis: int | None = None
+) -> Array:
     """Repeat each element along an axis, all equally often or each by its own count."""
+    if misplaced:
+        raise misplaced_error("repeat", misplaced)
     x, axis = flatten_if_no_axis("repeat", x, axis)
     length = x.shape[axis]
     if type(repeats) is int:
@@ -192,8 +211,11 @@ def _repeated(x: Array, axis: int, ends: Array, start: int, stop: int) -> Array:
     return _native.gather(x, sources, axis=axis, trusted=True)
 
 
-def roll(x: ArrayLike, /, shift: Axes, *, axis: Axes | None = None) -> Array:
+@hides_misplaced
+def roll(x: ArrayLike, /, shift: Axes, *misplaced: Never, axis: Axes | None = None) -> Array:
     """Shift elements along axes; those that leave at one end come in at the other."""
+    if misplaced:
+        raise misplaced_error("roll", misplaced)
     x = as_array(x)
     if axis is None:
         return _native.reshape(roll(flat(x), shift, axis=0), shape=x.shape)

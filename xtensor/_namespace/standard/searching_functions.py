@@ -1,30 +1,46 @@
 """Finding elements."""
 
 import math
-from typing import Literal
+from typing import Literal, Never
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.dtypes import is_floating
+from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes
 from xtensor._namespace.standard.data_type_functions import iinfo
 from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array, ops, reductions
 
 
-def argmax(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+@hides_misplaced
+def argmax(
+    x: ArrayLike, /, *misplaced: Never, axis: int | None = None, keepdims: bool = False
+) -> Array:
     """The position of the first NaN, or else of the first largest element."""
+    if misplaced:
+        raise misplaced_error("argmax", misplaced)
     return reductions.argmax(x, axis=axis, keepdims=keepdims)
 
 
-def argmin(x: ArrayLike, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
+@hides_misplaced
+def argmin(
+    x: ArrayLike, /, *misplaced: Never, axis: int | None = None, keepdims: bool = False
+) -> Array:
     """The position of the first NaN, or else of the first smallest element."""
+    if misplaced:
+        raise misplaced_error("argmin", misplaced)
     return reductions.argmin(x, axis=axis, keepdims=keepdims)
 
 
-def count_nonzero(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+@hides_misplaced
+def count_nonzero(
+    x: ArrayLike, /, *misplaced: Never, axis: Axes | None = None, keepdims: bool = False
+) -> Array:
     """How many elements are not zero."""
+    if misplaced:
+        raise misplaced_error("count_nonzero", misplaced)
     return reductions.sum(convert(as_array(x), bool), axis=axis, keepdims=keepdims)
 
 

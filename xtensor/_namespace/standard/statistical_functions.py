@@ -1,45 +1,64 @@
 """Reductions and running totals. `axis=None` takes in every element."""
 
+from typing import Never
+
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, convert
 from xtensor._namespace.common.arguments import require_option
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating, is_half
+from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.scaling import shift_integers
 from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, ops, reductions
 
 
+@hides_misplaced
 def sum(
     x: ArrayLike,
     /,
-    *,
+    *misplaced: Never,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     keepdims: bool = False,
 ) -> Array:
     """The sum, with an error that does not grow with the length. Integers widen to 64 bits."""
+    if misplaced:
+        raise misplaced_error("sum", misplaced)
     return reductions.sum(x, axis=axis, keepdims=keepdims, dtype=dtype)
 
 
+@hides_misplaced
 def prod(
     x: ArrayLike,
     /,
-    *,
+    *misplaced: Never,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     keepdims: bool = False,
 ) -> Array:
     """The product. Integers widen to 64 bits."""
+    if misplaced:
+        raise misplaced_error("prod", misplaced)
     return reductions.prod(x, axis=axis, keepdims=keepdims, dtype=dtype)
 
 
-def max(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+@hides_misplaced
+def max(
+    x: ArrayLike, /, *misplaced: Never, axis: Axes | None = None, keepdims: bool = False
+) -> Array:
     """The largest element, or NaN if there is one."""
+    if misplaced:
+        raise misplaced_error("max", misplaced)
     return reductions.max(x, axis=axis, keepdims=keepdims)
 
 
-def min(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+@hides_misplaced
+def min(
+    x: ArrayLike, /, *misplaced: Never, axis: Axes | None = None, keepdims: bool = False
+) -> Array:
     """The smallest element, or NaN if there is one."""
+    if misplaced:
+        raise misplaced_error("min", misplaced)
     return reductions.min(x, axis=axis, keepdims=keepdims)
 
 
@@ -55,10 +74,11 @@ def round_like(result: Array, x: Array) -> Array:
     return convert(result, x.dtype) if is_half(x.dtype) else result
 
 
+@hides_misplaced
 def mean(
     x: ArrayLike,
     /,
-    *,
+    *misplaced: Never,
     axis: Axes | None = None,
     dtype: DTypeLike | None = None,
     keepdims: bool = False,
@@ -67,6 +87,8 @@ def mean(
 
     With a floating `dtype`, it is the mean of the elements cast to that.
     """
+    if misplaced:
+        raise misplaced_error("mean", misplaced)
     x = as_array(x)
     if dtype is not None:
         x = convert(x, mean_dtype(x, dtype))
@@ -82,10 +104,11 @@ def correction_or_ddof(name: str, correction: float, ddof: float) -> float:
     return float(ddof if ddof else correction)
 
 
+@hides_misplaced
 def var(
     x: ArrayLike,
     /,
-    *,
+    *misplaced: Never,
     axis: Axes | None = None,
     correction: float = 0.0,
     keepdims: bool = False,
@@ -95,6 +118,8 @@ def var(
 
     `ddof` is NumPy's name for `correction`.
     """
+    if misplaced:
+        raise misplaced_error("var", misplaced)
     x, correction = as_array(x), correction_or_ddof("var", correction, ddof)
     if x.dtype.kind != "c":
         x = shift_integers(x, axis)
@@ -106,16 +131,19 @@ def var(
     return real + imag
 
 
+@hides_misplaced
 def std(
     x: ArrayLike,
     /,
-    *,
+    *misplaced: Never,
     axis: Axes | None = None,
     correction: float = 0.0,
     keepdims: bool = False,
     ddof: float = 0.0,
 ) -> Array:
     """The square root of `var`, even where that would overflow or underflow."""
+    if misplaced:
+        raise misplaced_error("std", misplaced)
     x, correction = as_array(x), correction_or_ddof("std", correction, ddof)
     if x.dtype.kind != "c":
         x = shift_integers(x, axis)
@@ -135,27 +163,33 @@ def scan_arguments(name: str, x: ArrayLike, axis: int | None) -> tuple[Array, in
     return x if x.ndim else x[None], 0 if axis is None else axis
 
 
+@hides_misplaced
 def cumulative_sum(
     x: ArrayLike,
     /,
-    *,
+    *misplaced: Never,
     axis: int | None = None,
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Array:
     """Running sums along an axis, after a leading 0 if asked. Only a vector needs no axis."""
+    if misplaced:
+        raise misplaced_error("cumulative_sum", misplaced)
     x, axis = scan_arguments("cumulative_sum", x, axis)
     return reductions.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
 
 
+@hides_misplaced
 def cumulative_prod(
     x: ArrayLike,
     /,
-    *,
+    *misplaced: Never,
     axis: int | None = None,
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Array:
     """Running products along an axis, after a leading 1 if asked. Only a vector needs no axis."""
+    if misplaced:
+        raise misplaced_error("cumulative_prod", misplaced)
     x, axis = scan_arguments("cumulative_prod", x, axis)
     return reductions.cumulative_prod(x, axis=axis, dtype=dtype, include_initial=include_initial)

@@ -1,35 +1,50 @@
 """Truth tests and differences."""
 
 from operator import index
+from typing import Never
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, beside
 from xtensor._namespace.common.arguments import along, one_axis
+from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.types import ArrayLike, Axes
 from xtensor._namespace.standard.data_types import uint64
 from xtensor._native import Array, ops, reductions
 
 
-def all(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+@hides_misplaced
+def all(
+    x: ArrayLike, /, *misplaced: Never, axis: Axes | None = None, keepdims: bool = False
+) -> Array:
     """Whether no element is zero or false."""
+    if misplaced:
+        raise misplaced_error("all", misplaced)
     return reductions.all(x, axis=axis, keepdims=keepdims)
 
 
-def any(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False) -> Array:
+@hides_misplaced
+def any(
+    x: ArrayLike, /, *misplaced: Never, axis: Axes | None = None, keepdims: bool = False
+) -> Array:
     """Whether some element is nonzero or true."""
+    if misplaced:
+        raise misplaced_error("any", misplaced)
     return reductions.any(x, axis=axis, keepdims=keepdims)
 
 
+@hides_misplaced
 def diff(
     x: ArrayLike,
     /,
-    *,
+    *misplaced: Never,
     axis: int = -1,
     n: int = 1,
     prepend: ArrayLike | None = None,
     append: ArrayLike | None = None,
 ) -> Array:
     """Differences of neighbours along an axis, taken `n` times, after extending either end."""
+    if misplaced:
+        raise misplaced_error("diff", misplaced, "n", "axis")
     x = as_array(x)
     axis = one_axis("diff", axis, x.ndim)
     if index(n) < 0:
