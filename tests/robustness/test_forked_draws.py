@@ -25,6 +25,7 @@ print(draw().item())
         "random.seed(1); random.seed()",
         "state = random.get_state(); random.seed(1); random.set_state(state)",
         "draw = random.Generator().normal",
+        "draw = random.Generator().spawn(1)[0].normal",
     ],
 )
 def test_children_of_an_unseeded_parent_differ(start):

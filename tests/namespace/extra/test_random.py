@@ -30,6 +30,22 @@ DRAWS = {
     "categorical": lambda g, n: g.categorical([1, 0, 2.5, 4], n),
     "distinct": lambda g, n: g.categorical(xt.arange(2 * n), n, replace=False),
     "permutation": lambda g, n: g.permutation(n),
+    "random": lambda g, n: g.random(n),
+    "standard_normal": lambda g, n: g.standard_normal(n),
+    "vectors": lambda g, n: g.multivariate_normal([1, -1], [[2, 1], [1, 3]], n)[:, 1],
+    "singular vectors": lambda g, n: g.multivariate_normal([1, -1], [[4, 2], [2, 1]], n)[:, 1],
+    "exponential": lambda g, n: g.exponential(2, n),
+    "gamma": lambda g, n: g.gamma(2.5, 2, n),
+    "small gamma": lambda g, n: g.gamma(0.5, 2, n),
+    "beta": lambda g, n: g.beta(0.5, 3, n),
+    "poisson": lambda g, n: g.poisson(3, n),
+    "large poisson": lambda g, n: g.poisson(70.5, n),
+    "binomial": lambda g, n: g.binomial(12, 0.7, n),
+    "large binomial": lambda g, n: g.binomial(500, 0.3, n),
+    "choice": lambda g, n: g.choice(1000, n),
+    "weighted choice": lambda g, n: g.choice([5, 6, 7], n, p=[0.5, 0.3, 0.2]),
+    "sparse choice": lambda g, n: g.choice(5 * n, n, replace=False),
+    "dense choice": lambda g, n: g.choice(2 * n, n, replace=False),
 }
 PINNED = {
     "uniform": [2.880222440352824, 1.112896838024339, 0.8984565501557586, 2.2485298653582406],
@@ -39,7 +55,41 @@ PINNED = {
     "categorical": [3, 3, 3, 3],
     "distinct": [5, 6, 3, 7],
     "permutation": [2, 1, 3, 0],
+    "random": [0.970055610088206, 0.5282242095060847, 0.47461413753893966, 0.8121324663395602],
+    "standard_normal": [
+        -0.2434540835860584,
+        0.42994767646165144,
+        0.039164620074872286,
+        -1.0448032771255422,
+    ],
+    "vectors": [-0.6437361008980871, -2.3011030909298054, -2.6147753475867774, -2.2484226142884376],
+    "singular vectors": [
+        -0.9194007706474158,
+        -1.80521997196429,
+        -1.6665430698869343,
+        -1.980027501784095,
+    ],
+    "exponential": [
+        0.0608037582803366,
+        1.2764688923870453,
+        1.4905062941987177,
+        0.41618363247902557,
+    ],
+    "gamma": [3.655411036132637, 5.726301294892703, 4.449656454380327, 1.9278633997654522],
+    "small gamma": [0.24514917506183864, 2.8390459938256067, 2.298577930542029, 0.4538456544521278],
+    "beta": [0.065655897846601, 0.30503781756153503, 0.3116717139257957, 0.11941835171405214],
+    "poisson": [7, 3, 3, 4],
+    "large poisson": [79, 71, 70, 79],
+    "binomial": [5, 8, 9, 7],
+    "large binomial": [160, 151, 149, 160],
+    "choice": [595, 672, 823, 290],
+    "weighted choice": [7, 6, 5, 7],
+    "sparse choice": [15, 12, 3, 10],
+    "dense choice": [4, 2, 1, 7],
 }
+# These use functions that devices and processors may round differently.
+ROUNDED = {"normal", "standard_normal", "vectors", "singular vectors"}
+ROUNDED |= {"exponential", "gamma", "small gamma", "beta"}
 
 
 def assert_counts(counts, chances):
@@ -104,7 +154,7 @@ def test_draws_follow_from_the_bits():
 def test_the_stream_is_as_promised(name):
     expected = np.array(PINNED[name])
     assert_matches(
-        DRAWS[name](Generator(2025), 4), Near(expected, expected.dtype, 8 * (name == "normal"), 4)
+        DRAWS[name](Generator(2025), 4), Near(expected, expected.dtype, 8 * (name in ROUNDED), 4)
     )
 
 
@@ -114,7 +164,7 @@ def test_threads_and_devices_make_no_difference(name):
         expected = read(DRAWS[name](Generator(1), N + 1))
     with threads(3):
         found = DRAWS[name](Generator(1), N + 1)
-    rounding = 8 * (name == "normal" and found.device != "cpu")
+    rounding = 8 * (name in ROUNDED and found.device != "cpu")
     assert_matches(found, Near(expected, expected.dtype, rounding, 8))
 
 
@@ -238,6 +288,50 @@ def test_permutation():
     assert_matches(shuffled, rows[:, shuffled[0]])
 
 
+def test_choice_puts_the_sample_in_place_of_the_axis():
+    g, rows = Generator(15), np.arange(12).reshape(3, 4)
+    drawn = read(g.choice(make(rows), (5, 2), axis=1))
+    assert_matches(drawn, rows[:, drawn[0]])
+    assert g.choice(rows).shape == (4,) and g.choice(5).shape == g.choice([1.5]).shape == ()
+    assert g.choice(0, (0, 2)).shape == g.choice(2, (0, 2), p=[1, 0]).shape == (0, 2)
+    assert sorted(g.choice(xt.asarray(4), 4, replace=False).tolist()) == [0, 1, 2, 3]
+    assert_counts(np.bincount(read(g.choice(7, 7000))), np.ones(7))
+    p = np.float32([0.1, 0, 0.7, 0.2])
+    assert_counts(np.bincount(read(g.choice(4, 7000, p=p))), p)
+    assert sorted(g.choice(4, 3, False, p).tolist()) == [0, 2, 3]
+
+
+@pytest.mark.parametrize("span", [N, 4 * N, 2**63])
+def test_choice_without_replacement_repeats_nothing(span):
+    drawn = read(Generator(16).choice(span, N, replace=False))
+    assert np.unique(drawn).size == N
+    assert_uniform(drawn / float(span))
+
+
+def test_shuffle_is_the_permutation_in_place():
+    rows, letters = np.arange(24).reshape(4, 6), list("abcdef")
+    x, order = make(rows), read(Generator(17).permutation(6))
+    random.seed(17)
+    assert random.shuffle(x[::2], axis=1) is None
+    rows[::2] = rows[::2, order]
+    assert_matches(x, rows)
+    Generator(17).shuffle(letters)
+    assert letters == ["abcdef"[i] for i in order]
+
+
+def test_spawned_generators_are_repeatable_and_independent():
+    g = Generator(2025)
+    children = g.spawn(2)
+    assert [child.state for child in children] == [
+        (8947183788281658797, 0),
+        (4872008403148140836, 0),
+    ]
+    assert g.state == (2025, 1) and g.spawn(0) == []
+    family = [g, *children, *g.spawn(2), *children[0].spawn(3)]
+    assert len({member.state[0] for member in family}) == 8
+    assert_uniform(np.stack([read(member.random(N // 8)) for member in family], 1).ravel())
+
+
 BAD = [
     (lambda g: Generator(-1), ValueError, "seed must be"),
     (lambda g: Generator(2**64), ValueError, "seed must be"),
@@ -264,6 +358,41 @@ BAD = [
     (lambda g: g.categorical([]), ValueError, "fewer positive"),
     (lambda g: g.categorical([1, 0, 1], 3, replace=False), ValueError, "the 3 needed"),
     (lambda g: g.categorical(1.0), np.exceptions.AxisError, "categorical"),
+    (lambda g: g.random(3, xt.int8), TypeError, "random: dtype"),
+    (lambda g: g.standard_normal(-1), ValueError, "standard_normal: size"),
+    (lambda g: g.exponential(-1), ValueError, "scale"),
+    (lambda g: g.gamma(-1), ValueError, "shape"),
+    (lambda g: g.gamma([1, np.inf]), ValueError, "finite"),
+    (lambda g: g.gamma(1, np.nan), ValueError, "scale"),
+    (lambda g: g.beta(0, 1), ValueError, "positive"),
+    (lambda g: g.beta(1, [np.nan]), ValueError, "positive"),
+    (lambda g: g.poisson(-1), ValueError, "lam"),
+    (lambda g: g.poisson([np.nan]), ValueError, "lam"),
+    (lambda g: g.poisson(1e19), ValueError, "lam"),
+    (lambda g: g.binomial(-1, 0.5), ValueError, "n must be"),
+    (lambda g: g.binomial(np.uint64(2**63), 0.5), ValueError, "n must be"),
+    (lambda g: g.binomial(2.5, 0.5), TypeError, "integers"),
+    (lambda g: g.binomial(3, [1.1]), ValueError, "p must be"),
+    (lambda g: g.multivariate_normal(0, 1), ValueError, "does not fit"),
+    (lambda g: g.multivariate_normal([0, 0], np.eye(3)), ValueError, "does not fit"),
+    (lambda g: g.multivariate_normal([0], [[np.nan]]), ValueError, "NaN"),
+    (lambda g: g.multivariate_normal([0], [[-1e-30]]), ValueError, "negative variance"),
+    (lambda g: g.multivariate_normal([0, 0], [[1, 0.5], [0, 1]]), ValueError, "symmetric"),
+    (lambda g: g.multivariate_normal([0, 0], [[1e-20, 2], [2, 1e20]]), ValueError, "semidefinite"),
+    (lambda g: g.multivariate_normal(np.ones((2, 1)), [[1]], 3), ValueError, "broadcast"),
+    (lambda g: g.choice(-1, 0), ValueError, "a must be"),
+    (lambda g: g.choice(2.0), TypeError, "integer"),
+    (lambda g: g.choice([]), ValueError, "fewer items"),
+    (lambda g: g.choice(3, 4, replace=False), ValueError, "the 4 needed"),
+    (lambda g: g.choice(3, p=[0.5, 0.5]), ValueError, "must have shape"),
+    (lambda g: g.choice(2, p=[1.5, -0.5]), ValueError, "negative"),
+    (lambda g: g.choice(2, p=[1, 1]), ValueError, "sum to 1"),
+    (lambda g: g.choice(2, 2, False, [1, 0]), ValueError, "fewer positive"),
+    (lambda g: g.choice([1], axis=1), np.exceptions.AxisError, "choice"),
+    (lambda g: g.shuffle((1, 2)), TypeError, "not tuple"),
+    (lambda g: g.shuffle(xt.ones(())), np.exceptions.AxisError, "shuffle"),
+    (lambda g: g.shuffle(xt.broadcast_to(xt.ones(1), (3,))), ValueError, "read-only"),
+    (lambda g: g.spawn(-1), ValueError, "negative"),
     (lambda g: g.permutation(-1), ValueError, "negative"),
     (lambda g: g.permutation([1], axis=1), np.exceptions.AxisError, "permutation"),
 ]

@@ -1,6 +1,7 @@
 """The generator that all threads share, as plain functions."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, ShapeLike
 from xtensor._namespace.extra.random_generator import Generator
@@ -99,3 +100,117 @@ def categorical(
 def permutation(x: ArrayLike, axis: int = 0, *, device: DeviceLike | None = None) -> Array:
     """A copy of an array shuffled along an axis, or for an integer `arange(x)` shuffled."""
     return _shared.permutation(x, axis, device=device)
+
+
+def random(
+    size: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Floats spread evenly from 0 up to 1, which is never drawn: `uniform(0, 1, size)`."""
+    return _shared.random(size, dtype, device=device)
+
+
+def standard_normal(
+    size: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Gaussian floats with mean 0 and variance 1: `normal(0, 1, size)`."""
+    return _shared.standard_normal(size, dtype, device=device)
+
+
+def multivariate_normal(
+    mean: ArrayLike,
+    cov: ArrayLike,
+    size: ShapeLike | None = None,
+    *,
+    tol: float = 1e-8,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Gaussian vectors along a last axis, with this mean and covariance matrix.
+
+    Stacks of means and of matrices broadcast to `size`. A matrix may be singular, but scaled to a
+    diagonal of ones it must be symmetric and positive semidefinite to within `tol`.
+    """
+    return _shared.multivariate_normal(mean, cov, size, tol=tol, dtype=dtype, device=device)
+
+
+def exponential(
+    scale: ArrayLike = 1.0,
+    size: ShapeLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Exponential floats whose mean is `scale`, which broadcasts to `size`."""
+    return _shared.exponential(scale, size, dtype=dtype, device=device)
+
+
+def gamma(
+    shape: ArrayLike,
+    scale: ArrayLike = 1.0,
+    size: ShapeLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Gamma-distributed floats whose mean is `shape * scale`. Both broadcast to `size`.
+
+    The result is `scale` times a draw for which `shape` is read as plain values.
+    """
+    return _shared.gamma(shape, scale, size, dtype=dtype, device=device)
+
+
+def beta(
+    a: ArrayLike,
+    b: ArrayLike,
+    size: ShapeLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Array:
+    """Beta-distributed floats from 0 to 1, whose mean is `a / (a + b)`.
+
+    The parameters broadcast to `size`, and are read as plain values.
+    """
+    return _shared.beta(a, b, size, dtype=dtype, device=device)
+
+
+def poisson(
+    lam: ArrayLike = 1.0, size: ShapeLike | None = None, *, device: DeviceLike | None = None
+) -> Array:
+    """Poisson counts in int64, whose mean `lam` broadcasts to `size` and is at most 9.2e18."""
+    return _shared.poisson(lam, size, device=device)
+
+
+def binomial(
+    n: ArrayLike, p: ArrayLike, size: ShapeLike | None = None, *, device: DeviceLike | None = None
+) -> Array:
+    """Successes in `n` trials with probability `p` each, in int64. Both broadcast to `size`."""
+    return _shared.binomial(n, p, size, device=device)
+
+
+def choice(
+    a: ArrayLike,
+    size: ShapeLike | None = None,
+    replace: bool = True,
+    p: ArrayLike | None = None,
+    axis: int = 0,
+    *,
+    device: DeviceLike | None = None,
+) -> Array:
+    """A sample of the items along an axis of `a`, or for an integer of `arange(a)`.
+
+    The axes of `size` take the place of that axis. Items are equally likely, unless `p` gives
+    probabilities that sum to 1. With `replace=False` none comes twice.
+    """
+    return _shared.choice(a, size, replace, p, axis, device=device)
+
+
+def shuffle(x: Array | list[Any], axis: int = 0) -> None:
+    """Shuffle an array along an axis, or a list, in place."""
+    _shared.shuffle(x, axis)

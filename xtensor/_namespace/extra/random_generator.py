@@ -1,12 +1,8 @@
-"""The random generator: its state, and the checks of each distribution's arguments."""
+"""The random generator: each distribution's arguments, and the way to its sampler."""
 
 import math
-import os
-import threading
-from collections.abc import Iterable
 from operator import index
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,102 +10,26 @@ from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._namespace.array.conversion import as_array, as_result, asarray, convert
 from xtensor._namespace.common import arguments
-from xtensor._namespace.common.defaults import default_float, resolve_device
-from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, require_computable, widened
-from xtensor._namespace.common.types import (
-    ArrayLike,
-    DeviceLike,
-    DType,
-    DTypeLike,
-    Shape,
-    ShapeLike,
+from xtensor._namespace.common.defaults import resolve_device
+from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DType, DTypeLike, ShapeLike
+from xtensor._namespace.extra import random_rejection as rejection
+from xtensor._namespace.extra.random_arguments import (
+    covariance_root,
+    float_types,
+    parameters,
+    probabilities,
+    require,
+    result_device,
+    result_shape,
 )
-from xtensor._namespace.extra.random_sampling import Stream
+from xtensor._namespace.extra.random_state import _Seeded
 from xtensor._namespace.standard.data_type_functions import finfo, iinfo
 from xtensor._namespace.standard.data_types import float32, float64, int64
-from xtensor._namespace.standard.manipulation_functions import broadcast_shapes, moveaxis
+from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._native import Array, ops, reductions
 
-_MOST_ELEMENTS = 2**59  # more could overflow the count of their random bytes
 _LARGEST = {dtype: finfo(dtype).max for dtype in (float32, float64)}
-
-# One lock serves all generators, since it is held only while a draw is counted.
-_lock = threading.Lock()
-# The generators that took a seed from the operating system, and the seed that each took.
-_unseeded: "WeakKeyDictionary[Generator, int]" = WeakKeyDictionary()
-
-
-def _after_fork() -> None:
-    """Give a child draws of its own, except from a seed or a state that the program chose."""
-    _lock.release()
-    for generator, seed in list(_unseeded.items()):
-        if generator.state[0] == seed:
-            generator._start(None)
-
-
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork)
-
-
-def _word(what: str, value: Any) -> int:
-    word = index(value)
-    if not 0 <= word < 2**64:
-        raise ValueError(f"Generator: {what} must be from 0 to 2**64 - 1, not {word}")
-    return word
-
-
-def _shape(name: str, size: ShapeLike | None, *shapes: Shape) -> Shape:
-    """The shape of a result whose parameters have these shapes."""
-    if size is None:
-        return broadcast_shapes(*shapes)
-    shape = arguments.integers(name, size)
-    if min(shape, default=0) < 0:
-        raise ValueError(f"{name}: size {shape} has a negative extent")
-    if math.prod(shape) > _MOST_ELEMENTS:
-        raise ValueError(f"{name}: an array of shape {shape} is too big")
-    if any(shapes) and broadcast_shapes(shape, *shapes) != shape:
-        listed = " and ".join(map(str, shapes))
-        raise ValueError(f"{name}: parameters of shapes {listed} do not broadcast to size {shape}")
-    return shape
-
-
-def _parameters(
-    name: str,
-    given: tuple[ArrayLike, ...],
-    size: ShapeLike | None,
-    dtype: DType,
-    device: DeviceLike | None,
-) -> tuple[list[Any], Shape, Device]:
-    """Each parameter as a float or an Array of `dtype`, and the result's shape and device."""
-    if device is None:
-        device = next((x.device for x in given if isinstance(x, Array)), None)
-    place = resolve_device(device)
-    found: list[Any] = []
-    for x in given:
-        if isinstance(x, int | float):
-            found.append(float(x))
-        elif isinstance(x, Array) and x.device is not place:
-            raise ValueError(f"{name}: a parameter is on {x.device}, but the result on {place}")
-        else:
-            found.append(asarray(x, dtype=dtype, device=place))
-    return found, _shape(name, size, *[getattr(x, "shape", ()) for x in found]), place
-
-
-def _require(holds: Array | bool, message: str, error: type[Exception] = ValueError) -> None:
-    if not (holds if isinstance(holds, bool) else reductions.all(holds)):
-        raise error(message)
-
-
-def _float_types(name: str, dtype: DTypeLike | None, *parameters: ArrayLike) -> tuple[DType, DType]:
-    """The dtype of the result, by default that of floating Arrays, and the one to compute in."""
-    if dtype is None:
-        arrays = [x for x in parameters if isinstance(x, Array)]
-        floats = [x for x in arrays if x.dtype.kind in REAL_FLOATING_KINDS]
-        dtype = _native.result_type(floats) if floats else default_float()
-    dtype = _native.as_dtype(dtype)
-    require_computable(dtype)
-    if dtype.kind not in REAL_FLOATING_KINDS:
-        raise TypeError(f"{name}: dtype must be a real floating one, not {dtype}")
-    return dtype, widened(dtype)
 
 
 def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) -> Array:
@@ -120,7 +40,7 @@ def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) 
     return as_result(convert(x, dtype))
 
 
-class Generator:
+class Generator(_Seeded):
     """A stream of random arrays from a seed, an integer from 0 to 2**64 - 1.
 
     Without a seed it takes one from the operating system, and another in each forked child. The
@@ -128,38 +48,6 @@ class Generator:
     of the counter. Threads may share a generator, and a copy or a pickle goes on as the original
     does.
     """
-
-    def __init__(self, seed: int | None = None) -> None:
-        self._start(seed)
-
-    def _start(self, seed: int | None) -> None:
-        if seed is None:
-            # 63 bits, so that the state fits an int64 array.
-            seed = _unseeded[self] = int.from_bytes(os.urandom(8)) >> 1
-        self.state = seed, 0
-
-    @property
-    def state(self) -> tuple[int, int]:
-        """The seed, and how many arrays have been drawn. Set it to go on from there."""
-        return self._state
-
-    @state.setter
-    def state(self, state: Iterable[Any]) -> None:
-        words = tuple(state)
-        if len(words) != 2:
-            raise ValueError(f"Generator: a state is two integers, not {len(words)}")
-        checked = _word("the seed", words[0]), _word("the number of draws", words[1])
-        with _lock:
-            self._state = checked
-
-    def __repr__(self) -> str:
-        return "<Generator with seed {} after {} draws>".format(*self._state)
-
-    def _next(self, device: Device) -> Stream:
-        with _lock:
-            key, number = self._state
-            self._state = key, (number + 1) % 2**64
-        return Stream(key, number, device)
 
     def uniform(
         self,
@@ -171,11 +59,11 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Array:
         """Floats spread evenly from `low` up to `high`, as `random.uniform` describes."""
-        dtype, working = _float_types("uniform", dtype, low, high)
-        (start, end), shape, place = _parameters("uniform", (low, high), size, working, device)
+        dtype, working = float_types("uniform", dtype, low, high)
+        (start, end), shape, place = parameters("uniform", (low, high), size, working, device)
         width = end - start
-        _require(width >= 0, "uniform: low must not be above high, or NaN")
-        _require(width <= _LARGEST[working], "uniform: high - low overflows", OverflowError)
+        require(width >= 0, "uniform: low must not be above high, or NaN")
+        require(width <= _LARGEST[working], "uniform: high - low overflows", OverflowError)
         return _affine(self._next(place).unit(shape, dtype), width, start, dtype)
 
     def normal(
@@ -188,10 +76,108 @@ class Generator:
         device: DeviceLike | None = None,
     ) -> Array:
         """Gaussian floats, as `random.normal` describes."""
-        dtype, working = _float_types("normal", dtype, loc, scale)
-        (mean, spread), shape, place = _parameters("normal", (loc, scale), size, working, device)
-        _require(spread >= 0, "normal: scale must not be negative or NaN")
+        dtype, working = float_types("normal", dtype, loc, scale)
+        (mean, spread), shape, place = parameters("normal", (loc, scale), size, working, device)
+        require(spread >= 0, "normal: scale must not be negative or NaN")
         return _affine(self._next(place).gaussian(shape, working), spread, mean, dtype)
+
+    def random(
+        self,
+        size: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """Floats spread evenly from 0 up to 1, as `random.random` describes."""
+        dtype, _ = float_types("random", dtype)
+        shape = result_shape("random", size)
+        return _affine(self._next(resolve_device(device)).unit(shape, dtype), 1, 0, dtype)
+
+    def standard_normal(
+        self,
+        size: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """Gaussian floats with mean 0 and variance 1, as `random.standard_normal` describes."""
+        dtype, working = float_types("standard_normal", dtype)
+        shape = result_shape("standard_normal", size)
+        return _affine(self._next(resolve_device(device)).gaussian(shape, working), 1, 0, dtype)
+
+    def multivariate_normal(
+        self,
+        mean: ArrayLike,
+        cov: ArrayLike,
+        size: ShapeLike | None = None,
+        *,
+        tol: float = 1e-8,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """Correlated Gaussian vectors, as `random.multivariate_normal` describes."""
+        name = "multivariate_normal"
+        dtype, working = float_types(name, dtype, mean, cov)
+        place = result_device(name, (mean, cov), device)
+        centre, matrix = asarray(mean, dtype=working, device=place), asarray(cov, device=place)
+        require(
+            centre.ndim > 0 and matrix.shape[-2:] == centre.shape[-1:] * 2,
+            f"{name}: a mean of shape {centre.shape} does not fit a cov of shape {matrix.shape}",
+        )
+        shape = *result_shape(name, size, centre.shape[:-1], matrix.shape[:-2]), centre.shape[-1]
+        root = convert(covariance_root(matrix, tol), working)
+        z = self._next(place).gaussian(shape, working)
+        spread = z @ root.mT if root.ndim == 2 else (root @ z[..., None])[..., 0]
+        return _affine(spread, 1, centre, dtype)
+
+    def exponential(
+        self,
+        scale: ArrayLike = 1.0,
+        size: ShapeLike | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """Exponential floats, as `random.exponential` describes."""
+        dtype, working = float_types("exponential", dtype, scale)
+        (mean,), shape, place = parameters("exponential", (scale,), size, working, device)
+        require(mean >= 0, "exponential: scale must not be negative or NaN")
+        return _affine(self._next(place).exponential(shape, working), mean, 0, dtype)
+
+    def gamma(
+        self,
+        shape: ArrayLike,
+        scale: ArrayLike = 1.0,
+        size: ShapeLike | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """Gamma-distributed floats, as `random.gamma` describes."""
+        dtype, _ = float_types("gamma", dtype, shape, scale)
+        (k, factor), extents, place = parameters("gamma", (shape, scale), size, float64, device)
+        arguments.require_option("gamma", k)
+        require((k >= 0) & (k < math.inf), "gamma: shape must be finite and not negative")
+        require(factor >= 0, "gamma: scale must not be negative or NaN")
+        drawn = rejection.sample(rejection.gamma, self._next(place), extents, float64, k)
+        return _affine(drawn, factor, 0, dtype)
+
+    def beta(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        size: ShapeLike | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """Beta-distributed floats, as `random.beta` describes."""
+        dtype, _ = float_types("beta", dtype, a, b)
+        both, shape, place = parameters("beta", (a, b), size, float64, device)
+        for x in both:
+            arguments.require_option("beta", x)
+            require((x > 0) & (x < math.inf), "beta: a and b must be positive and finite")
+        return as_result(rejection.sample(rejection.beta, self._next(place), shape, dtype, *both))
 
     def integers(
         self,
@@ -209,9 +195,9 @@ class Generator:
             raise TypeError(f"integers: dtype must be an integer one, not {dtype}")
         least, end = (0, index(low)) if high is None else (index(low), index(high))
         most, limits = end - (not endpoint), iinfo(dtype)
-        shape = _shape("integers", size)
-        _require(least <= most, f"integers: there is none from {least} up to {end}")
-        _require(
+        shape = result_shape("integers", size)
+        require(least <= most, f"integers: there is none from {least} up to {end}")
+        require(
             limits.min <= least and most <= limits.max,
             f"integers: {least} to {most} is out of bounds for {dtype}",
         )
@@ -229,9 +215,40 @@ class Generator:
         """True with probability `p`, as `random.bernoulli` describes."""
         dtype = _native.as_dtype(bool if dtype is None else dtype)
         working = p.dtype if isinstance(p, Array) and widened(p.dtype) == float32 else float64
-        (chance,), shape, place = _parameters("bernoulli", (p,), size, working, device)
-        _require((chance >= 0) & (chance <= 1), "bernoulli: p must be from 0 to 1")
+        (chance,), shape, place = parameters("bernoulli", (p,), size, working, device)
+        require((chance >= 0) & (chance <= 1), "bernoulli: p must be from 0 to 1")
         return as_result(self._next(place).successes(chance, shape, dtype))
+
+    def poisson(
+        self,
+        lam: ArrayLike = 1.0,
+        size: ShapeLike | None = None,
+        *,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """Counts of rare events, as `random.poisson` describes."""
+        (mean,), shape, place = parameters("poisson", (lam,), size, float64, device)
+        require((mean >= 0) & (mean <= 9.2e18), "poisson: lam must be from 0 to 9.2e18")
+        return as_result(rejection.sample(rejection.poisson, self._next(place), shape, int64, mean))
+
+    def binomial(
+        self,
+        n: ArrayLike,
+        p: ArrayLike,
+        size: ShapeLike | None = None,
+        *,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """Counts of successes, as `random.binomial` describes."""
+        (_, chance), shape, place = parameters("binomial", (n, p), size, float64, device)
+        trials = asarray(n, device=place)
+        if trials.dtype.kind not in "iu":
+            raise TypeError(f"binomial: n must hold integers, not {trials.dtype}")
+        trials = convert(trials, int64)
+        require(trials >= 0, "binomial: n must be from 0 to 2**63 - 1")
+        require((chance >= 0) & (chance <= 1), "binomial: p must be from 0 to 1")
+        stream = self._next(place)
+        return as_result(rejection.sample(rejection.binomial, stream, shape, int64, trials, chance))
 
     def categorical(
         self, p: ArrayLike, size: int | None = None, *, replace: bool = True, axis: int = -1
@@ -241,13 +258,13 @@ class Generator:
         axis = arguments.one_axis("categorical", axis, weights.ndim)
         weights = moveaxis(convert(weights, float64), axis, -1)
         count = 1 if size is None else index(size)
-        _require(count >= 0, f"categorical: size must not be negative, but is {count}")
-        _require(
+        require(count >= 0, f"categorical: size must not be negative, but is {count}")
+        require(
             ops.isfinite(weights) & (weights >= 0),
             "categorical: a weight is negative or not finite",
         )
         needed = 1 if replace else max(count, 1)
-        _require(
+        require(
             reductions.sum(weights > 0, axis=-1) >= needed,
             f"categorical: a line has fewer positive weights than the {needed} needed",
         )
@@ -265,8 +282,57 @@ class Generator:
         """A shuffled array or range, as `random.permutation` describes."""
         if isinstance(x, int | np.integer):
             arguments.one_axis("permutation", axis, 1)
-            (count,) = _shape("permutation", int(x))
+            (count,) = result_shape("permutation", int(x))
             return self._next(resolve_device(device)).order(count)
         x = asarray(x, device=device)
         axis = arguments.one_axis("permutation", axis, x.ndim)
         return _native.gather(x, self._next(x.device).order(x.shape[axis]), axis=axis, trusted=True)
+
+    def choice(
+        self,
+        a: ArrayLike,
+        size: ShapeLike | None = None,
+        replace: bool = True,
+        p: ArrayLike | None = None,
+        axis: int = 0,
+        *,
+        device: DeviceLike | None = None,
+    ) -> Array:
+        """A sample of an array or a range, as `random.choice` describes."""
+        place = result_device("choice", (a, p), device)
+        items = None if isinstance(a, int | np.integer) else asarray(a, device=place)
+        if items is not None and items.ndim == 0:
+            a, items = items, None
+        axis = arguments.one_axis("choice", axis, 1 if items is None else items.ndim)
+        length = index(a) if items is None else items.shape[axis]  # type: ignore[arg-type]
+        shape = result_shape("choice", size)
+        drawn = self._positions(length, math.prod(shape), replace, p, place)
+        drawn = _native.alias(_native.reshape(drawn, shape=shape))
+        if items is not None:
+            drawn = _native.gather(items, drawn, axis=axis, trusted=True)
+        return as_result(drawn)
+
+    def _positions(
+        self, length: int, count: int, replace: bool, p: ArrayLike | None, device: Device
+    ) -> Array:
+        require(0 <= length <= 2**63, f"choice: a must be from 0 to 2**63, not {length}")
+        needed = min(count, 1) if replace else count
+        require(needed <= length, f"choice: there are fewer items than the {needed} needed")
+        weights = None if p is None else probabilities(p, length, needed, device)
+        stream = self._next(device)
+        if weights is not None and count:
+            return (stream.choices if replace else stream.distinct_choices)(weights, count)
+        if replace and count:
+            return stream.integers(0, length, (count,), int64)
+        return stream.distinct_integers(length, count)
+
+    def shuffle(self, x: Array | list[Any], axis: int = 0) -> None:
+        """Shuffle in place, as `random.shuffle` describes."""
+        if isinstance(x, list):
+            arguments.one_axis("shuffle", axis, 1)
+            x[:] = [x[i] for i in self.permutation(len(x), device="cpu").tolist()]
+        elif isinstance(x, Array):
+            require(not _native.is_readonly(x), "shuffle: the array is read-only")
+            x[...] = self.permutation(x, arguments.one_axis("shuffle", axis, x.ndim))
+        else:
+            raise TypeError(f"shuffle: needs an xtensor Array or a list, not {type(x).__name__}")

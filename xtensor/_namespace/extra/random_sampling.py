@@ -1,6 +1,7 @@
 """From random bits to distributions. What a seed gives is a promise, so these methods are fixed.
 
-Only `gaussian` and `distinct_choices` use arithmetic that devices may round differently.
+Only `gaussian`, `exponential` and `distinct_choices` use arithmetic that devices may round
+differently.
 """
 
 import math
@@ -73,16 +74,28 @@ class Stream:
         word, working = (uint64, float64) if dtype == float64 else (uint32, float32)
         return _fractions(self.words(shape, word), _DIGITS[dtype.kind, dtype.itemsize], working)
 
+    def _above_zero(self, shape: Shape, dtype: DType) -> Array:
+        """Uniform floats in (0, 1], for a logarithm.
+
+        All the bits of each word are used: the tails come from values near 0, where floats have
+        room for them.
+        """
+        words = self.words(shape, uint64 if dtype == float64 else uint32)
+        result = _native.astype(words, dtype=dtype)
+        ops.add(result, 0.5, out=result)
+        return ops.multiply(result, 2.0 ** (-8 * words.itemsize), out=result)
+
+    def exponential(self, shape: Shape, dtype: DType) -> Array:
+        """With a mean of 1, and never 0."""
+        result = self._above_zero(shape, dtype)
+        ops.minimum(result, 1 - 2.0 ** -_DIGITS["f", dtype.itemsize], out=result)
+        return ops.negative(ops.log(result, out=result), out=result)
+
     def gaussian(self, shape: Shape, dtype: DType) -> Array:
         """Box and Muller's method: the cosines fill the first half, and the sines the second."""
         count = math.prod(shape)
         half = ((count + 1) // 2,)
-        # All the bits of each word are used: the tails come from values near 0, where floats have
-        # room for them.
-        words = self.words(half, uint64 if dtype == float64 else uint32)
-        radius = _native.astype(words, dtype=dtype)
-        radius += 0.5
-        radius *= 2.0 ** (-8 * words.itemsize)
+        radius = self._above_zero(half, dtype)
         ops.sqrt(ops.multiply(ops.log(radius, out=radius), -2, out=radius), out=radius)
         angle = self.unit(half, dtype)
         angle *= 2 * math.pi
@@ -124,6 +137,20 @@ class Stream:
 
     def order(self, count: int) -> Array:
         return _native.argsort(self.words((count,), uint64), axis=0)
+
+    def distinct_integers(self, span: int, count: int) -> Array:
+        """`count` integers below `span`, none twice, in random order."""
+        if 4 * count > span:
+            return self.order(span)[:count].copy()
+        # Drawing again for each repeat needs no array as long as the span.
+        drawn = _native.empty(shape=(0,), dtype=int64, device=self.device)
+        while missing := count - drawn.size:
+            drawn = _native.concat(drawn, self.integers(0, span, (missing,), int64), axis=0)
+            order = _native.argsort(drawn, axis=0)
+            ordered = drawn[order]
+            drawn[order[1:][ordered[1:] == ordered[:-1]]] = -1
+            drawn = drawn[drawn >= 0]
+        return drawn
 
     def choices(self, weights: Array, count: int) -> Array:
         """Positions along the last axis, by the inverse of the running total of the weights."""
