@@ -39,6 +39,8 @@ class Script:
         """Run in `folder`, which also keeps the compiled kernels for the next run."""
         command = [*COMMANDS[library], str(FOLDER / f"{self.stem}.py")]
         variables = os.environ | {"XTENSOR_CACHE_DIR": str(folder)}
+        # NumPy was installed with its bytecode. A checkout of xtensor gets it at the first run.
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
         start = time.perf_counter()
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
         seconds = time.perf_counter() - start
