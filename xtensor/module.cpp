@@ -17,7 +17,8 @@ void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(Py
     bind_gathers(PyObject*), bind_views(PyObject*), bind_matmul(PyObject*),
     bind_dlpack_capsules(PyObject*), bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*),
     bind_fused(PyObject*), bind_cuda_programs(PyObject*), bind_setting_type(PyObject*),
-    bind_fuse(PyObject*);
+    bind_fuse(PyObject*), bind_numpy_scalars(PyObject*), bind_numpy_conversion(PyObject*),
+    bind_ufunc_type(PyObject*), bind_boundary(PyObject*);
 
 namespace {
 
@@ -111,17 +112,14 @@ Ref create_module() {
   load_numpy();
 
   Ref module = Ref::steal(PyModule_Create(&definition));
-  for (auto bind : {bind_array_type,      bind_primitive_type,
-                    bind_devices,         bind_layer_type,
-                    bind_storage,         bind_ordering,
-                    bind_promotion,       bind_copies,
-                    bind_creation,        bind_reads,
-                    bind_elementwise,     bind_reductions,
-                    bind_gathers,         bind_views,
-                    bind_matmul,          bind_dlpack_capsules,
-                    bind_dlpack_exchange, bind_buffers,
-                    bind_fused,           bind_cuda_programs,
-                    bind_setting_type,    bind_fuse}) {
+  for (auto bind :
+       {bind_array_type,      bind_primitive_type, bind_devices,       bind_layer_type,
+        bind_storage,         bind_ordering,       bind_promotion,     bind_copies,
+        bind_creation,        bind_reads,          bind_elementwise,   bind_reductions,
+        bind_gathers,         bind_views,          bind_matmul,        bind_dlpack_capsules,
+        bind_dlpack_exchange, bind_buffers,        bind_fused,         bind_cuda_programs,
+        bind_setting_type,    bind_fuse,           bind_numpy_scalars, bind_numpy_conversion,
+        bind_ufunc_type,      bind_boundary}) {
     bind(module);
   }
   define_function<set_callbacks>(module, "set_callbacks");

@@ -4,6 +4,7 @@
 
 #include "_core/fuse/pending.h"
 #include "_core/layer.h"
+#include "_core/numpy/conversion.h"
 
 namespace xt {
 
@@ -135,6 +136,10 @@ void set_dense_layout(Array* x, const Dims& shape, DType dtype, const Layout* or
 
 ArrayRef to_array(PyObject* value) {
   if (Array* x = if_array(value)) return ArrayRef::borrow(fuse::resolve(x));
+  if (to_device(Py_None) == &host &&
+      (Py_IS_TYPE(value, numpy.ndarray) || default_float() == DType::float64)) {
+    if (ArrayRef x = quick_array(value)) return x;
+  }
   const Ref converted = call_with(callbacks.asarray, value);
   if (Array* x = if_array(converted)) return ArrayRef::borrow(fuse::resolve(x));
   fail(ErrorType::type, "expected an array, not ", type_name(converted));

@@ -19,17 +19,7 @@ Ref export_memory(ArrayRef x) {
 
 // A NumPy array in native byte order.
 Ref from_numpy(PyObject* array) {
-  const DType dtype = to_dtype(Ref::steal(PyObject_GetAttrString(array, "dtype")));
-  // No format is asked for, as NumPy has none for bfloat16.
-  Py_buffer view;
-  check(PyObject_GetBuffer(array, &view, PyBUF_STRIDES));
-  const Tensor tensor{
-      {Dims(view.shape, view.shape + view.ndim), Dims(view.strides, view.strides + view.ndim)},
-      static_cast<char*>(view.buf),
-      dtype};
-  const bool readonly = view.readonly;
-  PyBuffer_Release(&view);
-  return import_array(tensor, &host, array, readonly);
+  return import_ndarray(array, to_dtype(Ref::steal(PyObject_GetAttrString(array, "dtype"))));
 }
 
 Ref from_pointer(int64_t address, Dims shape, Dims strides, DType dtype, Device* device,
@@ -77,6 +67,19 @@ void get_buffer(Array* self, Py_buffer* view, int flags) {
 }
 
 }  // namespace
+
+ArrayRef import_ndarray(PyObject* array, DType dtype) {
+  // No format is asked for, as NumPy has none for bfloat16.
+  Py_buffer view;
+  check(PyObject_GetBuffer(array, &view, PyBUF_STRIDES));
+  const Tensor tensor{
+      {Dims(view.shape, view.shape + view.ndim), Dims(view.strides, view.strides + view.ndim)},
+      static_cast<char*>(view.buf),
+      dtype};
+  const bool readonly = view.readonly;
+  PyBuffer_Release(&view);
+  return import_array(tensor, &host, array, readonly);
+}
 
 int array_get_buffer(PyObject* self, Py_buffer* view, int flags) {
   view->obj = nullptr;

@@ -2,6 +2,8 @@
 
 #include "_core/binding.h"
 #include "_core/copy.h"
+#include "_core/numpy/conversion.h"
+#include "_core/numpy/scalars.h"
 
 namespace xt {
 namespace {
@@ -32,7 +34,8 @@ Ref result_type(PyObject* values) {
 
 // Asks the type, since a wrapper that adds units or labels may forward attributes to its data.
 bool is_plain_foreign_array(PyObject* value, bool in_place) {
-  if (Py_IS_TYPE(value, numpy.ndarray)) return true;
+  if (Py_IS_TYPE(value, numpy.ndarray) || PyObject_TypeCheck(value, numpy.generic))
+    return holds_numbers(value);
   // As in NumPy, a matrix has its way unless the result goes into an array.
   if (PyObject_TypeCheck(value, numpy.matrix)) return in_place;
   PyObject* type = object(Py_TYPE(value));
@@ -57,7 +60,8 @@ void Operand::set(PyObject* value) {
     weak_ = true;
   } else if (PyObject_TypeCheck(value, numpy.generic)) {
     scalar_ = value;
-    dtype_ = to_dtype(Ref::steal(PyObject_GetAttrString(value, "dtype")));
+    const std::optional<DType> known = numpy_scalar_dtype(value);
+    dtype_ = known ? *known : to_dtype(Ref::steal(PyObject_GetAttrString(value, "dtype")));
   } else {
     array_ = to_array(value);
   }
@@ -69,6 +73,8 @@ void Operand::separate_from(const Tensor& out) {
   array_ = copy_as(array_, dtype_);
 }
 
+bool is_python_number(PyObject* value) { return weak_dtype(value).has_value(); }
+
 bool is_number(PyObject* value) {
   return weak_dtype(value) || PyObject_TypeCheck(value, numpy.generic);
 }
@@ -76,7 +82,7 @@ bool is_number(PyObject* value) {
 bool is_operand(PyObject* value, bool in_place) {
   return if_array(value) || PyFloat_Check(value) || PyLong_Check(value) || PyComplex_Check(value) ||
          PyList_Check(value) || PyTuple_Check(value) || PyRange_Check(value) ||
-         PyObject_TypeCheck(value, numpy.generic) || is_plain_foreign_array(value, in_place);
+         is_plain_foreign_array(value, in_place);
 }
 
 void bind_promotion(PyObject* module) {

@@ -51,6 +51,7 @@ class Operand {
   std::optional<Immediate> immediate_;
 };
 
+bool is_python_number(PyObject* value);
 // A Python number or a NumPy scalar, which an Operand keeps as it is.
 bool is_number(PyObject* value);
 

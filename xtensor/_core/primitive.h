@@ -94,7 +94,7 @@ Ref invoke_with(Primitive* primitive, Objects... objects) {
 
 // Runs `body`, and puts the primitive's name in front of its errors.
 template <class Body>
-Ref with_name(Primitive* primitive, const Body& body) {
+auto with_name(Primitive* primitive, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {

@@ -4,6 +4,7 @@
 
 #include "_core/binding.h"
 #include "_core/fuse/selection.h"
+#include "_core/fuse/shared_inputs.h"
 #include "_core/layer.h"
 
 namespace xt {
@@ -12,6 +13,10 @@ namespace {
 Ref root(LazyArray x) { return ArrayRef::borrow(x->base ? x->base : x.get()); }
 Ref is_on_shared_memory(LazyArray x) { return to_python(is_shared(x->storage)); }
 Ref version(LazyArray x) { return to_python(x->storage->version); }
+Ref has_layers(LazyArray x) { return to_python(root_of(x)->slots != nullptr); }
+Ref arrays_on_storage(LazyArray x) {
+  return to_python(x->storage->references - x->storage->holders);
+}
 Ref is_readonly(LazyArray x) { return to_python(x->readonly); }
 
 // Unlike `data_ptr`, this is only for reading at once, so work that merely reads x can go on
@@ -62,6 +67,35 @@ Ref swap_contents(LazyArray x, LazyArray y) {
   set_slots(x, y->slots);
   set_slots(y, slots);
   return none();
+}
+
+// `x` takes the shape, strides and dtype of a view of it, as by `x.shape = ...`.
+Ref take_layout(LazyArray x, LazyArray view) {
+  if (x->storage != view->storage) fail(ErrorType::value, "the layout is that of other memory");
+  if (root_of(x)->slots) {
+    fail(ErrorType::value, "this array is followed by a transform, so its layout cannot change in ",
+         "place; use reshape or view");
+  }
+  do {
+    fuse::resolve_readers(x->storage);
+    fuse::settle_for_write(x);
+    KernelScope::wait_for_all();
+  } while (x->storage->holders);
+  x->tensor = view->tensor;
+  x->scalar = false;
+  return none();
+}
+
+Ref set_readonly(LazyArray x, bool readonly) {
+  x->readonly = readonly || may_overlap_itself(x->tensor);
+  return none();
+}
+
+// The object whose memory `x` shares with others, or None.
+Ref lender(LazyArray x) {
+  const bool is_borrowed =
+      x->storage->owner && fuse::stays_exposed(x->storage) && x->storage->shared;
+  return is_borrowed ? Ref::borrow(x->storage->owner) : none();
 }
 
 // Bytes from the root's first element to the view's.
@@ -128,6 +162,9 @@ void bind_storage(PyObject* module) {
   define_function<root>(module, "root");
   define_function<make_root>(module, "make_root");
   define_function<swap_contents>(module, "swap_contents");
+  define_function<take_layout>(module, "take_layout");
+  define_function<set_readonly>(module, "set_readonly");
+  define_function<lender>(module, "lender");
   define_function<offset_in_root>(module, "offset_in_root");
   define_function<watch>(module, "watch");
   define_function<address>(module, "address");
@@ -136,6 +173,8 @@ void bind_storage(PyObject* module) {
   define_function<version>(module, "version");
   define_function<storage_extent>(module, "storage_extent");
   define_function<overlaps_itself>(module, "overlaps_itself");
+  define_function<has_layers>(module, "has_layers");
+  define_function<arrays_on_storage>(module, "arrays_on_storage");
   define_function<is_readonly>(module, "is_readonly");
 }
 

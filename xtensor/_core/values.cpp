@@ -1,5 +1,6 @@
 #include "_core/values.h"
 
+#include "_core/numpy/scalars.h"
 #include "_ops/element.h"
 
 namespace xt {
@@ -22,6 +23,7 @@ bool is_from_ml_dtypes(DType dtype) { return dtype == DType::bfloat16 || is_stor
 
 bool is_complex_scalar(PyObject* scalar) {
   if (PyFloat_CheckExact(scalar) || PyLong_CheckExact(scalar)) return false;
+  if (const auto dtype = numpy_scalar_dtype(scalar)) return kind(*dtype) == Kind::complex;
   return PyComplex_Check(scalar) || (PyObject_TypeCheck(scalar, numpy.generic) &&
                                      kind(to_dtype(attribute(scalar, "dtype"))) == Kind::complex);
 }
@@ -86,19 +88,22 @@ Axes to_axes(PyObject* value, int ndim) {
   return axes;
 }
 
-DType to_dtype(PyObject* value) {
+std::optional<DType> known_dtype(PyObject* value) {
   for (int i = kDTypeCount; i--;) {
     if (value == dtype_objects[i]) return DType(i);
   }
+  return std::nullopt;
+}
+
+DType to_dtype(PyObject* value) {
+  if (const std::optional<DType> known = known_dtype(value)) return *known;
   if (value == callbacks.float64) return DType::float64;
   if (value == Py_None) fail(ErrorType::type, "expected a dtype, not None");
   for (int i = 0; i < kDTypeCount && PyUnicode_Check(value); ++i) {
     if (PyUnicode_CompareWithASCIIString(value, kDTypes[i].name) == 0) return DType(i);
   }
   const Ref dtype = call_with(object(numpy.dtype), value);
-  for (int i = kDTypeCount; i--;) {
-    if (dtype == dtype_objects[i]) return DType(i);
-  }
+  if (const std::optional<DType> known = known_dtype(dtype)) return *known;
   const Ref name = attribute(dtype, "name");
   for (int i = 0; i < kDTypeCount; ++i) {
     if (PyUnicode_CompareWithASCIIString(name, kDTypes[i].name) != 0) continue;

@@ -19,6 +19,8 @@ Dims to_dims(PyObject* value);
 int normalize_axis(int64_t axis, int ndim);
 // An axis, a sequence of distinct axes, or None for all.
 Axes to_axes(PyObject* value, int ndim);
+// Of one of the dtype objects that arrays report.
+std::optional<DType> known_dtype(PyObject* value);
 // Whatever numpy.dtype takes, but None. Byte order is dropped.
 DType to_dtype(PyObject* value);
 

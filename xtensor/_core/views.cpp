@@ -6,6 +6,8 @@
 #include "_core/fuse/flush.h"
 #include "_core/fuse/selection.h"
 #include "_core/layer.h"
+#include "_core/numpy/conversion.h"
+#include "_core/numpy/scalars.h"
 #include "_core/operand.h"
 
 namespace xt {
@@ -13,10 +15,12 @@ namespace {
 
 Args key_items(PyObject* const& key) { return PyTuple_Check(key) ? items_of(key) : Args(&key, 1); }
 
-// Bools and arrays have __index__ too, but select by other rules.
+// Bools and arrays have __index__ too, but select by other rules. A scalar is no array here.
 bool is_position(PyObject* item) {
-  return PyLong_CheckExact(item) ||
-         (PyIndex_Check(item) && !PyBool_Check(item) && !PySequence_Check(item) &&
+  if (PyLong_CheckExact(item)) return true;
+  if (const Array* x = if_array(item))
+    return x->scalar && is_integer(x->tensor.dtype) && !root_of(x)->slots;
+  return (PyIndex_Check(item) && !PyBool_Check(item) && !PySequence_Check(item) &&
           !PyMapping_Check(item)) ||
          (PyObject_TypeCheck(item, numpy.generic) && PyIndex_Check(item));
 }
@@ -78,6 +82,58 @@ Tensor apply_basic_key(const Tensor& x, PyObject* key) {
     fail(ErrorType::index, "an array has at most ", kMaxDims, " dimensions, not ", result.ndim());
   }
   return result;
+}
+
+// The element that a key of integers names, if the CPU can reach it at once and no layer would
+// hear of it. Otherwise, and for a position out of bounds, it is null.
+char* ready_element(Array* x, PyObject* key) {
+  const Args items = key_items(key);
+  PyObject* const operand = object(x);
+  if (std::ssize(items) != x->tensor.ndim() || x->device() != &host || x->storage->writer ||
+      may_concern_a_layer({&operand, 1})) {
+    return nullptr;
+  }
+  char* address = x->tensor.data;
+  for (int axis = 0; PyObject* item : items) {
+    int64_t position;
+    int overflow = 0;
+    if (PyLong_CheckExact(item)) {
+      position = PyLong_AsLongLongAndOverflow(item, &overflow);
+    } else if (!PySlice_Check(item) && numpy_scalar_dtype(item) == DType::int64) {
+      std::memcpy(&position, item + 1, sizeof position);
+    } else {
+      return nullptr;
+    }
+    const int64_t extent = x->tensor.shape[axis];
+    if (position < 0) position += extent;
+    if (overflow || position < 0 || position >= extent) return nullptr;
+    address += position * x->tensor.strides[axis++];
+  }
+  return address;
+}
+
+bool store_element(Array* x, PyObject* key, PyObject* value) {
+  if (!is_python_number(value) && !numpy_scalar_dtype(value)) return false;
+  if (x->readonly || !ready_element(x, key)) return false;
+  const DType dtype = x->tensor.dtype;
+  const Item item = with_name(primitives.assign, [&] { return to_item(value, dtype); });
+  // Whatever waits on the storage or watches it takes the general way.
+  if (x->storage->holders || x->storage->watchers || fuse::unresolved_count) return false;
+  char* address = dtype == x->tensor.dtype ? ready_element(x, key) : nullptr;
+  if (address) std::memcpy(address, item.bytes, itemsize(dtype));
+  return address;
+}
+
+// Whether Python must first convert the value of an assignment, as it does a list by x's dtype.
+bool needs_conversion(const Array* x, PyObject* value) {
+  const auto drops_imaginary = [&](DType dtype) {
+    return kind(dtype) == Kind::complex && kind(x->tensor.dtype) != Kind::complex;
+  };
+  if (const Array* given = if_array(value)) return drops_imaginary(given->tensor.dtype);
+  if (const std::optional<DType> dtype = numpy_scalar_dtype(value)) return drops_imaginary(*dtype);
+  if (is_python_number(value)) return false;
+  const std::optional<DType> dtype = plain_ndarray_dtype(value);
+  return !dtype || drops_imaginary(*dtype);
 }
 
 bool may_be_lazy_mask(PyObject* key, std::initializer_list<PyObject*> operands) {
@@ -247,6 +303,10 @@ Ref reinterpret(LazyArray x, DType dtype) {
 }  // namespace
 
 Ref get_item(Array* x, PyObject* key) {
+  if (const char* address = runner_mark ? ready_element(x, key) : nullptr) {
+    if (Ref scalar = runs_marked_code() ? numpy_scalar(address, x->tensor.dtype) : Ref())
+      return scalar;
+  }
   const KeyKind kind = classify(x, key);
   if (kind == KeyKind::advanced && may_be_lazy_mask(key, {object(x), key})) {
     if (Ref chosen = fuse::select(x, if_array(key))) return chosen;
@@ -257,12 +317,16 @@ Ref get_item(Array* x, PyObject* key) {
 }
 
 void set_item(Array* x, PyObject* key, PyObject* value) {
+  if (store_element(x, key, value)) return;
+  const Ref converted =
+      needs_conversion(x, value)
+          ? Ref::steal(PyObject_CallMethodOneArg(object(x), to_python("_as_assigned"), value))
+          : Ref();
+  if (converted) value = converted;
   if (may_be_lazy_mask(key, {object(x), key, value}) &&
       fuse::assign_through_mask(x, if_array(key), value))
     return;
-  // Python also converts lists, whose items are checked against x's dtype.
-  const bool listed = PyList_Check(value) || PyTuple_Check(value) || PyRange_Check(value);
-  if (listed || classify(x, key) == KeyKind::advanced) {
+  if (classify(x, key) == KeyKind::advanced) {
     call_with(callbacks.setitem, object(x), key, value);
   } else {
     invoke_with(primitives.assign, invoke_with(primitives.index, object(x), key).get(), value);

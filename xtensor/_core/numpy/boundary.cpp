@@ -1,0 +1,208 @@
+// The boundary between a program and the libraries that it uses, which get NumPy's own arrays.
+//
+// `python -m xtensor` rewrites `f(x)` as `callee(f)(x)` and `a[k]` as `container(a)[k]`. No Python
+// frame comes between, so warnings and whatever else looks at its caller still find the program.
+#include "_core/python.h"
+
+#include <structmember.h>
+
+#include "_core/binding.h"
+#include "_core/numpy/conversion.h"
+#include "_core/numpy/hooks.h"
+#include "_core/numpy/scalars.h"
+
+namespace xt {
+
+extern PyTypeObject* ufunc_type;
+
+namespace {
+
+// A smaller result of a library would gain less as an Array than its conversions cost.
+constexpr int64_t kLeastAdopted = 8192;
+
+struct Foreign {
+  PyObject ob_base;
+  vectorcallfunc vectorcall;
+  PyObject* target;
+  int64_t least;  // the size from which a new array in a result becomes an Array
+};
+
+PyTypeObject* foreign_type;
+PyObject *name_key, *module_key;
+
+Foreign* as_foreign(PyObject* self) { return reinterpret_cast<Foreign*>(self); }
+
+bool is_library(PyObject* name) {
+  if (!name || !PyUnicode_Check(name) || !numpy_hooks.libraries) return false;
+  return Ref::steal(PyObject_GetItem(numpy_hooks.libraries, name)) == Py_True;
+}
+
+bool is_in_library(PyObject* globals) {
+  return globals && runner_mark && !is_marked(globals) &&
+         is_library(PyDict_GetItem(globals, name_key));
+}
+
+bool is_library_type(PyTypeObject* type) {
+  if (type == array_type) return false;
+  if (type->tp_flags & Py_TPFLAGS_HEAPTYPE) {
+    return is_library(PyDict_GetItem(type->tp_dict, module_key));
+  }
+  return std::strchr(type->tp_name, '.') &&
+         is_library(Ref::steal(PyObject_GetAttr(object(type), module_key)));
+}
+
+bool is_library_callable(PyObject* f) {
+  if (PyMethod_Check(f)) f = PyMethod_GET_FUNCTION(f);
+  if (PyFunction_Check(f)) return is_in_library(PyFunction_GET_GLOBALS(f));
+  if (PyType_Check(f)) return is_library_type(reinterpret_cast<PyTypeObject*>(f));
+  if (PyCFunction_Check(f)) {
+    PyObject* self = PyCFunction_GET_SELF(f);
+    if (!self || PyModule_Check(self)) {
+      return is_library(reinterpret_cast<PyCFunctionObject*>(f)->m_module);
+    }
+    return is_library_type(PyType_Check(self) ? reinterpret_cast<PyTypeObject*>(self)
+                                              : Py_TYPE(self));
+  }
+  if (Py_IS_TYPE(f, foreign_type) || PyObject_TypeCheck(f, ufunc_type)) return false;
+  return numpy_hooks.owner_of && PyCallable_Check(f) &&
+         is_library(call_with(numpy_hooks.owner_of, f));
+}
+
+PyObject* call_foreign(PyObject* self, PyObject* const* args, size_t flags, PyObject* keywords) {
+  return guarded([&] {
+    const size_t count = PyVectorcall_NARGS(flags) + (keywords ? items_of(keywords).size() : 0);
+    const Ref converted = Ref::steal(PyTuple_New(count));
+    for (size_t i = 0; i < count; ++i) {
+      PyTuple_SET_ITEM(converted.get(), i, for_numpy(args[i], Handover::lenient).release());
+    }
+    Ref result = call(as_foreign(self)->target, items_of(converted), keywords);
+    if (PyFloat_CheckExact(result.get()) || is_in_library(PyEval_GetGlobals())) return result;
+    return adopt(std::move(result), as_foreign(self)->least, true);
+  });
+}
+
+Ref foreign(PyObject* target, int64_t least) {
+  Ref self = Ref::steal(foreign_type->tp_alloc(foreign_type, 0));
+  as_foreign(self)->vectorcall = call_foreign;
+  as_foreign(self)->target = Py_NewRef(target);
+  as_foreign(self)->least = least;
+  return self;
+}
+
+PyObject* get_item(PyObject* self, PyObject* key) {
+  return guarded([&] {
+    return Ref::steal(
+        PyObject_GetItem(as_foreign(self)->target, for_numpy(key, Handover::lenient)));
+  });
+}
+
+int set_item(PyObject* self, PyObject* given, PyObject* value) {
+  const auto store = [&] {
+    PyObject* target = as_foreign(self)->target;
+    const Ref key = for_numpy(given, Handover::lenient);
+    return value ? PyObject_SetItem(target, key, for_numpy(value, Handover::lenient))
+                 : PyObject_DelItem(target, key);
+  };
+  return guarded(store, -1);
+}
+
+// All but the call is the target's: its name, its docstring and its way of being pickled.
+PyObject* get_attribute(PyObject* self, PyObject* name) {
+  if (PyUnicode_CompareWithASCIIString(name, "__wrapped__") == 0) {
+    return Py_NewRef(as_foreign(self)->target);
+  }
+  return PyObject_GetAttr(as_foreign(self)->target, name);
+}
+
+int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
+  const auto store = [&] {
+    return PyObject_SetAttr(as_foreign(self)->target, name,
+                            value ? for_numpy(value, Handover::lenient) : Ref());
+  };
+  return guarded(store, -1);
+}
+
+PyObject* bind_to(PyObject* self, PyObject* instance, PyObject*) {
+  return instance ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+void deallocate(PyObject* self) {
+  Py_DECREF(as_foreign(self)->target);
+  foreign_type->tp_free(self);
+  Py_DECREF(foreign_type);
+}
+
+// These run for most calls and subscripts of a program, so they take their argument directly.
+PyObject* callee(PyObject*, PyObject* f) {
+  return guarded(
+      [&] { return is_library_callable(f) ? foreign(f, kLeastAdopted) : Ref::borrow(f); });
+}
+
+PyObject* container(PyObject*, PyObject* x) {
+  if (Py_IS_TYPE(x, array_type) || Py_IS_TYPE(x, numpy.ndarray) || PyList_CheckExact(x) ||
+      PyDict_CheckExact(x)) {
+    return Py_NewRef(x);
+  }
+  return guarded([&] {
+    return !PyType_Check(x) && is_library_type(Py_TYPE(x)) ? foreign(x, 0) : Ref::borrow(x);
+  });
+}
+
+// What a function of the program returns, which a library may have called.
+PyObject* returned(PyObject*, PyObject* value) {
+  const auto holds_array = [](PyObject* x) { return if_array(x) != nullptr; };
+  const bool may_change =
+      if_array(value) || PyList_CheckExact(value) || PyDict_CheckExact(value) ||
+      (PyTuple_CheckExact(value) && std::ranges::any_of(items_of(value), holds_array));
+  return guarded([&] {
+    return may_change && is_in_library(globals_of_caller()) ? for_numpy(value, Handover::lenient)
+                                                            : Ref::borrow(value);
+  });
+}
+
+Ref adopting(PyObject* function) { return foreign(function, 0); }
+
+Ref set_numpy_hooks(PyObject* operate, PyObject* libraries, PyObject* owner_of, PyObject* mark) {
+  numpy_hooks.operate = Py_NewRef(operate);
+  numpy_hooks.libraries = Py_NewRef(libraries);
+  numpy_hooks.owner_of = Py_NewRef(owner_of);
+  runner_mark = Py_NewRef(mark);
+  return none();
+}
+
+Ref set_checks_errors(bool checks) {
+  numpy_hooks.checks_errors = checks;
+  return none();
+}
+
+}  // namespace
+
+void bind_boundary(PyObject* module) {
+  name_key = Ref::steal(PyUnicode_InternFromString("__name__")).release();
+  module_key = Ref::steal(PyUnicode_InternFromString("__module__")).release();
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Foreign, vectorcall), READONLY}, {}};
+  PyType_Slot slots[] = {type_slot(Py_tp_call, PyVectorcall_Call),
+                         type_slot(Py_tp_members, members),
+                         type_slot(Py_tp_getattro, get_attribute),
+                         type_slot(Py_tp_setattro, set_attribute),
+                         type_slot(Py_tp_descr_get, bind_to),
+                         type_slot(Py_tp_dealloc, deallocate),
+                         type_slot(Py_mp_subscript, get_item),
+                         type_slot(Py_mp_ass_subscript, set_item),
+                         {}};
+  constexpr unsigned kFlags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL |
+                              Py_TPFLAGS_METHOD_DESCRIPTOR | Py_TPFLAGS_IMMUTABLETYPE |
+                              Py_TPFLAGS_DISALLOW_INSTANTIATION;
+  foreign_type = add_type(module, {"xtensor._native._Foreign", sizeof(Foreign), 0, kFlags, slots});
+  static PyMethodDef functions[] = {{"callee", callee, METH_O},
+                                    {"container", container, METH_O},
+                                    {"returned", returned, METH_O},
+                                    {}};
+  check(PyModule_AddFunctions(module, functions));
+  define_function<adopting>(module, "adopting");
+  define_function<set_numpy_hooks>(module, "set_numpy_hooks");
+  define_function<set_checks_errors>(module, "set_checks_errors");
+}
+
+}  // namespace xt

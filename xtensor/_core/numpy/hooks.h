@@ -1,0 +1,19 @@
+// What xtensor.numpy does for the core. It hands these over at import; until then they are null.
+#pragma once
+
+#include "_core/python.h"
+
+namespace xt {
+
+struct NumPyHooks {
+  // (op's name, a, b, in place) -> the result of an operator in NumPy, or NotImplemented.
+  PyObject* operate;
+  // By a module's name, whether it is a library that must be given NumPy's arrays.
+  PyObject* libraries;
+  PyObject* owner_of;  // (callable) -> the name of the module that it comes from
+  // Whether some thread's `errstate` asks for floating-point errors, which only NumPy finds.
+  bool checks_errors;
+};
+inline NumPyHooks numpy_hooks;
+
+}  // namespace xt

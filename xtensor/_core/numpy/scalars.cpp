@@ -1,0 +1,75 @@
+#include "_core/numpy/scalars.h"
+
+#include "_core/binding.h"
+
+namespace xt {
+namespace {
+
+PyTypeObject* scalar_types[kDTypeCount];
+PyObject* booleans[2];
+
+// The result of a Python function, as the code that called that should see it.
+Ref for_caller(PyObject* result) {
+  const Array* x = runner_mark ? if_array(result) : nullptr;
+  const bool may_change = x ? is_plain_scalar(x) : runner_mark && PyTuple_Check(result);
+  if (!may_change || !is_marked(globals_of_caller())) return Ref::borrow(result);
+  return with_numpy_scalars(Ref::borrow(result));
+}
+
+}  // namespace
+
+std::optional<DType> numpy_scalar_dtype(PyObject* value) {
+  for (int i = static_cast<int>(DType::complex128); i >= 0; --i) {
+    if (Py_IS_TYPE(value, scalar_types[i])) return DType(i);
+  }
+  return std::nullopt;
+}
+
+Ref globals_of_caller() {
+  PyFrameObject* running = PyEval_GetFrame();
+  PyFrameObject* caller = running ? PyFrame_GetBack(running) : nullptr;
+  if (!caller) return {};
+  return Ref::steal(PyFrame_GetGlobals(Owned<PyFrameObject>::steal(object(caller))));
+}
+
+// The value follows the object's header, which is part of NumPy's ABI (arrayscalars.h).
+Ref numpy_scalar(const char* item, DType dtype) {
+  if (dtype == DType::boolean) return Ref::borrow(booleans[*item != 0]);
+  PyTypeObject* type = scalar_types[static_cast<int>(dtype)];
+  if (!type) return {};
+  Item value;  // read first, as allocating may run any code
+  std::memcpy(value.bytes, item, itemsize(dtype));
+  Ref scalar = Ref::steal(type->tp_alloc(type, 0));
+  std::memcpy(reinterpret_cast<char*>(scalar.get() + 1), value.bytes, itemsize(dtype));
+  return scalar;
+}
+
+Ref with_numpy_scalars(Ref value) {
+  if (const Array* x = if_array(value)) {
+    if (!is_plain_scalar(x)) return value;
+    fuse::settle(x);
+    Ref scalar = numpy_scalar(x->tensor.data, x->tensor.dtype);
+    return scalar ? std::move(scalar) : std::move(value);
+  }
+  const auto is_plain = [](PyObject* x) { return if_array(x) && is_plain_scalar(if_array(x)); };
+  if (!PyTuple_Check(value.get()) || std::ranges::none_of(items_of(value), is_plain)) return value;
+  Ref items = Ref::steal(PyTuple_New(items_of(value).size()));
+  for (Py_ssize_t i = 0; PyObject* item : items_of(value)) {
+    PyTuple_SET_ITEM(items.get(), i++, with_numpy_scalars(Ref::borrow(item)).release());
+  }
+  if (PyTuple_CheckExact(value.get())) return items;
+  return Ref::steal(PyObject_Call(object(Py_TYPE(value.get())), items, nullptr));  // a named tuple
+}
+
+void bind_numpy_scalars(PyObject* module) {
+  for (const DTypeInfo& row : kDTypes) {
+    if (!row.format) continue;
+    PyObject* type = import_from("numpy", row.name).release();
+    scalar_types[static_cast<int>(row.dtype)] = reinterpret_cast<PyTypeObject*>(type);
+  }
+  booleans[0] = import_from("numpy", "False_").release();
+  booleans[1] = import_from("numpy", "True_").release();
+  define_function<for_caller>(module, "for_caller");
+}
+
+}  // namespace xt

@@ -1,0 +1,40 @@
+// NumPy's scalars: reading their dtype, and making them for the code that `python -m xtensor` runs.
+#pragma once
+
+#include "_core/array.h"
+#include "_core/values.h"
+
+namespace xt {
+
+// Of an instance of one of NumPy's own numeric scalar types.
+std::optional<DType> numpy_scalar_dtype(PyObject* value);
+
+// The global that marks a module as rewritten by the runner. Null until one may exist.
+inline PyObject* runner_mark = nullptr;
+
+inline bool is_marked(PyObject* globals) { return globals && PyDict_GetItem(globals, runner_mark); }
+// Whether the running Python code is in such a module.
+inline bool runs_marked_code() { return runner_mark && is_marked(PyEval_GetGlobals()); }
+// The globals of the code that called the running Python function, or null.
+Ref globals_of_caller();
+
+// Null for the types of ml_dtypes.
+Ref numpy_scalar(const char* item, DType dtype);
+
+// Whether a NumPy scalar can take this array's place: one without layers, on the CPU.
+inline bool is_plain_scalar(const Array* x) {
+  return x->scalar && x->device() == &host && !root_of(x)->slots;
+}
+
+// `value`, with NumPy's scalars for the plain ones, if it is one or a tuple of them.
+Ref with_numpy_scalars(Ref value);
+
+// The result of an operator, as the running code should see it.
+inline Ref for_running_code(Ref result) {
+  if (!runner_mark) return result;
+  const Array* x = if_array(result);
+  if (!(x ? x->scalar : PyTuple_Check(result.get())) || !runs_marked_code()) return result;
+  return with_numpy_scalars(std::move(result));
+}
+
+}  // namespace xt

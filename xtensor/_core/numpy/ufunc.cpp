@@ -1,0 +1,102 @@
+// The base of xtensor.numpy's ufuncs, which takes their usual calls without Python.
+#include "_core/python.h"
+
+#include <structmember.h>
+
+#include "_core/binding.h"
+#include "_core/elementwise.h"
+#include "_core/numpy/conversion.h"
+#include "_core/numpy/hooks.h"
+#include "_core/numpy/scalars.h"
+#include "_core/operand.h"
+
+namespace xt {
+namespace {
+
+struct Ufunc {
+  PyObject ob_base;
+  Primitive* primitive;  // of the op table, which is never freed, or null
+  PyObject* numpy_ufunc;
+  int64_t arity;
+};
+
+PyObject* general_call;
+
+// Whether the primitive can take these as they are.
+bool are_plain(Args operands) {
+  bool has_ndarray = false, is_on_host = true;
+  for (PyObject* value : operands) {
+    std::optional<DType> dtype;
+    if (const Array* x = if_array(value)) {
+      dtype = x->tensor.dtype;
+      is_on_host &= x->device() == &host;
+    } else if (is_python_number(value) || numpy_scalar_dtype(value)) {
+      continue;
+    } else {
+      dtype = plain_ndarray_dtype(value);
+      has_ndarray = true;
+    }
+    if (!dtype || is_storage_only(*dtype)) return false;
+  }
+  return !has_ndarray || (is_on_host && to_device(Py_None) == &host);
+}
+
+PyObject* call_ufunc(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded([&] {
+    const Ufunc* ufunc = reinterpret_cast<Ufunc*>(self);
+    const Args operands = items_of(args);
+    const bool has_options = keywords && PyDict_GET_SIZE(keywords);
+    if (ufunc->numpy_ufunc && !has_options && std::ssize(operands) == ufunc->arity) {
+      if (std::ranges::all_of(operands, is_number)) return call(ufunc->numpy_ufunc, operands);
+      if (ufunc->primitive && !numpy_hooks.checks_errors && are_plain(operands)) {
+        return for_running_code(invoke_op(Op(ufunc->primitive->row), operands));
+      }
+    }
+    const Ref general = Ref::steal(PyObject_GetAttr(self, general_call));
+    return for_running_code(Ref::steal(PyObject_Call(general, args, keywords)));
+  });
+}
+
+int initialise(PyObject* self, PyObject* args, PyObject*) {
+  const auto set_up = [&] {
+    if (items_of(args).size() != 2) fail(ErrorType::type, "needs a primitive and NumPy's ufunc");
+    Ufunc* ufunc = reinterpret_cast<Ufunc*>(self);
+    PyObject *given = items_of(args)[0], *theirs = items_of(args)[1];
+    const int64_t arity = to_integer(Ref::steal(PyObject_GetAttrString(theirs, "nin")));
+    Primitive* primitive = if_primitive(given);
+    const bool fits = primitive && std::ranges::count(primitives.elementwise, primitive) &&
+                      info(Op(primitive->row)).arity == arity;
+    if (!fits && given != Py_None) fail(ErrorType::type, given, " cannot stand for ", theirs);
+    ufunc->primitive = primitive;
+    ufunc->arity = arity;
+    Py_XSETREF(ufunc->numpy_ufunc, Py_NewRef(theirs));
+    return 0;
+  };
+  return guarded(set_up, -1);
+}
+
+void deallocate(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  Py_XDECREF(reinterpret_cast<Ufunc*>(self)->numpy_ufunc);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+}  // namespace
+
+PyTypeObject* ufunc_type;
+
+void bind_ufunc_type(PyObject* module) {
+  general_call = Ref::steal(PyUnicode_InternFromString("_call")).release();
+  static PyMemberDef members[] = {
+      {"numpy_ufunc", T_OBJECT_EX, offsetof(Ufunc, numpy_ufunc), READONLY}, {}};
+  PyType_Slot slots[] = {type_slot(Py_tp_init, initialise),
+                         type_slot(Py_tp_call, call_ufunc),
+                         type_slot(Py_tp_dealloc, deallocate),
+                         type_slot(Py_tp_members, members),
+                         {}};
+  ufunc_type = add_type(module, {"xtensor._native.UfuncBase", sizeof(Ufunc), 0,
+                                 Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots});
+}
+
+}  // namespace xt
