@@ -1,19 +1,71 @@
-"""`ndarray`, the class that both Arrays and NumPy's own arrays belong to."""
+"""`ndarray`: the class of Arrays and of NumPy's own arrays alike.
 
-from typing import Any
+It cannot be Array itself, whose constructor takes data and not a shape, and which a program's arrays
+of strings, or those that a library returns, are no instances of.
+"""
+
+from types import GenericAlias, new_class
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from xtensor import _native
 from xtensor._native import Array
+from xtensor._numpy.calls import in_numpy
+
+__all__ = ["ndarray"]
 
 
-class _ArrayClass(type):
+class _EitherArray(type):
+    def __new__(cls, name: str, bases: tuple[type, ...], members: Any, **options: Any) -> Any:
+        if not bases:
+            return super().__new__(cls, name, bases, members)
+        # A program's subclass is one of NumPy's array, with all that NumPy does for those.
+        real = tuple(np.ndarray if isinstance(base, cls) else base for base in bases)
+        return new_class(name, real, options, lambda body: body.update(members))
+
     def __instancecheck__(cls, value: Any) -> bool:
         if isinstance(value, Array):
             return not _native.is_scalar(value)
         return isinstance(value, np.ndarray)
 
+    def __subclasscheck__(cls, other: type) -> bool:
+        return other is cls or issubclass(other, Array | np.ndarray)
 
-class ndarray(metaclass=_ArrayClass):
-    pass
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is Array or other is np.ndarray
+
+    def __hash__(cls) -> int:
+        return hash(Array)
+
+    def __getattr__(cls, name: str) -> Any:
+        """A method that takes either kind of array, as in `np.ndarray.flatten(x)`."""
+        theirs = getattr(np.ndarray, name)
+        if not callable(theirs) or not hasattr(Array, name):
+            return theirs
+        ours = getattr(Array, name)
+        return lambda x, *args, **options: (ours if isinstance(x, Array) else theirs)(
+            x, *args, **options
+        )
+
+    def __dir__(cls) -> list[str]:
+        return dir(np.ndarray)
+
+    def __repr__(cls) -> str:
+        return repr(np.ndarray)
+
+
+if TYPE_CHECKING:
+    ndarray = Array
+else:
+
+    class ndarray(metaclass=_EitherArray):
+        """`ndarray(shape, dtype, ...)` is an uninitialised array, or one on a buffer."""
+
+        __module__ = "xtensor.numpy"
+        __class_getitem__ = classmethod(GenericAlias)
+
+        def __new__(cls, *args: Any, **options: Any) -> Any:
+            if cls is ndarray:
+                return in_numpy(np.ndarray, args, options)
+            return np.ndarray.__new__(cls, *_native.for_numpy(args), **_native.for_numpy(options))

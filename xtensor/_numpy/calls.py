@@ -1,56 +1,124 @@
 """The two ways in which a NumPy function runs: natively, or in NumPy on the same memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import wraps
-from types import ModuleType
+from time import perf_counter
+from types import ModuleType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from xtensor import _native
-from xtensor._native import Array
-from xtensor._numpy.operands import Declined, is_held
+from xtensor._namespace.array.printing import host_values
+from xtensor._namespace.common.defaults import CPU
+from xtensor._namespace.extra.settings import defaults
+from xtensor._native import Array, for_caller
+from xtensor._numpy import errors
+from xtensor._numpy.operands import Declined
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 # Each native function, by NumPy's own.
 NATIVE: dict[Any, Callable[..., Any]] = {}
-# How often each function has run in NumPy.
+# How often, and for how long, each function has run in NumPy.
 counts = Counter[str]()
+seconds = defaultdict[str, float](float)
+# Random draws are counted only for a report, as that takes longer than a single one does.
+report = SimpleNamespace(is_wanted=False)
 
 
-def _for_numpy(value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return type(value)(map(_for_numpy, value))
-    if not isinstance(value, Array):
-        return value
-    return value.__array__()[()] if _native.is_scalar(value) else value.__array__()
-
-
-def _adopt(value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return type(value)(map(_adopt, value))
-    if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(map(_adopt, value))
-    return _native.from_numpy(value) if type(value) is np.ndarray and is_held(value.dtype) else value
+def name_of(function: Any) -> str:
+    """As a program would write it after `np.`."""
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "a function")
+    if isinstance(owner, np.ufunc):
+        return f"{owner.__name__}.{name}".removesuffix(".__call__")
+    parts = (getattr(function, "__module__", None) or "").split(".")
+    is_nested = parts[0] == "numpy" and parts[1:2] in (["linalg"], ["fft"], ["random"])
+    return f"{parts[1]}.{name}" if is_nested else name
 
 
 def in_numpy(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Call NumPy on views of the Arrays. Its arrays of numbers come back as Arrays."""
-    counts[getattr(function, "__name__", "")] += 1
-    return _adopt(function(*_for_numpy(args), **{k: _for_numpy(v) for k, v in options.items()}))
+    name = name_of(function)
+    try:
+        views, named = _native.for_numpy((args, options))
+    except (BufferError, TypeError) as refusal:
+        raise type(refusal)(
+            f"{name}: with these arguments the call runs in NumPy, and {refusal}"
+        ) from None
+    start = perf_counter()
+    try:
+        if _native.default_device() is CPU or not arrays_in((args, options)):
+            result = _native.call_and_adopt(function, views, named)
+        else:
+            with defaults(device=CPU):
+                result = _native.call_and_adopt(function, views, named)
+    finally:
+        counts[name] += 1
+        seconds[name] += perf_counter() - start
+    return _given_outputs(options["out"], result) if "out" in options else result
+
+
+def _given_outputs(out: Any, result: Any) -> Any:
+    """NumPy returns the very arrays that it was given to write to."""
+    if not isinstance(out, tuple):
+        return result if out is None or out is ... else out
+    if len(out) == 1:
+        return _given_outputs(out[0], result)
+    return tuple(map(_given_outputs, out, result))
+
+
+def arrays_in(value: Any) -> list[Array]:
+    """All within lists, tuples and dicts."""
+    if type(value) not in (list, tuple, dict):
+        return [value] if isinstance(value, Array) else []
+    items = value.values() if isinstance(value, dict) else value
+    return [x for item in items for x in arrays_in(item)]
+
+
+def host_copies(value: Any) -> Any:
+    """`value` with NumPy's copies of its Arrays, whatever their devices and layers."""
+    if isinstance(value, Array):
+        values = host_values(_native.as_constant(value)).copy("K")
+        return values[()] if _native.is_scalar(value) else values
+    if type(value) is dict:
+        return {key: host_copies(item) for key, item in value.items()}
+    return type(value)(map(host_copies, value)) if type(value) in (list, tuple) else value
+
+
+def numpy_can_read(value: Any) -> bool:
+    return all(x.device is CPU and not _native.has_layers(x) for x in arrays_in(value))
+
+
+def _checked(function: _F, theirs: _F, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """The call under an `errstate` that asks for floating-point errors, which only NumPy finds."""
+    if not errors.are_wanted():
+        return function(*args, **options)
+    if _native.default_device() is CPU and numpy_can_read((args, options)):
+        raise Declined
+    theirs(*host_copies(args), **host_copies(options))
+    with errors.errstate(all="ignore"):
+        return function(*args, **options)
 
 
 def or_in_numpy(function: _F, theirs: Callable[..., Any]) -> _F:
     """`function`, with `theirs` called in its place if it declines."""
+    checks = errors.checks
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
         try:
-            return function(*args, **options)
+            if checks:
+                result = _checked(function, theirs, args, options)
+            else:
+                result = function(*args, **options)
         except Declined:
             pass
+        else:
+            # A scalar may be computed now, and `fuse` need not store operands that are dead by then.
+            del args, options
+            return for_caller(result)
         return in_numpy(theirs, args, options)
 
     return cast(_F, call)

@@ -35,3 +35,4 @@ from xtensor._numpy import convolution  # noqa: F401
 from xtensor._numpy import einsum  # noqa: F401
 from xtensor._numpy import linalg  # noqa: F401
 from xtensor._numpy import fft  # noqa: F401
+from xtensor._numpy import conversion  # noqa: F401

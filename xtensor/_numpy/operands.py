@@ -1,7 +1,7 @@
-"""The arguments of a NumPy function as Arrays and dtypes, or the verdict that only NumPy takes them.
+"""The arguments of a NumPy function as Arrays and dtypes, unless only NumPy takes them.
 
-xtensor takes Arrays, plain NumPy arrays of numbers, numbers, and nested sequences of these. Anything
-else may mean more than its numbers, as a masked array or a pandas Series does, and is declined.
+xtensor takes Arrays, plain NumPy arrays of numbers, numbers, and nested sequences of these.
+Anything else may mean more than its numbers, as a masked array or a Series does, and is declined.
 """
 
 from collections.abc import Iterable
@@ -18,7 +18,8 @@ from xtensor._namespace.common.defaults import resolve_device
 from xtensor._namespace.common.dtypes import is_float8
 from xtensor._namespace.common.limits import NESTING, first_leaf, retry_if_out_of_memory
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
-from xtensor._native import Array
+from xtensor._native import Array, plain_array
+from xtensor._numpy.casting import cast
 
 # NumPy's default for an option that was not given, where None has a meaning or is passed on.
 NO_VALUE: Any = vars(np)["_NoValue"]
@@ -55,19 +56,17 @@ def movable(value: Any, device: DeviceLike | None = None) -> Array:
     """
     if isinstance(value, Array):
         return value
-    if isinstance(value, NESTING):
-        return _from_sequence(value, device)
+    if (x := plain_array(value, device)) is not None:
+        return x
     if type(value) is np.ndarray:
         return _from_numpy(value, device)
-    if type(value) in PYTHON_SCALARS or isinstance(value, np.generic):
-        return as_result(_from_numpy(np.array(value), device))
-    raise Declined
+    return as_result(from_values(value, device))
 
 
 def operand(value: Any, device: DeviceLike | None = None) -> Array:
     """`movable`, for a function that computes."""
-    x = value if type(value) is Array else movable(value, device)
-    if is_float8(x.dtype):
+    x = plain_array(value, device)
+    if x is None and is_float8((x := movable(value, device)).dtype):
         raise Declined
     return x
 
@@ -93,12 +92,10 @@ def weak_operands(*values: Any) -> list[Any]:
 
 
 def destination(value: Any) -> Array:
-    """An array that a function writes to, as an Array on the same memory."""
-    if isinstance(value, Array):
-        return value
-    if type(value) is not np.ndarray or not is_held(value.dtype):
+    """An array that a function writes to. NumPy writes to its own, which keep no layers."""
+    if not isinstance(value, Array):
         raise Declined
-    return _native.from_numpy(value)
+    return value
 
 
 def _from_numpy(values: Any, device: DeviceLike | None) -> Array:
@@ -122,22 +119,36 @@ def _leaves(items: Any, depth: int) -> list[Any]:
     raise Declined
 
 
-def _from_sequence(items: Any, device: DeviceLike | None) -> Array:
-    first, depth = first_leaf("array", items)
-    leaves = _leaves(items, depth + getattr(first, "ndim", 0))
+def from_values(value: Any, device: DeviceLike | None, dtype: DType | None = None) -> Array:
+    """A new Array of a number or of nested sequences, which are checked against `dtype`."""
+    if type(value) in PYTHON_SCALARS and dtype is None and not isinstance(value, int):
+        return _native.full(shape=(), value=value, dtype=type(value), device=device)
+    if isinstance(value, NESTING):
+        x = plain_array(value, device)
+        if x is not None and (dtype is None or x.dtype == dtype or dtype.kind in "fc"):
+            return convert(x, dtype)
+        first, depth = first_leaf("array", value)
+        leaves = _leaves(value, depth + getattr(first, "ndim", 0))
+    else:
+        leaves = [value]
     kinds = set(map(type, leaves)).difference(PYTHON_SCALARS)
     if not all(kind is np.ndarray or issubclass(kind, Array | np.generic) for kind in kinds):
         raise Declined
     if any(issubclass(kind, Array) for kind in kinds):
-        return _stacked(items, device_among(leaves))
-    x = _from_numpy(retry_if_out_of_memory(np.array, items), device)
+        return _stacked(value, device or device_among(leaves), dtype)
+    x = _from_numpy(retry_if_out_of_memory(np.array, value, dtype), device)
     _native.set_shared(x, False)
     return x
 
 
-def _stacked(items: Any, device: DeviceLike | None) -> Array:
+def _stacked(items: Any, device: DeviceLike | None, dtype: DType | None) -> Array:
     """Join without leaving xtensor, so that devices and layers are kept."""
-    parts = [movable(item, device) for item in items]
+    parts = [
+        cast(convert(item, device=device), dtype)
+        if isinstance(item, Array)
+        else from_values(item, device, dtype)
+        for item in items
+    ]
     for part in parts:
         if part.shape != parts[0].shape:
             raise ValueError(

@@ -2,8 +2,12 @@
 
 import numpy as _numpy
 
-from xtensor._numpy.exports import resolver as _resolver
-from xtensor._numpy.array_class import ndarray
+from xtensor._numpy.exports import complete as _complete
+from xtensor._numpy.switch import switch_on as _switch_on
+from xtensor._numpy.array_class import *
+from xtensor._numpy.conversion import *
+from xtensor._numpy.errors import *
+from xtensor._numpy.wrapped import *
 from xtensor._numpy.ufuncs import *
 from xtensor._numpy.elementwise import *
 from xtensor._numpy.comparisons import *
@@ -37,4 +41,5 @@ from xtensor._numpy.convolution import *
 from xtensor._numpy.einsum import *
 from xtensor.numpy import fft, linalg
 
-__getattr__ = _resolver(globals(), _numpy)
+__getattr__ = _complete(__name__, _numpy)
+_switch_on()

@@ -2,7 +2,7 @@
 
 import numpy as _numpy
 
-from xtensor._numpy.exports import resolver as _resolver
+from xtensor._numpy.exports import complete as _complete
 from xtensor._numpy.fft import *
 
-__getattr__ = _resolver(globals(), _numpy.fft)
+__getattr__ = _complete(__name__, _numpy.fft)

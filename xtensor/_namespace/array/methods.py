@@ -7,7 +7,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._namespace.array import export, numpy_dispatch, pickling, printing, shorthands
+from xtensor._namespace.array import export, pickling, printing
 from xtensor._namespace.array.conversion import asarray, convert
 from xtensor._namespace.array.printing import host_values
 from xtensor._namespace.common import defaults
@@ -15,8 +15,7 @@ from xtensor._namespace.common.blocked_matmul import fallback_matmul
 from xtensor._namespace.common.float64 import float64
 from xtensor._namespace.common.limits import require_memory
 from xtensor._namespace.common.types import ArrayLike, DeviceLike
-from xtensor._namespace.extra import buffers, strides
-from xtensor._namespace.standard import indexing
+from xtensor._namespace.standard import elementwise_functions, indexing
 from xtensor._namespace.standard.sorting_functions import sort_in_library
 from xtensor._native import Array, Primitive, reductions
 
@@ -44,11 +43,6 @@ def copy(self: Array) -> Array:
 
 def deep_copy(self: Array, memo: object, /) -> Array:
     return copy(self)
-
-
-def item(self: Array) -> Any:
-    """The only element, as a Python scalar."""
-    return _native.item(self)
 
 
 def tolist(self: Array) -> Any:
@@ -87,11 +81,19 @@ def contains(self: Array, value: ArrayLike, /) -> bool:
     return bool(reductions.any(self == value))
 
 
+def _set_real(self: Array, value: ArrayLike) -> None:
+    self.real[...] = value
+
+
+def _set_imag(self: Array, value: ArrayLike) -> None:
+    if self.dtype.kind != "c":
+        raise TypeError(f"an array of dtype {self.dtype} has no imaginary part to set")
+    self.imag[...] = value
+
+
 _METHODS: dict[str, Any] = {
     "__array__": export.numpy_view,
-    "__array_function__": numpy_dispatch.apply_function,
     "__array_namespace__": array_namespace,
-    "__array_ufunc__": numpy_dispatch.apply_ufunc,
     "__ceil__": rounded_up,
     "__complex__": to_complex,
     "__contains__": contains,
@@ -106,19 +108,15 @@ _METHODS: dict[str, Any] = {
     "__round__": rounded,
     "__str__": printing.to_text,
     "__trunc__": truncated,
-    "copy": copy,
-    "item": item,
     "to_device": to_device,
     "to_numpy": export.to_numpy,
-    "tobytes": buffers.tobytes,
     "tolist": tolist,
-    "view": strides.view,
-    **{method.__name__: method for method in shorthands.METHODS},
 }
 _PROPERTIES = {
     "__array_interface__": property(export.array_interface),
     "__cuda_array_interface__": property(export.cuda_array_interface),
-    **shorthands.PROPERTIES,
+    "real": property(elementwise_functions.real, _set_real),
+    "imag": property(elementwise_functions.imag, _set_imag),
 }
 
 

@@ -1,8 +1,10 @@
 """Arrays as text, laid out by NumPy and so under its print options."""
 
+import re
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,9 @@ from xtensor import _native
 from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import convert
 from xtensor._native import Array
+
+# Importing xtensor.numpy sets this, so that a program prints what it did with NumPy.
+style = SimpleNamespace(is_numpys=False)
 
 
 @primitive("host_values", "read")
@@ -42,13 +47,18 @@ def represent(self: Array) -> str:
 
 def describe(self: Array, *more: str) -> str:
     """The text of `repr`, with further details at its end."""
+    if self.device != "cpu":
+        more = (f"device='{self.device}'", *more)
+    if style.is_numpys and type(self) is Array:
+        if not more:
+            return repr(host_values(self)[() if _native.is_scalar(self) else ...])
+        text = re.sub(r"shape=\(.*?\)", f"shape={self.shape}", _text(self, repr))
+        return f"{', '.join([text[:-1], *more])})"
     prefix = f"{type(self).__name__}("
     body = _text(self, partial(np.array2string, separator=", ", prefix=prefix))
     details = [f"dtype={self.dtype}"]
     if "..." in body or (self.size == 0 and self.ndim > 1):
         details.insert(0, f"shape={self.shape}")
-    if self.device != "cpu":
-        details.append(f"device='{self.device}'")
     return f"{prefix}{body}, {', '.join([*details, *more])})"
 
 

@@ -23,9 +23,6 @@ def get_advanced(x: Array, key: Any) -> Array:
 
 
 def set_advanced(x: Array, key: Any, value: Any) -> None:
-    if isinstance(value, list | tuple | range):
-        x[key] = beside(x, value, x.dtype)
-        return
     if type(key) is Array and key.dtype.kind == "b" and key.shape == x.shape:
         # This spares a GPU the wait for a count. On the CPU it would rewrite elements outside the
         # mask, which another thread may be writing.

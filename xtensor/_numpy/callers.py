@@ -1,0 +1,70 @@
+"""Whose code is running: a program that was written for NumPy, or a library that it uses."""
+
+import os
+import sys
+import sysconfig
+from functools import cache, partial
+from typing import Any
+
+# The global by which the core knows a module that the runner has rewritten.
+MARK = "__xtensor_callee__"
+# Of the standard library, those that store or send what they are given.
+_SERIALISERS = frozenset({"json", "csv", "sqlite3"})
+
+
+def follows_numpy(names: dict[str, Any]) -> bool:
+    """Whether these are the globals of a module that uses xtensor.numpy."""
+    module = sys.modules.get("xtensor.numpy")
+    if module is None or names.get("__name__", "").startswith("xtensor."):
+        return False
+    starred = names.get("ndarray", names) is vars(module).get("ndarray")
+    return MARK in names or starred or any(value is module for value in list(names.values()))
+
+
+def caller_follows_numpy() -> bool:
+    """Whether the code that called xtensor does. If so, an Array's members act as NumPy's."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("xtensor._numpy."):
+        frame = frame.f_back
+    return follows_numpy(frame.f_globals)
+
+
+@cache
+def _standard_library() -> str:
+    return os.path.join(sysconfig.get_path("stdlib"), "")
+
+
+def is_installed(path: str) -> bool:
+    """Whether this file belongs to Python or to an installed package."""
+    folders = set(path.split(os.sep))
+    is_package = not folders.isdisjoint(("site-packages", "dist-packages"))
+    return is_package or path.startswith(_standard_library())
+
+
+class Libraries(dict[str, bool]):
+    """By a module's name, whether it must be given NumPy's arrays and not Arrays."""
+
+    # Under the runner, also a file of the program's own that it has left as it is.
+    runner_is_on = False
+
+    def __missing__(self, name: str) -> bool:
+        package = name.partition(".")[0]
+        names = getattr(sys.modules.get(name), "__dict__", {})
+        if package == "xtensor" or follows_numpy(names):
+            found = False
+        elif package in sys.stdlib_module_names:
+            found = package in _SERIALISERS
+        else:
+            found = self.runner_is_on or is_installed(names.get("__file__") or "")
+        self[name] = found
+        return found
+
+
+libraries = Libraries()
+
+
+def owner_of(function: Any) -> Any:
+    """The name of the module that a callable object comes from."""
+    while isinstance(function, partial):
+        function = function.func
+    return getattr(function, "__module__", None) or type(function).__module__

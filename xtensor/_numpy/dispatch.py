@@ -1,0 +1,55 @@
+"""NumPy's own ufuncs and functions, called on Arrays. They are those of xtensor.numpy."""
+
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._namespace.array.methods import add_members
+from xtensor._native import Array
+from xtensor._numpy import everything  # noqa: F401  (fills NATIVE)
+from xtensor._numpy.calls import NATIVE, in_numpy, or_in_numpy
+
+
+def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+    for value in inputs + options.get("out", ()):
+        if not isinstance(value, Array | np.ndarray) and hasattr(value, "__array_ufunc__"):
+            return NotImplemented
+    ours = NATIVE.get(ufunc)
+    if ours is None:
+        return in_numpy(getattr(ufunc, method), inputs, options)
+    call = ours if method == "__call__" else getattr(ours, method)
+    return _native.for_caller(call(*inputs, **options))
+
+
+@cache
+def _native_without_dispatch(function: Any) -> Callable[..., Any]:
+    ours: Any = NATIVE[function]
+    return or_in_numpy(ours.__wrapped__, _without_dispatch(function))  # type: ignore[no-any-return]
+
+
+def _without_dispatch(function: Any) -> Any:
+    """An Array inside some other container would start the dispatch again."""
+    return getattr(function, "_implementation", function)
+
+
+def apply_function(
+    self: Array,
+    function: Callable[..., Any],
+    types: Collection[Any],
+    args: tuple[Any, ...],
+    options: dict[str, Any],
+    /,
+) -> Any:
+    for kind in types:
+        is_known = kind is np.ndarray or issubclass(kind, Array)
+        if not is_known and kind.__array_function__ is not np.ndarray.__array_function__:
+            return NotImplemented
+    if function in NATIVE:
+        return _native_without_dispatch(function)(*args, **options)
+    return in_numpy(_without_dispatch(function), args, options)
+
+
+add_members({"__array_function__": apply_function, "__array_ufunc__": apply_ufunc})

@@ -1,0 +1,158 @@
+"""The members of NumPy's array that compute. They are installed when one of them is first used."""
+
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._namespace.array.methods import add_members
+from xtensor._namespace.common.limits import NESTING
+from xtensor._namespace.standard.manipulation_functions import flat
+from xtensor._native import Array, for_caller
+from xtensor._numpy import everything  # noqa: F401  (fills NATIVE)
+from xtensor._numpy.calls import NATIVE, host_copies, or_in_numpy
+from xtensor._numpy.flags import base_of, flagsobj, set_writeable
+from xtensor._numpy.flat import flatiter
+from xtensor._numpy.layout_members import method_in_numpy
+from xtensor._numpy.results import axis_order
+
+# Each is the function of its name, whose first argument is the array.
+_FUNCTIONS = """all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max
+    mean min nonzero prod repeat round searchsorted squeeze std sum swapaxes take trace var"""
+
+
+def _as_method(name: str) -> Callable[..., Any]:
+    """A second wrapper of the function, which may so be given the method's name."""
+    function: Any = NATIVE[getattr(np, name)]
+    return or_in_numpy(function.__wrapped__, getattr(np, name))  # type: ignore[no-any-return]
+
+
+def clip(self: Array, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+    """The elements, brought within the bounds that are given."""
+    return for_caller(NATIVE[np.clip](self, min, max, out, **options))
+
+
+def compress(self: Array, condition: Any, axis: int | None = None, out: Any = None) -> Any:
+    """The slices along an axis at which a vector of conditions is true."""
+    return NATIVE[np.compress](condition, self, axis, out)
+
+
+def conjugate(self: Array) -> Array:
+    """The method `conj`."""
+    return self.conj()
+
+
+def fill(self: Array, value: Any) -> None:
+    """Set every element to one value."""
+    if isinstance(value, NESTING) or getattr(value, "ndim", 0):
+        raise ValueError("setting an array element with a sequence.")
+    self[...] = value
+
+
+def put(self: Array, indices: Any, values: Any, mode: Any = "raise") -> None:
+    """Set the elements at these flat positions."""
+    NATIVE[np.put](self, indices, values, mode)
+
+
+def sort(
+    self: Array, axis: int = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+) -> None:
+    """Sort each line along an axis, in place."""
+    self[...] = NATIVE[np.sort](self, axis.__index__(), kind, order, stable=stable)
+
+
+def partition(
+    self: Array, kth: Any, axis: int = -1, kind: Any = "introselect", order: Any = None
+) -> None:
+    """Move the elements of these ranks to their sorted places in each line, in place."""
+    self[...] = NATIVE[np.partition](self, kth, axis.__index__(), kind, order)
+
+
+def resize(self: Array, *shape: Any, refcheck: bool = True) -> None:
+    """Give this array another shape and size in place. New elements are zero."""
+    if not shape or shape[0] is None:
+        return
+    result = _native.full(
+        shape=shape[0] if len(shape) == 1 else shape, value=0, dtype=self.dtype, device=self.device
+    )
+    if not self.flags.forc:
+        raise ValueError("resize only works on single-segment arrays")
+    elements, kept = self.ravel("A"), min(self.size, result.size)
+    if not self.is_contiguous:
+        result = flat(result).reshape(result.shape, order="F")
+        _native.make_root(result)
+    if result.size == self.size:
+        return _native.take_layout(self, elements.reshape(result.shape, order=_order_of(self)))
+    if base_of(self) is not None:
+        raise ValueError("cannot resize this array: it does not own its data")
+    result.ravel("A")[:kept] = elements[:kept]
+    del elements
+    if refcheck and _native.arrays_on_storage(self) > 1:
+        raise ValueError(
+            "cannot resize an array that references or is referenced\nby another array in this "
+            "way.\nUse the np.resize function or refcheck=False"
+        )
+    _native.swap_contents(self, result)
+
+
+def _order_of(x: Array) -> str:
+    return "C" if list(axis_order(x, "A")) == list(range(x.ndim)) else "F"
+
+
+def setflags(self: Array, write: Any = None, align: Any = None, uic: Any = None) -> None:
+    """Make the array writable or read-only. Alignment is a fact, and cannot be set."""
+    if uic or (align is not None and bool(align) != self.flags.aligned):
+        raise ValueError("setflags: only the write flag can be changed")
+    if write is not None:
+        set_writeable(self, write)
+
+
+def byteswap(self: Array, inplace: bool = False) -> Array:
+    """The elements with their bytes in reverse."""
+    swapped: Array = method_in_numpy(self, "byteswap", inplace)
+    return self if inplace else swapped
+
+
+def getfield(self: Array, dtype: Any, offset: int = 0) -> Any:
+    """A view of a part of each element's bytes, as that dtype."""
+    return method_in_numpy(self, "getfield", dtype, offset)
+
+
+def setfield(self: Array, val: Any, dtype: Any, offset: int = 0) -> None:
+    """Write to a part of each element's bytes, as that dtype."""
+    method_in_numpy(self, "setfield", val, dtype, offset)
+
+
+def tofile(self: Array, fid: Any, sep: str = "", format: str = "%s") -> None:
+    """Write the elements to a file in row-major order: as bytes, or with `sep` as text."""
+    host_copies(self).tofile(fid, sep, format)
+
+
+def dumps(self: Array) -> bytes:
+    """A pickle of the values as NumPy's array."""
+    return pickle.dumps(host_copies(self))
+
+
+def dump(self: Array, file: Any) -> None:
+    """Write a pickle of the values, as NumPy's array, to a file or a path."""
+    host_copies(self).dump(file)
+
+
+def _set_flat(self: Array, value: Any) -> None:
+    self.flat[:] = value
+
+
+add_members(
+    {
+        **{name: _as_method(name) for name in _FUNCTIONS.split()},
+        **{m.__name__: m for m in (clip, compress, conjugate, fill, put, sort, partition, resize)},
+        **{m.__name__: m for m in (setflags, byteswap, getfield, setfield, tofile, dump, dumps)},
+        "base": property(base_of),
+        "ctypes": property(lambda x: x.__array__().ctypes, doc="NumPy's handle for `ctypes`."),
+        "data": property(memoryview, doc="The memory, by the buffer protocol."),
+        "flags": property(flagsobj, doc=flagsobj.__doc__),
+        "flat": property(flatiter, _set_flat, doc="An iterator that takes flat subscripts too."),
+    }
+)

@@ -1,0 +1,63 @@
+"""NumPy's generators, which so draw NumPy's own numbers for a seed, as Arrays."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from xtensor import _native
+from xtensor._numpy import calls
+from xtensor._numpy.exports import running_in_numpy
+
+__all__ = ["Generator", "RandomState", "default_rng"]
+
+_HOME = "xtensor.numpy.random"
+_Class = TypeVar("_Class", bound=type)
+# The arrays in these are for NumPy to read again.
+_OF_STATE = "get_state", "set_state", "seed", "spawn"
+
+
+def drawing(theirs: Callable[..., Any]) -> Any:
+    """A stand-in for a function that draws. Loops call these for single numbers, so it is C."""
+    if theirs.__name__ in _OF_STATE:
+        return theirs
+    return running_in_numpy(theirs) if calls.report.is_wanted else _native.adopting(theirs)
+
+
+class _LikeItsBase(type):
+    """A library's generator is an instance too."""
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        is_ours = cls.__module__ == _HOME  # and no subclass of a program
+        return isinstance(value, cls.__mro__[1]) if is_ours else super().__instancecheck__(value)
+
+
+def _giving_arrays(cls: _Class) -> _Class:
+    for name, method in vars(cls.__mro__[1]).items():
+        if callable(method) and not name.startswith("_") and name not in vars(cls):
+            setattr(cls, name, drawing(method))
+    cls.__module__ = _HOME
+    return cls
+
+
+@_giving_arrays
+class Generator(np.random.Generator, metaclass=_LikeItsBase):
+    """NumPy's, but for the type of the arrays that it gives a program. A library gets NumPy's."""
+
+    def __reduce__(self) -> Any:
+        return type(self), (self.bit_generator,)
+
+
+@_giving_arrays
+class RandomState(np.random.RandomState, metaclass=_LikeItsBase):
+    """NumPy's, but for the type of the arrays that it gives a program. A library gets NumPy's."""
+
+    def __reduce__(self) -> Any:
+        return type(self), *super().__reduce__()[1:]
+
+
+def default_rng(seed: Any = None) -> Generator:
+    """A generator with NumPy's default algorithm, or `seed` itself if that is a generator."""
+    if Generator in type(seed).__mro__:
+        return seed  # type: ignore[no-any-return]
+    return Generator(np.random.default_rng(_native.for_numpy(seed)).bit_generator)

@@ -1,0 +1,1 @@
+"""`python -m xtensor`: running an unchanged NumPy program on xtensor."""

@@ -1,0 +1,133 @@
+"""Rewrites a file of the program: `numpy` becomes xtensor's, and libraries get NumPy's arrays.
+
+A library cannot be trusted with an Array. pandas reads a mask that is no ndarray as positions, for
+one. So each call, subscript and return that may cross into a library passes through `support`.
+"""
+
+import ast
+import builtins
+from types import CodeType
+
+from xtensor._numpy.exports import OWN_SUBMODULES
+from xtensor._runner import support
+
+_SWAPPED = {"numpy", *(f"numpy.{name}" for name in OWN_SUBMODULES)}
+# These compile a file's functions from their bytecode or source, and must find NumPy itself there.
+_COMPILERS = {"cython", "numba", "taichi"}
+_CLOCKS = {"default_timer", "monotonic", "now", "perf_counter", "process_time", "time"}
+_CLOCKS |= {f"{name}_ns" for name in _CLOCKS}
+
+
+def _through(helper: str, node: ast.expr) -> ast.expr:
+    name = ast.copy_location(ast.Name(f"__xtensor_{helper}__", ast.Load()), node)
+    return ast.copy_location(ast.Call(name, [node], []), node)
+
+
+def _is_literal(node: ast.expr | None) -> bool:
+    """Whether the value surely holds no array, or only as the bound of a slice."""
+    if isinstance(node, ast.Tuple | ast.List):
+        return all(map(_is_literal, node.elts))
+    if isinstance(node, ast.UnaryOp):
+        return _is_literal(node.operand)
+    return node is None or isinstance(node, ast.Constant | ast.Slice | ast.JoinedStr)
+
+
+def _own_functions(tree: ast.Module) -> set[str]:
+    """The names that can only be builtins, or plain functions of this file."""
+    defined, others = set(vars(builtins)), set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and not node.decorator_list:
+            defined.add(node.name)
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            others.add(node.id)
+        elif isinstance(node, ast.arg):
+            others.add(node.arg)
+        elif isinstance(node, ast.alias):
+            others.add(node.asname or node.name)
+        elif isinstance(name := getattr(node, "name", None), str):
+            others.add(name)
+    return set() if "*" in others else defined - others
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, tree: ast.Module) -> None:
+        self._own = _own_functions(tree)
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        # Annotations may be kept as text.
+        kept = {k: getattr(node, k) for k in ("annotation", "returns") if k in node._fields}
+        vars(node).update(dict.fromkeys(kept))
+        super().generic_visit(node)
+        vars(node).update(kept)
+        return node
+
+    def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
+        names = []
+        for alias in node.names:
+            ours = alias.name in _SWAPPED
+            names.append(ast.alias(f"xtensor.{alias.name}", alias.asname) if ours else alias)
+            if alias.asname is None and alias.name.partition(".")[0] == "numpy":
+                names[-1:] = alias, ast.alias("xtensor.numpy", "numpy")
+        return [ast.copy_location(ast.Import(names), node)]
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
+        if node.level == 0 and node.module in _SWAPPED:
+            node.module = f"xtensor.{node.module}"
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        name = getattr(node.func, "id", None)
+        last = getattr(node.func, "attr", name)
+        arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+        is_literal = all(map(_is_literal, arguments))
+        self.generic_visit(node)
+        if not arguments and last in _CLOCKS:
+            node.func = _through("clock", node.func)
+        elif name == "type" and len(arguments) == 1:
+            return _through("type", node)
+        elif name not in self._own and not is_literal:
+            node.func = _through("callee", node.func)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        is_literal = _is_literal(node.slice) and not isinstance(node.ctx, ast.Store)
+        self.generic_visit(node)
+        if not is_literal:
+            node.value = _through("container", node.value)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Store) and getattr(node.value, "id", None) != "self":
+            node.value = _through("container", node.value)
+        return node
+
+    def visit_Return(self, node: ast.Return) -> ast.stmt:
+        self.generic_visit(node)
+        if node.value and not _is_literal(node.value):
+            node.value = _through("returned", node.value)
+        return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
+        self.generic_visit(node)
+        node.body = _through("returned", node.body)
+        return node
+
+
+def _imports_a_compiler(tree: ast.Module) -> bool:
+    names = [node.name for node in ast.walk(tree) if isinstance(node, ast.alias)]
+    names += [node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    return any(name.partition(".")[0] in _COMPILERS for name in names)
+
+
+def rewritten(source: bytes | str, path: str) -> CodeType:
+    """The code of a file, with its own line numbers."""
+    tree = ast.parse(source, path)
+    if not _imports_a_compiler(tree):
+        _Rewriter(tree).visit(tree)
+        # After the docstring and `from __future__`, which must come first.
+        start = int(ast.get_docstring(tree, clean=False) is not None)
+        start += sum(getattr(node, "module", None) == "__future__" for node in tree.body)
+        names = [ast.alias(name) for name in support.__all__]
+        tree.body.insert(start, ast.ImportFrom(support.__name__, names, 0))
+    return compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
