@@ -20,7 +20,9 @@ class Tally:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" or not report.passed:
             expected = report.skipped and hasattr(report, "wasxfail")
-            self.outcomes[report.nodeid] = "xfailed" if expected else report.outcome
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple | list) else ""
+            rule = reason.removeprefix("Skipped: ") if "left out: " in reason else None
+            self.outcomes[report.nodeid] = rule or ("xfailed" if expected else report.outcome)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -42,8 +44,8 @@ def locate(distribution: str, package: str, pinned: str) -> Path:
 def run(title: str, root: Path, arguments: list[str], known: dict[str, str], least: int) -> None:
     """Run pytest, print the tally and exit. The command line's options go to pytest too.
 
-    `known` gives the cause of each test that may fail, by its id under `root`. Unless there are
-    such options, which may select tests, at least `least` tests must pass.
+    `known` gives the cause of each test that may fail, by its id under `root`, with or without
+    its parameters. Unless there are such options, which may select tests, `least` tests must pass.
     """
     # The arrays are tiny and each core has a worker, so thread pools would only be in the way.
     os.environ.update(SCIPY_ARRAY_API="1", OMP_NUM_THREADS="1", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
@@ -65,16 +67,15 @@ def run(title: str, root: Path, arguments: list[str], known: dict[str, str], lea
 
     counts = Counter(tally.outcomes.values())
     failed = sorted(test for test, outcome in tally.outcomes.items() if outcome == "failed")
-    objections = [f"failed: {test}" for test in failed if test not in known]
+    causes = {test: known.get(test) or known.get(test.partition("[")[0]) for test in failed}
+    objections = [f"failed: {test}" for test, cause in causes.items() if cause is None]
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         objections.append(f"pytest exited with status {int(status)}")
     if not extra and counts["passed"] < least:
         objections.append(f"fewer than {least} tests passed")
-    for test in failed:
-        if test in known:
-            print(f"known failure: {test}\n    {known[test]}")
+    for cause, count in Counter(filter(None, causes.values())).most_common():
+        print(f"{count:>5} known to fail: {cause}")
     print(*objections, title, sep="\n")
-    print(
-        ", ".join(f"{counts[kind]} {kind}" for kind in ("passed", "failed", "skipped", "xfailed"))
-    )
+    kinds = dict.fromkeys(("passed", "failed", "skipped", "xfailed", *sorted(counts)))
+    print(", ".join(f"{counts[kind]} {kind}" for kind in kinds))
     sys.exit(bool(objections))
