@@ -96,6 +96,9 @@ struct Loops {
   FusedKernel (*fused)(std::string_view name, DType);  // null if there is none
 };
 
+// The loop of an op whose category is `scalar`, which Loops::map does not have.
+MapLoop scalar_loop(Op op, DType dtype);
+
 // The loops in use. `select_loops` sets them once, at import.
 extern const Loops* loops;
 

@@ -138,6 +138,7 @@ class TileRunner {
 }  // namespace
 
 MapLoop loop_of(Op op, DType working) {
+  if (info(op).category.scalar) return scalar_loop(op, working);
   const MapLoop tuned = is_costly(op, working) ? loops->vector_math(op, working) : nullptr;
   // Of float8 there is only `where`, which moves bytes.
   return tuned ? tuned : loops->map(op, is_storage_only(working) ? DType::uint8 : working);

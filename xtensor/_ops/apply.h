@@ -1,8 +1,10 @@
 // The op table as functions: `ops::table::add_::apply<T>(a, b, c)`. Unused operands are ignored.
 #pragma once
 
+#include "_ops/bessel.h"
 #include "_ops/convert.h"
-#include "_ops/special.h"
+#include "_ops/exponents.h"
+#include "_ops/incomplete.h"
 
 namespace xt::ops {
 namespace {

@@ -1,7 +1,7 @@
 // Every elementwise op: XT_OP(name, arity, category, result, expression).
 //
 // The expression sees operands `a`, `b` and `c`, already promoted to the type `T`. Categories and
-// result rules are defined in ops.h, and the functions in real.h, complex.h and special.h.
+// result rules are defined in ops.h, and the functions in the headers that apply.h includes.
 // A reader defines XT_OP and includes this file, so it has no include guard.
 //
 // An XT_INNER_OP is no primitive: only the core asks for it. To most readers it is a row like any.
@@ -85,6 +85,51 @@ XT_OP(logical_xor,         2, logical,       same,    a ^ b)
 
 XT_OP(clip,                3, any,           same,    clamped(a, b, c))
 XT_OP(where,               3, any,           select,  a ? b : c)
+
+// For NumPy's ufuncs. The second operand of ldexp holds a whole number.
+XT_OP(cbrt,                   1, real_floating, same,    cube_root(a))
+XT_OP(exp2,                   1, floating,      same,    two_to_the(a))
+XT_OP(frexp_exponent,         1, real_floating, same,    binary_exponent(a))
+XT_OP(bitwise_count,          1, integer,       same,    count_ones(a))
+XT_OP(fmod,                   2, modular,       same,    truncated_remainder(a, b))
+XT_OP(floor_divide_as_python, 2, modular,       same,    python_quotient(a, b))
+XT_OP(gcd,                    2, integer,       same,    common_divisor(a, b))
+XT_OP(ldexp,                  2, real_floating, same,    times_power_of_two(a, b))
+
+// Special functions. The densities are the slopes of gammainc and betainc.
+XT_OP(gamma,               1, lengthy,       same,    T(gamma_function(a)))
+XT_OP(digamma,             1, lengthy,       same,    T(digamma(a)))
+XT_OP(erfcx,               1, lengthy,       same,    T(scaled_erfc(a)))
+XT_OP(log_ndtr,            1, lengthy,       same,    T(log_ndtr(a)))
+XT_OP(erfinv,              1, real_lengthy,  same,    T(inverse_erf(a)))
+XT_OP(ndtri,               1, real_lengthy,  same,    T(inverse_ndtr(a)))
+XT_OP(exprel,              1, real_lengthy,  same,    T(relative_exp(a)))
+XT_OP(sinc,                1, real_lengthy,  same,    T(sinc(a)))
+XT_OP(riemann_zeta,        1, real_lengthy,  same,    T(riemann_zeta(a)))
+XT_OP(i0,                  1, real_lengthy,  same,    T(bessel_i<0, false>(a)))
+XT_OP(i0e,                 1, real_lengthy,  same,    T(bessel_i<0, true>(a)))
+XT_OP(i1,                  1, real_lengthy,  same,    T(bessel_i<1, false>(a)))
+XT_OP(i1e,                 1, real_lengthy,  same,    T(bessel_i<1, true>(a)))
+XT_OP(k0,                  1, real_lengthy,  same,    T(bessel_k<0, false>(a)))
+XT_OP(k0e,                 1, real_lengthy,  same,    T(bessel_k<0, true>(a)))
+XT_OP(k1,                  1, real_lengthy,  same,    T(bessel_k<1, false>(a)))
+XT_OP(k1e,                 1, real_lengthy,  same,    T(bessel_k<1, true>(a)))
+XT_OP(j0,                  1, real_lengthy,  same,    T(bessel_j<0>(a)))
+XT_OP(j1,                  1, real_lengthy,  same,    T(bessel_j<1>(a)))
+XT_OP(y0,                  1, real_lengthy,  same,    T(bessel_y<0>(a)))
+XT_OP(y1,                  1, real_lengthy,  same,    T(bessel_y<1>(a)))
+XT_OP(rel_entr,            2, real_lengthy,  same,    T(relative_entropy(a, b)))
+XT_OP(zeta,                2, real_lengthy,  same,    T(hurwitz_zeta(a, b)))
+XT_OP(polygamma,           2, real_lengthy,  same,    T(polygamma(a, b)))
+XT_OP(betaln,              2, real_lengthy,  same,    T(log_beta(a, b)))
+XT_OP(gammainc,            2, real_lengthy,  same,    T(gamma_tails(a, b).lower))
+XT_OP(gammaincc,           2, real_lengthy,  same,    T(gamma_tails(a, b).upper))
+XT_OP(gamma_density,       2, real_lengthy,  same,    T(gamma_density(a, b)))
+XT_OP(stdtr,               2, real_lengthy,  same,    T(student_cdf(a, b)))
+XT_OP(stdtrit,             2, real_lengthy,  same,    T(student_quantile(a, b)))
+XT_OP(betainc,             3, real_lengthy,  same,    T(beta_tails(a, b, c).lower))
+XT_OP(betaincc,            3, real_lengthy,  same,    T(beta_tails(a, b, c).upper))
+XT_OP(beta_density,        3, real_lengthy,  same,    T(beta_density(a, b, c)))
 
 // What pow becomes for some constant exponents. Each is within 2 ULP, and many times faster.
 XT_INNER_OP(cube,           1, arithmetic,   same,    times(times(a, a), a))

@@ -47,6 +47,8 @@ enum class Category : uint8_t {
   floating,       // exp
   special,        // erf, which follows SciPy
   real_special,   // expit
+  lengthy,        // gamma, which also follows SciPy
+  real_lengthy,   // gammainc
   real_floating,  // atan2
   stored_float,   // nextafter, whose result depends on the very dtype
 };
@@ -56,14 +58,15 @@ struct CategoryInfo {
   bool takes_bool, takes_real_floats, takes_complex;  // after lifting
   bool costly;                                        // an item takes many instructions
   bool widens_half;                                   // to float32, for the computation
-  bool traced;  // its expressions are made of operators, which the loop compiler can follow
+  bool traced;          // its expressions are made of operators, which the loop compiler can follow
+  bool scalar = false;  // vectors do not help it, so the CPU has one loop for all instruction sets
 };
 
 constexpr CategoryInfo info(Category category) {
   using enum Lift;
   // clang-format off
   switch (category) {
-    //                                    lift                bool   real   complex costly widens traced
+    //                                    lift                bool   real   complex costly widens traced scalar
     case Category::any:           return {none,               true,  true,  true,   false, true,  true};
     case Category::numeric:       return {none,               false, true,  true,   false, true,  true};
     case Category::real:          return {none,               true,  true,  false,  false, true,  true};
@@ -79,6 +82,8 @@ constexpr CategoryInfo info(Category category) {
     case Category::floating:      return {to_narrowest_float, false, true,  true,   true,  true,  false};
     case Category::special:       return {to_float64,         false, true,  true,   true,  true,  false};
     case Category::real_special:  return {to_float64,         false, true,  false,  true,  true,  false};
+    case Category::lengthy:       return {to_float64,         false, true,  true,   true,  true,  false, true};
+    case Category::real_lengthy:  return {to_float64,         false, true,  false,  true,  true,  false, true};
     case Category::real_floating: return {to_narrowest_float, false, true,  false,  true,  true,  false};
     case Category::stored_float:  return {to_narrowest_float, false, true,  false,  true,  false, false};
   }

@@ -6,6 +6,13 @@
 
 #include <math.h>
 
+// For a long function, of which a copy in each caller would only slow the compiler down.
+#ifdef __CUDACC_RTC__
+#define XT_OUT_OF_LINE __noinline__ inline
+#else
+#define XT_OUT_OF_LINE [[gnu::noinline]] inline
+#endif
+
 namespace xt::ops {
 namespace {
 
@@ -275,6 +282,54 @@ T floor_quotient(T a, T b) {
   if (whole != quotient) return whole;
   const T rest = fma(-whole, b, a);
   return rest != 0 && (rest < 0) != (b < 0) ? whole - 1 : whole;
+}
+
+// Python's `//` starts from the remainder, which an infinite dividend does not have.
+template <Real T>
+T python_quotient(T a, T b) {
+  if constexpr (Float<T>) {
+    if (is_inf(a) && b != 0) return T(kNaN);
+    if (is_inf(b) && (b > 0 ? a < 0 : a > 0)) return -1;
+  }
+  return floor_quotient(a, b);
+}
+
+template <Integer T>
+T truncated_remainder(T a, T b) {
+  return b == 0 || (is_signed<T> && b == T(-1)) ? 0 : a % b;
+}
+template <Float T>
+T truncated_remainder(T a, T b) {
+  return fmod(a, b);
+}
+
+// Unlike `magnitude`, this is right for the least integer too.
+template <Integer T>
+Bits<sizeof(T)> unsigned_magnitude(T a) {
+  return a < T(0) ? negated(a) : a;
+}
+
+template <Integer T>
+T common_divisor(T a, T b) {
+  Unsigned<T> x = unsigned_magnitude(a), y = unsigned_magnitude(b);
+  while (y) {
+    const Unsigned<T> rest = x % y;
+    x = y;
+    y = rest;
+  }
+  return T(x);
+}
+
+// Adds up the bits by pairs, nibbles and bytes, which vectorises on every instruction set.
+template <Integer T>
+T count_ones(T a) {
+  using U = Bits<sizeof(T)>;
+  constexpr U kAll = U(-1);
+  U x = unsigned_magnitude(a);
+  x -= x >> 1 & kAll / 3;
+  x = (x & kAll / 5) + (x >> 2 & kAll / 5);
+  x = (x + (x >> 4)) & kAll / 17;
+  return T(U(x * (kAll / 255)) >> (8 * sizeof(T) - 8));
 }
 
 // The call path refuses negative integer exponents.

@@ -91,6 +91,20 @@ T ndtr(T x) {
   return a > 1 && a < 30 ? tail - tail * (2 * a * lost) : tail;
 }
 
+// (exp(x) - 1) / x
+XT_OUT_OF_LINE double relative_exp(double x) {
+  if (x == 0 || x == kInf) return x + 1;
+  return x < kExpLimit ? expm1(x) / x : exp(0.5 * x) / x * exp(0.5 * x);
+}
+
+XT_OUT_OF_LINE double relative_entropy(double x, double y) {
+  if (is_nan(x) || is_nan(y)) return kNaN;
+  if (!(x > 0 && y > 0)) return x == 0 && y >= 0 ? 0 : kInf;
+  const double ratio = x / y;
+  if (ratio > 0.5 && ratio < 2) return x * log1p((x - y) / y);
+  return x * (ratio > 1e-300 && ratio < kInf ? log(ratio) : log(x) - log(y));
+}
+
 // For |z| < 1/2.
 inline Z erf_series(Z z) {
   Z sum = 0;
@@ -101,13 +115,13 @@ inline Z erf_series(Z z) {
 // For z in the right half plane: the trapezoidal rule on the integral of
 // exp(-z**2 - t**2) / (z + t**2 / z), plus the residue at its pole (Matta and Reichel). Of two
 // grids it takes the one whose nodes are further from that pole.
-inline Z erfc_by_quadrature(Z z) {
-  const auto [x, y] = z;
-  const double growth = (y - x) * (y + x);
-  if (growth < -750) return 0;
-  if (x == 0 && fabs(y) > 27) return {1, -copysign(kInf, y)};
+struct Quadrature {
+  Z integral, residue;  // erfc(z) = exp(-z**2) * integral + residue
+};
+
+XT_OUT_OF_LINE Quadrature erfc_quadrature(Z z) {
   constexpr double kStep = 0.5;
-  const double phase = fabs(y) / kStep - floor(fabs(y) / kStep);
+  const double phase = fabs(z.im) / kStep - floor(fabs(z.im) / kStep);
   const bool from_zero = phase > 0.25 && phase < 0.75;
   const Z inverse = Z(1) / z;
   Z sum = from_zero ? scaled(inverse, 0.5) : Z(0);
@@ -115,11 +129,19 @@ inline Z erfc_by_quadrature(Z z) {
     const double t = kStep * (from_zero ? k : k - 0.5);
     sum = sum + Z(exp(-t * t)) / (z + scaled(inverse, t * t));
   }
-  Z result = times_exp(growth, scaled(sum, 2 * kStep / kPi) * Z(cos(2 * x * y), -sin(2 * x * y)));
-  if (x < kPi / kStep) {
-    const Z turn = exp(scaled(z, 2 * kPi / kStep));
-    result = result + Z(2) / (from_zero ? Z(1) - turn : Z(1) + turn);
-  }
+  sum = scaled(sum, 2 * kStep / kPi);
+  if (!(z.re < kPi / kStep)) return {sum, 0};
+  const Z turn = exp(scaled(z, 2 * kPi / kStep));
+  return {sum, Z(2) / (from_zero ? Z(1) - turn : Z(1) + turn)};
+}
+
+inline Z erfc_by_quadrature(Z z) {
+  const auto [x, y] = z;
+  const double growth = (y - x) * (y + x);
+  if (growth < -750) return 0;
+  if (x == 0 && fabs(y) > 27) return {1, -copysign(kInf, y)};
+  const auto [integral, residue] = erfc_quadrature(z);
+  const Z result = times_exp(growth, integral * Z(cos(2 * x * y), -sin(2 * x * y))) + residue;
   return {x == 0 ? 1 : result.re, result.im};
 }
 

@@ -45,7 +45,9 @@ void divide(char* out, const char* const* in, int64_t count) {
 MapLoop division_loop(Op op, DType dtype) {
   return ops::visit(dtype, [op]<class E>(E) -> MapLoop {
     if constexpr (is_integer(E::dtype)) {
-      if (op == Op::floor_divide) return divide<typename E::type, false>;
+      if (op == Op::floor_divide || op == Op::floor_divide_as_python) {
+        return divide<typename E::type, false>;
+      }
       if (op == Op::remainder) return divide<typename E::type, true>;
     }
     return nullptr;

@@ -35,7 +35,8 @@ template <Op op, class Function>
 MapLoop loop_of(DType dtype) {
   return ops::visit(dtype, []<class E>(E) -> MapLoop {
     constexpr DType t = E::dtype;
-    if constexpr (op != Op::copy && computes_in(op, t) && working_dtype(op, t) == t) {
+    if constexpr (op != Op::copy && !info(op).category.scalar && computes_in(op, t) &&
+                  working_dtype(op, t) == t) {
       return map<op, Function, typename E::type>;
     }
     return nullptr;

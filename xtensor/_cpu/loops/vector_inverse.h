@@ -182,6 +182,8 @@ struct Inverse {
     }
     return rest;
   }
+
+  static V fmod(V x, V y) { return flip_sign(remainder(abs(x), abs(y)), x); }
 };
 
 }  // namespace

@@ -59,10 +59,13 @@ MapLoop loop_for(Op op) {
   if constexpr (kHasFma) {  // without it, these are not precise
     if (op == Op::pow) return loop<T, M::pow>;
     if (op == Op::remainder) return loop<T, I::remainder>;
+    if (op == Op::fmod) return loop<T, I::fmod>;
   }
   // clang-format off
   switch (op) {
     case Op::exp:   return loop<T, M::exp>;
+    case Op::exp2:  return loop<T, M::exp2>;
+    case Op::cbrt:  return loop<T, M::cbrt>;
     case Op::expm1: return loop<T, M::expm1>;
     case Op::sinh:  return loop<T, M::template hyperbolic<true>>;
     case Op::cosh:  return loop<T, M::template hyperbolic<false>>;

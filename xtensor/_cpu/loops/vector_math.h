@@ -87,6 +87,13 @@ struct Math {
     return scale(fma(r * r, polynomial(r, C::exp), r) + 1, n);
   }
 
+  static V exp2(V x) {
+    constexpr T kLimit = 2 * kBias<V> - 4;
+    const V a = at_least(at_most(x, kLimit), -kLimit), n = a + kRounder<V> - kRounder<V>;
+    const V r = (a - n) * kLn2;
+    return scale(fma(r * r, polynomial(r, C::exp), r) + 1, n);
+  }
+
   static V expm1(V x) {
     // Works on half the result, because 2**n overflows before the result does.
     const auto [n, head, r] = reduce(at_least(at_most(x, T(kBias<V> + 1.4) * kLn2), -50));
@@ -274,6 +281,23 @@ struct Math {
     const V if_integer = is_integer(abs(y) * T(0.5)) ? result : flip_sign(result, x);
     const V if_not = ((x < 0) & (x > -kInfinity<V>)) ? splat<V>(kNan) : result;
     return is_integer(abs(y)) ? if_integer : if_not;
+  }
+
+  // The last step has an exact residual, so that perfect cubes give their roots.
+  static V cbrt(V x) {
+    // The cube root on [1, 2] to 16 bits, interpolated at Chebyshev nodes.
+    static constexpr T kGuess[] = {0.50924813, 0.71174239, -0.29395412, 0.083079035, -0.010102212};
+    const bool ordinary = all_ordinary(abs(x));
+    const auto [e, m, run] = split(abs(x), 1, ordinary);
+    const V n = fma(e, T(1) / 3, kRounder<V>) - kRounder<V>, left = fma(n, -3, e);
+    const V a = m * power_of_two(left);
+    // The second factor is the cube root of 2**left, for -1, 0 and 1.
+    V y = polynomial(m, kGuess) * fma(fma(left, T(0.02681079), T(0.23311026)), left, 1);
+    if constexpr (!kSingle<V>) y *= fma(y * y, y, a + a) / fma(y * y, y + y, a);  // Halley's step
+    const Sum square = exact_product(y, y), cube = exact_product(square.high, y);
+    y -= fma(square.low, y, cube.high - a + cube.low) / (3 * square.high);
+    y = flip_sign(y * power_of_two(n), x);
+    return ordinary ? y : ((x != 0) & (abs(x) < kInfinity<V>)) ? y : x;
   }
 
   // Sine and cosine

@@ -26,7 +26,7 @@ def _series(x: Array, n: int) -> Array:
     return total if n % 2 else -total
 
 
-@primitive("polygamma", "map", REAL_FLOATING)
+@primitive("polygamma_series", "map", REAL_FLOATING)
 def polygamma(a: Array, *, n: int) -> Array:
     x = xt.astype(a, xt.float64)
     mirrored = x < 0.5
