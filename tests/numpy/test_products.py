@@ -56,7 +56,8 @@ def test_einsum_of_one_operand_is_a_writable_view():
 
 
 def test_einsum_gives_the_order_that_is_asked_for():
-    a, b = xt.asarray(MATRIX.T), xt.asarray(MATRIX)
+    b = xt.asarray(MATRIX)
+    a = b.T
     assert xnp.einsum("ij,jk->ki", a, b, order="C").is_contiguous
     assert xnp.einsum("ij,jk->ik", a, b, order="F").T.is_contiguous
     assert xnp.einsum("ij,kj->ik", a, a, order="A").T.is_contiguous

@@ -16,7 +16,7 @@ from xtensor._namespace.standard.linalg_factorisations import (
     SVDResult,
     lapack_operand,
 )
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native_in
 from xtensor._numpy.operands import Declined, operand, operands
 
@@ -103,11 +103,21 @@ def slogdet(a: Any) -> SlogdetResult:
     return lapack.slogdet(linalg_operand(a))
 
 
+def _should_be_real(x: Array, values: Array) -> bool:
+    """A GPU's eigenvalues are always complex, while NumPy's may depend on their values."""
+    if x.device == "cpu" or x.dtype.kind == "c" or values.dtype.kind != "c":
+        return False
+    return np.isrealobj(np.linalg.eigvals(np.eye(1))) and not reductions.any(values.imag)
+
+
 @native
 def eig(a: Any) -> EigResult:
     """Eigenvalues, and unit eigenvectors as columns. They are real where NumPy's are."""
     x = lapack_operand("eig", linalg_operand(a), square=True, finite=True)
-    return EigResult(*lapack.library_eig(x))
+    values, vectors = lapack.library_eig(x)
+    if _should_be_real(x, values):
+        return EigResult(values.real, vectors.real)
+    return EigResult(values, vectors)
 
 
 @native
@@ -115,7 +125,7 @@ def eigvals(a: Any) -> Array:
     """The eigenvalues of each matrix. They are real where NumPy's are."""
     x = lapack_operand("eigvals", linalg_operand(a), square=True, finite=True)
     values: Array = lapack.library_eigvals(x)
-    return values
+    return values.real if _should_be_real(x, values) else values
 
 
 def _triangle(name: str, UPLO: str) -> str:
