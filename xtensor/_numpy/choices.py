@@ -7,6 +7,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
+from xtensor._namespace.common.dtypes import is_float8
 from xtensor._namespace.common.types import PYTHON_SCALARS, DType
 from xtensor._namespace.standard.creation_functions import zeros_like
 from xtensor._namespace.standard.data_types import int64
@@ -14,7 +15,15 @@ from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
 from xtensor._namespace.standard.searching_functions import nonzero
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
-from xtensor._numpy.operands import NO_VALUE, Declined, device_among, movable, operand, operands
+from xtensor._numpy.operands import (
+    NO_VALUE,
+    Declined,
+    destination,
+    device_among,
+    movable,
+    operand,
+    operands,
+)
 from xtensor._numpy.results import cast, into, require_cast
 
 __all__ = ["choose", "piecewise", "select", "where"]
@@ -28,16 +37,25 @@ def _alternatives(values: Sequence[Any], beside: Sequence[Any]) -> tuple[list[An
     device = device_among((*beside, *values))
     found = [x if type(x) in PYTHON_SCALARS else movable(x, device) for x in values]
     typed = {x.dtype for x in found if isinstance(x, Array)}
-    if any(t.name.startswith("float8") for t in typed) and (
-        len(typed) > 1 or complex in map(type, found)
-    ):
+    if any(map(is_float8, typed)) and (len(typed) > 1 or complex in map(type, found)):
         raise Declined  # xtensor mixes float8 with nothing else
     return found, _native.result_type(found)
 
 
+def _is_simple(x: Any, y: Any) -> bool:
+    """Whether the primitive takes these two alternatives as they are, as it does most."""
+    if type(x) is not Array:
+        x, y = y, x
+    if type(x) is not Array:
+        return type(x) is type(y) is float
+    if type(y) is Array:
+        return x.dtype == y.dtype
+    return type(y) is float or (type(y) is int and 0 <= y < 128)
+
+
 def _fitted(value: Any, dtype: DType) -> Any:
     """A Python integer as NumPy's `where` stores it, which some versions do by wrapping it."""
-    if type(value) is not int or -128 < value < 128 and (value >= 0 or dtype.kind != "u"):
+    if type(value) is not int or (-128 < value < 128 and (value >= 0 or dtype.kind != "u")):
         return value
     return np.where(True, value, np.zeros((), dtype)).item() if dtype.kind in "iu" else value
 
@@ -45,7 +63,7 @@ def _fitted(value: Any, dtype: DType) -> Any:
 @native
 def where(condition: Any, x: Any = NO_VALUE, y: Any = NO_VALUE, /) -> Any:
     """`x` where the condition holds and `y` elsewhere, or without them `nonzero(condition)`."""
-    if type(condition) is Array and type(x) is Array and type(y) is Array and x.dtype == y.dtype:
+    if type(condition) is Array and _is_simple(x, y):
         return _native.set_scalar(ops.where(condition, x, y), False)
     if x is NO_VALUE:
         return nonzero(movable(condition))
@@ -129,28 +147,32 @@ def _valid_choices(numbers: Array, count: int, mode: Any) -> Array:
 @native
 def choose(a: Any, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
     """At each place, the element of the choice whose number `a` holds there. All broadcast."""
-    if not isinstance(choices, list | tuple):
-        numbers, stack = operands(a, choices)
-        options = None
-    else:
+    if isinstance(choices, list | tuple):
         numbers = operand(a, device_among((*choices, out)))
+    else:
+        numbers, choices = operands(a, choices)
     if len(choices) == 0:
         raise ValueError("choose: 0-length sequence of choices")
-    if isinstance(choices, list | tuple):
+    if isinstance(choices, Array):
+        result = _from_stack(choices, _valid_choices(numbers, len(choices), mode))
+    else:
         found, dtype = _alternatives(choices, (numbers,))
         options = [_as_array(x, dtype, numbers) for x in found]
-    numbers = _valid_choices(numbers, len(choices), mode)
-    if options is not None:
-        common = broadcast_shapes(*[x.shape for x in options])
-        if 1 < len(options) <= _FEW_CHOICES and common:
-            result = options[0]
-            for number, option in enumerate(options[1:], 1):
-                result = ops.where(numbers == number, option, result)
-            return _chosen_into(out, result)
-        stack = _native.concat(
-            *[_native.broadcast_to(x, shape=(1, *common)) for x in options], axis=0
-        )
-    return _chosen_into(out, _from_stack(stack, numbers))
+        result = _from_list(options, _valid_choices(numbers, len(options), mode))
+    if out is not None and destination(out).shape != result.shape:
+        raise TypeError(f"choose: invalid shape for output array: the result's is {result.shape}")
+    return into(out, as_result(result))
+
+
+def _from_list(options: list[Array], numbers: Array) -> Array:
+    common = broadcast_shapes(*[x.shape for x in options])
+    if not (common and 1 < len(options) <= _FEW_CHOICES):
+        layers = [_native.broadcast_to(x, shape=(1, *common)) for x in options]
+        return _from_stack(_native.concat(*layers, axis=0), numbers)
+    result = options[0]
+    for number, option in enumerate(options[1:], 1):
+        result = ops.where(numbers == number, option, result)
+    return result
 
 
 def _from_stack(stack: Array, numbers: Array) -> Array:
@@ -159,12 +181,4 @@ def _from_stack(stack: Array, numbers: Array) -> Array:
     shape = broadcast_shapes(stack.shape[1:], numbers.shape)
     stack = stack[(slice(None), *[None] * (len(shape) + 1 - stack.ndim))]
     numbers = _native.broadcast_to(numbers, shape=(1, *shape))
-    result = _native.take_along_axis(stack, numbers, axis=0, trusted=True)[0]
-    _native.make_root(result)
-    return result
-
-
-def _chosen_into(out: Any, result: Array) -> Any:
-    if out is not None and np.shape(out) != result.shape:
-        raise TypeError(f"choose: invalid shape for output array: the result's is {result.shape}")
-    return into(out, as_result(result))
+    return _native.take_along_axis(stack, numbers, axis=0, trusted=True)[0]

@@ -1,17 +1,30 @@
 """The class of NumPy's universal functions."""
 
 from collections.abc import Callable
+from types import NoneType
 from typing import Any
 
 import numpy as np
 
 from xtensor import _native
 from xtensor._native import Array
-from xtensor._numpy import calls, ufunc_calls, ufunc_indexed, ufunc_products, ufunc_reductions
-from xtensor._numpy.operands import NO_VALUE, Declined, operands
+from xtensor._numpy import (
+    calls,
+    errors,
+    folds,
+    ufunc_calls,
+    ufunc_indexed,
+    ufunc_products,
+    ufunc_ranges,
+    ufunc_reductions,
+)
+from xtensor._numpy.operands import NO_VALUE, operands
 from xtensor._numpy.ufunc_calls import Loop
 
 _SCALARS = (int, float, complex, np.generic)
+_FOLDS = {
+    fold.name: fold for fold in (folds.SUM, folds.PROD, folds.MAX, folds.MIN, folds.ALL, folds.ANY)
+}
 
 
 class _UfuncClass(type):
@@ -29,7 +42,7 @@ def _method(function: calls._F) -> calls._F:
     return calls.or_in_numpy(function, theirs)
 
 
-class ufunc(metaclass=_UfuncClass):
+class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
     """A function that broadcasts its operands, and that can reduce and accumulate.
 
     It equals the NumPy ufunc that it stands for, and NumPy's count as instances of this class.
@@ -38,8 +51,17 @@ class ufunc(metaclass=_UfuncClass):
     def __init__(
         self, theirs: np.ufunc, kernel: Callable[..., Any], summary: str, *, promotes: bool = False
     ) -> None:
-        self.numpy_ufunc = theirs
+        primitive: Any = kernel if promotes else None
+        super().__init__(primitive, theirs)
+        self._general_call = calls.or_in_numpy(self._natively, theirs)
         self._loop = Loop(theirs, kernel, promotes)
+        self._fold = _FOLDS.get(theirs.__name__)
+        # The dtypes that need no cast in or out. Half types are left out, as kernels widen them.
+        self._closed = frozenset(
+            np.dtype(code)
+            for code in "?bBhHiIlLfdFD"
+            if f"{code * theirs.nin}->{code}" in theirs.types and theirs.signature is None
+        )
         self.nin, self.nout, self.nargs = theirs.nin, theirs.nout, theirs.nargs
         self.identity, self.signature = theirs.identity, theirs.signature
         self.resolve_dtypes = theirs.resolve_dtypes
@@ -47,7 +69,8 @@ class ufunc(metaclass=_UfuncClass):
         self.__module__, self.__doc__ = "xtensor.numpy", summary
         if hasattr(theirs, "__signature__"):
             self.__signature__ = theirs.__signature__
-        calls.NATIVE[theirs] = self
+        if theirs is not np.isnat:
+            calls.NATIVE[theirs] = self
 
     @property
     def types(self) -> list[str]:
@@ -73,15 +96,25 @@ class ufunc(metaclass=_UfuncClass):
         return hash(self.numpy_ufunc)
 
     def _call(self, /, *args: Any, **options: Any) -> Any:
-        try:
-            return self._natively(args, options)
-        except Declined:
-            pass
-        return calls.in_numpy(self.numpy_ufunc, args, options)
+        if len(args) == self.nin and not errors.checks and self._is_uniform(args, options):
+            return self._loop.kernel(*args, **options)
+        return self._general_call(*args, **options)
 
-    __call__ = _call
+    def _is_uniform(self, inputs: tuple[Any, ...], options: dict[str, Any]) -> bool:
+        """Whether all arrays of a call have one dtype, which the kernel takes as it is."""
+        takes_out = self._loop.promotes and len(options) == 1
+        first = options.get("out") if takes_out else None if options else inputs[0]
+        if type(first) is not Array or (dtype := first.dtype) not in self._closed:
+            return False
+        for x in inputs:
+            if type(x) is Array:
+                if x.dtype is not dtype:
+                    return False
+            elif not (takes_out and type(x) in (int, float) and dtype.kind == "f"):
+                return False
+        return True
 
-    def _natively(self, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    def _natively(self, /, *args: Any, **options: Any) -> Any:
         loop, count = self._loop, len(args)
         if not self.nin <= count <= self.nargs:
             raise TypeError(
@@ -118,6 +151,9 @@ class ufunc(metaclass=_UfuncClass):
         where: Any = True,
     ) -> Any:
         """Combine the elements along some axes, or along all with `axis=None`."""
+        is_plain = dtype is out is None and initial is NO_VALUE and where is True
+        if is_plain and self._fold and type(axis) in (int, NoneType) and type(keepdims) is bool:
+            return folds.fold(self._fold, array, axis, None, None, keepdims, NO_VALUE, NO_VALUE)
         return ufunc_reductions.reduce(
             self._loop, array, axis, dtype, out, keepdims, initial, where
         )
@@ -132,7 +168,7 @@ class ufunc(metaclass=_UfuncClass):
         self, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
     ) -> Any:
         """Reduce from each index up to the next, and from the last to the end of the axis."""
-        return ufunc_indexed.reduceat(self._loop, array, indices, axis, dtype, out)
+        return ufunc_ranges.reduceat(self._loop, array, indices, axis, dtype, out)
 
     @_method
     def at(self, a: Any, indices: Any, b: Any = None, /) -> None:
@@ -147,4 +183,4 @@ class ufunc(metaclass=_UfuncClass):
         if self.nin != 2:
             raise ValueError("outer product only supported for binary functions")
         a, b = operands(A, B)
-        return self._natively((_native.reshape(a, shape=a.shape + (1,) * b.ndim), b), options)
+        return self._natively(_native.reshape(a, shape=a.shape + (1,) * b.ndim), b, **options)

@@ -1,4 +1,4 @@
-"""`at` and `reduceat`, which combine elements at given positions."""
+"""`ufunc.at`, which updates the elements that a subscript selects, and counts every repeat."""
 
 import math
 from typing import Any
@@ -6,24 +6,18 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import convert
-from xtensor._namespace.common.arguments import along
-from xtensor._namespace.common.dtypes import is_floating, widened
 from xtensor._namespace.standard.creation_functions import arange, broadcast_scalar
-from xtensor._namespace.standard.data_types import float64, int64
+from xtensor._namespace.standard.data_types import int64
 from xtensor._namespace.standard.indexing import _key_item, _resolve
-from xtensor._namespace.standard.manipulation_functions import flat, moveaxis
-from xtensor._native import Array, ops, reductions
+from xtensor._namespace.standard.manipulation_functions import flat
+from xtensor._native import Array
 from xtensor._numpy.operands import Declined, destination, operand
-from xtensor._numpy.results import cast, require_cast
+from xtensor._numpy.results import cast
 from xtensor._numpy.ufunc_calls import Loop, call, loop_dtypes
+from xtensor._numpy.ufunc_ranges import reduce_ranges
 from xtensor._numpy.ufunc_reductions import (
-    finished,
     fold_of,
-    identity_of,
     is_reorderable,
-    prepared,
-    single_axis,
 )
 
 # `at` works on a copy of only the selected elements if the target has this many times more.
@@ -131,56 +125,7 @@ def _combine_sorted(
     is_first[1:] = ordered[1:] != ordered[:-1]
     starts = _native.flatnonzero(is_first)
     stops = _native.concat(starts[1:], broadcast_scalar(order.size, 1, int64, x.device), axis=0)
-    totals = _segment_tree(loop, _native.gather(terms, order, axis=axis), starts, stops, axis)
+    totals = reduce_ranges(loop, _native.gather(terms, order, axis=axis), starts, stops, axis)
     runs = _native.searchsorted(ordered[starts], slots, right=False)
     new = loop.kernel(cast(old, values.dtype), _native.gather(totals, runs, axis=axis))
     _native.scatter(x, cast(new, x.dtype), positions, axis=axis)
-
-
-def _segment_tree(loop: Loop, x: Array, starts: Array, stops: Array, axis: int) -> Array:
-    """Reduce any ranges of an axis that are not empty, with a reorderable ufunc.
-
-    Each level holds the results of the pairs of the one below. A range takes from it the elements
-    at its ends whose partners lie outside.
-    """
-    level = moveaxis(convert(x, widened(x.dtype)), axis, 0)
-    total, starts = level[starts], starts + 1
-    spread = (..., *[None] * (x.ndim - 1))
-    while reductions.any(is_open := starts < stops):
-        for position, end in (starts, starts), (stops - 1, stops):
-            is_taken = is_open & (end & 1 == 1)
-            term = level[ops.where(is_taken, position, 0)]
-            total = ops.where(is_taken[spread], loop.kernel(total, term), total)
-        starts, stops = (starts + 1) >> 1, stops >> 1
-        level = loop.kernel(level[:-1:2], level[1::2])
-    return moveaxis(total, 0, axis).copy() if axis else total
-
-
-def _starts(loop: Loop, indices: Any, x: Array, length: int) -> Array:
-    starts = operand(indices, x.device)
-    if isinstance(indices, Array | np.ndarray):
-        require_cast(starts.dtype, int64, "safe")
-    if starts.ndim != 1:
-        raise ValueError(f"reduceat: indices must be a vector, but have shape {starts.shape}")
-    starts = cast(starts, int64)
-    if starts.size and reductions.any(outside := (starts < 0) | (starts >= length)):
-        raise IndexError(
-            f"index {int(starts[outside][0])} out-of-bounds in {loop.ufunc.__name__}.reduceat "
-            f"[0, {length})"
-        )
-    return starts
-
-
-def reduceat(loop: Loop, array: Any, indices: Any, axis: Any, dtype: Any, out: Any) -> Any:
-    x, dtype, given = prepared(loop, "reduceat", array, dtype, out)
-    axis = single_axis("reduceat", x, axis)
-    starts = _starts(loop, indices, x, x.shape[axis])
-    if not is_reorderable(loop):
-        raise Declined
-    x = cast(x, dtype)
-    if starts.size == 0:
-        return finished(_native.gather(x, starts, axis=axis), dtype, given, out)
-    end = broadcast_scalar(x.shape[axis], 1, int64, x.device)
-    # An index that the next one does not exceed stands for its own element.
-    stops = ops.maximum(_native.concat(starts[1:], end, axis=0), starts + 1)
-    return finished(_segment_tree(loop, x, starts, stops, axis), dtype, given, out)

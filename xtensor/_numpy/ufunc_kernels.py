@@ -20,6 +20,15 @@ def reciprocal(x: Array) -> Array:
     return ops.where(ops.abs(x) == 1, x, 0)
 
 
+def sign(x: Array) -> Array:
+    if x.dtype.kind != "c":
+        return ops.sign(x)
+    # One infinite part outweighs the other, whatever that is.
+    along_real, along_imaginary = ops.isinf(x.real), ops.isinf(x.imag)
+    axis = ops.where(along_real, ops.sign(x.real), ops.sign(x.imag) * 1j)
+    return ops.where(along_real != along_imaginary, axis, ops.sign(x))
+
+
 def floor_divide(a: Array, b: Array) -> Array:
     return getattr(ops, "floor_divide_as_python", ops.floor_divide)(a, b)
 

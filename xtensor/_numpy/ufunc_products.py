@@ -119,8 +119,6 @@ def call(
         into(target, _stretched(result, target, len(places[2])))
         return given
     result = _moved(name, result, places[2], to_end=False)
-    if _native.root(result) is not result:
-        _native.make_root(result)
     return as_returned(in_order(result, order, inputs), out)
 
 

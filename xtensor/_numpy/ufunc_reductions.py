@@ -4,7 +4,7 @@ A ufunc is reorderable if its operands may be combined in any grouping. Those wi
 primitive are combined as a tree. The others must go one element after another, which NumPy does.
 """
 
-import math
+from functools import partial
 from operator import index
 from typing import Any
 
@@ -12,12 +12,13 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
-from xtensor._namespace.common.arguments import along, one_axis
+from xtensor._namespace.common.arguments import along, distinct_axes
 from xtensor._namespace.common.dtypes import widened
-from xtensor._namespace.common.types import PYTHON_SCALARS, DType
+from xtensor._namespace.common.types import DType
 from xtensor._namespace.extra.nan_reductions import nanmax, nanmin
 from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._native import Array, ops, reductions
+from xtensor._numpy import folds
 from xtensor._numpy.operands import NO_VALUE, Declined, device_among, operand
 from xtensor._numpy.results import cast, into
 from xtensor._numpy.ufunc_calls import (
@@ -25,7 +26,6 @@ from xtensor._numpy.ufunc_calls import (
     as_returned,
     dtype_option,
     loop_dtypes,
-    mask_of,
     outputs_of,
     target_of,
 )
@@ -70,22 +70,16 @@ def prepared(loop: Loop, method: str, array: Any, dtype: Any, out: Any) -> tuple
     return x, dtypes[0], given
 
 
-def _axes(axis: Any, ndim: int) -> tuple[int, ...]:
-    if axis is None:
-        return tuple(range(ndim))
-    listed = axis if isinstance(axis, tuple) else (axis,)
-    if any(isinstance(one, bool | np.bool) for one in listed):
-        raise TypeError("an integer is required as an axis, not a bool")
-    if ndim == 0 and listed is not axis and index(axis) in (0, -1):
-        return ()
-    axes = tuple([one_axis("reduce", one, ndim) for one in listed])
-    if len(set(axes)) < len(axes):
-        raise ValueError(f"duplicate value in 'axis': {axis}")
-    return axes
+def _axes(axis: Any, x: Array) -> tuple[int, ...]:
+    for one in axis if isinstance(axis, tuple) else () if axis is None else (axis,):
+        if isinstance(one, bool | np.bool):
+            raise TypeError("an integer is required as an axis, not a bool")
+        index(one)
+    return distinct_axes("reduce", folds.lenient_axis(x, axis), x.ndim)
 
 
 def single_axis(method: str, x: Array, axis: Any) -> int:
-    axes = _axes(axis, x.ndim)
+    axes = _axes(axis, x)
     if x.ndim == 0:
         raise TypeError(f"cannot {method} on a scalar")
     if len(axes) != 1:
@@ -93,116 +87,85 @@ def single_axis(method: str, x: Array, axis: Any) -> int:
     return axes[0]
 
 
-def identity_of(loop: Loop, dtype: DType, like: Array) -> Array:
+def _identity(loop: Loop, dtype: DType, like: Array) -> Array | None:
     """The ufunc's identity as a 0-d Array. The -1 of `bitwise_and` wraps to all ones."""
-    value = np.array(loop.ufunc.identity).astype(dtype)[()]
-    return _native.full(shape=(), value=value, dtype=dtype, device=like.device)
+    if loop.ufunc.identity is None:
+        return None
+    return operand(np.array(loop.ufunc.identity).astype(dtype), like.device)
 
 
-def _initial(value: Any, dtype: DType, like: Array) -> Array:
-    start = operand(np.array(value, dtype) if type(value) in PYTHON_SCALARS else value, like.device)
-    if start.ndim:
-        raise ValueError(f"setting an array element with a sequence: initial is {start.shape}")
-    return cast(start, dtype)
-
-
-def _tree(loop: Loop, x: Array, axes: tuple[int, ...]) -> Array:
-    """Combine the two halves of each axis until one element is left. The axes are kept."""
-    for axis in axes:
-        left_over = []
-        while (length := x.shape[axis]) > 1:
-            half = length // 2
-            if length % 2:
-                left_over.append(x[along(axis, slice(-1, None))])
-            x = loop.kernel(x[along(axis, slice(half))], x[along(axis, slice(half, 2 * half))])
-        for last in reversed(left_over):
-            x = loop.kernel(x, last)
+def _halved(loop: Loop, x: Array, axis: int) -> Array:
+    """Combine the two halves of an axis until one element is left."""
+    left_over = []
+    while (length := x.shape[axis]) > 1:
+        half = length // 2
+        if length % 2:
+            left_over.append(x[along(axis, slice(-1, None))])
+        x = loop.kernel(x[along(axis, slice(half))], x[along(axis, slice(half, 2 * half))])
+    for last in reversed(left_over):
+        x = loop.kernel(x, last)
     return x
 
 
-def _folded(loop: Loop, x: Array, axes: tuple[int, ...], dtype: DType, keepdims: bool) -> Array:
-    """A new array, with a reorderable ufunc applied along axes that are not empty."""
-    fold, name = fold_of(loop, dtype), loop.ufunc.__name__
-    result: Array
-    if fold and dtype.kind == "b":
-        result = (reductions.any if fold == "max" else reductions.all)(
-            x, axis=axes, keepdims=keepdims
-        )
-    elif fold in ("sum", "prod"):
-        x = cast(x, dtype) if x.dtype.kind == "c" else x
-        result = getattr(reductions, fold)(x, axis=axes, keepdims=keepdims, dtype=dtype)
-    elif fold:
-        result = getattr(reductions, fold)(cast(x, dtype), axis=axes, keepdims=keepdims)
-    elif name in ("fmax", "fmin") and dtype.kind != "c":
-        result = (nanmax if name == "fmax" else nanmin)(
-            cast(x, dtype), axis=axes, keepdims=keepdims
-        )
-    else:
-        x = _tree(loop, convert(cast(x, dtype), widened(dtype)), axes)
-        if loop.ufunc.identity is not None:  # which `hypot` and `gcd` do not leave as it is
-            x = loop.kernel(identity_of(loop, x.dtype, x), x)
-        shape = _reduced_shape(x, axes, keepdims)
-        result = _native.astype(_native.reshape(x, shape=shape), dtype=dtype)
-    return result
+def _tree(loop: Loop, x: Array, axis: Any = None, keepdims: bool = False) -> Array:
+    """What a reduction primitive would give, for a reorderable ufunc that has none."""
+    axes, result = distinct_axes("reduce", axis, x.ndim), convert(x, widened(x.dtype))
+    shape, identity = folds.reduced_shape(x.shape, axes, keepdims), _identity(loop, result.dtype, x)
+    if identity is not None and x.size == 0:
+        return _native.astype(_native.broadcast_to(identity, shape=shape), dtype=x.dtype)
+    for one in axes:
+        result = _halved(loop, result, one)
+    if identity is not None:  # with which `hypot` and `gcd` drop the sign of a lone element
+        result = loop.kernel(identity, result)
+    return _native.astype(_native.reshape(result, shape=shape), dtype=x.dtype)
 
 
-def _reduced_shape(x: Array, axes: tuple[int, ...], keepdims: bool) -> list[int]:
-    return [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
-
-
-def _difference(
-    x: Array, axes: tuple[int, ...], keepdims: bool, start: Array | None, mask: Array | None
-) -> Array:
+def _difference(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
     """`subtract.reduce`: the first element, less the sum of the others."""
-    if start is None and axes:
-        start = x[along(axes[0], slice(1) if keepdims else 0)]
-        x = x[along(axes[0], slice(1, None))]
-    if start is None:
-        return ops.copy(x)
-    x = x if mask is None else ops.where(mask, x, 0)
-    return start - reductions.sum(x, axis=axes, keepdims=keepdims, dtype=widened(x.dtype))
+    for one in distinct_axes("reduce", axis, x.ndim):
+        first, rest = x[along(one, slice(1) if keepdims else 0)], x[along(one, slice(1, None))]
+        total = reductions.sum(rest, axis=one, keepdims=keepdims, dtype=widened(x.dtype))
+        return convert(first - total, x.dtype)
+    return ops.copy(x)
+
+
+def _as_fold(loop: Loop, x: Array, dtype: DType) -> folds.Fold:
+    name, primitive = loop.ufunc.__name__, fold_of(loop, dtype)
+    if primitive in ("sum", "prod"):
+        return folds.SUM if primitive == "sum" else folds.PROD
+    run: Any = partial(_tree, loop)
+    if primitive and dtype.kind == "b":
+        run = reductions.any if primitive == "max" else reductions.all
+    elif primitive:
+        run = getattr(reductions, primitive)
+    elif name == "subtract":
+        run = _difference
+    elif name in ("fmax", "fmin") and dtype.kind != "c":
+        run = nanmax if name == "fmax" else nanmin
+    identity: Any = _identity(loop, dtype, x)
+    combine: Any = lambda a, b: convert(loop.kernel(a, b), dtype)  # noqa: E731
+    return folds.Fold(name, run, combine, identity)
 
 
 def reduce(
     loop: Loop, array: Any, axis: Any, dtype: Any, out: Any, keepdims: Any, initial: Any, where: Any
 ) -> Any:
     x, dtype, given = prepared(loop, "reduce", array, dtype, out)
-    name, mask, axes = loop.ufunc.__name__, mask_of(where, x.device), _axes(axis, x.ndim)
+    name, axes = loop.ufunc.__name__, _axes(axis, x)
     keepdims = keepdims is not NO_VALUE and bool(index(keepdims))
-    if not is_reorderable(loop):
-        if len(axes) > 1:
-            raise ValueError(
-                f"reduction operation '{name}' is not reorderable, so at most one axis may be "
-                "specified"
-            )
-        if name != "subtract":
-            raise Declined
-    start = None if initial is NO_VALUE or initial is None else _initial(initial, dtype, x)
-    is_empty = x.size == 0 and math.prod([x.shape[i] for i in axes]) == 0
-    if start is None and (initial is None or loop.ufunc.identity is None):
-        if mask is not None:
-            raise ValueError(
-                f"reduction operation '{name}' does not have an identity, so to use a where mask "
-                "one has to specify 'initial'"
-            )
-        if is_empty:
-            raise ValueError(f"zero-size array to reduction operation {name} which has no identity")
-    if mask is not None:
-        mask = _native.broadcast_to(mask, shape=x.shape)
-
-    if is_empty:
-        fill = identity_of(loop, dtype, x) if start is None else start
-        result = _native.broadcast_to(fill, shape=_reduced_shape(x, axes, keepdims)).copy()
-    elif name == "subtract":
-        result = _difference(cast(x, dtype), axes, keepdims, start, mask)
-    else:
-        if mask is not None:
-            # A ufunc without an identity is an extreme, which a repeat of `initial` leaves alone.
-            neutral = start if loop.ufunc.identity is None else identity_of(loop, dtype, x)
-            x = ops.where(mask, cast(x, dtype), neutral)
-        result = _folded(loop, x, axes, dtype, keepdims)
-        result = result if start is None else loop.kernel(start, result)
-    return finished(result, dtype, given, out)
+    if not is_reorderable(loop) and len(axes) > 1:
+        raise ValueError(
+            f"reduction operation '{name}' is not reorderable, so at most one axis may be specified"
+        )
+    if not is_reorderable(loop) and name != "subtract":
+        raise Declined
+    how = _as_fold(loop, x, dtype)
+    x = x if how.widens else cast(x, dtype)
+    if name == "subtract" and initial is not NO_VALUE and initial is not None:
+        how, x = folds.SUM, -x
+    return finished(
+        folds.fold(how, x, axes, dtype, None, keepdims, initial, where), dtype, given, out
+    )
 
 
 def finished(result: Array, dtype: DType, given: Any, out: Any) -> Any:
@@ -226,7 +189,7 @@ def accumulate(loop: Loop, array: Any, axis: Any, dtype: Any, out: Any) -> Any:
     if not is_reorderable(loop) and loop.ufunc is not np.subtract:
         raise Declined
     if fold in ("sum", "prod"):
-        x = cast(x, dtype) if x.dtype.kind == "c" else x
+        x = folds.without_imaginary(x, dtype)
         result = getattr(reductions, f"cumulative_{fold}")(x, axis=axis, dtype=dtype)
     elif fold:
         result = getattr(reductions, f"cumulative_{fold}")(cast(x, dtype), axis=axis)

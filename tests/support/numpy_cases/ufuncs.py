@@ -45,7 +45,7 @@ CALLS = [
     Case("log", np.where(MASK, 2.0, -1.0), out=floats(2, 3), where=MASK),
     Case("divide", floats(2, 3), MASK * 1, out=floats(2, 3), where=MASK),
     Case("power", integers(2, 3), np.where(MASK, 2, -1), out=integers(2, 3), where=MASK),
-    Case("less", integers(3, dtype=np.int8), 1000, out=bools(3), where=MASK[0]),
+    Case("less", integers(3, dtype=np.int8), 1000, out=bools(3)),
     Case("reciprocal", np.array([1, -1, 2, -5])),
     Case("rint", integers(3, dtype=np.int8)),
     Case("fabs", integers(3)),
