@@ -21,7 +21,6 @@ _SPELLINGS = {
     "atan": "arctan",
     "atan2": "arctan2",
     "atanh": "arctanh",
-    "autograd.no_grad": "no_grad",
     "bitwise_invert": "invert bitwise_not",
     "bitwise_left_shift": "left_shift",
     "bitwise_right_shift": "right_shift",
