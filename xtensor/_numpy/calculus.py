@@ -11,8 +11,9 @@ from xtensor._namespace.standard import utility_functions
 from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import NO_VALUE, operand, operands, weak_operands
-from xtensor._numpy.results import axis_order, cast, with_axes_restored
+from xtensor._numpy.results import axis_order, with_axes_restored
 
 __all__ = ["diff", "ediff1d", "gradient", "trapezoid"]
 

@@ -5,12 +5,14 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from xtensor import _native
+from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.extra.einsum import carry_out
 from xtensor._namespace.extra.einsum_plans import plan_of
 from xtensor._native import Array
 from xtensor._numpy import operands as converting
 from xtensor._numpy.calls import native
-from xtensor._numpy.results import cast, copied, into, is_fortran, order_letter
+from xtensor._numpy.casting import cast
+from xtensor._numpy.results import copied, into, is_fortran, order_letter
 
 __all__ = ["einsum"]
 
@@ -39,6 +41,17 @@ def _subscripts_and_values(arguments: tuple[Any, ...]) -> tuple[str, tuple[Any, 
     return subscripts, arguments[:-1:2]
 
 
+def _check_options(count: int, out: Any, optimize: Any, order: Any, casting: Any) -> None:
+    if out is not None and not hasattr(out, "dtype"):
+        raise TypeError(f"einsum: out must be an array, not {type(out).__name__}")
+    if isinstance(optimize, list | tuple) and optimize and optimize[0] == "einsum_path":
+        left = count - sum(len(step) - 1 for step in optimize[1:])
+        if left != 1:
+            raise RuntimeError(f"einsum: the path {optimize} leaves {left} operands, not one")
+    order_letter(order)
+    require_choice("einsum", "casting", casting, "no", "equiv", "safe", "same_kind", "unsafe")
+
+
 def _in_order(x: Array, order: Any, arrays: list[Array]) -> Array:
     letter = order_letter(order, "K")
     if letter == "A":
@@ -65,14 +78,15 @@ def einsum(
     subscripts, values = _subscripts_and_values(operands)
     arrays = [converting.movable(values[0])] if len(values) == 1 else converting.operands(*values)
     plan = plan_of(subscripts, *[x.shape for x in arrays])
-    if out is not None and not hasattr(out, "dtype"):
-        raise TypeError(f"einsum: out must be an array, not {type(out).__name__}")
+    if out is not None or optimize or order != "K" or casting != "safe":
+        _check_options(len(arrays), out, optimize, order, casting)
+    common = converting.optional_dtype(dtype)
     if len(arrays) == 1:
         if plan.is_view and out is None:
             return carry_out(plan, arrays, arrays[0].dtype)
         converting.operand(arrays[0])  # float8 is only moved
     target = [] if out is None else [converting.destination(out)]
-    common = _native.result_type(arrays + target) if dtype is None else converting.held_dtype(dtype)
+    common = _native.result_type(arrays + target) if common is None else common
     if dtype is not None or casting != "safe":
         arrays = [cast(x, common, casting) for x in arrays]
     result = carry_out(plan, arrays, common)

@@ -11,8 +11,9 @@ from xtensor._namespace.standard.creation_functions import arange
 from xtensor._namespace.standard.data_types import float16, float64
 from xtensor._native import Array, ops
 from xtensor._numpy.calls import native_in
+from xtensor._numpy.casting import warn
 from xtensor._numpy.operands import destination, movable, operand, weak_operands
-from xtensor._numpy.results import into, warn
+from xtensor._numpy.results import into
 
 __all__ = [
     "fft",

@@ -8,8 +8,8 @@ from xtensor._namespace.array.conversion import as_result, convert
 from xtensor._namespace.standard.data_types import complex128, float64, int64
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import Declined, operand, operands
-from xtensor._numpy.results import cast
 
 __all__ = ["interp"]
 

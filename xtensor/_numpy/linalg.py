@@ -11,7 +11,7 @@ from numpy.linalg import LinAlgError
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
-from xtensor._namespace.common.arguments import distinct_axes, require_matrices
+from xtensor._namespace.common.arguments import distinct_axes
 from xtensor._namespace.common.dtypes import floating_dtype
 from xtensor._namespace.standard import linalg as standard
 from xtensor._namespace.standard import linear_algebra_functions
@@ -55,7 +55,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = NO_V
     `matrix_rank`.
     """
     if rcond is not None and rtol is not NO_VALUE:
-        raise ValueError("pinv: `rtol` and `rcond` can't be both set")
+        raise ValueError("pinv: `rtol` and `rcond` can't be both set.")
     x = linalg_operand(a)
     ratio = rcond if rcond is not None else 1e-15 if rtol is NO_VALUE else rtol
     ratio = None if ratio is None else operand(ratio, x.device)
@@ -172,8 +172,8 @@ def cross(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
     x1, x2 = operands(x1, x2)
     if x1.shape[axis] != 3 or x2.shape[axis] != 3:
         raise ValueError(
-            f"cross: the input arrays must be 3-dimensional vectors, but have {x1.shape[axis]} and "
-            f"{x2.shape[axis]} elements"
+            "cross: the input arrays must be (arrays of) 3-dimensional vectors, but have "
+            f"{x1.shape[axis]} and {x2.shape[axis]} elements"
         )
     return products.cross(x1, x2, axis=axis)
 
@@ -222,6 +222,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
 @native
 def matrix_transpose(x: Any, /) -> Array:
     """A view with the last two axes swapped."""
-    x = movable(x)
-    require_matrices("matrix_transpose", x)
-    return x.mT
+    a = movable(x)
+    if a.ndim < 2:
+        raise ValueError(f"matrix_transpose: the array must be at least 2-dimensional: {a.shape}")
+    return a.mT

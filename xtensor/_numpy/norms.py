@@ -125,7 +125,7 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
     By default `rtol` is the longer side times the dtype's epsilon.
     """
     if tol is not None and rtol is not None:
-        raise ValueError("matrix_rank: `tol` and `rtol` can't be both set")
+        raise ValueError("matrix_rank: `tol` and `rtol` can't be both set.")
     x = operand(A)
     tol, rtol = (None if t is None else operand(t, x.device) for t in (tol, rtol))
     if x.ndim < 2:

@@ -12,8 +12,9 @@ from xtensor._namespace.standard import linear_algebra_functions
 from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._native import Array, matmul, ops, reshape
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import warn
 from xtensor._numpy.operands import destination, operands
-from xtensor._numpy.results import into, warn
+from xtensor._numpy.results import into
 
 __all__ = ["cross", "dot", "inner", "kron", "outer", "polyval", "tensordot", "vdot"]
 
@@ -86,7 +87,7 @@ def outer(a: Any, b: Any, out: Any = None) -> Array:
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
     """Sum products over pairs of axes: two lists of them, or a's last and b's first `axes`."""
     a, b = operands(a, b)
-    is_pair = isinstance(axes, Iterable) and getattr(axes, "ndim", 1)
+    is_pair = isinstance(axes, Iterable) and getattr(axes, "shape", None) != ()
     axes = tuple(axes) if is_pair else max(index(axes), 0)
     return _native.set_scalar(linear_algebra_functions.tensordot(a, b, axes=axes), False)
 

@@ -32,7 +32,10 @@ def _points(name: str, n: int | None, length: int, *, from_half: bool) -> int:
     if n is None:
         n = 2 * (length - 1) if from_half else length
     if n < 1:
-        raise ValueError(f"{name}: needs at least 1 point along each axis, not {n}")
+        raise ValueError(
+            f"{name}: needs at least 1 point along each axis, not {n}. "
+            "Invalid number of FFT data points"
+        )
     return n
 
 
