@@ -222,6 +222,16 @@ def test_questions_export_nothing_and_take_tracked_arrays():
     assert not _native.is_shared(x)
 
 
+def test_questions_leave_deferred_work_waiting():
+    x = xt.ones(2**17)
+    with xt.fuse():
+        y = x + 1
+        assert (xnp.shape(y), xnp.iscomplexobj(y), xnp.result_type(y)) == (x.shape, False, x.dtype)
+        assert not xnp.may_share_memory(x, y)
+        assert _native.is_pending(y)
+        assert xnp.shares_memory(y, y[1:])
+
+
 def test_new_arrays_are_made_where_their_operands_or_options_say():
     x = xt.ones(2)
     with xt.defaults(device="cpu", dtype=xt.float32):

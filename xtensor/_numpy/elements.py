@@ -22,9 +22,9 @@ def viewable(value: Any, device: DeviceLike | None = None) -> Array:
 
 def read_only(x: Array) -> Array:
     """A view that refuses writes."""
-    if _native.is_readonly(x):
-        return x
-    return _native.index(_native.broadcast_to(x, shape=(1, *x.shape)), key=0)
+    view = x[...]
+    _native.set_readonly(view, True)
+    return view
 
 
 def plain(name: str, value: Any) -> Any:

@@ -133,8 +133,17 @@ def iterable(y: Any) -> bool:
     return y.ndim > 0 if isinstance(y, Array) else np.iterable(y)
 
 
+def _is_alone(x: Any) -> bool:
+    """Whether nothing else can reach the memory of an Array that `fuse` has yet to compute."""
+    if not (isinstance(x, Array) and _native.is_pending(x)):
+        return False
+    return _native.arrays_on_storage(x) == 1 and not _native.is_shared(x)
+
+
 def _overlap(test: Callable[..., bool], a: Any, b: Any, max_work: Any) -> bool:
     """Ask NumPy about the addresses alone, which may be a GPU's."""
+    if a is not b and (_is_alone(a) or _is_alone(b)):
+        return False
     places = [x.device if isinstance(x, Array) else CPU for x in (a, b)]
     a, b = (_address_only_view(x) if isinstance(x, Array) else _stand_in(x) for x in (a, b))
     return places[0] is places[1] and test(a, b, max_work)

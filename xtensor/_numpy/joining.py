@@ -15,7 +15,7 @@ from xtensor._native import Array
 from xtensor._numpy.calls import native
 from xtensor._numpy.elements import memory_order, plain
 from xtensor._numpy.operands import Declined, destination, device_among, movable, optional_dtype
-from xtensor._numpy.results import cast, into, with_axes_restored
+from xtensor._numpy.results import cast, into, require_cast, with_axes_restored
 from xtensor._numpy.shapes import at_least
 
 __all__ = [
@@ -83,6 +83,7 @@ def _joined(
         raise TypeError("concatenate: only takes `out` or `dtype` as an argument, but not both")
     wanted = optional_dtype(dtype) if out is None else destination(out).dtype
     wanted = _native.result_type(parts) if wanted is None else wanted
+    require_cast(parts[0].dtype, wanted, casting)  # this also refuses an unknown rule
     return into(out, _in_their_order([cast(part, wanted, casting) for part in parts], axis))
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.common.arguments import one_axis
-from xtensor._namespace.extra import padding, quantiles
+from xtensor._namespace.extra import padding
 from xtensor._native import Array, ops, reductions
-from xtensor._numpy import statistics
+from xtensor._numpy import quantiles, statistics
 from xtensor._numpy.calls import native
 from xtensor._numpy.creation import allocated
 from xtensor._numpy.elements import plain
@@ -77,8 +77,6 @@ def _reflect_oddly(lines: Array, filled: int, mode: str) -> None:
 
 def _statistic(mode: str, lines: Array, count: int | None) -> Array:
     """Of the last `count` elements along the first axis."""
-    if count == 0 and mode in ("maximum", "minimum"):
-        raise ValueError("pad: stat_length of 0 yields no value for padding")
     near = lines if count is None else lines[max(len(lines) - count, 0) :]
     value = _STATISTICS[mode](near, axis=0, keepdims=True)
     return ops.round(value) if lines.dtype.kind in "iu" else value
@@ -106,8 +104,19 @@ def _option_pairs(x: Array, mode: str, options: dict[str, Any]) -> Any:
         return _value_pairs(options.get(name, 0), x, x.dtype if mode == "constant" else None)
     value = options.get(name) if name else None
     if name == "stat_length" and value is not None:
-        return _count_pairs(name, value, x.ndim)
+        counts = _count_pairs(name, value, x.ndim)
+        if mode in ("maximum", "minimum") and any(0 in pair for pair in counts):
+            raise ValueError("pad: stat_length of 0 yields no value for padding")
+        return counts
     return [(value, value)] * x.ndim
+
+
+def _require_elements(x: Array, widths: Any) -> None:
+    for axis, pair in enumerate(widths):
+        if any(pair) and not x.shape[axis]:
+            raise ValueError(
+                f"pad: can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
+            )
 
 
 @native
@@ -130,8 +139,9 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Ar
     inner = padding.centre(result, x, widths)
     if mode == "constant":
         padding.fill_margins(result, inner, pairs)
-    elif mode != "empty":
+    elif mode != "empty" and x.size:
         for axis, side, lines in padding.margins(result, inner, mode):
-            if lines.size:
-                _fill(lines, x.shape[axis], mode, pairs[axis][side])
+            _fill(lines, x.shape[axis], mode, pairs[axis][side])
+    elif mode != "empty":
+        _require_elements(x, widths)
     return result

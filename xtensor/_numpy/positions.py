@@ -84,7 +84,9 @@ def argwhere(a: Any) -> Array:
 def _indices(name: str, value: Any, device: Any) -> Array:
     x = operand(value, device)
     if x.size == 0 and isinstance(value, NESTING):
-        raise TypeError(f"{name}: indices must be integral: an empty sequence counts as floats")
+        raise TypeError(
+            f"{name}: indices must be integral: the provided empty sequence was taken for floats"
+        )
     if x.dtype.kind not in "biu":
         raise TypeError(f"{name}: only int indices permitted, not {x.dtype}")
     return convert(x, int64)

@@ -42,6 +42,11 @@ __all__ = [
 ]
 
 
+def _array_unless_typed(value: Any) -> Array:
+    """Of scalars, only those with a dtype stay scalars under an empty shape."""
+    return movable(value) if hasattr(value, "dtype") else viewable(value)
+
+
 def _reads_columns_first(x: Array, letter: str) -> bool:
     return letter == "F" or (letter == "A" and is_fortran(x) and not x.is_contiguous)
 
@@ -52,7 +57,7 @@ def reshape(a: Any, /, shape: ShapeLike, order: Any = "C", *, copy: bool | None 
 
     With the order "F" both arrays are read with the first axis fastest.
     """
-    x = a if type(a) is Array else movable(a)
+    x = a if type(a) is Array else _array_unless_typed(a)
     if _native.is_scalar(x):
         copy = True
     if order != "C":
@@ -139,7 +144,7 @@ def rollaxis(a: Any, axis: int, start: int = 0) -> Array:
 @native
 def squeeze(a: Any, axis: Axes | None = None) -> Array:
     """A view without these axes, which must have size 1. None drops all such axes."""
-    x = movable(a)
+    x = _array_unless_typed(a)
     if x.ndim == 0 and axis in (None, 0, -1):
         return x
     return standard.squeeze(x, axis)

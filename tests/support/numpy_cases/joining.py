@@ -58,6 +58,7 @@ CASES = [
     Case("pad", integers(2), (1, 2), constant_values=2.7),
     Case("pad", complexes(2, 2), 2, "linear_ramp", end_values=(1, floats())),
     Case("pad", floats(4, 3), np.array([1, 2]), "mean", stat_length=((1, 2), (9, 2))),
+    Case("pad", complexes(3), 1, "median"),
     Case("pad", floats(0, 2), ((0, 0), (1, 1)), "maximum"),
     Case("pad", floats(2), 1, "empty").seen_through(lambda x: x[1:-1]),
 ]

@@ -20,7 +20,7 @@ CASES = [
     *[Case("rollaxis", floats(2, 3, 4), *axes) for axes in [(2,), (0, 3), (0, -1), (1, 2)]],
     Case("squeeze", floats(1, 3, 1)),
     Case("squeeze", floats(1, 1), (0, -1)),
-    Case("squeeze", floats(), 0),
+    *[Case("squeeze", value, 0) for value in (floats(), 1.5, np.int8(2))],
     Case("expand_dims", floats(2, 3), (0, -1)),
     *[Case(f"atleast_{n}d", 1, floats(2), floats(2, 3), integers(2, 1, 2)) for n in (1, 2, 3)],
     Case("atleast_2d", floats()),

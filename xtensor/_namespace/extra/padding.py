@@ -87,7 +87,7 @@ def margins(result: Array, inner: list[slice], mode: str) -> Iterator[tuple[int,
         if not (before or after):
             continue
         if part.start == part.stop:
-            raise ValueError(f"pad: mode {mode!r} can't extend empty axis {axis}")
+            raise ValueError(f"pad: mode {mode!r} cannot extend the empty axis {axis}")
         lines = swapaxes(result[(..., *inner[axis + 1 :])], 0, axis)
         if after:
             yield axis, 1, lines[part.start :]
