@@ -15,6 +15,7 @@ from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
 from xtensor._namespace.standard.searching_functions import nonzero
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast, require_cast
 from xtensor._numpy.operands import (
     NO_VALUE,
     Declined,
@@ -24,7 +25,7 @@ from xtensor._numpy.operands import (
     operand,
     operands,
 )
-from xtensor._numpy.results import cast, into, require_cast
+from xtensor._numpy.results import into
 
 __all__ = ["choose", "piecewise", "select", "where"]
 

@@ -6,8 +6,8 @@ from typing import Any
 from xtensor._namespace.extra import closeness
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import warn
 from xtensor._numpy.operands import operands, weak_operands
-from xtensor._numpy.results import warn
 
 __all__ = ["allclose", "array_equal", "array_equiv", "isclose"]
 
@@ -15,16 +15,17 @@ __all__ = ["allclose", "array_equal", "array_equiv", "isclose"]
 @native
 def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Any = False) -> Array:
     """Whether `abs(a - b) <= atol + rtol * abs(b)`. An infinity is close only to itself."""
-    a, b, rtol, atol = weak_operands(a, b, rtol, atol)
-    if any(type(x) is float and not math.isfinite(x) for x in (rtol, atol)):
+    x1, x2, relative, absolute = weak_operands(a, b, rtol, atol)
+    if any(isinstance(x, float) and not math.isfinite(x) for x in (rtol, atol)):
         warn(f"One of rtol or atol is not valid, atol: {atol}, rtol: {rtol}")
-    return closeness.isclose(a, b, rtol, atol, bool(equal_nan))
+    return closeness.isclose(x1, x2, relative, absolute, bool(equal_nan))
 
 
 @native
 def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Any = False) -> bool:
     """Whether `isclose` holds everywhere."""
-    return bool(reductions.all(isclose(*weak_operands(a, b, rtol, atol), equal_nan)))
+    x1, x2, relative, absolute = weak_operands(a, b, rtol, atol)
+    return bool(reductions.all(isclose(x1, x2, relative, absolute, equal_nan)))
 
 
 @native

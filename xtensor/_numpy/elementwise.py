@@ -12,14 +12,15 @@ from xtensor._namespace.array.conversion import as_result, as_wide_float, conver
 from xtensor._namespace.common.arguments import along, one_axis
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating
 from xtensor._namespace.common.types import PYTHON_SCALARS
-from xtensor._namespace.standard.creation_functions import zeros_like
+from xtensor._namespace.standard.creation_functions import broadcast_scalar, zeros_like
 from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy import ufunc_calls, ufuncs
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import NO_VALUE, destination, device_among, movable, operand
-from xtensor._numpy.results import cast, copied, into
+from xtensor._numpy.results import copied, into
 
 __all__ = [
     "angle",
@@ -152,7 +153,11 @@ def imag(val: Any) -> Any:
     """The imaginary part: a view, or of a real array read-only zeros."""
     if isinstance(val, np.generic) or type(val) in PYTHON_SCALARS:
         return val.imag
-    return movable(val).imag
+    x = movable(val)
+    if x.dtype.kind == "c":
+        return _native.component(x, imaginary=True)
+    zeros = broadcast_scalar(0, x.shape, x.dtype, x.device)
+    return ops.copy(zeros) if _native.is_scalar(x) else _native.set_scalar(zeros, False)
 
 
 @native

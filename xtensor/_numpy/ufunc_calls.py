@@ -12,7 +12,9 @@ from xtensor._core.device import Device
 from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.dtypes import is_float8
 from xtensor._namespace.common.types import PYTHON_SCALARS, DType
+from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
 from xtensor._native import Array, ops
+from xtensor._numpy.casting import cast, require_cast, warn
 from xtensor._numpy.operands import (
     NO_VALUE,
     Declined,
@@ -21,9 +23,11 @@ from xtensor._numpy.operands import (
     is_held,
     operand,
 )
-from xtensor._numpy.results import cast, copied, is_fortran, order_letter, require_cast, warn
+from xtensor._numpy.results import copied, is_fortran, order_letter
 
 BOOL = np.dtype(bool)
+# How `resolve_dtypes` is told of what is no array.
+_WEAK = {type(None): None, bool: BOOL, int: int, float: float, complex: complex}
 _WARNS_OF_WHERE = np.lib.NumpyVersion(np.__version__) >= "2.4.0.dev0"
 
 
@@ -62,9 +66,6 @@ def loop_dtypes(
     given = tuple([x.dtype if isinstance(x, Array) else _WEAK[type(x)] for x in values])
     # float64 equals both `float` and None, so the dtypes alone would not tell two calls apart.
     return _resolved(ufunc, given, signature, casting, reduction, tuple(map(type, values)))
-
-
-_WEAK = {type(None): None, bool: BOOL, int: int, float: float, complex: complex}
 
 
 def fixed_dtypes(ufunc: Any, dtype: Any, signature: Any) -> Any:
@@ -126,12 +127,15 @@ def mask_of(where: Any, device: Device | None) -> Array | None:
     return cast(mask, BOOL)
 
 
-def require_options(casting: Any, order: Any, subok: Any) -> None:
+def require_options(args: Sequence[Any], casting: Any, order: Any, subok: Any) -> None:
     if type(subok) is not bool:
         raise TypeError("'subok' must be a boolean")
     if not isinstance(casting, str | bytes):
         raise TypeError(f"casting must be str, not {type(casting).__name__}")
     order_letter(order)
+    if casting == "no":  # an operand has lost its byte order by the time the loop is chosen
+        for dtype in [x.dtype for x in args if isinstance(x, np.ndarray)]:
+            require_cast(dtype, dtype.newbyteorder("="), casting)
 
 
 def in_order(result: Array, order: Any, inputs: Sequence[Any]) -> Array:
@@ -170,25 +174,45 @@ def _as_given(number: complex, dtype: DType) -> DType | None:
     return dtype if np.result_type(number, dtype) == dtype else None
 
 
+def require_shape(target: Array, shape: tuple[int, ...]) -> None:
+    if target.shape != shape:
+        raise ValueError(
+            f"non-broadcastable output operand with shape {target.shape} doesn't match the "
+            f"broadcast shape {shape}"
+        )
+
+
 def _full_shape(arrays: Sequence[Array], targets: Sequence[Array | None]) -> tuple[int, ...]:
-    written = [x.shape for x in targets if x is not None]
-    shapes = {*written, *[x.shape for x in arrays]}
-    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-    for own in written:
-        if own != shape:
-            raise ValueError(
-                f"non-broadcastable output operand with shape {own} doesn't match the broadcast "
-                f"shape {shape}"
-            )
+    written = [x for x in targets if x is not None]
+    shapes = {x.shape for x in (*written, *arrays)}
+    shape = shapes.pop() if len(shapes) == 1 else broadcast_shapes(*shapes)
+    for target in written:
+        require_shape(target, shape)
     return shape
 
 
-def _write(target: Array, result: Array, mask: Array | None) -> None:
-    result = convert(result, device=target.device)
-    if mask is None:
-        _native.assign(target, result)
-    else:
-        ops.where(convert(mask, device=target.device), result, target, out=target)
+def _delivered(
+    results: list[Array], targets: list[Array | None], mask: Array | None
+) -> list[Array]:
+    """Each result in its target, or else as a new array, which is zero outside the mask."""
+    shape = _full_shape(results if mask is None else (*results, mask), targets)
+    if mask is not None and len(results) > 1:
+        mask = mask.copy()  # the first write may change it
+    delivered = []
+    for result, target in zip(results, targets, strict=True):
+        if target is None:
+            new = result if mask is None else ops.where(mask, result, False)
+            delivered.append(
+                new if new.shape == shape else _native.broadcast_to(new, shape=shape).copy()
+            )
+            continue
+        values = convert(cast(result, target.dtype), device=target.device)
+        if mask is None:
+            _native.assign(target, values)
+        else:
+            ops.where(convert(mask, device=target.device), values, target, out=target)
+        delivered.append(target)
+    return delivered
 
 
 def call(
@@ -213,7 +237,7 @@ def call(
     mask, fixed = mask_of(where, device), fixed_dtypes(ufunc, dtype, signature)
     if fixed is None and device_among(inputs) is None:
         inputs = [operand(x, device) for x in inputs]
-    require_options(casting, order, subok)
+    require_options(args, casting, order, subok)
     dtypes = loop_dtypes(ufunc, inputs + targets, fixed, casting)
     if mask is not None and _WARNS_OF_WHERE and out is NO_VALUE and len(args) == nin:
         message = "'where' used without 'out' leaves the other elements arbitrary; pass out=None"
@@ -223,24 +247,13 @@ def call(
         inputs = _in_loop_dtypes(loop, inputs, dtypes, device)
     if mask is not None and loop.kernel is ops.pow and dtypes[1].kind == "i":
         # A negative exponent is an error only where it is selected.
-        inputs[1] = ops.where(mask, _native.astype(inputs[1], dtype=dtypes[1]), 0)
-    results = loop.kernel(*inputs)
-    results = results if ufunc.nout > 1 else (results,)
-    shape = _full_shape(results if mask is None else (*results, mask), targets)
-    if mask is not None and ufunc.nout > 1:
-        mask = mask.copy()  # the first write may change it
-    returned = []
-    for result, wanted, target, given in zip(results, dtypes[nin:], targets, outputs, strict=True):
-        result = convert(result, wanted)
-        if target is not None:
-            _write(target, cast(result, target.dtype), mask)
-        elif mask is not None:
-            result = ops.where(mask, result, False)
-        if target is None and result.shape != shape:
-            result = _native.broadcast_to(result, shape=shape).copy()
-        returned.append(
-            as_returned(in_order(result, order, inputs), out) if given is None else given
-        )
+        inputs[1] = ops.where(mask, convert(operand(inputs[1], device), dtypes[1]), 0)
+    computed = loop.kernel(*inputs) if ufunc.nout > 1 else (loop.kernel(*inputs),)
+    results = _delivered(list(map(convert, computed, dtypes[nin:])), targets, mask)
+    returned = [
+        as_returned(in_order(result, order, inputs), out) if given is None else given
+        for result, given in zip(results, outputs, strict=True)
+    ]
     return tuple(returned) if ufunc.nout > 1 else returned[0]
 
 

@@ -42,6 +42,11 @@ def _method(function: calls._F) -> calls._F:
     return calls.or_in_numpy(function, theirs)
 
 
+def _usage(theirs: np.ufunc) -> str:
+    """How a ufunc is called, with which NumPy starts its docstring."""
+    return (theirs.__doc__ or "").partition("\n")[0]
+
+
 class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
     """A function that broadcasts its operands, and that can reduce and accumulate.
 
@@ -64,9 +69,8 @@ class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
         )
         self.nin, self.nout, self.nargs = theirs.nin, theirs.nout, theirs.nargs
         self.identity, self.signature = theirs.identity, theirs.signature
-        self.resolve_dtypes = theirs.resolve_dtypes
         self.__name__ = self.__qualname__ = theirs.__name__
-        self.__module__, self.__doc__ = "xtensor.numpy", summary
+        self.__module__, self.__doc__ = "xtensor.numpy", f"{_usage(theirs)}\n\n{summary}"
         if hasattr(theirs, "__signature__"):
             self.__signature__ = theirs.__signature__
         if theirs is not np.isnat:
@@ -82,6 +86,10 @@ class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
         """The length of `types`."""
         return self.numpy_ufunc.ntypes
 
+    def resolve_dtypes(self, dtypes: Any, **options: Any) -> tuple[np.dtype[Any], ...]:
+        """The dtypes that a call would compute in, for inputs and outputs of these."""
+        return self.numpy_ufunc.resolve_dtypes(dtypes, **options)
+
     def __repr__(self) -> str:
         return f"<ufunc '{self.__name__}'>"
 
@@ -96,6 +104,11 @@ class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
         return hash(self.numpy_ufunc)
 
     def _call(self, /, *args: Any, **options: Any) -> Any:
+        if self.nin < len(args) <= self.nargs and "out" not in options:
+            # By name, outputs are returned themselves even from a call that runs in NumPy.
+            outputs = ufunc_calls.outputs_of(self, args[self.nin :], NO_VALUE)
+            is_one = self.nout == 1 and type(outputs[0]) is Array
+            args, options["out"] = args[: self.nin], outputs[0] if is_one else outputs
         if len(args) == self.nin and not errors.checks and self._is_uniform(args, options):
             return self._loop.kernel(*args, **options)
         return self._general_call(*args, **options)

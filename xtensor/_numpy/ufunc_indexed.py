@@ -11,8 +11,8 @@ from xtensor._namespace.standard.data_types import int64
 from xtensor._namespace.standard.indexing import _key_item, _resolve
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._native import Array
+from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import Declined, destination, operand
-from xtensor._numpy.results import cast
 from xtensor._numpy.ufunc_calls import Loop, call, loop_dtypes
 from xtensor._numpy.ufunc_ranges import reduce_ranges
 from xtensor._numpy.ufunc_reductions import (

@@ -3,16 +3,16 @@
 from operator import index
 from typing import Any
 
-import numpy as np
 from numpy.exceptions import AxisError
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.arguments import distinct_axes
-from xtensor._namespace.standard.manipulation_functions import moveaxis
+from xtensor._namespace.standard.manipulation_functions import broadcast_shapes, moveaxis
 from xtensor._native import Array, ops
+from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import NO_VALUE, device_among, operand
-from xtensor._numpy.results import cast, into
+from xtensor._numpy.results import into
 from xtensor._numpy.ufunc_calls import (
     Loop,
     as_returned,
@@ -21,6 +21,7 @@ from xtensor._numpy.ufunc_calls import (
     loop_dtypes,
     outputs_of,
     require_options,
+    require_shape,
     target_of,
 )
 
@@ -96,7 +97,7 @@ def call(
     target = target_of(given)
     device = device_among((*args[:2], target))
     inputs = [operand(x, device) for x in args[:2]]
-    require_options(casting, order, subok)
+    require_options(args, casting, order, subok)
     if name != "vecdot" and (axis is not NO_VALUE or keepdims is not NO_VALUE):
         raise TypeError(f"{name}: the signature {ufunc.signature} takes neither axis nor keepdims")
     if keepdims is not NO_VALUE and type(keepdims) is not bool:
@@ -124,5 +125,7 @@ def call(
 
 def _stretched(result: Array, target: Array, rank: int) -> Array:
     """The result broadcast to an output that has a larger stack. Core axes do not broadcast."""
-    stack = np.broadcast_shapes(*[x.shape[: max(x.ndim - rank, 0)] for x in (result, target)])
-    return _native.broadcast_to(result, shape=stack + result.shape[result.ndim - rank :])
+    stack = broadcast_shapes(*[x.shape[: max(x.ndim - rank, 0)] for x in (result, target)])
+    shape = stack + result.shape[result.ndim - rank :]
+    require_shape(target, shape)
+    return _native.broadcast_to(result, shape=shape)

@@ -13,8 +13,8 @@ from xtensor._namespace.standard.creation_functions import arange, broadcast_sca
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._native import Array, ops, reductions
+from xtensor._numpy.casting import cast, require_cast
 from xtensor._numpy.operands import Declined, operand
-from xtensor._numpy.results import cast, require_cast
 from xtensor._numpy.ufunc_calls import Loop
 from xtensor._numpy.ufunc_reductions import finished, fold_of, is_reorderable, prepared, single_axis
 
@@ -56,8 +56,8 @@ def _folded(fold: str, x: Array, starts: Array, stops: Array) -> Array:
         return _native.concat(*[reduce(x[start:stop]) for start, stop in ranges], axis=0)
     block = math.isqrt(covered // starts.size)
     if block < _SHORTEST_BLOCK:
-        first = int(starts[0])
         if fold == "sum" and reductions.all(starts[1:] == stops[:-1]):  # they tile a slice
+            first = int(starts[0])
             owners = _owners(starts - first, covered)
             zeros = broadcast_scalar(0, totals.shape, totals.dtype, x.device)
             return _native.accumulate(

@@ -19,8 +19,9 @@ from xtensor._namespace.extra.nan_reductions import nanmax, nanmin
 from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy import folds
+from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import NO_VALUE, Declined, device_among, operand
-from xtensor._numpy.results import cast, into
+from xtensor._numpy.results import into
 from xtensor._numpy.ufunc_calls import (
     Loop,
     as_returned,
