@@ -67,6 +67,7 @@ def test_a_range_is_its_own_memory():
         lambda xp, x: xp.pad(x, 1),
         lambda xp, x: xp.insert(x, 1, 0, 1),
         lambda xp, x: xp.delete(x, 0, 1),
+        lambda xp, x: xp.delete(x, slice(0, None, 3), 1),
     ],
 )
 def test_the_order_in_memory_is_numpys(make, axes):
@@ -149,6 +150,7 @@ def test_a_scalar_cannot_be_changed_through_a_view(make):
         (OverflowError, lambda xp, x: xp.full(2, 300, "i1")),
         (ZeroDivisionError, lambda xp, x: xp.arange(0, 3, 0)),
         (ValueError, lambda xp, x: xp.arange(0, np.inf)),
+        (TypeError, lambda xp, x: xp.arange(start=3)),
         (TypeError, lambda xp, x: xp.arange(3, dtype=bool)),
         (ValueError, lambda xp, x: xp.linspace(0, 1, -1)),
         (ValueError, lambda xp, x: xp.geomspace(0, 1)),

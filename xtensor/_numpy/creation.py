@@ -10,9 +10,10 @@ from xtensor._namespace.common.types import DeviceLike, DType, DTypeLike, ShapeL
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._native import Array, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast
 from xtensor._numpy.elements import as_elements, device_like
 from xtensor._numpy.operands import device_among, held_dtype, movable, operand, optional_dtype
-from xtensor._numpy.results import axis_order, cast, copied, order_letter, with_axes_restored
+from xtensor._numpy.results import axis_order, copied, order_letter, with_axes_restored
 
 __all__ = [
     "empty",

@@ -8,12 +8,13 @@ from xtensor._namespace.common.arguments import one_axis
 from xtensor._namespace.standard.manipulation_functions import flat, moveaxis
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast
 from xtensor._numpy.creation import lower_triangle
 from xtensor._numpy.elements import as_elements, read_only
 from xtensor._numpy.operands import destination, movable, operand, optional_dtype
 from xtensor._numpy.ranges import counting
 from xtensor._numpy.repetition import cycled
-from xtensor._numpy.results import cast, into
+from xtensor._numpy.results import into
 
 __all__ = [
     "diag",

@@ -16,7 +16,7 @@ from xtensor._numpy.elements import as_elements, as_positions
 from xtensor._numpy.operands import device_among, movable, operand
 from xtensor._numpy.positions import require_within
 from xtensor._numpy.ranges import counting
-from xtensor._numpy.results import axis_order
+from xtensor._numpy.results import axis_order, with_axes_restored
 
 __all__ = ["delete", "insert", "trim_zeros"]
 
@@ -83,7 +83,10 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> Array:
         kept = ~dropped if dropped.dtype.kind == "b" else _all_but(dropped, length, x)
     if x.ndim == 1:
         return _native.compress(x, kept)
-    return _native.gather(x, _native.flatnonzero(kept), axis=axis, trusted=True)
+    order = axis_order(x, "A")
+    turned, positions = _native.permute_dims(x, axes=order), _native.flatnonzero(kept)
+    result = _native.gather(turned, positions, axis=order.index(axis), trusted=True)
+    return with_axes_restored(result, order)
 
 
 def _with_run(x: Array, axis: int, position: Array | int, values: Array) -> Array:

@@ -10,8 +10,8 @@ from xtensor._namespace.common.limits import NESTING
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
 from xtensor._namespace.standard.data_types import int64
 from xtensor._native import Array
+from xtensor._numpy.casting import cast, require_cast
 from xtensor._numpy.operands import Declined, movable, operand
-from xtensor._numpy.results import cast, require_cast
 
 
 def viewable(value: Any, device: DeviceLike | None = None) -> Array:

@@ -13,10 +13,10 @@ from xtensor._namespace.standard.data_types import int64
 from xtensor._namespace.standard.manipulation_functions import flat, moveaxis
 from xtensor._native import Array, ops
 from xtensor._numpy.calls import native, or_in_numpy
+from xtensor._numpy.casting import cast
 from xtensor._numpy.elements import as_elements, device_like, viewable
 from xtensor._numpy.operands import Declined, device_among, held_dtype, operand
 from xtensor._numpy.ranges import arange, counting, linspace, number
-from xtensor._numpy.results import cast
 
 __all__ = ["c_", "fromfunction", "indices", "ix_", "meshgrid", "mgrid", "ogrid", "r_"]
 

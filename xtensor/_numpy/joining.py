@@ -13,9 +13,10 @@ from xtensor._namespace.extra import split_and_stack
 from xtensor._namespace.standard import manipulation_functions as standard
 from xtensor._native import Array
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast, require_cast
 from xtensor._numpy.elements import memory_order, plain
 from xtensor._numpy.operands import Declined, destination, device_among, movable, optional_dtype
-from xtensor._numpy.results import cast, into, require_cast, with_axes_restored
+from xtensor._numpy.results import into, with_axes_restored
 from xtensor._numpy.shapes import at_least
 
 __all__ = [

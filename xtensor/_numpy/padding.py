@@ -11,11 +11,12 @@ from xtensor._namespace.extra import padding
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy import quantiles, statistics
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast
 from xtensor._numpy.creation import allocated
 from xtensor._numpy.elements import plain
 from xtensor._numpy.operands import Declined, movable, operand
 from xtensor._numpy.ranges import linspace
-from xtensor._numpy.results import axis_order, cast
+from xtensor._numpy.results import axis_order
 
 __all__ = ["pad"]
 

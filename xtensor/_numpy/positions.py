@@ -107,9 +107,9 @@ def unravel_index(indices: Any, shape: ShapeLike, order: Any = "C") -> tuple[Arr
     """For each axis of `shape`, the subscripts of these positions in the flattened array."""
     positions = _indices("unravel_index", indices, None)
     extents, step = _extents("unravel_index", shape, order)
+    require_within(positions, 0, math.prod(extents), ValueError)
     if not extents and positions.ndim:
         raise ValueError("unravel_index: multiple indices are not supported for 0d arrays")
-    require_within(positions, 0, math.prod(extents), ValueError)
     if not extents:
         return ()
     return tuple(map(as_result, unravelled(positions, extents[::step])[::step]))

@@ -17,6 +17,7 @@ from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import broadcast_arrays, moveaxis
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast
 from xtensor._numpy.elements import device_like
 from xtensor._numpy.operands import (
     NO_VALUE,
@@ -26,7 +27,6 @@ from xtensor._numpy.operands import (
     operand,
     optional_dtype,
 )
-from xtensor._numpy.results import cast
 
 __all__ = ["arange", "geomspace", "linspace", "logspace"]
 
@@ -127,19 +127,23 @@ def _typed_range(start: Any, stop: Any, step: Any, dtype: Any, device: DeviceLik
 
 @native
 def arange(
-    start: Any = NO_VALUE,
+    start_or_stop: Any = NO_VALUE,
+    /,
     stop: Any = None,
     step: Any = 1,
     dtype: Any = None,
     *,
+    start: Any = NO_VALUE,
     device: DeviceLike | None = None,
     like: Any = None,
 ) -> Array:
     """Numbers from `start` in steps of `step`, short of `stop`. One argument alone is `stop`."""
-    if stop is None:
-        if start is NO_VALUE:
-            raise TypeError("arange() requires stop to be specified.")
-        start, stop = 0, start
+    if start_or_stop is not NO_VALUE:
+        if start is not NO_VALUE:
+            raise TypeError("arange: start is given both by position and by name")
+        start, stop = (0, start_or_stop) if stop is None else (start_or_stop, stop)
+    elif stop is None:
+        raise TypeError("arange() requires stop to be specified.")
     elif start is NO_VALUE:
         start = 0
     if like is not None:

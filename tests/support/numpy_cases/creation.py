@@ -41,6 +41,7 @@ CASES = [
     Case("arange", 5, 0, -1, "u1"),
     Case("arange", stop=2, dtype=bool),
     Case("arange", 4, dtype=complex),
+    Case("arange", start=1, stop=4),
     Case("linspace", 0, 1),
     Case("linspace", 2, 3, 4, False, True),
     Case("linspace", 2, 3, 1, retstep=True),
