@@ -78,11 +78,15 @@ def sort(a: Any, axis: int) -> None:
         _sort_line(a.squeeze())
 
 
-def _by_lines(function: Callable[[Any], Any], a: Any, dtype: Any) -> Any:
-    """Apply a function that gives a new line for each line along the last axis."""
-    if a.size < 2 * GRAIN or a.size == a.shape[-1] or _native.get_num_threads() == 1:
+def _is_worth_sharing(a: Any) -> bool:
+    """Whether threads should share the lines along the last axis."""
+    return bool(a.size >= 2 * GRAIN and a.size > a.shape[-1] and _native.get_num_threads() > 1)
+
+
+def _positions(function: Callable[[Any], Any], a: Any) -> Any:
+    if not _is_worth_sharing(a):
         return function(a)
-    result = np.empty(a.shape, dtype)
+    result = np.empty(a.shape, np.intp)
     parallel_for_each(
         lambda lines: np.copyto(result[lines], function(a[lines])), groups_of_lines(a.shape, -1)
     )
@@ -90,20 +94,25 @@ def _by_lines(function: Callable[[Any], Any], a: Any, dtype: Any) -> Any:
 
 
 def argsort(a: Any, kind: Any) -> Any:
-    return _by_lines(lambda lines: lines.argsort(kind=kind), a, np.intp)
+    return _positions(lambda lines: lines.argsort(kind=kind), a)
 
 
 def argpartition(a: Any, kth: Sequence[int]) -> Any:
-    return _by_lines(lambda lines: lines.argpartition(np.array(kth, np.intp)), a, np.intp)
+    return _positions(lambda lines: lines.argpartition(np.array(kth, np.intp)), a)
 
 
 def partition(a: Any, kth: Sequence[int]) -> Any:
-    def of_copy(lines: Any) -> Any:
-        lines = lines.copy()
-        lines.partition(np.array(kth, np.intp))
-        return lines
+    result = np.empty(a.shape, a.dtype)
 
-    return _by_lines(of_copy, a, a.dtype)
+    def fill(lines: Any) -> None:
+        result[lines] = a[lines]
+        result[lines].partition(np.array(kth, np.intp))
+
+    if _is_worth_sharing(a):
+        parallel_for_each(fill, groups_of_lines(a.shape, -1))
+    else:
+        fill(...)
+    return result
 
 
 def _sort_line(line: Any) -> None:

@@ -1,6 +1,5 @@
-"""Counting values in bins. A bin holds its left edge, and the last one also its right."""
+"""Histograms and their kin. A bin holds its left edge, and the last one also its right."""
 
-import math
 from collections.abc import Sized
 from typing import Any
 
@@ -8,40 +7,18 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
-from xtensor._namespace.common.dtypes import is_floating
-from xtensor._namespace.common.slabs import slabs
 from xtensor._namespace.extra import scatter
 from xtensor._namespace.standard.data_types import float64, int64, uint8
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._native import Array, ops, reductions
-from xtensor._numpy.bin_edges import count_or_edges, edges_for, outer_edges
+from xtensor._numpy.bin_counts import Bins, totals_in_bins, totals_in_grid
+from xtensor._numpy.bin_edges import bins_for, count_or_edges, outer_edges
 from xtensor._numpy.calls import native
 from xtensor._numpy.operands import Declined, device_among, operand, operands
 from xtensor._numpy.ranges import linspace
 from xtensor._numpy.results import require_cast, warn
 
 __all__ = ["bincount", "digitize", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
-
-
-def _places(x: Array, edges: Array) -> Array:
-    """The bin of each value, counted from 1. Values outside the edges get 0 or `edges.size`."""
-    return _native.searchsorted(edges, x, right=True) - (x == edges[-1])
-
-
-def _totals(columns: list[Array], edges: list[Array], weights: Array | None) -> Array:
-    """The number or weight of the points in each cell of a grid."""
-    shape, device = [axis.size + 1 for axis in edges], columns[0].device
-    dtype = int64
-    if weights is not None:
-        dtype = _native.result_type((weights, float64)) if is_floating(weights.dtype) else int64
-    totals = _native.full(shape=math.prod(shape), value=0, dtype=dtype, device=device)
-    for key in slabs(columns[0].shape, device):
-        cells = _places(columns[0][key], edges[0])
-        for column, axis in zip(columns[1:], edges[1:], strict=True):
-            cells = cells * (axis.size + 1) + _places(column[key], axis)
-        addends = 1 if weights is None else weights[key]
-        totals = _native.accumulate(totals, addends, cells, axis=0, op="sum", trusted=True)
-    return totals.reshape(shape)[(slice(1, -1),) * len(shape)]
 
 
 def _real(value: Any, device: Any) -> Array:
@@ -74,7 +51,7 @@ def _densities(totals: Array, edges: list[Array]) -> Array:
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
     """The edges that `histogram` would use."""
     x, shares = _values_and_weights(a, bins, weights)
-    return edges_for(x, bins, range, shares is not None)
+    return bins_for(x, bins, range, shares is not None).edges
 
 
 @native
@@ -87,27 +64,28 @@ def histogram(
     chooses that number. The range is by default that of the values.
     """
     x, shares = _values_and_weights(a, bins, weights)
-    edges = edges_for(x, bins, range, shares is not None)
-    totals = _totals([x], [edges], shares)
-    totals = _native.astype(totals, dtype=int64 if shares is None else shares.dtype)
-    return _densities(totals, [edges]) if density else totals, edges
+    chosen = bins_for(x, bins, range, shares is not None)
+    totals = totals_in_bins(x, chosen, shares)
+    return _densities(totals, [chosen.edges]) if density else totals, chosen.edges
 
 
-def _grid(columns: list[Array], bins: Any, limits: Any) -> list[Array]:
+def _grid(columns: list[Array], bins: Any, limits: Any) -> list[Bins]:
     count = len(columns)
     bins = bins if _length(bins) is not None else [bins] * count
     if len(bins) != count:
         raise ValueError(f"bins has {len(bins)} entries, but the sample has {count} dimensions")
     if limits is not None and len(limits) != count:
         raise ValueError("range argument must have one entry per dimension")
-    edges = []
+    grid = []
     for axis, x in enumerate(columns):
         given = count_or_edges(x, bins[axis], f"bins[{axis}]")
-        if isinstance(given, int):
-            ends = outer_edges(x, None if limits is None else limits[axis])
-            given = linspace(*ends, given + 1, device=x.device)
-        edges.append(given)
-    return edges
+        if isinstance(given, Array):
+            grid.append(Bins(given, False))
+            continue
+        ends = outer_edges(x, None if limits is None else limits[axis])
+        edges = linspace(*ends, given + 1, device=x.device)
+        grid.append(Bins(edges, bool(reductions.all(edges[:-1] < edges[1:]))))
+    return grid
 
 
 def _length(bins: Any) -> int | None:
@@ -133,10 +111,11 @@ def histogramdd(
         if points.ndim < 2
         else list(points.T if hasattr(sample, "shape") else points)
     )
-    edges = _grid(columns, bins, range)
+    grid = _grid(columns, bins, range)
+    edges = [axis.edges for axis in grid]
     if shares is not None:
         shares = _bincount_weights(shares, columns[0])
-    totals = _native.astype(_totals(columns, edges, shares), dtype=float64)
+    totals = _native.astype(totals_in_grid(columns, grid, shares), dtype=float64)
     return _densities(totals, edges) if density else totals, edges
 
 

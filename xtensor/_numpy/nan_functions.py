@@ -71,7 +71,8 @@ def _extreme(
     if has_start and initial != initial:
         initial, has_start = worst, False
     result = fold(how, ops.where(missing, worst, x), axis, None, None, keepdims, initial, where)
-    if has_start:
+    # Only a line that gave the filler can be all NaN. The CPU looks first, as that costs no wait.
+    if has_start or (x.device.type == "cpu" and not reductions.any(result == worst)):
         return into(out, result)
     is_empty = fold(ALL, missing, axis, None, None, keepdims, NO_VALUE, where)
     warn_if_any(is_empty, ALL_NAN)
@@ -102,6 +103,13 @@ def _present(x: Array, dtype: Any, out: Any, where: Any) -> tuple[Array, Array]:
     return x, x == x if mask is None else (x == x) & mask
 
 
+def _is_normal(variance: Array) -> bool:
+    """Whether no square was lost to overflow or underflow, so that scaling would gain nothing."""
+    limits = finfo(variance)
+    least = limits.smallest_normal / limits.eps
+    return bool(reductions.all((variance >= least) & (variance <= limits.max)))
+
+
 def _spread(
     root: bool,
     a: Any,
@@ -120,16 +128,18 @@ def _spread(
     own = finfo(x).dtype if dtype is None else optional_dtype(dtype)
     (x, present), axis = _present(x, dtype, out, where), lenient_axis(x, axis)
     freedom = reductions.sum(present, axis=axis, keepdims=keepdims) - ddof
-    warn_if_any(freedom <= 0, NO_FREEDOM)
-    values = as_wide_float(ops.where(present, x, False))
-    if centre is None:
+    warn_if_any(freedom <= 0, f"{NO_FREEDOM}.")
+    x, divisor = as_wide_float(x), ops.where(freedom > 0, freedom, math.nan)
+    result = None
+    if centre is not None or x.device.type == "cpu":
+        result = statistics.variance_about(x, centre, present, axis, keepdims, None, divisor)
+    if result is None or (centre is None and not _is_normal(result)):
+        values = ops.where(present, x, False)
         result = nan_reductions.spread_of_present(
             values, present, axis=axis, keepdims=keepdims, correction=ddof, root=root
         )
-    else:
-        divisor = ops.where(freedom > 0, freedom, math.nan)
-        result = statistics.variance_about(values, centre, present, axis, keepdims, None, divisor)
-        result = ops.sqrt(result) if root else result
+    elif root:
+        result = ops.sqrt(result)
     return into(out, result if out is not None and dtype is None else cast(result, own))
 
 
@@ -233,7 +243,11 @@ def nanmean(
     count = reductions.sum(present, axis=axis, keepdims=keepdims)
     warn_if_any(count == 0, EMPTY_SLICE)
     values = as_wide_float(ops.where(present, x, False))
-    result = nan_reductions.mean_of_present(values, present, axis=axis, keepdims=keepdims)
+    result = None
+    if x.device.type == "cpu":  # where finding an overflow costs less than preventing it
+        result = reductions.sum(values, axis=axis, keepdims=keepdims) / count
+    if result is None or not reductions.all(ops.isfinite(result)):
+        result = nan_reductions.mean_of_present(values, present, axis=axis, keepdims=keepdims)
     return into(out, cast(result, x.dtype if dtype is None else optional_dtype(dtype)))
 
 

@@ -16,9 +16,9 @@ from xtensor._numpy.folds import is_set
 from xtensor._numpy.nan_functions import ALL_NAN, nanmean
 from xtensor._numpy.operands import NO_VALUE, destination, device_among, operand
 from xtensor._numpy.quantile_methods import PICKING, RULES, interpolate
-from xtensor._numpy.results import into
+from xtensor._numpy.results import into, warn
 from xtensor._numpy.sorting import sorted_along
-from xtensor._numpy.statistics import aligned_weights, mean, warn_if_any
+from xtensor._numpy.statistics import aligned_weights, mean
 
 __all__ = ["median", "nanmedian", "nanpercentile", "nanquantile", "percentile", "quantile"]
 
@@ -39,25 +39,30 @@ def _lines(x: Array, axes: tuple[int, ...], keepdims: Any, skips_nan: bool) -> _
     if not (skips_nan and is_floating(x.dtype)):
         return _Lines(elements, elements.shape[1], shape)
     counts = reductions.sum(elements == elements, axis=1)
-    warn_if_any(counts == 0, ALL_NAN)
-    return _Lines(elements, ops.maximum(counts, 1), shape)
+    if x.device.type == "cpu":  # no other device is waited for
+        for _ in range(int(reductions.sum(counts == 0))):
+            warn(ALL_NAN)
+    return _Lines(elements, ops.maximum(counts, 1)[None], shape)
 
 
-def _at(columns: Array, positions: Array) -> Array:
+def _at(columns: Array, positions: Array | int) -> Array:
+    if isinstance(positions, int):
+        return columns[positions : positions + 1]
     return _native.take_along_axis(columns, positions, axis=0, trusted=True)
 
 
-def _neighbours(lines: _Lines, below: Array, above: Array) -> tuple[Array, Array]:
+def _neighbours(lines: _Lines, below: Any, above: Any) -> tuple[Array, Array]:
     """The elements of these ranks, which are at most 1 apart, with a column for each line.
 
     Both are NaN for a line in which a NaN counts.
     """
     x, length = lines.elements, lines.elements.shape[1]
-    if length >= _LONG and above.size == 1 and x.dtype.kind != "c" and is_arranged_by_numpy(x):
-        rank = int(above[0, 0])
+    is_single = isinstance(above, int) or above.size == 1
+    if length >= _LONG and is_single and x.dtype.kind != "c" and is_arranged_by_numpy(x):
+        rank = above if isinstance(above, int) else above.item()
         parted = partition(x, kth=(rank,))
         low = high = parted[None, :, rank]
-        if below[0, 0] < rank:
+        if below < rank:
             low = reductions.max(parted[:, :rank], axis=1)[None]
         last = reductions.max(parted[:, rank:], axis=1)
     else:
@@ -69,8 +74,8 @@ def _neighbours(lines: _Lines, below: Array, above: Array) -> tuple[Array, Array
     return ops.where(spoilt, last, low), ops.where(spoilt, last, high)
 
 
-def _finished(values: Array, shape: list[int], out: Any) -> Any:
-    return into(out, as_result(_native.reshape(values, shape=shape, copy=True)))
+def _shaped(values: Array, shape: list[int]) -> Array:
+    return as_result(_native.reshape(values, shape=shape, copy=True))
 
 
 def _median(a: Any, axis: Any, out: Any, keepdims: Any, skips_nan: bool) -> Any:
@@ -81,9 +86,10 @@ def _median(a: Any, axis: Any, out: Any, keepdims: Any, skips_nan: bool) -> Any:
     if not x.size:
         return (nanmean if skips_nan else mean)(x, axes, out=out, keepdims=keepdims)
     lines = _lines(x, axes, keepdims, skips_nan)
-    counts = operand(lines.counts, x.device).reshape(1, -1)
+    counts = lines.counts
     low, high = _neighbours(lines, (counts - 1) // 2, counts // 2)
-    return _finished(reductions.mean(_native.concat(low, high, axis=0), axis=0), lines.shape, out)
+    middle = reductions.mean(_native.concat(low, high, axis=0), axis=0)
+    return into(out, _shaped(middle, lines.shape))
 
 
 def _fractions(q: Any, given: Array, whole: int) -> Array:
@@ -109,12 +115,12 @@ def _by_rule(lines: _Lines, q: Array, method: str, is_weak: bool) -> Array:
     if is_half(q.dtype) and x.shape[1] > 256:  # whose positions it cannot tell apart
         q = convert(q, float64)
     position = RULES[method](convert(counts, q.dtype) if isinstance(counts, Array) else counts, q)
-    position = ops.maximum(position, 0)
     whole = ops.floor(position)
-    below = ops.minimum(_native.astype(whole, dtype=int64), counts - 1)
+    rank = _native.astype(whole, dtype=int64)
+    below = ops.clip(rank, 0, counts - 1)
     if picks:
         return _neighbours(lines, below, below)[0]
-    low, high = _neighbours(lines, below, ops.minimum(below + 1, counts - 1))
+    low, high = _neighbours(lines, below, ops.clip(rank + 1, 0, counts - 1))
     return interpolate(low, high, position - whole, dtype if is_floating(dtype) else float64)
 
 
@@ -179,7 +185,13 @@ def _quantile(
     else:
         weights = _native.broadcast_to(weights, shape=x.shape)
         values = _by_weight(lines, column, lines_over(weights, axes, False)[0])
-    return _finished(values, [*fractions.shape, *lines.shape], out)
+    result = _shaped(values, [*fractions.shape, *lines.shape])
+    if out is None or method in PICKING:
+        return into(out, result)
+    # NumPy interpolates with ufuncs, which broadcast to their output.
+    return into(
+        out, _native.broadcast_to(result, shape=out.shape), "unsafe" if skips_nan else "same_kind"
+    )
 
 
 @native

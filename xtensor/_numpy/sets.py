@@ -37,8 +37,9 @@ __all__ = [
     "unique_values",
 ]
 
-# Comparing with each of up to this many candidates is quicker than searching among them.
-_FEW = 8
+# Comparing with each of up to this many candidates is quicker than a table, and for a large array
+# with each of up to that many quicker than a search.
+_FEW, _SEVERAL, _LARGE = 8, 64, 2**16
 # A table of flags may have this many entries for each element.
 _TABLE_RATIO = 6
 
@@ -141,17 +142,18 @@ def _in_table(x: Array, candidates: Array, low: int, high: int) -> Array:
 
 
 def _among(x: Array, candidates: Array) -> Array:
-    if 0 < candidates.size <= _FEW:
-        found = x == candidates[0]
-        for candidate in candidates[1:]:
-            found = found | (x == candidate)
-        return found
-    fit_int64 = all(np.can_cast(part.dtype, int64) for part in (x, candidates))
-    if candidates.size and fit_int64 and x.device.type == "cpu":
+    x, candidates = _native.as_constant(x), _native.as_constant(candidates)
+    are_integers = all(np.can_cast(part.dtype, int64) for part in (x, candidates))
+    if candidates.size > _FEW and are_integers and x.device.type == "cpu":
         low, high = int(reductions.min(candidates)), int(reductions.max(candidates))
         if high - low <= _TABLE_RATIO * (x.size + candidates.size):
             return _in_table(x, candidates, low, high)
-    return set_functions.isin(x, candidates)
+    if not 0 < candidates.size <= (_SEVERAL if x.size > _LARGE else _FEW):
+        return set_functions.isin(x, candidates)
+    found = x == candidates[0]
+    for candidate in candidates[1:]:
+        found = found | (x == candidate)
+    return found
 
 
 def _require_table(x: Array, candidates: Array) -> None:

@@ -192,8 +192,8 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Arra
     require_choice("searchsorted", "search side", side, "left", "right")
     if not order and x.dtype.kind != "c" != values.dtype.kind:
         return _native.searchsorted(x, values, right=side == "right")
-    if order and order[0].ndim != 1:
-        raise TypeError(f"searchsorted: sorter must be a vector, but has shape {order[0].shape}")
+    if order and (order[0].ndim != 1 or order[0].dtype.kind not in "iu"):
+        raise TypeError("searchsorted: sorter must be a vector of integers")
     dtype = _native.result_type((x, values))
     return searching_functions.searchsorted(
         convert(x, dtype),
