@@ -76,7 +76,8 @@ def test_values_at_and_beside_the_edges_of_many_bins(dtype):
     expected[-1] += 40
     x = xt.asarray(a)
     assert xnp.histogram(x, 37, (-0.3, 0.7))[0].tolist() == expected
-    assert xnp.histogram(x, edges)[0].tolist() == expected
+    uneven = edges[[0, 1, 2, -1]]
+    assert xnp.histogram(x, uneven)[0].tolist() == [*expected[:2], sum(expected[2:])]
 
 
 def test_a_quantile_has_numpys_last_bit():

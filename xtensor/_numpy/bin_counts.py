@@ -6,54 +6,60 @@ A value's place is its bin counted from 1, or 0 or `edges.size` if it is outside
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_wide_float, beside, convert
+from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.slabs import slabs
+from xtensor._namespace.standard.creation_functions import arange
 from xtensor._namespace.standard.data_types import float64, int64
-from xtensor._native import Array, ops
+from xtensor._native import Array, ops, reductions
 
 # For up to this many values, one search takes less time than the quicker ways take to set up.
 _FEW = 4096
-
-
-class Bins(NamedTuple):
-    edges: Array
-    are_equal: bool
 
 
 def _searched(edges: Array, x: Array) -> Array:
     return _native.searchsorted(edges, x, right=True) - (x == edges[-1])
 
 
-def _computed(first: float, scale: float, bounds: Array, x: Array) -> Array:
-    """Arithmetic finds the place or one next to it, and the edges themselves then decide."""
-    x = convert(x, bounds.dtype)
-    guess = (convert(x, float64) - first) * scale + 1
-    guess = ops.where(guess > 0, ops.minimum(guess, bounds.size - 2), 0)  # NaN goes to place 0
-    places = _native.astype(guess, dtype=int64)
-    low, high = (_native.gather(b, places, axis=0, trusted=True) for b in (bounds, bounds[1:]))
-    return places - (x < low) + (x >= high)
+def _by_arithmetic(edges: Array) -> Callable[[Array], Array] | None:
+    """A function that places values without a search, if the edges are about evenly spaced.
+
+    Arithmetic finds an edge next to the value, and a comparison says on which side that lies.
+    """
+    count, first, last = edges.size - 1, edges[0].item(), edges[-1].item()
+    if not -(2**53) < first < last < 2**53:  # beyond which float64 would round integers
+        return None
+    scale = count / (last - first)
+    origin = first - 0.5 / scale
+
+    def nearest_edge(x: Array) -> Array:
+        guess = (convert(x, float64) - origin) * scale
+        return _native.astype(ops.where(guess > 0, ops.minimum(guess, count), 0), dtype=int64)
+
+    # The guess rises with the value. So if each edge finds itself, all between find a neighbour.
+    if reductions.any(nearest_edge(edges) != arange(count + 1, device=edges.device)):
+        return None
+    edges = convert(edges, float64)
+    bounds = _native.concat(edges[:-1], ops.nextafter(edges[-1:], math.inf), axis=0)
+
+    def place(x: Array) -> Array:
+        x = convert(x, float64)
+        nearest = nearest_edge(x)
+        return nearest + (x >= _native.gather(bounds, nearest, axis=0, trusted=True))
+
+    return place
 
 
-def _placer(x: Array, bins: Bins) -> Callable[[Array], Array]:
-    edges = _native.as_constant(bins.edges)
-    if bins.are_equal and x.size > _FEW:
-        first, last = edges[0].item(), edges[-1].item()
-        if last > first and 0 < (scale := (edges.size - 1) / (last - first)) < math.inf:
-            edges = as_wide_float(convert(edges, _native.result_type((x, edges))))
-            # No value is below or beyond NaN.
-            never, end = beside(x, [math.nan], edges.dtype), ops.nextafter(edges[-1:], math.inf)
-            bounds = _native.concat(never, edges[:-1], end, never, axis=0)
-            return partial(_computed, first, scale, bounds)
-    return partial(_searched, edges)
+def _placer(x: Array, edges: Array) -> Callable[[Array], Array]:
+    edges = _native.as_constant(edges)
+    return (_by_arithmetic(edges) if x.size > _FEW else None) or partial(_searched, edges)
 
 
-def totals_in_grid(columns: Sequence[Array], grid: Sequence[Bins], weights: Array | None) -> Array:
-    """The number or weight of the points in each cell, as a view."""
-    shape, device = [bins.edges.size + 1 for bins in grid], columns[0].device
+def totals_in_grid(columns: Sequence[Array], grid: Sequence[Array], weights: Array | None) -> Array:
+    """The number or weight of the points in each cell between these edges, as a view."""
+    shape, device = [edges.size + 1 for edges in grid], columns[0].device
     is_whole = weights is None or not is_floating(weights.dtype)
     dtype = int64 if is_whole else _native.result_type((weights, float64))
     totals = _native.full(shape=math.prod(shape), value=0, dtype=dtype, device=device)
@@ -75,13 +81,11 @@ def counts_in_sorted(ordered: Array, edges: Array) -> Array:
     return ends[1:] - starts
 
 
-def totals_in_bins(x: Array, bins: Bins, weights: Array | None) -> Array:
+def totals_in_bins(x: Array, edges: Array, weights: Array | None) -> Array:
     """The number of the values in each bin, or their weight in its own dtype."""
-    if bins.edges.size < 2:
-        return _native.empty(
-            shape=0, dtype=int64 if weights is None else weights.dtype, device=x.device
-        )
-    if weights is None and not bins.are_equal and x.size > _FEW:
-        return counts_in_sorted(_native.sort(_native.as_constant(x), axis=0), bins.edges)
-    totals = totals_in_grid([x], [bins], weights)
-    return _native.astype(totals, dtype=int64 if weights is None else weights.dtype)
+    dtype = int64 if weights is None else weights.dtype
+    if edges.size < 2:
+        return _native.empty(shape=0, dtype=dtype, device=x.device)
+    if weights is None and x.size > _FEW and _by_arithmetic(_native.as_constant(edges)) is None:
+        return counts_in_sorted(_native.sort(_native.as_constant(x), axis=0), edges)
+    return _native.astype(totals_in_grid([x], [edges], weights), dtype=dtype)

@@ -15,7 +15,7 @@ from xtensor._namespace.common.dtypes import floating_dtype, is_floating
 from xtensor._namespace.common.types import PYTHON_SCALARS
 from xtensor._namespace.standard.statistical_functions import std
 from xtensor._native import Array, reductions
-from xtensor._numpy.bin_counts import Bins, counts_in_sorted
+from xtensor._numpy.bin_counts import counts_in_sorted
 from xtensor._numpy.operands import operand
 from xtensor._numpy.quantiles import percentile
 from xtensor._numpy.ranges import linspace
@@ -80,7 +80,7 @@ def _stone(x: Array, ends: Ends) -> Any:
     ordered = _native.sort(x, axis=0)
 
     def risk(count: int) -> Any:
-        shares = counts_in_sorted(ordered, _equal_bins(x, ends, count).edges) / n
+        shares = counts_in_sorted(ordered, _equal_bins(x, ends, count)) / n
         squares = reductions.sum(shares * shares).item()
         return (2 - (n + 1) * squares) / (extent / count)
 
@@ -130,12 +130,12 @@ def _estimated_count(x: Array, ends: Ends, rule: str) -> int:
     return math.ceil(_distance(ends) / (max(width, 1) if x.dtype.kind in "iu" else width))
 
 
-def _equal_bins(x: Array, ends: Ends, count: int) -> Bins:
+def _equal_bins(x: Array, ends: Ends, count: int) -> Array:
     dtype = floating_dtype(_native.result_type((x, *ends)))
     edges: Array = linspace(*ends, count + 1, dtype=dtype, device=x.device)
     if reductions.any(edges[:-1] >= edges[1:]):
         raise ValueError(f"Too many bins for data range: {count} would leave some without width")
-    return Bins(edges, True)
+    return edges
 
 
 def count_or_edges(x: Array, bins: Any, name: str = "bins") -> int | Array:
@@ -154,13 +154,11 @@ def count_or_edges(x: Array, bins: Any, name: str = "bins") -> int | Array:
     return given
 
 
-def bins_for(x: Array, bins: Any, limits: Any, is_weighted: bool) -> Bins:
-    """The bins that NumPy's options `bins` and `range` ask for."""
+def edges_for(x: Array, bins: Any, limits: Any, is_weighted: bool) -> Array:
+    """The edges that NumPy's options `bins` and `range` ask for."""
     if not isinstance(bins, str):
         given = count_or_edges(x, bins)
-        if isinstance(given, Array):
-            return Bins(given, False)
-        return _equal_bins(x, outer_edges(x, limits), given)
+        return given if isinstance(given, Array) else _equal_bins(x, outer_edges(x, limits), given)
     if bins not in _WIDTHS:
         raise ValueError(f"{bins!r} is not a valid estimator for `bins`: {', '.join(_WIDTHS)} are")
     if is_weighted:

@@ -11,8 +11,8 @@ from xtensor._namespace.extra import scatter
 from xtensor._namespace.standard.data_types import float64, int64, uint8
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._native import Array, ops, reductions
-from xtensor._numpy.bin_counts import Bins, totals_in_bins, totals_in_grid
-from xtensor._numpy.bin_edges import bins_for, count_or_edges, outer_edges
+from xtensor._numpy.bin_counts import totals_in_bins, totals_in_grid
+from xtensor._numpy.bin_edges import count_or_edges, edges_for, outer_edges
 from xtensor._numpy.calls import native
 from xtensor._numpy.operands import Declined, device_among, operand, operands
 from xtensor._numpy.ranges import linspace
@@ -51,7 +51,7 @@ def _densities(totals: Array, edges: list[Array]) -> Array:
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
     """The edges that `histogram` would use."""
     x, shares = _values_and_weights(a, bins, weights)
-    return bins_for(x, bins, range, shares is not None).edges
+    return edges_for(x, bins, range, shares is not None)
 
 
 @native
@@ -64,12 +64,12 @@ def histogram(
     chooses that number. The range is by default that of the values.
     """
     x, shares = _values_and_weights(a, bins, weights)
-    chosen = bins_for(x, bins, range, shares is not None)
-    totals = totals_in_bins(x, chosen, shares)
-    return _densities(totals, [chosen.edges]) if density else totals, chosen.edges
+    edges = edges_for(x, bins, range, shares is not None)
+    totals = totals_in_bins(x, edges, shares)
+    return _densities(totals, [edges]) if density else totals, edges
 
 
-def _grid(columns: list[Array], bins: Any, limits: Any) -> list[Bins]:
+def _grid(columns: list[Array], bins: Any, limits: Any) -> list[Array]:
     count = len(columns)
     bins = bins if _length(bins) is not None else [bins] * count
     if len(bins) != count:
@@ -79,12 +79,10 @@ def _grid(columns: list[Array], bins: Any, limits: Any) -> list[Bins]:
     grid = []
     for axis, x in enumerate(columns):
         given = count_or_edges(x, bins[axis], f"bins[{axis}]")
-        if isinstance(given, Array):
-            grid.append(Bins(given, False))
-            continue
-        ends = outer_edges(x, None if limits is None else limits[axis])
-        edges = linspace(*ends, given + 1, device=x.device)
-        grid.append(Bins(edges, bool(reductions.all(edges[:-1] < edges[1:]))))
+        if isinstance(given, int):
+            ends = outer_edges(x, None if limits is None else limits[axis])
+            given = linspace(*ends, given + 1, device=x.device)
+        grid.append(given)
     return grid
 
 
@@ -111,11 +109,10 @@ def histogramdd(
         if points.ndim < 2
         else list(points.T if hasattr(sample, "shape") else points)
     )
-    grid = _grid(columns, bins, range)
-    edges = [axis.edges for axis in grid]
+    edges = _grid(columns, bins, range)
     if shares is not None:
         shares = _bincount_weights(shares, columns[0])
-    totals = _native.astype(totals_in_grid(columns, grid, shares), dtype=float64)
+    totals = _native.astype(totals_in_grid(columns, edges, shares), dtype=float64)
     return _densities(totals, edges) if density else totals, edges
 
 
