@@ -6,7 +6,7 @@ import typing as _typing
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
 # isort: split
-from xtensor import _lazy_members, _native, _old_pickles, cuda, fft, lib, linalg, random, special
+from xtensor import _lazy_members, _native, _old_pickles, cuda, fft, lib, linalg, special
 from xtensor._core.device import Device
 from xtensor._namespace.array import methods as _methods  # noqa: F401
 from xtensor._namespace.array.conversion import CopyNeededError, asarray, from_dlpack
@@ -461,17 +461,18 @@ float8_e5m2fnuz: _DType
 
 _lazy_members.install()
 _old_pickles.install()
-_publish(__name__, *(m.__name__ for m in (cuda, fft, lib.stride_tricks, linalg, random, special)))
+_publish(__name__, *(m.__name__ for m in (cuda, fft, lib.stride_tricks, linalg, special)))
 
 # A type checker that saw `__getattr__` would accept every name.
 if _typing.TYPE_CHECKING:
     from xtensor import autograd as autograd
     from xtensor import nn as nn
     from xtensor import numpy as numpy
+    from xtensor import random as random
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("autograd", "nn", "numpy"):
+        if name in ("autograd", "nn", "numpy", "random"):
             return _importlib.import_module(f"xtensor.{name}")
         # These come from ml_dtypes, which takes too long to import for programs that never use it.
         if name in __all__:

@@ -3,6 +3,7 @@
 The functions draw from a generator that all threads share; a `Generator` has a stream of its own.
 """
 
+from xtensor._namespace.common.public_names import publish as _publish
 from xtensor._namespace.extra.random_functions import (
     bernoulli,
     beta,
@@ -48,3 +49,5 @@ __all__ = [
     "standard_normal",
     "uniform",
 ]
+
+_publish(__name__)

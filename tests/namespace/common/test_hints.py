@@ -64,9 +64,9 @@ def test_what_catches_an_option_raises_and_does_not_show(name):
 def test_the_large_modules_load_on_first_use():
     program = """
         import sys, xtensor as xt
-        for name in "autograd", "nn", "numpy":
+        for name in "random", "autograd", "nn", "numpy":
             print(f"xtensor.{name}" in sys.modules, getattr(xt, name).__name__)
     """
     assert run(program).splitlines() == [
-        f"False xtensor.{name}" for name in ("autograd", "nn", "numpy")
+        f"False xtensor.{name}" for name in ("random", "autograd", "nn", "numpy")
     ]
