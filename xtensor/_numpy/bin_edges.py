@@ -16,10 +16,10 @@ from xtensor._namespace.common.types import PYTHON_SCALARS
 from xtensor._namespace.standard.statistical_functions import std
 from xtensor._native import Array, reductions
 from xtensor._numpy.bin_counts import counts_in_sorted
+from xtensor._numpy.casting import warn
 from xtensor._numpy.operands import operand
 from xtensor._numpy.quantiles import percentile
 from xtensor._numpy.ranges import linspace
-from xtensor._numpy.results import warn
 
 # Each end is an Array, or a Python number, which does not widen the edges.
 Ends = tuple[Any, Any]
@@ -127,7 +127,7 @@ def _estimated_count(x: Array, ends: Ends, rule: str) -> int:
     width = _WIDTHS[rule](x, ends) if x.size else 0
     if not width:
         return 1
-    return math.ceil(_distance(ends) / (max(width, 1) if x.dtype.kind in "iu" else width))
+    return math.ceil(float(_distance(ends) / (max(width, 1) if x.dtype.kind in "iu" else width)))
 
 
 def _equal_bins(x: Array, ends: Ends, count: int) -> Array:

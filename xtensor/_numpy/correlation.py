@@ -10,8 +10,8 @@ from xtensor._namespace.extra import covariance
 from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast, warn
 from xtensor._numpy.operands import device_among, held_dtype, operand
-from xtensor._numpy.results import cast, warn
 from xtensor._numpy.statistics import NO_FREEDOM
 
 __all__ = ["corrcoef", "cov"]

@@ -10,8 +10,9 @@ from xtensor._namespace.array.conversion import as_result, convert
 from xtensor._namespace.common.arguments import distinct_axes
 from xtensor._namespace.common.types import PYTHON_SCALARS, DType, Shape
 from xtensor._native import Array, Primitive, ops, reductions
+from xtensor._numpy.casting import cast, require_cast
 from xtensor._numpy.operands import NO_VALUE, destination, movable, operand, optional_dtype
-from xtensor._numpy.results import cast, into, require_cast
+from xtensor._numpy.results import into
 
 
 class Fold(NamedTuple):

@@ -14,9 +14,9 @@ from xtensor._native import Array, ops, reductions
 from xtensor._numpy.bin_counts import totals_in_bins, totals_in_grid
 from xtensor._numpy.bin_edges import count_or_edges, edges_for, outer_edges
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import require_cast, warn
 from xtensor._numpy.operands import Declined, device_among, operand, operands
 from xtensor._numpy.ranges import linspace
-from xtensor._numpy.results import require_cast, warn
 
 __all__ = ["bincount", "digitize", "histogram", "histogram2d", "histogram_bin_edges", "histogramdd"]
 
@@ -87,7 +87,7 @@ def _grid(columns: list[Array], bins: Any, limits: Any) -> list[Array]:
 
 
 def _length(bins: Any) -> int | None:
-    return len(bins) if isinstance(bins, Sized) and getattr(bins, "ndim", 1) else None
+    return len(bins) if isinstance(bins, Sized) and getattr(bins, "ndim", 1) != 0 else None
 
 
 @native

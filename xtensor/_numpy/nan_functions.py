@@ -12,6 +12,7 @@ from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._native import Array, Primitive, ops, reductions
 from xtensor._numpy import statistics
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast
 from xtensor._numpy.folds import (
     ALL,
     MAX,
@@ -28,7 +29,7 @@ from xtensor._numpy.folds import (
     total_dtype,
 )
 from xtensor._numpy.operands import NO_VALUE, destination, movable, operand, optional_dtype
-from xtensor._numpy.results import cast, into
+from xtensor._numpy.results import into
 from xtensor._numpy.statistics import EMPTY_SLICE, NO_FREEDOM, correction_of, warn_if_any
 
 __all__ = [

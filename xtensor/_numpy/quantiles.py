@@ -12,11 +12,12 @@ from xtensor._namespace.extra.unstable_orders import is_arranged_by_numpy, parti
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import warn
 from xtensor._numpy.folds import is_set
 from xtensor._numpy.nan_functions import ALL_NAN, nanmean
 from xtensor._numpy.operands import NO_VALUE, destination, device_among, operand
 from xtensor._numpy.quantile_methods import PICKING, RULES, interpolate
-from xtensor._numpy.results import into, warn
+from xtensor._numpy.results import into
 from xtensor._numpy.sorting import sorted_along
 from xtensor._numpy.statistics import aligned_weights, mean
 

@@ -198,6 +198,6 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Arra
     return searching_functions.searchsorted(
         convert(x, dtype),
         convert(values, dtype),
-        side=side,
-        sorter=order[0] if order else None,  # type: ignore[arg-type]
+        side="right" if side == "right" else "left",
+        sorter=order[0] if order else None,
     )

@@ -1,6 +1,7 @@
 """Means and variances."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from xtensor import _native
@@ -13,9 +14,10 @@ from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast, warn
 from xtensor._numpy.folds import is_set, selection, total_dtype, without_imaginary
 from xtensor._numpy.operands import NO_VALUE, movable, operand, operands, optional_dtype
-from xtensor._numpy.results import cast, into, warn
+from xtensor._numpy.results import into
 
 __all__ = ["average", "mean", "std", "var"]
 
@@ -121,6 +123,7 @@ def spread(
     where: Any,
     mean: Any,
 ) -> Any:
+    plain: Callable[..., Array]
     plain = statistical_functions.std if root else statistical_functions.var
     if dtype is out is None and where is mean is NO_VALUE and not ddof and (a := operand(a)).size:
         return plain(a, axis=axis, keepdims=keepdims)
