@@ -1,7 +1,6 @@
 """Means and variances."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from xtensor import _native
@@ -123,8 +122,7 @@ def spread(
     where: Any,
     mean: Any,
 ) -> Any:
-    plain: Callable[..., Array]
-    plain = statistical_functions.std if root else statistical_functions.var
+    plain: Any = statistical_functions.std if root else statistical_functions.var
     if dtype is out is None and where is mean is NO_VALUE and not ddof and (a := operand(a)).size:
         return plain(a, axis=axis, keepdims=keepdims)
     x, summed = _operand_and_dtype(a, dtype, out)
