@@ -15,7 +15,7 @@ from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
 from xtensor._numpy.casting import cast, warn
 from xtensor._numpy.folds import is_set, selection, total_dtype, without_imaginary
-from xtensor._numpy.operands import NO_VALUE, movable, operand, operands, optional_dtype
+from xtensor._numpy.operands import NO_VALUE, Declined, movable, operand, operands, optional_dtype
 from xtensor._numpy.results import into
 
 __all__ = ["average", "mean", "std", "var"]
@@ -84,6 +84,8 @@ def correction_of(ddof: Any, correction: Any) -> float:
         if ddof != 0:
             raise ValueError("ddof and correction can't be provided simultaneously.")
         ddof = correction
+    if type(ddof) is not int and operand(ddof).ndim:
+        raise Declined  # one for each result, which NumPy allows without saying so
     require_option("var", ddof)
     return float(ddof)
 
