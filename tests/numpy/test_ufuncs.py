@@ -83,15 +83,13 @@ def test_outputs_are_returned_themselves():
     for out, x in (xt.zeros(2), xt.asarray([1.5, 2.5])), (np.zeros(2), np.array([1.5, 2.5])):
         assert xnp.add(x, x, out) is xnp.add(x, 1, out=(out,)) is out
         assert out.tolist() == [2.5, 3.5]
-        assert xnp.modf(x, out=(None, out))[1] is out
-        assert out.tolist() == [1, 2]
         assert xnp.add.accumulate(x, out=out) is xnp.matmul([[1, 0], [0, 1]], x, out=out) is out
         assert out.tolist() == [1.5, 2.5]
 
 
 def test_two_outputs_may_overwrite_the_inputs():
     a, b = xt.asarray([7, 9]), xt.asarray([2, 5])
-    xnp.divmod(a, b, out=(a, b))
+    assert xnp.divmod(a, b, out=(a, b))[1] is b
     assert (a.tolist(), b.tolist()) == ([3, 1], [1, 4])
 
 

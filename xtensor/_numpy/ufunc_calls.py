@@ -48,8 +48,7 @@ def _resolved(
         # Python's numbers must then match as they are. Passed as types, they crash NumPy 2.4.
         given = tuple([np.dtype(kind) if isinstance(kind, type) else kind for kind in given])
     fixed = {} if signature is None else {"signature": signature}
-    found: tuple[DType, ...]
-    found = ufunc.resolve_dtypes(given, casting=casting, reduction=reduction, **fixed)
+    found = tuple(ufunc.resolve_dtypes(given, casting=casting, reduction=reduction, **fixed))
     if not all(is_held(dtype) and not is_float8(dtype) for dtype in found):
         raise Declined
     return found
@@ -91,7 +90,7 @@ def outputs_of(ufunc: Any, positional: tuple[Any, ...], out: Any) -> tuple[Any, 
             raise TypeError("cannot specify 'out' as both a positional and keyword argument")
         if any(x is ... for x in positional):
             raise TypeError("out=... is only allowed as a keyword argument.")
-        return positional + (None,) * (ufunc.nout - len(positional))
+        return positional + (None,) * int(ufunc.nout - len(positional))
     if out is NO_VALUE or out is ...:
         return (None,) * int(ufunc.nout)
     if type(out) is not tuple:

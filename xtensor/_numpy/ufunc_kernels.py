@@ -29,12 +29,8 @@ def sign(x: Array) -> Array:
     return ops.where(along_real != along_imaginary, axis, ops.sign(x))
 
 
-def floor_divide(a: Array, b: Array) -> Array:
-    return getattr(ops, "floor_divide_as_python", ops.floor_divide)(a, b)
-
-
 def divmod(a: Array, b: Array) -> tuple[Array, Array]:
-    return floor_divide(a, b), ops.remainder(a, b)
+    return ops.floor_divide_as_python(a, b), ops.remainder(a, b)
 
 
 def modf(x: Array) -> tuple[Array, Array]:

@@ -129,11 +129,11 @@ add = _primitive(np.add, ops.add, "`x1 + x2`.")
 subtract = _primitive(np.subtract, ops.subtract, "`x1 - x2`.")
 multiply = _primitive(np.multiply, ops.multiply, "`x1 * x2`.")
 divide = _primitive(np.divide, ops.divide, "`x1 / x2`. Integers give float64.")
-floor_divide = ufunc(
-    np.floor_divide, kernels.floor_divide, "`x1 // x2`. An integer divided by zero gives 0."
+floor_divide = _primitive(
+    np.floor_divide, ops.floor_divide_as_python, "`x1 // x2`. An integer divided by zero gives 0."
 )
 remainder = _primitive(np.remainder, ops.remainder, "`x1 % x2`, which has the sign of `x2`.")
-fmod = ufunc(np.fmod, lambda *x: ops.fmod(*x), "The remainder that has the sign of `x1`.")
+fmod = _primitive(np.fmod, ops.fmod, "The remainder that has the sign of `x1`.")
 divmod = ufunc(np.divmod, kernels.divmod, "The pair `x1 // x2` and `x1 % x2`.")
 power = _primitive(np.power, ops.pow, "`x1 ** x2`.")
 float_power = ufunc(np.float_power, ops.pow, "`x1 ** x2`, in double precision.")
@@ -151,13 +151,13 @@ reciprocal = ufunc(
 )
 square = _primitive(np.square, ops.square, "`x * x`.")
 sqrt = _primitive(np.sqrt, ops.sqrt, "The principal square root.")
-cbrt = ufunc(np.cbrt, lambda *x: ops.cbrt(*x), "The real cube root.")
-gcd = ufunc(np.gcd, lambda *x: ops.gcd(*x), "The greatest common divisor of the magnitudes.")
+cbrt = _primitive(np.cbrt, ops.cbrt, "The real cube root.")
+gcd = ufunc(np.gcd, ops.gcd, "The greatest common divisor of the magnitudes.")
 lcm = ufunc(np.lcm, kernels.lcm, "The least common multiple of the magnitudes.")
 
 # Exponentials and logarithms.
 exp = _primitive(np.exp, ops.exp, "e to the power `x`.")
-exp2 = ufunc(np.exp2, lambda *x: ops.exp2(*x), "2 to the power `x`.")
+exp2 = _primitive(np.exp2, ops.exp2, "2 to the power `x`.")
 expm1 = _primitive(np.expm1, ops.expm1, "`exp(x) - 1`, accurate near zero.")
 log = _primitive(np.log, ops.log, "The natural logarithm.")
 log2 = _primitive(np.log2, ops.log2, "The logarithm to base 2.")
@@ -228,9 +228,7 @@ bitwise_xor = _primitive(np.bitwise_xor, ops.bitwise_xor, "`x1 ^ x2`.")
 invert = _primitive(np.invert, ops.bitwise_invert, "`~x`.")
 left_shift = _primitive(np.left_shift, ops.bitwise_left_shift, "`x1 << x2`.")
 right_shift = _primitive(np.right_shift, ops.bitwise_right_shift, "`x1 >> x2`.")
-bitwise_count = ufunc(
-    np.bitwise_count, lambda *x: ops.bitwise_count(*x), "The number of ones in the magnitude."
-)
+bitwise_count = ufunc(np.bitwise_count, ops.bitwise_count, "The number of ones in the magnitude.")
 
 # Products of stacks of vectors and matrices.
 matmul = ufunc(np.matmul, _native.matmul, "`x1 @ x2`.")
