@@ -15,6 +15,7 @@ import simulator
 from hypothesis import HealthCheck, settings
 
 import xtensor as xt
+from xtensor._namespace.array import printing
 
 GPU_TESTS = Path(__file__).parent / "cuda"
 HOST_TESTS = Path(__file__).parent / "robustness"
@@ -77,3 +78,9 @@ def on_the_cpu():
     """For tests of host memory, whatever `--device` says."""
     with xt.defaults(device="cpu"):
         yield
+
+
+@pytest.fixture(autouse=True)
+def _printing_style(request):
+    """Collecting tests/numpy imports xtensor.numpy, which changes how all arrays print."""
+    printing.style.is_numpys = request.path.parent.name == "numpy"

@@ -28,7 +28,7 @@ from xtensor._namespace.extra.memory_cache import (
     set_cache_limit,
 )
 from xtensor._namespace.extra.nan_reductions import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
-from xtensor._namespace.extra.numpy_aliases import cumprod, cumsum, transpose
+from xtensor._namespace.extra.numpy_aliases import cumprod, cumsum, diag, transpose
 from xtensor._namespace.extra.padding import pad
 from xtensor._namespace.extra.polar import angle, polar
 from xtensor._namespace.extra.quantiles import median, quantile
@@ -295,6 +295,7 @@ __all__ = [
     "cumulative_prod",
     "cumulative_sum",
     "defaults",
+    "diag",
     "diff",
     "divide",
     "e",

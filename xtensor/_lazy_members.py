@@ -17,7 +17,7 @@ _NAMES = {
     "xtensor._numpy.members": """all any argmax argmin argpartition argsort base byteswap choose
         clip compress conjugate ctypes cumprod cumsum data diagonal dot dump dumps fill flags flat
         getfield max mean min nonzero partition prod put repeat resize round searchsorted setfield
-        setflags sort squeeze std sum swapaxes take tofile trace var""",
+        setflags sort squeeze std sum swapaxes take tofile trace var __array_wrap__""",
 }
 # Before the import no array is tracked, so these need none: not even while Python shuts down.
 _OF_UNTRACKED: dict[str, Callable[[Array], Any]] = {

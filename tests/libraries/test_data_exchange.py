@@ -4,7 +4,6 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 
 import xtensor as xt
 
@@ -53,10 +52,13 @@ def test_dask_finds_the_largest(axis):
     assert np.array_equal(chunked.argmax(axis).compute(), VALUES.argmax(axis))
 
 
+def test_zarr_stores_an_array():
+    stored = pytest.importorskip("zarr").zeros(VALUES.shape, chunks=(1, 2))
+    stored[:] = xt.asarray(VALUES)
+    assert np.array_equal(stored[:], VALUES)
+
+
 def test_the_ways_out_of_the_traps():
-    d = xr.DataArray(xt.zeros((3, 3)))
-    d.data[np.ix_([0, 1], [1, 2])] = 1
-    assert d.data.tolist() == [[0, 1, 1], [0, 1, 1], [0, 0, 0]]
     mask = xt.asarray([True, False, True])
     assert pd.DataFrame({"a": [4, 5, 6]}).iloc[mask.to_numpy()].a.tolist() == [4, 6]
     x = xt.arange(8).reshape(4, 2)

@@ -51,6 +51,13 @@ CALLS = {
     "matmul": lambda a: a.fillna(0) @ a.fillna(1).T,
     "cov": lambda a: xr.cov(a, a**2, dim="x"),
     "integrate": lambda a: a.integrate("y"),
+    "differentiate": lambda a: a.differentiate("y"),
+    "idxmax": lambda a: a.expand_dims(z=2).idxmax("y"),
+    "argsort": lambda a: a.argsort(),
+    "round to decimals": lambda a: a.round(1),
+    "pointwise": lambda a: a.isel(
+        x=xr.DataArray([0, 3], dims="z"), y=xr.DataArray([1, 2], dims="z")
+    ),
     "isel": lambda a: a.isel(x=[4, 1], y=slice(1, None)),
     "sel": lambda a: a.sel(y=20),
     "reindex": lambda a: a.reindex(y=[20, 25]),
@@ -106,3 +113,14 @@ def test_writes_reach_the_array_and_it_prints():
     a += 1
     assert a.data is x and x[2].tolist() == [1, 6, 1, 1]
     assert "Array(" in repr(a)
+
+
+def test_the_time_of_a_maximum():
+    days = np.arange("2020-01-01", "2020-01-04", dtype="datetime64[D]")
+    assert xr.DataArray(xt.asarray([1, 3, 2]), {"time": days}).idxmax() == days[1]
+
+
+def test_assignment_by_two_lists_sets_a_block():
+    d = xr.DataArray(xt.zeros((3, 3)))
+    d[[0, 1], [1, 2]] = 1
+    assert d.data.tolist() == [[0, 1, 1], [0, 1, 1], [0, 0, 0]]

@@ -24,14 +24,25 @@ Ref not_implemented() { return Ref::borrow(Py_NotImplemented); }
 
 Ref invoke_binary(Op op, PyObject* a, PyObject* b, Array* out = nullptr) {
   PyObject* const operands[] = {a, b};
+  // The standard and NumPy differ on `//` at infinities.
+  if (op == Op::floor_divide && runs_marked_code()) op = Op::floor_divide_as_python;
   return invoke_op(op, operands, out);
 }
 
 // An operator that `compute` does, unless NumPy must: for an operand that only NumPy takes, or to
 // find floating-point errors.
 Ref operate_on(const char* name, PyObject* a, PyObject* b, bool in_place, const auto& compute) {
+  const auto is_usual = [](PyObject* x) { return if_array(x) || is_python_number(x); };
+  if (is_usual(a) && is_usual(b) && !numpy_hooks.checks_errors) [[likely]]
+    return for_running_code(compute());
   const bool are_operands = is_operand(a) && is_operand(b, in_place);
-  if (numpy_hooks.operate && (!are_operands || numpy_hooks.checks_errors)) [[unlikely]] {
+  // A subclass of NumPy's array, or another library's array, has rules of its own there.
+  const auto has_rules = [](PyObject* x) {
+    return !if_array(x) && !is_number(x) && !Py_IS_TYPE(x, numpy.ndarray) && !PyList_Check(x) &&
+           !PyTuple_Check(x);
+  };
+  if (numpy_hooks.operate &&
+      (!are_operands || has_rules(a) || has_rules(b) || numpy_hooks.checks_errors)) {
     Ref result = call_with(numpy_hooks.operate, to_python(name), a, b, to_python(in_place));
     if (result != Py_NotImplemented) return result;
   }

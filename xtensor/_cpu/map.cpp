@@ -54,7 +54,8 @@ Kernel choose_kernel(Op op, DType dtype, DType out, DType first) {
   if (kernel.loop) {
     kernel.loop(out.data, sources, count);
   } else if (sources[0] != out.data) {
-    std::memcpy(out.data, sources[0], nbytes);
+    const int64_t size = itemsize(out.dtype);
+    loops->move(size)({out.data, 0, size}, {const_cast<char*>(sources[0]), 0, size}, 1, count);
   }
   return true;
 }

@@ -14,19 +14,26 @@ _SERIALISERS = frozenset({"json", "csv", "sqlite3"})
 
 def follows_numpy(names: dict[str, Any]) -> bool:
     """Whether these are the globals of a module that uses xtensor.numpy."""
+    if MARK in names:
+        return True
     module = sys.modules.get("xtensor.numpy")
-    if module is None or names.get("__name__", "").startswith("xtensor."):
+    if module is None or is_xtensors(names):
         return False
     starred = names.get("ndarray", names) is vars(module).get("ndarray")
-    return MARK in names or starred or any(value is module for value in list(names.values()))
+    return starred or any(value is module for value in list(names.values()))
+
+
+def is_xtensors(names: dict[str, Any]) -> bool:
+    return str(names.get("__name__")).startswith("xtensor.")
 
 
 def caller_follows_numpy() -> bool:
-    """Whether the code that called xtensor does. If so, an Array's members act as NumPy's."""
+    """Whether the code that called xtensor expects NumPy's ways, as all does under the runner."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("xtensor._numpy."):
         frame = frame.f_back
-    return follows_numpy(frame.f_globals)
+    names = frame.f_globals
+    return not is_xtensors(names) if libraries.runner_is_on else follows_numpy(names)
 
 
 @cache

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import wraps
 from time import perf_counter
-from types import ModuleType, SimpleNamespace
+from types import BuiltinFunctionType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -63,10 +63,10 @@ def in_numpy(function: Callable[..., Any], args: tuple[Any, ...], options: dict[
 def _given_outputs(out: Any, result: Any) -> Any:
     """NumPy returns the very arrays that it was given to write to."""
     if not isinstance(out, tuple):
-        return result if out is None or out is ... else out
+        return out if isinstance(out, Array | np.ndarray) else result
     if len(out) == 1:
         return _given_outputs(out[0], result)
-    return tuple(map(_given_outputs, out, result))
+    return tuple(map(_given_outputs, out, result)) if arrays_in(out) else result
 
 
 def arrays_in(value: Any) -> list[Array]:
@@ -129,7 +129,11 @@ def native_in(module: ModuleType) -> Callable[[_F], _F]:
 
     def decorate(function: _F) -> _F:
         theirs = getattr(module, function.__name__)
-        NATIVE[theirs] = ours = or_in_numpy(function, theirs)
+        ours = or_in_numpy(function, theirs)
+        if isinstance(theirs, BuiltinFunctionType):
+            ours.__module__ = f"xtensor.{module.__name__}"
+            ours = _native.as_builtin(function, ours, Declined)
+        NATIVE[theirs] = ours
         return ours
 
     return decorate

@@ -1,5 +1,6 @@
 """Arrays from other objects, and copies."""
 
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,9 @@ def _has_order(x: Array, order: str) -> bool:
 def _copy_mode(copy: Any) -> bool | None:
     if isinstance(copy, str):
         raise ValueError("strings are not allowed for 'copy' keyword. Use True/False/None instead.")
-    return None if copy is None else _COPY_MODES.get(getattr(copy, "name", ""), copy and True)
+    if isinstance(copy, Enum):
+        return _COPY_MODES[copy.name]
+    return None if copy is None else bool(copy)
 
 
 def _converted(
@@ -62,8 +65,6 @@ def _converted(
     device = like.device if device is None and like is not None else device
     if isinstance(value, NESTING) or type(value) in PYTHON_SCALARS or isinstance(value, np.generic):
         x, source = from_values(value, device, wanted), None
-    elif type(value) is np.ndarray and wanted is None and not value.dtype.isnative:
-        raise Declined  # the result keeps its byte order
     else:
         source = movable(value, device)
         x = convert(cast(source, wanted), device=device)

@@ -5,6 +5,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._namespace.common.arguments import one_axis
+from xtensor._namespace.extra import numpy_aliases
 from xtensor._namespace.standard.manipulation_functions import flat, moveaxis
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native
@@ -63,26 +64,18 @@ def trace(
     return into(out, reductions.sum(lines, axis=-1, dtype=dtype))
 
 
-def _on_diagonal(line: Array, k: int) -> Array:
-    size = line.size + abs(index(k))
-    result = _native.full(shape=(size, size), value=0, dtype=line.dtype, device=line.device)
-    _native.assign(_native.diagonal(result, offset=index(k)), line)
-    return result
-
-
 @native
 def diag(v: Any, k: int = 0) -> Array:
     """A matrix with a vector on diagonal `k`, or a read-only view of that diagonal of a matrix."""
     x = movable(v)
-    if x.ndim not in (1, 2):
-        raise ValueError(f"diag: Input must be 1- or 2-d, not of shape {x.shape}")
-    return _on_diagonal(x, k) if x.ndim == 1 else read_only(_native.diagonal(x, offset=index(k)))
+    result = numpy_aliases.diag(x, k)
+    return result if x.ndim == 1 else read_only(result)
 
 
 @native
 def diagflat(v: Any, k: int = 0) -> Array:
     """A matrix with all the elements on diagonal `k`, and zeros elsewhere."""
-    return _on_diagonal(flat(movable(v)), k)
+    return numpy_aliases.diag(flat(movable(v)), k)
 
 
 def _mask_for(name: str, x: Array, k: int) -> Array:

@@ -1,38 +1,40 @@
-"""NumPy's API on xtensor. Importing this registers every native function."""
+"""Importing this registers every native function."""
 
-from xtensor._numpy import ufuncs  # noqa: F401
-from xtensor._numpy import elementwise  # noqa: F401
-from xtensor._numpy import comparisons  # noqa: F401
-from xtensor._numpy import choices  # noqa: F401
-from xtensor._numpy import creation  # noqa: F401
-from xtensor._numpy import shapes  # noqa: F401
-from xtensor._numpy import blocks  # noqa: F401
-from xtensor._numpy import applying  # noqa: F401
-from xtensor._numpy import editing  # noqa: F401
-from xtensor._numpy import positions  # noqa: F401
-from xtensor._numpy import repetition  # noqa: F401
-from xtensor._numpy import ranges  # noqa: F401
-from xtensor._numpy import joining  # noqa: F401
-from xtensor._numpy import padding  # noqa: F401
-from xtensor._numpy import diagonals  # noqa: F401
-from xtensor._numpy import indexing  # noqa: F401
-from xtensor._numpy import grids  # noqa: F401
-from xtensor._numpy import inspection  # noqa: F401
-from xtensor._numpy import statistics  # noqa: F401
-from xtensor._numpy import totals  # noqa: F401
-from xtensor._numpy import correlation  # noqa: F401
-from xtensor._numpy import quantiles  # noqa: F401
-from xtensor._numpy import nan_functions  # noqa: F401
-from xtensor._numpy import histograms  # noqa: F401
-from xtensor._numpy import sorting  # noqa: F401
-from xtensor._numpy import sets  # noqa: F401
-from xtensor._numpy import calculus  # noqa: F401
-from xtensor._numpy import products  # noqa: F401
-from xtensor._numpy import norms  # noqa: F401
-from xtensor._numpy import factorisations  # noqa: F401
-from xtensor._numpy import interpolation  # noqa: F401
-from xtensor._numpy import convolution  # noqa: F401
-from xtensor._numpy import einsum  # noqa: F401
-from xtensor._numpy import linalg  # noqa: F401
-from xtensor._numpy import fft  # noqa: F401
-from xtensor._numpy import conversion  # noqa: F401
+from xtensor._numpy import (  # noqa: F401
+    applying,
+    blocks,
+    calculus,
+    choices,
+    comparisons,
+    conversion,
+    convolution,
+    correlation,
+    creation,
+    diagonals,
+    editing,
+    einsum,
+    elementwise,
+    factorisations,
+    fft,
+    grids,
+    histograms,
+    indexing,
+    inspection,
+    interpolation,
+    joining,
+    linalg,
+    nan_functions,
+    norms,
+    padding,
+    positions,
+    products,
+    quantiles,
+    ranges,
+    repetition,
+    sets,
+    shapes,
+    sorting,
+    statistics,
+    totals,
+    ufuncs,
+)

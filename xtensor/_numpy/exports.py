@@ -6,7 +6,7 @@ from functools import wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,8 @@ def complete(
     members = vars(sys.modules[name])
 
     def publish(key: str, value: Any) -> None:
-        if getattr(value, "__name__", None) == key and hasattr(value, "__code__"):
+        is_ours = isinstance(value, FunctionType) and value is not getattr(source, key)
+        if is_ours and value.__name__ == key:
             value.__module__ = name  # where pickle looks for it
         members[key] = value
 

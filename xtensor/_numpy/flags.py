@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from xtensor import _native
 from xtensor._native import Array
 from xtensor._numpy.results import is_fortran
@@ -24,14 +26,16 @@ _BITS = {"C": 1, "F": 2, "O": 4, "W": 0x400, "A": 0x100, "X": 0x2000}
 
 def base_of(x: Array) -> Any:
     """The array whose memory this one is a view of, or None."""
-    root = _native.root(x)
+    if (root := _native.root(x)) is not x:
+        return root
     lender = _native.lender(x)
-    return lender if root is x else root
+    owner = lender.base if isinstance(lender, np.ndarray) else None
+    return lender if owner is None else owner
 
 
 def set_writeable(x: Array, writeable: Any) -> None:
-    base = base_of(x)
-    if writeable and base is not None and not getattr(base, "flags", x.flags).writeable:
+    source = _native.lender(x) if _native.root(x) is x else _native.root(x)
+    if writeable and source is not None and not getattr(source, "flags", x.flags).writeable:
         raise ValueError("cannot set WRITEABLE flag to True of this array")
     _native.set_readonly(x, not writeable)
 

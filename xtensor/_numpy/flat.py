@@ -37,14 +37,19 @@ class flatiter:
     def _place(self, key: Any) -> tuple[Array, Any]:
         """An array on the same memory, and its key for these elements."""
         x = self.base
-        if isinstance(key, tuple) and len(key) <= 1:
+        if isinstance(key, tuple):
+            if len(key) > 1:
+                raise IndexError(
+                    "too many indices for flat iterator: flat iterator is 1-dimensional, but "
+                    f"{len(key)} were indexed"
+                )
             key = key[0] if key else ...
-        if key is None or isinstance(key, tuple):
-            raise IndexError("a flat iterator takes one index, and no newaxis")
+        if key is None or isinstance(key, bool | np.bool_):
+            raise IndexError(f"{key} would add an axis, which a flat iterator cannot")
         key = key.copy() if isinstance(key, flatiter) else key
         if x.is_contiguous or x.ndim == 1:
             return flat(x), key
-        if isinstance(key, int | np.integer) and not isinstance(key, bool):
+        if isinstance(key, int | np.integer):
             return x, self._unravelled(range(x.size)[key])
         return x, self._unravelled(arange(x.size, device=x.device)[key])
 

@@ -111,8 +111,10 @@ def ravel(self: Array, order: Any = "C") -> Array:
 
 
 def conj(self: Array) -> Array:
-    """The function `conj`."""
-    return self.copy() if self.dtype.kind == "b" else ops.conj(self)
+    """The function `conj`. In a program for NumPy, a real array is its own conjugate."""
+    if self.dtype.kind == "c":
+        return ops.conj(self)
+    return self if caller_follows_numpy() else self.copy()
 
 
 def view(self: Array, dtype: Any = None, type: Any = None) -> Array:

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,10 @@ from xtensor._numpy.calls import NATIVE, host_copies, or_in_numpy
 from xtensor._numpy.flags import base_of, flagsobj, set_writeable
 from xtensor._numpy.flat import flatiter
 from xtensor._numpy.layout_members import method_in_numpy
-from xtensor._numpy.results import axis_order
+from xtensor._numpy.results import axis_order, into
 
 # Each is the function of its name, whose first argument is the array.
-_FUNCTIONS = """all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max
+_FUNCTIONS = """all any argmax argmin argpartition argsort cumprod cumsum diagonal dot max
     mean min nonzero prod repeat round searchsorted squeeze std sum swapaxes take trace var"""
 
 
@@ -34,14 +35,20 @@ def clip(self: Array, min: Any = None, max: Any = None, out: Any = None, **optio
     return for_caller(NATIVE[np.clip](self, min, max, out, **options))
 
 
+def choose(self: Array, *choices: Any, out: Any = None, mode: Any = "raise") -> Any:
+    """For each element, that of the choice which it numbers. They may be separate arguments."""
+    listed = choices[0] if len(choices) == 1 else choices
+    return for_caller(NATIVE[np.choose](self, listed, out, mode))
+
+
 def compress(self: Array, condition: Any, axis: int | None = None, out: Any = None) -> Any:
     """The slices along an axis at which a vector of conditions is true."""
     return NATIVE[np.compress](condition, self, axis, out)
 
 
-def conjugate(self: Array) -> Array:
+def conjugate(self: Array, out: Any = None, /) -> Any:
     """The method `conj`."""
-    return self.conj()
+    return into(out, self.conj())
 
 
 def fill(self: Array, value: Any) -> None:
@@ -60,14 +67,14 @@ def sort(
     self: Array, axis: int = -1, kind: Any = None, order: Any = None, *, stable: Any = None
 ) -> None:
     """Sort each line along an axis, in place."""
-    self[...] = NATIVE[np.sort](self, axis.__index__(), kind, order, stable=stable)
+    self[...] = NATIVE[np.sort](self, index(axis), kind, order, stable=stable)
 
 
 def partition(
     self: Array, kth: Any, axis: int = -1, kind: Any = "introselect", order: Any = None
 ) -> None:
     """Move the elements of these ranks to their sorted places in each line, in place."""
-    self[...] = NATIVE[np.partition](self, kth, axis.__index__(), kind, order)
+    self[...] = NATIVE[np.partition](self, kth, index(axis), kind, order)
 
 
 def resize(self: Array, *shape: Any, refcheck: bool = True) -> None:
@@ -140,6 +147,11 @@ def dump(self: Array, file: Any) -> None:
     host_copies(self).dump(file)
 
 
+def wrap(self: Array, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+    """A result that was computed from this array in NumPy, as an Array if one can hold it."""
+    return array[()] if return_scalar else _native.call_and_adopt(np.asarray, (array,), {})
+
+
 def _set_flat(self: Array, value: Any) -> None:
     self.flat[:] = value
 
@@ -147,8 +159,10 @@ def _set_flat(self: Array, value: Any) -> None:
 add_members(
     {
         **{name: _as_method(name) for name in _FUNCTIONS.split()},
-        **{m.__name__: m for m in (clip, compress, conjugate, fill, put, sort, partition, resize)},
+        **{m.__name__: m for m in (choose, clip, compress, conjugate, fill, put, sort, partition)},
         **{m.__name__: m for m in (setflags, byteswap, getfield, setfield, tofile, dump, dumps)},
+        "resize": resize,
+        "__array_wrap__": wrap,
         "base": property(base_of),
         "ctypes": property(lambda x: x.__array__().ctypes, doc="NumPy's handle for `ctypes`."),
         "data": property(memoryview, doc="The memory, by the buffer protocol."),

@@ -13,7 +13,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._core.device import Device
-from xtensor._namespace.array.conversion import as_result, convert
+from xtensor._namespace.array.conversion import as_result, asarray, convert
 from xtensor._namespace.common.defaults import resolve_device
 from xtensor._namespace.common.dtypes import is_float8
 from xtensor._namespace.common.limits import NESTING, first_leaf, retry_if_out_of_memory
@@ -59,6 +59,8 @@ def movable(value: Any, device: DeviceLike | None = None) -> Array:
     if (x := plain_array(value, device)) is not None:
         return x
     if type(value) is np.ndarray:
+        if not value.dtype.isnative:
+            raise Declined  # NumPy's result would keep the byte order, and might be a view
         return _from_numpy(value, device)
     return as_result(from_values(value, device))
 
@@ -66,9 +68,22 @@ def movable(value: Any, device: DeviceLike | None = None) -> Array:
 def operand(value: Any, device: DeviceLike | None = None) -> Array:
     """`movable`, for a function that computes."""
     x = plain_array(value, device)
-    if x is None and is_float8((x := movable(value, device)).dtype):
-        raise Declined
+    if x is None:
+        if type(value) is np.ndarray:
+            x = _from_numpy(value, device)
+        elif device is not None and _is_another_librarys(value):
+            x = asarray(value, device=device)
+        else:
+            x = movable(value, device)
+        if is_float8(x.dtype):
+            raise Declined
     return x
+
+
+def _is_another_librarys(value: Any) -> bool:
+    """Whether this is a tensor of PyTorch, say. A column of Arrow has no dtype, and may be text."""
+    is_typed = hasattr(value, "dtype") or not hasattr(value, "__array__")
+    return hasattr(value, "__dlpack__") and is_typed and not isinstance(value, Array | np.ndarray)
 
 
 def device_among(values: Iterable[Any]) -> Device | None:

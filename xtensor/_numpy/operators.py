@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from xtensor._numpy import errors
-from xtensor._numpy.callers import follows_numpy
+from xtensor._numpy.callers import follows_numpy, is_xtensors
 from xtensor._numpy.calls import host_copies, in_numpy, numpy_can_read
 
 # By the name of xtensor's op, that of Python's operator.
@@ -36,7 +36,7 @@ def operate(name: str, a: Any, b: Any, in_place: bool) -> Any:
     """The core calls this from the operator. NotImplemented leaves that as it is without NumPy."""
     names = sys._getframe(1).f_globals
     is_checked = bool(errors.checks) and errors.are_wanted()
-    if names.get("__name__", "").startswith("xtensor.") or not (is_checked or follows_numpy(names)):
+    if is_xtensors(names) or not (is_checked or follows_numpy(names)):
         return NotImplemented
     prefix = "i" * in_place
     function = divmod if name == "divmod" else getattr(operator, f"__{prefix}{_OPERATORS[name]}__")

@@ -49,11 +49,12 @@ def axis_order(x: Array, order: Any) -> Sequence[int]:
 
 
 def with_axes_restored(x: Array, axes: Sequence[int]) -> Array:
-    """A new array whose axes were put in this order, with them back in place. It is no view."""
+    """A new array whose axes were put in this order, with them back in place."""
     if list(axes) == sorted(axes):
         return x
     result = _native.permute_dims(x, axes=sorted(range(len(axes)), key=axes.__getitem__))
-    _native.make_root(result)
+    if not _native.has_layers(result):  # which a new root would lose
+        _native.make_root(result)
     return result
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
@@ -9,8 +10,14 @@ from typing import Any
 from xtensor import _native
 from xtensor._namespace.array.methods import add_members
 from xtensor._numpy import callers
-from xtensor._numpy.calls import host_copies, numpy_can_read
+from xtensor._numpy.calls import numpy_can_read
 from xtensor._runner.rewriting import rewritten
+
+# Classes whose operators would take an Array for a list, or keep it as their data.
+_OPERANDS = {"pandas": ("DataFrame", "Index", "Series"), "xarray": ("DataArray", "Dataset")}
+_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor".split()
+_OPERATORS = [f"__{form}{name}__" for name in _ARITHMETIC for form in ("", "i")]
+_OPERATORS += [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
 
 
 class Loader(SourceFileLoader):
@@ -18,6 +25,16 @@ class Loader(SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         return rewritten(self.get_data(self.path), self.path)
+
+
+class _LibraryLoader(SourceFileLoader):
+    """Operators are not rewritten, as that would slow all arithmetic. So these classes' are."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        for cls in map(vars(module).__getitem__, _OPERANDS[module.__name__]):
+            for name in filter(partial(hasattr, cls), _OPERATORS):
+                setattr(cls, name, _native.adopting(getattr(cls, name)))
 
 
 class _Finder:
@@ -32,8 +49,11 @@ class _Finder:
         others = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (other.find_spec(name, path, target) for other in others)
         spec = next(filter(None, specs), None)
-        if spec and type(spec.loader) is SourceFileLoader and self._is_own(spec.loader.path):
-            spec.loader = self._loader(spec.loader.name, spec.loader.path)
+        if spec and type(spec.loader) is SourceFileLoader:
+            if self._is_own(spec.loader.path):
+                spec.loader = self._loader(name, spec.loader.path)
+            elif name in _OPERANDS:
+                spec.loader = _LibraryLoader(name, spec.loader.path)
         return spec
 
 
@@ -54,6 +74,6 @@ def install(
         """What the program stores or sends must open without xtensor, as it did before."""
         if type(self) is not _native.Array or not numpy_can_read(self):
             return as_xtensors(self, protocol)
-        return host_copies(self).__reduce_ex__(protocol)
+        return _native.for_numpy(self).__reduce_ex__(protocol)
 
     add_members({"__reduce_ex__": reduce})

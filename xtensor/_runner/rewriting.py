@@ -52,6 +52,7 @@ def _own_functions(tree: ast.Module) -> set[str]:
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, tree: ast.Module) -> None:
         self._own = _own_functions(tree)
+        self._returns_to_numpy = False
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         # Annotations may be kept as text.
@@ -102,10 +103,16 @@ class _Rewriter(ast.NodeTransformer):
             node.value = _through("container", node.value)
         return node
 
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        outer, self._returns_to_numpy = self._returns_to_numpy, node.name == "__array__"
+        self.generic_visit(node)
+        self._returns_to_numpy = outer
+        return node
+
     def visit_Return(self, node: ast.Return) -> ast.stmt:
         self.generic_visit(node)
         if node.value and not _is_literal(node.value):
-            node.value = _through("returned", node.value)
+            node.value = _through("numpy" if self._returns_to_numpy else "returned", node.value)
         return node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.expr:

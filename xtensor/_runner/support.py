@@ -12,12 +12,14 @@ __all__ = [
     "__xtensor_callee__",
     "__xtensor_clock__",
     "__xtensor_container__",
+    "__xtensor_numpy__",
     "__xtensor_returned__",
     "__xtensor_type__",
 ]
 
 __xtensor_callee__ = _native.callee
 __xtensor_container__ = _native.container
+__xtensor_numpy__ = _native.for_numpy
 __xtensor_returned__ = _native.returned
 
 

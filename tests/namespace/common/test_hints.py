@@ -41,7 +41,7 @@ def test_each_spelling_exists_and_replaces_names_that_do_not():
         ("xt.sort(x, None)", "axis=None"),
         ("xt.concat([x, x], 1)", "axis=1"),
         ("xt.roll(x, 3, -1)", "axis=-1"),
-        ("xt.diff(x, 2, 0)", "n=2, axis=0"),
+        ("xt.diff(x, 2, 0)", "axis=0"),
         ("xt.max(x, x)", "axis=..."),
     ],
 )

@@ -1,4 +1,4 @@
-"""The names that xtensor takes from NumPy for xarray's sake."""
+"""The names that xtensor takes from NumPy for other libraries' sake."""
 
 import numpy as np
 from arrays import INTEGERS
@@ -17,6 +17,7 @@ def _running(d):
 
 RECORDS = [
     Record("transpose", _transpose, view=True),
+    Record("diag", lambda d: call(d.array(min_dims=1, max_dims=2), d.maybe(-1) or 1)),
     Record("cumsum", _running),
     Record("cumprod", _running),
 ]

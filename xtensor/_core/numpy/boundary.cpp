@@ -13,8 +13,6 @@
 
 namespace xt {
 
-extern PyTypeObject* ufunc_type;
-
 namespace {
 
 // A smaller result of a library would gain less as an Array than its conversions cost.
@@ -63,7 +61,9 @@ bool is_library_callable(PyObject* f) {
     return is_library_type(PyType_Check(self) ? reinterpret_cast<PyTypeObject*>(self)
                                               : Py_TYPE(self));
   }
-  if (Py_IS_TYPE(f, foreign_type) || PyObject_TypeCheck(f, ufunc_type)) return false;
+  if (Py_IS_TYPE(f, foreign_type) || Py_IS_TYPE(f, builtin_type) ||
+      PyObject_TypeCheck(f, ufunc_type))
+    return false;
   return numpy_hooks.owner_of && PyCallable_Check(f) &&
          is_library(call_with(numpy_hooks.owner_of, f));
 }

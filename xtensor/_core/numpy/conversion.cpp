@@ -1,5 +1,7 @@
 #include "_core/numpy/conversion.h"
 
+#include <set>
+
 #include "_core/binding.h"
 #include "_core/buffer.h"
 #include "_core/numpy/scalars.h"
@@ -106,7 +108,10 @@ bool is_worth_a_search(size_t size, PyObject* first) {
   return size <= 64;
 }
 
-Ref converted(PyObject* value, Handover handover, int depth) {
+// Deep containers that are being searched, or hold no Array. A list may contain itself.
+using Searched = std::set<PyObject*>;
+
+Ref converted(PyObject* value, Handover handover, int depth, Searched& searched) {
   if (Array* x = if_array(value)) return array_for_numpy(x, handover);
   const bool lenient = handover == Handover::lenient, is_dict = PyDict_CheckExact(value);
   Ref result = Ref::borrow(value);
@@ -118,17 +123,19 @@ Ref converted(PyObject* value, Handover handover, int depth) {
     if (!is_dict && !items_in(value).empty()) first = items_in(value)[0];
     if (!is_worth_a_search(PyObject_Length(value), first)) return result;
   }
+  if (depth > 3 && !searched.insert(value).second) return result;
   // Snapshots, since a conversion can run any code.
   const Ref keys = is_dict ? Ref::steal(PyDict_Keys(value)) : Ref();
   const Ref items = Ref::steal(is_dict ? PyDict_Values(value) : PySequence_Tuple(value));
   for (int64_t i = 0; i < std::ssize(items_in(items)); ++i) {
-    const Ref item = converted(items_in(items)[i], handover, depth + 1);
+    const Ref item = converted(items_in(items)[i], handover, depth + 1, searched);
     if (item == items_in(items)[i]) continue;
     if (result == value && (!lenient || PyTuple_Check(value))) {
       result = Ref::steal(is_dict ? PyDict_Copy(value) : PySequence_List(value));
     }
     check(PyObject_SetItem(result, is_dict ? to_python(items_in(keys)[i]) : to_python(i), item));
   }
+  if (result != value) searched.erase(value);
   return PyTuple_Check(value) ? Ref::steal(PySequence_Tuple(result)) : std::move(result);
 }
 
@@ -179,7 +186,10 @@ ArrayRef quick_array(PyObject* value) {
   return dtype ? import_ndarray(value, *dtype) : ArrayRef();
 }
 
-Ref for_numpy(PyObject* value, Handover handover) { return converted(value, handover, 0); }
+Ref for_numpy(PyObject* value, Handover handover) {
+  Searched searched;
+  return converted(value, handover, 0, searched);
+}
 
 Ref adopt(Ref result, int64_t least, bool only_new) {
   PyObject* value = result;

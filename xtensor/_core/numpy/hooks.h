@@ -16,4 +16,7 @@ struct NumPyHooks {
 };
 inline NumPyHooks numpy_hooks;
 
+// Of xtensor.numpy's callables that are no Python functions.
+inline PyTypeObject *ufunc_type, *builtin_type;
+
 }  // namespace xt

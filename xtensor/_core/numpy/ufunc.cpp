@@ -84,8 +84,6 @@ void deallocate(PyObject* self) {
 
 }  // namespace
 
-PyTypeObject* ufunc_type;
-
 void bind_ufunc_type(PyObject* module) {
   general_call = Ref::steal(PyUnicode_InternFromString("_call")).release();
   static PyMemberDef members[] = {

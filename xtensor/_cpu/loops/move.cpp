@@ -121,6 +121,24 @@ void transpose(Tile to, Tile from, int64_t rows, int64_t columns) {
   }
 }
 
+// On AMD processors memcpy is ten times slower if the target lies a few bytes past the source
+// within their pages, as it does in `a[1:] = b[:-1]`. Loading a block before storing it avoids
+// that.
+void copy_bytes(char* to, const char* from, int64_t count) {
+  using Bytes = Vector<char>;
+  constexpr int64_t kBlock = 8 * kVectorBytes;
+  const bool is_close =
+      (reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from) - 1) % 4096 < 63;
+  for (; is_close && count >= kBlock; to += kBlock, from += kBlock, count -= kBlock) {
+    Bytes block[8];
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; ++k) block[k] = load<Bytes>(from + k * kVectorBytes);
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; ++k) store(to + k * kVectorBytes, block[k]);
+  }
+  std::memcpy(to, from, count);
+}
+
 template <class T>
 void move(Tile to, Tile from, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(T);
@@ -128,7 +146,7 @@ void move(Tile to, Tile from, int64_t rows, int64_t columns) {
   if (to.column_stride == kSize && columns >= 8) {
     if (from.column_stride == kSize) {
       for (int64_t row = 0; row < rows; ++row) {
-        std::memcpy(at(to, row, 0).data, at(from, row, 0).data, columns * kSize);
+        copy_bytes(at(to, row, 0).data, at(from, row, 0).data, columns * kSize);
       }
       return;
     }

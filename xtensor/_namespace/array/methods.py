@@ -29,6 +29,22 @@ def array_namespace(self: Array, /, *, api_version: str | None = None) -> Module
     return sys.modules["xtensor"]
 
 
+class _UnseenByXarray:
+    """A method that xarray does not find, so that it goes through `__array_function__`.
+
+    For a namespace of the standard it refuses pointwise indexing and coordinates that are no
+    numbers, and `d[[0, 1], [1, 2]] = 1` sets two cells in place of four.
+    """
+
+    def __init__(self, method: Any) -> None:
+        self._method = method
+
+    def __get__(self, x: Array | None, owner: type) -> Any:
+        if str(sys._getframe(1).f_globals.get("__name__")).startswith("xarray."):
+            raise AttributeError(self._method.__name__)
+        return self._method.__get__(x, owner)
+
+
 def to_device(self: Array, device: DeviceLike, /, *, stream: object = None) -> Array:
     """This array if it is on that device, and else a copy there."""
     if stream is not None:
@@ -130,6 +146,7 @@ def add_members(members: dict[str, Any]) -> None:
 
 
 add_members(_METHODS | _PROPERTIES)
+Array.__array_namespace__ = _UnseenByXarray(array_namespace)  # type: ignore[method-assign]
 _native.set_callbacks(
     asarray,
     Device,

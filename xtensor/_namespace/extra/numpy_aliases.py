@@ -1,6 +1,7 @@
-"""NumPy's older names for functions of the standard, which xarray calls on any namespace."""
+"""NumPy's names that are not the standard's, but that other libraries call on any namespace."""
 
 from collections.abc import Sequence
+from operator import index
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
@@ -25,3 +26,16 @@ def cumprod(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = 
     """`cumulative_prod`, except that with no axis it runs through the flattened array."""
     x, axis = flatten_if_no_axis("cumprod", x, axis)
     return reductions.cumulative_prod(x, axis=axis, dtype=dtype)
+
+
+def diag(x: ArrayLike, /, k: int = 0) -> Array:
+    """A matrix with a vector on the diagonal `k` places above the main one, or a view of that."""
+    x, k = as_array(x), index(k)
+    if x.ndim == 2:
+        return _native.diagonal(x, offset=k)
+    if x.ndim != 1:
+        raise ValueError(f"diag: Input must be 1- or 2-d, not of shape {x.shape}")
+    size = x.size + abs(k)
+    result = _native.full(shape=(size, size), value=0, dtype=x.dtype, device=x.device)
+    _native.assign(_native.diagonal(result, offset=k), x)
+    return result

@@ -48,7 +48,7 @@ def _key_item(x: Array, item: Any) -> Any:
     if item is None or item is ... or type(item) in (int, slice):
         return item
     if hasattr(item, "__index__") and not hasattr(item, "shape") and not isinstance(item, bool):
-        return item.__index__()
+        return beside(x, item.__index__())
     try:
         array = index_array(x, item)
     except TypeError:

@@ -1,7 +1,7 @@
 """Finding elements."""
 
 import math
-from typing import Literal, Never
+from typing import Literal, Never, overload
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
@@ -157,8 +157,21 @@ def as_comparable(x: Array, other: ArrayLike) -> Array:
     return beside(x, other, dtype)
 
 
+@overload
+def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
+@overload
 def where(
     condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, *, out: Array | None = None
-) -> Array:
-    """`x1` where the condition holds, and `x2` elsewhere."""
+) -> Array: ...
+def where(
+    condition: ArrayLike,
+    x1: ArrayLike | None = None,
+    x2: ArrayLike | None = None,
+    /,
+    *,
+    out: Array | None = None,
+) -> Array | tuple[Array, ...]:
+    """`x1` where the condition holds, and `x2` elsewhere. Without the two, it is `nonzero`."""
+    if x1 is None and x2 is None and out is None:
+        return nonzero(condition)
     return ops.where(condition, x1, x2, out=out)

@@ -36,15 +36,15 @@ def any(
 def diff(
     x: ArrayLike,
     /,
+    n: int = 1,
     *misplaced: Never,
     axis: int = -1,
-    n: int = 1,
     prepend: ArrayLike | None = None,
     append: ArrayLike | None = None,
 ) -> Array:
     """Differences of neighbours along an axis, taken `n` times, after extending either end."""
     if misplaced:
-        raise misplaced_error("diff", misplaced, "n", "axis")
+        raise misplaced_error("diff", misplaced)
     x = as_array(x)
     axis = one_axis("diff", axis, x.ndim)
     if index(n) < 0:

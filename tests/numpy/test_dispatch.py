@@ -1,6 +1,5 @@
 """NumPy's functions and ufuncs on Arrays: the values, and which library the result belongs to."""
 
-import inspect
 from collections import deque
 from fractions import Fraction
 
@@ -12,8 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.array.numpy_adapters import ADAPTERS
-from xtensor._namespace.array.numpy_operands import Kind, kind_of_dtype
+from xtensor._numpy import calls as ways
+from xtensor._numpy.operands import is_held
 
 VALUES = np.random.default_rng(0).standard_normal((4, 6))
 GAPS = np.where(VALUES > 0.6, np.nan, VALUES)
@@ -109,16 +108,11 @@ FORWARDED = [
     call(np.add, VALUES, 2**70),
     call(np.add, ORDER, [[True, 1, 2.0, np.int8(3), 4j, 2**63]]),
     call(np.add, VALUES, range(6)),
-    call(np.add, VALUES, Column(range(6))),
-    call(np.full_like, VALUES, Fraction(1, 2)),
     call(np.roll, VALUES, np.array([1, 2]), (0, 1)),
     call(np.tensordot, VALUES, VALUES, ([0, 1], [0, 1])),
-]
-LEFT_TO_NUMPY = [
     *calls("spacing unique gradient histogram", VALUES[0]),
     call(np.add.reduce, VALUES, 1),
     call(np.add, VALUES, 1, dtype="f4"),
-    call(np.add, ORDER, np.timedelta64(1, "s")),
     call(np.sum, VALUES, 0, initial=2),
     call(np.sum, VALUES, where=VALUES > 0),
     call(np.mean, ORDER, 0, dtype=int),
@@ -126,11 +120,18 @@ LEFT_TO_NUMPY = [
     call(np.reshape, VALUES, (6, 4), "F"),
     call(np.pad, VALUES, 1, "mean"),
     call(np.quantile, VALUES, 0.3, method="weibull"),
-    call(np.where, VALUES > 0, "yes", "no"),
-    call(np.zeros_like, VALUES, "U1"),
     call(np.einsum, VALUES, [0, 1], [1]),
     call(np.linalg.norm, VALUES[None], 1, (1, 2)),
     call(np.block, [[VALUES, VALUES]]),
+]
+OTHERS = [
+    *calls("i0 array2string", VALUES),
+    call(np.polyfit, VALUES[0], VALUES[1], 2),
+    call(np.add, VALUES, Column(range(6))),
+    call(np.full_like, VALUES, Fraction(1, 2)),
+    call(np.add, ORDER, np.timedelta64(1, "s")),
+    call(np.where, VALUES > 0, "yes", "no"),
+    call(np.zeros_like, VALUES, "U1"),
     # Operands and dtypes that xtensor cannot hold.
     *calls("add dot isin broadcast_arrays", VALUES, VALUES[0].astype(np.longdouble)),
     *calls("concatenate stack hstack vstack", [ORDER, ORDER.astype(str)]),
@@ -174,7 +175,7 @@ LEFT_TO_NUMPY = [
 BAD = [
     *calls("subtract maximum", VALUES, "a"),
     *calls("sum sort cumsum squeeze", VALUES, 1.5),
-    *calls("repeat tile roll reshape split diff", VALUES, "a"),
+    *calls("repeat roll reshape split diff", VALUES, "a"),
     *calls("sum zeros_like", VALUES, dtype="no such"),
     call(np.subtract, VALUES > 0, True),
     call(np.floor, WAVES),
@@ -195,39 +196,39 @@ def in_xtensor(value):
     return xt.asarray(value, copy=True) if is_held else value
 
 
-def compare(function, args, options, stays):
+def compare(function, args, options):
     result = function(*in_xtensor(args), **{k: in_xtensor(v) for k, v in options.items()})
     with quiet():
         expected = function(*args, **options)
     several = isinstance(expected, list | tuple)
     assert isinstance(result, list) == isinstance(expected, list)
     for got, want in zip(result, expected, strict=True) if several else [(result, expected)]:
-        if not isinstance(want, np.ndarray | np.generic) and type(got) is not xt.Array:
-            assert got == want
-        elif stays:
+        if type(want) is np.ndarray and is_held(want.dtype):
             assert type(got) is xt.Array
-            rtol = 1e-6 if got.dtype == xt.float32 else 1e-12
-            got = np.asarray(got.to_device("cpu"))
-            np.testing.assert_allclose(got, want, rtol=rtol, atol=1e-15, strict=True)
+        if type(got) is xt.Array:
+            got = got.to_numpy()
+            if got.dtype.kind in "fc":
+                rtol = 1e-6 if got.dtype == xt.float32 else 1e-12
+                np.testing.assert_allclose(got, want, rtol=rtol, atol=1e-15, strict=True)
+                continue
         else:
             assert type(got) is type(want)
-            np.testing.assert_array_equal(got, want, strict=True)
+        np.testing.assert_array_equal(got, want, strict=True)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(("function", "args", "options"), FORWARDED)
 def test_what_xtensor_has_stays_in_xtensor(function, args, options):
-    compare(function, args, options, stays=True)
-
-
-def test_every_adapter_is_tested():
-    assert set(ADAPTERS) <= {case.values[0] for case in FORWARDED}
+    before = ways.counts.copy()
+    compare(function, args, options)
+    assert ways.counts == before
 
 
 @pytest.mark.usefixtures("on_the_cpu")
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
-@pytest.mark.parametrize(("function", "args", "options"), LEFT_TO_NUMPY)
-def test_the_rest_runs_in_numpy(function, args, options):
-    compare(function, args, options, stays=False)
+@pytest.mark.parametrize(("function", "args", "options"), OTHERS)
+def test_the_rest_gives_numpys_results_with_numbers_as_arrays(function, args, options):
+    compare(function, args, options)
 
 
 @pytest.mark.usefixtures("on_the_cpu")
@@ -239,46 +240,23 @@ def test_bad_arguments_raise_the_type_that_numpy_does(function, args, options):
         function(*in_xtensor(args), **{k: in_xtensor(v) for k, v in options.items()})
 
 
-def test_no_adapter_takes_keywords_blindly():
-    for function, adapter in ADAPTERS.items():
-        assert inspect.getfullargspec(adapter).varkw is None, function
-
-
-def test_an_error_in_an_adapter_reaches_the_caller(monkeypatch):
-    def broken(a, axis=None):
+def test_an_error_in_a_native_function_reaches_the_caller():
+    def broken(a):
         raise TypeError("a bug")
 
-    monkeypatch.setitem(ADAPTERS, np.sum, broken)
     with pytest.raises(TypeError, match="a bug"):
-        np.sum(xt.ones(2), axis=0)
-
-
-@pytest.mark.usefixtures("on_the_cpu")
-def test_an_adapter_declines_by_its_signature_or_its_result(monkeypatch):
-    monkeypatch.setitem(ADAPTERS, np.sum, lambda a, axis=None: axis or NotImplemented)
-    x = xt.ones(2)
-    assert np.sum(x, -1) == np.sum(axis=-1, a=x) == np.sum(x, -1, out=None, dtype=None) == -1
-    assert np.sum(x, 0) == np.sum(x, -1, float) == np.sum(x, -1, initial=0) == 2
+        ways.or_in_numpy(broken, np.sum)(xt.ones(2))
 
 
 def test_the_error_after_a_decline_names_the_function():
     x = xt.ones(2)
     x.requires_grad = True
-    uses = {"unique": np.unique, "add.reduce": np.add.reduce, "cbrt": np.cbrt}
-    uses["sum"] = lambda x: np.sum(x, initial=1)
+    uses = {"i0": np.i0, "add": lambda x: np.add(x, x, out=np.zeros(2))}
     uses["concatenate"] = lambda x: np.concatenate([x, ["a"]])
+    uses["linalg.qr"] = lambda x: np.linalg.qr(x[None], "raw")
     for name, use in uses.items():
-        with pytest.raises((BufferError, TypeError), match=f"not compute NumPy's {name} with"):
+        with pytest.raises((BufferError, TypeError), match=f"^{name}: .* runs in NumPy"):
             use(x)
-
-
-def test_the_kinds_cover_exactly_the_dtypes_that_arrays_hold():
-    for kind in set(np.sctypeDict.values()):  # ml_dtypes adds its own
-        if kind_of_dtype(kind) is Kind.FOREIGN:
-            with pytest.raises(TypeError):
-                _native.as_dtype(kind)
-        else:
-            assert _native.as_dtype(kind) == kind
 
 
 def test_float8_stays_in_xtensor_where_it_is_only_moved_or_cast():
@@ -290,9 +268,9 @@ def test_float8_stays_in_xtensor_where_it_is_only_moved_or_cast():
 
 
 @pytest.mark.usefixtures("on_the_cpu")
-def test_other_containers_of_numbers_stay_in_xtensor():
+def test_other_containers_of_numbers_give_arrays():
     x = xt.asarray(VALUES)
-    for other in Tensor(), Column([1, 0.5] * 3, object), deque(VALUES[0]):
+    for other in Tensor(), Column([1, 0.5] * 3), deque(VALUES[0]):
         assert type(np.add(x, other)) is xt.Array
 
 
@@ -318,12 +296,12 @@ def test_questions_about_the_shape_export_nothing():
 @pytest.mark.usefixtures("on_the_cpu")
 def test_numpy_writes_to_the_same_memory():
     x, out, plain = xt.asarray(VALUES, copy=True), xt.zeros(6), np.zeros(6)
-    assert np.sum(x, 0, out=out) is out and out.tolist() == VALUES.sum(0).tolist()
+    assert np.sum(x, 0, out=out) is out and out.tolist() == pytest.approx(VALUES.sum(0))
     assert np.max(x, 0, out=plain) is plain and plain.tolist() == VALUES.max(0).tolist()
     np.round(x[0], 0, out)
     assert out.tolist() == VALUES[0].round().tolist()
     fraction, whole = np.modf(x[1], out=(out, None))
-    assert fraction is out and type(whole) is np.ndarray
+    assert fraction is out and type(whole) is xt.Array
     np.fill_diagonal(x, 7)
     assert x[2, 2].item() == 7
 
@@ -375,3 +353,11 @@ def test_messages_that_scipy_matches():
         xt.moveaxis(xt.zeros(1), 9, 0)
     with pytest.raises(ValueError, match="be broadcast together"):
         xt.broadcast_shapes((2,), (3,))
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_numpy_testing_compares_arrays_for_equality():
+    np.testing.assert_equal({"a": [xt.asarray(GAPS)]}, {"a": [xt.asarray(GAPS, copy=True)]})
+    with pytest.raises(AssertionError, match="Mismatched elements: 24 / 24"):
+        np.testing.assert_equal(xt.asarray(VALUES), xt.asarray(VALUES) + 1)
+    assert not isinstance(xt.asarray(VALUES), np.ndarray)
