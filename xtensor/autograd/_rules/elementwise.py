@@ -60,7 +60,7 @@ def _sign(g: Array, a: Array, y: Array) -> Array:
     return xt.where(a == 0, 0, (g - y * (conj(y) * g).real) / xt.where(a == 0, 1, abs(a)))
 
 
-def _in_dtype_of(x: Any, g: Array) -> Array:
+def in_dtype_of(x: Any, g: Array) -> Array:
     """An operand in the dtype that the op computed in."""
     return xt.asarray(x, dtype=g.dtype, device=g.device)
 
@@ -70,7 +70,7 @@ def _power_by_base(g: Array, a: Array, b: Any) -> Array:
         if b < 0:
             return g * conj(a**b) / conj(a) * b
         return _zero(g) if b == 0 else g * conj(a if b == 2 else a ** (b - 1)) * b
-    exponent = _in_dtype_of(b, g)
+    exponent = in_dtype_of(b, g)
     falls = exponent.real < 0
     # 0**0 is constant, though 0 * 0**-1 is NaN.
     power = xt.where((a == 0) & (exponent == 0), 1, a) ** xt.where(falls, exponent, exponent - 1)
@@ -78,7 +78,7 @@ def _power_by_base(g: Array, a: Array, b: Any) -> Array:
 
 
 def _power_by_exponent(g: Array, a: Any, b: Array, y: Array) -> Array:
-    a = _in_dtype_of(a, g)
+    a = in_dtype_of(a, g)
     return g * conj(y) * conj(xt.log(xt.where((a == 0) & (b.real >= 0), 1, a)))
 
 
@@ -88,9 +88,9 @@ def _split_at_ties(g: Array, own: Any, other: Any, loses: Array) -> Array:
 
 
 def _atan2_slope(g: Array, top: Any, a: Any, b: Any) -> Array:
-    size = xt.hypot(_in_dtype_of(a, g), _in_dtype_of(b, g))
+    size = xt.hypot(in_dtype_of(a, g), in_dtype_of(b, g))
     size = xt.where(size == 0, 1, size)
-    return g * (_in_dtype_of(top, g) / size) / size
+    return g * (in_dtype_of(top, g) / size) / size
 
 
 def _atan(g: Array, a: Array) -> Array:
@@ -139,7 +139,7 @@ define(ops.copy, _piecewise_rule(a=_same))
 define(ops.positive, _piecewise_rule(a=_same))
 define(ops.negative, _piecewise_rule(a=lambda g: -g))
 define(ops.conj, _piecewise_rule(a=lambda g: conj(g)))
-for _op in ops.ceil, ops.floor, ops.trunc, ops.round:
+for _op in ops.ceil, ops.floor, ops.trunc, ops.round, ops.frexp_exponent:
     define(_op, _piecewise_rule(SELECTION, a=_zero))
 define(ops.abs, smooth_rule(a=lambda g, a: g * xt.sign(a)))
 define(ops.sign, smooth_rule(a=_sign))
@@ -147,6 +147,8 @@ define(ops.square, smooth_rule(a=lambda g, a: g * conj(a) * 2))
 define(ops.reciprocal, smooth_rule(a=lambda g, y: -(g * conj(y)) * conj(y)))
 define(ops.sqrt, smooth_rule(a=lambda g, y: g / conj(2 * y)))
 define(ops.rsqrt, smooth_rule(a=lambda g, y: g * conj(y) * -0.5 * conj(y) * conj(y)))
+define(ops.cbrt, smooth_rule(a=lambda g, y: g / (3 * y * y)))
+define(ops.exp2, smooth_rule(a=lambda g, y: g * math.log(2) * conj(y)))
 define(ops.exp, smooth_rule(a=lambda g, y: g * conj(y)))
 define(ops.expm1, smooth_rule(a=lambda g, a: g * conj(xt.exp(a))))
 define(ops.log, smooth_rule(a=lambda g, a: g / conj(a)))
@@ -180,8 +182,11 @@ define(
 define(
     ops.divide, smooth_rule(a=lambda g, b: g / conj(b), b=lambda g, b, y: -(g * conj(y)) / conj(b))
 )
-define(ops.floor_divide, _piecewise_rule(SELECTION, a=_zero, b=_zero))
+for _op in ops.floor_divide, ops.floor_divide_as_python:
+    define(_op, _piecewise_rule(SELECTION, a=_zero, b=_zero))
 define(ops.remainder, smooth_rule(a=_same, b=lambda g, a, b: -g * (a // b)))
+define(ops.fmod, smooth_rule(a=_same, b=lambda g, a, b, y: g * xt.round((y - a) / b)))
+define(ops.ldexp, smooth_rule(a=lambda g, b: ops.ldexp(g, b), b=_zero))
 define(ops.pow, smooth_rule(a=_power_by_base, b=_power_by_exponent))
 define(
     ops.maximum,
@@ -238,6 +243,7 @@ define(
     ),
 )
 
+define(ops.gcd, CONSTANT)
 _TRUTHS = "isnan isinf isfinite signbit equal not_equal less less_equal greater greater_equal"
 for _name, _op in vars(ops).items():
     if _name.startswith(("bitwise_", "logical_")) or _name in _TRUTHS.split():
