@@ -5,7 +5,9 @@ from operator import attrgetter
 from pathlib import Path
 
 import pytest
+from elementwise_ops import UFUNC_OPS
 from processes import run
+from special_references import INNER
 
 import xtensor as xt
 from xtensor import _native
@@ -20,7 +22,9 @@ ELSEWHERE += [
     "set_cache_limit",
     "fuse",
 ]
-OPS = [name for name in dir(_native.ops) if not name.startswith("_") and name != "copy"]
+# These have a reference, but need no public function.
+NOT_PUBLIC = {"copy", *UFUNC_OPS, *INNER}
+OPS = [name for name in dir(_native.ops) if not name.startswith("_") and name not in NOT_PUBLIC]
 LIST_COVERED = """
 import os, sys, pytest
 

@@ -48,7 +48,10 @@ def test_every_function(name, dtype):
     except TypeError:
         assert dtype is complex
         return
-    if results:
+    if name == "digamma" and dtype is complex:
+        with pytest.raises(NotImplementedError, match="complex"):
+            abs(CALLS[name](variable(x))).sum().backward()
+    elif results:
         check_grads(lambda x: floats_of(CALLS[name](x)), [x])
     else:
         CALLS[name](variable(x))

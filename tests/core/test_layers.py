@@ -9,8 +9,10 @@ from itertools import permutations
 import numpy as np
 import pytest
 from calls import CALLS, matrix
+from elementwise_ops import UFUNC_OPS
 from fused_cases import SMALL, Call
 from recorder import Recorder
+from special_references import INNER
 from step_cases import CASES, after
 
 import xtensor as xt
@@ -55,6 +57,8 @@ def test_a_layer_that_is_switched_on_sees_every_primitive():
         xt.random.uniform(size=2), xt.empty(1), x.to_device("cpu"), x.__dlpack__(), xt.clip(x)
         x[0, 0].item(), float(x[0, 0]), repr(x), xt.arange(x[0, 0])
         partition(x, kth=(0,)), argpartition(x, kth=(0,)), unstable_argsort(x, kind="quicksort")
+        for op in (getattr(_native.ops, name) for name in (*UFUNC_OPS, *INNER)):
+            op(*[1] * len(op.operands))
         x[[0]] = 1
         _native.transfer(x, device=x.device)
     assert _native.registry.keys() - set(recorder.names) == set()

@@ -2,6 +2,8 @@
 
 import inspect
 
+from special_references import SPECIALS
+
 import xtensor as xt
 from xtensor import fft, linalg, random, special
 
@@ -87,6 +89,7 @@ _SPECIAL = {
     "scatter_reduce": lambda x: xt.scatter_reduce(x, [[1, 1, 0]], x, "mean", include_self=False),
     "view": lambda x: x.view(xt.int32),
     "weighted logsumexp": lambda x: special.logsumexp(x, 1, b=x - 1, return_sign=True),
+    "multigammaln": lambda x: special.multigammaln(x + 1, 2),
     "bernoulli": lambda x: random.Generator(0).bernoulli(x / 4),
     "categorical": lambda x: random.Generator(0).categorical(x, 5),
     "categorical, distinct": lambda x: random.Generator(0).categorical(x, 2, replace=False),
@@ -101,6 +104,9 @@ _SPECIAL = {
 def _plain(name, function):
     """Passes the array for each required argument."""
     count = sum(p.default is p.empty for p in inspect.signature(function).parameters.values())
+    if name in SPECIALS:  # in every domain, and after constant shapes or orders
+        shapes = [2] * (count - 1 + (name == "zeta"))
+        return lambda x: function(*shapes, (x + 1) / 6)
     return lambda x: function(*[_whole(x) if name.startswith("bitwise") else x] * count)
 
 
@@ -108,5 +114,5 @@ CALLS = {
     name: _plain(name, function)
     for module in (xt, linalg, fft, special)
     for name, function in inspect.getmembers(module, inspect.isfunction)
-    if name in module.__all__ and name not in WITHOUT_DATA
+    if name in module.__all__ and name not in WITHOUT_DATA and name != "psi"  # which is digamma
 } | _SPECIAL

@@ -122,6 +122,13 @@ OPS = [
     Op("floor_divide", 1, values=_floor_divide),
     Op("pow", 3, 8, scale=_power_scale),
 ]
+# The rows that only NumPy's ufuncs use.
+UFUNC_OPS = {
+    **{name: getattr(np, name) for name in ("cbrt", "exp2", "fmod", "gcd", "bitwise_count")},
+    "floor_divide_as_python": np.floor_divide,
+    "frexp_exponent": lambda x: np.frexp(x)[1],
+    "ldexp": lambda x, n: np.ldexp(x, np.clip(n, -9999, 9999).astype(int)),
+}
 BY_NAME = {op.name: op for op in OPS}
 BINARY = [op for op in OPS if op.ufunc.nin == 2]
 every_op = pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)

@@ -4,10 +4,13 @@ import ctypes
 import math
 import sys
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from elementwise_ops import UFUNC_OPS
 from philox import philox
+from special_references import INNER, SPECIALS, evaluated
 
 import xtensor as xt
 from xtensor import _native
@@ -19,6 +22,9 @@ COMBINE = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.mini
 POWERS = {"cube": 3, "fourth_power": 4, "inverse_square": -2}
 POWERS |= {"half_power": 0.5, "inverse_root": -0.5, "three_halves": 1.5}
 BEYOND_NUMPY = {
+    **{name: partial(evaluated, row.exact) for name, row in SPECIALS.items()},
+    **{name: partial(evaluated, exact) for name, exact in INNER.items()},
+    **UFUNC_OPS,
     **{name: lambda x, n=n: np.power(x, n) for name, n in POWERS.items()},
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": np.vectorize(math.erf),

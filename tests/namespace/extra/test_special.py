@@ -23,7 +23,6 @@ from arrays import (
 import xtensor as xt
 from xtensor import special
 
-pytestmark = pytest.mark.covers(*[f"special.{name}" for name in special.__all__])
 EXACT = {
     "erf": mpmath.erf,
     "erfc": mpmath.erfc,
@@ -31,6 +30,8 @@ EXACT = {
     "gammaln": lambda x: mpmath.loggamma(x).real,
     "ndtr": lambda x: mpmath.erfc(-x / mpmath.sqrt(2)) / 2,
 }
+SUMS = ["logsumexp", "softmax", "log_softmax"]
+pytestmark = pytest.mark.covers(*[f"special.{name}" for name in (*EXACT, *SUMS)])
 every_op = pytest.mark.parametrize("name", EXACT)
 
 
@@ -137,7 +138,7 @@ EDGES = [[-INF, -INF], [INF, 1], [INF, -INF], [INF, INF], [np.nan, 1], [-INF, 2]
 EDGES += [[-1000, -1001], [0, -40], [1e-20, -50]]
 
 
-@pytest.mark.parametrize("name", ["logsumexp", "softmax", "log_softmax"])
+@pytest.mark.parametrize("name", SUMS)
 def test_edge_cases_of_the_sums(name, scipy_special):
     with quiet():
         expected = getattr(scipy_special, name)(np.array(EDGES), axis=1)
