@@ -48,10 +48,7 @@ def test_every_function(name, dtype):
     except TypeError:
         assert dtype is complex
         return
-    if name == "digamma" and dtype is complex:
-        with pytest.raises(NotImplementedError, match="complex"):
-            abs(CALLS[name](variable(x))).sum().backward()
-    elif results:
+    if results:
         check_grads(lambda x: floats_of(CALLS[name](x)), [x])
     else:
         CALLS[name](variable(x))

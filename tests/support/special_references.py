@@ -53,11 +53,12 @@ def _log_beta(a, b):
 
 
 def _beta_tail(a, b, x):
-    """By the hypergeometric series of positive terms, from the end where it converges soonest."""
-    if x > (a + 1) / (a + b + 2):
-        return 1 - _beta_tail(b, a, 1 - x)
+    """By the hypergeometric series of positive terms, which near 1 would converge too slowly."""
+    if x > 0.95:
+        with mp.extradps(30):
+            return 1 - _beta_tail(b, a, 1 - x)
     total, term, n = 0, mp.mpf(1), 0
-    while term > 1e-36 * total:
+    while term > mp.eps * total:
         total, term, n = total + term, term * x * (a + b + n) / (a + 1 + n), n + 1
     return x**a * (1 - x) ** b / a * mp.exp(-_log_beta(a, b)) * total
 
@@ -68,12 +69,18 @@ def _student(df, t):
 
 
 def _quantile(cdf, p):
-    """Of a symmetric distribution, by bisection in the logarithm of its size."""
-    low, high = mp.mpf(-50), mp.mpf(750)
-    for _ in range(66):
+    """Of a symmetric distribution, by bisection and secants in the logarithm of its size."""
+    if p == 0.5:
+        return 0
+
+    def excess(size):
+        return mp.log(cdf(-mp.exp(size)) / min(p, 1 - p))
+
+    low, high = mp.mpf(-50), mp.mpf(5 if cdf is mp.ncdf else 750)
+    for _ in range(15):
         middle = (low + high) / 2
-        low, high = (middle, high) if cdf(-mp.exp(middle)) > min(p, 1 - p) else (low, middle)
-    return mp.sign(p - 0.5) * mp.exp(low)
+        low, high = (middle, high) if excess(middle) > 0 else (low, middle)
+    return mp.sign(p - 0.5) * mp.exp(mp.findroot(excess, (low, high), tol=1e-22))
 
 
 def _hurwitz(s, q):
@@ -159,7 +166,6 @@ SPECIALS = {
     "sindg": Special(lambda x: mp.sinpi(x / 180), _DEGREES),
     "cosdg": Special(lambda x: mp.cospi(x / 180), _DEGREES),
     "tandg": Special(lambda x: mp.tan(mp.radians(x)), _DEGREES, 6),
-    "cotdg": Special(lambda x: mp.cot(mp.radians(x)), _DEGREES, 6),
     "radian": Special(lambda d, m, s: mp.radians(d + m / 60 + s / 3600), [(between(0, 60),) * 3]),
     "erfcx": Special(lambda x: mp.exp(x * x) * mp.erfc(x), [_SMALL, between(-26, 30), sizes(0, 8)]),
     "erfinv": Special(mp.erfinv, [between(-1, 1), between(0.9999, 1), sizes(-300, 0)]),

@@ -129,11 +129,6 @@ def tandg(x: ArrayLike, /, out: Array | None = None) -> Array:
     return composed("tandg", _tandg, [x], out)
 
 
-def cotdg(x: ArrayLike, /, out: Array | None = None) -> Array:
-    """The cotangent of an angle in degrees, infinite at its poles."""
-    return composed("cotdg", lambda x: 1 / _tandg(x), [x], out)
-
-
 def _radian(degrees: Array, minutes: Array, seconds: Array) -> Array:
     return ((degrees * 60 + minutes) * 60 + seconds) * (math.pi / (180 * 3600))
 

@@ -11,6 +11,9 @@ from xtensor.autograd._tape import define
 
 _ROOT_PI, _ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
 
+_BERNOULLI = 1, 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6  # B0, B2 and so on
+_STEPS = 12  # from 0 to where the asymptotic series has double precision
+
 # Below this, these Taylor series stand in for quotients that cancel, or that are 0 / 0.
 _NEAR_ZERO = 0.25
 _EXPREL_SLOPE = [(k + 1) / math.factorial(k + 2) for k in range(13)]
@@ -82,10 +85,17 @@ define(ops.log_ndtr, smooth_rule(a=_log_ndtr))
 define(ops.ndtri, smooth_rule(a=lambda g, y: g * _ROOT_TWO_PI * xt.exp(0.5 * y * y)))
 
 
-def _digamma(g: Array, a: Array) -> Array:
-    if a.dtype.kind == "c":
-        return _missing("digamma", "a complex argument")(g)
-    return g * ops.polygamma(1, a)
+def _trigamma(z: Array) -> Array:
+    if z.dtype.kind != "c":
+        return ops.polygamma(1, z)
+    mirrored = z.real < 0
+    w = xt.where(mirrored, 1 - z, z)
+    inverse = 1 / (w + _STEPS)
+    total = inverse * (_polynomial(inverse * inverse, _BERNOULLI) + 0.5 * inverse)
+    for step in range(_STEPS):
+        total = total + (w + step) ** -2
+    cotangent = 1 / xt.tan(math.pi * (z - xt.round(z.real)))
+    return xt.where(mirrored, math.pi**2 * (1 + cotangent * cotangent) - total, total)
 
 
 def _log_beta_slope(own: Array, other: Any) -> Array:
@@ -94,7 +104,7 @@ def _log_beta_slope(own: Array, other: Any) -> Array:
 
 define(ops.gamma, smooth_rule(a=lambda g, a, y: g * conj(y) * conj(ops.digamma(a))))
 define(ops.gammaln, smooth_rule(a=lambda g, a: g * ops.digamma(a)))
-define(ops.digamma, smooth_rule(a=_digamma))
+define(ops.digamma, smooth_rule(a=lambda g, a: g * conj(_trigamma(a))))
 define(
     ops.polygamma,
     smooth_rule(
