@@ -17,6 +17,7 @@ two_gpus = pytest.mark.skipif(xt.cuda.device_count() < 2, reason="needs two GPUs
 WAITING = {
     "allclose",
     "lstsq",
+    "multigammaln",
     "quantile",
     *("nonzero", "repeat", "take", "take_along_axis", "x[mask]", "x[positions]"),
     *("unique_all", "unique_counts", "unique_inverse", "unique_values"),

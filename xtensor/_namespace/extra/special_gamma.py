@@ -37,7 +37,8 @@ def multigammaln(a: ArrayLike, d: int | Array) -> Array:
         if reductions.any(a <= (count - 1) / 2):
             raise ValueError(f"multigammaln: all of a must be above (d - 1) / 2, and d is {count}")
         terms = ops.gammaln(a[..., None] - 0.5 * arange(count, dtype=a.dtype, device=a.device))
-        return reductions.sum(terms, axis=-1) + count * (count - 1) / 4 * math.log(math.pi)
+        constant: float = count * (count - 1) / 4 * math.log(math.pi)
+        return reductions.sum(terms, axis=-1) + constant
 
     return composed("multigammaln", formula, [a, d], None)
 

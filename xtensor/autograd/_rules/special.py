@@ -54,7 +54,8 @@ def _rel_entr_by_x(g: Array, a: Array, b: Any) -> Array:
 
 
 def _rel_entr_by_y(g: Array, a: Any, b: Array) -> Array:
-    return -g * (a / xt.where((a == 0) & (b == 0), 1, b))
+    x = in_dtype_of(a, g)
+    return -g * (x / xt.where((x == 0) & (b == 0), 1, b))
 
 
 define(ops.expit, smooth_rule(a=lambda g, y: g * (y * (1 - y))))
