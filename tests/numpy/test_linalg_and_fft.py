@@ -77,3 +77,14 @@ def test_sizes_without_axes_are_deprecated():
         assert xnp.fft.fftn(WIDE, s=[4]).shape == (2, 4)
     with pytest.warns(DeprecationWarning, match="None"):
         assert xnp.fft.irfft2(WIDE, s=(3, None)).shape == (3, 4)
+
+
+def test_an_infinity_spoils_the_singular_values_of_its_own_matrix_only():
+    stack = xt.asarray([[[np.inf, 1], [1, 2]], [[1, 0], [0, 2]]])
+    xnp.testing.assert_allclose(xnp.linalg.svdvals(stack), [[np.nan, np.nan], [2, 1]])
+    xnp.testing.assert_allclose(xnp.linalg.norm(stack, 2, axis=(1, 2)), [np.nan, 2])
+    xnp.testing.assert_allclose(xnp.linalg.cond(stack), [np.inf, 2])
+    with pytest.raises(np.linalg.LinAlgError, match="infinity"):
+        xnp.linalg.matrix_rank(stack)
+    with pytest.raises(np.linalg.LinAlgError, match="NaN"):
+        xnp.linalg.svdvals([[np.nan, np.inf]])

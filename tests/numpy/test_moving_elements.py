@@ -246,3 +246,7 @@ def test_new_arrays_are_made_where_their_operands_or_options_say():
             xnp.r_[0, x, :2],
         ]
     assert {(y.device, y.dtype) for y in made} == {(x.device, np.dtype(float))}
+
+
+def test_subscripts_that_broadcast_to_nothing_are_not_checked():
+    assert xnp.ravel_multi_index(([-1], xnp.zeros(0, int)), (3, 2)).shape == (0,)

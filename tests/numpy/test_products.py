@@ -90,3 +90,11 @@ def test_knots_out_of_order_give_numpys_values():
 def test_interpolated_values_are_numpys_to_the_last_digit(count):
     x, xp, fp = floats(count), np.sort(floats(20)), floats(20)
     assert xnp.interp(x, xp, fp).tolist() == np.interp(x, xp, fp).tolist()
+
+
+def test_a_planned_einsum_casts_to_its_output():
+    x, out = xt.asarray(MATRIX), xnp.zeros((2, 2), np.float32)
+    with pytest.raises(TypeError, match="safe"):
+        xnp.einsum("ij,kj", x, x, out=out)
+    assert xnp.einsum("ij,kj", x, x, out=out, optimize=True) is out
+    assert out.tolist() == (MATRIX @ MATRIX.T).tolist()

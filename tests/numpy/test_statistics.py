@@ -85,3 +85,11 @@ def test_a_quantile_has_numpys_last_bit():
     for method in "linear", "hazen", "median_unbiased":
         found = xnp.quantile(xt.asarray(a), q % 1, method=method)
         assert found.tolist() == np.quantile(a, q % 1, method=method).tolist()
+
+
+def test_bins_of_another_library_take_the_whole_call():
+    class Bins:
+        def __array_function__(self, function, types, args, options):
+            return function
+
+    assert xnp.histogram2d([1, 2], [1, 2], bins=Bins()) is np.histogram2d

@@ -64,6 +64,8 @@ def _converted(
     order, copy = order_letter(order, "K"), _copy_mode(copy)
     device = like.device if device is None and like is not None else device
     if isinstance(value, NESTING) or type(value) in PYTHON_SCALARS or isinstance(value, np.generic):
+        if copy is False:
+            raise ValueError(_NEEDS_A_COPY)
         x, source = from_values(value, device, wanted), None
     else:
         source = movable(value, device)

@@ -92,5 +92,7 @@ def einsum(
     result = carry_out(plan, arrays, common)
     if out is None:
         return result if order == "K" else _in_order(result, order, arrays)
+    if optimize and casting == "safe" and len(arrays) > 1:
+        casting = "unsafe"  # NumPy's planned products are assigned to `out`
     written: Array = into(out, result, casting)
     return written

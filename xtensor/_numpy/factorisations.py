@@ -1,5 +1,6 @@
 """The part of `numpy.linalg` that LAPACK computes."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -183,10 +184,17 @@ def svd(
     x = linalg_operand(a)
     if hermitian:
         return _hermitian_svd(x, compute_uv)
-    return lapack.svd(x, full_matrices=full_matrices) if compute_uv else lapack.svdvals(x)
+    return lapack.svd(x, full_matrices=full_matrices) if compute_uv else svdvals(x)
 
 
 @native
 def svdvals(x: Any, /) -> Array:
-    """The singular values of each matrix, in descending order."""
-    return lapack.svdvals(linalg_operand(x))
+    """The singular values of each matrix, in descending order. An infinity makes them NaN."""
+    x = lapack_operand("svdvals", linalg_operand(x))
+    try:
+        return lapack.svdvals(x)
+    except LinAlgError:
+        is_infinite = reductions.any(ops.isinf(x), axis=(-2, -1))[..., None]
+        if not reductions.any(is_infinite) or reductions.any(ops.isnan(x)):
+            raise
+    return ops.where(is_infinite, math.nan, lapack.svdvals(ops.where(is_infinite[..., None], 0, x)))

@@ -90,14 +90,9 @@ def _length(bins: Any) -> int | None:
     return len(bins) if isinstance(bins, Sized) and getattr(bins, "ndim", 1) != 0 else None
 
 
-@native
-def histogramdd(
-    sample: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
+def _histogram_of_points(
+    sample: Any, bins: Any, limits: Any, density: bool | None, weights: Any
 ) -> tuple[Array, list[Array]]:
-    """`histogram` of points, with `bins` and `range` for each dimension. The totals are float64.
-
-    The points are the rows of an array, or else `sample` has a vector for each coordinate.
-    """
     points = _real(sample, device_among((sample, weights)))
     shares = None if weights is None else operand(weights, points.device)
     if points.ndim > 2:
@@ -109,11 +104,22 @@ def histogramdd(
         if points.ndim < 2
         else list(points.T if hasattr(sample, "shape") else points)
     )
-    edges = _grid(columns, bins, range)
+    edges = _grid(columns, bins, limits)
     if shares is not None:
         shares = _bincount_weights(shares, columns[0])
     totals = _native.astype(totals_in_grid(columns, edges, shares), dtype=float64)
     return _densities(totals, edges) if density else totals, edges
+
+
+@native
+def histogramdd(
+    sample: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
+) -> tuple[Array, list[Array]]:
+    """`histogram` of points, with `bins` and `range` for each dimension. The totals are float64.
+
+    The points are the rows of an array, or else `sample` has a vector for each coordinate.
+    """
+    return _histogram_of_points(sample, bins, range, density, weights)
 
 
 @native
@@ -130,7 +136,7 @@ def histogram2d(
     if len(x) != len(y):
         raise ValueError(f"x and y must have the same length, not {len(x)} and {len(y)}")
     bins = bins if _length(bins) in (None, 1, 2) else [bins, bins]
-    totals, (across, down) = histogramdd([x, y], bins, range, density, weights)
+    totals, (across, down) = _histogram_of_points([x, y], bins, range, density, weights)
     return totals, across, down
 
 

@@ -14,6 +14,7 @@ from xtensor._namespace.standard import linalg as standard
 from xtensor._namespace.standard.creation_functions import eye
 from xtensor._namespace.standard.data_types import float32, float64
 from xtensor._namespace.standard.linalg_factorisations import require_stack
+from xtensor._namespace.standard.linalg_factorisations import svdvals as finite_svdvals
 from xtensor._namespace.standard.manipulation_functions import moveaxis
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native_in
@@ -25,6 +26,8 @@ __all__ = ["cond", "matrix_norm", "matrix_rank", "norm", "vector_norm"]
 native = native_in(np.linalg)
 
 _MATRIX_ORDERS = None, "fro", "f", "nuc", 1, -1, 2, -2, math.inf, -math.inf
+# The matrix norms that are vector norms of the singular values.
+_SPECTRAL_ORDERS = {"nuc": 1, 2: math.inf, -2: -math.inf}
 _euclidean = reductions.norm
 
 
@@ -46,7 +49,10 @@ def _matrix_norm(x: Array, ord: Any, axis: Any, keepdims: bool) -> Array:
     matrices = x if axes == (x.ndim - 2, x.ndim - 1) else moveaxis(x, axes, (-2, -1))
     if is_half(x.dtype):
         matrices = as_wide_float(matrices)
-    result = standard.matrix_norm(matrices, ord="fro" if ord == "f" else ord)
+    if ord in _SPECTRAL_ORDERS:
+        result = standard.vector_norm(svdvals(matrices), axis=-1, ord=_SPECTRAL_ORDERS[ord])
+    else:
+        result = standard.matrix_norm(matrices, ord="fro" if ord == "f" else ord)
     if is_half(x.dtype):
         result = convert(result, x.dtype)
     kept = [1 if i in axes else n for i, n in enumerate(x.shape)]
@@ -130,6 +136,7 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
     tol, rtol = (None if t is None else operand(t, x.device) for t in (tol, rtol))
     if x.ndim < 2:
         return int(reductions.any(x))
-    s = svd(x, compute_uv=False, hermitian=hermitian)
+    # NumPy counts none of an infinite matrix's singular values, and reports a rank of 0.
+    s = svd(x, compute_uv=False, hermitian=True) if hermitian else finite_svdvals(linalg_operand(x))
     counted = standard.above_cutoff(s, x, rtol) if tol is None else s > tol[..., None]
     return reductions.sum(counted, axis=-1)

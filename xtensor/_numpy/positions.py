@@ -131,10 +131,11 @@ def ravel_multi_index(
     device = device_among(multi_index)
     subscripts = [_indices(name, value, device) for value in multi_index]
     result = as_result(_native.full(shape=(), value=0, device=device))
+    is_any_used = all(x.size for x in subscripts)
     for positions, size, rule in list(zip(subscripts, extents, modes, strict=True))[::step]:
-        if size == 0 and all(x.size for x in subscripts):
+        if size == 0 and is_any_used:
             raise ValueError(f"{name}: the shape {extents} has no elements to index")
-        if _mode_name(rule) == "raise":
+        if _mode_name(rule) == "raise" and is_any_used:
             require_within(positions, 0, size, ValueError)
         result = result * size + brought_within(positions, size, rule)
     return result
