@@ -27,6 +27,13 @@ made = pd.DataFrame({"m": [row.mean() for row in X], "k": [np.argmax(row) for ro
 made["first"] = X[0, 0]
 print(made, made.dtypes, pd.DataFrame([{"x": X[0, 0]}]).describe(), pd.Series(list(X[0])).dtype)
 """,
+    "arrays and scalars that pandas finds on its own": """
+class Table(pd.DataFrame): pass
+records = [{"i": i, "v": X[0]} for i in range(100)]
+print(pd.DataFrame(zip(labels, X[:, 0])).dtypes, pd.Series(list(X)).apply(np.mean), Table(X)[mask])
+print(pd.DataFrame(records).explode("v").infer_objects().dtypes, *map(frame.__getitem__, [mask]))
+print(frame.groupby(labels).a.apply(np.nan_to_num), pd.DataFrame((row for row in X)))
+""",
     "operators": """
 print(frame + X, X * frame, frame.a - X[:, 1], X[:, 1] < frame.a, mask & (frame.b > 0.2))
 print(frame @ X[0], X.T @ frame, frame == X, (frame.b > 0.2) | mask, np.log(frame.a), np.mean(frame.a))

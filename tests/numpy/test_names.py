@@ -101,3 +101,24 @@ def test_errors_are_found_in_a_tracked_computation():
     assert xt.autograd.grad(f)(xt.ones(1)).tolist() == [-1]
     with pytest.raises(FloatingPointError):
         xt.autograd.grad(f)(xt.zeros(1))
+
+
+def test_views_keep_their_gradients_while_errors_are_checked():
+    def f(x):
+        with xnp.errstate(all="raise"):
+            filled = xnp.zeros((2, 2))
+            view, diagonal = xnp.transpose(filled), xnp.einsum("ii->i", filled)
+            filled[:] = x
+            return xnp.sum(view * x.T) + xnp.sum(diagonal)
+
+    assert xt.autograd.grad(f)(xt.ones((2, 2))).tolist() == [[3, 2], [2, 3]]
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_shuffling_an_array_that_numpy_cannot_read(axis):
+    expected, x = np.arange(12.0).reshape(4, 3), xt.arange(12.0).reshape(4, 3)
+    x.requires_grad = True
+    x = x * 1
+    np.random.default_rng(0).shuffle(expected, axis=axis)
+    xnp.random.default_rng(0).shuffle(x, axis=axis)
+    assert x.tolist() == expected.tolist()

@@ -100,12 +100,15 @@ def test_the_report_lists_what_ran_in_numpy(run):
 
 def test_a_clock_waits_for_the_work_before_it(run):
     program = """
-        import time, numpy as np, xtensor as xt
+        import time, timeit, numpy as np, xtensor as xt
         y = np.ones(100_000) + 1
         time.perf_counter()
         print(xt._native.is_pending(y))
+        kept = []
+        timeit.timeit(lambda: kept.append(y + 1) or kept[0], number=1)
+        print(xt._native.is_pending(kept[0]))
     """
-    assert run("a.py", a=program).stdout == "False\n"
+    assert run("a.py", a=program).stdout == "False\nFalse\n"
 
 
 def test_a_library_is_given_numpys_arrays_and_the_same_containers(run):
@@ -169,3 +172,17 @@ def test_a_file_that_uses_numba_keeps_numpy(run):
     """
     program = "import kernels, numpy as np; print(kernels.doubled(np.arange(3)))"
     assert run("a.py", a=program, kernels=kernels).stdout == "[0 2 4]\n"
+
+
+def test_a_worker_that_is_sent_a_function_runs_as_the_program_does(run):
+    pytest.importorskip("joblib")
+    program = """
+        import helper, joblib, numpy as np
+
+        def work():
+            return helper.is_array(np.ones(2)), isinstance(np.ones(2).sum(), float)
+
+        print(joblib.Parallel(2)([joblib.delayed(work)()]))
+    """
+    helper = "import numpy\ndef is_array(x): return isinstance(x, numpy.ndarray)"
+    assert run("a.py", a=program, helper=helper).stdout == "[(True, True)]\n"

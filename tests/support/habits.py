@@ -156,8 +156,27 @@ print(np.lib.stride_tricks.sliding_window_view(X[0], 2), np.poly1d(np.polyfit(X[
 """,
     "a function as a class attribute": """
 class Settings:
-    make = np.zeros
-print(Settings().make(2))
+    make, draw, read = np.zeros, np.random.rand, np.frombuffer
+print(Settings().make(2), Settings().draw(2), Settings().read(b'ab', 'u1'))
+""",
+    "identity": """
+rows, out = list(X), np.empty(3)
+first = rows[0]
+np.random.shuffle(rows)
+print(any(row is first for row in rows), np.require(X) is X)
+print(np.random.default_rng(0).random(out=out) is out, np.add(out, 1, out) is out)
+with np.errstate(all='raise'):
+    print(np.asarray(X) is X, np.transpose(X).base is X)
+""",
+    "NumPy's scalars wrap into an unsigned array": """
+pixels = np.zeros(3, 'u1'); pixels[0] = np.int64(300); pixels[1:] = np.int32(-1); print(pixels)
+""",
+    "an address": """
+import ctypes
+big = np.zeros(50_000)
+cell = ctypes.c_double.from_address(big.ctypes.data)
+big += 1; before = cell.value; doubled = big * 2; cell.value = 9
+print(before, doubled[0])
 """,
 }
 
@@ -172,6 +191,22 @@ print(isinstance(np.mean(X), float), isinstance(X.argmax(), numbers.Integral), n
 import datetime, json, pickle, statistics
 print(json.dumps({'least': X.min()}), statistics.median(X[0]), datetime.timedelta(days=X[0, 0]))
 print(b'xtensor' in pickle.dumps([X]), pickle.loads(pickle.dumps(X.T)), {X[0, 0]: 1})
+""",
+    "scalars that other code takes out": """
+import random, statistics
+print(statistics.stdev(X[0]), isinstance(random.choice(X[0]), float), X.__class__ is np.ndarray)
+""",
+    "the protocols of a program's own class": """
+class Quantity(np.ndarray):
+    def __eq__(self, other):
+        return np.ndarray.__eq__(self, other).view(np.ndarray)
+    def __array_function__(self, function, types, args, options):
+        return {np.sum: 'mine'}.get(function) or super().__array_function__(function, types, args, options)
+class Spy:
+    def __array_ufunc__(self, ufunc, method, *inputs):
+        return ufunc is np.add
+q = X[0].view(Quantity)
+print(repr(q == X[0]), np.sum(q), np.max(q), np.add(Spy(), X), X + Spy())
 """,
     "floor division": """
 with np.errstate(all='ignore'):

@@ -25,7 +25,7 @@ Ref not_implemented() { return Ref::borrow(Py_NotImplemented); }
 Ref invoke_binary(Op op, PyObject* a, PyObject* b, Array* out = nullptr) {
   PyObject* const operands[] = {a, b};
   // The standard and NumPy differ on `//` at infinities.
-  if (op == Op::floor_divide && runs_marked_code()) op = Op::floor_divide_as_python;
+  if (op == Op::floor_divide && running_code_follows_numpy()) op = Op::floor_divide_as_python;
   return invoke_op(op, operands, out);
 }
 

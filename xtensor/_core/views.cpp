@@ -129,9 +129,15 @@ bool needs_conversion(const Array* x, PyObject* value) {
   const auto drops_imaginary = [&](DType dtype) {
     return kind(dtype) == Kind::complex && kind(x->tensor.dtype) != Kind::complex;
   };
-  if (const Array* given = if_array(value)) return drops_imaginary(given->tensor.dtype);
-  if (const std::optional<DType> dtype = numpy_scalar_dtype(value)) return drops_imaginary(*dtype);
   if (is_python_number(value)) return false;
+  if (const Array* given = if_array(value)) return drops_imaginary(given->tensor.dtype);
+  if (const std::optional<DType> dtype = numpy_scalar_dtype(value)) {
+    if (kind(*dtype) == Kind::complex || kind(x->tensor.dtype) != Kind::unsigned_integer)
+      return drops_imaginary(*dtype);
+    // NumPy wraps its own scalars into an unsigned dtype.
+    const double number = check(PyFloat_AsDouble(value));
+    return !(number >= 0 && number < std::ldexp(1, 8 * itemsize(x->tensor.dtype)));
+  }
   const std::optional<DType> dtype = plain_ndarray_dtype(value);
   return !dtype || drops_imaginary(*dtype);
 }
@@ -304,7 +310,7 @@ Ref reinterpret(LazyArray x, DType dtype) {
 
 Ref get_item(Array* x, PyObject* key) {
   if (const char* address = runner_mark ? ready_element(x, key) : nullptr) {
-    if (Ref scalar = runs_marked_code() ? numpy_scalar(address, x->tensor.dtype) : Ref())
+    if (Ref scalar = running_code_follows_numpy() ? numpy_scalar(address, x->tensor.dtype) : Ref())
       return scalar;
   }
   const KeyKind kind = classify(x, key);
@@ -317,12 +323,12 @@ Ref get_item(Array* x, PyObject* key) {
 }
 
 void set_item(Array* x, PyObject* key, PyObject* value) {
-  if (store_element(x, key, value)) return;
   const Ref converted =
       needs_conversion(x, value)
           ? Ref::steal(PyObject_CallMethodOneArg(object(x), to_python("_as_assigned"), value))
           : Ref();
   if (converted) value = converted;
+  if (store_element(x, key, value)) return;
   if (may_be_lazy_mask(key, {object(x), key, value}) &&
       fuse::assign_through_mask(x, if_array(key), value))
     return;

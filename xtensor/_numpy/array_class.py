@@ -4,7 +4,8 @@ It cannot be Array itself, whose constructor takes data and not a shape, and whi
 of strings, or those that a library returns, are no instances of.
 """
 
-from types import GenericAlias, new_class
+from functools import wraps
+from types import MethodDescriptorType, WrapperDescriptorType, new_class
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from xtensor._numpy.calls import in_numpy
 
 __all__ = ["ndarray"]
 
+_METHODS = MethodDescriptorType, WrapperDescriptorType
+
 
 class _EitherArray(type):
     def __new__(cls, name: str, bases: tuple[type, ...], members: Any, **options: Any) -> Any:
-        if not bases:
+        if not any(isinstance(base, cls) for base in bases):
             return super().__new__(cls, name, bases, members)
         # A program's subclass is one of NumPy's array, with all that NumPy does for those.
         real = tuple(np.ndarray if isinstance(base, cls) else base for base in bases)
@@ -38,18 +41,17 @@ class _EitherArray(type):
     def __hash__(cls) -> int:
         return hash(Array)
 
-    def __getattr__(cls, name: str) -> Any:
-        """A method that takes either kind of array, as in `np.ndarray.flatten(x)`."""
-        theirs = getattr(np.ndarray, name)
-        if not callable(theirs) or not hasattr(Array, name):
+    def __getattribute__(cls, name: str) -> Any:
+        """A method takes either kind of array, as in `np.ndarray.flatten(x)`."""
+        theirs = super().__getattribute__(name)
+        if not isinstance(theirs, _METHODS) or not hasattr(Array, name):
             return theirs
-        ours = getattr(Array, name)
-        return lambda x, *args, **options: (ours if isinstance(x, Array) else theirs)(
-            x, *args, **options
-        )
 
-    def __dir__(cls) -> list[str]:
-        return dir(np.ndarray)
+        @wraps(theirs)
+        def method(x: Any, /, *args: Any, **options: Any) -> Any:
+            return (getattr(Array, name) if isinstance(x, Array) else theirs)(x, *args, **options)
+
+        return method
 
     def __repr__(cls) -> str:
         return repr(np.ndarray)
@@ -59,11 +61,10 @@ if TYPE_CHECKING:
     ndarray = Array
 else:
 
-    class ndarray(metaclass=_EitherArray):
+    class ndarray(np.ndarray, metaclass=_EitherArray):
         """`ndarray(shape, dtype, ...)` is an uninitialised array, or one on a buffer."""
 
         __module__ = "xtensor.numpy"
-        __class_getitem__ = classmethod(GenericAlias)
 
         def __new__(cls, *args: Any, **options: Any) -> Any:
             if cls is ndarray:

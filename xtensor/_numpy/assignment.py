@@ -1,4 +1,4 @@
-"""The value of an assignment as an Array. The core asks for all but those that it can read."""
+"""The value of an assignment, converted. The core asks for all but those that it can read."""
 
 from typing import Any
 
@@ -14,15 +14,14 @@ from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import Declined, from_values, movable
 
 
-def as_assigned(self: Array, value: Any) -> Array:
+def as_assigned(self: Array, value: Any) -> Any:
     if isinstance(value, NESTING):
         x = plain_array(value, self.device)
         if x is not None and (x.dtype == self.dtype or self.dtype.kind in "fc"):
             return x
     if not caller_follows_numpy():
-        if isinstance(value, NESTING):
-            return asarray(value, dtype=self.dtype, device=self.device)
-        return asarray(value, device=self.device if isinstance(value, np.generic) else None)
+        is_nested = isinstance(value, NESTING)
+        return asarray(value, dtype=self.dtype, device=self.device) if is_nested else value
     try:
         if isinstance(value, Array | np.ndarray | np.generic):
             return cast(movable(value, self.device), self.dtype)

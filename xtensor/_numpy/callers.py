@@ -8,8 +8,8 @@ from typing import Any
 
 # The global by which the core knows a module that the runner has rewritten.
 MARK = "__xtensor_callee__"
-# Of the standard library, those that store or send what they are given.
-_SERIALISERS = frozenset({"json", "csv", "sqlite3"})
+# Of the standard library, those that store, send or time what they are given.
+_NEED_NUMPY = frozenset({"csv", "ctypes", "json", "sqlite3", "timeit"})
 
 
 def follows_numpy(names: dict[str, Any]) -> bool:
@@ -60,7 +60,7 @@ class Libraries(dict[str, bool]):
         if package == "xtensor" or follows_numpy(names):
             found = False
         elif package in sys.stdlib_module_names:
-            found = package in _SERIALISERS
+            found = package.lstrip("_") in _NEED_NUMPY
         else:
             found = self.runner_is_on or is_installed(names.get("__file__") or "")
         self[name] = found
@@ -74,4 +74,6 @@ def owner_of(function: Any) -> Any:
     """The name of the module that a callable object comes from."""
     while isinstance(function, partial):
         function = function.func
-    return getattr(function, "__module__", None) or type(function).__module__
+    own, of_class = getattr(function, "__module__", None), type(function).__module__
+    # A library's wrapper, such as `jax.jit` gives, takes on the module of the program's function.
+    return of_class if own is None or libraries[of_class] else own

@@ -19,6 +19,11 @@ from xtensor._numpy.operands import Declined
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+# The modules whose functions only make, move or pick elements, and so meet no floating-point error.
+_WITHOUT_ARITHMETIC = frozenset(
+    """applying blocks choices conversion creation editing grids indexing inspection joining padding
+    positions repetition sets shapes sorting""".split()
+)
 # Each native function, by NumPy's own.
 NATIVE: dict[Any, Callable[..., Any]] = {}
 # How often, and for how long, each function has run in NumPy.
@@ -40,33 +45,20 @@ def name_of(function: Any) -> str:
 
 def in_numpy(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Call NumPy on views of the Arrays. Its arrays of numbers come back as Arrays."""
-    name = name_of(function)
-    try:
-        views, named = _native.for_numpy((args, options))
-    except (BufferError, TypeError) as refusal:
-        raise type(refusal)(
-            f"{name}: with these arguments the call runs in NumPy, and {refusal}"
-        ) from None
-    start = perf_counter()
+    name, start = name_of(function), perf_counter()
     try:
         if _native.default_device() is CPU or not arrays_in((args, options)):
-            result = _native.call_and_adopt(function, views, named)
-        else:
-            with defaults(device=CPU):
-                result = _native.call_and_adopt(function, views, named)
+            return _native.call_in_numpy(function, args, options)
+        with defaults(device=CPU):
+            return _native.call_in_numpy(function, args, options)
+    except (BufferError, TypeError) as refusal:
+        if numpy_can_read((args, options)):
+            raise
+        message = f"{name}: with these arguments the call runs in NumPy, and {refusal}"
+        raise type(refusal)(message) from None
     finally:
         counts[name] += 1
         seconds[name] += perf_counter() - start
-    return _given_outputs(options["out"], result) if "out" in options else result
-
-
-def _given_outputs(out: Any, result: Any) -> Any:
-    """NumPy returns the very arrays that it was given to write to."""
-    if not isinstance(out, tuple):
-        return out if isinstance(out, Array | np.ndarray) else result
-    if len(out) == 1:
-        return _given_outputs(out[0], result)
-    return tuple(map(_given_outputs, out, result)) if arrays_in(out) else result
 
 
 def arrays_in(value: Any) -> list[Array]:
@@ -95,7 +87,9 @@ def _checked(function: _F, theirs: _F, args: tuple[Any, ...], options: dict[str,
     """The call under an `errstate` that asks for floating-point errors, which only NumPy finds."""
     if not errors.are_wanted():
         return function(*args, **options)
-    if _native.default_device() is CPU and numpy_can_read((args, options)):
+    # Any other function may give a view, which only xtensor can tie to its base.
+    is_ufunc = isinstance(theirs, np.ufunc) or theirs.__name__.startswith("ufunc.")
+    if is_ufunc and _native.default_device() is CPU and numpy_can_read((args, options)):
         raise Declined
     theirs(*host_copies(args), **host_copies(options))
     with errors.errstate(all="ignore"):
@@ -104,7 +98,7 @@ def _checked(function: _F, theirs: _F, args: tuple[Any, ...], options: dict[str,
 
 def or_in_numpy(function: _F, theirs: Callable[..., Any]) -> _F:
     """`function`, with `theirs` called in its place if it declines."""
-    checks = errors.checks
+    checks = () if function.__module__.rpartition(".")[2] in _WITHOUT_ARITHMETIC else errors.checks
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
@@ -130,6 +124,8 @@ def native_in(module: ModuleType) -> Callable[[_F], _F]:
     def decorate(function: _F) -> _F:
         theirs = getattr(module, function.__name__)
         ours = or_in_numpy(function, theirs)
+        # A subclass of NumPy's array may pass a function on to the inherited `__array_function__`.
+        vars(ours)["_implementation"] = getattr(theirs, "_implementation", theirs)
         if isinstance(theirs, BuiltinFunctionType):
             ours.__module__ = f"xtensor.{module.__name__}"
             ours = _native.as_builtin(function, ours, Declined)

@@ -6,14 +6,18 @@ from functools import wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from xtensor import _native
+from xtensor._numpy.callers import libraries
 from xtensor._numpy.calls import in_numpy
+from xtensor._numpy.operands import Declined
 
 _PACKAGE = "xtensor.numpy"
+_LOOK_AT_THEIR_CALLER = "bmat", "info", "test"
 OWN_SUBMODULES = "fft", "linalg", "random", "testing"
 
 
@@ -22,7 +26,10 @@ def running_in_numpy(theirs: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **options: Any) -> Any:
         return in_numpy(theirs, args, options)
 
-    return call
+    if not isinstance(theirs, BuiltinFunctionType):
+        return call
+    call.__module__ = _PACKAGE
+    return _native.as_builtin(call, call, Declined)
 
 
 def complete(
@@ -46,9 +53,10 @@ def complete(
         if name == _PACKAGE and key in OWN_SUBMODULES:
             return import_module(f"{name}.{key}")
         value = getattr(source, key)
-        # Some functions look at their caller. `nditer` writes only to NumPy's own arrays.
-        is_function = callable(value) and (not isinstance(value, type) or value is np.nditer)
-        is_kept = key.startswith("_") or key in ("test", "bmat", "info")
+        # `nditer` writes only to NumPy's own arrays, which the runner gives it anyway.
+        is_iterator = value is np.nditer and not libraries.runner_is_on
+        is_function = callable(value) and (not isinstance(value, type) or is_iterator)
+        is_kept = key.startswith("_") or key in _LOOK_AT_THEIR_CALLER
         publish(key, stand_in(value) if is_function and not is_kept else value)
         return members[key]
 

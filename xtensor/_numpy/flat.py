@@ -10,6 +10,9 @@ from xtensor._namespace.standard.creation_functions import arange
 from xtensor._namespace.standard.manipulation_functions import flat, tile
 from xtensor._native import Array, for_caller
 from xtensor._numpy.assignment import as_assigned
+from xtensor._numpy.operands import movable
+
+__all__ = ["flatiter"]
 
 
 def _comparison(name: str) -> Any:
@@ -18,6 +21,8 @@ def _comparison(name: str) -> Any:
 
 class flatiter:
     """Reads and writes the array itself, whatever its strides."""
+
+    __module__ = "xtensor.numpy"
 
     def __init__(self, base: Array) -> None:
         self.base, self.index = base, 0
@@ -59,7 +64,11 @@ class flatiter:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         x, place = self._place(key)
-        values = flat(as_assigned(x, value.copy() if isinstance(value, flatiter) else value))
+        values = flat(
+            movable(
+                as_assigned(x, value.copy() if isinstance(value, flatiter) else value), x.device
+            )
+        )
         if values.size == 1:
             x[place] = values[0]
         elif values.size:  # they repeat until each place has one

@@ -149,7 +149,32 @@ def dump(self: Array, file: Any) -> None:
 
 def wrap(self: Array, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
     """A result that was computed from this array in NumPy, as an Array if one can hold it."""
-    return array[()] if return_scalar else _native.call_and_adopt(np.asarray, (array,), {})
+    return array[()] if return_scalar else _native.call_in_numpy(np.asarray, (array,), {})
+
+
+class _Attribute:
+    """Unlike a property, it lets a subclass have an attribute of its own under that name."""
+
+    def __init__(self, read: Callable[[Array], Any]) -> None:
+        self._read, self.__doc__ = read, read.__doc__
+
+    def __get__(self, x: Array | None, owner: type) -> Any:
+        try:
+            return self if x is None else self._read(x)
+        except (BufferError, TypeError) as refusal:  # `hasattr` must answer, not raise
+            raise AttributeError(str(refusal)) from None
+
+
+def _data(x: Array) -> memoryview:
+    """The memory, by the buffer protocol."""
+    return memoryview(x)
+
+
+def _ctypes(x: Array) -> Any:
+    """NumPy's handle on the memory, for `ctypes`. The memory then counts as shared for good."""
+    view = x.__array__()
+    _native.set_shared(x, True)
+    return view.ctypes
 
 
 def _set_flat(self: Array, value: Any) -> None:
@@ -163,10 +188,10 @@ add_members(
         **{m.__name__: m for m in (setflags, byteswap, getfield, setfield, tofile, dump, dumps)},
         "resize": resize,
         "__array_wrap__": wrap,
-        "base": property(base_of),
-        "ctypes": property(lambda x: x.__array__().ctypes, doc="NumPy's handle for `ctypes`."),
-        "data": property(memoryview, doc="The memory, by the buffer protocol."),
-        "flags": property(flagsobj, doc=flagsobj.__doc__),
+        "base": _Attribute(base_of),
+        "ctypes": _Attribute(_ctypes),
+        "data": _Attribute(_data),
+        "flags": _Attribute(flagsobj),
         "flat": property(flatiter, _set_flat, doc="An iterator that takes flat subscripts too."),
     }
 )

@@ -41,8 +41,7 @@ def operate(name: str, a: Any, b: Any, in_place: bool) -> Any:
     prefix = "i" * in_place
     function = divmod if name == "divmod" else getattr(operator, f"__{prefix}{_OPERATORS[name]}__")
     if numpy_can_read((a, b)):
-        result = in_numpy(function, (a, b), {})
-        return a if in_place else result
+        return in_numpy(function, (a, b), {})
     if is_checked:
         function(*host_copies((a, b)))
     return NotImplemented

@@ -1,11 +1,15 @@
 """NumPy's generators, which so draw NumPy's own numbers for a seed, as Arrays."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar
 
 import numpy as np
 
 from xtensor import _native
+from xtensor._namespace.common.arguments import one_axis
+from xtensor._namespace.standard.indexing_functions import take
+from xtensor._native import Array
 from xtensor._numpy import calls
 from xtensor._numpy.exports import running_in_numpy
 
@@ -21,7 +25,29 @@ def drawing(theirs: Callable[..., Any]) -> Any:
     """A stand-in for a function that draws. Loops call these for single numbers, so it is C."""
     if theirs.__name__ in _OF_STATE:
         return theirs
+    if theirs.__name__ == "shuffle":
+        return _shuffling(theirs)
     return running_in_numpy(theirs) if calls.report.is_wanted else _native.adopting(theirs)
+
+
+def _shuffling(theirs: Callable[..., Any]) -> Any:
+    """NumPy would swap the rows of an Array through views, and so repeat some."""
+    is_bound = hasattr(theirs, "__self__")
+
+    @wraps(theirs)
+    def shuffle(*args: Any, **options: Any) -> None:
+        owner, given = ((), args) if is_bound else (args[:1], args[1:])
+        x, *rest = given or (options.pop("x"),)
+        if not isinstance(x, Array):
+            return theirs(*owner, x, *rest, **options)  # type: ignore[no-any-return]
+        if calls.numpy_can_read(x):
+            return calls.in_numpy(theirs, (*owner, x, *rest), options)  # type: ignore[no-any-return]
+        axis = rest[0] if rest else options.get("axis", 0)
+        order = np.arange(x.shape[one_axis("shuffle", axis, x.ndim)])
+        theirs(*owner, order)
+        x[...] = take(x, order, axis=axis)
+
+    return shuffle
 
 
 class _LikeItsBase(type):
@@ -44,16 +70,10 @@ def _giving_arrays(cls: _Class) -> _Class:
 class Generator(np.random.Generator, metaclass=_LikeItsBase):
     """NumPy's, but for the type of the arrays that it gives a program. A library gets NumPy's."""
 
-    def __reduce__(self) -> Any:
-        return type(self), (self.bit_generator,)
-
 
 @_giving_arrays
 class RandomState(np.random.RandomState, metaclass=_LikeItsBase):
     """NumPy's, but for the type of the arrays that it gives a program. A library gets NumPy's."""
-
-    def __reduce__(self) -> Any:
-        return type(self), *super().__reduce__()[1:]
 
 
 def default_rng(seed: Any = None) -> Generator:

@@ -21,7 +21,7 @@ class vectorize(np.vectorize):
 
 class NpzFile(np.lib.npyio.NpzFile):  # type: ignore[type-arg]
     def __getitem__(self, key: str) -> Any:
-        return _native.call_and_adopt(super().__getitem__, (key,), {})
+        return _native.call_in_numpy(super().__getitem__, (key,), {})
 
 
 def load(*args: Any, **options: Any) -> Any:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
@@ -65,7 +66,11 @@ def install(
     is_own: Callable[[str], bool] = _is_not_installed, loader: type[Loader] = Loader
 ) -> None:
     """From now on, files for whose paths `is_own` holds are rewritten when they are imported."""
+    if callers.libraries.runner_is_on:
+        return
     callers.libraries.runner_is_on = True
+    import_module("xtensor.numpy")
+    _native.start_runner()
     callers.libraries.clear()
     sys.meta_path.insert(0, _Finder(is_own, loader))
     as_xtensors = _native.Array.__reduce_ex__

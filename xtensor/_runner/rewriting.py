@@ -9,8 +9,8 @@ import builtins
 from types import CodeType
 
 from xtensor._numpy.exports import OWN_SUBMODULES
-from xtensor._runner import support
 
+_SUPPORT = "array_class", "callee", "clock", "container", "for_numpy", "returned", "stand_in"
 _SWAPPED = {"numpy", *(f"numpy.{name}" for name in OWN_SUBMODULES)}
 # These compile a file's functions from their bytecode or source, and must find NumPy itself there.
 _COMPILERS = {"cython", "numba", "taichi"}
@@ -82,10 +82,12 @@ class _Rewriter(ast.NodeTransformer):
         arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
         is_literal = all(map(_is_literal, arguments))
         self.generic_visit(node)
+        if name in ("map", "filter") and node.args and not isinstance(node.args[0], ast.Starred):
+            node.args[0] = _through("callee", node.args[0])
         if not arguments and last in _CLOCKS:
             node.func = _through("clock", node.func)
         elif name == "type" and len(arguments) == 1:
-            return _through("type", node)
+            return _through("array_class", node)
         elif name not in self._own and not is_literal:
             node.func = _through("callee", node.func)
         return node
@@ -101,18 +103,36 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Store) and getattr(node.value, "id", None) != "self":
             node.value = _through("container", node.value)
-        return node
+        is_class = node.attr == "__class__" and isinstance(node.ctx, ast.Load)
+        return _through("array_class", node) if is_class else node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         outer, self._returns_to_numpy = self._returns_to_numpy, node.name == "__array__"
         self.generic_visit(node)
         self._returns_to_numpy = outer
+        parameters = [*node.args.posonlyargs, *node.args.args]
+        if node.name in ("__array_function__", "__array_ufunc__") and len(parameters) > 1:
+            # It will compare that function with the program's `np.sum`, and so on.
+            name = parameters[1].arg
+            swap = ast.Assign(
+                [ast.Name(name, ast.Store())],
+                _through("stand_in", ast.copy_location(ast.Name(name, ast.Load()), node)),
+            )
+            node.body.insert(
+                int(ast.get_docstring(node) is not None), ast.copy_location(swap, node.body[0])
+            )
         return node
 
     def visit_Return(self, node: ast.Return) -> ast.stmt:
         self.generic_visit(node)
         if node.value and not _is_literal(node.value):
-            node.value = _through("numpy" if self._returns_to_numpy else "returned", node.value)
+            node.value = _through("for_numpy" if self._returns_to_numpy else "returned", node.value)
+        return node
+
+    def visit_Yield(self, node: ast.Yield) -> ast.expr:
+        self.generic_visit(node)
+        if node.value and not _is_literal(node.value):
+            node.value = _through("returned", node.value)
         return node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
@@ -135,6 +155,6 @@ def rewritten(source: bytes | str, path: str) -> CodeType:
         # After the docstring and `from __future__`, which must come first.
         start = int(ast.get_docstring(tree, clean=False) is not None)
         start += sum(getattr(node, "module", None) == "__future__" for node in tree.body)
-        names = [ast.alias(name) for name in support.__all__]
-        tree.body.insert(start, ast.ImportFrom(support.__name__, names, 0))
+        names = [ast.alias(name, f"__xtensor_{name}__") for name in _SUPPORT]
+        tree.body.insert(start, ast.ImportFrom("xtensor._runner.support", names, 0))
     return compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)

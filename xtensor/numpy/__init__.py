@@ -18,6 +18,7 @@ from xtensor._numpy.einsum import *
 from xtensor._numpy.elementwise import *
 from xtensor._numpy.errors import *
 from xtensor._numpy.exports import complete as _complete
+from xtensor._numpy.flat import *
 from xtensor._numpy.grids import *
 from xtensor._numpy.histograms import *
 from xtensor._numpy.indexing import *

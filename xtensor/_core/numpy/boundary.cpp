@@ -7,7 +7,7 @@
 #include <structmember.h>
 
 #include "_core/binding.h"
-#include "_core/numpy/conversion.h"
+#include "_core/numpy/handover.h"
 #include "_core/numpy/hooks.h"
 #include "_core/numpy/scalars.h"
 
@@ -40,13 +40,20 @@ bool is_in_library(PyObject* globals) {
          is_library(PyDict_GetItem(globals, name_key));
 }
 
-bool is_library_type(PyTypeObject* type) {
-  if (type == array_type) return false;
+bool is_defined_in_library(PyObject* base) {
+  PyTypeObject* type = reinterpret_cast<PyTypeObject*>(base);
   if (type->tp_flags & Py_TPFLAGS_HEAPTYPE) {
     return is_library(PyDict_GetItem(type->tp_dict, module_key));
   }
   return std::strchr(type->tp_name, '.') &&
-         is_library(Ref::steal(PyObject_GetAttr(object(type), module_key)));
+         is_library(Ref::steal(PyObject_GetAttr(base, module_key)));
+}
+
+// A program's subclass inherits the library's code.
+bool is_library_type(PyTypeObject* type) {
+  if (type == array_type || object(type) == numpy_hooks.ndarray) return false;
+  const Ref bases = Ref::borrow(type->tp_mro);
+  return std::ranges::any_of(items_of(bases), is_defined_in_library);
 }
 
 bool is_library_callable(PyObject* f) {
@@ -71,13 +78,16 @@ bool is_library_callable(PyObject* f) {
 PyObject* call_foreign(PyObject* self, PyObject* const* args, size_t flags, PyObject* keywords) {
   return guarded([&] {
     const size_t count = PyVectorcall_NARGS(flags) + (keywords ? items_of(keywords).size() : 0);
+    Handover handover(Handover::To::library);
     const Ref converted = Ref::steal(PyTuple_New(count));
     for (size_t i = 0; i < count; ++i) {
-      PyTuple_SET_ITEM(converted.get(), i, for_numpy(args[i], Handover::lenient).release());
+      PyTuple_SET_ITEM(converted.get(), i, handover.give(args[i]).release());
     }
+    handover.count_references();
     Ref result = call(as_foreign(self)->target, items_of(converted), keywords);
+    handover.restore();
     if (PyFloat_CheckExact(result.get()) || is_in_library(PyEval_GetGlobals())) return result;
-    return adopt(std::move(result), as_foreign(self)->least, true);
+    return handover.take(std::move(result), as_foreign(self)->least);
   });
 }
 
@@ -90,17 +100,15 @@ Ref foreign(PyObject* target, int64_t least) {
 }
 
 PyObject* get_item(PyObject* self, PyObject* key) {
-  return guarded([&] {
-    return Ref::steal(
-        PyObject_GetItem(as_foreign(self)->target, for_numpy(key, Handover::lenient)));
-  });
+  return guarded(
+      [&] { return Ref::steal(PyObject_GetItem(as_foreign(self)->target, for_library(key))); });
 }
 
 int set_item(PyObject* self, PyObject* given, PyObject* value) {
   const auto store = [&] {
     PyObject* target = as_foreign(self)->target;
-    const Ref key = for_numpy(given, Handover::lenient);
-    return value ? PyObject_SetItem(target, key, for_numpy(value, Handover::lenient))
+    const Ref key = for_library(given);
+    return value ? PyObject_SetItem(target, key, for_library(value))
                  : PyObject_DelItem(target, key);
   };
   return guarded(store, -1);
@@ -116,14 +124,15 @@ PyObject* get_attribute(PyObject* self, PyObject* name) {
 
 int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
   const auto store = [&] {
-    return PyObject_SetAttr(as_foreign(self)->target, name,
-                            value ? for_numpy(value, Handover::lenient) : Ref());
+    return PyObject_SetAttr(as_foreign(self)->target, name, value ? for_library(value) : Ref());
   };
   return guarded(store, -1);
 }
 
 PyObject* bind_to(PyObject* self, PyObject* instance, PyObject*) {
-  return instance ? PyMethod_New(self, instance) : Py_NewRef(self);
+  PyObject* target = as_foreign(self)->target;
+  const bool binds = instance && Py_TYPE(target)->tp_descr_get && !PyMethod_Check(target);
+  return binds ? PyMethod_New(self, instance) : Py_NewRef(self);
 }
 
 void deallocate(PyObject* self) {
@@ -155,19 +164,32 @@ PyObject* returned(PyObject*, PyObject* value) {
       if_array(value) || PyList_CheckExact(value) || PyDict_CheckExact(value) ||
       (PyTuple_CheckExact(value) && std::ranges::any_of(items_of(value), holds_array));
   return guarded([&] {
-    return may_change && is_in_library(globals_of_caller()) ? for_numpy(value, Handover::lenient)
+    return may_change && is_in_library(globals_of_caller()) ? for_library(value)
                                                             : Ref::borrow(value);
   });
 }
 
 Ref adopting(PyObject* function) { return foreign(function, 0); }
 
-Ref set_numpy_hooks(PyObject* operate, PyObject* libraries, PyObject* owner_of, PyObject* mark) {
+Ref set_numpy_hooks(PyObject* operate, PyObject* libraries, PyObject* owner_of, PyObject* ndarray,
+                    PyObject* mark) {
+  numpy_hooks.ndarray = Py_NewRef(ndarray);
   numpy_hooks.operate = Py_NewRef(operate);
   numpy_hooks.libraries = Py_NewRef(libraries);
   numpy_hooks.owner_of = Py_NewRef(owner_of);
   runner_mark = Py_NewRef(mark);
   return none();
+}
+
+Ref start_runner() {
+  numpy_hooks.runner_is_on = true;
+  return none();
+}
+
+// The result of a native function, as the code that called it should see it.
+Ref for_caller(PyObject* result) {
+  const bool may_change = numpy_hooks.runner_is_on && (if_array(result) || PyTuple_Check(result));
+  return may_change ? as_seen_from(globals_of_caller(), Ref::borrow(result)) : Ref::borrow(result);
 }
 
 Ref set_checks_errors(bool checks) {
@@ -176,6 +198,11 @@ Ref set_checks_errors(bool checks) {
 }
 
 }  // namespace
+
+Ref as_seen_from(PyObject* globals, Ref result) {
+  if (!numpy_hooks.runner_is_on || !wants_numpy_scalars(globals)) return result;
+  return is_in_library(globals) ? for_library(result) : with_numpy_scalars(std::move(result));
+}
 
 void bind_boundary(PyObject* module) {
   name_key = Ref::steal(PyUnicode_InternFromString("__name__")).release();
@@ -192,14 +219,15 @@ void bind_boundary(PyObject* module) {
                          type_slot(Py_mp_ass_subscript, set_item),
                          {}};
   constexpr unsigned kFlags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL |
-                              Py_TPFLAGS_METHOD_DESCRIPTOR | Py_TPFLAGS_IMMUTABLETYPE |
-                              Py_TPFLAGS_DISALLOW_INSTANTIATION;
+                              Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION;
   foreign_type = add_type(module, {"xtensor._native._Foreign", sizeof(Foreign), 0, kFlags, slots});
   static PyMethodDef functions[] = {{"callee", callee, METH_O},
                                     {"container", container, METH_O},
                                     {"returned", returned, METH_O},
                                     {}};
   check(PyModule_AddFunctions(module, functions));
+  define_function<start_runner>(module, "start_runner");
+  define_function<for_caller>(module, "for_caller");
   define_function<adopting>(module, "adopting");
   define_function<set_numpy_hooks>(module, "set_numpy_hooks");
   define_function<set_checks_errors>(module, "set_checks_errors");

@@ -6,7 +6,6 @@
 
 #include "_core/binding.h"
 #include "_core/numpy/hooks.h"
-#include "_core/numpy/scalars.h"
 
 namespace xt {
 namespace {
@@ -26,7 +25,7 @@ PyObject* call_builtin(PyObject* self, PyObject* const* args, size_t flags, PyOb
   return guarded([&] {
     try {
       if (!numpy_hooks.checks_errors)
-        return for_running_code(call(builtin->function, all, keywords));
+        return as_seen_from(PyEval_GetGlobals(), call(builtin->function, all, keywords));
     } catch (const PythonError&) {
       if (!PyErr_ExceptionMatches(builtin->declined)) throw;
       PyErr_Clear();

@@ -1,7 +1,5 @@
 #include "_core/numpy/conversion.h"
 
-#include <set>
-
 #include "_core/binding.h"
 #include "_core/buffer.h"
 #include "_core/numpy/scalars.h"
@@ -9,14 +7,9 @@
 namespace xt {
 namespace {
 
-PyObject *dtype_name, *number_name, *size_name, *numpy_asarray;
+PyObject *dtype_name, *number_name;
 
 Ref attribute(PyObject* owner, PyObject* name) { return Ref::steal(PyObject_GetAttr(owner, name)); }
-
-bool is_sequence(PyObject* value) { return PyList_CheckExact(value) || PyTuple_CheckExact(value); }
-Args items_in(PyObject* sequence) {
-  return {PySequence_Fast_ITEMS(sequence), size_t(PySequence_Fast_GET_SIZE(sequence))};
-}
 
 // The numbers of nested sequences, in row-major order. Reading them runs no Python.
 struct Numbers {
@@ -91,68 +84,12 @@ ArrayRef from_sequences(PyObject* value) {
   return x;
 }
 
-Ref array_for_numpy(Array* x, Handover handover) {
-  const bool is_plain = x->device() == &host && !root_of(x)->slots;
-  if (!is_plain && handover == Handover::lenient) return ArrayRef::borrow(x);
-  Ref view = call_with(numpy_asarray, object(x));
-  return x->scalar ? Ref::steal(PyObject_GetItem(view, make_tuple())) : std::move(view);
-}
-
-// A library may be called in a loop with one long list, which must not be searched each time.
-bool is_worth_a_search(size_t size, PyObject* first) {
-  for (int depth = 0; depth < 4 && size > 64; ++depth) {
-    if (if_array(first)) return true;
-    if (!is_sequence(first) || items_in(first).empty()) return false;
-    first = items_in(first)[0];
-  }
-  return size <= 64;
-}
-
-// Deep containers that are being searched, or hold no Array. A list may contain itself.
-using Searched = std::set<PyObject*>;
-
-Ref converted(PyObject* value, Handover handover, int depth, Searched& searched) {
-  if (Array* x = if_array(value)) return array_for_numpy(x, handover);
-  const bool lenient = handover == Handover::lenient, is_dict = PyDict_CheckExact(value);
-  Ref result = Ref::borrow(value);
-  if (!(is_dict || is_sequence(value)) || depth == (lenient ? 4 : kMaxDims)) return result;
-  if (lenient) {
-    PyObject* first = nullptr;
-    Py_ssize_t position = 0;
-    if (is_dict) PyDict_Next(value, &position, nullptr, &first);
-    if (!is_dict && !items_in(value).empty()) first = items_in(value)[0];
-    if (!is_worth_a_search(PyObject_Length(value), first)) return result;
-  }
-  if (depth > 3 && !searched.insert(value).second) return result;
-  // Snapshots, since a conversion can run any code.
-  const Ref keys = is_dict ? Ref::steal(PyDict_Keys(value)) : Ref();
-  const Ref items = Ref::steal(is_dict ? PyDict_Values(value) : PySequence_Tuple(value));
-  for (int64_t i = 0; i < std::ssize(items_in(items)); ++i) {
-    const Ref item = converted(items_in(items)[i], handover, depth + 1, searched);
-    if (item == items_in(items)[i]) continue;
-    if (result == value && (!lenient || PyTuple_Check(value))) {
-      result = Ref::steal(is_dict ? PyDict_Copy(value) : PySequence_List(value));
-    }
-    check(PyObject_SetItem(result, is_dict ? to_python(items_in(keys)[i]) : to_python(i), item));
-  }
-  if (result != value) searched.erase(value);
-  return PyTuple_Check(value) ? Ref::steal(PySequence_Tuple(result)) : std::move(result);
-}
-
 Ref plain_array(PyObject* value, PyObject* device) {
   if (Array* x = if_array(value)) {
     return is_storage_only(x->tensor.dtype) ? none() : Ref::borrow(value);
   }
   ArrayRef x = to_device(device) == &host ? quick_array(value) : ArrayRef();
   return x && !is_storage_only(x->tensor.dtype) ? Ref(std::move(x)) : none();
-}
-
-Ref strictly_for_numpy(PyObject* value) { return for_numpy(value, Handover::strict); }
-
-Ref call_and_adopt(PyObject* function, PyObject* args, PyObject* options) {
-  if (!PyTuple_Check(args) || !PyDict_Check(options))
-    fail(ErrorType::type, "needs a tuple and a dict");
-  return adopt(Ref::steal(PyObject_Call(function, args, options)), 0, false);
 }
 
 }  // namespace
@@ -186,40 +123,10 @@ ArrayRef quick_array(PyObject* value) {
   return dtype ? import_ndarray(value, *dtype) : ArrayRef();
 }
 
-Ref for_numpy(PyObject* value, Handover handover) {
-  Searched searched;
-  return converted(value, handover, 0, searched);
-}
-
-Ref adopt(Ref result, int64_t least, bool only_new) {
-  PyObject* value = result;
-  if (Py_IS_TYPE(value, numpy.ndarray)) {
-    if (only_new && Py_REFCNT(value) > 1) return result;
-    if (least && to_integer(attribute(value, size_name)) < least) return result;
-    return plain_ndarray_dtype(value) ? Ref(to_array(value)) : std::move(result);
-  }
-  if (!(PyTuple_Check(value) || PyList_CheckExact(value)) || Py_REFCNT(value) > 1) return result;
-  if (Py_EnterRecursiveCall(" in a result of NumPy")) throw PythonError();
-  struct Leave {
-    ~Leave() { Py_LeaveRecursiveCall(); }
-  } const leave;
-  // Nobody else can see this container, so even a tuple may change.
-  for (Py_ssize_t i = 0; i < std::ssize(items_in(value)); ++i) {
-    PyObject*& place = PySequence_Fast_ITEMS(value)[i];
-    Ref item = Ref::steal(std::exchange(place, Py_NewRef(Py_None)));
-    Py_SETREF(place, adopt(std::move(item), least, only_new).release());
-  }
-  return result;
-}
-
 void bind_numpy_conversion(PyObject* module) {
   dtype_name = Ref::steal(PyUnicode_InternFromString("dtype")).release();
   number_name = Ref::steal(PyUnicode_InternFromString("num")).release();
-  size_name = Ref::steal(PyUnicode_InternFromString("size")).release();
-  numpy_asarray = import_from("numpy", "asarray").release();
   define_function<plain_array>(module, "plain_array");
-  define_function<strictly_for_numpy>(module, "for_numpy");
-  define_function<call_and_adopt>(module, "call_and_adopt");
 }
 
 }  // namespace xt

@@ -1,4 +1,4 @@
-// The quick conversions between Arrays and what NumPy programs hold.
+// The quick conversions to Arrays of what NumPy programs hold.
 #pragma once
 
 #include "_core/array.h"
@@ -15,18 +15,12 @@ std::optional<DType> plain_ndarray_dtype(PyObject* value);
 // integers and doubles. Null for anything else, which Python converts.
 ArrayRef quick_array(PyObject* value);
 
-// `value` with NumPy's views and scalars for its Arrays, also within lists, tuples and dicts.
-enum class Handover {
-  // To NumPy itself. The containers are copied, and an Array that NumPy cannot read raises.
-  strict,
-  // To any library, which may hold on to a list or a dict, so these are changed in place. An Array
-  // with layers or on another device stays.
-  lenient,
-};
-Ref for_numpy(PyObject* value, Handover handover);
-
-// A result of NumPy, with Arrays for its plain arrays of at least `least` numbers, also within
-// new lists and tuples. They go to the default device. With `only_new`, one that others hold stays.
-Ref adopt(Ref result, int64_t least, bool only_new);
+inline bool is_sequence(PyObject* value) {
+  return PyList_CheckExact(value) || PyTuple_CheckExact(value);
+}
+// Of a list or a tuple. Running any Python may free them.
+inline Args items_in(PyObject* sequence) {
+  return {PySequence_Fast_ITEMS(sequence), size_t(PySequence_Fast_GET_SIZE(sequence))};
+}
 
 }  // namespace xt

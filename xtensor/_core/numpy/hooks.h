@@ -11,10 +11,16 @@ struct NumPyHooks {
   // By a module's name, whether it is a library that must be given NumPy's arrays.
   PyObject* libraries;
   PyObject* owner_of;  // (callable) -> the name of the module that it comes from
+  PyObject* ndarray;   // the class that stands for NumPy's
+  bool runner_is_on;
   // Whether some thread's `errstate` asks for floating-point errors, which only NumPy finds.
   bool checks_errors;
 };
 inline NumPyHooks numpy_hooks;
+
+// The result of a native function, for the code of this module. Under the runner, a program gets
+// NumPy's scalars, and a library its arrays too.
+Ref as_seen_from(PyObject* globals, Ref result);
 
 // Of xtensor.numpy's callables that are no Python functions.
 inline PyTypeObject *ufunc_type, *builtin_type;

@@ -1,20 +1,12 @@
 #include "_core/numpy/scalars.h"
 
-#include "_core/binding.h"
+#include "_core/layer.h"
 
 namespace xt {
 namespace {
 
 PyTypeObject* scalar_types[kDTypeCount];
-PyObject* booleans[2];
-
-// The result of a Python function, as the code that called that should see it.
-Ref for_caller(PyObject* result) {
-  const Array* x = runner_mark ? if_array(result) : nullptr;
-  const bool may_change = x ? is_plain_scalar(x) : runner_mark && PyTuple_Check(result);
-  if (!may_change || !is_marked(globals_of_caller())) return Ref::borrow(result);
-  return with_numpy_scalars(Ref::borrow(result));
-}
+PyObject *booleans[2], *name_key, *package_prefix;
 
 }  // namespace
 
@@ -23,6 +15,15 @@ std::optional<DType> numpy_scalar_dtype(PyObject* value) {
     if (Py_IS_TYPE(value, scalar_types[i])) return DType(i);
   }
   return std::nullopt;
+}
+
+// A library that computes on an array with layers stays within xtensor, and needs its scalars.
+bool wants_numpy_scalars(PyObject* globals) {
+  if (!globals || is_marked(globals)) return globals;
+  if (!numpy_hooks.runner_is_on || arrays_with_slots) return false;
+  PyObject* name = PyDict_GetItem(globals, name_key);
+  return name && PyUnicode_Check(name) &&
+         PyUnicode_Tailmatch(name, package_prefix, 0, PY_SSIZE_T_MAX, -1) == 0;
 }
 
 Ref globals_of_caller() {
@@ -61,7 +62,7 @@ Ref with_numpy_scalars(Ref value) {
   return Ref::steal(PyObject_Call(object(Py_TYPE(value.get())), items, nullptr));  // a named tuple
 }
 
-void bind_numpy_scalars(PyObject* module) {
+void bind_numpy_scalars(PyObject*) {
   for (const DTypeInfo& row : kDTypes) {
     if (!row.format) continue;
     PyObject* type = import_from("numpy", row.name).release();
@@ -69,7 +70,8 @@ void bind_numpy_scalars(PyObject* module) {
   }
   booleans[0] = import_from("numpy", "False_").release();
   booleans[1] = import_from("numpy", "True_").release();
-  define_function<for_caller>(module, "for_caller");
+  name_key = Ref::steal(PyUnicode_InternFromString("__name__")).release();
+  package_prefix = to_python("xtensor.").release();
 }
 
 }  // namespace xt

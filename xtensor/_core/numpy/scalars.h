@@ -2,6 +2,7 @@
 #pragma once
 
 #include "_core/array.h"
+#include "_core/numpy/hooks.h"
 #include "_core/values.h"
 
 namespace xt {
@@ -13,8 +14,11 @@ std::optional<DType> numpy_scalar_dtype(PyObject* value);
 inline PyObject* runner_mark = nullptr;
 
 inline bool is_marked(PyObject* globals) { return globals && PyDict_GetItem(globals, runner_mark); }
-// Whether the running Python code is in such a module.
-inline bool runs_marked_code() { return runner_mark && is_marked(PyEval_GetGlobals()); }
+// Whether the code of this module is given NumPy's scalars. Under the runner all is but xtensor's.
+bool wants_numpy_scalars(PyObject* globals);
+inline bool running_code_follows_numpy() {
+  return runner_mark && wants_numpy_scalars(PyEval_GetGlobals());
+}
 // The globals of the code that called the running Python function, or null.
 Ref globals_of_caller();
 
@@ -33,7 +37,8 @@ Ref with_numpy_scalars(Ref value);
 inline Ref for_running_code(Ref result) {
   if (!runner_mark) return result;
   const Array* x = if_array(result);
-  if (!(x ? x->scalar : PyTuple_Check(result.get())) || !runs_marked_code()) return result;
+  if (!(x ? x->scalar : PyTuple_Check(result.get())) || !running_code_follows_numpy())
+    return result;
   return with_numpy_scalars(std::move(result));
 }
 

@@ -49,11 +49,11 @@ PyObject* call_ufunc(PyObject* self, PyObject* args, PyObject* keywords) {
     if (ufunc->numpy_ufunc && !has_options && std::ssize(operands) == ufunc->arity) {
       if (std::ranges::all_of(operands, is_number)) return call(ufunc->numpy_ufunc, operands);
       if (ufunc->primitive && !numpy_hooks.checks_errors && are_plain(operands)) {
-        return for_running_code(invoke_op(Op(ufunc->primitive->row), operands));
+        return as_seen_from(PyEval_GetGlobals(), invoke_op(Op(ufunc->primitive->row), operands));
       }
     }
     const Ref general = Ref::steal(PyObject_GetAttr(self, general_call));
-    return for_running_code(Ref::steal(PyObject_Call(general, args, keywords)));
+    return as_seen_from(PyEval_GetGlobals(), Ref::steal(PyObject_Call(general, args, keywords)));
   });
 }
 

@@ -139,7 +139,7 @@ _PROPERTIES = {
 def add_members(members: dict[str, Any]) -> None:
     """Add functions and properties to Array. Pickles and tracebacks then name them as its own."""
     for name, member in members.items():
-        if not isinstance(member, property):
+        if callable(member):
             member.__module__, member.__name__ = "xtensor", name
             member.__qualname__ = f"Array.{name}"
         setattr(Array, name, member)
