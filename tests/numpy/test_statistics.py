@@ -93,3 +93,11 @@ def test_bins_of_another_library_take_the_whole_call():
             return function
 
     assert xnp.histogram2d([1, 2], [1, 2], bins=Bins()) is np.histogram2d
+
+
+@pytest.mark.parametrize("dtype", [np.float16, float, complex])
+@pytest.mark.parametrize("where", [True, [True, False]])
+def test_a_sum_from_negative_zero_keeps_the_sign(dtype, where):
+    a = np.array([[-0.0, -0.0], [-0.0, 0.0], [1, -1], [-1, -2]], dtype)
+    options = {"axis": 1, "initial": -np.dtype(dtype).type(0), "where": where}
+    assert repr(xnp.sum(xt.asarray(a), **options).tolist()) == repr(a.sum(**options).tolist())

@@ -8,6 +8,7 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
 from xtensor._namespace.common.arguments import distinct_axes
+from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.types import PYTHON_SCALARS, DType, Shape
 from xtensor._native import Array, Primitive, ops, reductions
 from xtensor._numpy.casting import cast, require_cast
@@ -81,6 +82,24 @@ def _start(initial: Any, dtype: DType, x: Array) -> Array:
     return cast(start, dtype)
 
 
+def _may_be_negative_zero(initial: Any) -> bool:
+    if isinstance(initial, Array):
+        return True
+    return bool(initial == 0 and (np.signbit(np.real(initial)) or np.signbit(np.imag(initial))))
+
+
+def _signed(total: Array, x: Array, mask: Array | None, axis: Any, keepdims: bool) -> Array:
+    """`total` as if summed from -0.0. The primitive starts at 0.0, so it never gives -0.0."""
+    if total.dtype.kind == "c":
+        result = _native.empty(shape=total.shape, dtype=total.dtype, device=total.device)
+        result.real = _signed(total.real, x.real, mask, axis, keepdims)
+        result.imag = _signed(total.imag, x.imag, mask, axis, keepdims)
+        return result
+    signs = ops.signbit(x) if mask is None else ops.signbit(x) | ~mask
+    # Negating twice like this changes nothing but the sign of a zero.
+    return ops.where(reductions.all(signs, axis=axis, keepdims=keepdims), -(0 - total), total)
+
+
 def fold(
     how: Fold, a: Any, axis: Any, dtype: Any, out: Any, keepdims: Any, initial: Any, where: Any
 ) -> Any:
@@ -113,6 +132,9 @@ def fold(
         return into(out, as_result(_native.broadcast_to(start, shape=shape).copy()))
     x = x if mask is None else ops.where(mask, x, filler)
     result = how.reduce(x, axis=axis, keepdims=keepdims, **options)
+    is_float_sum = how is SUM and is_floating(x.dtype) and is_floating(result.dtype)
+    if is_float_sum and start is not None and _may_be_negative_zero(initial):
+        result = _signed(result, x, mask, axis, keepdims)
     return into(out, result if start is None else how.combine(start, result))
 
 
