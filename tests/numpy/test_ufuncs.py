@@ -113,8 +113,7 @@ def test_what_where_leaves_out_is_zero_and_has_no_gradient():
 
 @pytest.mark.parametrize("order", "CFAK")
 def test_order(order):
-    x = np.asfortranarray(np.ones((2, 3)))
-    assert xnp.negative(xt.asarray(x), order=order).is_contiguous == (order == "C")
+    assert xnp.negative(xt.ones((3, 2)).T, order=order).is_contiguous == (order == "C")
 
 
 @pytest.mark.parametrize(

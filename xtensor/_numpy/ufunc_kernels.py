@@ -74,7 +74,7 @@ def spacing(x: Array) -> Array:
     # NumPy measures away from zero, except in float16, where it always measures upwards.
     if x.dtype.char == "e":
         return ops.where(ops.isinf(x), math.nan, ops.nextafter(x, math.inf) - x)
-    return ops.where(x < 0, ops.nextafter(x, -math.inf), ops.nextafter(x, math.inf)) - x
+    return ops.nextafter(x, ops.copysign(math.inf, x + 0)) - x  # the sum makes -0.0 positive
 
 
 def logaddexp2(a: Array, b: Array) -> Array:
