@@ -22,7 +22,7 @@ file(GLOB sources CONFIGURE_DEPENDS xtensor/*.cpp xtensor/_core/*.cpp xtensor/_c
      xtensor/_core/numpy/*.cpp xtensor/_cpu/*.cpp xtensor/_cpu/group/*.cpp xtensor/_cuda/*.cpp)
 file(GLOB loops CONFIGURE_DEPENDS xtensor/_cpu/loops/*.cpp xtensor/_cpu/fused/*.cpp)
 python_add_library(_native MODULE WITH_SOABI ${sources})
-target_link_libraries(_native PRIVATE Threads::Threads)
+target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # Parsing these headers again for each file would be a third of the build.
 set(standard_headers <algorithm> <array> <cmath> <optional> <span> <string> <vector>)
 target_precompile_headers(_native PRIVATE xtensor/_core/python.h ${standard_headers})

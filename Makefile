@@ -73,6 +73,7 @@ figures: .venv/built peers .venv/extra-benchmark
 
 reference: .venv/built
 	$(BIN)/python docs/make_reference.py
+	$(BIN)/python docs/make_numpy_names.py
 
 # PyTorch, JAX and Numba, for the benchmark and for the tests that compare or exchange with them.
 peers: .venv/extra-peers

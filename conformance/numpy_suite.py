@@ -1,12 +1,14 @@
 """Run NumPy's own tests with `numpy` swapped for xtensor.numpy, and print the tally.
 
-    python -m conformance.numpy_suite [name ...] [--share N] [options for pytest]
+    python -m conformance.numpy_suite [name ...] [--share N] [--left-out] [options for pytest]
 
 A name is a part of a test file's path, such as `umath` or `lib/tests/test_shape_base`.
-plugins/for_numpy.py has the rules by which tests are left out, and numpy_failures.txt lists each
-test that fails under its cause.
+`--share N` runs one test function in N, each with at most a dozen of its sets of parameters.
+plugins/for_numpy.py has the rules by which tests are left out, and `--left-out` runs only those.
+numpy_failures.txt lists each test that fails under its cause, and any other failure fails the run.
 """
 
+import os
 import sys
 from itertools import takewhile
 from pathlib import Path
@@ -45,7 +47,10 @@ def main() -> None:
     chosen = [file for file in files if not names or any(name in file for name in names)]
     if not chosen:
         sys.exit(f"No test file has any of {names} in its path.")
-    arguments = ["-p", "conformance.plugins.for_numpy", "-m", "not slow"]
+    # NumPy's own switch, which skips the few tests that ask for more. One of them takes 16 GB.
+    os.environ["NPY_AVAILABLE_MEM"] = "2GB"
+    # For its own kinds of traceback, pytest would parse a file of 10,000 lines at each failure.
+    arguments = ["-p", "conformance.plugins.for_numpy", "--tb=native"]
     arguments += [str(root / file) for file in chosen]
     least = 0 if names else LEAST_PASSED
     shipped.run(f"NumPy {VERSION} on xtensor.numpy", root, arguments, known_failures(), least)

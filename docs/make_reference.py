@@ -17,14 +17,15 @@ PAGE = Path(__file__).with_name("reference.md")
 SNAPSHOT = PAGE.parent.parent / "tests" / "fixtures" / "public-names.txt"
 
 
-def _signature(value: Any) -> str:
-    """Without annotations or `self`."""
+def _signature(name: str, value: Any) -> str:
+    """Without annotations or `self`, which a function of NumPy that serves as a method calls `a`."""
     empty = inspect.Parameter.empty
     try:
         listed = inspect.signature(value).parameters.values()
     except (TypeError, ValueError):
         return ""
-    return str(inspect.Signature([p.replace(annotation=empty) for p in listed if p.name != "self"]))
+    shown = [p for p in listed if p.name != "self" and not (p.name == "a" and "." in name)]
+    return str(inspect.Signature([p.replace(annotation=empty) for p in shown]))
 
 
 def _public(module: ModuleType) -> Iterator[tuple[str, Any]]:
@@ -39,6 +40,8 @@ def _public(module: ModuleType) -> Iterator[tuple[str, Any]]:
             continue
         # Members that come from a private base belong to this class as far as users can tell.
         bases = [b for b in value.__mro__ if b is value or b.__name__.startswith("_")]
+        for member in list(vars(value)):
+            getattr(value, member, None)  # some of Array's are installed on first use
         members = {
             k: v for b in bases[::-1] if "xtensor" in b.__module__ for k, v in vars(b).items()
         }
@@ -55,7 +58,7 @@ def _section(module: ModuleType) -> Iterator[str]:
         yield f"Values: {', '.join(f'`{name}`' for name in values)}.\n"
     for name, value in listed.items():
         if name not in values:
-            text, shown = " ".join((value.__doc__ or "").split()), _signature(value)
+            text, shown = " ".join((value.__doc__ or "").split()), _signature(name, value)
             if text.startswith(f"{name}("):  # all that Python says of a named tuple
                 text = "A named tuple."
             owner, _, member = name.rpartition(".")
@@ -71,7 +74,9 @@ def reference() -> str:
 
 def signatures() -> set[str]:
     return {
-        f"{m.__name__}.{name}{_signature(value)}" for m in MODULES for name, value in _public(m)
+        f"{m.__name__}.{name}{_signature(name, value)}"
+        for m in MODULES
+        for name, value in _public(m)
     }
 
 

@@ -21,6 +21,8 @@ MAY_USE = {
     "_cpu": {"_cpu", "_core", "_ops", "_native"},
     "_cuda": {"_cuda", "_core", "_ops", "_native"},
     "_namespace": {"_namespace", "_core", "_native"},
+    "_numpy": {"_numpy", "_namespace", "_core", "_native"},
+    "_runner": {"_runner", "numpy", "_numpy", "_namespace", "_native"},
     "nn": {"nn", "autograd", "_namespace", "_core", "_native"},
     "autograd": {"autograd", "_namespace", "_core", "_native"},
 }
@@ -96,6 +98,7 @@ def test_public_names_are_listed_typed_and_documented(module):
         *module.__all__,
         "autograd",
         "nn",
+        "numpy",
     }
     for name in module.__all__:
         value = getattr(module, name)

@@ -12,7 +12,7 @@ from xtensor._numpy import layout_members
 # By the module that installs them.
 _NAMES = {
     "xtensor.autograd": "backward detach grad is_leaf requires_grad retain_grad",
-    "xtensor._numpy.dispatch": "__array_function__ __array_ufunc__",
+    "xtensor._numpy.dispatch": "__array_function__ _apply_ufunc",
     "xtensor._numpy.assignment": "_as_assigned",
     "xtensor._numpy.members": """all any argmax argmin argpartition argsort base byteswap choose
         clip compress conjugate ctypes cumprod cumsum data diagonal dot dump dumps fill flags flat

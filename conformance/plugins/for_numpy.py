@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 import zlib
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -14,25 +15,27 @@ import pytest
 import xtensor.numpy
 from xtensor._runner import importing
 
-# Each rule is a pattern for a test's id, and one for its source.
-LEFT_OUT = {
-    "non-numeric dtypes": (
-        r"(?i:unicode|string|str_|bytes|object|datetime|timedelta|(?<![a-z])nat(?![a-z])|void"
-        r"|struct|record|field|flexible|rational|decimal|fraction)"
-        r"|[\[-]([OSUVMm]|[<>|]?[SUV]\d+|[Mm]8(\[\w+\])?)[\]-]",
-        r"$^",
-    ),
-    "NumPy's C internals": (
-        r"(?i:refcount|reference_leak|sizeof|c_api|capi|cpu_|simd)",
-        r"_tests\b|\b(umt|opflag_tests|ncu_tests|rational|get_buffer_info|getrefcount|tracemalloc"
-        r"|__array_struct__|_internal|_multiarray_umath|_umath_linalg|lapack_lite|_get_strided_loop"
-        r"|_resolve_dtypes_and_context|_ones_like|_arg|_aligned_zeros)\b",
-    ),
-    "subclassing": (
-        r"(?i:subclass|subok|subtype)",
-        r"class \w+\((np\.|numpy\.)?ndarray\b|\bnp\.(matrix|ma|recarray|rec)\b|__array_wrap__",
-    ),
-}
+# A test is about non-numeric dtypes if a parameter is one, or if its name has one of these words.
+_NON_NUMERIC = """bytestring datetime decimal fields? flexible fraction nat obj objects? record
+    strings? struct (un)?structured timedelta unicode v?string void"""
+# Where a word of these rules means something else: the text of an option or of a file, say.
+_OTHER_MEANINGS = (
+    r"unicode_(kind|mode|ordering|typestr)|TestIO::.*string|string_arg"
+    r"|iterable_object|not_structured|(int|tuple)_subclass"
+)
+_INTERNALS = "c_?api incref leaks? memleak npymath refcount(ing)? size_of"
+# The extension modules that NumPy builds for its tests alone, and its private C interfaces.
+_INTERNAL_CODE = (
+    r"\b(_multiarray_tests|_rational_tests|ncu_tests|opflag_tests|umt|_dtype_from_pep3118"
+    r"|_add_newdoc_ufunc|_internal|_resolve_dtypes_and_context|_warn_on_write)\b"
+)
+# These use such code beside the public functions that they are about.
+_MIXED = r"::test_(\w+_argument|pickle|scalars|ufunc_at_\w+|ufunc_override_methods)$"
+_SUBCLASSING = "ma masked subclass(es|ing)? subok subtype"
+
+# Of a function with more sets of parameters than this, a share takes only so many.
+_MOST_PARAMETERS = 12
+_SWAP = f"__import__({__name__!r}, fromlist='*')._swapped"
 
 
 def _swapped(value, name):
@@ -46,30 +49,41 @@ def _swapped(value, name):
 
 
 class _Swapped:
+    __slots__ = ("_module",)
+
     def __init__(self, module):
         self._module = module
 
     def __getattr__(self, name):
         return _swapped(getattr(self._module, name), name)
 
+    @property
+    def __dict__(self):
+        return {name: getattr(self, name) for name in vars(self._module)}
 
-class _PrivateImports(ast.NodeTransformer):
+
+class _PrivateNames(ast.NodeTransformer):
     def visit_ImportFrom(self, node):
         return self._then_swap(node, [a for a in node.names if _is_private(node.module or "")])
 
     def visit_Import(self, node):
         return self._then_swap(node, [a for a in node.names if a.asname and _is_private(a.name)])
 
+    def visit_Attribute(self, node):
+        if node.attr == "_core" and getattr(node.value, "id", None) == "np":
+            return _parsed(f"{_SWAP}(np._core, '_core')", node).value
+        return self.generic_visit(node)
+
     def _then_swap(self, node, aliases):
-        here = f"__import__({__name__!r}, fromlist='*')"
-        lines = [
-            f"{a.asname or a.name} = {here}._swapped({a.asname or a.name}, {a.name!r})"
-            for a in aliases
-        ]
-        added = [ast.parse(line).body[0] for line in lines]
-        for part in (part for statement in added for part in ast.walk(statement)):
-            ast.copy_location(part, node)
-        return [node, *added]
+        names = {alias.asname or alias.name: alias.name for alias in aliases}
+        return [node, *(_parsed(f"{a} = {_SWAP}({a}, {b!r})", node) for a, b in names.items())]
+
+
+def _parsed(line, place):
+    statement = ast.parse(line).body[0]
+    for part in ast.walk(statement):
+        ast.copy_location(part, place)
+    return statement
 
 
 def _is_private(module):
@@ -82,38 +96,102 @@ def _is_a_test_file(path):
 
 class _Loader(importing.Loader):
     def get_data(self, path):
-        return _PrivateImports().visit(ast.parse(super().get_data(path), path))
+        return _PrivateNames().visit(ast.parse(super().get_data(path), path))
 
 
 def pytest_addoption(parser):
-    parser.addoption("--share", type=int, default=1, help="run one test in so many")
-    parser.addoption("--left-out", action="store_true", help="run the tests that are left out")
+    parser.addoption("--share", type=int, help="run one test function in so many")
+    parser.addoption("--left-out", action="store_true", help="run only the tests left out")
 
 
 def pytest_configure(config):
     importing.install(_is_a_test_file, _Loader)
 
 
-@cache
-def _source(function):
+def _has_word(name, words):
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|\d+|::", "_", name).lower()
+    return re.search(rf"(?<![a-z])({'|'.join(words.split())})(?![a-z])", spaced)
+
+
+def _is_non_numeric(parameter, value):
+    """A string counts only where the parameter's name says that it is a dtype."""
+    if isinstance(value, numpy.ndarray | numpy.generic):
+        value = value.dtype
+    elif not isinstance(value, numpy.dtype) and not re.search(r"dtype|(^|_)dt(\d|y|$)", parameter):
+        return False
     try:
-        return inspect.getsource(function)
-    except (OSError, TypeError):
-        return ""
+        return numpy.dtype(value).kind not in "biufc"
+    except (TypeError, ValueError):
+        return False
+
+
+@cache
+def _rule_against_function(name, code):
+    if re.search(_OTHER_MEANINGS, name):
+        return None
+    if _has_word(name, _NON_NUMERIC):
+        return "non-numeric dtypes"
+    if _has_word(name, _INTERNALS):
+        return "NumPy's C internals"
+    if code and re.search(_INTERNAL_CODE, " ".join(code.co_names)) and not re.search(_MIXED, name):
+        return "NumPy's C internals"
+    return "subclassing" if _has_word(name, _SUBCLASSING) else None
+
+
+def _function_of(test_id):
+    return test_id.partition("[")[0]
 
 
 def rule_against(item):
-    name, source = item.nodeid.partition("::")[2], _source(getattr(item.function, "__code__", None))
-    for rule, (in_id, in_source) in LEFT_OUT.items():
-        if re.search(in_id, name) or re.search(in_source, source):
-            return rule
-    return None
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if any(_is_non_numeric(name, value) for name, value in parameters.items()):
+        return "non-numeric dtypes"
+    code = getattr(inspect.unwrap(item.function), "__code__", None)
+    return _rule_against_function(_function_of(item.nodeid).partition("::")[2], code)
+
+
+def _share(items, step):
+    """Every so many functions in order, so that each file and each class has its part."""
+    functions = defaultdict(list)
+    for item in items:
+        if not rule_against(item):
+            functions[_function_of(item.nodeid)].append(item)
+    # A stride would fall in step with the grid of parameters, and miss whole dtypes.
+    scattered = [
+        sorted(tests, key=lambda item: zlib.crc32(item.nodeid.encode()))[:_MOST_PARAMETERS]
+        for tests in list(functions.values())[::step]
+    ]
+    chosen = {item for tests in scattered for item in tests}
+    return [item for item in items if item in chosen]
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    share = config.getoption("--share")
-    items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % share == 0]
-    for item in items:
-        if (rule := rule_against(item)) and not config.getoption("--left-out"):
-            item.add_marker(pytest.mark.skip(reason=f"left out: {rule}"), append=False)
+    if config.getoption("--left-out"):
+        items[:] = filter(rule_against, items)
+    elif step := config.getoption("--share"):
+        items[:] = _share(items, step)
+    else:
+        for item in items:
+            if rule := rule_against(item):
+                item.add_marker(pytest.mark.skip(reason=f"left out: {rule}"), append=False)
+
+
+def _rate(ran, failed):
+    passed = len(ran - failed)
+    return f"{passed:>6} of {len(ran):>5} {passed / len(ran):>7.1%}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    """The pass rates. A few functions have most of the tests, so functions are counted too."""
+    stats = terminalreporter.stats
+    failed = {report.nodeid for kind in ("failed", "error") for report in stats.get(kind, ())}
+    groups = defaultdict(set)
+    for test in sorted(failed | {report.nodeid for report in stats.get("passed", ())}):
+        groups[test.partition("::")[0]].add(test)
+    if groups:
+        groups["all"] = set().union(*groups.values())
+        terminalreporter.write_line(f"{'':<36}{'tests':>23}{'test functions':>23}")
+    for name, tests in groups.items():
+        by_function = _rate(set(map(_function_of, tests)), set(map(_function_of, failed)))
+        terminalreporter.write_line(f"{name:<36}{_rate(tests, failed)}{by_function}")

@@ -45,13 +45,15 @@ d[[0, 1], [1, 2]] = 1
 print(d, d + X[:3], X[:3] * d)
 """,
     "SciPy": """
-from scipy import integrate, interpolate, ndimage, optimize, sparse, stats
+from scipy import integrate, interpolate, linalg, ndimage, optimize, sparse, stats
+from scipy.sparse.linalg import splu
 A = sparse.csr_array(X)
 A.data = np.exp(A.data)
 print(A[mask].toarray(), A @ X[0], X.T @ A, stats.norm.rvs(size=2, random_state=np.random.default_rng(1)))
 print(integrate.solve_ivp(lambda t, y: -np.sin(y), (0, 1), X[0]).y[:, -1].round(8))
 print(optimize.curve_fit(lambda x, a, b: a * np.exp(b * x), X[:, 0], X[:, 1])[0].round(4))
 out = np.zeros_like(X); ndimage.uniform_filter(X, 2, output=out); print(out)
+b = X[0].copy(); linalg.lapack.dgesv(X[:3], b); print(b, splu(sparse.csc_array(X[:3])).solve(b))
 print(interpolate.RBFInterpolator(X[:, :2], X[:, 2])(X[:2, 1:]))
 """,
     "scikit-learn and Matplotlib": """

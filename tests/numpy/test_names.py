@@ -2,7 +2,9 @@
 
 import inspect
 import pickle
+import runpy
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,3 +124,11 @@ def test_shuffling_an_array_that_numpy_cannot_read(axis):
     np.random.default_rng(0).shuffle(expected, axis=axis)
     xnp.random.default_rng(0).shuffle(x, axis=axis)
     assert x.tolist() == expected.tolist()
+
+
+def test_the_table_of_names_is_current():
+    script = runpy.run_path(Path(__file__).parents[2] / "docs" / "make_numpy_names.py")
+    page = script["PAGE"].read_text()
+    if f"NumPy {np.__version__} " not in page:
+        pytest.skip("the table is of another version of NumPy")
+    assert page == script["table"](), "run `make reference`"

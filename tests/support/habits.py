@@ -151,6 +151,7 @@ print(X, list(np.ndenumerate(X[:1])), [float(a + b) for a, b in np.broadcast(X[0
 """,
     "submodules": """
 print(np.ma.masked_less(X, 0.5).mean(0), np.polynomial.Polynomial([1, 2])(X[0]), np.emath.sqrt(-X[0]))
+print(np.polynomial.polynomial.polyvalfromroots(X[:2, :2], [0, 1]))
 print(X + np.ma.masked_less(X, 0.5), X[:3] * np.matrix(X[:3]))
 print(np.lib.stride_tricks.sliding_window_view(X[0], 2), np.poly1d(np.polyfit(X[0], X[1], 1))(X[2]))
 """,

@@ -263,16 +263,18 @@ PyGetSetDef attribute(const char* name, const char* doc, Read, const char* set_b
   return {name, get, set_by ? set : nullptr, doc, const_cast<char*>(set_by)};
 }
 
-// numpy.testing compares as arrays only what `isinstance` finds to be NumPy's, and has no protocol
-// for others. All else must see the true class, or it would pass an Array on to C as an ndarray.
+// NumPy's Python, as in numpy.testing and numpy.polynomial, takes for a scalar what `isinstance`
+// does not find to be its array. Other libraries must see the true class, or they would pass an
+// Array on to C as an ndarray.
 PyObject* get_class(PyObject* self, void*) {
-  static PyObject* const key = PyUnicode_InternFromString("__name__");
+  static PyObject *const key = PyUnicode_InternFromString("__name__"), *const prefix =
+                                                                           PyUnicode_FromString(
+                                                                               "numpy.");
   PyObject* globals = PyEval_GetGlobals();
   PyObject* name = globals && tensor_of(self).ndim() ? PyDict_GetItem(globals, key) : nullptr;
-  const bool is_testing =
-      name && PyUnicode_Check(name) &&
-      PyUnicode_CompareWithASCIIString(name, "numpy.testing._private.utils") == 0;
-  return Py_NewRef(object(is_testing ? numpy.ndarray : Py_TYPE(self)));
+  const bool is_numpy = name && PyUnicode_Check(name) &&
+                        PyUnicode_Tailmatch(name, prefix, 0, PY_SSIZE_T_MAX, -1) == 1;
+  return Py_NewRef(object(is_numpy ? numpy.ndarray : Py_TYPE(self)));
 }
 
 int set_class(PyObject* self, PyObject* value, void*) {

@@ -19,7 +19,9 @@ Ref export_memory(ArrayRef x) {
 
 // A NumPy array in native byte order.
 Ref from_numpy(PyObject* array) {
-  return import_ndarray(array, to_dtype(Ref::steal(PyObject_GetAttrString(array, "dtype"))));
+  if (!PyObject_TypeCheck(array, numpy.ndarray))
+    fail(ErrorType::type, "expected NumPy's array, not ", type_name(array));
+  return import_ndarray(array, to_dtype(fields_of(array).dtype));
 }
 
 Ref from_pointer(int64_t address, Dims shape, Dims strides, DType dtype, Device* device,
@@ -69,16 +71,17 @@ void get_buffer(Array* self, Py_buffer* view, int flags) {
 }  // namespace
 
 ArrayRef import_ndarray(PyObject* array, DType dtype) {
-  // No format is asked for, as NumPy has none for bfloat16.
-  Py_buffer view;
-  check(PyObject_GetBuffer(array, &view, PyBUF_STRIDES));
-  const Tensor tensor{
-      {Dims(view.shape, view.shape + view.ndim), Dims(view.strides, view.strides + view.ndim)},
-      static_cast<char*>(view.buf),
-      dtype};
-  const bool readonly = view.readonly;
-  PyBuffer_Release(&view);
-  return import_array(tensor, &host, array, readonly);
+  // The second flag is on the writable views that `broadcast_arrays` gives.
+  constexpr unsigned kWritable = 0x400, kWarnsOnWrite = 1u << 31;
+  const NDArray& given = fields_of(array);
+  Tensor tensor{{Dims(given.shape, given.shape + given.ndim),
+                 Dims(given.strides, given.strides + given.ndim)},
+                given.data,
+                dtype};
+  // NumPy gives any stride to an axis that is never stepped along.
+  if (tensor.is_contiguous()) set_dense_strides(tensor);
+  return import_array(tensor, &host, array,
+                      (given.flags & (kWritable | kWarnsOnWrite)) != kWritable);
 }
 
 int array_get_buffer(PyObject* self, Py_buffer* view, int flags) {

@@ -211,7 +211,8 @@ Ref compress_by(Array* x, Array* mask) {
 void bind_gathers(PyObject* module) {
   using enum Family;
   const Option trusted("trusted", Py_False);
-  declare<gather>(module, {"gather", move, {"x", "*indices"}, {"axis", trusted}});
+  primitives.gather =
+      declare<gather>(module, {"gather", move, {"x", "*indices"}, {"axis", trusted}});
   declare<gather_along>(module, {"take_along_axis", move, {"x", "indices"}, {"axis", trusted}});
   declare<scatter>(module, {.name = "scatter",
                             .family = write,

@@ -119,8 +119,8 @@ inline ArrayRef first_settled_operand(const Primitive* primitive, Args args) {
 // The primitives that the core itself calls.
 struct Primitives {
   Primitive* elementwise[kOpCount];
-  Primitive *alias, *assign, *element, *export_memory, *implicit_item, *index, *item, *matmul,
-      *permute;
+  Primitive *alias, *assign, *element, *export_memory, *gather, *implicit_item, *index, *item,
+      *matmul, *permute;
 };
 extern Primitives primitives;
 

@@ -6,12 +6,24 @@
 
 namespace xt {
 
-// The few NumPy types that the core recognises. NumPy's C API is not used.
+// The few NumPy types that the core recognises. It is not built against NumPy's headers.
 struct NumPy {
   PyTypeObject *generic, *dtype, *ndarray, *matrix;
 };
 extern NumPy numpy;
 void load_numpy();
+
+// The start of a NumPy array, which is part of its ABI (ndarraytypes.h). Reading it is many times
+// quicker than the buffer protocol.
+struct NDArray {
+  PyObject ob_base;
+  char* data;
+  int ndim;
+  Py_ssize_t *shape, *strides;
+  PyObject *base, *dtype;
+  unsigned flags;
+};
+inline const NDArray& fields_of(PyObject* array) { return *reinterpret_cast<NDArray*>(array); }
 
 int64_t to_integer(PyObject* value);
 // An integer or a sequence of them.

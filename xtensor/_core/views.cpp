@@ -317,6 +317,10 @@ Ref get_item(Array* x, PyObject* key) {
   if (kind == KeyKind::advanced && may_be_lazy_mask(key, {object(x), key})) {
     if (Ref chosen = fuse::select(x, if_array(key))) return chosen;
   }
+  if (kind == KeyKind::advanced && if_array(key) && is_integer(if_array(key)->tensor.dtype) &&
+      x->tensor.ndim()) {
+    return invoke_with(primitives.gather, object(x), key, to_python(int64_t{0}).get(), Py_False);
+  }
   if (kind == KeyKind::advanced) return call_with(callbacks.getitem, object(x), key);
   return invoke_with(kind == KeyKind::element ? primitives.element : primitives.index, object(x),
                      key);

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._cpu.numpy_threads import GRAIN, groups_of_lines, parallel_for_each
+from xtensor._cpu.numpy_threads import groups_of_lines, parallel_for_each
+
+# From this size on, NumPy would take fresh pages for each result, which costs as much as the FFT.
+_GRAIN = 2**13
 
 
 def _along_axis(name: str, a: Any, n: int | None, axis: int, norm: str | None) -> Any:
@@ -18,7 +21,7 @@ def _along_axis(name: str, a: Any, n: int | None, axis: int, norm: str | None) -
         n = 2 * (length - 1) if name == "irfft" else length
     shape = list(a.shape)
     shape[axis] = n // 2 + 1 if name == "rfft" else n
-    if math.prod(shape) < GRAIN or length == 0:
+    if math.prod(shape) < _GRAIN or length == 0:
         return transform(a, n, axis, norm)
     dtype = a.real.dtype if name == "irfft" else np.result_type(a, 1j)
     out = np.asarray(_native.empty(shape=shape, dtype=dtype, device="cpu"))
@@ -38,7 +41,7 @@ def _along_axis(name: str, a: Any, n: int | None, axis: int, norm: str | None) -
 def _along_axes(
     name: str, a: Any, s: Sequence[int] | None, axes: Sequence[int], norm: str | None
 ) -> Any:
-    small = max(a.size, math.prod(s or ())) < GRAIN
+    small = max(a.size, math.prod(s or ())) < _GRAIN
     # An axis that is named twice, or a size of -1, keeps NumPy's own reading.
     if small or len(set(axes)) < len(axes) or -1 in (s or ()):
         return getattr(np.fft, name + "n")(a, s, axes, norm)

@@ -71,9 +71,7 @@ libraries = Libraries()
 
 
 def owner_of(function: Any) -> Any:
-    """The name of the module that a callable object comes from."""
+    """The name of the module whose function a callable object stands for."""
     while isinstance(function, partial):
         function = function.func
-    own, of_class = getattr(function, "__module__", None), type(function).__module__
-    # A library's wrapper, such as `jax.jit` gives, takes on the module of the program's function.
-    return of_class if own is None or libraries[of_class] else own
+    return getattr(getattr(function, "__objclass__", function), "__module__", None)

@@ -21,8 +21,24 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 # The modules whose functions only make, move or pick elements, and so meet no floating-point error.
 _WITHOUT_ARITHMETIC = frozenset(
-    """applying blocks choices conversion creation editing grids indexing inspection joining padding
-    positions repetition sets shapes sorting""".split()
+    [
+        "applying",
+        "blocks",
+        "choices",
+        "conversion",
+        "creation",
+        "editing",
+        "grids",
+        "indexing",
+        "inspection",
+        "joining",
+        "padding",
+        "positions",
+        "repetition",
+        "sets",
+        "shapes",
+        "sorting",
+    ]
 )
 # Each native function, by NumPy's own.
 NATIVE: dict[Any, Callable[..., Any]] = {}
@@ -113,7 +129,7 @@ def or_in_numpy(function: _F, theirs: Callable[..., Any]) -> _F:
             # A scalar may be computed now, and `fuse` need not store operands that are dead by then.
             del args, options
             return for_caller(result)
-        return in_numpy(theirs, args, options)
+        return for_caller(in_numpy(theirs, args, options))
 
     return cast(_F, call)
 

@@ -11,6 +11,7 @@ from xtensor._namespace.common.limits import NESTING
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
 from xtensor._native import Array, ops, plain_array, reductions
 from xtensor._numpy.calls import native
+from xtensor._numpy.casting import cast, require_cast
 from xtensor._numpy.operands import (
     Declined,
     destination,
@@ -20,7 +21,7 @@ from xtensor._numpy.operands import (
     operand,
     optional_dtype,
 )
-from xtensor._numpy.results import cast, copied, is_fortran, order_letter, require_cast
+from xtensor._numpy.results import copied, is_fortran, order_letter
 
 __all__ = [
     "array",

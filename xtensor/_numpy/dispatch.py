@@ -14,6 +14,7 @@ from xtensor._numpy.calls import NATIVE, in_numpy, or_in_numpy
 
 
 def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+    """The core's `__array_ufunc__` leaves all but the plainest calls to this."""
     for value in inputs + options.get("out", ()):
         if not isinstance(value, Array | np.ndarray) and hasattr(value, "__array_ufunc__"):
             return NotImplemented
@@ -52,4 +53,4 @@ def apply_function(
     return in_numpy(_without_dispatch(function), args, options)
 
 
-add_members({"__array_function__": apply_function, "__array_ufunc__": apply_ufunc})
+add_members({"__array_function__": apply_function, "_apply_ufunc": apply_ufunc})

@@ -24,7 +24,7 @@ OWN_SUBMODULES = "fft", "linalg", "random", "testing"
 def running_in_numpy(theirs: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(theirs, updated=())
     def call(*args: Any, **options: Any) -> Any:
-        return in_numpy(theirs, args, options)
+        return _native.for_caller(in_numpy(theirs, args, options))
 
     if not isinstance(theirs, BuiltinFunctionType):
         return call

@@ -10,7 +10,7 @@ from xtensor import _native
 from xtensor._namespace.common.arguments import distinct_axes
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.types import DType, Shape
-from xtensor._namespace.extra.strides import _address_only_view
+from xtensor._namespace.extra.strides import address_only_view
 from xtensor._native import Array
 from xtensor._numpy.calls import native
 from xtensor._numpy.results import is_fortran
@@ -145,7 +145,7 @@ def _overlap(test: Callable[..., bool], a: Any, b: Any, max_work: Any) -> bool:
     if a is not b and (_is_alone(a) or _is_alone(b)):
         return False
     places = [x.device if isinstance(x, Array) else CPU for x in (a, b)]
-    a, b = (_address_only_view(x) if isinstance(x, Array) else _stand_in(x) for x in (a, b))
+    a, b = (address_only_view(x) if isinstance(x, Array) else _stand_in(x) for x in (a, b))
     return places[0] is places[1] and test(a, b, max_work)
 
 

@@ -17,15 +17,9 @@ from xtensor._native import Array, ops
 from xtensor._numpy.array_class import ndarray
 from xtensor._numpy.callers import caller_follows_numpy
 from xtensor._numpy.calls import in_numpy
+from xtensor._numpy.casting import cast, require_cast
 from xtensor._numpy.operands import Declined, held_dtype
-from xtensor._numpy.results import (
-    axis_order,
-    cast,
-    copied,
-    is_fortran,
-    order_letter,
-    require_cast,
-)
+from xtensor._numpy.results import axis_order, copied, is_fortran, order_letter
 
 
 def method_in_numpy(x: Array, name: str, *args: Any, **options: Any) -> Any:
@@ -167,6 +161,7 @@ def set_dtype(self: Array, dtype: Any) -> None:
 
 
 MEMBERS = {
+    "__copy__": copy,
     **{m.__name__: m for m in (astype, copy, reshape, transpose, flatten, ravel, conj, view)},
     **{m.__name__: m for m in (tobytes, item)},
     "_set_shape": set_shape,

@@ -6,7 +6,7 @@ from typing import Any
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
 from xtensor._native import Array
-from xtensor._numpy.casting import cast, require_cast, warn  # noqa: F401
+from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import destination
 
 

@@ -47,6 +47,13 @@ def _usage(theirs: np.ufunc) -> str:
     return (theirs.__doc__ or "").partition("\n")[0]
 
 
+class _Signature:
+    """That of NumPy's ufunc, which takes too long to make at import."""
+
+    def __get__(self, instance: "ufunc | None", owner: type) -> Any:
+        return getattr(instance and instance.numpy_ufunc, "__signature__", None)
+
+
 class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
     """A function that broadcasts its operands, and that can reduce and accumulate.
 
@@ -71,10 +78,10 @@ class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
         self.identity, self.signature = theirs.identity, theirs.signature
         self.__name__ = self.__qualname__ = theirs.__name__
         self.__module__, self.__doc__ = "xtensor.numpy", f"{_usage(theirs)}\n\n{summary}"
-        if hasattr(theirs, "__signature__"):
-            self.__signature__ = theirs.__signature__
         if theirs is not np.isnat:
             calls.NATIVE[theirs] = self
+
+    __signature__ = _Signature()
 
     @property
     def types(self) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.standard.creation_functions import arange, broadcast_scalar
 from xtensor._namespace.standard.data_types import int64
-from xtensor._namespace.standard.indexing import _key_item, _resolve
+from xtensor._namespace.standard.indexing import key_item, resolve_key
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._native import Array
 from xtensor._numpy.casting import cast
@@ -43,7 +43,7 @@ def at(loop: Loop, a: Any, indices: Any, b: Any) -> None:
         raise ValueError(f"{loop.ufunc.__name__}.at: the destination is read-only")
     values = [] if b is None else [operand(b, x.device)]
     dtype = loop_dtypes(loop.ufunc, [x, *values, x], None, "unsafe")[-1]
-    key = tuple([_key_item(x, i) for i in (indices if isinstance(indices, tuple) else (indices,))])
+    key = tuple([key_item(x, i) for i in (indices if isinstance(indices, tuple) else (indices,))])
     if not any(isinstance(item, Array) for item in key):  # then no element is selected twice
         view = x[key if any(item is ... for item in key) else (*key, ...)]
         call(loop, (view, *values, view), casting="unsafe")
@@ -52,7 +52,7 @@ def at(loop: Loop, a: Any, indices: Any, b: Any) -> None:
     rounds_each_step = _family(dtype) != _family(x.dtype)
     if rounds_each_step or not (subtracts or is_reorderable(loop)):
         raise Declined
-    view, positions, axis = _resolve(x, key)
+    view, positions, axis = resolve_key(x, key)
     fold = "sum" if subtracts else fold_of(loop, dtype)
     terms = -cast(values[0], dtype) if subtracts else values[0]
     _require_fit(terms, view, positions, axis)

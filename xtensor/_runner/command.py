@@ -1,6 +1,7 @@
 """The command line: `python -m xtensor [--report] (script | -m module) [arguments]`."""
 
 import atexit
+import gc
 import os
 import sys
 from importlib.util import find_spec
@@ -81,7 +82,11 @@ def main(arguments: list[str]) -> None:
         atexit.register(_print_report)
     if "XTENSOR_FUSE" not in os.environ:
         _native.set_fuse_mode(1)
+    # All that is imported so far stays for good, so the collector need not look at it again.
+    gc.disable()
     importing.install()
+    gc.freeze()
+    gc.enable()
     program = sys.modules["__main__"] = ModuleType("__main__")
     try:
         code, names = _module(sys.argv[0]) if is_module else _script(sys.argv[0])

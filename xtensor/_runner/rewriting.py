@@ -6,6 +6,7 @@ one. So each call, subscript and return that may cross into a library passes thr
 
 import ast
 import builtins
+from collections.abc import Container
 from types import CodeType
 
 from xtensor._numpy.exports import OWN_SUBMODULES
@@ -23,36 +24,54 @@ def _through(helper: str, node: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Call(name, [node], []), node)
 
 
-def _is_literal(node: ast.expr | None) -> bool:
+def _is_literal(node: ast.expr | None, counters: Container[str] = ()) -> bool:
     """Whether the value surely holds no array, or only as the bound of a slice."""
     if isinstance(node, ast.Tuple | ast.List):
-        return all(map(_is_literal, node.elts))
+        return all(_is_literal(item, counters) for item in node.elts)
     if isinstance(node, ast.UnaryOp):
-        return _is_literal(node.operand)
+        return _is_literal(node.operand, counters)
+    if isinstance(node, ast.BinOp):
+        return _is_literal(node.left, counters) and _is_literal(node.right, counters)
+    if isinstance(node, ast.Name):
+        return node.id in counters
     return node is None or isinstance(node, ast.Constant | ast.Slice | ast.JoinedStr)
+
+
+def _bound_by(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Name):
+        return [] if isinstance(node.ctx, ast.Load) else [node.id]
+    if isinstance(node, ast.Global | ast.Nonlocal):
+        return node.names
+    name = node.arg if isinstance(node, ast.arg) else getattr(node, "name", None)
+    return [getattr(node, "asname", None) or name] if isinstance(name, str) else []
 
 
 def _own_functions(tree: ast.Module) -> set[str]:
     """The names that can only be builtins, or plain functions of this file."""
-    defined, others = set(vars(builtins)), set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef) and not node.decorator_list:
-            defined.add(node.name)
-        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            others.add(node.id)
-        elif isinstance(node, ast.arg):
-            others.add(node.arg)
-        elif isinstance(node, ast.alias):
-            others.add(node.asname or node.name)
-        elif isinstance(name := getattr(node, "name", None), str):
-            others.add(name)
-    return set() if "*" in others else defined - others
+    nodes = list(ast.walk(tree))
+    plain = {
+        node for node in nodes if isinstance(node, ast.FunctionDef) and not node.decorator_list
+    }
+    others = {name for node in nodes if node not in plain for name in _bound_by(node)}
+    return set() if "*" in others else {*vars(builtins), *(node.name for node in plain)} - others
+
+
+def _counters(scope: ast.AST) -> set[str]:
+    """The names that are bound in a function or a file only as in `for i in range(n)`."""
+    loops = [node for node in ast.walk(scope) if isinstance(node, ast.For | ast.comprehension)]
+    targets = {
+        node.target
+        for node in loops
+        if isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", None) == "range"
+    }
+    others = {name for node in ast.walk(scope) if node not in targets for name in _bound_by(node)}
+    return {target.id for target in targets if isinstance(target, ast.Name)} - others
 
 
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, tree: ast.Module) -> None:
         self._own = _own_functions(tree)
-        self._returns_to_numpy = False
+        self._counters, self._returns_to_numpy = _counters(tree), False
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         # Annotations may be kept as text.
@@ -80,7 +99,7 @@ class _Rewriter(ast.NodeTransformer):
         name = getattr(node.func, "id", None)
         last = getattr(node.func, "attr", name)
         arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
-        is_literal = all(map(_is_literal, arguments))
+        is_literal = all(_is_literal(argument, self._counters) for argument in arguments)
         self.generic_visit(node)
         if name in ("map", "filter") and node.args and not isinstance(node.args[0], ast.Starred):
             node.args[0] = _through("callee", node.args[0])
@@ -93,7 +112,7 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        is_literal = _is_literal(node.slice) and not isinstance(node.ctx, ast.Store)
+        is_literal = _is_literal(node.slice, self._counters) and not isinstance(node.ctx, ast.Store)
         self.generic_visit(node)
         if not is_literal:
             node.value = _through("container", node.value)
@@ -107,9 +126,10 @@ class _Rewriter(ast.NodeTransformer):
         return _through("array_class", node) if is_class else node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        outer, self._returns_to_numpy = self._returns_to_numpy, node.name == "__array__"
+        outer = self._counters, self._returns_to_numpy
+        self._counters, self._returns_to_numpy = _counters(node), node.name == "__array__"
         self.generic_visit(node)
-        self._returns_to_numpy = outer
+        self._counters, self._returns_to_numpy = outer
         parameters = [*node.args.posonlyargs, *node.args.args]
         if node.name in ("__array_function__", "__array_ufunc__") and len(parameters) > 1:
             # It will compare that function with the program's `np.sum`, and so on.

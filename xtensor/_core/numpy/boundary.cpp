@@ -4,7 +4,10 @@
 // frame comes between, so warnings and whatever else looks at its caller still find the program.
 #include "_core/python.h"
 
+#include <dlfcn.h>
 #include <structmember.h>
+
+#include <unordered_map>
 
 #include "_core/binding.h"
 #include "_core/numpy/handover.h"
@@ -45,13 +48,21 @@ bool is_defined_in_library(PyObject* base) {
   if (type->tp_flags & Py_TPFLAGS_HEAPTYPE) {
     return is_library(PyDict_GetItem(type->tp_dict, module_key));
   }
-  return std::strchr(type->tp_name, '.') &&
-         is_library(Ref::steal(PyObject_GetAttr(base, module_key)));
+  static std::unordered_map<PyTypeObject*, bool> known;
+  if (const auto found = known.find(type); found != known.end()) return found->second;
+  // A type whose name has no module, as those of f2py, says that it is from `builtins`.
+  Dl_info own, of_python;
+  const bool is_of_extension = dladdr(type, &own) && dladdr(&PyType_Type, &of_python) &&
+                               own.dli_fbase != of_python.dli_fbase;
+  return known[type] =
+             is_of_extension && (!std::strchr(type->tp_name, '.') ||
+                                 is_library(Ref::steal(PyObject_GetAttr(base, module_key))));
 }
 
 // A program's subclass inherits the library's code.
 bool is_library_type(PyTypeObject* type) {
-  if (type == array_type || object(type) == numpy_hooks.ndarray) return false;
+  if (!numpy_hooks.libraries || type == array_type || object(type) == numpy_hooks.ndarray)
+    return false;
   const Ref bases = Ref::borrow(type->tp_mro);
   return std::ranges::any_of(items_of(bases), is_defined_in_library);
 }
@@ -62,17 +73,17 @@ bool is_library_callable(PyObject* f) {
   if (PyType_Check(f)) return is_library_type(reinterpret_cast<PyTypeObject*>(f));
   if (PyCFunction_Check(f)) {
     PyObject* self = PyCFunction_GET_SELF(f);
-    if (!self || PyModule_Check(self)) {
-      return is_library(reinterpret_cast<PyCFunctionObject*>(f)->m_module);
-    }
+    PyObject* module = reinterpret_cast<PyCFunctionObject*>(f)->m_module;
+    if (!self || PyModule_Check(self) || (module && PyUnicode_Check(module)))
+      return is_library(module);
     return is_library_type(PyType_Check(self) ? reinterpret_cast<PyTypeObject*>(self)
                                               : Py_TYPE(self));
   }
   if (Py_IS_TYPE(f, foreign_type) || Py_IS_TYPE(f, builtin_type) ||
       PyObject_TypeCheck(f, ufunc_type))
     return false;
-  return numpy_hooks.owner_of && PyCallable_Check(f) &&
-         is_library(call_with(numpy_hooks.owner_of, f));
+  if (!numpy_hooks.owner_of || !PyCallable_Check(f)) return false;
+  return is_library_type(Py_TYPE(f)) || is_library(call_with(numpy_hooks.owner_of, f));
 }
 
 PyObject* call_foreign(PyObject* self, PyObject* const* args, size_t flags, PyObject* keywords) {

@@ -95,7 +95,9 @@ Ref plain_array(PyObject* value, PyObject* device) {
 }  // namespace
 
 bool holds_numbers(PyObject* value) {
-  if (numpy_scalar_dtype(value)) return true;
+  if (Py_IS_TYPE(value, numpy.ndarray) ? known_dtype(fields_of(value).dtype)
+                                       : numpy_scalar_dtype(value))
+    return true;
   // NumPy's type numbers. Those of ml_dtypes are among the user-defined ones.
   constexpr int kLongDouble = 13, kComplexDouble = 15, kHalf = 23, kUserDefined = 256, kEnd = 2048;
   const int64_t number = to_integer(attribute(attribute(value, dtype_name), number_name));
@@ -105,7 +107,7 @@ bool holds_numbers(PyObject* value) {
 
 std::optional<DType> plain_ndarray_dtype(PyObject* value) {
   if (!Py_IS_TYPE(value, numpy.ndarray)) return std::nullopt;
-  const Ref dtype = attribute(value, dtype_name);
+  const Ref dtype = Ref::borrow(fields_of(value).dtype);
   if (const std::optional<DType> known = known_dtype(dtype)) return known;
   // An equal dtype may be another object, as after a pickle.
   if (!holds_numbers(value)) return std::nullopt;

@@ -1,5 +1,7 @@
 #include "_core/numpy/handover.h"
 
+#include <numeric>
+
 #include "_core/binding.h"
 #include "_core/numpy/conversion.h"
 #include "_core/numpy/hooks.h"
@@ -10,7 +12,7 @@ namespace {
 constexpr int kLibraryDepth = 4;
 constexpr Py_ssize_t kShort = 64;
 
-PyObject *size_name, *numpy_asarray;
+PyObject* numpy_asarray;
 
 // With the dicts of `collections`, but no class that is written in Python.
 bool is_container(PyObject* value) {
@@ -121,7 +123,10 @@ Ref Handover::take(Ref result, int64_t least) const {
       return Ref::borrow(found->second.second);
     }
     if (to_ == To::library && Py_REFCNT(value) > 1) return result;
-    if (least && to_integer(Ref::steal(PyObject_GetAttr(value, size_name))) < least) return result;
+    const NDArray& array = fields_of(value);
+    if (std::accumulate(array.shape, array.shape + array.ndim, int64_t{1}, std::multiplies()) <
+        least)
+      return result;
     return plain_ndarray_dtype(value) ? Ref(to_array(value)) : std::move(result);
   }
   if (!(PyTuple_Check(value) || PyList_CheckExact(value)) || Py_REFCNT(value) > 1) return result;
@@ -139,7 +144,6 @@ Ref Handover::take(Ref result, int64_t least) const {
 }
 
 void bind_handover(PyObject* module) {
-  size_name = Ref::steal(PyUnicode_InternFromString("size")).release();
   numpy_asarray = import_from("numpy", "asarray").release();
   define_function<for_numpy>(module, "for_numpy");
   define_function<call_in_numpy>(module, "call_in_numpy");

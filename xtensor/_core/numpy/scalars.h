@@ -13,7 +13,13 @@ std::optional<DType> numpy_scalar_dtype(PyObject* value);
 // The global that marks a module as rewritten by the runner. Null until one may exist.
 inline PyObject* runner_mark = nullptr;
 
-inline bool is_marked(PyObject* globals) { return globals && PyDict_GetItem(globals, runner_mark); }
+inline bool is_marked(PyObject* globals) {
+  static PyObject* last;  // that was found to be, as a loop over elements asks for each one
+  if (globals == last) return globals;
+  if (!globals || !PyDict_GetItem(globals, runner_mark)) return false;
+  Py_XSETREF(last, Py_NewRef(globals));
+  return true;
+}
 // Whether the code of this module is given NumPy's scalars. Under the runner all is but xtensor's.
 bool wants_numpy_scalars(PyObject* globals);
 inline bool running_code_follows_numpy() {

@@ -3,6 +3,8 @@
 
 #include <structmember.h>
 
+#include <unordered_map>
+
 #include "_core/binding.h"
 #include "_core/elementwise.h"
 #include "_core/numpy/conversion.h"
@@ -21,6 +23,7 @@ struct Ufunc {
 };
 
 PyObject* general_call;
+std::unordered_map<PyObject*, Op> primitive_of;  // by NumPy's ufunc, which is kept for good
 
 // Whether the primitive can take these as they are.
 bool are_plain(Args operands) {
@@ -57,6 +60,22 @@ PyObject* call_ufunc(PyObject* self, PyObject* args, PyObject* keywords) {
   });
 }
 
+// `__array_ufunc__`. NumPy's scalars and arrays call it for each operator with an Array.
+PyObject* apply_ufunc(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+  return guarded([&] {
+    const Args all(args, count + (keywords ? items_of(keywords).size() : 0));
+    const bool is_call = count > 2 && !keywords && !numpy_hooks.checks_errors &&
+                         PyUnicode_Check(args[1]) &&
+                         PyUnicode_CompareWithASCIIString(args[1], "__call__") == 0;
+    const auto found = is_call ? primitive_of.find(args[0]) : primitive_of.end();
+    if (found != primitive_of.end() && count == 2 + info(found->second).arity &&
+        are_plain(all.subspan(2))) {
+      return as_seen_from(PyEval_GetGlobals(), invoke_op(found->second, all.subspan(2)));
+    }
+    return call(Ref::steal(PyObject_GetAttrString(self, "_apply_ufunc")), all, keywords);
+  });
+}
+
 int initialise(PyObject* self, PyObject* args, PyObject*) {
   const auto set_up = [&] {
     if (items_of(args).size() != 2) fail(ErrorType::type, "needs a primitive and NumPy's ufunc");
@@ -67,6 +86,7 @@ int initialise(PyObject* self, PyObject* args, PyObject*) {
     const bool fits = primitive && std::ranges::count(primitives.elementwise, primitive) &&
                       info(Op(primitive->row)).arity == arity;
     if (!fits && given != Py_None) fail(ErrorType::type, given, " cannot stand for ", theirs);
+    if (primitive) primitive_of[Py_NewRef(theirs)] = Op(primitive->row);
     ufunc->primitive = primitive;
     ufunc->arity = arity;
     Py_XSETREF(ufunc->numpy_ufunc, Py_NewRef(theirs));
@@ -86,6 +106,12 @@ void deallocate(PyObject* self) {
 
 void bind_ufunc_type(PyObject* module) {
   general_call = Ref::steal(PyUnicode_InternFromString("_call")).release();
+  static PyMethodDef method = {
+      "__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(apply_ufunc)),
+      METH_FASTCALL | METH_KEYWORDS,
+      "__array_ufunc__($self, ufunc, method, /, *inputs, **options)\n--\n\n"};
+  check(PyObject_SetAttrString(object(array_type), method.ml_name,
+                               Ref::steal(PyDescr_NewMethod(array_type, &method))));
   static PyMemberDef members[] = {
       {"numpy_ufunc", T_OBJECT_EX, offsetof(Ufunc, numpy_ufunc), READONLY}, {}};
   PyType_Slot slots[] = {type_slot(Py_tp_init, initialise),

@@ -1,4 +1,4 @@
-// Selection by a mask, without a branch that depends on the mask.
+// Selection by a mask, with no branch on it but to skip long runs of zeros.
 
 #include "_cpu/loops/entries.h"
 #include "_cpu/loops/simd.h"
@@ -26,9 +26,16 @@ void compact(char* out, int64_t room, const char* in, const char* mask, int64_t 
     }
   }
 #endif
-  for (; i < count && kept < room; ++i) {
-    store(out + kept * sizeof(T), in ? load<T>(in + i * sizeof(T)) : T(first + i));
-    kept += mask[i] != 0;
+  while (i < count && kept < room) {
+    const int64_t end = least(count, i + 2 * kVectorBytes);
+    using Bytes = Vector<char>;
+    if (end - i == 2 * kVectorBytes &&
+        !any_lane((load<Bytes>(mask + i) | load<Bytes>(mask + i + kVectorBytes)) != 0))
+      i = end;
+    for (; i < end && kept < room; ++i) {
+      store(out + kept * sizeof(T), in ? load<T>(in + i * sizeof(T)) : T(first + i));
+      kept += mask[i] != 0;
+    }
   }
 }
 

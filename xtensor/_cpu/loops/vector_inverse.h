@@ -166,6 +166,13 @@ struct Inverse {
                                                  : (root.high + root.low) * safe_factor(factor);
   }
 
+  // Of a complex number. It is about 1 ULP off, which spares it the long sums of `hypot`.
+  static V magnitude(V x, V y) {
+    const V factor = safe_factor(abs(x) < abs(y) ? abs(y) : abs(x)), a = x * factor, b = y * factor;
+    const V root = sqrt(fma(a, a, b * b)) * safe_factor(factor);
+    return ((abs(x) == kInf) | (abs(y) == kInf)) ? splat<V>(kInf) : root;
+  }
+
   static V logaddexp(V a, V b) {
     return a == b ? a + M::kLn2 : (a < b ? b : a) + M::log1p(M::exp(-abs(a - b)));
   }

@@ -48,7 +48,7 @@ void magnitudes(char* out, const char* const* in, int64_t count) {
     move_loop(kSize)({parts[0], kSize, sizeof parts[0]},
                      {const_cast<char*>(in[0]) + 2 * kSize * first, 2 * kSize, kSize}, length, 2);
     const char* const both[] = {parts[0], parts[1]};
-    loop<T, Inverse<T>::hypot>(out + kSize * first, both, length);
+    loop<T, Inverse<T>::magnitude>(out + kSize * first, both, length);
   }
 }
 

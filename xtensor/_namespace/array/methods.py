@@ -52,13 +52,8 @@ def to_device(self: Array, device: DeviceLike, /, *, stream: object = None) -> A
     return convert(self, device=Device(device))
 
 
-def copy(self: Array) -> Array:
-    """A writable, row-major copy."""
-    return _native.reshape(self, shape=self.shape, copy=True)
-
-
 def deep_copy(self: Array, memo: object, /) -> Array:
-    return copy(self)
+    return self.copy()
 
 
 def tolist(self: Array) -> Any:
@@ -113,7 +108,6 @@ _METHODS: dict[str, Any] = {
     "__ceil__": rounded_up,
     "__complex__": to_complex,
     "__contains__": contains,
-    "__copy__": copy,
     "__deepcopy__": deep_copy,
     "__dlpack__": export.to_dlpack,
     "__dlpack_device__": export.dlpack_location,

@@ -32,7 +32,7 @@ def view(self: Array, dtype: DTypeLike) -> Array:
     return _native.view(self, dtype=wanted)
 
 
-def _address_only_view(x: Array) -> Any:
+def address_only_view(x: Array) -> Any:
     """A NumPy array with x's addresses, which may be a GPU's and must never be read."""
     layout = {"shape": x.shape, "strides": x.strides, "typestr": f"|V{x.itemsize}"}
     interface = {**layout, "data": (_native.address(x), True), "version": 3}
@@ -48,4 +48,4 @@ def shares_memory(x1: ArrayLike, x2: ArrayLike, /) -> bool:
     a, b = (asarray(x, device="cpu" if isinstance(x, np.ndarray) else None) for x in (x1, x2))
     if a.device != b.device or a.size == 0 or b.size == 0:
         return False
-    return bool(np.shares_memory(_address_only_view(a), _address_only_view(b)))
+    return bool(np.shares_memory(address_only_view(a), address_only_view(b)))

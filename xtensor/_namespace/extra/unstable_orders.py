@@ -15,6 +15,7 @@ from xtensor._native import COMPUTABLE, Array, reductions
 
 # How many elements are searched for ties, to tell whether a stable sort is worth trying.
 _SAMPLE = 4096
+_SHORT, _LONG = 512, 2**16
 
 
 def is_arranged_by_numpy(x: Array) -> bool:
@@ -40,10 +41,15 @@ def unstable_argsort(x: Array, *, kind: str) -> Array:
     """The positions that sort each line, with ties as NumPy's sort of this `kind` leaves them."""
     if not is_arranged_by_numpy(x):
         return argsort(x)
-    # The stable sort of one long line is several times quicker than NumPy's.
+    # The stable sort is several times quicker than NumPy's on one long line, and on a short one it
+    # is done before NumPy has been called.
     is_promising = x.dtype.kind != "c" and (
-        x.size <= _SAMPLE
-        or (x.ndim == 1 and _order_without_ties(x[:: -(-x.size // _SAMPLE)]) is not None)
+        x.size <= _SHORT
+        or (
+            x.ndim == 1
+            and x.size >= _LONG
+            and _order_without_ties(x[:: -(-x.size // _SAMPLE)]) is not None
+        )
     )
     order = _order_without_ties(x) if is_promising else None
     return _in_library("argsort", x, kind) if order is None else order

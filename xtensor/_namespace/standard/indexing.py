@@ -13,12 +13,9 @@ from xtensor._native import Array, ops
 
 
 def get_advanced(x: Array, key: Any) -> Array:
-    if type(key) is Array and x.ndim:
-        if key.dtype.kind != "b":
-            return _native.gather(x, key, axis=0)
-        if key.shape == x.shape:
-            return _native.compress(x, key)
-    view, indices, axis = _resolve(x, key)
+    if type(key) is Array and x.ndim and key.dtype.kind == "b" and key.shape == x.shape:
+        return _native.compress(x, key)
+    view, indices, axis = resolve_key(x, key)
     return _native.gather(view, indices, axis=axis)
 
 
@@ -32,7 +29,7 @@ def set_advanced(x: Array, key: Any, value: Any) -> None:
             return
         if x.ndim != 1 and x.is_contiguous:
             x, key = flat(x), flat(key)
-    view, indices, axis = _resolve(x, key)
+    view, indices, axis = resolve_key(x, key)
     _native.scatter(view, value, indices, axis=axis)
 
 
@@ -43,7 +40,7 @@ def index_array(x: Array, item: Any) -> Array:
     return array
 
 
-def _key_item(x: Array, item: Any) -> Any:
+def key_item(x: Array, item: Any) -> Any:
     """An integer, slice, None or ellipsis as it is, and anything else as an Array."""
     if item is None or item is ... or type(item) in (int, slice):
         return item
@@ -71,7 +68,7 @@ def _mask_positions(mask: Array, extents: tuple[int, ...]) -> tuple[Array, ...]:
     return nonzero(mask if mask.ndim else mask[None])
 
 
-def _resolve(x: Array, key: Any) -> tuple[Array, tuple[Array, ...], int]:
+def resolve_key(x: Array, key: Any) -> tuple[Array, tuple[Array, ...], int]:
     """A view of `x`, and arrays of positions for its consecutive axes from some first one."""
     # Iterative solvers select and update their active rows like this at every step.
     if type(key) is Array and key.ndim == 1 and x.ndim:
@@ -79,7 +76,7 @@ def _resolve(x: Array, key: Any) -> tuple[Array, tuple[Array, ...], int]:
             return x, (key,), 0
         if key.dtype.kind == "b" and key.size == x.shape[0]:
             return x, (_native.flatnonzero(key),), 0
-    items = [_key_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
+    items = [key_item(x, item) for item in (key if isinstance(key, tuple) else (key,))]
     consumed = sum(map(_axes_consumed, items))
     if consumed > x.ndim:
         raise IndexError(f"too many indices: {consumed} for an array of shape {x.shape}")
