@@ -13,8 +13,8 @@ ABOVE_KERNELS := tests/autograd tests/robustness \
 EXTRA := import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
   print(*project["optional-dependencies"][sys.argv[1]], sep="\n")
 
-.PHONY: build demo examples test test-fuse test-cuda test-libraries test-examples conformance \
-  sanitize benchmark launches figures reference lint peers clean
+.PHONY: build demo examples test test-fuse test-cuda test-libraries test-numpy test-examples \
+  conformance sanitize benchmark launches figures reference lint peers clean
 
 build: .venv/built
 
@@ -49,6 +49,9 @@ test-libraries: .venv/built .venv/extra-test .venv/extra-libraries
 	$(PYTEST) tests/libraries
 	$(BIN)/python -m conformance.scipy_suite
 	$(BIN)/python -m conformance.sklearn_suite
+
+test-numpy: .venv/built .venv/extra-test .venv/extra-libraries
+	$(BIN)/python -m conformance.numpy_suite $(ARGS)
 
 # This downloads two pretrained models.
 test-examples: examples peers .venv/extra-test

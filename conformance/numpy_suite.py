@@ -16,7 +16,7 @@ from pathlib import Path
 from conformance import shipped
 
 VERSION = "2.4.6"
-LEAST_PASSED = 0
+LEAST_PASSED = 24_400
 TESTS = {
     "_core": """einsum function_base indexing item_selection multiarray numeric shape_base ufunc
         umath""",

@@ -10,6 +10,7 @@ import numpy
 
 from xtensor._numpy.calls import NATIVE
 from xtensor._numpy.exports import OWN_SUBMODULES
+from xtensor._numpy.grids import Subscriptable
 
 PAGE = Path(__file__).with_name("numpy-names.md")
 MODULES = "numpy", "numpy.linalg", "numpy.fft", "numpy.random"
@@ -32,6 +33,7 @@ def kind_of(name: str, ours: Any, theirs: Any) -> str:
     if isinstance(ours, ModuleType) or ours is theirs:
         return "NumPy's own"
     is_ours = name in ("errstate", "flatiter", "ndarray", "seterr", "ufunc")
+    is_ours |= isinstance(ours, Subscriptable)
     return "native" if is_ours or any(ours is f for f in NATIVE.values()) else "runs in NumPy"
 
 

@@ -18,7 +18,7 @@ SNAPSHOT = PAGE.parent.parent / "tests" / "fixtures" / "public-names.txt"
 
 
 def _signature(name: str, value: Any) -> str:
-    """Without annotations or `self`, which a function of NumPy that serves as a method calls `a`."""
+    """Without annotations or `self`, which is `a` where a NumPy function serves as a method."""
     empty = inspect.Parameter.empty
     try:
         listed = inspect.signature(value).parameters.values()

@@ -172,7 +172,7 @@ def test_a_deep_copy_of_a_leaf_is_a_new_leaf(x):
 
 @pytest.mark.usefixtures("on_the_cpu")
 @pytest.mark.parametrize(
-    "export", [np.asarray, np.from_dlpack, memoryview, pickle.dumps, xt.Array, np.spacing]
+    "export", [np.asarray, np.from_dlpack, memoryview, pickle.dumps, xt.Array, np.i0]
 )
 def test_a_tracked_array_is_not_exported(export):
     x = variable([1.0])

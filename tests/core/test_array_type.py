@@ -129,7 +129,7 @@ def test_unknown_operands_get_their_own_turn(x):
 
 
 def test_methods_have_signatures(x):
-    methods = [name for name, value in vars(xt.Array).items() if inspect.isroutine(value)]
+    methods = [name for name, value in vars(xt.Array).items() if callable(value)]
     assert len(methods) > 60
     for name in methods:
         inspect.signature(getattr(x, name))

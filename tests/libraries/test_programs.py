@@ -14,7 +14,8 @@ frame = pd.DataFrame(X, columns=list("abc"))
 """
 SNIPPETS = {
     "masks": """
-print(frame[mask], frame.iloc[mask], frame.loc[mask, "b"], frame.a[mask], frame.iloc[lambda f: mask])
+print(frame[mask], frame.iloc[mask], frame.loc[mask, "b"], frame.a[mask])
+print(frame.iloc[lambda f: mask])
 frame.loc[mask, "a"] = X[mask, 1]
 print(frame.where(X > 0.5), frame.iloc[np.argsort(X[:, 2]), np.array([True, False, True])])
 """,
@@ -36,7 +37,8 @@ print(frame.groupby(labels).a.apply(np.nan_to_num), pd.DataFrame((row for row in
 """,
     "operators": """
 print(frame + X, X * frame, frame.a - X[:, 1], X[:, 1] < frame.a, mask & (frame.b > 0.2))
-print(frame @ X[0], X.T @ frame, frame == X, (frame.b > 0.2) | mask, np.log(frame.a), np.mean(frame.a))
+print(frame @ X[0], X.T @ frame, frame == X, (frame.b > 0.2) | mask)
+print(np.log(frame.a), np.mean(frame.a))
 frame.a += X[:, 2]; frame /= X[0]; X[:, 0] -= frame.b; print(frame, X)
 """,
     "xarray": """
@@ -49,7 +51,8 @@ from scipy import integrate, interpolate, linalg, ndimage, optimize, sparse, sta
 from scipy.sparse.linalg import splu
 A = sparse.csr_array(X)
 A.data = np.exp(A.data)
-print(A[mask].toarray(), A @ X[0], X.T @ A, stats.norm.rvs(size=2, random_state=np.random.default_rng(1)))
+print(A[mask].toarray(), A @ X[0], X.T @ A)
+print(stats.norm.rvs(size=2, random_state=np.random.default_rng(1)))
 print(integrate.solve_ivp(lambda t, y: -np.sin(y), (0, 1), X[0]).y[:, -1].round(8))
 print(optimize.curve_fit(lambda x, a, b: a * np.exp(b * x), X[:, 0], X[:, 1])[0].round(4))
 out = np.zeros_like(X); ndimage.uniform_filter(X, 2, output=out); print(out)

@@ -44,7 +44,7 @@ def test_ranges_have_numpys_bits(make):
 
 @pytest.mark.usefixtures("on_the_cpu")
 def test_logarithmic_ranges_meet_whole_powers():
-    assert xnp.logspace(-20, 20, 41).tolist() == np.logspace(-20, 20, 41).tolist()
+    assert xnp.logspace(-20, 20, 41).tolist() == [float(f"1e{i}") for i in range(-20, 21)]
     assert xnp.geomspace(1, 10**9, 10, dtype=int).tolist() == [10**i for i in range(10)]
 
 

@@ -186,3 +186,12 @@ def test_a_worker_that_is_sent_a_function_runs_as_the_program_does(run):
     """
     helper = "import numpy\ndef is_array(x): return isinstance(x, numpy.ndarray)"
     assert run("a.py", a=program, helper=helper).stdout == "[(True, True)]\n"
+
+
+def test_a_type_that_its_extension_has_not_finished_can_be_called(run):
+    pytest.importorskip("_testbuffer", reason="this Python was built without its test modules")
+    main = """
+        import _testbuffer, numpy as np
+        print(np.asarray(_testbuffer.ndarray([1, 2, 3], [3], format="i")).sum())
+    """
+    assert run("main.py", main=main).stdout == "6\n"

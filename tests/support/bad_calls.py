@@ -38,12 +38,12 @@ FUNCTIONS = {
 } | {
     f"Array.{name}": method
     for name, method in inspect.getmembers(xt.Array, inspect.isroutine)
-    if name not in _PLUMBING
+    if callable(method) and name not in _PLUMBING
 }
 PROPERTIES = [
     name
-    for name, _ in inspect.getmembers(xt.Array, inspect.isdatadescriptor)
-    if not name.startswith("_")
+    for name, member in inspect.getmembers(xt.Array)
+    if not callable(member) and not name.startswith("_")
 ]
 NAMES = [*FUNCTIONS, *(f"Array.{name}" for name in PROPERTIES)]
 _PARAMETERS = {}

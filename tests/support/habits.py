@@ -150,7 +150,8 @@ for x in np.nditer(X, op_flags=['readwrite']):
 print(X, list(np.ndenumerate(X[:1])), [float(a + b) for a, b in np.broadcast(X[0], 1)])
 """,
     "submodules": """
-print(np.ma.masked_less(X, 0.5).mean(0), np.polynomial.Polynomial([1, 2])(X[0]), np.emath.sqrt(-X[0]))
+print(np.ma.masked_less(X, 0.5).mean(0), np.polynomial.Polynomial([1, 2])(X[0]))
+print(np.emath.sqrt(-X[0]))
 print(np.polynomial.polynomial.polyvalfromroots(X[:2, :2], [0, 1]))
 print(X + np.ma.masked_less(X, 0.5), X[:3] * np.matrix(X[:3]))
 print(np.lib.stride_tricks.sliding_window_view(X[0], 2), np.poly1d(np.polyfit(X[0], X[1], 1))(X[2]))
@@ -186,7 +187,8 @@ SCALAR_HABITS = {
     "types": """
 import numbers
 print(type(X), type(X) is np.ndarray, [type(x) for x in (X[0, 0], X.sum(), X[0] @ X[1], max(X[0]))])
-print(isinstance(np.mean(X), float), isinstance(X.argmax(), numbers.Integral), np.linalg.slogdet(X[:3]).sign)
+print(isinstance(np.mean(X), float), isinstance(X.argmax(), numbers.Integral))
+print(np.linalg.slogdet(X[:3]).sign)
 """,
     "the standard library": """
 import datetime, json, pickle, statistics
@@ -202,7 +204,8 @@ class Quantity(np.ndarray):
     def __eq__(self, other):
         return np.ndarray.__eq__(self, other).view(np.ndarray)
     def __array_function__(self, function, types, args, options):
-        return {np.sum: 'mine'}.get(function) or super().__array_function__(function, types, args, options)
+        mine = {np.sum: 'mine'}.get(function)
+        return mine or super().__array_function__(function, types, args, options)
 class Spy:
     def __array_ufunc__(self, ufunc, method, *inputs):
         return ufunc is np.add

@@ -1,7 +1,7 @@
 """`ndarray`: the class of Arrays and of NumPy's own arrays alike.
 
-It cannot be Array itself, whose constructor takes data and not a shape, and which a program's arrays
-of strings, or those that a library returns, are no instances of.
+It cannot be Array itself, whose constructor takes data and not a shape, and which a program's
+arrays of strings, or those that a library returns, are no instances of.
 """
 
 from functools import wraps

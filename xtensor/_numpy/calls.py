@@ -20,26 +20,8 @@ from xtensor._numpy.operands import Declined
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 # The modules whose functions only make, move or pick elements, and so meet no floating-point error.
-_WITHOUT_ARITHMETIC = frozenset(
-    [
-        "applying",
-        "blocks",
-        "choices",
-        "conversion",
-        "creation",
-        "editing",
-        "grids",
-        "indexing",
-        "inspection",
-        "joining",
-        "padding",
-        "positions",
-        "repetition",
-        "sets",
-        "shapes",
-        "sorting",
-    ]
-)
+_WITHOUT_ARITHMETIC = """applying blocks choices conversion creation editing grids indexing
+    inspection joining padding positions repetition sets shapes sorting"""
 # Each native function, by NumPy's own.
 NATIVE: dict[Any, Callable[..., Any]] = {}
 # How often, and for how long, each function has run in NumPy.
@@ -114,7 +96,8 @@ def _checked(function: _F, theirs: _F, args: tuple[Any, ...], options: dict[str,
 
 def or_in_numpy(function: _F, theirs: Callable[..., Any]) -> _F:
     """`function`, with `theirs` called in its place if it declines."""
-    checks = () if function.__module__.rpartition(".")[2] in _WITHOUT_ARITHMETIC else errors.checks
+    module = function.__module__.rpartition(".")[2]
+    checks = () if module in _WITHOUT_ARITHMETIC.split() else errors.checks
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
@@ -126,7 +109,7 @@ def or_in_numpy(function: _F, theirs: Callable[..., Any]) -> _F:
         except Declined:
             pass
         else:
-            # A scalar may be computed now, and `fuse` need not store operands that are dead by then.
+            # A scalar may be computed now, and `fuse` need not store operands that are dead.
             del args, options
             return for_caller(result)
         return for_caller(in_numpy(theirs, args, options))

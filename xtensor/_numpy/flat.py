@@ -63,6 +63,8 @@ class flatiter:
         return for_caller(x[place].copy() if isinstance(place, slice) or place is ... else x[place])
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(key, tuple) and not key:
+            raise IndexError("Assigning to a flat iterator with a 0-D index is not supported")
         x, place = self._place(key)
         values = flat(
             movable(

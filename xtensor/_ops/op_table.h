@@ -137,7 +137,7 @@ XT_INNER_OP(fourth_power,   1, arithmetic,   same,    times(times(a, a), times(a
 XT_INNER_OP(inverse_square, 1, quotient,     same,    times(T(1) / a, T(1) / a))
 XT_INNER_OP(half_power,     1, real_root,    same,    root_as_power(a))
 XT_INNER_OP(inverse_root,   1, real_root,    same,    T(1) / root_as_power(a))
-XT_INNER_OP(three_halves,   1, real_root,    same,    magnitude(a) * root_as_power(a))
+XT_INNER_OP(three_halves,   1, real_root,    same,    base_of_root(a) * root_as_power(a))
 // What a view of a pending complex array reads.
 XT_INNER_OP(real_part,      1, any,          real,    real_of(a))
 XT_INNER_OP(imaginary_part, 1, any,          real,    imaginary_of(a))

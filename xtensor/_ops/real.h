@@ -200,9 +200,10 @@ T sign_of(T a) {
 
 // The square root with the special cases of pow, for which -0 and -inf count as positive.
 template <Float T>
-T root_as_power(T a) {
-  return sqrt(((a == T(0)) | (a == T(-kInf))) ? fabs(a) : a);
+T base_of_root(T a) {
+  return ((a == T(0)) | (a == T(-kInf))) ? fabs(a) : a;
 }
+auto root_as_power(Float auto a) { return sqrt(base_of_root(a)); }
 
 auto real_of(Real auto a) { return a; }
 auto imaginary_of(Real auto a) { return decltype(a)(0); }

@@ -16,20 +16,8 @@ from xtensor._runner.rewriting import rewritten
 
 # Classes whose operators would take an Array for a list, or keep it as their data.
 _OPERANDS = {"pandas": ("DataFrame", "Index", "Series"), "xarray": ("DataArray", "Dataset")}
-_ARITHMETIC = [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and",
-    "or",
-    "xor",
-]
-_OPERATORS = [f"__{form}{name}__" for name in _ARITHMETIC for form in ("", "i")]
+_ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor"
+_OPERATORS = [f"__{form}{name}__" for name in _ARITHMETIC.split() for form in ("", "i")]
 _OPERATORS += [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
 
 

@@ -17,7 +17,7 @@ def _running(d):
 
 RECORDS = [
     Record("transpose", _transpose, view=True),
-    Record("diag", lambda d: call(d.array(min_dims=1, max_dims=2), d.maybe(-1) or 1)),
+    Record("diag", lambda d: call(d.array(shape=d.shape(1)[:2]), d.maybe(-1) or 1)),
     Record("cumsum", _running),
     Record("cumprod", _running),
 ]

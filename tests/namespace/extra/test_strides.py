@@ -120,10 +120,11 @@ def test_a_view_of_another_dtype_writes_through():
     assert refuses_writes(xt.broadcast_to(x, (2, 2)).view(xt.int32))
 
 
-def test_view_takes_names_but_not_the_other_byte_order():
+@pytest.mark.usefixtures("on_the_cpu")
+def test_view_takes_names_and_leaves_the_other_byte_order_to_numpy():
     assert xt.ones(1, dtype=xt.int16).view("bfloat16").dtype == xt.bfloat16
-    with pytest.raises(TypeError, match="byte order"):
-        xt.ones(2).view(np.dtype(float).newbyteorder())
+    swapped = np.dtype(float).newbyteorder()
+    assert xt.ones(2).view(swapped).tolist() == np.ones(2).view(swapped).tolist()
 
 
 @pytest.mark.covers("shares_memory")

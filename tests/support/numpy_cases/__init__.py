@@ -13,7 +13,7 @@ class Case:
     """A call of the function of this dotted name, such as "linalg.inv" or "add.reduce".
 
     NumPy arrays among the arguments, also in lists and tuples, are passed as Arrays. The result
-    must have NumPy's structure, dtypes, shapes and values, and the arguments must end as NumPy's do.
+    must have NumPy's structure, dtypes, shapes and values, and leave the arguments as it does.
     """
 
     def __init__(self, name, /, *args, **options):

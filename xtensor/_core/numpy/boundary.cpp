@@ -63,6 +63,8 @@ bool is_defined_in_library(PyObject* base) {
 bool is_library_type(PyTypeObject* type) {
   if (!numpy_hooks.libraries || type == array_type || object(type) == numpy_hooks.ndarray)
     return false;
+  // An extension may leave it to the first lookup of an attribute to finish its type.
+  if (!type->tp_mro) check(PyType_Ready(type));
   const Ref bases = Ref::borrow(type->tp_mro);
   return std::ranges::any_of(items_of(bases), is_defined_in_library);
 }

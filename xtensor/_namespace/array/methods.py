@@ -140,7 +140,7 @@ def add_members(members: dict[str, Any]) -> None:
 
 
 add_members(_METHODS | _PROPERTIES)
-Array.__array_namespace__ = _UnseenByXarray(array_namespace)  # type: ignore[method-assign]
+Array.__array_namespace__ = _UnseenByXarray(array_namespace)  # type: ignore[assignment]
 _native.set_callbacks(
     asarray,
     Device,

@@ -138,8 +138,9 @@ def _nan_spread(
     root: bool,
 ) -> Array:
     if _lacks_nan(x := as_array(x), dtype):
-        plain = statistical_functions.std if root else statistical_functions.var
-        return plain(x, axis=axis, correction=correction, keepdims=keepdims)
+        if root:
+            return statistical_functions.std(x, axis=axis, correction=correction, keepdims=keepdims)
+        return statistical_functions.var(x, axis=axis, correction=correction, keepdims=keepdims)
     values, present, wanted = _values_and_mask(shift_integers(x, axis), dtype)
     spread = spread_of_present(
         values, present, axis=axis, keepdims=keepdims, correction=correction, root=root
