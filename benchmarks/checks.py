@@ -36,15 +36,15 @@ def difference(got: np.ndarray, want: np.ndarray, accumulates: bool) -> str | No
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"gave {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
     rtol = atol = 0.0
-    if want.dtype.kind == "f":
+    if want.dtype.kind in "fc" and want.size:
         eps = np.finfo(want.dtype).eps
-        rtol, atol = (0.0, eps**0.5 * max(want.max(), -want.min())) if accumulates else (8 * eps, 0)
+        rtol, atol = (0.0, eps**0.5 * abs(want).max()) if accumulates else (8 * eps, 0)
     got, want = got.reshape(-1), want.reshape(-1)
     for start in range(0, want.size, BLOCK):
         x, y = got[start : start + BLOCK], want[start : start + BLOCK]
         close = x == y
-        if not close.all() and want.dtype.kind == "f":
-            close = abs(x - y) <= atol + rtol * abs(y)
+        if not close.all() and want.dtype.kind in "fc":
+            close |= (abs(x - y) <= atol + rtol * abs(y)) | (x != x) & (y != y)
         if not close.all():
             i = close.argmin()
             return f"gave {x[i]}, not {y[i]}, at element {start + i}"

@@ -15,6 +15,7 @@ from benchmarks.passes import Pass, Step
 from benchmarks.pyhpc import OceanProgram, pyhpc
 from benchmarks.row import Input, Row
 from benchmarks.script_runs import COMMANDS, Script, scripts
+from benchmarks.spectral import spectral
 from benchmarks.training import Exercise, Training, cnn, mlp, transformer
 
 FLOATS = ("float32", "float64")
@@ -266,6 +267,7 @@ GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram 
         pyhpc,
         libraries,
         scripts,
+        spectral,
         training,
         nn,
         bandwidth,
@@ -285,4 +287,6 @@ def takes_part(library: str, group: str) -> bool:
     """Numba runs only programs that have a version for it, and those have none for PyTorch."""
     if group == "scripts":
         return library in COMMANDS
+    if library == "scipy":
+        return group == "spectral"
     return library != ("torch" if group in PROGRAM_GROUPS else "numba")

@@ -78,6 +78,12 @@ def _numpy() -> Library:
     return Library(np, description, np.array)
 
 
+def _scipy() -> Library:
+    import scipy
+
+    return Library(scipy, f"{scipy.__version__}, FFTs on all cores", np.array)
+
+
 def _torch() -> Library:
     import torch
 
@@ -178,6 +184,13 @@ def _torch_cuda() -> Library:
 COMPILERS = ("jax", "numba")
 # By device and name.
 LIBRARIES: dict[str, dict[str, Callable[[], Library]]] = {
-    "cpu": {"xtensor": _xtensor, "numpy": _numpy, "torch": _torch, "jax": _jax, "numba": _numba},
+    "cpu": {
+        "xtensor": _xtensor,
+        "numpy": _numpy,
+        "scipy": _scipy,
+        "torch": _torch,
+        "jax": _jax,
+        "numba": _numba,
+    },
     "cuda": {"xtensor": _xtensor_cuda, "cupy": _cupy, "torch": _torch_cuda},
 }

@@ -8,18 +8,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-Kind = Literal["normal", "positive", "mask", "index"]
+Kind = Literal["normal", "positive", "mask", "index", "definite"]
 
 
 @dataclass(frozen=True)
 class Input:
-    """Random data: standard normal, in [0.5, 2), half true, or positions below its own size."""
+    """Random data: standard normal, in [0.5, 2), half true, positions below its own size, or
+    well-conditioned positive definite matrices. Normal integers are spread over a hundred values.
+    """
 
     shape: tuple[int, ...]
     dtype: str = "float64"
     kind: Kind = "normal"
 
     def generate(self, seed: int) -> np.ndarray:
+        if self.kind == "definite":
+            a = Input(self.shape).generate(seed)
+            return (a @ a.mT + self.shape[-1] * np.eye(self.shape[-1])).astype(self.dtype)
         return _draw(self.kind, math.prod(self.shape), self.dtype, seed).reshape(self.shape)
 
 
@@ -27,13 +32,20 @@ class Input:
 def _draw(kind: Kind, size: int, dtype: str, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
     match kind:
+        case "normal" if dtype.startswith("complex"):
+            return rng.standard_normal(2 * size).view(complex).astype(dtype)
+        case "normal" | "positive" if "int" in dtype:
+            least = 1 if kind == "positive" or dtype.startswith("u") else -50
+            return rng.integers(least, least + 100, size, dtype)
+        case "normal" if dtype == "float16":
+            return rng.standard_normal(size).astype(dtype)
         case "normal":
             return rng.standard_normal(size, dtype)
         case "positive":
             return 0.5 + 1.5 * rng.random(size, dtype)
         case "mask":
             return rng.integers(2, size=size, dtype=bool)
-        case "index":
+        case _:
             return rng.integers(size, size=size)
 
 
@@ -53,6 +65,7 @@ class Row:
     torch: str | None = None
     jax: str | None = None
     cupy: str | None = None  # by default NumPy's
+    scipy: str | None = None
     uses: tuple[Callable[..., Any], ...] = ()
     jit: bool = True
     # Rounding errors add up, so the reference is computed in float64 and the tolerance is wider.

@@ -99,7 +99,7 @@ class Bench:
 
     def load(self) -> str:
         """Import the library and describe it."""
-        if self.name != "numpy":  # whose users would not pay for SciPy's dispatch
+        if self.name not in ("numpy", "scipy"):  # whose users would not pay for SciPy's dispatch
             os.environ["SCIPY_ARRAY_API"] = "1"
         self.library = LIBRARIES[self.device][self.name]()
         self.array = lru_cache(4)(lambda spec, seed: self.library.array(spec.generate(seed)))
@@ -110,12 +110,13 @@ class Bench:
 
     def write_reference(self, row: Row, folder: Path) -> None:
         inputs = [spec.generate(seed) for seed, spec in enumerate(row.inputs)]
-        if row.accumulates:
-            inputs = [x.astype(np.float64, copy=False) for x in inputs]
+        is_single = row.accumulates and any(x.dtype in ("f4", "c8") for x in inputs)
+        if is_single:
+            inputs = [x.astype(np.result_type(x, float)) for x in inputs]
         result = eval(*self._bind(row, inputs))
         for i, part in enumerate(comparable(row, result, self.library)):
-            dtype = row.inputs[0].dtype if row.accumulates else part.dtype
-            np.save(folder / f"{i}.npy", part.astype(dtype, copy=False))
+            narrow = {"f": "f4", "c": "c8"}.get(part.dtype.kind) if is_single else None
+            np.save(folder / f"{i}.npy", part.astype(narrow or part.dtype, copy=False))
 
     def write_program_reference(self, program: Program | OceanProgram, folder: Path) -> None:
         # Subnormal numbers, infinities and NaNs would be timed differently from ordinary work.

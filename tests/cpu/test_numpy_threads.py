@@ -1,8 +1,8 @@
-"""Large sorts and FFTs, whose lines are shared among threads."""
+"""Large sorts, whose lines are shared among threads."""
 
 import numpy as np
 import pytest
-from arrays import Near, assert_matches, make, normal, sample, threads, wide
+from arrays import assert_matches, make, sample, threads
 
 import xtensor as xt
 from xtensor._cpu.numpy_threads import parallel_for_each
@@ -18,29 +18,6 @@ def test_a_shared_sort(shape, axis, dtype):
     values = sample(shape, np.dtype(dtype))
     with threads(3):
         assert_matches(xt.sort(make(values), axis=axis), np.sort(values, axis, kind="stable"))
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft"])
-@pytest.mark.parametrize(
-    ("suffix", "options"),
-    [
-        ("", {}),
-        ("", {"n": 611, "axis": 0, "norm": "ortho"}),
-        ("", {"n": 300, "norm": "forward"}),
-        ("n", {}),
-        ("n", {"s": (600, 451), "axes": (2, 0), "norm": "ortho"}),
-        ("n", {"s": (-1, 451), "axes": (2, 0)}),
-    ],
-)
-def test_a_shared_transform(name, suffix, options, dtype):
-    values = normal(403, 2, 350).astype(dtype)
-    values = values if name == "rfft" else values + 1j * values[::-1]
-    reference = getattr(np.fft, name + suffix)
-    expected = reference(wide(values), **options)
-    near = Near(expected, reference(values, **options).dtype, 16, abs(expected).max())
-    with threads(3):
-        assert_matches(getattr(xt.fft, name + suffix)(make(values, "reversed"), **options), near)
 
 
 def test_an_error_in_any_part_reaches_the_caller():

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "_cpu/small_matrices.h"
 #include "_ops/ops.h"
 #include "_ops/reductions.h"
 
@@ -74,6 +75,8 @@ using CompactLoop = void (*)(char* out, int64_t room, const char* in, const char
                              int64_t count, int64_t first);
 
 struct MatmulLoops;
+template <class T>
+struct FftLoops;
 
 using FusedKernel = void (*)(const FusedCall&);
 
@@ -94,6 +97,9 @@ struct Loops {
   const MatmulLoops* (*matmul)(DType);
   void (*random_bits)(char* out, int64_t blocks, uint64_t key, uint64_t stream, uint64_t first);
   FusedKernel (*fused)(std::string_view name, DType);  // null if there is none
+  const FftLoops<float>* fft_single;
+  const FftLoops<double>* fft_double;
+  FactorisationLoop factorise;
 };
 
 // The loop of an op whose category is `scalar`, which Loops::map does not have.

@@ -1,4 +1,4 @@
-"""Running calls into NumPy, which has no threads of its own for FFTs and sorts, side by side.
+"""Running calls into NumPy, which has no threads of its own for sorts, side by side.
 
 The pool's workers must never wait for the GIL, so these calls get Python threads, which live only
 as long as the calls and do not spin.
@@ -64,7 +64,6 @@ def groups_of_lines(shape: tuple[int, ...], axis: int) -> list[tuple[Any, ...]]:
         return [(...,)]
     cut = max(others, key=shape.__getitem__)
     step = math.ceil(shape[cut] * GRAIN / (4 * math.prod(shape)))
-    step += -step % 4 if step > 2 else 0  # NumPy transforms up to four lines at once
     return [(slice(None),) * cut + (slice(i, i + step),) for i in range(0, shape[cut], step)]
 
 

@@ -1,4 +1,4 @@
-"""NumPy as the CPU's library for LAPACK, FFTs and sorting."""
+"""NumPy as the CPU's library for LAPACK and sorting."""
 
 from contextlib import AbstractContextManager
 from functools import cache, partial
@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._cpu import fft, numpy_threads, tall_matrices
+from xtensor._cpu import numpy_threads, tall_matrices
 from xtensor._cpu.headroom import with_blas_room, with_stack
 from xtensor._native import Array
 
-_FASTER: dict[str, Any] = {**fft.FUNCTIONS, **tall_matrices.FUNCTIONS, **numpy_threads.ORDERINGS}
+_FASTER: dict[str, Any] = {**tall_matrices.FUNCTIONS, **numpy_threads.ORDERINGS}
 
 
 @cache
 def _guarded(name: str) -> Any:
-    call = with_stack if name in fft.FUNCTIONS | numpy_threads.ORDERINGS else with_blas_room
+    call = with_stack if name in numpy_threads.ORDERINGS else with_blas_room
     return partial(call, _FASTER.get(name) or attrgetter(name)(np))
 
 

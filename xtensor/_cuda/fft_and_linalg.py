@@ -18,10 +18,9 @@ def function(name: str) -> Any:
     return _ADAPTED.get(name) or attrgetter(name)(driver.library)
 
 
-def _to_real(name: str, a: Any, n: int | None, axis: int, norm: str | None) -> Any:
-    """`irfft` or `hfft`.
+def _irfft(a: Any, n: int | None, axis: int, norm: str | None) -> Any:
+    """The first term of a real signal's transform is real, and so is the middle one for even `n`.
 
-    The first term of a real signal's transform is real, and so is the middle one if `n` is even.
     NumPy ignores their imaginary parts, while cuFFT's result is undefined unless they are zero.
     """
     n = 2 * (a.shape[axis] - 1) if n is None else n
@@ -29,7 +28,7 @@ def _to_real(name: str, a: Any, n: int | None, axis: int, norm: str | None) -> A
     if terms.dtype.kind == "c":
         terms = terms.copy()
         terms.imag[..., :: n if n % 2 else n // 2] = 0
-    return getattr(driver.library.fft, name)(terms, n, -1, norm).swapaxes(axis, -1)
+    return driver.library.fft.irfft(terms, n, -1, norm).swapaxes(axis, -1)
 
 
 def _along_axes(name: str, a: Any, s: Sequence[int], axes: Sequence[int], norm: str | None) -> Any:
@@ -52,7 +51,7 @@ def _irfftn(a: Any, s: Sequence[int], axes: Sequence[int], norm: str | None) -> 
     if len(axes) > 1:
         # Here NumPy takes the axes from first to last.
         a = _along_axes("ifft", a, s[-2::-1], axes[-2::-1], norm)
-    return _to_real("irfft", a, s[-1], axes[-1], norm)
+    return _irfft(a, s[-1], axes[-1], norm)
 
 
 def _each(change: Callable[[Any], Any], result: Any) -> Any:
@@ -102,7 +101,7 @@ def _matrix_by_matrix(name: str, a: Any) -> Any:
 
 # Callers have already refused NaN and infinity for `eig`, `eigvals` and `svd`.
 _ADAPTED: dict[str, Callable[..., Any]] = {
-    **{f"fft.{name}": partial(_to_real, name) for name in ("irfft", "hfft")},
+    "fft.irfft": _irfft,
     **{f"fft.{name}n": partial(_along_axes, name) for name in ("fft", "ifft", "rfft")},
     "fft.irfftn": _irfftn,
     **{

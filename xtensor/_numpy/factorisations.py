@@ -138,7 +138,7 @@ def _triangle(name: str, UPLO: str) -> str:
 def eigh(a: Any, UPLO: str = "L") -> EighResult:
     """Ascending eigenvalues and eigenvectors of Hermitian matrices, from one triangle."""
     x = lapack_operand("eigh", linalg_operand(a), square=True)
-    return EighResult(*lapack.library_eigh(x, UPLO=_triangle("eigh", UPLO)))
+    return EighResult(*lapack.library_eigh(x, UPLO=_triangle("eigh", UPLO), any_sign=False))
 
 
 @native

@@ -20,5 +20,8 @@ int64_t count_set(const char* mask, int64_t count);
 const MatmulLoops* matmul_loops(DType dtype);
 void random_bits(char* out, int64_t blocks, uint64_t key, uint64_t stream, uint64_t first);
 FusedKernel fused_kernel(std::string_view name, DType dtype);  // from the folder fused/
+extern const FftLoops<float> fft_single;
+extern const FftLoops<double> fft_double;
+int factorise_lanes(Factorisation kind, double* a, double* b, int n, int m);
 
 }  // namespace xt::cpu::XT_ISA

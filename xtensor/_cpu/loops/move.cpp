@@ -1,7 +1,7 @@
 // Strided copies, by item size. They feed every other loop with contiguous data.
 
 #include "_cpu/loops/entries.h"
-#include "_cpu/loops/simd.h"
+#include "_cpu/loops/transpose.h"
 #include "_ops/element.h"
 
 namespace xt::cpu::XT_ISA {
@@ -29,38 +29,10 @@ void move_items(Tile to, Tile from, int64_t rows, int64_t columns) {
   }
 }
 
-// Transposes N by N items in registers: log2(N) perfect shuffles rotate the index bits halfway.
-// AVX2 shuffles slowly between the halves of a vector, so there the loads do that part.
 template <class T, int N>
 void transpose_block(Tile to, Tile from) {
-  using V = Vector<T, N>;
-  constexpr int kSide = kVectorBytes == 32 && sizeof(V) == 32 ? N / 2 : N;
-  constexpr auto kEach = std::make_index_sequence<N>();
-  for (int first = 0; first < N; first += kSide) {
-    V lines[kSide];
-    for (int i = 0; i < kSide; ++i) {
-      const char* line = from.data + first * sizeof(T) + i * from.column_stride;
-#if defined(__AVX2__)
-      if constexpr (kSide < N) {
-        const auto low = load<__m128i>(line),
-                   high = load<__m128i>(line + kSide * from.column_stride);
-        lines[i] = V(_mm256_set_m128i(high, low));
-        continue;
-      }
-#endif
-      lines[i] = load<V>(line);
-    }
-#pragma GCC unroll 4
-    for (int round = 1; round < kSide; round *= 2) {
-      V next[kSide];
-      for (int i = 0; i < kSide / 2; ++i) {
-        next[2 * i] = interleave<0, kSide>(lines[i], lines[i + kSide / 2], kEach);
-        next[2 * i + 1] = interleave<kSide / 2, kSide>(lines[i], lines[i + kSide / 2], kEach);
-      }
-      for (int i = 0; i < kSide; ++i) lines[i] = next[i];
-    }
-    for (int i = 0; i < kSide; ++i) store(to.data + (first + i) * to.row_stride, lines[i]);
-  }
+  transpose_lines<T, N>([=](int i) { return from.data + i * from.column_stride; },
+                        [=](int i, auto line) { store(to.data + i * to.row_stride, line); });
 }
 
 // Short axes, as of points or pixels. With K known, the compiler turns these loops into shuffles.

@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.linalg import LinAlgError
 
+from xtensor import _native
 from xtensor._core.device import Runtime
 from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.limits import retry_if_out_of_memory
@@ -32,8 +33,11 @@ def call_library(runtime: Runtime, function: Callable[..., Any], *args: Any) -> 
     return copy_context().run(_call_within, runtime, function, args)
 
 
-def call_by_name(name: str, *arrays: Array, **options: Any) -> Any:
-    """The library's function of this name. Only a primitive may call it, as no layer sees it."""
+def call_by_name(name: str, *arrays: Array, any_sign: bool = False, **options: Any) -> Any:
+    """The library's function of this name. Only a primitive may call it, as no layer sees it.
+
+    `any_sign` is for the CPU's own `eigh`, whose vectors need not have the signs of LAPACK's.
+    """
     device, other = arrays[0].device, arrays[-1].device
     if device is not other:
         raise ValueError(f"{name}: operands are on different devices, {device} and {other}")
@@ -48,16 +52,28 @@ def call_by_name(name: str, *arrays: Array, **options: Any) -> Any:
     return as_result(runtime.adopt(result))
 
 
+def _redo_doubtful(
+    compute: Callable[..., Any], results: Any, doubtful: Array, *stacks: Array, **options: Any
+) -> None:
+    """Have the library compute the matrices of a stack that the CPU's routine has doubts about."""
+    again = compute(*[x[doubtful] if x.ndim > 1 else x for x in stacks], **options)
+    if not isinstance(results, tuple):
+        results, again = (results,), (again,)
+    for result, part in zip(results, again, strict=True):
+        result[doubtful] = part
+
+
 def library_primitive(
     name: str, *options: str, operands: tuple[str, ...] = ("a",)
 ) -> "Primitive[..., Any]":
     """The library's function of this name, as a primitive that gives an Array or a tuple of them.
 
-    Its options are the function's keywords.
+    Its options are the function's keywords. The CPU has routines of its own for some such calls.
     """
-
     compute = partial(call_by_name, name)
-    return Primitive(name, compute, "library", operands, options, {}, _LIBRARY_DTYPES, ())
+    made = Primitive(name, compute, "library", operands, options, {}, _LIBRARY_DTYPES, ())
+    _native.try_cpu_routine_first(made, _redo_doubtful)
+    return made
 
 
 def library_matmul(a: Array, b: Array) -> Array:

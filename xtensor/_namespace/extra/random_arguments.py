@@ -19,7 +19,7 @@ from xtensor._namespace.common.types import (
 )
 from xtensor._namespace.standard.data_type_functions import finfo
 from xtensor._namespace.standard.data_types import float64
-from xtensor._namespace.standard.linalg_factorisations import cholesky, eigh
+from xtensor._namespace.standard.linalg_factorisations import cholesky, library_eigh
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes
 from xtensor._native import Array, ops, reductions
 
@@ -127,7 +127,7 @@ def covariance_root(given: Array, tol: float) -> Array:
     correlations = plain / unit / unit.mT
     tol = max(tol, side * _precision(given))
     require(abs(correlations - correlations.mT) <= tol, f"{name}: cov is not symmetric")
-    values, vectors = eigh(correlations)
+    values, vectors = library_eigh(correlations, UPLO="L", any_sign=False)
     require(values >= -tol, f"{name}: cov is not positive semidefinite")
     significant = values > side * 2.0**-44
     if reductions.all(significant):

@@ -14,16 +14,23 @@ from xtensor._namespace.standard.creation_functions import arange
 from xtensor._namespace.standard.data_type_functions import isdtype
 from xtensor._namespace.standard.data_types import float64
 from xtensor._namespace.standard.manipulation_functions import roll
-from xtensor._native import Array, reductions
+from xtensor._native import Array, ops, reductions
 
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 
 TRANSFORMS = {
     name: library_primitive(f"fft.{name}", "n", "axis", "norm")
-    for name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
+    for name in ("fft", "ifft", "rfft", "irfft")
 } | {
     name: library_primitive(f"fft.{name}", "s", "axes", "norm")
     for name in ("fftn", "ifftn", "rfftn", "irfftn")
+}
+# The normalisation under which a transform has the scale of its inverse.
+OPPOSITE: dict[Norm | None, Norm] = {
+    None: "forward",
+    "backward": "forward",
+    "forward": "backward",
+    "ortho": "ortho",
 }
 
 
@@ -40,7 +47,7 @@ def _points(name: str, n: int | None, length: int, *, from_half: bool) -> int:
 
 
 def _pad_if_empty(x: Array, axis: int) -> Array:
-    """An empty axis as one zero: NumPy's `irfft` pads no terms with uninitialised memory."""
+    """An empty axis as one zero, since a library may pad no terms with uninitialised memory."""
     return x if x.shape[axis] else reductions.sum(x, axis=axis, keepdims=True, dtype=x.dtype)
 
 
@@ -48,7 +55,12 @@ def _transform(name: str, x: Array, norm: Norm, **extent: object) -> Array:
     require_choice(name, "norm", norm, "backward", "ortho", "forward", None)
     if x.dtype.kind == "c" and name in ("rfft", "rfftn", "ihfft"):
         raise TypeError(f"{name}: needs real data, not {x.dtype}")
-    result: Array = TRANSFORMS[name](as_wide_float(x), **extent, norm=norm)
+    x = as_wide_float(x)
+    if name == "ihfft":
+        return ops.conj(TRANSFORMS["rfft"](x, **extent, norm=OPPOSITE[norm]))
+    if name == "hfft":
+        name, x, norm = "irfft", ops.conj(x), OPPOSITE[norm]
+    result: Array = TRANSFORMS[name](x, **extent, norm=norm)
     return result
 
 

@@ -17,7 +17,7 @@ from xtensor._native import Array, ops, reductions
 library_cholesky = library_primitive("linalg.cholesky")
 library_det = library_primitive("linalg.det")
 library_eig = library_primitive("linalg.eig")
-library_eigh = library_primitive("linalg.eigh", "UPLO")
+library_eigh = library_primitive("linalg.eigh", "UPLO", "any_sign")
 library_eigvals = library_primitive("linalg.eigvals")
 library_eigvalsh = library_primitive("linalg.eigvalsh", "UPLO")
 library_inv = library_primitive("linalg.inv")
@@ -107,7 +107,8 @@ def eigvals(x: ArrayLike, /) -> Array:
 
 def eigh(x: ArrayLike, /) -> EigResult:
     """Ascending eigenvalues and eigenvectors of Hermitian matrices, from the lower triangle."""
-    return EigResult(*library_eigh(lapack_operand("eigh", x, square=True), UPLO="L"))
+    x = lapack_operand("eigh", x, square=True)
+    return EigResult(*library_eigh(x, UPLO="L", any_sign=True))
 
 
 def eigvalsh(x: ArrayLike, /) -> Array:

@@ -6,14 +6,12 @@ from typing import Any
 import xtensor as xt
 from xtensor._namespace.common.arguments import along
 from xtensor._namespace.common.types import Shape
-from xtensor._namespace.standard.fft import TRANSFORMS
+from xtensor._namespace.standard.fft import OPPOSITE, TRANSFORMS
 from xtensor._native import Array
 from xtensor.autograd._derivatives import Derivatives
 from xtensor.autograd._live import from_mask
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.autograd._tape import composed_as, define
-
-_OPPOSITE = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
 
 
 def _transform(name: str, x: Array, n: int | None, axis: int, norm: str | None) -> Array:
@@ -29,12 +27,10 @@ def _half_spectrum(g: Array, axis: int, norm: str | None) -> Array:
 
 
 _ADJOINTS: dict[str, Callable[[Array, int, int, Any], Array]] = {
-    "fft": lambda g, n, axis, norm: _transform("ifft", g, n, axis, _OPPOSITE[norm]),
-    "ifft": lambda g, n, axis, norm: _transform("fft", g, n, axis, _OPPOSITE[norm]),
-    "rfft": lambda g, n, axis, norm: _transform("ifft", g, n, axis, _OPPOSITE[norm]),
-    "ihfft": lambda g, n, axis, norm: _transform("ifft", xt.conj(g), n, axis, norm),
-    "irfft": lambda g, n, axis, norm: _half_spectrum(g, axis, _OPPOSITE[norm]),
-    "hfft": lambda g, n, axis, norm: xt.conj(_half_spectrum(g, axis, norm)),
+    "fft": lambda g, n, axis, norm: _transform("ifft", g, n, axis, OPPOSITE[norm]),
+    "ifft": lambda g, n, axis, norm: _transform("fft", g, n, axis, OPPOSITE[norm]),
+    "rfft": lambda g, n, axis, norm: _transform("ifft", g, n, axis, OPPOSITE[norm]),
+    "irfft": lambda g, n, axis, norm: _half_spectrum(g, axis, OPPOSITE[norm]),
 }
 
 

@@ -240,8 +240,8 @@ def _record_svd(svd: AnyPrimitive, a: Array, *, full_matrices: bool, compute_uv:
     return svd(a, full_matrices=False, compute_uv=True)[1]
 
 
-def _record_eigh(eigh: AnyPrimitive, a: Array, *, UPLO: str) -> Any:
-    return _EIGH[UPLO](eigh, a, UPLO=UPLO)
+def _record_eigh(eigh: AnyPrimitive, a: Array, *, UPLO: str, any_sign: bool) -> Any:
+    return _EIGH[UPLO](eigh, a, UPLO=UPLO, any_sign=any_sign)
 
 
 def _record_qr(qr: AnyPrimitive, a: Array, *, mode: str) -> Any:
@@ -286,7 +286,10 @@ define(lapack.library_eigh, _record_eigh)
 define(lapack.library_eig, Derivatives(a=_eig, masking=_MATRICES))
 define(lapack.library_qr, _record_qr)
 define(lapack.library_svd, _record_svd)
-define(lapack.library_eigvalsh, composed_as(lambda a, UPLO: lapack.library_eigh(a, UPLO=UPLO)[0]))
+define(
+    lapack.library_eigvalsh,
+    composed_as(lambda a, UPLO: lapack.library_eigh(a, UPLO=UPLO, any_sign=True)[0]),
+)
 define(lapack.library_eigvals, composed_as(lambda a: lapack.library_eig(a)[0]))
 define(pseudo_inverse, _record_pinv)
 define(least_squares, composed_as(_least_squares))
