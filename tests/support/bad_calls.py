@@ -20,7 +20,9 @@ REFUSALS = (
     RuntimeError,
 )
 # What the standard, the file system or a function's purpose asks for besides.
-OTHER_REFUSALS = {"from_dlpack": AttributeError, "check_grads": AssertionError, "load": OSError}
+OTHER_REFUSALS = {"check_grads": AssertionError, "load": OSError} | dict.fromkeys(
+    ["from_dlpack", "_set_shape", "ctypes", "data"], AttributeError
+)
 # An order is a number of nested derivatives, and the cost rightly multiplies with each.
 FIXED = {("check_grads", "order"): 1}
 # These are not about arrays: the object protocol, and the hooks through which NumPy calls.
@@ -86,7 +88,7 @@ class BadCalls:
         return x if isinstance(x, xt.Array) else draw.array()
 
     def value(self, name, parameter, draw):
-        if parameter.name == "path":
+        if parameter.name in ("path", "file", "fid"):
             return self.folder / "checkpoint"
         if parameter.name == "self":
             return self.receiver(draw)

@@ -51,6 +51,7 @@ _SPECIAL = {
     "cumulative_sum": lambda x: xt.cumulative_sum(x, axis=1),
     "full": lambda x: xt.full((2,), x[0, 0]),
     "imag": lambda x: xt.imag(x * 1j),
+    "eigh": lambda x: tuple(map(abs, linalg.eigh(x))),  # the signs of the vectors are free
     "matrix_power": lambda x: linalg.matrix_power(x, -3),
     "meshgrid": lambda x: xt.meshgrid(x[0], x[1]),
     "moveaxis": lambda x: xt.moveaxis(x, 0, 1),

@@ -61,10 +61,14 @@ def in_numpy(function: Callable[..., Any], args: tuple[Any, ...], options: dict[
 
 def arrays_in(value: Any) -> list[Array]:
     """All within lists, tuples and dicts."""
-    if type(value) not in (list, tuple, dict):
-        return [value] if isinstance(value, Array) else []
-    items = value.values() if isinstance(value, dict) else value
-    return [x for item in items for x in arrays_in(item)]
+    found, waiting, seen = [], [value], set()
+    for item in waiting:
+        if isinstance(item, Array):
+            found.append(item)
+        elif type(item) in (list, tuple, dict) and id(item) not in seen:
+            seen.add(id(item))
+            waiting += item.values() if isinstance(item, dict) else item
+    return found
 
 
 def host_copies(value: Any) -> Any:

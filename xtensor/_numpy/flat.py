@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
+from xtensor._namespace.array.conversion import asarray
 from xtensor._namespace.standard.creation_functions import arange
 from xtensor._namespace.standard.manipulation_functions import flat, tile
 from xtensor._native import Array, for_caller
 from xtensor._numpy.assignment import as_assigned
-from xtensor._numpy.operands import movable
 
 __all__ = ["flatiter"]
 
@@ -66,11 +66,8 @@ class flatiter:
         if isinstance(key, tuple) and not key:
             raise IndexError("Assigning to a flat iterator with a 0-D index is not supported")
         x, place = self._place(key)
-        values = flat(
-            movable(
-                as_assigned(x, value.copy() if isinstance(value, flatiter) else value), x.device
-            )
-        )
+        value = as_assigned(x, value.copy() if isinstance(value, flatiter) else value)
+        values = flat(value if isinstance(value, Array) else asarray(value, device=x.device))
         if values.size == 1:
             x[place] = values[0]
         elif values.size:  # they repeat until each place has one

@@ -17,7 +17,7 @@ from xtensor._numpy.calls import NATIVE, host_copies, or_in_numpy
 from xtensor._numpy.flags import base_of, flagsobj, set_writeable
 from xtensor._numpy.flat import flatiter
 from xtensor._numpy.layout_members import method_in_numpy
-from xtensor._numpy.results import axis_order, into
+from xtensor._numpy.results import axis_order
 
 # Each is the function of its name, whose first argument is the array.
 _FUNCTIONS = """all any argmax argmin argpartition argsort cumprod cumsum diagonal dot max
@@ -48,12 +48,12 @@ def compress(self: Array, condition: Any, axis: int | None = None, out: Any = No
 
 def conjugate(self: Array, out: Any = None, /) -> Any:
     """The method `conj`."""
-    return into(out, self.conj())
+    return self.conj() if out is None else NATIVE[np.conjugate](self, out)
 
 
 def fill(self: Array, value: Any) -> None:
     """Set every element to one value."""
-    if isinstance(value, NESTING) or getattr(value, "ndim", 0):
+    if isinstance(value, NESTING) or getattr(value, "ndim", None):
         raise ValueError("setting an array element with a sequence.")
     self[...] = value
 

@@ -13,13 +13,13 @@ __all__ = ["load", "vectorize"]
 class vectorize(np.vectorize):
     """A function of scalars, applied to each element. It runs in NumPy, and gives Arrays."""
 
-    __module__ = "xtensor.numpy"
+    __module__ = "xtensor.numpy"  # type: ignore[assignment]
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         return in_numpy(super().__call__, args, options)
 
 
-class NpzFile(np.lib.npyio.NpzFile):  # type: ignore[type-arg]
+class NpzFile(np.lib.npyio.NpzFile):
     def __getitem__(self, key: str) -> Any:
         return _native.call_in_numpy(super().__getitem__, (key,), {})
 

@@ -75,7 +75,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         # Annotations may be kept as text.
-        kept = {k: getattr(node, k) for k in ("annotation", "returns") if k in node._fields}
+        kept = {k: getattr(node, k) for k in node._fields if k in ("annotation", "returns")}
         vars(node).update(dict.fromkeys(kept))
         super().generic_visit(node)
         vars(node).update(kept)

@@ -134,4 +134,4 @@ def covariance_root(given: Array, tol: float) -> Array:
         return cholesky(cov / 2 + cov.mT / 2)
     arguments.require_option(f"{name} with a singular cov", cov)
     roots = ops.sqrt(ops.where(significant, values, 0))
-    return spread * ((vectors * roots[..., None, :]) @ vectors.mT)
+    return ops.multiply(spread, (vectors * roots[..., None, :]) @ vectors.mT)
