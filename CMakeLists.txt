@@ -19,7 +19,8 @@ add_compile_options(-Wall -Wextra -Wno-psabi -Wno-missing-field-initializers -Wn
                     -fwrapv -ffp-contract=off -fno-math-errno -fno-trapping-math)
 
 file(GLOB sources CONFIGURE_DEPENDS xtensor/*.cpp xtensor/_core/*.cpp xtensor/_core/fuse/*.cpp
-     xtensor/_core/numpy/*.cpp xtensor/_cpu/*.cpp xtensor/_cpu/group/*.cpp xtensor/_cuda/*.cpp)
+     xtensor/_core/numpy/*.cpp xtensor/_core/shortcuts/*.cpp xtensor/_cpu/*.cpp
+     xtensor/_cpu/group/*.cpp xtensor/_cuda/*.cpp)
 file(GLOB loops CONFIGURE_DEPENDS xtensor/_cpu/loops/*.cpp xtensor/_cpu/fused/*.cpp)
 python_add_library(_native MODULE WITH_SOABI ${sources})
 target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
@@ -33,6 +34,11 @@ check_ipo_supported(RESULT has_ipo)
 set_target_properties(_native PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ${has_ipo})
 # It also calls into Python many times, which is quicker without the linker's stubs.
 target_compile_options(_native PRIVATE $<$<PLATFORM_ID:Linux>:-fno-plt>)
+# GCC clears and copies small records by `rep stos` and `rep movs`, which start slowly.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(_native PRIVATE -mstringop-strategy=libcall)
+  target_link_options(_native PRIVATE -mstringop-strategy=libcall)
+endif()
 
 function(add_instruction_set name)
   add_library(${name} OBJECT ${loops})

@@ -12,7 +12,8 @@ BLOCK = 2**16  # elements compared at once, which keeps the check in cache
 
 
 def as_numpy(result: Any, library: Library) -> tuple[np.ndarray, ...]:
-    return tuple(map(library.to_numpy, result if isinstance(result, tuple | list) else [result]))
+    is_several = isinstance(result, tuple | list) and len(result) < 10
+    return tuple(map(library.to_numpy, result if is_several else [result]))
 
 
 def find_fault(parts: tuple[np.ndarray, ...], folder: Path, accumulates: bool) -> str | None:
@@ -38,7 +39,7 @@ def difference(got: np.ndarray, want: np.ndarray, accumulates: bool) -> str | No
     rtol = atol = 0.0
     if want.dtype.kind in "fc" and want.size:
         eps = np.finfo(want.dtype).eps
-        rtol, atol = (0.0, eps**0.5 * abs(want).max()) if accumulates else (8 * eps, 0)
+        rtol, atol = (0.0, eps**0.5 * np.nanmax(abs(want))) if accumulates else (8 * eps, 0)
     got, want = got.reshape(-1), want.reshape(-1)
     for start in range(0, want.size, BLOCK):
         x, y = got[start : start + BLOCK], want[start : start + BLOCK]

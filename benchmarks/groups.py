@@ -11,10 +11,11 @@ from benchmarks import passes
 from benchmarks import programs as code
 from benchmarks.compiled import PROGRAMS
 from benchmarks.compiled.program import Program
+from benchmarks.everyday import everyday
 from benchmarks.passes import Pass, Step
 from benchmarks.pyhpc import OceanProgram, pyhpc
 from benchmarks.row import Input, Row
-from benchmarks.script_runs import COMMANDS, Script, scripts
+from benchmarks.script_runs import Script, scripts
 from benchmarks.spectral import spectral
 from benchmarks.training import Exercise, Training, cnn, mlp, transformer
 
@@ -267,6 +268,7 @@ GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram 
         pyhpc,
         libraries,
         scripts,
+        everyday,
         spectral,
         training,
         nn,
@@ -285,8 +287,8 @@ DEFAULT_GROUPS = {
 
 def takes_part(library: str, group: str) -> bool:
     """Numba runs only programs that have a version for it, and those have none for PyTorch."""
-    if group == "scripts":
-        return library in COMMANDS
+    if group in ("scripts", "everyday"):
+        return library in ("xtensor", "numpy")
     if library == "scipy":
         return group == "spectral"
     return library != ("torch" if group in PROGRAM_GROUPS else "numba")

@@ -29,6 +29,7 @@ TARGETS = {
     "pyhpc": (1.5, 0.9),
     "libraries": (2.0, 0.9),
     "scripts": (2.0, 0.7),
+    "everyday": (2.0, 0.3),
     "spectral": (1.3, 0.7),
     "training": (1.3, 0.9),
 }

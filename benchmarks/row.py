@@ -8,18 +8,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-Kind = Literal["normal", "positive", "mask", "index", "definite"]
+Kind = Literal["normal", "positive", "mask", "sparse", "index", "sorted", "gaps", "definite"]
 
 
 @dataclass(frozen=True)
 class Input:
-    """Random data: standard normal, in [0.5, 2), half true, positions below its own size, or
-    well-conditioned positive definite matrices. Normal integers are spread over a hundred values.
+    """Random data. The kinds are: standard normal, or integers over a hundred values; in [0.5, 2);
+    half true; one in a thousand true; positions below the size; normal and in order; normal with a
+    tenth NaN; and well-conditioned positive definite matrices. Without axes it is a scalar.
     """
 
     shape: tuple[int, ...]
     dtype: str = "float64"
     kind: Kind = "normal"
+    is_numpys: bool = False  # it stays NumPy's array for every library
 
     def generate(self, seed: int) -> np.ndarray:
         if self.kind == "definite":
@@ -45,6 +47,12 @@ def _draw(kind: Kind, size: int, dtype: str, seed: int) -> np.ndarray:
             return 0.5 + 1.5 * rng.random(size, dtype)
         case "mask":
             return rng.integers(2, size=size, dtype=bool)
+        case "sparse":
+            return rng.random(size) < 0.001
+        case "sorted":
+            return np.sort(rng.standard_normal(size))
+        case "gaps":
+            return np.where(rng.random(size) < 0.1, np.nan, rng.standard_normal(size))
         case _:
             return rng.integers(size, size=size)
 
@@ -73,6 +81,7 @@ class Row:
     # Maps (result, *inputs) to the arrays to compare, where several results are right.
     canonical: Callable[..., tuple[np.ndarray, ...]] | None = None
     without: tuple[str, ...] = ()  # libraries that are left out
+    writes: bool = False  # the code is a statement, and the result is what it leaves in `a`
     bytes_moved: int = 0  # if given, the bandwidth is reported too
 
     def spelling(self, library: str) -> str:

@@ -9,6 +9,7 @@ import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from string import ascii_lowercase
@@ -21,7 +22,7 @@ from benchmarks.compiled.program import Program
 from benchmarks.compiled.starter import STARTER
 from benchmarks.libraries import LIBRARIES
 from benchmarks.pyhpc import OceanProgram
-from benchmarks.row import Row
+from benchmarks.row import Input, Row
 from benchmarks.training import CHECKED_STEPS, Exercise
 from benchmarks.warming import warm_up
 
@@ -102,18 +103,22 @@ class Bench:
         if self.name not in ("numpy", "scipy"):  # whose users would not pay for SciPy's dispatch
             os.environ["SCIPY_ARRAY_API"] = "1"
         self.library = LIBRARIES[self.device][self.name]()
-        self.array = lru_cache(4)(lambda spec, seed: self.library.array(spec.generate(seed)))
+        self.array = lru_cache(4)(self._array)
         return self.library.description
+
+    def _array(self, spec: Input, seed: int) -> Any:
+        x = (np.array if spec.is_numpys else self.library.array)(spec.generate(seed))
+        return x if spec.shape else x[()]
 
     def set_fused(self, fused: bool) -> None:
         self.fuse = self.library.xp.fuse if fused else None
 
     def write_reference(self, row: Row, folder: Path) -> None:
-        inputs = [spec.generate(seed) for seed, spec in enumerate(row.inputs)]
+        inputs = [spec.generate(seed)[()] for seed, spec in enumerate(row.inputs)]
         is_single = row.accumulates and any(x.dtype in ("f4", "c8") for x in inputs)
         if is_single:
             inputs = [x.astype(np.result_type(x, float)) for x in inputs]
-        result = eval(*self._bind(row, inputs))
+        result = _timed(*self._bind(row, inputs), row.writes)[1]
         for i, part in enumerate(comparable(row, result, self.library)):
             narrow = {"f": "f4", "c": "c8"}.get(part.dtype.kind) if is_single else None
             np.save(folder / f"{i}.npy", part.astype(narrow or part.dtype, copy=False))
@@ -132,11 +137,11 @@ class Bench:
         self._time(timeit.Timer(code, globals=scope))
 
         def check() -> Prepared:
-            seconds, result = _timed(code, scope)
+            seconds, result = _timed(code, scope, row.writes)
             parts = comparable(row, result, self.library)
             return Prepared(seconds, find_fault(parts, folder, row.accumulates))
 
-        return self._check_cold_and_hot(check) if self.fuse else check()
+        return self._check_cold_and_hot(check) if self.fuse and not row.writes else check()
 
     def prepare_program(self, program: Program | OceanProgram, folder: Path) -> Prepared:
         """Make the first calls, which compile, and check their results."""
@@ -209,7 +214,11 @@ class Bench:
         inputs = dict(zip(ascii_lowercase, arrays, strict=False))
         scope = {"xp": self.library.xp, **inputs, **{f.__name__: f for f in row.uses}}
         code = row.spelling(self.name)
-        if self.fuse:
+        if "np." in code:
+            scope["np"] = import_module("xtensor.numpy") if self.name == "xtensor" else np
+        if row.writes:
+            scope["a"] = scope["a"].copy()
+        elif self.fuse:
             scope["fused"], code = self._fused(eval(f"lambda: {code}", scope)), "fused()"
         return self.library.expression(code, inputs, scope, row.jit), scope
 
@@ -230,7 +239,7 @@ class Bench:
         return setup, code, scope
 
 
-def _timed(code: str, scope: dict[str, Any]) -> tuple[float, Any]:
+def _timed(code: str, scope: dict[str, Any], writes: bool = False) -> tuple[float, Any]:
     start = time.perf_counter()
-    result = eval(code, scope)
-    return time.perf_counter() - start, result
+    result = (exec if writes else eval)(code, scope)
+    return time.perf_counter() - start, scope["a"] if writes else result

@@ -1,10 +1,11 @@
 """Run NumPy's own tests with `numpy` swapped for xtensor.numpy, and print the tally.
 
-    python -m conformance.numpy_suite [name ...] [--share N] [--left-out] [options for pytest]
+    python -m conformance.numpy_suite [name ...] [--share N] [--left-out] [--twins] [pytest options]
 
 A name is a part of a test file's path, such as `umath` or `lib/tests/test_shape_base`.
 `--share N` runs one test function in N, each with at most a dozen of its sets of parameters.
 plugins/for_numpy.py has the rules by which tests are left out, and `--left-out` runs only those.
+The few functions that give small calls to NumPy run natively here, unless `--twins` is given.
 numpy_failures.txt lists each test that fails under its cause, and any other failure fails the run.
 """
 

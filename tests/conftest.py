@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import simulator
+from both_ways import allowing
 from hypothesis import HealthCheck, settings
 
 import xtensor as xt
@@ -84,3 +85,10 @@ def on_the_cpu():
 def _printing_style(request):
     """Collecting tests/numpy imports xtensor.numpy, which changes how all arrays print."""
     printing.style.is_numpys = request.path.parent.name == "numpy"
+
+
+@pytest.fixture(autouse=True)
+def _no_twins():
+    """Tests use small arrays, which for some functions would go to NumPy and test only that."""
+    with allowing(shortcuts=True, twins=False):
+        yield

@@ -18,7 +18,7 @@ void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(Py
     bind_dlpack_capsules(PyObject*), bind_dlpack_exchange(PyObject*), bind_buffers(PyObject*),
     bind_fused(PyObject*), bind_cuda_programs(PyObject*), bind_setting_type(PyObject*),
     bind_fuse(PyObject*), bind_numpy_scalars(PyObject*), bind_numpy_conversion(PyObject*),
-    bind_ufunc_type(PyObject*), bind_handover(PyObject*), bind_builtin_type(PyObject*),
+    bind_ufunc_type(PyObject*), bind_handover(PyObject*), bind_shortcuts(PyObject*),
     bind_boundary(PyObject*), bind_cpu_routines(PyObject*);
 
 namespace {
@@ -120,7 +120,7 @@ Ref create_module() {
         bind_gathers,         bind_views,          bind_matmul,        bind_dlpack_capsules,
         bind_dlpack_exchange, bind_buffers,        bind_fused,         bind_cuda_programs,
         bind_setting_type,    bind_fuse,           bind_numpy_scalars, bind_numpy_conversion,
-        bind_ufunc_type,      bind_handover,       bind_builtin_type,  bind_boundary,
+        bind_ufunc_type,      bind_handover,       bind_shortcuts,     bind_boundary,
         bind_cpu_routines}) {
     bind(module);
   }

@@ -13,6 +13,7 @@ import numpy
 import pytest
 
 import xtensor.numpy
+from xtensor import _native
 from xtensor._runner import importing
 
 # A test is about non-numeric dtypes if a parameter is one, or if its name has one of these words.
@@ -102,9 +103,11 @@ class _Loader(importing.Loader):
 def pytest_addoption(parser):
     parser.addoption("--share", type=int, help="run one test function in so many")
     parser.addoption("--left-out", action="store_true", help="run only the tests left out")
+    parser.addoption("--twins", action="store_true", help="let small calls go to NumPy, as usual")
 
 
 def pytest_configure(config):
+    _native.allow_shortcuts(True, config.getoption("--twins"))
     importing.install(_is_a_test_file, _Loader)
 
 

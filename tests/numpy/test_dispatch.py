@@ -245,7 +245,7 @@ def test_an_error_in_a_native_function_reaches_the_caller():
         raise TypeError("a bug")
 
     with pytest.raises(TypeError, match="a bug"):
-        ways.or_in_numpy(broken, np.sum)(xt.ones(2))
+        ways.or_in_numpy(broken, np.ptp)(xt.ones(2))
 
 
 def test_the_error_after_a_decline_names_the_function():

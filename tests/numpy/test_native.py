@@ -5,6 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 import pytest
+from both_ways import allowing
 from numpy_cases import all_cases
 
 import xtensor as xt
@@ -66,12 +67,14 @@ def assert_same(ours, theirs):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("is_short", [False, True], ids=["general", "short"])
 @pytest.mark.parametrize("case", CASES, ids=IDS)
-def test_against_numpy(case):
+def test_against_numpy(case, is_short):
     arguments = case.args, case.options
     expected = call(np, case, mapped(lambda a: a.copy("K"), arguments))
     before = calls.counts.copy()
-    found = call(xnp, case, mapped(lambda a: xt.asarray(a.copy("K")), arguments))
+    with allowing(shortcuts=is_short, twins=is_short):
+        found = call(xnp, case, mapped(lambda a: xt.asarray(a.copy("K")), arguments))
     assert calls.counts == before, "it ran in NumPy"
     assert_same(found, expected)
 

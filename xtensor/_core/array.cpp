@@ -5,6 +5,7 @@
 #include "_core/fuse/pending.h"
 #include "_core/layer.h"
 #include "_core/numpy/conversion.h"
+#include "_core/values.h"
 
 namespace xt {
 
@@ -29,7 +30,7 @@ class FreeList {
 
  private:
   size_t count_ = 0;
-  T* items_[64];
+  T* items_[256];
 };
 
 FreeList<PyObject> free_arrays;
@@ -38,6 +39,7 @@ FreeList<Storage> free_storages;
 // An owner may hold an export of an array that has an owner, and so on without limit. Owners
 // that die while another is being released wait their turn, so the stack stays flat.
 void release_owner(PyObject* owner) {
+  if (Py_REFCNT(owner) > 1) return Py_DECREF(owner);
   thread_local std::vector<PyObject*>* waiting = nullptr;
   if (waiting) return waiting->push_back(owner);
   std::vector<PyObject*> queue;
@@ -75,7 +77,9 @@ Storage* new_storage(Device* device) {
   void* memory = free_storages.take();
   if (!memory) memory = PyMem_Malloc(sizeof(Storage));
   if (!memory) throw std::bad_alloc();
-  return new (memory) Storage{1, {}, device};
+  Storage* storage = new (memory) Storage;  // braces would clear all of it first
+  storage->device = device;
+  return storage;
 }
 
 ArrayRef new_root(Device* device) {
@@ -151,7 +155,19 @@ ArrayRef to_settled_array(PyObject* value) {
   return x;
 }
 
+ArrayRef new_scalar(const void* item, DType dtype) {
+  Item value;  // read first, as making the object may run any code
+  copy_item(value.bytes, item, dtype);
+  ArrayRef x = new_root(&host);
+  x->storage->block = {x->tensor.data = x->storage->item, itemsize(dtype)};
+  copy_item(x->tensor.data, value.bytes, dtype);
+  x->tensor.dtype = dtype;
+  x->scalar = true;
+  return x;
+}
+
 ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout* order) {
+  if (shape.empty() && device == &host) return new_scalar(Item().bytes, dtype);
   const int64_t nbytes = checked_nbytes(shape, dtype);
   ArrayRef x = new_root(device);
   new (&x->storage->block) Block(device->backend->allocate(nbytes));  // in place, to spare a copy
@@ -202,7 +218,8 @@ void release_storage(Storage* storage) {
   Py_XDECREF(storage->watchers);
   if (storage->owner) {
     release_owner(storage->owner);
-  } else if ((storage->block.data || storage->block.handle) && is_placed(storage)) {
+  } else if ((storage->block.data || storage->block.handle) && is_placed(storage) &&
+             !storage->is_inline()) {
     storage->device->backend->release(storage->block);
   }
   if (!free_storages.put(storage)) PyMem_Free(storage);
@@ -223,14 +240,15 @@ ArrayRef new_view(Array* x, const Tensor& tensor) {
 ArrayRef new_alias(Array* x, PyTypeObject* type) { return share_storage(x, x->tensor, type); }
 
 ArrayRef import_array(const Tensor& tensor, Device* device, PyObject* owner, bool readonly) {
-  checked_nbytes(tensor.shape, tensor.dtype);
-  const Span span = byte_span(tensor);
+  const int64_t nbytes = checked_nbytes(tensor.shape, tensor.dtype);
+  const bool is_contiguous = nbytes && tensor.is_contiguous();
+  const Span span = is_contiguous ? Span{0, nbytes} : byte_span(tensor);
   ArrayRef x = new_root(device);
   x->storage->block = {tensor.data + span.begin, span.end - span.begin};
   x->storage->owner = Py_NewRef(owner);
   x->storage->shared = true;
   x->tensor = tensor;
-  x->readonly = readonly || may_overlap_itself(tensor);
+  x->readonly = readonly || (!is_contiguous && may_overlap_itself(tensor));
   return x;
 }
 

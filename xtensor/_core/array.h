@@ -12,21 +12,25 @@ struct Array;
 
 // Counted under the GIL.
 struct Storage {
-  int64_t references;  // from Arrays, and one from each of its `holders`
+  int64_t references = 1;  // from Arrays, and one from each of its `holders`
   Block block;
   Device* device;
-  PyObject* owner;     // keeps imported memory alive; null if the back end allocated it
-  PyObject* watchers;  // weak references to callables that are told before each write, or null
-  bool shared;         // imported or `lent`, so others can write unseen
-  bool lent;           // exported for an unknown time
-  bool addressed;      // its address was asked for, so work on it cannot wait
-  int64_t exports;     // how many live arrays are `exported`
-  int64_t version;     // which write its watchers last heard of; no two writes have one number
+  PyObject* owner = nullptr;     // keeps imported memory alive
+  PyObject* watchers = nullptr;  // weak references to callables that are told before each write
+  bool shared = false;           // imported or `lent`, so others can write unseen
+  bool lent = false;             // exported for an unknown time
+  bool addressed = false;        // its address was asked for, so work on it cannot wait
+  int64_t exports = 0;           // how many live arrays are `exported`
+  int64_t version = 0;           // which write its watchers last heard of; each has its own
 
-  int holders;          // how many queues of deferred work use it
-  int buffer;           // its number in the last of them
-  fuse::Queue* writer;  // the one that has yet to write to it, or null
-  Array* unplaced;      // the first of the Arrays on it, while it has no memory
+  int holders = 0;                // how many queues of deferred work use it
+  int buffer = 0;                 // its number in the last of them
+  fuse::Queue* writer = nullptr;  // the one that has yet to write to it, or null
+  Array* unplaced = nullptr;      // the first of the Arrays on it, while it has no memory
+
+  alignas(16) char item[16];  // the block of a 0-d array on the CPU, which so needs no allocation
+
+  bool is_inline() const { return block.data == item; }
 };
 
 struct Array {
@@ -53,7 +57,11 @@ extern PyTypeObject* array_type;
 
 // The Array that `value` is, or null.
 inline Array* if_array(PyObject* value) {
-  return PyObject_TypeCheck(value, array_type) ? reinterpret_cast<Array*>(value) : nullptr;
+  PyTypeObject* type = Py_TYPE(value);
+  // Numbers, tuples and NumPy's types are static, and so need no search through their bases.
+  const bool is_array = type == array_type || (type->tp_flags & Py_TPFLAGS_HEAPTYPE &&
+                                               PyType_IsSubtype(type, array_type));
+  return is_array ? reinterpret_cast<Array*>(value) : nullptr;
 }
 
 // `value` itself, or what `asarray` makes of it. Its elements may have yet to be computed.
@@ -64,6 +72,8 @@ ArrayRef to_settled_array(PyObject* value);
 // Uninitialised and dense, with axes nested as in `order` or else row-major. Without axes it is
 // a scalar.
 ArrayRef new_array(const Dims& shape, DType dtype, Device* device, const Layout* order = nullptr);
+// On the CPU, with a copy of the item.
+ArrayRef new_scalar(const void* item, DType dtype);
 
 // A result that has been put off gets its memory only if it is ever stored. Until then its block
 // starts at this address, which no machine has, and `place` moves its Arrays.

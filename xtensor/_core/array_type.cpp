@@ -10,7 +10,8 @@
 #include "_core/map.h"
 #include "_core/numpy/hooks.h"
 #include "_core/numpy/scalars.h"
-#include "_core/views.h"
+#include "_core/shortcuts/shortcuts.h"
+#include "_core/subscript.h"
 
 namespace xt {
 namespace {
@@ -51,6 +52,8 @@ Ref operate_on(const char* name, PyObject* a, PyObject* b, bool in_place, const 
 
 PyObject* operate(Op op, PyObject* a, PyObject* b, Array* out = nullptr) {
   return guarded([&] {
+    if (Ref result = out || numpy_hooks.checks_errors ? Ref() : scalar_operator(op, a, b))
+      return for_running_code(std::move(result));
     return operate_on(info(op).name, a, b, out, [&] { return invoke_binary(op, a, b, out); });
   });
 }
@@ -77,7 +80,10 @@ PyObject* multiply(PyObject* a, PyObject* b) {
 
 template <Op op>
 PyObject* unary(PyObject* x) {
-  return guarded([&] { return for_running_code(invoke_op(op, Args(&x, 1))); });
+  return guarded([&] {
+    Ref result = op == Op::negative ? scalar_operator(op, x, x) : Ref();
+    return for_running_code(result ? std::move(result) : invoke_op(op, Args(&x, 1)));
+  });
 }
 template <Op op>
 PyObject* binary(PyObject* a, PyObject* b) {
@@ -147,6 +153,15 @@ PyObject* to_scalar(PyObject* self) {
   });
 }
 
+PyObject* as_float(PyObject* self) {
+  const Array* x = may_take_shortcuts() ? if_readable(self) : nullptr;
+  if (!x || x->tensor.ndim() || x->tensor.dtype != DType::float64)
+    return to_scalar<PyNumber_Float, &Primitives::implicit_item>(self);
+  double value;
+  std::memcpy(&value, x->tensor.data, sizeof value);
+  return PyFloat_FromDouble(value);
+}
+
 PyObject* as_index(PyObject* self) {
   if (is_integer(tensor_of(self).dtype)) return to_scalar<PyNumber_Index>(self);
   return PyErr_Format(PyExc_TypeError, "an array of dtype %s is not an integer",
@@ -154,6 +169,8 @@ PyObject* as_index(PyObject* self) {
 }
 
 int as_bool(PyObject* self) {
+  const Array* x = may_take_shortcuts() ? if_readable(self) : nullptr;
+  if (x && x->tensor.ndim() == 0 && x->tensor.dtype == DType::boolean) return *x->tensor.data != 0;
   const auto truth = [&] {
     if (resolved(self).size() != 1) {
       fail(ErrorType::value, "the truth value of an array of shape ", resolved(self).shape,
@@ -238,6 +255,12 @@ Ref transposed(PyObject* self, bool matrices_only) {
   if (matrices_only && ndim < 2) {
     fail(ErrorType::value, "matrix_transpose: needs at least 2 dimensions, but the shape is ",
          resolved(self).shape);
+  }
+  if (Array* x = ndim == 2 && may_take_shortcuts() ? if_plain(self) : nullptr) {
+    ArrayRef view = new_view(x, x->tensor);
+    std::swap(view->tensor.shape[0], view->tensor.shape[1]);
+    std::swap(view->tensor.strides[0], view->tensor.strides[1]);
+    return view;
   }
   Dims axes;
   for (int axis = 0; axis < ndim; ++axis) axes.push_back(matrices_only ? axis : ndim - 1 - axis);
@@ -327,58 +350,57 @@ void bind_array_type(PyObject* module) {
       "An n-dimensional array on some device. It shares memory with `data` where it can.";
   static PyMemberDef members[] = {
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Array, weak_references), READONLY}, {}};
-  PyType_Slot slots[] = {
-      type_slot(Py_tp_doc, doc),
-      type_slot(Py_tp_new, construct),
-      type_slot(Py_tp_dealloc, array_dealloc),
-      type_slot(Py_tp_traverse, array_traverse),
-      type_slot(Py_tp_clear, array_clear),
-      type_slot(Py_tp_members, members),
-      type_slot(Py_tp_getset, attributes),
-      type_slot(Py_tp_richcompare, compare),
-      type_slot(Py_tp_hash, hash),
-      type_slot(Py_tp_iter, iterate),
-      type_slot(Py_bf_getbuffer, array_get_buffer),
-      type_slot(Py_mp_subscript, subscript),
-      type_slot(Py_mp_ass_subscript, assign_subscript),
-      type_slot(Py_sq_length, length),
-      type_slot(Py_sq_item, row),
-      type_slot(Py_nb_bool, as_bool),
-      type_slot(Py_nb_int, to_scalar<PyNumber_Long>),
-      type_slot(Py_nb_float, to_scalar<PyNumber_Float, &Primitives::implicit_item>),
-      type_slot(Py_nb_index, as_index),
-      type_slot(Py_nb_absolute, unary<Op::abs>),
-      type_slot(Py_nb_negative, unary<Op::negative>),
-      type_slot(Py_nb_positive, unary<Op::positive>),
-      type_slot(Py_nb_invert, unary<Op::bitwise_invert>),
-      type_slot(Py_nb_add, binary<Op::add>),
-      type_slot(Py_nb_subtract, binary<Op::subtract>),
-      type_slot(Py_nb_multiply, multiply),
-      type_slot(Py_nb_true_divide, binary<Op::divide>),
-      type_slot(Py_nb_floor_divide, binary<Op::floor_divide>),
-      type_slot(Py_nb_remainder, binary<Op::remainder>),
-      type_slot(Py_nb_divmod, divide_with_remainder),
-      type_slot(Py_nb_power, without_modulus<binary<Op::pow>>),
-      type_slot(Py_nb_and, binary<Op::bitwise_and>),
-      type_slot(Py_nb_or, binary<Op::bitwise_or>),
-      type_slot(Py_nb_xor, binary<Op::bitwise_xor>),
-      type_slot(Py_nb_lshift, binary<Op::bitwise_left_shift>),
-      type_slot(Py_nb_rshift, binary<Op::bitwise_right_shift>),
-      type_slot(Py_nb_matrix_multiply, matmul),
-      type_slot(Py_nb_inplace_add, in_place<Op::add>),
-      type_slot(Py_nb_inplace_subtract, in_place<Op::subtract>),
-      type_slot(Py_nb_inplace_multiply, in_place<Op::multiply>),
-      type_slot(Py_nb_inplace_true_divide, in_place<Op::divide>),
-      type_slot(Py_nb_inplace_floor_divide, in_place<Op::floor_divide>),
-      type_slot(Py_nb_inplace_remainder, in_place<Op::remainder>),
-      type_slot(Py_nb_inplace_power, without_modulus<in_place<Op::pow>>),
-      type_slot(Py_nb_inplace_and, in_place<Op::bitwise_and>),
-      type_slot(Py_nb_inplace_or, in_place<Op::bitwise_or>),
-      type_slot(Py_nb_inplace_xor, in_place<Op::bitwise_xor>),
-      type_slot(Py_nb_inplace_lshift, in_place<Op::bitwise_left_shift>),
-      type_slot(Py_nb_inplace_rshift, in_place<Op::bitwise_right_shift>),
-      type_slot(Py_nb_inplace_matrix_multiply, matmul_in_place),
-      {}};
+  PyType_Slot slots[] = {type_slot(Py_tp_doc, doc),
+                         type_slot(Py_tp_new, construct),
+                         type_slot(Py_tp_dealloc, array_dealloc),
+                         type_slot(Py_tp_traverse, array_traverse),
+                         type_slot(Py_tp_clear, array_clear),
+                         type_slot(Py_tp_members, members),
+                         type_slot(Py_tp_getset, attributes),
+                         type_slot(Py_tp_richcompare, compare),
+                         type_slot(Py_tp_hash, hash),
+                         type_slot(Py_tp_iter, iterate),
+                         type_slot(Py_bf_getbuffer, array_get_buffer),
+                         type_slot(Py_mp_subscript, subscript),
+                         type_slot(Py_mp_ass_subscript, assign_subscript),
+                         type_slot(Py_sq_length, length),
+                         type_slot(Py_sq_item, row),
+                         type_slot(Py_nb_bool, as_bool),
+                         type_slot(Py_nb_int, to_scalar<PyNumber_Long>),
+                         type_slot(Py_nb_float, as_float),
+                         type_slot(Py_nb_index, as_index),
+                         type_slot(Py_nb_absolute, unary<Op::abs>),
+                         type_slot(Py_nb_negative, unary<Op::negative>),
+                         type_slot(Py_nb_positive, unary<Op::positive>),
+                         type_slot(Py_nb_invert, unary<Op::bitwise_invert>),
+                         type_slot(Py_nb_add, binary<Op::add>),
+                         type_slot(Py_nb_subtract, binary<Op::subtract>),
+                         type_slot(Py_nb_multiply, multiply),
+                         type_slot(Py_nb_true_divide, binary<Op::divide>),
+                         type_slot(Py_nb_floor_divide, binary<Op::floor_divide>),
+                         type_slot(Py_nb_remainder, binary<Op::remainder>),
+                         type_slot(Py_nb_divmod, divide_with_remainder),
+                         type_slot(Py_nb_power, without_modulus<binary<Op::pow>>),
+                         type_slot(Py_nb_and, binary<Op::bitwise_and>),
+                         type_slot(Py_nb_or, binary<Op::bitwise_or>),
+                         type_slot(Py_nb_xor, binary<Op::bitwise_xor>),
+                         type_slot(Py_nb_lshift, binary<Op::bitwise_left_shift>),
+                         type_slot(Py_nb_rshift, binary<Op::bitwise_right_shift>),
+                         type_slot(Py_nb_matrix_multiply, matmul),
+                         type_slot(Py_nb_inplace_add, in_place<Op::add>),
+                         type_slot(Py_nb_inplace_subtract, in_place<Op::subtract>),
+                         type_slot(Py_nb_inplace_multiply, in_place<Op::multiply>),
+                         type_slot(Py_nb_inplace_true_divide, in_place<Op::divide>),
+                         type_slot(Py_nb_inplace_floor_divide, in_place<Op::floor_divide>),
+                         type_slot(Py_nb_inplace_remainder, in_place<Op::remainder>),
+                         type_slot(Py_nb_inplace_power, without_modulus<in_place<Op::pow>>),
+                         type_slot(Py_nb_inplace_and, in_place<Op::bitwise_and>),
+                         type_slot(Py_nb_inplace_or, in_place<Op::bitwise_or>),
+                         type_slot(Py_nb_inplace_xor, in_place<Op::bitwise_xor>),
+                         type_slot(Py_nb_inplace_lshift, in_place<Op::bitwise_left_shift>),
+                         type_slot(Py_nb_inplace_rshift, in_place<Op::bitwise_right_shift>),
+                         type_slot(Py_nb_inplace_matrix_multiply, matmul_in_place),
+                         {}};
   array_type =
       add_type(module, {"xtensor.Array", sizeof(Array), 0,
                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots});

@@ -40,6 +40,8 @@ class Backend {
  public:
   virtual Block allocate(int64_t nbytes) = 0;
   virtual void release(const Block& block) noexcept = 0;
+  // Fills a block of its own with zeros if it has a cheaper way than to write them, and says so.
+  virtual bool clear(const Block& /*block*/) { return false; }
 
   // Between host memory and the device's.
   virtual void upload(char* to, const char* host, int64_t nbytes) = 0;
@@ -63,8 +65,8 @@ class Backend {
   virtual void scan(Reduction op, const Tensor& out, const Tensor& x) = 0;
   // Stable, with NaN as the largest value.
   virtual void argsort(const Tensor& out, const Tensor& x, bool descending) = 0;
-  // The values in that order. Without this kernel, the device's array library sorts.
-  virtual bool has_sort() = 0;
+  // The values in that order. Without a kernel for `x`, the device's array library sorts.
+  virtual bool has_sort(const Tensor& x) = 0;
   virtual void sort(const Tensor& /*out*/, const Tensor& /*x*/, bool /*descending*/) {}
   // Positions of the extremes in order: the earlier among equals first, and NaN last.
   virtual void top_k(const Tensor& out, const Tensor& x, bool largest) = 0;

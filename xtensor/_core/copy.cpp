@@ -44,6 +44,14 @@ Ref transfer(ArrayRef x, Device* to) {
   return result;
 }
 
+// As in `x[1:] = x[:-1]`. A longer one is quicker through a copy, which all threads share.
+bool is_short_shift(const Array* x, const Tensor& from) {
+  constexpr int64_t kMostBytes = 1 << 20;
+  return x->device() == &host && from.dtype == x->tensor.dtype && from.shape == x->tensor.shape &&
+         from.is_contiguous() && x->tensor.is_contiguous() &&
+         from.size() * itemsize(from.dtype) <= kMostBytes;
+}
+
 Ref assign(LazyArray x, PyObject* source) {
   require_writable(x);
   Operand value(source);
@@ -73,6 +81,10 @@ Ref assign(LazyArray x, PyObject* source) {
   announce_write(x);
   if (value.array() && may_overlap(x->tensor, from)) {
     if (from.dtype == x->tensor.dtype && same_elements(x->tensor, from)) return none();
+    if (is_short_shift(x, from)) {
+      std::memmove(x->tensor.data, from.data, from.size() * itemsize(from.dtype));
+      return none();
+    }
     value.separate_from(x->tensor);
     from = fit_for_assignment(value.array()->tensor, x->tensor.shape);
   }

@@ -40,10 +40,8 @@ Ref full(const Dims& shape, PyObject* scalar, PyObject* dtype, Device* device) {
   constexpr Item kZero{};
   const bool zeros = std::memcmp(item.data, &kZero, sizeof kZero) == 0;  // an Item is padded with 0
   if (zeros && device == &host && block.nbytes <= kFewBytes) {
-    // Were the bound visible to GCC, it would replace the call by `rep stos`, which starts slowly.
-    const volatile size_t nbytes = block.nbytes;
-    std::memset(block.data, 0, nbytes);
-  } else if (!zeros || !block.zeroed) {
+    std::memset(block.data, 0, block.nbytes);
+  } else if (!zeros || !(block.zeroed || device->backend->clear(block))) {
     copy_elements(device, x->tensor, item);
   }
   return x;

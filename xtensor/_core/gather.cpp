@@ -17,7 +17,19 @@ void require_positions(const Array* x, const Array* positions) {
   }
 }
 
+// A few positions are looked at sooner than two reductions are set up.
+bool are_surely_within(const Array* positions, int64_t extent) {
+  constexpr int64_t kFew = 512;
+  const Tensor& x = positions->tensor;
+  const int64_t count = x.size();
+  if (positions->device() != &host || x.dtype != DType::int64 || count > kFew || !x.is_dense())
+    return false;
+  const auto* first = reinterpret_cast<const int64_t*>(x.data);
+  return std::all_of(first, first + count, [=](int64_t i) { return i >= -extent && i < extent; });
+}
+
 void check_bounds(const Array* positions, const Index& index) {
+  if (are_surely_within(positions, index.extent)) return;
   for (Reduction op : {Reduction::max, Reduction::min}) {
     const Ref found = read_extreme(positions, op);
     const int64_t position = PyNumber_AsSsize_t(found, nullptr);
@@ -123,6 +135,7 @@ ArrayRef values_for(Array* x, PyObject* source) {
     fuse::settle(given);
     return copy_if_overlapping(cast_if_needed(given, dtype), x->tensor);
   }
+  if (x->device() == &host) return new_scalar(to_item(source, dtype).bytes, dtype);
   ArrayRef values = new_array({}, dtype, x->device());
   fill(x->device(), values->tensor, source);
   return values;

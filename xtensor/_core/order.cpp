@@ -22,7 +22,7 @@ Ref ordered(Array* x, int axis, int64_t count, DType dtype,
 
 Ref sort(ArrayRef x, int64_t given_axis, bool descending) {
   const int axis = normalize_axis(given_axis, x->tensor.ndim());
-  if (x->backend().has_sort()) {
+  if (x->backend().has_sort(x->tensor)) {
     return ordered(x, axis, x->tensor.shape[axis], x->tensor.dtype, &Backend::sort, descending);
   }
   const Ref position = to_python(int64_t{axis});

@@ -208,6 +208,10 @@ Primitive* if_primitive(PyObject* value) {
   return declared ? as_primitive(value) : nullptr;
 }
 
+Primitive* primitive_named(const char* name) {
+  return as_primitive(Ref::steal(PyMapping_GetItemString(registry, name)));
+}
+
 // As in a vectorcall, the values of the keywords follow the operands in memory.
 Args bind(const Primitive* primitive, Args operands, PyObject* keywords, Bound& room) {
   const size_t declared = PyTuple_GET_SIZE(primitive->operands), count = operands.size();

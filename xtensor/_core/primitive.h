@@ -75,6 +75,9 @@ struct Declaration {
 Primitive* declare(PyObject* module, const Declaration& declaration, Primitive::Run run,
                    int row = 0);
 
+// One that the core has declared.
+Primitive* primitive_named(const char* name);
+
 // Null if `value` is not a primitive.
 Primitive* if_primitive(PyObject* value);
 

@@ -41,7 +41,7 @@ class PythonBackend final : public Backend {
   bool has_matmul(DType dtype) override {
     return call_with(has_matmul_, to_python(dtype)) == Py_True;
   }
-  bool has_sort() override { return call_with(attribute("has_sort")) == Py_True; }
+  bool has_sort(const Tensor&) override { return call_with(attribute("has_sort")) == Py_True; }
   bool has_fused(const char* name, DType dtype) override {
     return call_with(has_fused_, to_python(name), to_python(dtype)) == Py_True;
   }

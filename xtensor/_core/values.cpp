@@ -95,9 +95,17 @@ std::optional<DType> known_dtype(PyObject* value) {
   return std::nullopt;
 }
 
+std::optional<DType> plain_dtype(PyObject* value) {
+  if (value == callbacks.float64 || value == object(&PyFloat_Type)) return DType::float64;
+  if (!PyType_Check(value)) return known_dtype(value);
+  if (value == object(&PyLong_Type)) return DType::int64;
+  if (value == object(&PyBool_Type)) return DType::boolean;
+  if (value == object(&PyComplex_Type)) return DType::complex128;
+  return dtype_of_scalar_type(reinterpret_cast<PyTypeObject*>(value));
+}
+
 DType to_dtype(PyObject* value) {
-  if (const std::optional<DType> known = known_dtype(value)) return *known;
-  if (value == callbacks.float64) return DType::float64;
+  if (const std::optional<DType> known = plain_dtype(value)) return *known;
   if (value == Py_None) fail(ErrorType::type, "expected a dtype, not None");
   for (int i = 0; i < kDTypeCount && PyUnicode_Check(value); ++i) {
     if (PyUnicode_CompareWithASCIIString(value, kDTypes[i].name) == 0) return DType(i);

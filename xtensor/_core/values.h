@@ -33,6 +33,8 @@ int normalize_axis(int64_t axis, int ndim);
 Axes to_axes(PyObject* value, int ndim);
 // Of one of the dtype objects that arrays report.
 std::optional<DType> known_dtype(PyObject* value);
+// The same, or of `xtensor.float64` or one of Python's or NumPy's classes of numbers.
+std::optional<DType> plain_dtype(PyObject* value);
 // Whatever numpy.dtype takes, but None. Byte order is dropped.
 DType to_dtype(PyObject* value);
 
@@ -52,6 +54,11 @@ Ref make_tuple(const Items&... items) {
 struct alignas(16) Item {
   char bytes[16];
 };
+
+// The usual size takes no call of memcpy.
+inline void copy_item(void* to, const void* from, DType dtype) {
+  itemsize(dtype) == 8 ? std::memcpy(to, from, 8) : std::memcpy(to, from, itemsize(dtype));
+}
 
 // Whether a Python integer lies below (-1), within (0) or above (1) an integer dtype's range.
 int compare_to_range(PyObject* integer, DType dtype);

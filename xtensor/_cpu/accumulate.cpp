@@ -27,7 +27,12 @@ using CombineLoop = void (*)(Run places, Run values, Positions positions, int64_
 
 template <class T, class Function>
 void combine(Run places, Run values, Positions positions, int64_t count) {
+  constexpr int64_t kAhead = 24;
+  const bool is_far = positions.axis.extent > (1 << 20) / int64_t{sizeof(T)};
   for (int64_t i = 0; i < count; ++i) {
+    if (is_far && i + kAhead < count)
+      positions.axis.prefetch(places.data + (i + kAhead) * places.step,
+                              positions.run.data + (i + kAhead) * positions.run.step);
     T& held = *reinterpret_cast<T*>(places.data + i * places.step + positions.offset(i));
     T value;
     std::memcpy(&value, values.data + i * values.step, sizeof value);

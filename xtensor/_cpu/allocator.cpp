@@ -269,6 +269,23 @@ void release(char* block, int64_t nbytes) {
   system_release(block, size.nbytes);
 }
 
+bool clear_if_unused([[maybe_unused]] char* block, [[maybe_unused]] int64_t nbytes) {
+#ifdef __linux__  // elsewhere such pages need not come back as zeros
+  constexpr int64_t kLeast = 2 * kHugePage, kPage = 4096, kSamples = 4;
+  if (nbytes < kLeast) return false;
+  // The first page, which may be a huge one, holds the cache's link and so is always there.
+  for (int64_t k = 0; k < kSamples; ++k) {
+    char* page = block + kHugePage + k * ((nbytes - kHugePage) / kSamples / kPage) * kPage;
+    unsigned char is_resident;
+    if (mincore(page, kPage, &is_resident) || is_resident & 1) return false;
+  }
+  std::fill_n(block, kPage, 0);
+  return madvise(block + kPage, nbytes - kPage, MADV_DONTNEED) == 0;
+#else
+  return false;
+#endif
+}
+
 MemoryStats memory_stats() {
   std::lock_guard guard(lock);
   return cache.stats();

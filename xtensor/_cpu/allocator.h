@@ -10,6 +10,10 @@ namespace xt::cpu {
 char* allocate(int64_t nbytes, bool* zeroed = nullptr);
 void release(char* block, int64_t nbytes);
 
+// Zeroes a large block by giving its pages back to the system, if it seems that its last user
+// hardly wrote to it, and so that the next will not either. Says whether it did.
+bool clear_if_unused(char* block, int64_t nbytes);
+
 // In bytes of whole blocks. `peak` is the most allocated since the cache was last emptied.
 struct MemoryStats {
   int64_t allocated, cached, peak, cache_limit;

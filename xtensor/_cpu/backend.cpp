@@ -14,6 +14,8 @@ Block CpuBackend::allocate(int64_t nbytes) {
 
 void CpuBackend::release(const Block& block) noexcept { cpu::release(block.data, block.nbytes); }
 
+bool CpuBackend::clear(const Block& block) { return clear_if_unused(block.data, block.nbytes); }
+
 void CpuBackend::upload(char* to, const char* host, int64_t nbytes) {
   std::memcpy(to, host, nbytes);
 }

@@ -9,6 +9,7 @@ class CpuBackend : public Backend {
  public:
   Block allocate(int64_t nbytes) override;
   void release(const Block& block) noexcept override;
+  bool clear(const Block& block) override;
   void upload(char* to, const char* host, int64_t nbytes) override;
   void download(char* host, const char* from, int64_t nbytes) override;
   void map(Op op, DType dtype, const Tensor& out, const Tensor* const* in) override;
@@ -28,7 +29,8 @@ class CpuBackend : public Backend {
   void compact(const Tensor& out, const Tensor* x, const Tensor& mask) override;
   bool has_matmul(DType dtype) override;
   void matmul(const Tensor& out, const Tensor& a, const Tensor& b) override;
-  bool has_sort() override { return false; }
+  bool has_sort(const Tensor& x) override;
+  void sort(const Tensor& out, const Tensor& x, bool descending) override;
   bool has_fused(const char* name, DType dtype) override;
   void fused(const char* name, const FusedCall& call) override;
   bool fuses() override { return true; }

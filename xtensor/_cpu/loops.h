@@ -100,6 +100,8 @@ struct Loops {
   const FftLoops<float>* fft_single;
   const FftLoops<double>* fft_double;
   FactorisationLoop factorise;
+  // The place of each key in a stable sort, by comparing all pairs. Both are whole vectors long.
+  void (*rank)(int64_t* places, const uint64_t* keys, int count);
 };
 
 // The loop of an op whose category is `scalar`, which Loops::map does not have.

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "_cpu/allocator.h"
+#include "_cpu/backend.h"
 #include "_cpu/matmul_plan.h"
 #include "_cpu/pool.h"
 
@@ -138,6 +139,29 @@ Tile matrix(const Tensor& x) {
   return {x.data, stride(x.ndim() - 2), stride(x.ndim() - 1)};
 }
 
+// As in `x @ x.T`, and large enough for the half that is spared to repay its copying.
+bool is_symmetric(const MatmulPlan& plan, const Product& p) {
+  return plan.strategy() == Strategy::blocked && p.m == p.n && p.m >= 128 && p.k >= 32 &&
+         p.a.data == p.b.data && p.a.row_stride == p.b.column_stride &&
+         p.a.column_stride == p.b.row_stride;
+}
+
+// Copies what lies under the diagonal blocks of this width to its place beside them.
+void mirror(const Tensor& out, int64_t width) {
+  const Tile all = matrix(out);
+  const int64_t side = out.shape.back(), down = all.row_stride, across = all.column_stride;
+  parallel_ranges(side, width, [&](int64_t begin, int64_t end) {
+    if (end == side) return;
+    Tensor beside{{{end - begin, side - end}, {down, across}},
+                  all.data + begin * down + end * across,
+                  out.dtype};
+    const Tensor under{
+        {beside.shape, {across, down}}, all.data + end * down + begin * across, out.dtype};
+    const Tensor* const from = &under;
+    CpuBackend().map(Op::copy, out.dtype, beside, &from);
+  });
+}
+
 }  // namespace
 
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
@@ -157,7 +181,12 @@ void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
   const int64_t out_bytes = out.size() * itemsize(out.dtype);
   const int64_t depth = task_depth(plan, p, std::min(most, kMaxParts) / batch.count, out_bytes);
   const int64_t parts = ceil_div(p.k, depth);
-  const Extent extent = task_extent(plan, p, kernels.panel_width, batch.count * parts, wanted);
+  Extent extent = task_extent(plan, p, kernels.panel_width, batch.count * parts, wanted);
+  const bool halves = batch.count == 1 && p.m == out.shape[out.ndim() - 2] && is_symmetric(plan, p);
+  if (halves) {
+    extent = {round_up(ceil_div(p.m, thread_count() / 2 + 1), kMatmulRowStep),
+              std::min(plan.block_width(), round_up(p.n / 8, kernels.panel_width))};
+  }
   const int64_t down = ceil_div(p.m, extent.height), across = ceil_div(p.n, extent.width);
   const int64_t group = ceil_div(batch.count, wanted), groups = ceil_div(batch.count, group);
 
@@ -167,11 +196,15 @@ void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
     const auto take = [&](int64_t count) { return std::exchange(task, task / count) % count; };
     const int64_t j = take(across) * extent.width, i = take(down) * extent.height;
     const int64_t part = take(parts), first = take(groups) * group;
-    Product share = sub_product(p, i, j, part * depth, extent.height, extent.width, depth);
+    const int64_t skipped = halves ? std::max<int64_t>(j - i, 0) : 0;
+    if (skipped >= extent.height) return;
+    Product share =
+        sub_product(p, i + skipped, j, part * depth, extent.height - skipped, extent.width, depth);
     share.out.data += part * out_bytes;
     run_range(plan, share, batch, first, std::min(batch.count, first + group));
   });
   if (parts > 1) add_parts(kernels, out, partials->data(), parts);
+  if (halves) mirror(out, extent.width);
 }
 
 }  // namespace xt::cpu

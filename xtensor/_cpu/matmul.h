@@ -30,6 +30,8 @@ struct MatmulLoops {
   void (*inner)(const Product&);
   // Does a run of products whose k and n are at most kTinySide. The operands may have any strides.
   void (*tiny)(const Product&, const BatchAxis&);
+  // For a 2 by 2 result, of operands that hold their two items for each k side by side.
+  void (*pairs)(const Product&);
   int lanes;
   int panel_width;
   const void* one;

@@ -33,6 +33,11 @@ Tile moved(const Tile& t, int64_t i, int64_t j) {
   return {t.data + i * t.row_stride + j * t.column_stride, t.row_stride, t.column_stride};
 }
 
+bool are_pairs(const Product& p, int64_t item) {
+  return p.m == 2 && p.n == 2 && p.a.row_stride == item && p.a.column_stride == 2 * item &&
+         p.b.column_stride == item && p.b.row_stride == 2 * item;
+}
+
 // Inner products waste no lanes on a narrow result, but each ends in a sum across lanes.
 bool suits_inner(const Product& p, int64_t item) {
   const int64_t narrow = std::min(p.m, p.n);
@@ -58,6 +63,11 @@ Product sub_product(const Product& p, int64_t i, int64_t j, int64_t l, int64_t m
 MatmulPlan::MatmulPlan(const MatmulLoops& kernels, int64_t item, Product& p)
     : kernels_(kernels), item_(item), height_(p.m), width_(p.n), depth_(p.k) {
   if (p.k <= kTinySide && p.n <= kTinySide) return;
+  if (kernels.pairs && are_pairs(p, item)) {
+    strategy_ = Strategy::pairs;
+    depth_ = kRunBytes / item;
+    return;
+  }
   const bool inner = suits_inner(p, item);
   swapped_ = inner ? p.m < p.n : p.n == 1 && p.a.row_stride == item;
   if (swapped_) p = {transposed(p.out), transposed(p.b), transposed(p.a), p.n, p.m, p.k};
@@ -101,10 +111,9 @@ void MatmulPlan::plan_outer(const Product& p) {
 
 void MatmulPlan::run(Product& p, const BatchAxis& batch, char* scratch) const {
   if (strategy_ == Strategy::tiny) return kernels_.tiny(p, batch);
-  const auto kernel = strategy_ == Strategy::inner ? kernels_.inner : kernels_.outer;
   const bool as_it_lies = scratch_bytes() == 0 && p.m <= height_ && p.k <= depth_;
   for (int64_t left = batch.extent; left--;) {
-    as_it_lies ? kernel(p) : run_blocks(p, scratch);
+    as_it_lies ? kernel()(p) : run_blocks(p, scratch);
     p.out.data += batch.out_stride;
     p.a.data += batch.a_stride;
     p.b.data += batch.b_stride;
@@ -112,7 +121,6 @@ void MatmulPlan::run(Product& p, const BatchAxis& batch, char* scratch) const {
 }
 
 void MatmulPlan::run_blocks(const Product& p, char* scratch) const {
-  const auto kernel = strategy_ == Strategy::inner ? kernels_.inner : kernels_.outer;
   for (int64_t j = 0; j < p.n; j += width_) {
     for (int64_t l = 0; l < p.k; l += depth_) {
       Product slab = sub_product(p, 0, j, l, p.m, width_, depth_);
@@ -121,7 +129,7 @@ void MatmulPlan::run_blocks(const Product& p, char* scratch) const {
       for (int64_t i = 0; i < p.m; i += height_) {
         Product block = sub_product(slab, i, 0, 0, height_, slab.n, slab.k);
         if (a_bytes_) pack_a(block, scratch + b_bytes_);
-        kernel(block);
+        kernel()(block);
       }
     }
   }

@@ -15,6 +15,7 @@ class MatmulPlan {
  public:
   enum class Strategy {
     tiny,      // `b` fits in a few registers
+    pairs,     // the parts of a complex inner product
     inner,     // a narrow result, from a large operand that is contiguous along k
     streamed,  // a few rows by a large `b`, which is read once, in place and in order
     blocked,   // all else: a block of `b` stays in the cache while the rows of `a` pass by
@@ -34,6 +35,11 @@ class MatmulPlan {
  private:
   void plan_inner(const Product& p);
   void plan_outer(const Product& p);
+  auto kernel() const {
+    return strategy_ == Strategy::inner   ? kernels_.inner
+           : strategy_ == Strategy::pairs ? kernels_.pairs
+                                          : kernels_.outer;
+  }
   void run_blocks(const Product& p, char* scratch) const;
   void pack_a(Product& p, char* scratch) const;
   void pack_b(Product& p, char* scratch) const;

@@ -1,4 +1,5 @@
-// argsort, top-k and binary search, on unsigned keys that order as the items do.
+// Sorts, top-k and binary search, on unsigned keys that order as the items do.
+#include <array>
 #include <bit>
 #include <optional>
 #include <utility>
@@ -73,7 +74,7 @@ void radix_sort(Record* records, Record* spare, int64_t count) {
   });
 }
 
-// One line of an input, and the line of positions to fill.
+// One line of an input, and the line of positions or items to fill.
 struct Line {
   char* out;
   const char* in;
@@ -88,16 +89,84 @@ struct Line {
   }
 };
 
-template <class T>
+// A counting sort of single bytes, which needs no records.
+template <class T, bool Items>
+void count_line(const Line& line, Order order) {
+  constexpr int64_t kMostParts = 16;
+  const int64_t share = std::max(4 * kGrain, ceil_div(line.length, kMostParts));
+  const int64_t parts = ceil_div(line.length, share);
+  const Scratch<std::array<int64_t, 256>> starts(parts);
+  const auto each_part = [&](const auto& visit) {
+    parallel_ranges(line.length, share, [&](int64_t begin, int64_t end) {
+      visit(Line(line), starts[begin / share].data(), begin, end);
+    });
+  };
+  each_part([order](const Line own, int64_t* counts, int64_t begin, int64_t end) {
+    std::fill_n(counts, 256, 0);
+    for (int64_t i = begin; i < end; ++i) ++counts[key_at<T>(own.in + i * own.in_step, order)];
+  });
+  char item_of[256] = {};
+  for (int byte = 255; Items && byte >= 0; --byte) {
+    const char item = byte;
+    item_of[key_at<T>(&item, order)] = item;
+  }
+  for (int64_t key = 0, start = 0; key < 256; ++key) {
+    const int64_t first = start;
+    for (int64_t part = 0; part < parts; ++part) start += std::exchange(starts[part][key], start);
+    if (Items && start > first)
+      loops->move(1)({line.out + first * line.out_step, 0, line.out_step}, {&item_of[key]}, 1,
+                     start - first);
+  }
+  if (Items) return;
+  // In steps, since a load that follows a store to a place not yet known may have to wait for it.
+  each_part([order](const Line own, int64_t* next, int64_t begin, int64_t end) {
+    for (; begin < end; begin += 256) {
+      const int count = std::min<int64_t>(256, end - begin);
+      int64_t places[256];
+      for (int i = 0; i < count; ++i)
+        places[i] = key_at<T>(own.in + (begin + i) * own.in_step, order);
+      for (int i = 0; i < count; ++i) places[i] = next[places[i]]++;
+      for (int64_t i = 0, position = begin; i < count; ++i, ++position) {
+        // Another thread may have changed the items since they were counted.
+        char* to = own.out + std::min(places[i], own.length - 1) * own.out_step;
+        __builtin_prefetch(to + 64, 1);  // the processor cannot follow so many streams
+        std::memcpy(to, &position, 8);
+      }
+    }
+  });
+}
+
+template <class T, bool Items>
+void rank_line(const Line line, Order order) {
+  constexpr int kMost = 128;
+  uint64_t keys[kMost + 8];
+  int64_t places[kMost];
+  for (int i = 0; i < line.length; ++i) keys[i] = key_at<T>(line.in + i * line.in_step, order);
+  std::fill_n(keys + line.length, 8, 0);
+  loops->rank(places, keys, line.length);
+  for (int64_t i = 0; i < line.length; ++i) {
+    char* to = line.out + places[i] * line.out_step;
+    Items ? std::memcpy(to, line.in + i * line.in_step, sizeof(T)) : std::memcpy(to, &i, sizeof i);
+  }
+}
+
+// Writes the positions that sort a line, or its items in that order.
+template <class T, bool Items>
 void sort_line(const Line& line, Order order) {
-  const Scratch<Record> records(line.length), spare(line.length);
+  if (line.length <= 2 * loops->vector_bytes) return rank_line<T, Items>(line, order);
+  if constexpr (sizeof(T) == 1) return count_line<T, Items>(line, order);
+  const Scratch<Record> records(2 * line.length);
   parallel_ranges(line.length, 4 * kGrain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       records[i] = {key_at<T>(line.in + i * line.in_step, order), i};
     }
   });
-  radix_sort(records.data(), spare.data(), line.length);
-  line.write(records.data());
+  radix_sort(records.data(), &records[line.length], line.length);
+  if (!Items) return line.write(records.data());
+  for (int64_t i = 0; i < line.length; ++i) {
+    std::memcpy(line.out + i * line.out_step, line.in + records[i].position * line.in_step,
+                sizeof(T));
+  }
 }
 
 // An item that at least `wanted` of the `count` contiguous ones at `in` reach: when they are seen
@@ -198,19 +267,29 @@ void search_range(const Tensor& out, const Tensor& sorted, const Tensor& values,
                   int64_t begin, int64_t end) {
   const int64_t length = sorted.shape[0], step = sorted.strides[0];
   // Several searches advance together, so that their cache misses overlap.
-  constexpr int64_t kBatch = 16;
-  for (; begin < end; begin += kBatch) {
+  constexpr int64_t kBatch = 16, kNear = 32;
+  for (int64_t last = 0; begin < end; begin += kBatch) {
     const int64_t count = std::min(kBatch, end - begin);
     uint64_t keys[kBatch];
     int64_t found[kBatch] = {};
     for (int i = 0; i < count; ++i)
       keys[i] = key_at<T>(values.data + (begin + i) * values.strides[0]);
-    for (int64_t left = length + 1; left > 1; left -= left / 2) {
-      for (int i = 0; i < count; ++i) {
-        const uint64_t probe = key_at<T>(sorted.data + (found[i] + left / 2 - 1) * step);
-        found[i] += ((probe < keys[i]) | (right & (probe == keys[i]))) * (left / 2);
-      }
+    const auto is_before = [&](int64_t position, uint64_t key) {
+      const uint64_t probe = key_at<T>(sorted.data + position * step);
+      return (probe < key) | (right & (probe == key));
+    };
+    // Values that come in order lie just after the last that was found.
+    int64_t left = length + 1;
+    if (last + kNear <= length && last > 0 && std::is_sorted(keys, keys + count) &&
+        is_before(last - 1, keys[0]) && !is_before(last + kNear - 1, keys[count - 1])) {
+      std::fill_n(found, count, last);
+      left = kNear;
     }
+    for (; left > 1; left -= left / 2) {
+      for (int i = 0; i < count; ++i)
+        found[i] += is_before(found[i] + left / 2 - 1, keys[i]) * (left / 2);
+    }
+    last = found[count - 1];
     std::memcpy(out.data + begin * 8, found, count * 8);
   }
 }
@@ -241,7 +320,15 @@ void for_each_line(const Tensor& out, const Tensor& x, void (*task)(const Line&,
 }  // namespace
 
 void CpuBackend::argsort(const Tensor& out, const Tensor& x, bool descending) {
-  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &sort_line<T>; }),
+  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &sort_line<T, false>; }),
+                descending ? Order::descending : Order::ascending);
+}
+
+// NumPy's vectorised sort is quicker for the others, even with the way to it through Python.
+bool CpuBackend::has_sort(const Tensor& x) { return itemsize(x.dtype) == 1 || x.size() <= 1024; }
+
+void CpuBackend::sort(const Tensor& out, const Tensor& x, bool descending) {
+  for_each_line(out, x, visit_real(x.dtype, []<class T>(T) { return &sort_line<T, true>; }),
                 descending ? Order::descending : Order::ascending);
 }
 

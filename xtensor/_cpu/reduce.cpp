@@ -266,6 +266,35 @@ bool is_finite_item(const char* data, int nbytes) {
   return std::isfinite(first) && std::isfinite(last);
 }
 
+// The position of the first byte that is set, or that is not, or else `count`.
+int64_t find_truth(const char* mask, int64_t count, bool truth) {
+  if (!truth) {
+    const void* found = std::memchr(mask, 0, count);
+    return found ? static_cast<const char*>(found) - mask : count;
+  }
+  int64_t i = 0;
+  for (uint64_t words[4]; i + 32 <= count; i += 32) {
+    std::memcpy(words, mask + i, sizeof words);
+    if (words[0] | words[1] | words[2] | words[3]) break;
+  }
+  while (i < count && !mask[i]) ++i;
+  return i;
+}
+
+// Reduces contiguous bools if an item near their start decides the result, or if they are few.
+bool try_early_exit(Reduction op, const Tensor& out, const Tensor& x) {
+  using enum Reduction;
+  const bool sought = op == any || op == max || op == argmax;
+  if (!sought && op != all && op != min && op != argmin) return false;
+  const int64_t count = std::min<int64_t>(x.size(), std::max<int64_t>(x.size() / 16, 1 << 16));
+  const int64_t found = find_truth(x.data, count, sought);
+  if (found == count && count < x.size()) return false;
+  const int64_t position = found < count ? found : 0;
+  if (is_positional(op)) return std::memcpy(out.data, &position, sizeof position);
+  if (out.dtype == DType::boolean) *out.data = (found < count) == sought;
+  return out.dtype == DType::boolean;
+}
+
 }  // namespace
 
 void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tensor& x, Axes axes,
@@ -277,6 +306,7 @@ void CpuBackend::reduce(Reduction op, DType dtype, const Tensor& out, const Tens
     std::memcpy(out.data, &set, sizeof set);
     return;
   }
+  if (whole && x.dtype == DType::boolean && try_early_exit(op, out, x)) return;
   const ReduceLoops *plain = loops->reduce(op, dtype), *ranged = loops->ranged_reduce(op, dtype);
   // A short sum shows by its result whether it overflowed, which is cheaper to look at than flags.
   if (whole && x.size() < 2 * kGrain && x.dtype == dtype &&

@@ -22,6 +22,9 @@ class StackGuardedBackend final : public CpuBackend {
   void argsort(const Tensor& out, const Tensor& x, bool descending) override {
     with_kernel_stack([&] { CpuBackend::argsort(out, x, descending); });
   }
+  void sort(const Tensor& out, const Tensor& x, bool descending) override {
+    with_kernel_stack([&] { CpuBackend::sort(out, x, descending); });
+  }
   void top_k(const Tensor& out, const Tensor& x, bool largest) override {
     with_kernel_stack([&] { CpuBackend::top_k(out, x, largest); });
   }

@@ -14,7 +14,8 @@ from xtensor._namespace.array.printing import host_values
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.extra.settings import defaults
 from xtensor._native import Array, for_caller
-from xtensor._numpy import errors
+from xtensor._numpy import errors, small_calls
+from xtensor._numpy.callers import libraries
 from xtensor._numpy.operands import Declined
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -98,8 +99,7 @@ def _checked(function: _F, theirs: _F, args: tuple[Any, ...], options: dict[str,
         return function(*args, **options)
 
 
-def or_in_numpy(function: _F, theirs: Callable[..., Any]) -> _F:
-    """`function`, with `theirs` called in its place if it declines."""
+def _wrapped(function: _F, theirs: Callable[..., Any]) -> _F:
     module = function.__module__.rpartition(".")[2]
     checks = () if module in _WITHOUT_ARITHMETIC.split() else errors.checks
 
@@ -121,19 +121,32 @@ def or_in_numpy(function: _F, theirs: Callable[..., Any]) -> _F:
     return cast(_F, call)
 
 
+def or_in_numpy(function: _F, theirs: Callable[..., Any], *, is_builtin: bool = False) -> _F:
+    """`function`, with `theirs` called in its place if it declines, and its short ways."""
+    name = name_of(theirs)
+    if name in small_calls.REDUCING and libraries.runner_is_on:
+        # Only a Python function can let go of its arguments before it returns.
+        return _wrapped(small_calls.REDUCING[name](function), theirs)
+    ours = _wrapped(function, theirs)
+    if is_builtin or small_calls.has_short_way(name):
+        ours = _native.in_front_of(ours, function, Declined, is_builtin)
+        small_calls.attach(ours, function, name)
+    return ours
+
+
 def native_in(module: ModuleType) -> Callable[[_F], _F]:
     """Make a function stand for the one of its name in this module of NumPy."""
 
     def decorate(function: _F) -> _F:
         theirs = getattr(module, function.__name__)
-        ours = or_in_numpy(function, theirs)
+        is_builtin = isinstance(theirs, BuiltinFunctionType)
+        ours: Any = or_in_numpy(function, theirs, is_builtin=is_builtin)
         # A subclass of NumPy's array may pass a function on to the inherited `__array_function__`.
-        vars(ours)["_implementation"] = getattr(theirs, "_implementation", theirs)
-        if isinstance(theirs, BuiltinFunctionType):
+        ours._implementation = getattr(theirs, "_implementation", theirs)
+        if is_builtin:
             ours.__module__ = f"xtensor.{module.__name__}"
-            ours = _native.as_builtin(function, ours, Declined)
         NATIVE[theirs] = ours
-        return ours
+        return cast(_F, ours)
 
     return decorate
 

@@ -14,7 +14,6 @@ import numpy as np
 from xtensor import _native
 from xtensor._numpy.callers import libraries
 from xtensor._numpy.calls import in_numpy
-from xtensor._numpy.operands import Declined
 
 _PACKAGE = "xtensor.numpy"
 _LOOK_AT_THEIR_CALLER = "bmat", "info", "test"
@@ -29,7 +28,7 @@ def running_in_numpy(theirs: Callable[..., Any]) -> Callable[..., Any]:
     if not isinstance(theirs, BuiltinFunctionType):
         return call
     call.__module__ = _PACKAGE
-    return _native.as_builtin(call, call, Declined)
+    return _native.in_front_of(call, None, None, True)
 
 
 def complete(

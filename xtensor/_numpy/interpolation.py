@@ -7,7 +7,7 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
 from xtensor._namespace.standard.data_types import complex128, float64, int64
 from xtensor._native import Array, ops, reductions
-from xtensor._numpy.calls import native
+from xtensor._numpy.calls import native, numpy_can_read
 from xtensor._numpy.casting import cast
 from xtensor._numpy.operands import Declined, operand, operands
 
@@ -118,6 +118,13 @@ def interp(
     if xp.device == "cpu" and not _ascends(xp):
         raise Declined
     points = x.reshape(-1)
+    # NumPy walks ordered points and knots side by side, in one pass where a table takes ten.
+    if (
+        xp.size > max(x.size // 16, _MANY_POINTS)
+        and numpy_can_read((x, xp, fp, left, right))
+        and _ascends(points)
+    ):
+        raise Declined
     if dtype is float64:
         y = _interpolated(points, xp, fp)
     else:

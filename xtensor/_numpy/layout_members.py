@@ -11,6 +11,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import DTypeLike
 from xtensor._namespace.extra import buffers, strides
 from xtensor._native import Array, ops
@@ -32,6 +33,7 @@ def method_in_numpy(x: Array, name: str, *args: Any, **options: Any) -> Any:
     return in_numpy(method, (x, *args), options)
 
 
+@Shortcut("cast", self=..., dtype=...)
 def astype(
     self: Array,
     dtype: DTypeLike,
@@ -59,6 +61,7 @@ def astype(
     return result if is_ordered and not (copy and result is self) else copied(result, order)
 
 
+@Shortcut("copy", self=...)
 def copy(self: Array, order: Any = "C") -> Array:
     """A writable copy, by default in row-major order."""
     if order == "C":
@@ -71,6 +74,7 @@ def _in_order(x: Array, order: Any) -> Array:
     return _native.permute_dims(x, axes=axis_order(x, order_letter(order)))
 
 
+@Shortcut(_native.reshape, self=..., shape=...)
 def reshape(self: Array, *shape: Any, order: Any = "C", copy: bool | None = None) -> Array:
     """The function `reshape`. The extents may also be separate arguments."""
     if not shape:
@@ -85,6 +89,7 @@ def reshape(self: Array, *shape: Any, order: Any = "C", copy: bool | None = None
     return _native.reshape(self, shape=self.shape if extents is None else extents, copy=copy)
 
 
+@Shortcut("transpose", self=...)
 def transpose(self: Array, *axes: Any) -> Array:
     """`permute_dims`, by default in reverse. The axes may also be separate arguments."""
     if not axes or axes[0] is None:
@@ -92,12 +97,14 @@ def transpose(self: Array, *axes: Any) -> Array:
     return _native.permute_dims(self, axes=axes[0] if len(axes) == 1 else axes)
 
 
+@Shortcut("flatten", self=...)
 def flatten(self: Array, order: Any = "C") -> Array:
     """A copy of the elements as a vector, by default in row-major order."""
     x = self if order == "C" else _in_order(self, order)
     return _native.reshape(x, shape=x.size, copy=True)
 
 
+@Shortcut("ravel", self=...)
 def ravel(self: Array, order: Any = "C") -> Array:
     """The elements as a contiguous vector: a view if they lie in that order, and else a copy."""
     x = self if order == "C" else _in_order(self, order)
@@ -129,6 +136,7 @@ def view(self: Array, dtype: Any = None, type: Any = None) -> Array:
         return result
 
 
+@Shortcut("to_bytes", self=...)
 def tobytes(self: Array, order: Any = "C") -> bytes:
     """The elements' bytes, by default in row-major order."""
     return buffers.tobytes(self if order_letter(order) in "CK" else _in_order(self, order))

@@ -13,6 +13,7 @@ from xtensor._namespace.common.defaults import CPU, resolve_device
 from xtensor._namespace.common.dtypes import is_float8, is_floating, widened
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
 from xtensor._namespace.standard import creation_functions
+from xtensor._namespace.standard.creation_functions import BLOCK, FIRST_BLOCK, in_blocks
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._namespace.standard.manipulation_functions import broadcast_arrays, moveaxis
 from xtensor._native import Array, ops, reductions
@@ -32,30 +33,15 @@ __all__ = ["arange", "geomspace", "linspace", "logspace"]
 
 # Below this, float64 holds whole numbers and their differences.
 _EXACT = 2**52
-_BLOCK = 4096
-_FIRST_BLOCK = _native.from_numpy(np.arange(_BLOCK))
-_native.set_shared(_FIRST_BLOCK, False)
 
 
 def counting(count: int, device: DeviceLike | None, dtype: DType = int64) -> Array:
     """0, 1 and so on, short of `count`, which is not negative."""
     if resolve_device(device) is not CPU:
         return convert(creation_functions.arange(count, device=device), dtype)
-    if count <= _BLOCK:
-        return _native.astype(_FIRST_BLOCK[:count], dtype=dtype)
-    return _in_blocks(0, 1, count, dtype)
-
-
-def _in_blocks(first: int, step: int, count: int, dtype: DType) -> Array:
-    """Whole numbers as a block plus offsets: one pass on all threads, where a scan is serial."""
-    result = _native.empty(shape=count, dtype=dtype, device=CPU)
-    rows, rest = divmod(count, _BLOCK)
-    offsets = convert(counting(rows + 1, CPU) * step * _BLOCK + first, dtype)
-    block = convert(_FIRST_BLOCK * step, dtype)
-    body = _native.reshape(result[: count - rest], shape=(rows, _BLOCK))
-    ops.add(offsets[:rows, None], block, out=body)
-    ops.add(offsets[rows:], block[:rest], out=result[count - rest :])
-    return result
+    if count <= BLOCK:
+        return _native.astype(FIRST_BLOCK[:count], dtype=dtype)
+    return in_blocks(0, 1, count, dtype)
 
 
 def number(name: str, value: Any) -> Any:
@@ -90,8 +76,8 @@ def _progression(
     first: Any, step: Any, count: int, dtype: DType, device: DeviceLike | None
 ) -> Array:
     """`first + i * step`, rounded after each operation."""
-    if count > _BLOCK and dtype == int64 and resolve_device(device) is CPU:
-        return _in_blocks(first, step, count, dtype)
+    if count > BLOCK and dtype == int64 and resolve_device(device) is CPU:
+        return in_blocks(first, step, count, dtype)
     values = counting(count, device, dtype)
     if step != 1:
         ops.multiply(values, step, out=values)

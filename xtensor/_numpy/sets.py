@@ -3,15 +3,12 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from xtensor import _native
-from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.standard import set_functions
 from xtensor._namespace.standard.data_type_functions import iinfo
-from xtensor._namespace.standard.data_types import int64, uint64
+from xtensor._namespace.standard.data_types import int64
 from xtensor._namespace.standard.manipulation_functions import flat, moveaxis
 from xtensor._namespace.standard.set_functions import (
     UniqueAllResult,
@@ -38,10 +35,8 @@ __all__ = [
 ]
 
 # Comparing with each of up to this many candidates is quicker than a table, and for a large array
-# with each of up to that many quicker than a search.
+# of floats with each of up to that many quicker than a search.
 _FEW, _SEVERAL, _LARGE = 8, 64, 2**16
-# A table of flags may have this many entries for each element.
-_TABLE_RATIO = 6
 
 
 def _with_one_nan(parts: dict[str, Array]) -> dict[str, Array]:
@@ -131,24 +126,10 @@ def unique_values(x: Any) -> Array:
     return set_functions.unique_values(operand(x))
 
 
-def _in_table(x: Array, candidates: Array, low: int, high: int) -> Array:
-    """Look integers up in a table of flags, whose last entry stands for all that are outside."""
-    size = high - low + 1
-    table = _native.full(shape=size + 1, value=False, device=x.device)
-    table[convert(candidates, int64) - low] = True
-    # As an unsigned number, a difference that is negative or wraps is beyond the table.
-    offsets = ops.minimum(_native.view(convert(x, int64) - low, dtype=uint64), size)
-    return _native.gather(table, _native.view(offsets, dtype=int64), axis=0, trusted=True)
-
-
 def _among(x: Array, candidates: Array) -> Array:
     x, candidates = _native.as_constant(x), _native.as_constant(candidates)
-    are_integers = all(np.can_cast(part.dtype, int64) for part in (x, candidates))
-    if candidates.size > _FEW and are_integers and x.device.type == "cpu":
-        low, high = int(reductions.min(candidates)), int(reductions.max(candidates))
-        if high - low <= _TABLE_RATIO * (x.size + candidates.size):
-            return _in_table(x, candidates, low, high)
-    if not 0 < candidates.size <= (_SEVERAL if x.size > _LARGE else _FEW):
+    is_long = x.size > _LARGE and is_floating(x.dtype)
+    if not 0 < candidates.size <= (_SEVERAL if is_long else _FEW):
         return set_functions.isin(x, candidates)
     found = x == candidates[0]
     for candidate in candidates[1:]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._native import Array
+from xtensor._native import Array, reductions
 from xtensor._numpy import (
     calls,
     errors,
@@ -22,6 +22,15 @@ from xtensor._numpy.operands import NO_VALUE, operands
 from xtensor._numpy.ufunc_calls import Loop
 
 _SCALARS = (int, float, complex, np.generic)
+# Those without a primitive whose results for real numbers are NumPy's, to the last bit.
+_EXACT = """bitwise_count divmod fabs frexp gcd heaviside lcm ldexp modf reciprocal rint sign
+    spacing"""
+_SCANS = {
+    "add": reductions.cumulative_sum,
+    "multiply": reductions.cumulative_prod,
+    "maximum": reductions.cumulative_max,
+    "minimum": reductions.cumulative_min,
+}
 _FOLDS = {
     fold.name: fold for fold in (folds.SUM, folds.PROD, folds.MAX, folds.MIN, folds.ALL, folds.ANY)
 }
@@ -64,7 +73,7 @@ class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
         self, theirs: np.ufunc, kernel: Callable[..., Any], summary: str, *, promotes: bool = False
     ) -> None:
         primitive: Any = kernel if promotes else None
-        super().__init__(primitive, theirs)
+        super().__init__(primitive, theirs, theirs.__name__ in _EXACT.split())
         self._general_call = calls.or_in_numpy(self._natively, theirs)
         self._loop = Loop(theirs, kernel, promotes)
         self._fold = _FOLDS.get(theirs.__name__)
@@ -181,6 +190,9 @@ class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
     @_method
     def accumulate(self, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
         """The running results of `reduce` along one axis."""
+        is_plain = dtype is out is None and type(array) is Array and type(axis) is int
+        if is_plain and array.ndim and array.dtype.char == "d" and self.__name__ in _SCANS:
+            return _SCANS[self.__name__](array, axis=axis)
         return ufunc_reductions.accumulate(self._loop, array, axis, dtype, out)
 
     @_method

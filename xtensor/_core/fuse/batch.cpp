@@ -127,6 +127,7 @@ class Batch {
     for (size_t buffer = 0; buffer < queue_.buffers.size(); ++buffer) {
       Storage* x = queue_.buffers[buffer];
       if (!x || x->references > 1 || x->owner || !is_placed(x) || is_needed(buffer, done)) continue;
+      if (x->is_inline()) continue;
       backend_.release(std::exchange(x->block, {kUnplaced, x->block.nbytes}));
     }
   }

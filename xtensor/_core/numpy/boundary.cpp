@@ -13,6 +13,7 @@
 #include "_core/numpy/handover.h"
 #include "_core/numpy/hooks.h"
 #include "_core/numpy/scalars.h"
+#include "_core/shortcuts/shortcuts.h"
 
 namespace xt {
 
@@ -69,8 +70,11 @@ bool is_library_type(PyTypeObject* type) {
   return std::ranges::any_of(items_of(bases), is_defined_in_library);
 }
 
+PyObject* known_mark;
+
 bool is_library_callable(PyObject* f) {
   if (PyMethod_Check(f)) f = PyMethod_GET_FUNCTION(f);
+  if (is_shortcut_function(f)) return false;
   if (PyFunction_Check(f)) return is_in_library(PyFunction_GET_GLOBALS(f));
   if (PyType_Check(f)) return is_library_type(reinterpret_cast<PyTypeObject*>(f));
   if (PyCFunction_Check(f)) {
@@ -81,9 +85,7 @@ bool is_library_callable(PyObject* f) {
     return is_library_type(PyType_Check(self) ? reinterpret_cast<PyTypeObject*>(self)
                                               : Py_TYPE(self));
   }
-  if (Py_IS_TYPE(f, foreign_type) || Py_IS_TYPE(f, builtin_type) ||
-      PyObject_TypeCheck(f, ufunc_type))
-    return false;
+  if (Py_IS_TYPE(f, foreign_type) || PyObject_TypeCheck(f, ufunc_type)) return false;
   if (!numpy_hooks.owner_of || !PyCallable_Check(f)) return false;
   return is_library_type(Py_TYPE(f)) || is_library(call_with(numpy_hooks.owner_of, f));
 }
@@ -156,6 +158,8 @@ void deallocate(PyObject* self) {
 
 // These run for most calls and subscripts of a program, so they take their argument directly.
 PyObject* callee(PyObject*, PyObject* f) {
+  runner_mark =
+      known_mark;  // rewritten code may have come by pickle to a process without the runner
   return guarded(
       [&] { return is_library_callable(f) ? foreign(f, kLeastAdopted) : Ref::borrow(f); });
 }
@@ -190,12 +194,13 @@ Ref set_numpy_hooks(PyObject* operate, PyObject* libraries, PyObject* owner_of, 
   numpy_hooks.operate = Py_NewRef(operate);
   numpy_hooks.libraries = Py_NewRef(libraries);
   numpy_hooks.owner_of = Py_NewRef(owner_of);
-  runner_mark = Py_NewRef(mark);
+  known_mark = Py_NewRef(mark);
   return none();
 }
 
 Ref start_runner() {
   numpy_hooks.runner_is_on = true;
+  runner_mark = known_mark;
   return none();
 }
 

@@ -3,6 +3,7 @@
 #include "_core/binding.h"
 #include "_core/buffer.h"
 #include "_core/numpy/scalars.h"
+#include "_core/shortcuts/shortcuts.h"
 
 namespace xt {
 namespace {
@@ -53,8 +54,20 @@ struct Numbers {
     return x && is_plain_scalar(x) && !x->storage->writer && add(x->tensor.dtype, x->tensor.data);
   }
 
+  bool add_elements(const Tensor& x, int axis) {
+    if (!x.is_contiguous() ||
+        !std::equal(x.shape.begin(), x.shape.end(), &shape[axis], shape.end()))
+      return false;
+    for (int64_t i = 0, count = x.size(); i < count; ++i) {
+      if (!add(x.dtype, x.data + i * itemsize(x.dtype))) return false;
+    }
+    return true;
+  }
+
   bool add_all(PyObject* value, int axis) {
     if (axis == shape.size()) return add_number(value);
+    if (const Array* x = may_take_shortcuts() ? if_readable(value) : nullptr)
+      return add_elements(x->tensor, axis);
     if (!is_sequence(value) || std::ssize(items_in(value)) != shape[axis]) return false;
     return std::ranges::all_of(items_in(value), [&](PyObject* x) { return add_all(x, axis + 1); });
   }
@@ -64,10 +77,19 @@ ArrayRef from_sequences(PyObject* value) {
   constexpr int64_t kMostItems = 1 << 24;  // of more, Python first asks whether they fit in memory
   Numbers numbers;
   int64_t count = 1;
-  for (PyObject* first = value; is_sequence(first); first = items_in(first)[0]) {
+  PyObject* first = value;
+  for (; is_sequence(first); first = items_in(first)[0]) {
     count *= items_in(first).size();
     if (count == 0 || count > kMostItems || numbers.shape.size() == kMaxDims) return {};
     numbers.shape.push_back(items_in(first).size());
+  }
+  // Larger arrays are better joined by `concat`.
+  if (const Array* x = may_take_shortcuts() ? if_readable(first) : nullptr; x && x->tensor.ndim()) {
+    constexpr int64_t kMostInRow = 256;
+    const Dims& row = x->tensor.shape;
+    if (x->tensor.size() > kMostInRow || count * kMostInRow > kMostItems) return {};
+    if (numbers.shape.size() + row.size() > kMaxDims || x->tensor.size() == 0) return {};
+    numbers.shape.append(row.begin(), row.end());
   }
   if (!numbers.add_all(value, 0)) return {};
   ArrayRef x = new_array(numbers.shape, numbers.dtype, &host);

@@ -22,7 +22,7 @@ inline NumPyHooks numpy_hooks;
 // NumPy's scalars, and a library its arrays too.
 Ref as_seen_from(PyObject* globals, Ref result);
 
-// Of xtensor.numpy's callables that are no Python functions.
-inline PyTypeObject *ufunc_type, *builtin_type;
+// The base of xtensor.numpy's ufuncs.
+inline PyTypeObject* ufunc_type;
 
 }  // namespace xt

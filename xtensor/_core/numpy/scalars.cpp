@@ -10,9 +10,12 @@ PyObject *booleans[2], *name_key, *package_prefix;
 
 }  // namespace
 
-std::optional<DType> numpy_scalar_dtype(PyObject* value) {
+std::optional<DType> dtype_of_scalar_type(const PyTypeObject* type) {
+  for (DType usual : {DType::float64, DType::int64}) {
+    if (type == scalar_types[static_cast<int>(usual)]) return usual;
+  }
   for (int i = static_cast<int>(DType::complex128); i >= 0; --i) {
-    if (Py_IS_TYPE(value, scalar_types[i])) return DType(i);
+    if (type == scalar_types[i]) return DType(i);
   }
   return std::nullopt;
 }
@@ -39,9 +42,9 @@ Ref numpy_scalar(const char* item, DType dtype) {
   PyTypeObject* type = scalar_types[static_cast<int>(dtype)];
   if (!type) return {};
   Item value;  // read first, as allocating may run any code
-  std::memcpy(value.bytes, item, itemsize(dtype));
+  copy_item(value.bytes, item, dtype);
   Ref scalar = Ref::steal(type->tp_alloc(type, 0));
-  std::memcpy(reinterpret_cast<char*>(scalar.get() + 1), value.bytes, itemsize(dtype));
+  copy_item(scalar.get() + 1, value.bytes, dtype);
   return scalar;
 }
 

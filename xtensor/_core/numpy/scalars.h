@@ -7,8 +7,11 @@
 
 namespace xt {
 
-// Of an instance of one of NumPy's own numeric scalar types.
-std::optional<DType> numpy_scalar_dtype(PyObject* value);
+// Of one of NumPy's own numeric scalar types, and of an instance of one.
+std::optional<DType> dtype_of_scalar_type(const PyTypeObject* type);
+inline std::optional<DType> numpy_scalar_dtype(PyObject* value) {
+  return dtype_of_scalar_type(Py_TYPE(value));
+}
 
 // The global that marks a module as rewritten by the runner. Null until one may exist.
 inline PyObject* runner_mark = nullptr;

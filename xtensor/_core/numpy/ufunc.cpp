@@ -11,18 +11,21 @@
 #include "_core/numpy/hooks.h"
 #include "_core/numpy/scalars.h"
 #include "_core/operand.h"
+#include "_core/shortcuts/shortcuts.h"
 
 namespace xt {
 namespace {
 
 struct Ufunc {
   PyObject ob_base;
+  vectorcallfunc vectorcall;
   Primitive* primitive;  // of the op table, which is never freed, or null
   PyObject* numpy_ufunc;
   int64_t arity;
+  bool is_exact;  // for real numbers, so that NumPy gives the same bits
 };
 
-PyObject* general_call;
+PyObject *general_call, *out_name;
 std::unordered_map<PyObject*, Op> primitive_of;  // by NumPy's ufunc, which is kept for good
 
 // Whether the primitive can take these as they are.
@@ -44,19 +47,56 @@ bool are_plain(Args operands) {
   return !has_ndarray || (is_on_host && to_device(Py_None) == &host);
 }
 
-PyObject* call_ufunc(PyObject* self, PyObject* args, PyObject* keywords) {
+// The output of a call, if it and the operands are arrays of one dtype of floats, or numbers.
+Array* if_uniform_output(Args operands, PyObject* given) {
+  Array* out = if_plain(given);
+  if (!out || out->scalar || out->readonly) return nullptr;
+  const DType dtype = out->tensor.dtype;
+  const auto matches = [&](PyObject* value) {
+    const Array* x = if_plain(value);
+    if (!x) return PyFloat_CheckExact(value) || PyLong_CheckExact(value);
+    return x->tensor.dtype == dtype && x->device() == out->device();
+  };
+  const bool is_float = dtype == DType::float32 || dtype == DType::float64;
+  return is_float && std::ranges::all_of(operands, matches) ? out : nullptr;
+}
+
+bool is_real(PyObject* value) {
+  const Array* x = if_array(value);
+  return x ? kind(x->tensor.dtype) != Kind::complex
+           : PyFloat_CheckExact(value) || PyLong_CheckExact(value);
+}
+
+// With an output, or for few elements without a primitive.
+Ref call_quickly(const Ufunc& ufunc, Args args, PyObject* keywords) {
+  const int64_t outputs = std::ssize(args) - ufunc.arity;
+  if (ufunc.is_exact && !keywords && !outputs && std::ranges::all_of(args, is_real))
+    return Twin{ufunc.numpy_ufunc, Twin::Kind::moving, true}(args, nullptr);
+  if (!ufunc.primitive || outputs != 1 ||
+      (keywords && (items_of(keywords).size() > 1 || items_of(keywords)[0] != out_name)))
+    return {};
+  const Args operands = args.first(ufunc.arity);
+  Array* out = if_uniform_output(operands, args.back());
+  if (!out || std::ranges::none_of(operands, if_array)) return {};
+  return invoke_op(Op(ufunc.primitive->row), operands, out);
+}
+
+PyObject* call_ufunc(PyObject* self, PyObject* const* given, size_t flags, PyObject* keywords) {
   return guarded([&] {
     const Ufunc* ufunc = reinterpret_cast<Ufunc*>(self);
-    const Args operands = items_of(args);
-    const bool has_options = keywords && PyDict_GET_SIZE(keywords);
-    if (ufunc->numpy_ufunc && !has_options && std::ssize(operands) == ufunc->arity) {
-      if (std::ranges::all_of(operands, is_number)) return call(ufunc->numpy_ufunc, operands);
-      if (ufunc->primitive && !numpy_hooks.checks_errors && are_plain(operands)) {
-        return as_seen_from(PyEval_GetGlobals(), invoke_op(Op(ufunc->primitive->row), operands));
-      }
+    if (keywords && items_of(keywords).empty()) keywords = nullptr;
+    const Args args(given, PyVectorcall_NARGS(flags) + (keywords ? items_of(keywords).size() : 0));
+    Ref result;
+    if (!keywords && std::ssize(args) == ufunc->arity) {
+      if (std::ranges::all_of(args, is_number)) return call(ufunc->numpy_ufunc, args);
+      if (ufunc->primitive && !numpy_hooks.checks_errors && are_plain(args))
+        result = invoke_op(Op(ufunc->primitive->row), args);
     }
-    const Ref general = Ref::steal(PyObject_GetAttr(self, general_call));
-    return as_seen_from(PyEval_GetGlobals(), Ref::steal(PyObject_Call(general, args, keywords)));
+    if (!result && !numpy_hooks.checks_errors)
+      result = attempt([&] { return call_quickly(*ufunc, args, keywords); });
+    if (!result) result = call(Ref::steal(PyObject_GetAttr(self, general_call)), args, keywords);
+    if (!numpy_hooks.runner_is_on) return result;
+    return as_seen_from(PyEval_GetGlobals(), std::move(result));
   });
 }
 
@@ -78,7 +118,8 @@ PyObject* apply_ufunc(PyObject* self, PyObject* const* args, Py_ssize_t count, P
 
 int initialise(PyObject* self, PyObject* args, PyObject*) {
   const auto set_up = [&] {
-    if (items_of(args).size() != 2) fail(ErrorType::type, "needs a primitive and NumPy's ufunc");
+    if (items_of(args).size() != 3)
+      fail(ErrorType::type, "needs a primitive, NumPy's ufunc and whether that is exact");
     Ufunc* ufunc = reinterpret_cast<Ufunc*>(self);
     PyObject *given = items_of(args)[0], *theirs = items_of(args)[1];
     const int64_t arity = to_integer(Ref::steal(PyObject_GetAttrString(theirs, "nin")));
@@ -89,6 +130,11 @@ int initialise(PyObject* self, PyObject* args, PyObject*) {
     if (primitive) primitive_of[Py_NewRef(theirs)] = Op(primitive->row);
     ufunc->primitive = primitive;
     ufunc->arity = arity;
+    ufunc->vectorcall = call_ufunc;
+    // Before Python 3.12, a class that is written in Python does not inherit this flag.
+    if (Py_TYPE(self)->tp_call == PyVectorcall_Call)
+      Py_TYPE(self)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+    ufunc->is_exact = items_of(args)[2] == Py_True;
     Py_XSETREF(ufunc->numpy_ufunc, Py_NewRef(theirs));
     return 0;
   };
@@ -104,7 +150,13 @@ void deallocate(PyObject* self) {
 
 }  // namespace
 
+Ref numpy_ufunc_of(PyObject* ufunc) {
+  PyObject* theirs = reinterpret_cast<Ufunc*>(ufunc)->numpy_ufunc;
+  return theirs ? Ref::borrow(theirs) : Ref();
+}
+
 void bind_ufunc_type(PyObject* module) {
+  out_name = Ref::steal(PyUnicode_InternFromString("out")).release();
   general_call = Ref::steal(PyUnicode_InternFromString("_call")).release();
   static PyMethodDef method = {
       "__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(apply_ufunc)),
@@ -113,14 +165,17 @@ void bind_ufunc_type(PyObject* module) {
   check(PyObject_SetAttrString(object(array_type), method.ml_name,
                                Ref::steal(PyDescr_NewMethod(array_type, &method))));
   static PyMemberDef members[] = {
-      {"numpy_ufunc", T_OBJECT_EX, offsetof(Ufunc, numpy_ufunc), READONLY}, {}};
+      {"numpy_ufunc", T_OBJECT_EX, offsetof(Ufunc, numpy_ufunc), READONLY},
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Ufunc, vectorcall), READONLY},
+      {}};
   PyType_Slot slots[] = {type_slot(Py_tp_init, initialise),
-                         type_slot(Py_tp_call, call_ufunc),
+                         type_slot(Py_tp_call, PyVectorcall_Call),
                          type_slot(Py_tp_dealloc, deallocate),
                          type_slot(Py_tp_members, members),
                          {}};
-  ufunc_type = add_type(module, {"xtensor._native.UfuncBase", sizeof(Ufunc), 0,
-                                 Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots});
+  ufunc_type = add_type(
+      module, {"xtensor._native.UfuncBase", sizeof(Ufunc), 0,
+               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL, slots});
 }
 
 }  // namespace xt

@@ -7,8 +7,39 @@
 namespace xt::cpu::XT_ISA {
 namespace {
 
+// By one divisor of 2 or more, with Granlund and Montgomery's multiplication. For a negative x,
+// the floor is the complement of the quotient of x's complement.
+template <class T, bool Remainder>
+void divide_by_constant(char* out, const char* in, int64_t count, T divisor) {
+  using Word = ops::Either<sizeof(T) <= 2, uint16_t, uint32_t>;
+  using Double = ops::Either<sizeof(T) <= 2, uint32_t, uint64_t>;
+  constexpr int kBits = 8 * sizeof(Word);
+  const int length = 64 - __builtin_clzll(divisor - 1);
+  // A byte leaves room in its word for all of the reciprocal.
+  const uint64_t above = sizeof(T) == 1 ? 1 : (uint64_t{1} << length) - divisor;
+  const Word factor = (above << kBits) / divisor + 1;
+  const auto high = [](Word a, Word b) { return Word(Double(a) * b >> kBits); };
+  // A shift of narrow words by a variable would be widened, and a product is not.
+  const Word shift = Double{1} << (kBits + 1 - length), whole = -Word(length == 1);
+  XT_INDEPENDENT
+  for (int64_t i = 0; i < count; ++i) {
+    const T x = load<T>(in + i * sizeof(T));
+    const Word sign = -Word(x < 0), size = Word(x) ^ sign, part = high(size, factor);
+    const Word sum = part + Word(Word(size - part) >> 1);
+    const Word quotient = sign ^ (sizeof(T) == 1   ? part
+                                  : sizeof(T) == 2 ? Word(high(sum, shift) | (sum & whole))
+                                                   : sum >> (length - 1));
+    store(out + i * sizeof(T), T(Remainder ? Word(x) - Double(quotient) * divisor : quotient));
+  }
+}
+
 template <class T, bool Remainder>
 void divide(char* out, const char* const* in, int64_t count) {
+  if constexpr (sizeof(T) <= 4) {
+    const T divisor = count >= 32 ? load<T>(in[1]) : 0;
+    if (divisor >= 2 && !std::memcmp(in[1], in[1] + sizeof(T), (count - 1) * sizeof(T)))
+      return divide_by_constant<T, Remainder>(out, in[0], count, divisor);
+  }
   using Real = ops::Either<sizeof(T) <= 2, float, double>;
   using Whole = ops::Either<sizeof(T) <= 2, int32_t, int64_t>;
   constexpr int64_t kBlock = 256;

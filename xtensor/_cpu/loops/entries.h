@@ -22,6 +22,7 @@ void random_bits(char* out, int64_t blocks, uint64_t key, uint64_t stream, uint6
 FusedKernel fused_kernel(std::string_view name, DType dtype);  // from the folder fused/
 extern const FftLoops<float> fft_single;
 extern const FftLoops<double> fft_double;
+void rank_keys(int64_t* places, const uint64_t* keys, int count);
 int factorise_lanes(Factorisation kind, double* a, double* b, int n, int m);
 
 }  // namespace xt::cpu::XT_ISA

@@ -328,10 +328,44 @@ void tiny(const Product& p, const BatchAxis& batch) {
 }
 
 template <class T>
+void pairs(const Product& p) {
+  if constexpr (std::is_floating_point_v<T>) {
+    using V = Vector<T>;
+    const auto swapped = []<size_t... I>(V x, std::index_sequence<I...>) { return V{x[I ^ 1]...}; };
+    V straight[2] = {}, crossed[2] = {};
+    const auto step = [&](int k, V a, V b) {
+      straight[k] += a * b;
+      crossed[k] += a * swapped(b, std::make_index_sequence<kLanes<T>>());
+    };
+    const char *a = p.a.data, *b = p.b.data;
+    int64_t left = 2 * p.k * sizeof(T);
+    for (; left >= 2 * kVectorBytes; left -= 2 * kVectorBytes) {
+      for (int k = 0; k < 2; ++k, a += sizeof(V), b += sizeof(V)) step(k, load<V>(a), load<V>(b));
+    }
+    T sums[2][2] = {};
+    for (; left; left -= 2 * sizeof(T), a += 2 * sizeof(T), b += 2 * sizeof(T)) {
+      for (int i = 0; i < 4; ++i)
+        sums[i / 2][i % 2] += load<T>(a + i / 2 * sizeof(T)) * load<T>(b + i % 2 * sizeof(T));
+    }
+    straight[0] += straight[1], crossed[0] += crossed[1];
+    for (int i = 0; i < kLanes<T>; ++i) {
+      sums[i % 2][i % 2] += straight[0][i];
+      sums[i % 2][1 - i % 2] += crossed[0][i];
+    }
+    for (int i = 0; i < 4; ++i) {
+      char* to = p.out.data + i / 2 * p.out.row_stride + i % 2 * p.out.column_stride;
+      store<T>(to, p.add ? load<T>(to) + sums[i / 2][i % 2] : sums[i / 2][i % 2]);
+    }
+  }
+}
+
+template <class T>
 constexpr T kOne = 1;
 
 template <class T>
-constexpr MatmulLoops kLoops{outer<T>, inner<T>, tiny<T>, kLanes<T>, kPanelWidth<T>, &kOne<T>};
+constexpr MatmulLoops kLoops{
+    outer<T>,  inner<T>,       tiny<T>, std::is_floating_point_v<T> ? pairs<T> : nullptr,
+    kLanes<T>, kPanelWidth<T>, &kOne<T>};
 
 }  // namespace
 

@@ -70,9 +70,30 @@ bool plain_extreme(const char* data, int64_t count, Lane& result) {
   return !any_lane(sum != sum);
 }
 
+// Complex numbers are added as reals, whose lanes are the two parts in turn.
+template <class T>
+ops::Complex<double> sum_pairs(const char* data, int64_t count) {
+  constexpr int N = kLanes<double>;
+  Vector<double> sums[4] = {};
+  int64_t i = 0;
+  for (; i + 4 * N <= 2 * count; i += 4 * N) {
+    prefetch_past<ops::Sum<T>>(data, i);
+    for (int k = 0; k < 4; ++k) sums[k] += vector_at<ops::Sum<T>>(data, i + k * N);
+  }
+  const Vector<double> all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  double parts[2] = {};
+  for (int lane = 0; lane < N; ++lane) parts[lane % 2] += all[lane];
+  for (; i < 2 * count; ++i) parts[i % 2] += load<T>(data + i * sizeof(T));
+  return {parts[0], parts[1]};
+}
+
 template <class F>
 typename F::Lane fold_block(const char* data, int64_t count) {
   using Lane = typename F::Lane;
+  if constexpr (ops::is_same<F, ops::Sum<ops::Complex<float>>>)
+    return sum_pairs<float>(data, count);
+  if constexpr (ops::is_same<F, ops::Sum<ops::Complex<double>>>)
+    return sum_pairs<double>(data, count);
   if constexpr (FloatExtreme<F>) {
     if (Lane best; count >= 4 * kLanes<Lane> && plain_extreme<F>(data, count, best)) return best;
   }

@@ -52,6 +52,21 @@ void magnitudes(char* out, const char* const* in, int64_t count) {
   }
 }
 
+// Of the complex numbers in two vectors, with the roundings of the op table's.
+template <class V, size_t... Lane>
+V multiply_pairs(V a, V b, std::index_sequence<Lane...>) {
+  const V crossed = V{a[Lane | 1]...} * V{b[Lane ^ 1]...};
+  return V{a[Lane & ~1]...} * b + crossed * V{(Lane % 2 ? 1 : -1)...};
+}
+
+template <class T>
+void complex_products(char* out, const char* const* in, int64_t count) {
+  constexpr auto kMultiply = [](Vector<T> a, Vector<T> b) {
+    return multiply_pairs(a, b, std::make_index_sequence<kLanes<T>>());
+  };
+  loop<T, kMultiply>(out, in, 2 * count);
+}
+
 template <class T>
 MapLoop loop_for(Op op) {
   using M = Math<T>;
@@ -102,6 +117,8 @@ MapLoop vector_math_loop(Op op, DType dtype) {
   if (dtype == DType::float64) return loop_for<double>(op);
   if (op == Op::abs && dtype == DType::complex64) return magnitudes<float>;
   if (op == Op::abs && dtype == DType::complex128) return magnitudes<double>;
+  if (op == Op::multiply && dtype == DType::complex64) return complex_products<float>;
+  if (op == Op::multiply && dtype == DType::complex128) return complex_products<double>;
   return division_loop(op, dtype);
 }
 

@@ -15,6 +15,7 @@ from xtensor._core.device import Device, device_holding, dlpack_device
 from xtensor._namespace.common.defaults import default_float, resolve_device
 from xtensor._namespace.common.dtypes import floating_dtype, widened
 from xtensor._namespace.common.limits import NESTING, first_leaf, retry_if_out_of_memory
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType, DTypeLike
 from xtensor._namespace.standard.data_types import complex128, float64, uint8
 from xtensor._native import Array
@@ -31,6 +32,7 @@ class CopyNeededError(BufferError, ValueError):
     """`copy=False` cannot be honoured. The standard names both BufferError and ValueError."""
 
 
+@Shortcut("as_array", obj=...)
 def asarray(
     obj: Any,
     /,

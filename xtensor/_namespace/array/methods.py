@@ -14,6 +14,7 @@ from xtensor._namespace.common import defaults
 from xtensor._namespace.common.blocked_matmul import fallback_matmul
 from xtensor._namespace.common.float64 import float64
 from xtensor._namespace.common.limits import require_memory
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import ArrayLike, DeviceLike
 from xtensor._namespace.standard import elementwise_functions, indexing
 from xtensor._namespace.standard.sorting_functions import sort_in_library
@@ -56,6 +57,7 @@ def deep_copy(self: Array, memo: object, /) -> Array:
     return self.copy()
 
 
+@Shortcut("to_list", self=...)
 def tolist(self: Array) -> Any:
     """The elements as nested lists of Python scalars."""
     require_memory("tolist", self.size or math.prod(self.shape[: self.shape.index(0)]), 8)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, ShapeLike
 from xtensor._namespace.extra.random_generator import Generator
 from xtensor._native import Array
@@ -25,6 +26,7 @@ def set_state(state: Iterable[int], /) -> None:
     _shared.state = state
 
 
+@Shortcut("uniform", generator=_shared, low=0, high=1, size=None)
 def uniform(
     low: ArrayLike = 0.0,
     high: ArrayLike = 1.0,
@@ -41,6 +43,7 @@ def uniform(
     return _shared.uniform(low, high, size, dtype=dtype, device=device)
 
 
+@Shortcut("normal", generator=_shared, loc=0, scale=1, size=None)
 def normal(
     loc: ArrayLike = 0.0,
     scale: ArrayLike = 1.0,
@@ -102,6 +105,7 @@ def permutation(x: ArrayLike, axis: int = 0, *, device: DeviceLike | None = None
     return _shared.permutation(x, axis, device=device)
 
 
+@Shortcut("uniform", generator=_shared, low=0, high=1, size=None)
 def random(
     size: ShapeLike | None = None,
     dtype: DTypeLike | None = None,
@@ -112,6 +116,7 @@ def random(
     return _shared.random(size, dtype, device=device)
 
 
+@Shortcut("normal", generator=_shared, loc=0, scale=1, size=None)
 def standard_normal(
     size: ShapeLike | None = None,
     dtype: DTypeLike | None = None,

@@ -12,6 +12,7 @@ from xtensor._namespace.array.conversion import as_array, as_result, asarray, co
 from xtensor._namespace.common import arguments
 from xtensor._namespace.common.defaults import resolve_device
 from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DType, DTypeLike, ShapeLike
 from xtensor._namespace.extra import random_rejection as rejection
 from xtensor._namespace.extra.random_arguments import (
@@ -49,6 +50,7 @@ class Generator(_Seeded):
     does.
     """
 
+    @Shortcut("uniform", self=..., low=0, high=1, size=None)
     def uniform(
         self,
         low: ArrayLike = 0.0,
@@ -66,6 +68,7 @@ class Generator(_Seeded):
         require(width <= _LARGEST[working], "uniform: high - low overflows", OverflowError)
         return _affine(self._next(place).unit(shape, dtype), width, start, dtype)
 
+    @Shortcut("normal", self=..., loc=0, scale=1, size=None)
     def normal(
         self,
         loc: ArrayLike = 0.0,
@@ -81,6 +84,7 @@ class Generator(_Seeded):
         require(spread >= 0, "normal: scale must not be negative or NaN")
         return _affine(self._next(place).gaussian(shape, working), spread, mean, dtype)
 
+    @Shortcut("uniform", self=..., low=0, high=1, size=None)
     def random(
         self,
         size: ShapeLike | None = None,
@@ -93,6 +97,7 @@ class Generator(_Seeded):
         shape = result_shape("random", size)
         return _affine(self._next(resolve_device(device)).unit(shape, dtype), 1, 0, dtype)
 
+    @Shortcut("normal", self=..., loc=0, scale=1, size=None)
     def standard_normal(
         self,
         size: ShapeLike | None = None,

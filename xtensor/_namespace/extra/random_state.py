@@ -1,33 +1,30 @@
 """A generator's state: its seed and its count of draws, across threads and forks."""
 
 import os
-import threading
 from collections.abc import Iterable
 from operator import index
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
+from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._namespace.common.defaults import resolve_device
 from xtensor._namespace.extra.random_arguments import result_shape
 from xtensor._namespace.extra.random_sampling import Stream
 from xtensor._namespace.standard.data_types import uint64
 
-# One lock serves all generators, since it is held only while a draw is counted.
-_lock = threading.Lock()
 # The generators that took a seed from the operating system, and the seed that each took.
 _unseeded: "WeakKeyDictionary[_Seeded, int]" = WeakKeyDictionary()
 
 
 def _after_fork() -> None:
     """Give a child draws of its own, except from a seed or a state that the program chose."""
-    _lock.release()
     for generator, seed in list(_unseeded.items()):
         if generator.state[0] == seed:
             generator._start(None)
 
 
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_after_fork)
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _word(what: str, value: Any) -> int:
@@ -59,18 +56,13 @@ class _Seeded:
         words = tuple(state)
         if len(words) != 2:
             raise ValueError(f"Generator: a state is two integers, not {len(words)}")
-        checked = _word("the seed", words[0]), _word("the number of draws", words[1])
-        with _lock:
-            self._state = checked
+        self._state = _word("the seed", words[0]), _word("the number of draws", words[1])
 
     def __repr__(self) -> str:
         return "<Generator with seed {} after {} draws>".format(*self._state)
 
     def _next(self, device: Device) -> Stream:
-        with _lock:
-            key, number = self._state
-            self._state = key, (number + 1) % 2**64
-        return Stream(key, number, device)
+        return Stream(*_native.next_draw(self), device)
 
     def spawn(self, n_children: int) -> list[Self]:
         """New generators with independent streams. Their seeds are one draw of this generator."""

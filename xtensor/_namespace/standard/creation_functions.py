@@ -10,7 +10,8 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, asarray, convert
 from xtensor._namespace.common.arguments import require_choice, require_matrices, require_option
-from xtensor._namespace.common.defaults import default_float
+from xtensor._namespace.common.defaults import CPU, default_float, resolve_device
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import (
     PYTHON_SCALARS,
     ArrayLike,
@@ -24,7 +25,12 @@ from xtensor._namespace.standard.data_type_functions import iinfo
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._native import Array, ops, reductions
 
+BLOCK = 4096
+FIRST_BLOCK = _native.from_numpy(np.arange(BLOCK))
+_native.set_shared(FIRST_BLOCK, False)
 
+
+@Shortcut(_native.empty, shape=..., dtype=None)
 def empty(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
@@ -32,6 +38,7 @@ def empty(
     return _native.empty(shape=shape, dtype=dtype, device=device)
 
 
+@Shortcut(_native.full, shape=..., value=0.0, dtype=None)
 def zeros(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
@@ -39,6 +46,7 @@ def zeros(
     return _native.full(shape=shape, value=0.0, dtype=dtype, device=device)
 
 
+@Shortcut(_native.full, shape=..., value=1.0, dtype=None)
 def ones(
     shape: ShapeLike, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
@@ -69,6 +77,7 @@ def _like(x: ArrayLike, dtype: DTypeLike | None, device: DeviceLike | None) -> d
     }
 
 
+@Shortcut("filled_like", x=..., value=None)
 def empty_like(
     x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
@@ -76,6 +85,7 @@ def empty_like(
     return empty(**_like(x, dtype, device))
 
 
+@Shortcut("filled_like", x=..., value=0)
 def zeros_like(
     x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
@@ -83,6 +93,7 @@ def zeros_like(
     return zeros(**_like(x, dtype, device))
 
 
+@Shortcut("filled_like", x=..., value=1)
 def ones_like(
     x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Array:
@@ -112,10 +123,24 @@ def _number(name: str, value: Any) -> Any:
     return value
 
 
-def _multiples(step: float, count: int, dtype: DType, device: DeviceLike | None) -> Array:
+def in_blocks(first: int, step: int, count: int, dtype: DType) -> Array:
+    """Whole numbers as a block plus offsets: one pass on all threads, where a scan is serial."""
+    result = _native.empty(shape=count, dtype=dtype, device=CPU)
+    rows, rest = divmod(count, BLOCK)
+    offsets = convert(_multiples(step, rows + 1, int64, CPU) * BLOCK + first, dtype)
+    block = convert(FIRST_BLOCK * step, dtype)
+    body = _native.reshape(result[: count - rest], shape=(rows, BLOCK))
+    ops.add(offsets[:rows, None], block, out=body)
+    ops.add(offsets[rows:], block[:rest], out=result[count - rest :])
+    return result
+
+
+def _multiples(step: int, count: int, dtype: DType, device: DeviceLike | None) -> Array:
     """0, step, 2 * step and so on, as a running sum, which is exact for whole numbers."""
     if count == 0:
         return _native.empty(shape=0, dtype=dtype, device=device)
+    if count > 16 * BLOCK and dtype in (int64, float64) and resolve_device(device) is CPU:
+        return in_blocks(0, step, count, dtype)
     steps = broadcast_scalar(step, count - 1, dtype, device)
     return reductions.cumulative_sum(steps, axis=0, dtype=dtype, include_initial=True)
 
@@ -142,6 +167,7 @@ def _arange_length(first: float, end: float, gap: float) -> int:
     return max(math.ceil(steps), int(first < end if gap > 0 else first > end))
 
 
+@Shortcut("arange", start=..., stop=None, step=1)
 def arange(
     start: float,
     /,

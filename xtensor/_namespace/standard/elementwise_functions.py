@@ -5,6 +5,7 @@ from math import inf
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside
 from xtensor._namespace.common.dtypes import is_floating
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.creation_functions import zeros_like
 from xtensor._namespace.standard.data_type_functions import can_cast, iinfo
@@ -102,6 +103,7 @@ def _integer_bound(x: Array, bound: ArrayLike | None) -> ArrayLike | None:
     return _native.astype(clip(bound, limits.min, limits.max), dtype=x.dtype)
 
 
+@Shortcut("clip", x=..., min=..., max=...)
 def clip(
     x: ArrayLike,
     /,

@@ -8,6 +8,7 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import distinct_axes, one_axis
 from xtensor._namespace.common.dtypes import is_half, widened
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes, Scalar
 from xtensor._namespace.standard.manipulation_functions import broadcast_shapes, moveaxis
 from xtensor._native import Array, ops, reductions
@@ -80,6 +81,7 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: int | Sequence[Axes] = 2
     return as_result(_native.reshape(left @ right, shape=rows + columns))
 
 
+@Shortcut("vector_dot", x1=..., x2=...)
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """Dot products of the vectors along an axis, with `x1` conjugated. Other axes broadcast."""
     left, right = paired_vectors("vecdot", x1, x2, axis)

@@ -9,6 +9,7 @@ from xtensor._namespace.array.conversion import as_array, beside
 from xtensor._namespace.common.arguments import along, distinct_axes, integers, one_axis
 from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.slabs import slab_size
 from xtensor._namespace.common.types import ArrayLike, Axes, Shape, ShapeLike
 from xtensor._namespace.standard.creation_functions import arange
@@ -61,6 +62,7 @@ def broadcast_to(x: ArrayLike, /, shape: ShapeLike) -> Array:
     return _native.broadcast_to(x, shape=shape)
 
 
+@Shortcut("concat", arrays=..., axis=0)
 @hides_misplaced
 def concat(arrays: Sequence[ArrayLike], /, *misplaced: Never, axis: int | None = 0) -> Array:
     """Join along an existing axis, or with `axis=None` flatten and join."""
@@ -72,6 +74,7 @@ def concat(arrays: Sequence[ArrayLike], /, *misplaced: Never, axis: int | None =
     return _native.concat(parts, axis=axis)
 
 
+@Shortcut("stack", arrays=..., axis=0)
 @hides_misplaced
 def stack(arrays: Sequence[ArrayLike], /, *misplaced: Never, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
@@ -148,6 +151,7 @@ def permute_dims(x: ArrayLike, /, axes: Sequence[int]) -> Array:
     return _native.permute_dims(x, axes=axes)
 
 
+@Shortcut(_native.reshape, x=..., shape=...)
 def reshape(x: ArrayLike, /, shape: ShapeLike, *, copy: bool | None = None) -> Array:
     """The same elements in row-major order under a new shape, in which one extent may be -1.
 

@@ -1,10 +1,11 @@
 """Distinct values, in ascending order. Each NaN is distinct, and the two zeros are not."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, as_result, beside
+from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.slabs import map_slabs
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard import data_types
@@ -17,6 +18,9 @@ from xtensor._namespace.standard.searching_functions import (
 )
 from xtensor._namespace.standard.sorting_functions import argsort, sort
 from xtensor._native import Array, ops, reductions
+
+# From so many integers on, `isin` uses a table if that has no more than so many bytes for each.
+_MANY, _TABLE_RATIO = 1024, 6
 
 
 class UniqueAllResult(NamedTuple):
@@ -80,6 +84,19 @@ def unique_all(x: ArrayLike, /) -> UniqueAllResult:
     return UniqueAllResult(ordered[starts], order[starts], inverse, _run_lengths(starts))
 
 
+def _finder(x: Array, candidates: Array, invert: bool) -> Callable[[Array], Array]:
+    are_integers = all(
+        a.dtype.kind in "iu" and a.dtype != data_types.uint64 for a in (x, candidates)
+    )
+    if are_integers and x.ndim and x.size + candidates.size > _MANY and x.device == "cpu":
+        low, high = int(reductions.min(candidates)), int(reductions.max(candidates))
+        if high - low <= _TABLE_RATIO * (x.size + candidates.size):
+            table = full(high - low + 2, invert, device=x.device)
+            table[convert(candidates, data_types.int64) - low] = not invert
+            return partial(_in_table, table, low)
+    return partial(_among, sort(candidates, stable=False), invert)
+
+
 def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
     """Whether each element of `x1` equals some element of `x2`, or with `invert` none."""
     if isinstance(x2, Array):
@@ -92,8 +109,21 @@ def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
         # The back ends search only among real numbers, such as the ranks of all the values.
         ranks = unique_inverse(_native.concat(flat(x1), candidates, axis=0)).inverse_indices
         x1, candidates = _native.reshape(ranks[: x1.size], shape=x1.shape), ranks[x1.size :]
-    among = partial(_among, sort(candidates, stable=False), invert)
-    return map_slabs(among, x1.shape, data_types.bool, x1.device, x1)
+    return map_slabs(
+        _finder(x1, candidates, bool(invert)), x1.shape, data_types.bool, x1.device, x1
+    )
+
+
+def _in_table(table: Array, low: int, x: Array) -> Array:
+    """Look integers up in a table of flags, whose last entry stands for all that are outside."""
+    size = table.size - 1
+    # As an unsigned number, a difference that is negative or wraps is beyond the table.
+    offsets = ops.minimum(
+        _native.view(convert(x, data_types.int64) - low, dtype=data_types.uint64), size
+    )
+    return _native.gather(
+        table, _native.view(offsets, dtype=data_types.int64), axis=0, trusted=True
+    )
 
 
 def _among(candidates: Array, invert: bool, x1: Array) -> Array:

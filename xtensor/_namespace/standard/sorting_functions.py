@@ -9,6 +9,7 @@ from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.library_calls import call_library
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.manipulation_functions import flatten_if_no_axis, flip, moveaxis
 from xtensor._namespace.standard.searching_functions import complex_keys
@@ -69,6 +70,7 @@ def sort_in_library(x: Array, axis: int, descending: bool) -> Array:
     return convert(result, x.dtype)
 
 
+@Shortcut("sort", x=..., axis=-1, stable=None)
 @hides_misplaced
 def sort(
     x: ArrayLike,

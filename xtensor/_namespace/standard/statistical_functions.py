@@ -8,10 +8,12 @@ from xtensor._namespace.common.arguments import require_option
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating, is_half
 from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.scaling import shift_integers
+from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
 from xtensor._native import Array, ops, reductions
 
 
+@Shortcut(reductions.sum, x=..., axis=None, keepdims=False, dtype=None)
 @hides_misplaced
 def sum(
     x: ArrayLike,
@@ -42,6 +44,7 @@ def prod(
     return reductions.prod(x, axis=axis, keepdims=keepdims, dtype=dtype)
 
 
+@Shortcut(reductions.max, x=..., axis=None, keepdims=False)
 @hides_misplaced
 def max(
     x: ArrayLike, /, *misplaced: Never, axis: Axes | None = None, keepdims: bool = False
@@ -52,6 +55,7 @@ def max(
     return reductions.max(x, axis=axis, keepdims=keepdims)
 
 
+@Shortcut(reductions.min, x=..., axis=None, keepdims=False)
 @hides_misplaced
 def min(
     x: ArrayLike, /, *misplaced: Never, axis: Axes | None = None, keepdims: bool = False
@@ -74,6 +78,7 @@ def round_like(result: Array, x: Array) -> Array:
     return convert(result, x.dtype) if is_half(x.dtype) else result
 
 
+@Shortcut(reductions.mean, x=..., axis=None, keepdims=False)
 @hides_misplaced
 def mean(
     x: ArrayLike,

@@ -1,0 +1,300 @@
+// The usual calls of the hottest functions. `_namespace/common/shortcuts.py` attaches them.
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "_core/copy.h"
+#include "_core/elementwise.h"
+#include "_core/matmul.h"
+#include "_core/numpy/conversion.h"
+#include "_core/shortcuts/shortcuts.h"
+
+namespace xt {
+namespace {
+
+// Functions treat arrays without axes or elements in ways of their own.
+Array* if_ordinary(PyObject* value) {
+  Array* x = if_plain(value);
+  return x && x->tensor.ndim() && x->tensor.size() ? x : nullptr;
+}
+
+// Whether a function would pass this option on as it is.
+bool is_plain_option(std::string_view name, PyObject* value) {
+  const bool is_integers = PyLong_CheckExact(value) || PyTuple_CheckExact(value);
+  if (name == "axis") return is_integers || value == Py_None;
+  if (name == "shape") return is_integers;
+  if (name == "dtype") return plain_dtype(value).has_value();
+  return PyBool_Check(value);
+}
+
+// The slots are the primitive's operands and options.
+Ref call_primitive(Primitive* primitive, const Slots& slots, const Slots& defaults) {
+  const Args options = items_of(primitive->options);
+  const size_t count = items_of(primitive->operands).size();
+  if (!std::all_of(slots, slots + count, if_ordinary)) return {};
+  for (size_t k = 0; k < options.size(); ++k) {
+    PyObject* value = slots[count + k];
+    if (value != defaults[count + k] && !is_plain_option(to_text(options[k]), value)) return {};
+  }
+  // Variances of integers and of complex numbers take further steps.
+  if (primitive->family == Family::reduce && is_centred(Reduction(primitive->row)) &&
+      kind(if_array(slots[0])->tensor.dtype) != Kind::real) {
+    return {};
+  }
+  return invoke(primitive, Args(slots, count + options.size()));
+}
+
+// (x, axis, stable), where the result's layout is not in question.
+Ref sort(Primitive*, const Slots& slots, const Slots&) {
+  static Primitive* const primitive = primitive_named("sort");
+  const Array* x = if_ordinary(slots[0]);
+  if (!x || !x->tensor.is_contiguous() || kind(x->tensor.dtype) == Kind::complex) return {};
+  if (!PyLong_CheckExact(slots[1]) || (slots[2] != Py_None && !PyBool_Check(slots[2]))) return {};
+  return x->backend().has_sort(x->tensor) ? invoke_with(primitive, slots[0], slots[1], Py_False)
+                                          : Ref();
+}
+
+// (x, low, high), of floats between two of Python's numbers.
+Ref clip(Primitive*, const Slots& slots, const Slots&) {
+  const auto is_real = [](PyObject* x) { return PyFloat_CheckExact(x) || PyLong_CheckExact(x); };
+  const Array* x = if_ordinary(slots[0]);
+  const bool fits =
+      x && kind(x->tensor.dtype) == Kind::real && is_real(slots[1]) && is_real(slots[2]);
+  return fits ? invoke_op(Op::clip, Args(slots, 3)) : Ref();
+}
+
+// (object): an Array as it is, one on the memory of NumPy's, or one of a list of numbers.
+Ref as_array(Primitive*, const Slots& slots, const Slots&) {
+  if (const Array* x = if_array(slots[0])) return x->scalar ? Ref() : Ref::borrow(slots[0]);
+  ArrayRef x = makes_doubles_on_host() ? quick_array(slots[0]) : ArrayRef();
+  return x && if_plain(object(x.get())) ? Ref(std::move(x)) : Ref();
+}
+
+// (x): in row-major order.
+Ref copy(Primitive*, const Slots& slots, const Slots&) {
+  Array* x = if_ordinary(slots[0]);
+  return x ? Ref(lazy_copy(x, x->tensor.dtype, nullptr)) : Ref();
+}
+
+// (object): like `as_array`, but always new.
+Ref new_from(Primitive* primitive, const Slots& slots, const Slots& defaults) {
+  if (is_sequence(slots[0])) return as_array(primitive, slots, defaults);
+  const Array* x = if_plain(slots[0]);
+  return x && x->tensor.is_contiguous() ? copy(primitive, slots, defaults) : Ref();
+}
+
+// (x)
+Ref ravel(Primitive*, const Slots& slots, const Slots&) {
+  Array* x = if_ordinary(slots[0]);
+  if (!x || !x->tensor.is_contiguous()) return {};
+  ArrayRef view = new_view(x, x->tensor);
+  Tensor& line = view->tensor;
+  line.shape[0] = line.size(), line.strides[0] = itemsize(line.dtype);
+  line.shape.resize(1), line.strides.resize(1);
+  return view;
+}
+
+// (x)
+Ref flatten(Primitive* primitive, const Slots& slots, const Slots& defaults) {
+  const Ref line = ravel(primitive, slots, defaults);
+  return line ? copy(primitive, {line}, defaults) : Ref();
+}
+
+// (x, dtype), where no imaginary part is lost.
+Ref cast(Primitive*, const Slots& slots, const Slots&) {
+  static Primitive* const astype = primitive_named("astype");
+  const Array* x = if_ordinary(slots[0]);
+  const std::optional<DType> dtype = plain_dtype(slots[1]);
+  if (!x || !dtype || kind(x->tensor.dtype) == Kind::complex || !x->tensor.is_contiguous())
+    return {};
+  return is_storage_only(*dtype) ? Ref() : invoke_with(astype, slots[0], to_python(*dtype).get());
+}
+
+// (x)
+Ref transpose(Primitive*, const Slots& slots, const Slots&) {
+  Array* x = if_ordinary(slots[0]);
+  if (!x) return {};
+  ArrayRef view = new_view(x, x->tensor);
+  std::ranges::reverse(view->tensor.shape), std::ranges::reverse(view->tensor.strides);
+  return view;
+}
+
+// (x)
+Ref to_bytes(Primitive*, const Slots& slots, const Slots&) {
+  const Array* x = if_readable(slots[0]);
+  if (!x || !x->tensor.is_contiguous()) return {};
+  const int64_t nbytes = x->tensor.size() * itemsize(x->tensor.dtype);
+  return Ref::steal(PyBytes_FromStringAndSize(x->tensor.data, nbytes));
+}
+
+// (x, value), where a value of None leaves the elements as they come.
+Ref filled_like(Primitive*, const Slots& slots, const Slots&) {
+  static Primitive* const full = primitive_named("full");
+  const Array* x = if_ordinary(slots[0]);
+  if (!x || !x->tensor.is_contiguous()) return {};
+  if (slots[1] == Py_None) return new_array(x->tensor.shape, x->tensor.dtype, x->device());
+  return invoke_with(full, to_python(x->tensor.shape).get(), slots[1],
+                     to_python(x->tensor.dtype).get(), x->device()->object);
+}
+
+// (start or stop, stop, step), for whole numbers, and for others that no step rounds.
+Ref arange(Primitive*, const Slots& slots, const Slots&) {
+  constexpr double kMost = 1 << 15, kLargest = 1 << 30, kUnits = 1 << 10;
+  double bounds[3] = {0, 0, 1};
+  bool is_real = false;
+  for (int k = 0; k < 3; ++k) {
+    if (k == 1 && slots[k] == Py_None) continue;
+    if (!PyLong_CheckExact(slots[k]) && !PyFloat_CheckExact(slots[k])) return {};
+    const double value = check(PyFloat_AsDouble(slots[k]));
+    if (!(std::abs(value) < kLargest) || std::trunc(value * kUnits) != value * kUnits) return {};
+    if (value == 0 && std::signbit(value)) return {};
+    bounds[k == 0 && slots[1] == Py_None ? 1 : k] = value;
+    is_real |= PyFloat_CheckExact(slots[k]);
+  }
+  const auto [start, stop, step] = bounds;
+  const double count = std::ceil((stop - start) / step);
+  if (!(count > 0 && count <= kMost) || !makes_doubles_on_host()) return {};
+  ArrayRef x = new_array({int64_t(count)}, is_real ? DType::float64 : DType::int64, &host);
+  const auto fill = [&]<class T>(T first, T gap) {
+    T* values = reinterpret_cast<T*>(x->tensor.data);
+    for (int i = 0, n = count; i < n; ++i) values[i] = first + i * gap;
+  };
+  is_real ? fill(start, step) : fill(int64_t(start), int64_t(step));
+  return x;
+}
+
+// Joins row-major arrays along an axis. `place` says where each gets a new axis first, or gives -1.
+Ref join(PyObject* arrays, int64_t axis, const auto& place) {
+  static Primitive* const primitive = primitive_named("concat");
+  if (!is_sequence(arrays)) return {};
+  const Ref given = Ref::steal(PySequence_Tuple(arrays)), position = to_python(axis);
+  const Ref parts = Ref::steal(PyTuple_New(items_of(given).size() + 1));
+  Py_ssize_t count = 0;
+  for (PyObject* item : items_of(given)) {
+    Array* x = if_ordinary(item);
+    if (!x || (x->tensor.ndim() > 1 && !x->tensor.is_contiguous()) || x->tensor.ndim() == kMaxDims)
+      return {};
+    const int64_t added = place(x->tensor.ndim());
+    if (added > x->tensor.ndim()) return {};
+    ArrayRef part = added < 0 ? ArrayRef::borrow(x) : new_view(x, x->tensor);
+    if (added >= 0) part->tensor.insert_axis(added, 1, 0);
+    PyTuple_SET_ITEM(parts.get(), count++, part.release());
+  }
+  PyTuple_SET_ITEM(parts.get(), count, Py_NewRef(position));
+  return count ? invoke(primitive, items_of(parts)) : Ref();
+}
+
+// (arrays, axis)
+Ref concat(Primitive*, const Slots& slots, const Slots&) {
+  return PyLong_CheckExact(slots[1]) ? join(slots[0], to_integer(slots[1]), [](int) { return -1; })
+                                     : Ref();
+}
+
+// (arrays, axis)
+Ref stack(Primitive*, const Slots& slots, const Slots&) {
+  const int64_t axis = PyLong_CheckExact(slots[1]) ? to_integer(slots[1]) : -1;
+  return axis < 0 ? Ref() : join(slots[0], axis, [=](int) { return axis; });
+}
+
+// (arrays, axis), where a vector is a row for axis 0 and a column for axis 1.
+Ref stack_lines(Primitive*, const Slots& slots, const Slots&) {
+  const int64_t axis = to_integer(slots[1]);
+  return join(slots[0], axis, [=](int ndim) { return ndim == 1 ? axis : -1; });
+}
+
+// (vector, values), which are another vector or a float.
+Ref append(Primitive*, const Slots& slots, const Slots&) {
+  const Array* x = if_readable(slots[0]);
+  if (!x) return {};
+  Ref values = Ref::borrow(slots[1]);
+  if (PyFloat_CheckExact(values.get())) values = quick_array(make_tuple(slots[1]));
+  return join(make_tuple(slots[0], values.get()), 0,
+              [](int ndim) { return ndim == 1 ? -1 : kMaxDims; });
+}
+
+Ref nested_list(const Tensor& x, const char* data, int axis) {
+  if (axis == x.ndim()) {
+    Item item;
+    copy_item(item.bytes, data, x.dtype);
+    if (x.dtype != DType::float64) return from_item(item, x.dtype);
+    return Ref::steal(PyFloat_FromDouble(std::bit_cast<std::array<double, 2>>(item)[0]));
+  }
+  Ref list = Ref::steal(PyList_New(x.shape[axis]));
+  for (int64_t i = 0; i < x.shape[axis]; ++i)
+    PyList_SET_ITEM(list.get(), i, nested_list(x, data + i * x.strides[axis], axis + 1).release());
+  return list;
+}
+
+// (x)
+Ref to_list(Primitive*, const Slots& slots, const Slots&) {
+  Array* x = if_readable(slots[0]);
+  if (!x || x->tensor.size() == 0 || x->tensor.size() > 4096) return {};
+  const ArrayRef kept = new_alias(x);
+  return nested_list(kept->tensor, kept->tensor.data, 0);
+}
+
+// (x), a vector.
+Ref nonzero(Primitive*, const Slots& slots, const Slots&) {
+  static Primitive* const flatnonzero = primitive_named("flatnonzero");
+  const Array* x = if_ordinary(slots[0]);
+  return x && x->tensor.ndim() == 1 ? make_tuple(invoke_with(flatnonzero, slots[0]).get()) : Ref();
+}
+
+// (a, b)
+Ref dot(Primitive*, const Slots& slots, const Slots&) {
+  const Array *a = if_ordinary(slots[0]), *b = if_ordinary(slots[1]);
+  return a && b && b->tensor.ndim() <= 2 ? invoke_with(primitives.matmul, slots[0], slots[1])
+                                         : Ref();
+}
+
+// (a, b), of vectors, with the first conjugated.
+Ref vector_dot(Primitive*, const Slots& slots, const Slots&) {
+  Array *a = if_ordinary(slots[0]), *b = if_ordinary(slots[1]);
+  if (!a || !b || a->tensor.ndim() != 1 || a->tensor.shape != b->tensor.shape) return {};
+  if (kind(a->tensor.dtype) != Kind::complex)
+    return invoke_with(primitives.matmul, slots[0], slots[1]);
+  return conjugated_dot(a, b);
+}
+
+// (x)
+Ref count_nonzero(Primitive*, const Slots& slots, const Slots&) {
+  static Primitive* const sum = primitive_named("sum");
+  const Array* x = if_ordinary(slots[0]);
+  if (!x || x->tensor.dtype != DType::boolean) return {};
+  return invoke_with(sum, slots[0], Py_None, Py_False, Py_None);
+}
+
+}  // namespace
+
+Shortcut find_shortcut(std::string_view name) {
+  constexpr std::pair<std::string_view, Shortcut> kAll[] = {{"", call_primitive},
+                                                            {"append", append},
+                                                            {"arange", arange},
+                                                            {"as_array", as_array},
+                                                            {"cast", cast},
+                                                            {"clip", clip},
+                                                            {"concat", concat},
+                                                            {"copy", copy},
+                                                            {"count_nonzero", count_nonzero},
+                                                            {"dot", dot},
+                                                            {"filled_like", filled_like},
+                                                            {"flatten", flatten},
+                                                            {"new_from", new_from},
+                                                            {"nonzero", nonzero},
+                                                            {"normal", draw_normal},
+                                                            {"ravel", ravel},
+                                                            {"sort", sort},
+                                                            {"stack", stack},
+                                                            {"stack_lines", stack_lines},
+                                                            {"to_bytes", to_bytes},
+                                                            {"to_list", to_list},
+                                                            {"transpose", transpose},
+                                                            {"uniform", draw_uniform},
+                                                            {"vector_dot", vector_dot}};
+  for (const auto& [own, shortcut] : kAll) {
+    if (own == name) return shortcut;
+  }
+  fail(ErrorType::value, "there is no shortcut named '", name, "'");
+}
+
+}  // namespace xt
