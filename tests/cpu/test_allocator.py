@@ -1,5 +1,6 @@
 """The allocator's blocks, and requests that it cannot meet."""
 
+import numpy as np
 import pytest
 from processes import linux_only, run
 
@@ -43,3 +44,17 @@ def test_huge_broadcasts_fail_at_once():
         xt.ones(3)[xt.broadcast_to(xt.ones((), dtype=xt.uint64), 2**50)]
     with pytest.raises(ValueError, match="3 != 4"):
         xt.broadcast_to(xt.ones((), dtype=xt.int8), (2**40, 3)) @ xt.ones((4, 4))
+
+
+@pytest.mark.parametrize("size", [2**22 - 1, 2**22, 2**22 + 1, 9 * 2**20 + 4099, 20 * 2**20])
+def test_zeros_from_a_large_block_that_was_hardly_written(size):
+    """Such a block gives its pages back, and only a few of them are looked at to tell."""
+    for places in ([], [0, 8, 4095], [4096, 2**21 - 1], [2**21], [size // 2], [size - 1]):
+        xt.empty_cache()
+        used = np.asarray(xt.empty(size, dtype=xt.uint8))
+        used[places] = 255
+        address = used.ctypes.data
+        del used
+        again = np.asarray(xt.zeros(size, dtype=xt.uint8))
+        assert again.ctypes.data == address and not again.any(), places
+        del again
