@@ -49,6 +49,7 @@ def reductions(x):
         function(x)
     xt.mean(x), xt.std(x), xt.linalg.vector_norm(x)
     _native.reductions.mean_square(abs(x))
+    _native.reductions.number_max(abs(x) / 2)
     xt.sum(xt.reshape(x, (-1, 64)), axis=0)
 
 

@@ -57,20 +57,42 @@ m[m] = False; np.argsort(k); np.argpartition(k, 2); np.partition(k, 2); np.lexso
 np.unique(k); np.unique(k, return_counts=True, return_inverse=True); np.searchsorted(np.sort(v), w)
 np.take(M, k); M.take(k, axis=0); np.take(v, 2); np.take(v, k + 9); np.repeat(v, k); v.repeat(2)
 np.compress(m, v); np.choose(k % 2, [v, w]); np.delete(v, 2); np.delete(M, [0, 1], 0)
-np.insert(v, 2, 1); np.indices((2, 3)); np.stack(np.unravel_index(k, (2, 3)))
-np.unravel_index(4, (2, 3)); np.ravel_multi_index((k, k), (6, 6)); np.put(v, k, 1)
-np.put(v, [0, 9], 1); np.putmask(v, m, w); np.place(v, m, [1]); np.add.at(v, k, 1)
-np.multiply.at(v, k, 1e300); np.add.at(v, k + 1, w); np.flip(M); np.flip(M, 0); np.moveaxis(M, 0, 1)
-np.split(v, 2); np.split(M, [1, 3]); np.split(v, [9]); M[None].squeeze(); M.swapaxes(0, 1)
-np.flip(s); np.sign(v); np.rint(v); np.fabs(v); np.frexp(v); np.modf(v); np.spacing(v)
-np.divmod(v, w); np.gcd(v, 12); np.lcm(v, w); np.heaviside(v, 0.5); np.ldexp(v, k); np.reciprocal(v)
-np.bitwise_count(v); np.maximum.accumulate(v); np.add.accumulate(M, 1)
+np.insert(v, 2, 1); np.indices((2, 3)); np.unravel_index(k, (2, 3)); np.unravel_index(4, (2, 3))
+np.ravel_multi_index((k, k), (6, 6)); np.put(v, k, 1); np.put(v, [0, 9], 1); np.putmask(v, m, w)
+np.place(v, m, [1]); np.add.at(v, k, 1); np.multiply.at(v, k, 3); np.add.at(v, k + 1, w)
+np.flip(M); np.flip(M, 0); np.moveaxis(M, 0, 1); np.split(v, 2); np.split(M, [1, 3])
+np.split(v, [9]); M[None].squeeze(); M.swapaxes(0, 1); np.flip(s); np.sign(v); np.rint(v)
+np.fabs(v); np.frexp(v); np.modf(v); np.spacing(v); np.divmod(v, w); np.gcd(v, 12); np.lcm(v, w)
+np.heaviside(v, 0.5); np.ldexp(v, k); np.reciprocal(v); np.bitwise_count(v)
+np.maximum.accumulate(v); np.add.accumulate(M, 1); np.array([1, 2], float)
+np.array([1.9, -2.9], "i1"); np.array(3); np.array([]); np.array(range(3))
+np.array([300], np.uint8); np.array(["a"]); np.array(M, "f4", order="F"); np.array(s)
+np.copy(M, "F"); np.asarray(v, float); np.asarray(v, dtype=v.dtype)
+xt.asarray([1, 2], dtype=xt.float64); xt.asarray(v, dtype=xt.int64); np.asarray(v, bool)
+np.array(v, ndmin=2, copy=None); np.fix(v); np.ascontiguousarray(M); np.asfortranarray(M)
+np.ravel(M, "K"); np.full((2, 3), True); np.isposinf(v); np.full(3, 2.7, int); np.full(2, s)
+np.zeros((2, 3), complex, "F"); np.arange(0, 1, 0.1); np.isneginf(v); np.arange(5, 0, -1, "u1")
+np.arange(s); np.hstack([v, w]); np.hstack((M, M)); np.append(M, 1); np.concatenate([v, [1, 2]])
+np.concatenate([v, w], None); np.rollaxis(M, 1); np.rot90(M); np.copyto(v, w)
+np.copyto(v, 7, where=m); np.copyto(k, v); np.fill_diagonal(M, 1); np.fmax(v, w)
+np.divide(v, w, out=v, where=m); np.add(v, 2, dtype=np.float32); np.add(v, w, where=m, out=None)
+np.sqrt(v, w, where=m); np.less(v, 1000, out=m); np.take(v, k, out=w)
+np.add(v, v[::-1], v, where=m); np.add.reduce(M); np.maximum.reduce(M, 1, keepdims=True)
+np.logical_or.reduce(M, None); np.bitwise_xor.reduce(v); np.fmax.accumulate(v)
+np.add.at(v, k, w[:1]); np.maximum.at(M, k, w[:4]); np.add.at(v, k.reshape(3, 2), w[:2])
+np.add.at(v, [[0, 1], [1, 2]], w[:2]); np.add.at(v, k, w[:2]); np.repeat(v, 2**62)
+np.repeat(v, k + 2**62); np.bincount(k + (2**63 - 6)); np.choose(k % 2, [v, 1e300])
+np.take(v, k + 2**62, mode="wrap"); np.put(v, k + 2**62, 1, "wrap"); np.split(v, [None])
 """
 ROUNDED = """
-np.vdot(v, w); xt.vecdot(v, w); np.bincount(k, v); np.convolve(v, w[:3]); np.correlate(v, w[:3])
-np.correlate(v, w, "full"); np.einsum("i,ij", v, M); np.einsum("ij->ji", M); np.einsum("i,i", v, w)
-np.interp(v, k.cumsum(), w); np.interp(0.5, [0, 1], w[:2]); np.add.reduceat(v, [0, 2])
-np.fft.fftfreq(6); np.fft.rfftfreq(5, 0.1)
+np.convolve([1e308, 1e308, -1e308], np.ones(3), "valid"); np.interp(v, [2, 3], (v[0], v[1]))
+np.subtract.reduce(M); np.add.reduce(M, 1, initial=1.5); np.hypot.reduce(v)
+np.einsum("i,j,k,l->", *[np.ones(250)] * 4); np.vdot(v, w); xt.vecdot(v, w); np.bincount(k, v)
+np.convolve(v, w[:3]); np.correlate(v, w[:3]); np.correlate(v, w, "full"); np.einsum("i,ij", v, M)
+np.einsum("ij->ji", M); np.einsum("i,i", v, w); np.interp(v, k.cumsum(), w)
+np.interp(0.5, [0, 1], w[:2]); np.add.reduceat(v, [0, 2]); v.dtype.kind == "f" and np.multiply.at(v, k, 1e300)
+np.fft.fftfreq(6)
+np.fft.rfftfreq(5, 0.1)
 """
 DTYPES = "float64 float32 float16 complex128 complex64 int64 int32 uint8 bool"
 
@@ -104,8 +126,17 @@ def test_a_call_both_ways(call):
         )
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int64"])
+@pytest.mark.parametrize("shape", [(129,), (3, 500), (2000,)])
+@pytest.mark.parametrize("special", [1, 0.0, -0.0, np.nan])
+def test_a_longer_sort_both_ways(dtype, shape, special):
+    values = np.random.default_rng(0).normal(size=shape) * 50
+    values[..., ::7] = special if dtype != "int64" else 0
+    assert_same_both_ways(xt.sort, lambda: [xt.asarray(values.astype(dtype))])
+
+
 def test_every_short_way_has_a_call():
-    names = {name.rpartition(".")[2] for name in [*small_calls._SHORTCUTS, *small_calls._KINDS]}
+    names = {name.rpartition(".")[2] for name in [*small_calls._SHORTCUTS, *small_calls._TWINS]}
     assert names - set(re.findall(r"\.(\w+)\(", EXACT + ROUNDED)) <= {"amax"}
 
 

@@ -285,6 +285,23 @@ void search_range(const Tensor& out, const Tensor& sorted, const Tensor& values,
       std::fill_n(found, count, last);
       left = kNear;
     }
+    if constexpr (std::is_floating_point_v<T>) {
+      // Without NaN among the values, plain comparisons give the same order.
+      T items[kBatch] = {};
+      std::memcpy(items, values.data + begin * sizeof(T), count * sizeof(T));
+      const bool are_numbers = std::ranges::all_of(items, [](T x) { return x == x; });
+      const auto narrow = [&](auto precedes) {
+        for (; left > 1; left -= left / 2) {
+          const char* const from = sorted.data + (left / 2 - 1) * step;
+          for (int i = 0; i < count; ++i) {
+            T probe;
+            std::memcpy(&probe, from + found[i] * step, sizeof probe);
+            found[i] += -int64_t{precedes(probe, items[i])} & left / 2;
+          }
+        }
+      };
+      if (are_numbers) right ? narrow(std::less_equal()) : narrow(std::less());
+    }
     for (; left > 1; left -= left / 2) {
       for (int i = 0; i < count; ++i)
         found[i] += is_before(found[i] + left / 2 - 1, keys[i]) * (left / 2);

@@ -126,7 +126,9 @@ def or_in_numpy(function: _F, theirs: Callable[..., Any], *, is_builtin: bool = 
     name = name_of(theirs)
     if name in small_calls.REDUCING and libraries.runner_is_on:
         # Only a Python function can let go of its arguments before it returns.
-        return _wrapped(small_calls.REDUCING[name](function), theirs)
+        quick = _native.in_front_of(function, None, None, False)
+        small_calls.attach(quick, function, name)
+        return _wrapped(quick, theirs)
     ours = _wrapped(function, theirs)
     if is_builtin or small_calls.has_short_way(name):
         ours = _native.in_front_of(ours, function, Declined, is_builtin)

@@ -67,7 +67,12 @@ def _extreme(
         return fold(how, x, axis, None, out, keepdims, initial, where)
     if out is not None:
         destination(out)
-    missing, worst = ops.isnan(x), _beaten_by_all(x, how)
+    worst = _beaten_by_all(x, how)
+    if initial is where is NO_VALUE:
+        found = nan_reductions.extreme_in_one_pass(x, worst.real, axis, is_set(keepdims))
+        if found is not None:
+            return into(out, found)
+    missing = ops.isnan(x)
     has_start = initial is not NO_VALUE and initial is not None
     if has_start and initial != initial:
         initial, has_start = worst, False

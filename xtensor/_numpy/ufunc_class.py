@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._native import Array, reductions
+from xtensor._native import Array
 from xtensor._numpy import (
     calls,
     errors,
@@ -22,15 +22,11 @@ from xtensor._numpy.operands import NO_VALUE, operands
 from xtensor._numpy.ufunc_calls import Loop
 
 _SCALARS = (int, float, complex, np.generic)
-# Those without a primitive whose results for real numbers are NumPy's, to the last bit.
-_EXACT = """bitwise_count divmod fabs frexp gcd heaviside lcm ldexp modf reciprocal rint sign
-    spacing"""
-_SCANS = {
-    "add": reductions.cumulative_sum,
-    "multiply": reductions.cumulative_prod,
-    "maximum": reductions.cumulative_max,
-    "minimum": reductions.cumulative_min,
-}
+# Their results for real numbers are NumPy's, to the last bit.
+_EXACT = """absolute add bitwise_and bitwise_count bitwise_or bitwise_xor ceil divide divmod equal
+    fabs floor fmax fmin frexp gcd greater greater_equal heaviside lcm ldexp less less_equal
+    logical_and logical_not logical_or logical_xor maximum minimum modf multiply negative not_equal
+    reciprocal rint sign spacing sqrt square subtract trunc"""
 _FOLDS = {
     fold.name: fold for fold in (folds.SUM, folds.PROD, folds.MAX, folds.MIN, folds.ALL, folds.ANY)
 }
@@ -153,10 +149,12 @@ class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
         if "sig" in options and "signature" not in options:
             options = {"signature" if key == "sig" else key: x for key, x in options.items()}
         if self.signature is not None:
-            if loop.kernel is _native.matmul and count == 2 and not options:
-                a, b = operands(*args)
-                if a.ndim and b.ndim and a.shape[-1] == b.shape[-min(b.ndim, 2)]:
-                    return _native.matmul(a, b)
+            if (
+                count == 2
+                and not options
+                and ufunc_products.are_plain(loop, *(pair := operands(*args)))
+            ):
+                return loop.kernel(*pair)
             return ufunc_products.call(loop, args, **options)
         if type(args[0]) is not Array and all(isinstance(x, _SCALARS) for x in args):
             if options.get("out") is None and options.get("where", True) is True:
@@ -190,9 +188,6 @@ class ufunc(_native.UfuncBase, metaclass=_UfuncClass):
     @_method
     def accumulate(self, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
         """The running results of `reduce` along one axis."""
-        is_plain = dtype is out is None and type(array) is Array and type(axis) is int
-        if is_plain and array.ndim and array.dtype.char == "d" and self.__name__ in _SCANS:
-            return _SCANS[self.__name__](array, axis=axis)
         return ufunc_reductions.accumulate(self._loop, array, axis, dtype, out)
 
     @_method

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
+from xtensor._namespace.common.types import DType
 from xtensor._namespace.standard.creation_functions import arange, broadcast_scalar
 from xtensor._namespace.standard.data_types import int64
 from xtensor._namespace.standard.indexing import key_item, resolve_key
@@ -59,7 +60,7 @@ def at(loop: Loop, a: Any, indices: Any, b: Any) -> None:
     if fold is None:
         _combine_sorted(loop, view, cast(terms, dtype), positions, axis)
     else:
-        _combine(fold, view, terms, positions, axis)
+        _combine(fold, view, terms, positions, axis, dtype if dtype.kind == "f" else view.dtype)
 
 
 def _family(dtype: Any) -> str:
@@ -100,13 +101,16 @@ def _merged(x: Array, axis: int, count: int) -> Array:
     return _native.reshape(x, shape=(*x.shape[:axis], size, *x.shape[axis + count :]))
 
 
-def _combine(fold: str, x: Array, values: Array, positions: tuple[Array, ...], axis: int) -> None:
+def _combine(
+    fold: str, x: Array, values: Array, positions: tuple[Array, ...], axis: int, working: DType
+) -> None:
     places = math.prod(x.shape[axis : axis + len(positions)])
     if x.size < 2**14 or max(p.size for p in positions) * _SPARSE > places:
-        _native.assign(x, _native.accumulate(x, values, positions, axis=axis, op=fold))
+        totals = _native.accumulate(cast(x, working), values, positions, axis=axis, op=fold)
+        _native.assign(x, totals)
         return
     slots = _representatives(x, positions, axis)
-    selected = _merged(_native.gather(x, positions, axis=axis), axis, slots.ndim)
+    selected = cast(_merged(_native.gather(x, positions, axis=axis), axis, slots.ndim), working)
     totals = _native.accumulate(selected, values, slots, axis=axis, op=fold, trusted=True)
     _native.scatter(x, _native.gather(totals, slots, axis=axis, trusted=True), positions, axis=axis)
 

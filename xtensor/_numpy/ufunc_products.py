@@ -25,6 +25,8 @@ from xtensor._numpy.ufunc_calls import (
     target_of,
 )
 
+_RANKS = {"vecdot": (1, 1), "matvec": (2, 1), "vecmat": (1, 2)}
+
 
 def matvec(a: Array, b: Array) -> Array:
     return _native.matmul(a, b[..., None])[..., 0]
@@ -35,9 +37,18 @@ def vecmat(a: Array, b: Array) -> Array:
     return _native.matmul(row[..., None, :], b)[..., 0, :]
 
 
+def are_plain(loop: Loop, a: Array, b: Array) -> bool:
+    """Whether the kernel takes these as they are, and finds any error that NumPy would."""
+    if loop.kernel is _native.matmul:
+        return bool(a.ndim and b.ndim) and a.shape[-1] == b.shape[-min(b.ndim, 2)]
+    first, second = _RANKS[loop.ufunc.__name__]
+    fits = a.ndim >= first and b.ndim >= second and a.shape[-1] == b.shape[-second]
+    return fits and a.dtype == b.dtype and a.itemsize > 2 and a.is_contiguous and b.is_contiguous
+
+
 def _core_ranks(ufunc: Any, inputs: list[Array]) -> tuple[int, int, int]:
     """How many axes of each operand, and of the result, are not those of a stack."""
-    ranks = {"vecdot": (1, 1), "matvec": (2, 1), "vecmat": (1, 2)}.get(ufunc.__name__)
+    ranks = _RANKS.get(ufunc.__name__)
     first, second = ranks or [2 if x.ndim > 1 else 1 for x in inputs]
     for position, rank in enumerate((first, second)):
         if inputs[position].ndim < rank:

@@ -70,6 +70,22 @@ using Max = Extreme<T, true>;
 template <class T>
 using Min = Extreme<T, false>;
 
+// An extreme for which NaN is as the infinity that every number beats.
+template <class F>
+struct WithoutNan : F {
+  static constexpr bool kSkipsNan = true;
+
+  template <class V>
+  static V term(V x) {
+    return F::kLargest ? (x > F::identity() ? x : V{} + F::identity())
+                       : (x < F::identity() ? x : V{} + F::identity());
+  }
+  template <class V>
+  static V combine(V a, V b) {
+    return F::kLargest ? (a > b ? a : b) : (a < b ? a : b);
+  }
+};
+
 // The running total of a fold, as one value.
 template <class F, bool = F::kCompensated>
 struct Total {

@@ -18,4 +18,6 @@ XT_REDUCTION(mean,        moment,         floating, kComputable, nan,   false, M
 XT_REDUCTION(mean_square, moment,         floating, kReal,       nan,   false, MomentOf<Powers::second>)
 XT_REDUCTION(var,         central_moment, floating, kReal,       nan,   false, MomentOf<Powers::both>)
 XT_REDUCTION(std,         central_moment, floating, kReal,       nan,   false, MomentOf<Powers::both, kRoot>)
+XT_REDUCTION(number_max,  fold,           same,     kRealFloating, error, false, WithoutNan<Max<T>>)
+XT_REDUCTION(number_min,  fold,           same,     kRealFloating, error, false, WithoutNan<Min<T>>)
 // clang-format on

@@ -25,7 +25,7 @@ struct Ufunc {
   bool is_exact;  // for real numbers, so that NumPy gives the same bits
 };
 
-PyObject *general_call, *out_name;
+PyObject *general_call, *out_name, *dtype_name;
 std::unordered_map<PyObject*, Op> primitive_of;  // by NumPy's ufunc, which is kept for good
 
 // Whether the primitive can take these as they are.
@@ -61,24 +61,33 @@ Array* if_uniform_output(Args operands, PyObject* given) {
   return is_float && std::ranges::all_of(operands, matches) ? out : nullptr;
 }
 
-bool is_real(PyObject* value) {
+// Complex numbers and half types have other roundings in NumPy.
+bool rounds_alike(PyObject* value) {
   const Array* x = if_array(value);
-  return x ? kind(x->tensor.dtype) != Kind::complex
-           : PyFloat_CheckExact(value) || PyLong_CheckExact(value);
+  const std::optional<DType> dtype = x ? x->tensor.dtype : plain_dtype(value);
+  if (dtype) return kind(*dtype) != Kind::complex && !is_half(*dtype);
+  return PyFloat_CheckExact(value) || PyLong_CheckExact(value) || PyBool_Check(value);
 }
 
-// With an output, or for few elements without a primitive.
+// For a call that is more than a primitive on plain operands.
 Ref call_quickly(const Ufunc& ufunc, Args args, PyObject* keywords) {
-  const int64_t outputs = std::ssize(args) - ufunc.arity;
-  if (ufunc.is_exact && !keywords && !outputs && std::ranges::all_of(args, is_real))
-    return Twin{ufunc.numpy_ufunc, Twin::Kind::moving, true}(args, nullptr);
-  if (!ufunc.primitive || outputs != 1 ||
-      (keywords && (items_of(keywords).size() > 1 || items_of(keywords)[0] != out_name)))
+  const Args names = keywords ? items_of(keywords) : Args();
+  const int64_t outputs = std::ssize(args) - std::ssize(names) - ufunc.arity;
+  const bool has_out = outputs == 1 || std::ranges::count(names, out_name);
+  if (outputs < 0 || outputs > 1) return {};
+  if (ufunc.primitive && has_out && std::ssize(args) == ufunc.arity + 1) {
+    const Args operands = args.first(ufunc.arity);
+    Array* out = if_uniform_output(operands, args.back());
+    if (out && std::ranges::any_of(operands, if_array))
+      return invoke_op(Op(ufunc.primitive->row), operands, out);
+  }
+  // Without an output, `where` would leave elements unset.
+  if (!ufunc.is_exact || !std::ranges::all_of(args, rounds_alike) ||
+      std::ranges::none_of(args, if_array) ||
+      (!has_out && std::ranges::any_of(names, [](PyObject* name) { return name != dtype_name; }))) {
     return {};
-  const Args operands = args.first(ufunc.arity);
-  Array* out = if_uniform_output(operands, args.back());
-  if (!out || std::ranges::none_of(operands, if_array)) return {};
-  return invoke_op(Op(ufunc.primitive->row), operands, out);
+  }
+  return Twin{ufunc.numpy_ufunc, Twin::kWarns, 4096}(args, keywords, outputs ? ufunc.arity : -1);
 }
 
 PyObject* call_ufunc(PyObject* self, PyObject* const* given, size_t flags, PyObject* keywords) {
@@ -150,13 +159,14 @@ void deallocate(PyObject* self) {
 
 }  // namespace
 
-Ref numpy_ufunc_of(PyObject* ufunc) {
-  PyObject* theirs = reinterpret_cast<Ufunc*>(ufunc)->numpy_ufunc;
-  return theirs ? Ref::borrow(theirs) : Ref();
+UfuncFacts facts_of(PyObject* self) {
+  const Ufunc& ufunc = *reinterpret_cast<Ufunc*>(self);
+  return {ufunc.numpy_ufunc ? ufunc.numpy_ufunc : Py_None, ufunc.is_exact, ufunc.primitive};
 }
 
 void bind_ufunc_type(PyObject* module) {
   out_name = Ref::steal(PyUnicode_InternFromString("out")).release();
+  dtype_name = Ref::steal(PyUnicode_InternFromString("dtype")).release();
   general_call = Ref::steal(PyUnicode_InternFromString("_call")).release();
   static PyMethodDef method = {
       "__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(apply_ufunc)),

@@ -168,11 +168,8 @@ Ref set_shortcut(PyObject* function, PyObject* way, const Dims& positions, int64
   return none();
 }
 
-Ref set_twin(PyObject* function, PyObject* twin, PyObject* kind, bool may_warn) {
-  constexpr std::string_view kKinds[] = {"moving", "computing", "updating", "viewing"};
-  const auto* found = std::ranges::find(kKinds, to_text(kind));
-  if (found == std::end(kKinds)) fail(ErrorType::value, kind, " is no kind of twin");
-  function_of(function).twin = {Py_NewRef(twin), Twin::Kind(found - kKinds), may_warn};
+Ref set_twin(PyObject* function, PyObject* twin, int64_t traits, int64_t most) {
+  function_of(function).twin = {Py_NewRef(twin), unsigned(traits), most};
   return none();
 }
 

@@ -7,6 +7,7 @@
 #include "_core/elementwise.h"
 #include "_core/matmul.h"
 #include "_core/numpy/conversion.h"
+#include "_core/numpy/hooks.h"
 #include "_core/shortcuts/shortcuts.h"
 
 namespace xt {
@@ -46,12 +47,58 @@ Ref call_primitive(Primitive* primitive, const Slots& slots, const Slots& defaul
 
 // (x, axis, stable), where the result's layout is not in question.
 Ref sort(Primitive*, const Slots& slots, const Slots&) {
-  static Primitive* const primitive = primitive_named("sort");
-  const Array* x = if_ordinary(slots[0]);
+  static Primitive *const primitive = primitive_named("sort"), *const all = primitive_named("all");
+  constexpr int64_t kShortLine = 128, kMost = 1 << 15;
+  Array* x = if_ordinary(slots[0]);
   if (!x || !x->tensor.is_contiguous() || kind(x->tensor.dtype) == Kind::complex) return {};
   if (!PyLong_CheckExact(slots[1]) || (slots[2] != Py_None && !PyBool_Check(slots[2]))) return {};
-  return x->backend().has_sort(x->tensor) ? invoke_with(primitive, slots[0], slots[1], Py_False)
-                                          : Ref();
+  const DType dtype = x->tensor.dtype;
+  const int64_t length = x->tensor.shape[normalize_axis(to_integer(slots[1]), x->tensor.ndim())];
+  if (length <= kShortLine || itemsize(dtype) < 4 || x->tensor.size() > kMost ||
+      !if_readable(slots[0])) {
+    return x->backend().has_sort(x->tensor) ? invoke_with(primitive, slots[0], slots[1], Py_False)
+                                            : Ref();
+  }
+  // As in `sort_in_library`, where the signs of zeros take more steps.
+  if (is_floating(dtype) && !check(PyObject_IsTrue(invoke_with(all, slots[0], Py_None, Py_False))))
+    return {};
+  ArrayRef result = row_major_copy(x, dtype);
+  Ref::steal(PyObject_CallMethod(numpy_view(result, true), "sort", "O", slots[1]));
+  return result;
+}
+
+// The primitive that a ufunc's `reduce` or `accumulate` is, or null.
+Primitive* fold_of(PyObject* ufunc, bool scans) {
+  static const std::tuple<Op, Primitive*, Primitive*> kFolds[] = {
+      {Op::add, primitive_named("sum"), primitive_named("cumulative_sum")},
+      {Op::multiply, primitive_named("prod"), primitive_named("cumulative_prod")},
+      {Op::maximum, primitive_named("max"), primitive_named("cumulative_max")},
+      {Op::minimum, primitive_named("min"), primitive_named("cumulative_min")},
+      {Op::logical_and, primitive_named("all"), nullptr},
+      {Op::logical_or, primitive_named("any"), nullptr}};
+  const Primitive* own =
+      PyObject_TypeCheck(ufunc, ufunc_type) ? facts_of(ufunc).primitive : nullptr;
+  for (const auto& [op, reduction, scan] : kFolds) {
+    if (own && Op(own->row) == op) return scans ? scan : reduction;
+  }
+  return nullptr;
+}
+
+// (ufunc, x, axis, keepdims)
+Ref reduce(Primitive*, const Slots& slots, const Slots&) {
+  Primitive* primitive = fold_of(slots[0], false);
+  return primitive ? call_primitive(primitive, {slots[1], slots[2], slots[3], Py_None},
+                                    {nullptr, nullptr, nullptr, Py_None})
+                   : Ref();
+}
+
+// (ufunc, x, axis)
+Ref accumulate(Primitive*, const Slots& slots, const Slots&) {
+  Primitive* primitive = fold_of(slots[0], true);
+  if (!primitive || !if_ordinary(slots[1]) || !PyLong_CheckExact(slots[2])) return {};
+  Bound args{slots[1], slots[2]};
+  args.append(primitive->defaults + 1, primitive->defaults + primitive->option_count());
+  return invoke(primitive, Args(args.begin(), args.size()));
 }
 
 // (x, low, high), of floats between two of Python's numbers.
@@ -63,11 +110,22 @@ Ref clip(Primitive*, const Slots& slots, const Slots&) {
   return fits ? invoke_op(Op::clip, Args(slots, 3)) : Ref();
 }
 
-// (object): an Array as it is, one on the memory of NumPy's, or one of a list of numbers.
+// Whether a slot for a dtype asks for none, or for the one that `x` has.
+bool keeps_dtype(const Array* x, PyObject* dtype) {
+  return dtype == Py_None || plain_dtype(dtype) == x->tensor.dtype;
+}
+
+// (object, dtype): an Array as it is, one on the memory of NumPy's, or one of a list of numbers.
 Ref as_array(Primitive*, const Slots& slots, const Slots&) {
-  if (const Array* x = if_array(slots[0])) return x->scalar ? Ref() : Ref::borrow(slots[0]);
-  ArrayRef x = makes_doubles_on_host() ? quick_array(slots[0]) : ArrayRef();
-  return x && if_plain(object(x.get())) ? Ref(std::move(x)) : Ref();
+  if (const Array* x = if_array(slots[0]))
+    return x->scalar || !keeps_dtype(x, slots[1]) ? Ref() : Ref::borrow(slots[0]);
+  const bool is_ndarray = Py_IS_TYPE(slots[0], numpy.ndarray);
+  const bool is_plain = is_ndarray ? to_device(Py_None) == &host : makes_doubles_on_host();
+  ArrayRef x = is_plain ? quick_array(slots[0]) : ArrayRef();
+  if (!x || is_storage_only(x->tensor.dtype)) return {};
+  if (keeps_dtype(x, slots[1])) return x;
+  return !is_ndarray && plain_dtype(slots[1]) == DType::float64 ? Ref(copy_as(x, DType::float64))
+                                                                : Ref();
 }
 
 // (x): in row-major order.
@@ -76,11 +134,13 @@ Ref copy(Primitive*, const Slots& slots, const Slots&) {
   return x ? Ref(lazy_copy(x, x->tensor.dtype, nullptr)) : Ref();
 }
 
-// (object): like `as_array`, but always new.
+// (object, dtype): like `as_array`, but always new.
 Ref new_from(Primitive* primitive, const Slots& slots, const Slots& defaults) {
   if (is_sequence(slots[0])) return as_array(primitive, slots, defaults);
   const Array* x = if_plain(slots[0]);
-  return x && x->tensor.is_contiguous() ? copy(primitive, slots, defaults) : Ref();
+  return x && x->tensor.is_contiguous() && keeps_dtype(x, slots[1])
+             ? copy(primitive, slots, defaults)
+             : Ref();
 }
 
 // (x)
@@ -135,6 +195,16 @@ Ref filled_like(Primitive*, const Slots& slots, const Slots&) {
   if (slots[1] == Py_None) return new_array(x->tensor.shape, x->tensor.dtype, x->device());
   return invoke_with(full, to_python(x->tensor.shape).get(), slots[1],
                      to_python(x->tensor.dtype).get(), x->device()->object);
+}
+
+// (shape, value), with the dtype that NumPy gives one of Python's numbers.
+Ref full(Primitive*, const Slots& slots, const Slots&) {
+  static Primitive* const primitive = primitive_named("full");
+  if (!is_plain_option("shape", slots[0])) return {};
+  if (!PyFloat_CheckExact(slots[1]) && !PyLong_CheckExact(slots[1]) && !PyBool_Check(slots[1]))
+    return {};
+  const Ref dtype = to_python(*plain_dtype(object(Py_TYPE(slots[1]))));
+  return invoke_with(primitive, slots[0], slots[1], dtype.get(), Py_None);
 }
 
 // (start or stop, stop, step), for whole numbers, and for others that no step rounds.
@@ -202,6 +272,14 @@ Ref stack_lines(Primitive*, const Slots& slots, const Slots&) {
   return join(slots[0], axis, [=](int ndim) { return ndim == 1 ? axis : -1; });
 }
 
+// (arrays)
+Ref hstack(Primitive*, const Slots& slots, const Slots&) {
+  const Array* first = is_sequence(slots[0]) && items_in(slots[0]).size()
+                           ? if_ordinary(items_in(slots[0])[0])
+                           : nullptr;
+  return first ? join(slots[0], first->tensor.ndim() > 1, [](int) { return -1; }) : Ref();
+}
+
 // (vector, values), which are another vector or a float.
 Ref append(Primitive*, const Slots& slots, const Slots&) {
   const Array* x = if_readable(slots[0]);
@@ -260,15 +338,22 @@ Ref vector_dot(Primitive*, const Slots& slots, const Slots&) {
 Ref count_nonzero(Primitive*, const Slots& slots, const Slots&) {
   static Primitive* const sum = primitive_named("sum");
   const Array* x = if_ordinary(slots[0]);
-  if (!x || x->tensor.dtype != DType::boolean) return {};
-  return invoke_with(sum, slots[0], Py_None, Py_False, Py_None);
+  if (!x) return {};
+  PyObject* const operands[] = {slots[0], Py_False};
+  const bool is_mask = x->tensor.dtype == DType::boolean;
+  const Ref mask = is_mask ? Ref::borrow(slots[0]) : invoke_op(Op::not_equal, operands);
+  return invoke_with(sum, mask.get(), Py_None, Py_False, Py_None);
 }
 
 }  // namespace
 
 Shortcut find_shortcut(std::string_view name) {
   constexpr std::pair<std::string_view, Shortcut> kAll[] = {{"", call_primitive},
+                                                            {"accumulate", accumulate},
                                                             {"append", append},
+                                                            {"full", full},
+                                                            {"hstack", hstack},
+                                                            {"reduce", reduce},
                                                             {"arange", arange},
                                                             {"as_array", as_array},
                                                             {"cast", cast},

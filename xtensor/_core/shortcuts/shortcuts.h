@@ -64,21 +64,34 @@ Ref next_draw(PyObject* generator);
 
 // NumPy's function, for the calls on few elements that it takes less time for than Python would.
 struct Twin {
-  enum class Kind : uint8_t {
-    moving,     // its results are exact
-    computing,  // it rounds in its own way, so it is taken for double precision alone
-    updating,   // likewise, and it writes to its first array
-    viewing,    // it reads no element, so arrays may have any size
+  enum Trait : unsigned {
+    kRounds = 1,       // in its own way, so it is taken for finite double precision and integers
+    kWarns = 2,        // of floating-point errors, and such a call is left to the general way
+    kCounts = 4,       // the values of its arguments can make its result large
+    kViews = 8,        // it reads no element, so arrays may have any size
+    kUpdates = 16,     // its first array
+    kScatters = 32,    // to a few places of its first array, and only once it has checked them all
+    kMultiplies = 64,  // its work can be the product of the sizes of its arrays
   };
   PyObject* function;
-  Kind kind;
-  bool may_warn;  // of a floating-point error, and such a call is left to the general way
+  unsigned traits;
+  int64_t most = 1024;  // elements in all
 
-  Ref operator()(Args args, PyObject* keywords) const;
+  // The argument numbered `out`, and the one of that name, are written to.
+  Ref operator()(Args args, PyObject* keywords, int out = -1) const;
 };
 
-// NumPy's ufunc for one of xtensor.numpy's, or null.
-Ref numpy_ufunc_of(PyObject* ufunc);
+// NumPy's view of an array that the CPU can read at once. No layer or watcher hears of it.
+Ref numpy_view(Array* x, bool writable);
+
+// Of one of xtensor.numpy's ufuncs: NumPy's own, whether that has xtensor's bits for real numbers,
+// and its primitive or null.
+struct UfuncFacts {
+  PyObject* numpy_ufunc;
+  bool is_exact;
+  Primitive* primitive;
+};
+UfuncFacts facts_of(PyObject* ufunc);
 
 // Whether this is one of xtensor's functions with a shortcut in front.
 bool is_shortcut_function(PyObject* value);

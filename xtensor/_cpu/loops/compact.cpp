@@ -16,6 +16,7 @@ void compact(char* out, int64_t room, const char* in, const char* mask, int64_t 
     constexpr int N = kLanes<T>;
     const Vector<int64_t> lanes = {0, 1, 2, 3, 4, 5, 6, 7};
     for (; i + N <= count && kept + N <= room; i += N) {
+      while (i % 64 == 0 && i + 128 <= count && !any_lane(load<Vector<char>>(mask + i))) i += 64;
       const __m128i bytes = _mm_maskz_loadu_epi8((1 << N) - 1, mask + i);
       const __mmask16 keep = _mm_test_epi8_mask(bytes, bytes);
       const __m512i items = in ? load<__m512i>(in + i * sizeof(T)) : __m512i(lanes + (first + i));

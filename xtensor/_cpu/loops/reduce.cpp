@@ -48,7 +48,8 @@ void prefetch_past(const char* data, int64_t i) {
 }
 
 template <class F>
-concept FloatExtreme = ops::Float<typename F::Lane> && requires { F::kLargest; };
+concept FloatExtreme =
+    ops::Float<typename F::Lane> && requires { F::kLargest; } && !requires { F::kSkipsNan; };
 
 // The extreme of at least four vectors of floats by bare comparisons, which are one instruction
 // each but overlook NaN. A sum beside them does not, so false means that there may be one.
@@ -74,6 +75,8 @@ bool plain_extreme(const char* data, int64_t count, Lane& result) {
 template <class T>
 ops::Complex<double> sum_pairs(const char* data, int64_t count) {
   constexpr int N = kLanes<double>;
+  if (const int64_t half = count / 2; half >= 16 * N)
+    return sum_pairs<T>(data, half) + sum_pairs<T>(data + 2 * half * sizeof(T), count - half);
   Vector<double> sums[4] = {};
   int64_t i = 0;
   for (; i + 4 * N <= 2 * count; i += 4 * N) {

@@ -3,6 +3,7 @@
 
 #include "_cpu/loops/entries.h"
 #include "_cpu/loops/vector_inverse.h"
+#include "_ops/complex.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
@@ -68,6 +69,58 @@ void complex_products(char* out, const char* const* in, int64_t count) {
 }
 
 template <class T>
+void complex_conjugates(char* out, const char* const* in, int64_t count) {
+  constexpr auto kConjugate = [](Vector<T> a) {
+    return [a]<size_t... Lane>(std::index_sequence<Lane...>) {
+      const Vector<T> negated = -a;
+      return Vector<T>{(Lane % 2 ? negated : a)[Lane]...};
+    }(std::make_index_sequence<kLanes<T>>());
+  };
+  loop<T, kConjugate>(out, in, 2 * count);
+}
+
+// The op table's steps without their branches, for numbers that need no scaling. A vector that
+// holds any other, or a real divisor, takes those steps themselves.
+template <class V, size_t... Lane>
+V divide_pairs(V a, V b, std::index_sequence<Lane...>) {
+  using T = std::remove_cvref_t<decltype(a[0])>;
+  constexpr T kLeast = sizeof(T) == 4 ? 0x1p-100 : 0x1p-960;
+  const auto size = [](V x) { return x < 0 ? -x : x; };
+  const auto swapped = [](V x) { return V{x[Lane ^ 1]...}; };
+  const auto is_unsafe = [&](V x) { return !((x >= kLeast) & (x <= 1 / kLeast)); };
+  const V signs{(Lane % 2 ? -1 : 1)...}, re{b[Lane & ~1]...}, im{b[Lane | 1]...};
+  if (any_lane(is_unsafe(size(a) + swapped(size(a))) | is_unsafe(size(re) + size(im)) |
+               (im == 0))) {
+    for (size_t i = 0; i < sizeof...(Lane); i += 2) {
+      const ops::Complex<T> z = ops::Complex<T>(a[i], a[i + 1]) / ops::Complex<T>(b[i], b[i + 1]);
+      a[i] = z.re, a[i + 1] = z.im;
+    }
+    return a;
+  }
+  const auto turns = size(re) < size(im);
+  const V large = turns ? im : re, small = turns ? -re : im, ratio = small / large;
+  a = turns ? swapped(a) * signs : a;
+  return (a + swapped(a) * ratio * signs) / (large + small * ratio);
+}
+
+template <class T>
+void complex_quotients(char* out, const char* const* in, int64_t count) {
+  constexpr auto kDivide = [](Vector<T> a, Vector<T> b) {
+    return divide_pairs(a, b, std::make_index_sequence<kLanes<T>>());
+  };
+  loop<T, kDivide>(out, in, 2 * count);
+}
+
+template <class T>
+MapLoop complex_loop_for(Op op) {
+  return op == Op::abs        ? magnitudes<T>
+         : op == Op::multiply ? complex_products<T>
+         : op == Op::divide   ? complex_quotients<T>
+         : op == Op::conj     ? complex_conjugates<T>
+                              : nullptr;
+}
+
+template <class T>
 MapLoop loop_for(Op op) {
   using M = Math<T>;
   using I = Inverse<T>;
@@ -115,10 +168,8 @@ MapLoop loop_for(Op op) {
 MapLoop vector_math_loop(Op op, DType dtype) {
   if (dtype == DType::float32) return loop_for<float>(op);
   if (dtype == DType::float64) return loop_for<double>(op);
-  if (op == Op::abs && dtype == DType::complex64) return magnitudes<float>;
-  if (op == Op::abs && dtype == DType::complex128) return magnitudes<double>;
-  if (op == Op::multiply && dtype == DType::complex64) return complex_products<float>;
-  if (op == Op::multiply && dtype == DType::complex128) return complex_products<double>;
+  if (dtype == DType::complex64) return complex_loop_for<float>(op);
+  if (dtype == DType::complex128) return complex_loop_for<double>(op);
   return division_loop(op, dtype);
 }
 

@@ -32,7 +32,7 @@ class CopyNeededError(BufferError, ValueError):
     """`copy=False` cannot be honoured. The standard names both BufferError and ValueError."""
 
 
-@Shortcut("as_array", obj=...)
+@Shortcut("as_array", obj=..., dtype=None)
 def asarray(
     obj: Any,
     /,

@@ -31,11 +31,22 @@ def nansum(
     return reductions.sum(filled(x, False), axis=axis, keepdims=keepdims, dtype=dtype)
 
 
+def extreme_in_one_pass(x: Array, worst: float, axis: Axes | None, keepdims: bool) -> Array | None:
+    """None where a line may be all NaN, which only the CPU can rule out without a wait."""
+    if x.dtype.kind != "f" or not (x.ndim and x.size) or x.device.type != "cpu":
+        return None
+    reduce = reductions.number_max if worst < 0 else reductions.number_min
+    found = reduce(x, axis=axis, keepdims=keepdims)
+    return None if reductions.any(found == worst) else found
+
+
 def _extreme(
     reduce: "Primitive[..., Array]", worst: float, x: Array, axis: Axes | None, keepdims: bool
 ) -> Array:
     if not is_floating(x.dtype):
         return reduce(x, axis=axis, keepdims=keepdims)
+    if (quick := extreme_in_one_pass(x, worst, axis, keepdims)) is not None:
+        return quick
     missing = ops.isnan(x)
     present = ops.where(missing, complex(worst, worst) if x.dtype.kind == "c" else worst, x)
     found = reduce(present, axis=axis, keepdims=keepdims)

@@ -160,6 +160,10 @@ def _cumulative_prod(g: Array, x: Array, axis: int, include_initial: bool) -> Ar
     return xt.moveaxis(totals * _products_before(x), -1, axis)
 
 
+def _without_nan(reduce: Any, worst: float) -> Rule:
+    return composed_as(lambda x, **options: reduce(xt.where(xt.isnan(x), worst, x), **options))
+
+
 def _cumulative_extreme(function: Any) -> Rule:
     def gathered(x: Array, *, axis: int) -> Array:
         positions = function(x.detach(), axis=axis, return_indices=True).indices
@@ -192,6 +196,8 @@ _EXTREME = Derivatives(x=_extreme, masking=Masking(_mask_extreme, selects=True, 
 define(reductions.sum, Derivatives(x=_sum, masking=REDUCTION._replace(clears=False)))
 define(reductions.prod, Derivatives(x=_prod))
 define(reductions.max, _EXTREME)
+define(reductions.number_max, _without_nan(reductions.max, -math.inf))
+define(reductions.number_min, _without_nan(reductions.min, math.inf))
 define(reductions.min, _EXTREME)
 define(reductions.mean, Derivatives(x=_mean))
 define(reductions.mean_square, Derivatives(x=_mean_square))
