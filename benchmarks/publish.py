@@ -13,7 +13,14 @@ from typing import Any
 
 from benchmarks import chart, pyhpc
 from benchmarks.page import Page, read_table, split_tables
-from benchmarks.report import compile_cell, compile_head, fault_note, markdown_table, microseconds
+from benchmarks.report import (
+    NEAR_PEER,
+    compile_cell,
+    compile_head,
+    fault_note,
+    markdown_table,
+    microseconds,
+)
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "build" / "benchmark"
@@ -33,6 +40,8 @@ TARGETS = {
     "spectral": (1.3, 0.7),
     "training": (1.3, 0.9),
 }
+# The share of rows that must be near their peer.
+NEAR_TARGETS = {"everyday": 0.93}
 # Modules of this package that print a part of the manual, which has the same name.
 PRINTED = ("limits", "fuse_costs")
 _AVX2 = {
@@ -87,9 +96,13 @@ def _summary_line(group: str, runs: dict[str, Run]) -> list[str]:
     def cell(run: Run) -> str:
         if "geometric_mean" not in run:
             return ""
-        return f"{run['geometric_mean']:.2f} ({run['worst_ratio']:.2f}){_share(run)}"
+        near = f", {run['near']:.1%}" if group in NEAR_TARGETS else ""
+        return f"{run['geometric_mean']:.2f} ({run['worst_ratio']:.2f}){near}{_share(run)}"
 
-    return [group, "{} ({})".format(*TARGETS[group]), *[cell(runs.get(name, {})) for name in RUNS]]
+    target = "{} ({})".format(*TARGETS[group])
+    if group in NEAR_TARGETS:
+        target += f", {NEAR_TARGETS[group]:.0%} at {NEAR_PEER}"
+    return [group, target, *[cell(runs.get(name, {})) for name in RUNS]]
 
 
 def _headline(run: Run) -> str:

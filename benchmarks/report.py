@@ -9,6 +9,8 @@ from typing import Any
 
 from benchmarks.measure import Result
 
+NEAR_PEER = 0.8  # a row with this ratio is as good as level with its fastest peer
+
 
 def machine() -> dict[str, str]:
     cpuinfo = Path("/proc/cpuinfo")
@@ -27,7 +29,8 @@ def summary(results: list[Result]) -> dict[str, Any]:
         return {}
     worst = min(ratios, key=ratios.__getitem__)
     mean = geometric_mean(ratios.values())
-    return {"geometric_mean": mean, "worst_row": worst, "worst_ratio": ratios[worst]}
+    near = sum(ratio >= NEAR_PEER for ratio in ratios.values()) / len(ratios)
+    return {"geometric_mean": mean, "worst_row": worst, "worst_ratio": ratios[worst], "near": near}
 
 
 def record(result: Result) -> dict[str, Any]:
@@ -69,7 +72,8 @@ class Table:
     def finish(self, results: list[Result]) -> None:
         if totals := summary(results):
             text = "geometric mean {geometric_mean:.2f}, worst row {worst_ratio:.2f} ({worst_row})"
-            print(self._escape(f"\n{self.group}: {text.format(**totals)}"))
+            near = f"{totals['near']:.1%} of rows at {NEAR_PEER} or better"
+            print(self._escape(f"\n{self.group}: {text.format(**totals)}, {near}"))
         for result in results:
             if result.bytes_moved:
                 rates = [

@@ -2,6 +2,7 @@
 #include "_core/binding.h"
 #include "_core/fuse/flush.h"
 #include "_cpu/allocator.h"
+#include "_cpu/fft.h"
 #include "_cpu/group/compiled_loop.h"
 #include "_cpu/loops.h"
 #include "_cpu/pool.h"
@@ -47,6 +48,7 @@ Ref instruction_sets() {
 }
 
 Ref empty_cache() {
+  cpu::forget_fft_plans();
   cpu::empty_cache();
   return none();
 }

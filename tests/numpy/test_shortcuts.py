@@ -90,9 +90,9 @@ np.subtract.reduce(M); np.add.reduce(M, 1, initial=1.5); np.hypot.reduce(v)
 np.einsum("i,j,k,l->", *[np.ones(250)] * 4); np.vdot(v, w); xt.vecdot(v, w); np.bincount(k, v)
 np.convolve(v, w[:3]); np.correlate(v, w[:3]); np.correlate(v, w, "full"); np.einsum("i,ij", v, M)
 np.einsum("ij->ji", M); np.einsum("i,i", v, w); np.interp(v, k.cumsum(), w)
-np.interp(0.5, [0, 1], w[:2]); np.add.reduceat(v, [0, 2]); v.dtype.kind == "f" and np.multiply.at(v, k, 1e300)
-np.fft.fftfreq(6)
-np.fft.rfftfreq(5, 0.1)
+np.interp(0.5, [0, 1], w[:2]); np.add.reduceat(v, [0, 2])
+v.dtype.kind == "f" and np.multiply.at(v, k, 1e300)
+np.fft.fftfreq(6); np.fft.rfftfreq(5, 0.1)
 """
 DTYPES = "float64 float32 float16 complex128 complex64 int64 int32 uint8 bool"
 

@@ -4,6 +4,10 @@ import os
 
 from processes import linux_only, run
 
+# AddressSanitizer would hold freed memory back.
+_NO_QUARANTINE = (
+    os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
+)
 _PROGRAM = """
 import gc, os, sys, numpy as np, xtensor as xt
 from xtensor.autograd import variable
@@ -48,9 +52,28 @@ print(*[after - first for after, first in zip(measure(1_000_000), before)])
 
 @linux_only
 def test_a_million_operations_exports_and_failures_leak_nothing():
-    # AddressSanitizer would hold freed memory back.
-    no_quarantine = ":quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
-    options = os.environ.get("ASAN_OPTIONS", "") + no_quarantine
-    resident, objects, references = map(int, run(_PROGRAM, ASAN_OPTIONS=options).split())
+    resident, objects, references = map(int, run(_PROGRAM, ASAN_OPTIONS=_NO_QUARANTINE).split())
     # The rarest calls run 5,000 times each.
     assert resident < 2**18 and objects < 500 and abs(references) < 500
+
+
+@linux_only
+def test_the_plans_of_ffts_are_bounded_and_empty_cache_frees_them():
+    program = """
+        import os
+        import xtensor as xt
+
+        def resident_mib():
+            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE") >> 20
+
+        xt.set_cache_limit(0)
+        before = resident_mib()
+        for prime in 1_000_003, 1_000_033, 1_000_037, 1_000_039, 1_000_081:  # 50 MB of plan each
+            xt.fft.fft(xt.ones(prime))
+        kept = resident_mib()
+        xt.empty_cache()
+        print(kept - before, resident_mib() - before)
+    """
+    printed = run(program, ASAN_OPTIONS=_NO_QUARANTINE, MALLOC_MMAP_THRESHOLD_="131072")
+    kept, left = map(int, printed.split())
+    assert 48 < kept < 176 and left < 48

@@ -18,4 +18,7 @@ struct Fourier {
 // is not empty, and is either `x` itself or apart from it.
 void fft(const Tensor& out, const Tensor& x, const Fourier& how);
 
+// Frees the tables that are kept for the lengths last used.
+void forget_fft_plans();
+
 }  // namespace xt::cpu

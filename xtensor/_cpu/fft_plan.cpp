@@ -65,6 +65,12 @@ class Cache {
     return value;
   }
 
+  static void clear() {
+    const std::lock_guard lock(mutex_);
+    entries_.clear();
+    bytes_ = 0;
+  }
+
  private:
   static constexpr int64_t kMostBytes = 128 << 20;
   static constexpr size_t kMostEntries = 128;
@@ -327,6 +333,8 @@ Pairs<T> make_real_weights(int64_t n, int64_t& bytes) {
 }
 
 }  // namespace
+
+void forget_fft_plans() { Cache::clear(); }
 
 template <class T>
 std::shared_ptr<const BundlePlan<T>> bundle_plan(int64_t n) {
