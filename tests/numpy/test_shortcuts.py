@@ -83,6 +83,7 @@ np.add.at(v, k, w[:1]); np.maximum.at(M, k, w[:4]); np.add.at(v, k.reshape(3, 2)
 np.add.at(v, [[0, 1], [1, 2]], w[:2]); np.add.at(v, k, w[:2]); np.repeat(v, 2**62)
 np.repeat(v, k + 2**62); np.bincount(k + (2**63 - 6)); np.choose(k % 2, [v, 1e300])
 np.take(v, k + 2**62, mode="wrap"); np.put(v, k + 2**62, 1, "wrap"); np.split(v, [None])
+v.dtype.kind == "f" and np.multiply.at(v, k, 1e300)
 """
 ROUNDED = """
 np.convolve([1e308, 1e308, -1e308], np.ones(3), "valid"); np.interp(v, [2, 3], (v[0], v[1]))
@@ -91,7 +92,6 @@ np.einsum("i,j,k,l->", *[np.ones(250)] * 4); np.vdot(v, w); xt.vecdot(v, w); np.
 np.convolve(v, w[:3]); np.correlate(v, w[:3]); np.correlate(v, w, "full"); np.einsum("i,ij", v, M)
 np.einsum("ij->ji", M); np.einsum("i,i", v, w); np.interp(v, k.cumsum(), w)
 np.interp(0.5, [0, 1], w[:2]); np.add.reduceat(v, [0, 2])
-v.dtype.kind == "f" and np.multiply.at(v, k, 1e300)
 np.fft.fftfreq(6); np.fft.rfftfreq(5, 0.1)
 """
 DTYPES = "float64 float32 float16 complex128 complex64 int64 int32 uint8 bool"
