@@ -121,6 +121,18 @@ def test_a_matrix_has_the_same_bits_alone_and_in_a_stack(call):
         assert together[i].tobytes() == call(xt, xt.asarray(a[i])).tobytes()
 
 
+@each_call
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n", [1, 2, 3, 4])
+def test_dense_stacks_that_are_moved_by_shuffles_equal_strided_ones(n, dtype, call):
+    a = conditioned(3 * 1101, n, 10, True).astype(dtype).reshape(3, 1101, n, n)
+    a = a + np.triu(a, 1) / 16
+    a[1, 700] *= 1e-30 if dtype == "float32" else 1e-250
+    strided = xt.asarray(a.repeat(2, axis=1))[:, ::2]
+    for cut in slice(None), slice(1, None), slice(5):
+        assert call(xt, xt.asarray(a)[:, cut]).tobytes() == call(xt, strided[:, cut]).tobytes()
+
+
 def test_numpys_eigh_keeps_the_signs_of_lapack():
     a = conditioned(20, 3, 10)
     for triangle in "LU":

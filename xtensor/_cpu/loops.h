@@ -100,6 +100,8 @@ struct Loops {
   const FftLoops<float>* fft_single;
   const FftLoops<double>* fft_double;
   FactorisationLoop factorise;
+  // Into the lanes or out of them. Null for most numbers of items.
+  MatrixMove (*matrix_move)(DType, int items, bool in);
   // The place of each key in a stable sort, by comparing all pairs. Both are whole vectors long.
   void (*rank)(int64_t* places, const uint64_t* keys, int count);
 };

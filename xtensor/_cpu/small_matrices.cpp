@@ -8,6 +8,8 @@ namespace xt::cpu {
 namespace {
 
 constexpr int kMostLanes = 8;
+// The vectors of each buffer that a round fills, unless one bundle takes more.
+constexpr int kRoundVectors = 128;
 
 // Moves one matrix between memory and its lane of a buffer.
 template <class T, bool In>
@@ -25,13 +27,40 @@ void move_matrix(double* lane, int lanes, char* at, const Tensor& x) {
   }
 }
 
-template <bool In>
-void move_matrices(double* buffer, int lanes, char* at, int64_t step, int count, const Tensor& x) {
-  for (int lane = 0; lane < count; ++lane, at += step) {
-    x.dtype == DType::float64 ? move_matrix<double, In>(buffer + lane, lanes, at, x)
-                              : move_matrix<float, In>(buffer + lane, lanes, at, x);
+// An operand or a result, and where its matrices lie in a buffer.
+struct Staged {
+  const Tensor& x;
+  int pitch;     // in vectors, from one bundle to the next
+  int64_t step;  // from one matrix to the next in memory
+  bool is_input;
+
+  // `count` matrices, which are those from number `first` on in the buffer.
+  void move(double* bundles, int lanes, char* at, int first, int count) const {
+    const int64_t rows = x.shape[x.ndim() - 2], columns = x.shape.back(), item = itemsize(x.dtype);
+    const bool is_dense = step == rows * columns * item &&
+                          (rows == 1 || x.strides[x.ndim() - 2] == columns * item) &&
+                          (columns == 1 || x.strides.back() == item);
+    const MatrixMove shuffle = is_dense && count >= lanes
+                                   ? loops->matrix_move(x.dtype, rows * columns, is_input)
+                                   : nullptr;
+    const auto singly = x.dtype == DType::float64
+                            ? (is_input ? move_matrix<double, true> : move_matrix<double, false>)
+                            : (is_input ? move_matrix<float, true> : move_matrix<float, false>);
+    int lane = first % lanes;
+    bundles += (first - lane) * pitch;
+    for (int some; count; count -= some, at += some * step) {
+      if (shuffle && lane == 0 && count >= lanes) {
+        some = count / lanes * lanes;
+        shuffle(bundles, pitch, at, some / lanes);
+        bundles += some * pitch;
+      } else {
+        some = 1;
+        singly(bundles + lane, lanes, at, x);
+        if (++lane == lanes) lane = 0, bundles += lanes * pitch;
+      }
+    }
   }
-}
+};
 
 }  // namespace
 
@@ -52,34 +81,40 @@ bool factorise(Factorisation kind, std::span<const Tensor> results, std::span<co
   const bool ends_in_a = kind != solve && kind != inv && kind != det;
   const int64_t work = n * n * (kind == eigh || kind == eigvalsh ? 4 * n : 2);
   std::atomic<bool> any = false;
+  const int pitches[] = {n * n, std::max(n * m, 1)};
+  const int per_round = std::max(kRoundVectors / std::max(pitches[0], pitches[1]), 1) * lanes;
 
   const auto run = [&](int64_t begin, int64_t end) {
     alignas(64) double buffers[2][kLargestSmallMatrix * kLargestSmallMatrix * kMostLanes];
-    for (int64_t first = begin; first < end; first += lanes) {
-      const int count = std::min<int64_t>(lanes, end - first);
-      // Calls `move(operand, address, lane, count)` on each run of evenly spaced matrices.
-      const auto for_runs = [&](size_t from, size_t to, const auto& move) {
-        for (int lane = 0, some; lane < count; lane += some) {
+    int doubts[kRoundVectors];
+    std::fill(doubtful + begin, doubtful + end, false);
+    for (int64_t first = begin; first < end; first += per_round) {
+      const int count = std::min<int64_t>(per_round, end - first), bundles = ceil_div(count, lanes);
+      // In runs of evenly spaced matrices.
+      const auto move = [&](size_t from, size_t to) {
+        for (int done = 0, some; done < count; done += some) {
           Pointers at = walk.origin();
-          walk.seek(at, 0, first + lane);
-          some = std::min<int64_t>(count - lane, walk.extent(0) - (first + lane) % walk.extent(0));
-          for (size_t k = from; k < to; ++k) move(k, at[k], lane, some);
+          walk.seek(at, 0, first + done);
+          some = std::min<int64_t>(count - done, walk.extent(0) - (first + done) % walk.extent(0));
+          for (size_t k = from; k < to; ++k) {
+            const bool is_input = k < in.size();
+            const int buffer = is_input ? k : k > in.size() || !ends_in_a;
+            const Staged x{is_input ? in[k] : results[k - in.size()], pitches[buffer],
+                           walk.stride(0, k), is_input};
+            x.move(buffers[buffer], lanes, at[k], done, some);
+          }
         }
       };
-      if (count < lanes) {
-        std::fill_n(buffers[0], n * n * lanes, 0), std::fill_n(buffers[1], n * m * lanes, 0);
+      for (int k = 0; k < 2 && count % lanes; ++k)
+        std::fill_n(buffers[k] + (bundles - 1) * pitches[k] * lanes, pitches[k] * lanes, 0);
+      move(0, in.size());
+      loops->factorise(kind, buffers[0], buffers[1], n, m, doubts, bundles);
+      move(in.size(), operands.size());
+      for (int k = 0; k < bundles; ++k) {
+        for (int i = k * lanes, bits = doubts[k]; bits && i < count; ++i, bits >>= 1) {
+          if (bits & 1) doubtful[first + i] = any = true;
+        }
       }
-      for_runs(0, in.size(), [&](int k, char* at, int lane, int some) {
-        move_matrices<true>(buffers[k] + lane, lanes, at, walk.stride(0, k), some, in[k]);
-      });
-      const int doubts = loops->factorise(kind, buffers[0], buffers[1], n, m) & ((1 << count) - 1);
-      for_runs(in.size(), operands.size(), [&](int k, char* at, int lane, int some) {
-        const int own = k - in.size();
-        move_matrices<false>(buffers[own || !ends_in_a] + lane, lanes, at, walk.stride(0, k), some,
-                             results[own]);
-      });
-      for (int lane = 0; lane < count; ++lane) doubtful[first + lane] = doubts >> lane & 1;
-      if (doubts) any = true;
     }
   };
   const int64_t grain = ceil_div(task_size(walk.size() * work, kGrain / 2), work * lanes) * lanes;

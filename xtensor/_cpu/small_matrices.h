@@ -23,10 +23,15 @@ constexpr int kLargestSmallMatrix = 16, kLargestJacobi = 8;
 bool factorise(Factorisation kind, std::span<const Tensor> results, std::span<const Tensor> in,
                bool* doubtful);
 
-// Works on row-major matrices of vectors, and returns a bit for each lane that is in doubt. `a` has
-// n columns, and `b` has m. A solution, an inverse and a determinant come back in `b`, and a
-// Cholesky factor in `a`. Eigenvalues come back in the first row of `a`, and their vectors in `b`.
-// The sign of a determinant comes back in `a`, and its logarithm in `b`.
-using FactorisationLoop = int (*)(Factorisation kind, double* a, double* b, int n, int m);
+// Works on bundles, which are row-major matrices of vectors, and gives each a bit for each lane
+// that is in doubt. `a` has n columns, and `b` has m, or a single vector if m is 0. A solution, an
+// inverse and a determinant come back in `b`, and a Cholesky factor in `a`. Eigenvalues come back
+// in the first row of `a`, and their vectors in `b`. The sign of a determinant comes back in `a`,
+// and its logarithm in `b`.
+using FactorisationLoop = void (*)(Factorisation kind, double* a, double* b, int n, int m,
+                                   int* doubts, int bundles);
+
+// Between row-major matrices that follow each other, and whole bundles `pitch` vectors apart.
+using MatrixMove = void (*)(double* buffer, int pitch, char* stack, int64_t bundles);
 
 }  // namespace xt::cpu

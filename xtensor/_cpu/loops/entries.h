@@ -23,6 +23,8 @@ FusedKernel fused_kernel(std::string_view name, DType dtype);  // from the folde
 extern const FftLoops<float> fft_single;
 extern const FftLoops<double> fft_double;
 void rank_keys(int64_t* places, const uint64_t* keys, int count);
-int factorise_lanes(Factorisation kind, double* a, double* b, int n, int m);
+void factorise_lanes(Factorisation kind, double* a, double* b, int n, int m, int* doubts,
+                     int bundles);
+MatrixMove matrix_move(DType dtype, int items, bool in);
 
 }  // namespace xt::cpu::XT_ISA

@@ -67,7 +67,6 @@ void swap_where(auto mask, V& a, V& b) {
       sizes += abs(b[i * m + j]);
     }
   }
-  if (m == 0) b[0] = determinant;
   return doubts | outside(sizes, splat<V>(-1), splat<V>(kInfinity<V>));
 }
 
@@ -141,29 +140,57 @@ int diagonalise(V* a, V* vectors, int n, int m) {
   return active | outside_range(squares, 800);
 }
 
-// `n` may be a constant, which unrolls the loops.
-int of_size(Factorisation kind, V* a, V* b, auto n, int m) {
-  return kind == Factorisation::cholesky ? cholesky(a, n) : solve(a, b, n, m);
+void set_identity(V* b, int n) {
+  for (int i = 0; i < n * n; ++i) b[i] = V{};
+  for (int i = 0; i < n; ++i) b[i * n + i] = splat<V>(1);
+}
+
+// A constant `n` unrolls the loops, and keeps a copy of the matrix in registers.
+template <class Size>
+[[gnu::always_inline]] inline int determinant(V* a, V* b, Size n) {
+  if constexpr (std::is_same_v<Size, int>) {
+    return eliminate(a, b, n, 0, b[0]);
+  } else {
+    V copy[n * n], result;
+    std::memcpy(copy, a, sizeof copy);
+    const int doubts = eliminate(copy, b, n, 0, result);
+    b[0] = result;
+    return doubts;
+  }
+}
+
+void of_size(Factorisation kind, V* a, V* b, auto n, int m, int* doubts, int bundles) {
+  using enum Factorisation;
+  if (kind == det || kind == slogdet) {
+    for (int k = 0; k < bundles; ++k) doubts[k] = determinant(a + k * n * n, b + k, n);
+    return;
+  }
+  for (int k = 0; k < bundles; ++k, a += n * n, b += n * m) {
+    if (kind == inv) set_identity(b, n);
+    doubts[k] = kind == cholesky ? XT_ISA::cholesky(a, n) : XT_ISA::solve(a, b, n, m);
+  }
 }
 
 }  // namespace
 
-int factorise_lanes(Factorisation kind, double* matrices, double* others, int n, int m) {
+void factorise_lanes(Factorisation kind, double* matrices, double* others, int n, int m,
+                     int* doubts, int bundles) {
   using enum Factorisation;
   V *a = reinterpret_cast<V*>(matrices), *b = reinterpret_cast<V*>(others);
-  if (kind == inv || kind == eigh) {
-    for (int i = 0; i < n * n; ++i) b[i] = V{};
-    for (int i = 0; i < n; ++i) b[i * n + i] = splat<V>(1);
+  if (kind == eigh || kind == eigvalsh) {
+    for (int k = 0; k < bundles; ++k, a += n * n, b += n * m) {
+      if (kind == eigh) set_identity(b, n);
+      doubts[k] = diagonalise(a, b, n, m);
+    }
+    return;
   }
-  if (kind == eigh || kind == eigvalsh) return diagonalise(a, b, n, m);
-  const int doubts = n == 2   ? of_size(kind, a, b, std::integral_constant<int, 2>(), m)
-                     : n == 3 ? of_size(kind, a, b, std::integral_constant<int, 3>(), m)
-                              : of_size(kind, a, b, n, m);
-  if (kind == slogdet) {
+  n == 2   ? of_size(kind, a, b, std::integral_constant<int, 2>(), m, doubts, bundles)
+  : n == 3 ? of_size(kind, a, b, std::integral_constant<int, 3>(), m, doubts, bundles)
+           : of_size(kind, a, b, n, m, doubts, bundles);
+  for (int k = 0; kind == slogdet && k < bundles; ++k, a += n * n, ++b) {
     a[0] = flip_sign(splat<V>(1), b[0]);
     for (int i = 0; i < kCount<V>; ++i) b[0][i] = b[0][i] ? __builtin_log(a[0][i] * b[0][i]) : 0;
   }
-  return doubts;
 }
 
 }  // namespace xt::cpu::XT_ISA
