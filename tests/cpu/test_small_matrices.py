@@ -1,5 +1,8 @@
 """Stacks of small matrices across vector lanes, beside LAPACK, which is the general path."""
 
+from fractions import Fraction
+from itertools import product
+
 import numpy as np
 import pytest
 from arrays import LAYOUTS, make, threads
@@ -104,6 +107,21 @@ def test_singular_extreme_and_non_finite_matrices_fare_as_in_lapack(hard, name):
         if expected is not None:
             near_zero = 20 * EPS * (name in ("eigvalsh", "logabsdet"))
             np.testing.assert_allclose(found, expected, rtol=1e-10, atol=near_zero)
+
+
+def test_determinants_of_two_rows_are_as_exact_as_lapacks():
+    a = np.concatenate([conditioned(100, 2, condition) for condition in (10, 1e5, 1e10, 1e15)])
+    exact = [Fraction(p) * Fraction(s) - Fraction(q) * Fraction(r) for (p, q), (r, s) in a.tolist()]
+    ours, theirs = (abs(np.asarray(xp.linalg.det(a)) - np.array(exact, float)) for xp in (xt, np))
+    assert ours.max() <= theirs.max()
+    values = [0, 1, -3, 1e-300, 1e-170, 1e170, 1e300, np.inf, np.nan]
+    extreme = np.reshape(list(product(values, repeat=4)), (-1, 2, 2))
+    found, expected = (outcome(CALLS["det"], xp, extreme) for xp in (xt, np))
+    # LAPACK's multipliers can underflow, and then it loses a whole product.
+    p, q, r, s = extreme.reshape(-1, 4).T.astype(np.longdouble)
+    with np.errstate(all="ignore"):
+        is_right = np.isclose(found, p * s - q * r, 1e-12, 0)
+    assert (is_right | np.isclose(found, expected, 1e-12, 0, equal_nan=True)).all()
 
 
 def test_matrices_of_small_integers_are_singular_where_lapack_finds_them_so():

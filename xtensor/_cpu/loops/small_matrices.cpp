@@ -150,6 +150,11 @@ template <class Size>
 [[gnu::always_inline]] inline int determinant(V* a, V* b, Size n) {
   if constexpr (std::is_same_v<Size, int>) {
     return eliminate(a, b, n, 0, b[0]);
+  } else if constexpr (Size::value == 2) {
+    // Kahan's formula, which takes back the rounding of one product, and so needs no pivot.
+    const V cross = a[1] * a[2], size = abs(a[0] * a[3]) + abs(cross);
+    const V result = b[0] = fma(a[0], a[3], -cross) - fma(a[1], a[2], -cross);
+    return outside_range(size, 900) | outside(abs(result), size * 1e-11, size * 2);
   } else {
     V copy[n * n], result;
     std::memcpy(copy, a, sizeof copy);
