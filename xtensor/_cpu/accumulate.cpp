@@ -26,7 +26,8 @@ struct Positions {
 using CombineLoop = void (*)(Run places, Run values, Positions positions, int64_t count);
 
 template <class T, class Function>
-void combine(Run places, Run values, Positions positions, int64_t count) {
+[[gnu::always_inline]] inline void combine_each(Run places, Run values, Positions positions,
+                                                int64_t count) {
   constexpr int64_t kAhead = 24;
   const bool is_far = positions.axis.extent > (1 << 20) / int64_t{sizeof(T)};
   for (int64_t i = 0; i < count; ++i) {
@@ -38,6 +39,17 @@ void combine(Run places, Run values, Positions positions, int64_t count) {
     std::memcpy(&value, values.data + i * values.step, sizeof value);
     held = Function::apply(held, value, value);
   }
+}
+
+// Constant steps shorten the usual loop, so that more of its loads are under way at a time.
+template <class T, class Function>
+void combine(Run places, Run values, Positions positions, int64_t count) {
+  const auto [run, axis] = positions;
+  if (places.step || run.step != 8 || axis.stride != sizeof(T) || axis.dtype != DType::int64)
+    return combine_each<T, Function>(places, values, positions, count);
+  combine_each<T, Function>({places.data, 0}, values,
+                            {{run.data, 8}, {axis.extent, sizeof(T), axis.axis, DType::int64}},
+                            count);
 }
 
 CombineLoop combine_loop(Op op, DType dtype) {

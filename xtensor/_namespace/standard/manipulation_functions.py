@@ -252,6 +252,9 @@ def tile(x: ArrayLike, repetitions: ShapeLike, /) -> Array:
     counts = integers("tile", repetitions)
     if min(counts, default=0) < 0:
         raise ValueError(f"tile: a count in {counts} is negative")
+    if len(counts) == x.ndim == 1:
+        rows = _native.broadcast_to(x, shape=(counts[0], x.size))
+        return _native.reshape(rows, shape=rows.size, copy=True)
     shape = (1,) * (len(counts) - x.ndim) + x.shape
     pairs = list(zip((1,) * (x.ndim - len(counts)) + counts, shape, strict=True))
     # Each axis is preceded by one for its copies. Axes of size 1 are left out, to save dimensions.
