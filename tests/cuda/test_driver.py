@@ -222,7 +222,7 @@ def test_cupy_itself_wraps_foreign_memory(real_driver):
 
 def test_library_calls_fit_cupys_signatures(real_driver):
     cupy = real_driver.library
-    assert len(LIBRARY_CALLS) > 20
+    assert {"fft.rfftn", "linalg.eigh"} < set(LIBRARY_CALLS)
     for name, keywords in LIBRARY_CALLS.items():
         function = getattr(getattr(cupy, name.split(".")[0]), name.split(".")[1])
         signature_of(function)[0].bind_partial(None, **dict.fromkeys(keywords))

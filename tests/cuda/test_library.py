@@ -135,7 +135,8 @@ def as_tuple(result):
     return tuple(result) if isinstance(result, tuple) else (result,)
 
 
-def check_against_the_cpu(name, values):
+def check_against_the_cpu(name, values, others=0):
+    """The last so many `others` are ordinary matrices, for which the CPU has its own kernels."""
     try:
         expected = call(name, xt.asarray(values, device="cpu"))
     except LinAlgError as error:
@@ -144,7 +145,13 @@ def check_against_the_cpu(name, values):
     else:
         found = as_tuple(call(name, make(values)))
         assert {part.device for part in found} == {xt.Device("cuda")}
-        assert_matches(found, read(as_tuple(expected)), values)
+        for k, (part, wanted) in enumerate(zip(found, read(as_tuple(expected)), strict=True)):
+            if others:
+                rest = part[-others:], wanted[-others:]
+                ours, theirs = map(abs, rest) if (name, k) == ("eigh", 1) else rest
+                assert_matches(ours, close(theirs, wanted.dtype), values)
+                part, wanted = part[:-others], wanted[:-others]
+            assert_matches(part, wanted, values)
 
 
 @pytest.mark.parametrize("stack", [(), (2,), (0,), (2, 1)], ids=str)
@@ -172,7 +179,7 @@ def test_matrices_that_are_not_finite(name, value):
         for row, column in (0, 0), (-1, 0), (0, -1):
             values = positive_definite(shape, "float32")
             values.reshape(-1, *shape[-2:])[0, row, column] = value
-            check_against_the_cpu(name, values)
+            check_against_the_cpu(name, values, others=len(shape) - 2)
 
 
 @pytest.mark.parametrize("shape", [(3, 3), (2, 3, 3), (2, 257, 257)], ids=str)

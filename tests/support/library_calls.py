@@ -4,7 +4,7 @@ from xtensor import _native
 
 _COMPOSED = "linalg.pinv", "linalg.lstsq"
 LIBRARY_CALLS = {
-    name: primitive.options
+    name: tuple(option for option in primitive.options if option != "any_sign")  # xtensor's own
     for name, primitive in _native.registry.items()
     if primitive.family == "library" and name not in _COMPOSED
 }
