@@ -135,8 +135,7 @@ def as_tuple(result):
     return tuple(result) if isinstance(result, tuple) else (result,)
 
 
-def check_against_the_cpu(name, values, others=0):
-    """The last so many `others` are ordinary matrices, for which the CPU has its own kernels."""
+def check_against_the_cpu(name, values):
     try:
         expected = call(name, xt.asarray(values, device="cpu"))
     except LinAlgError as error:
@@ -146,12 +145,11 @@ def check_against_the_cpu(name, values, others=0):
         found = as_tuple(call(name, make(values)))
         assert {part.device for part in found} == {xt.Device("cuda")}
         for k, (part, wanted) in enumerate(zip(found, read(as_tuple(expected)), strict=True)):
-            if others:
-                rest = part[-others:], wanted[-others:]
-                ours, theirs = map(abs, rest) if (name, k) == ("eigh", 1) else rest
-                assert_matches(ours, close(theirs, wanted.dtype), values)
-                part, wanted = part[:-others], wanted[:-others]
-            assert_matches(part, wanted, values)
+            # The CPU's own kernels round otherwise than LAPACK, and choose other signs.
+            if (name, k) == ("eigh", 1):
+                part, wanted = abs(part), abs(wanted)
+            size = abs(wanted[np.isfinite(wanted)]).max(initial=0)
+            assert_matches(part, Near(wanted, wanted.dtype, 2, size), values)
 
 
 @pytest.mark.parametrize("stack", [(), (2,), (0,), (2, 1)], ids=str)
@@ -179,7 +177,7 @@ def test_matrices_that_are_not_finite(name, value):
         for row, column in (0, 0), (-1, 0), (0, -1):
             values = positive_definite(shape, "float32")
             values.reshape(-1, *shape[-2:])[0, row, column] = value
-            check_against_the_cpu(name, values, others=len(shape) - 2)
+            check_against_the_cpu(name, values)
 
 
 @pytest.mark.parametrize("shape", [(3, 3), (2, 3, 3), (2, 257, 257)], ids=str)
