@@ -52,7 +52,7 @@ CALLS = {
     "cov": lambda a: xr.cov(a, a**2, dim="x"),
     "integrate": lambda a: a.integrate("y"),
     "differentiate": lambda a: a.differentiate("y"),
-    "idxmax": lambda a: a.expand_dims(z=2).idxmax("y"),
+    "at the maximum": lambda a: a.isel(a.argmax(...)).expand_dims(z=2),
     "argsort": lambda a: a.argsort(),
     "round to decimals": lambda a: a.round(1),
     "pointwise": lambda a: a.isel(
@@ -113,6 +113,17 @@ def test_writes_reach_the_array_and_it_prints():
     a += 1
     assert a.data is x and x[2].tolist() == [1, 6, 1, 1]
     assert "Array(" in repr(a)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+@pytest.mark.parametrize("skipna", [None, False])
+@pytest.mark.parametrize("name", ["idxmax", "idxmin"])
+def test_the_coordinates_of_extremes(name, skipna, dtype):
+    data = values(dtype)
+    arrays = [xr.DataArray(x, COORDS, ("x", "y")) for x in (xt.asarray(data, copy=True), data)]
+    for part in (lambda a: a), (lambda a: a[1]), (lambda a: a.expand_dims(z=2)):
+        found, expected = (getattr(part(a), name)("y", skipna=skipna) for a in arrays)
+        xr.testing.assert_identical(found.as_numpy(), expected)
 
 
 def test_the_time_of_a_maximum():

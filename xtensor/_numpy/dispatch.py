@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace.array.methods import add_members
+from xtensor._namespace.array.methods import add_members, is_called_by_xarray
 from xtensor._native import Array
 from xtensor._numpy import everything  # noqa: F401  (fills NATIVE)
 from xtensor._numpy.calls import NATIVE, in_numpy, or_in_numpy
+
+_LOCATING = np.argmax, np.argmin, np.nanargmax, np.nanargmin
 
 
 def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
@@ -48,9 +50,13 @@ def apply_function(
         is_known = kind is np.ndarray or issubclass(kind, Array)
         if not is_known and kind.__array_function__ is not np.ndarray.__array_function__:
             return NotImplemented
-    if function in NATIVE:
-        return _native_without_dispatch(function)(*args, **options)
-    return in_numpy(_without_dispatch(function), args, options)
+    if function not in NATIVE:
+        return in_numpy(_without_dispatch(function), args, options)
+    result = _native_without_dispatch(function)(*args, **options)
+    # xarray goes on to use a position as a subscript, and takes only NumPy's scalar for one.
+    if function in _LOCATING and type(result) is Array and is_called_by_xarray():
+        return result if result.ndim else np.intp(result.item())
+    return result
 
 
 add_members({"__array_function__": apply_function, "_apply_ufunc": apply_ufunc})

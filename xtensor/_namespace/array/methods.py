@@ -30,6 +30,12 @@ def array_namespace(self: Array, /, *, api_version: str | None = None) -> Module
     return sys.modules["xtensor"]
 
 
+def is_called_by_xarray() -> bool:
+    """Whether it is xarray that has called the function that asks."""
+    caller = sys._getframe(1).f_back
+    return caller is not None and str(caller.f_globals.get("__name__")).startswith("xarray.")
+
+
 class _UnseenByXarray:
     """A method that xarray does not find, so that it goes through `__array_function__`.
 
@@ -41,7 +47,7 @@ class _UnseenByXarray:
         self._method = method
 
     def __get__(self, x: Array | None, owner: type) -> Any:
-        if str(sys._getframe(1).f_globals.get("__name__")).startswith("xarray."):
+        if is_called_by_xarray():
             raise AttributeError(self._method.__name__)
         return self._method.__get__(x, owner)
 
