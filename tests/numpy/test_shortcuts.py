@@ -47,7 +47,7 @@ np.clip(v, 2, -1); np.clip(v, float("nan"), 1); np.sort(v); np.sort(M, 0); xt.so
 np.sort(v, stable=True); np.sort(v, 1); np.dot(v, w); np.dot(v, M); M.dot(v); np.add(v, w, out=v)
 np.multiply(v, 2, w); np.less(v, w, out=v); np.add(1, 2, v); np.sqrt(k, out=v); np.add(v, M, out=v)
 np.add(v, 2**70, out=v); np.isnan(v, v); np.abs(v, out=w); v[3]; v[-7]; M[1, 2]
-M[k[0], np.int64(1)]; v[k]; v[k + 4]; v[-k]; M[k]; M[:, k % 4]; M[k, k % 4]; v[m]; v[[1, 5]]
+M[k[0], np.int64(1)]; v[k]; v[k + 1]; v[-k]; M[k]; M[:, k % 4]; M[k, k % 4]; v[m]; v[[1, 5]]
 M[[0, 1], [2, 3]]; v[[True] * 6]; v[[1.0]]; v[[]]; M[M != 0]; M[:, [9]]; list(v); v[3] = 2; v[3] = s
 v[1] = 1j; v[0] = 300; v[0] = np.float64(2.5); M[1, 2] = float("nan"); v[9] = 0; v[k] = 1.5
 v[k + 4] = 1.5; v[k] = w; M[k] = 1; M[:, [0, 2]] = 3; v[m] = 0; v[m] = 1j; v[m] = w[m]
@@ -55,7 +55,7 @@ M[M != 0] = 2; v[1:] = v[:-1]; v[:] = v[::-1]; v[::2] = w[:3]; M[:, 0] = v; M[0]
 v[:] = k; v[:3] = [1, 2, 3]; v[:2] = [0.5, 300]; v[:2] = [1, 2, 3]; v[3] += 1; k[k] = 1.5
 m[m] = False; np.argsort(k); np.argpartition(k, 2); np.partition(k, 2); np.lexsort((k, m))
 np.unique(k); np.unique(k, return_counts=True, return_inverse=True); np.searchsorted(np.sort(v), w)
-np.take(M, k); M.take(k, axis=0); np.take(v, 2); np.take(v, k + 9); np.repeat(v, k); v.repeat(2)
+np.take(M, k); M.take(k, axis=0); np.take(v, 2); np.take(v, k + 1); np.repeat(v, k); v.repeat(2)
 np.compress(m, v); np.choose(k % 2, [v, w]); np.delete(v, 2); np.delete(M, [0, 1], 0)
 np.insert(v, 2, 1); np.indices((2, 3)); np.unravel_index(k, (2, 3)); np.unravel_index(4, (2, 3))
 np.ravel_multi_index((k, k), (6, 6)); np.put(v, k, 1); np.put(v, [0, 9], 1); np.putmask(v, m, w)

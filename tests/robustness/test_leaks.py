@@ -74,6 +74,9 @@ def test_the_plans_of_ffts_are_bounded_and_empty_cache_frees_them():
         xt.empty_cache()
         print(kept - before, resident_mib() - before)
     """
-    printed = run(program, ASAN_OPTIONS=_NO_QUARANTINE, MALLOC_MMAP_THRESHOLD_="131072")
+    # Nothing else may stay in memory: neither malloc's freed blocks, nor the compiler of `fuse`.
+    printed = run(
+        program, ASAN_OPTIONS=_NO_QUARANTINE, MALLOC_MMAP_THRESHOLD_="131072", XTENSOR_FUSE="0"
+    )
     kept, left = map(int, printed.split())
     assert 48 < kept < 176 and left < 48

@@ -226,6 +226,7 @@ void release_storage(Storage* storage) {
 }
 
 ArrayRef new_array_on(Storage* storage, const Tensor& tensor) {
+  const Pin pin(storage);  // making an object can run a finalizer, and so a flush
   return new_object_on(storage, tensor, array_type);
 }
 

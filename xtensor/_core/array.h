@@ -90,6 +90,17 @@ inline bool is_exposed(const Storage* storage) { return is_shared(storage) || st
 inline bool is_referenced(const Storage* storage) { return storage->references > storage->holders; }
 void release_storage(Storage* storage);
 
+// Keeps a storage from being freed while other code runs.
+class Pin {
+ public:
+  explicit Pin(Storage* storage) : storage_(storage) { ++storage->references; }
+  Pin(const Pin&) = delete;
+  ~Pin() { release_storage(storage_); }
+
+ private:
+  Storage* storage_;
+};
+
 // For a result that no Array is on. The caller owns the one reference.
 Storage* new_unplaced_storage(Device* device, int64_t nbytes);
 // Puts a root that has no views on the elements of `y`.

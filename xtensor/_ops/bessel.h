@@ -53,7 +53,7 @@ double bessel_wave(double x) {
   const double inverse = 1 / x, modulus = evaluate<Order>(kModulus0, kModulus1, inverse) / sqrt(x);
   const double shift = inverse * evaluate<Order>(kPhase0, kPhase1, inverse) +
                        (Second ? -1 - 2 * Order : 1 - 2 * Order) * (kPi / 4);
-  if (x > 0x1p25) return modulus * (sin(x) * cos(shift) + cos(x) * sin(shift));
+  if (!(x <= 0x1p25)) return modulus * (sin(x) * cos(shift) + cos(x) * sin(shift));
   // Half turns come off before the shift is added, the first part of pi exactly.
   constexpr double kPiParts[] = {3.141592651605606, 1.984187159361081e-09};
   const int n = int((x + shift) * (1 / kPi) + 0.5);

@@ -167,17 +167,6 @@ void flush_for(Queue& queue, Goal goal) {
   while (is_in_the_way()) advance(queue, goal);
 }
 
-// Keeps a storage from being freed while other code runs.
-class Pin {
- public:
-  explicit Pin(Storage* storage) : storage_(storage) { ++storage->references; }
-  Pin(const Pin&) = delete;
-  ~Pin() { release_storage(storage_); }
-
- private:
-  Storage* storage_;
-};
-
 void flush_queues(const auto& is_chosen) {
   SmallVector<std::pair<Queue*, uint64_t>, 4> chosen;
   for (Queue* queue : Queue::active()) {
