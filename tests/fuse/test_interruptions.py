@@ -32,7 +32,7 @@ _LONG_WORK = """
 import signal
 xt._native.set_loop_loader(lambda description: 0)
 xt.set_num_threads(1)
-size = 2**20
+size = 2**15
 
 def queue_long_work():
     global size

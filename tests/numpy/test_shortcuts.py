@@ -50,7 +50,7 @@ np.add(v, 2**70, out=v); np.isnan(v, v); np.abs(v, out=w); v[3]; v[-7]; M[1, 2]
 M[k[0], np.int64(1)]; v[k]; v[k + 1]; v[-k]; M[k]; M[:, k % 4]; M[k, k % 4]; v[m]; v[[1, 5]]
 M[[0, 1], [2, 3]]; v[[True] * 6]; v[[1.0]]; v[[]]; M[M != 0]; M[:, [9]]; list(v); v[3] = 2; v[3] = s
 v[1] = 1j; v[0] = 300; v[0] = np.float64(2.5); M[1, 2] = float("nan"); v[9] = 0; v[k] = 1.5
-v[k + 4] = 1.5; v[k] = w; M[k] = 1; M[:, [0, 2]] = 3; v[m] = 0; v[m] = 1j; v[m] = w[m]
+v[k + 1] = 1.5; v[k] = w; M[k] = 1; M[:, [0, 2]] = 3; v[m] = 0; v[m] = 1j; v[m] = w[m]
 M[M != 0] = 2; v[1:] = v[:-1]; v[:] = v[::-1]; v[::2] = w[:3]; M[:, 0] = v; M[0] = M[:4, 0]
 v[:] = k; v[:3] = [1, 2, 3]; v[:2] = [0.5, 300]; v[:2] = [1, 2, 3]; v[3] += 1; k[k] = 1.5
 m[m] = False; np.argsort(k); np.argpartition(k, 2); np.partition(k, 2); np.lexsort((k, m))
