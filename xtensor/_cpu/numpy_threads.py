@@ -114,17 +114,12 @@ def partition(a: Any, kth: Sequence[int]) -> Any:
     return result
 
 
-def _middle(part: Any) -> int:
-    """A little off, as halves that meet at the edge of a huge page sort slowly side by side."""
-    return int(part.size // 2 + part.size // 4096)
-
-
 def _sort_line(line: Any) -> None:
     """Part the line at its quantiles until each thread has a part to sort."""
     parts = [line]
     while len(parts) < _native.get_num_threads() and parts[0].size >= 2 * GRAIN:
-        parallel_for_each(lambda part: part.partition(_middle(part)), parts)
-        parts = [half for part in parts for half in np.split(part, [_middle(part)])]
+        parallel_for_each(lambda part: part.partition(part.size // 2), parts)
+        parts = [half for part in parts for half in np.split(part, [part.size // 2])]
     parallel_for_each(np.ndarray.sort, parts)
 
 
