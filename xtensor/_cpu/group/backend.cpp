@@ -67,10 +67,10 @@ void run_reduction(CpuBackend& backend, const Job& job, const Workspaces& worksp
   }
 }
 
-// Shared out by their sizes, but with something for each, as a wave runs it in many pieces.
+// Shared out by their sizes, but with something for each call.
 void count_time(std::span<const Job> jobs, int64_t nanoseconds) {
   const auto work_of = [](const Job& job) {
-    return (job.kernel.geometry.walk.size() + 16384.0) * (job.kernel.group.values.size() + 1);
+    return (job.kernel.geometry.walk.size() + 1024.0) * (job.kernel.group.values.size() + 1);
   };
   double total = 0;
   for (const Job& job : jobs) total += work_of(job);

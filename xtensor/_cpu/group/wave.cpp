@@ -18,7 +18,6 @@ constexpr double kNearBytes = 384 << 10, kFarBytes = 6 << 20;
 constexpr size_t kFewLarge = 3;
 // The share of a thread's range that the last group may lag.
 constexpr double kMostLag = 0.2;
-constexpr int64_t kLeastLongAxis = 4096;
 // Covers the rounding of positions.
 constexpr double kSlack = 1e-12;
 
@@ -55,9 +54,8 @@ Wave::Member Wave::describe(const Job& job) {
   const Geometry& geometry = job.kernel.geometry;
   const Walk& walk = geometry.walk;
   const int top = std::max(walk.ndim() - 1, 0);
-  // One long axis is cut at multiples of the widest vector. A short one may be a border column,
-  // which would then lag by many rows.
-  const int64_t unit = top || walk.extent(0) < kLeastLongAxis ? 1 : 64;
+  // One long axis is cut at multiples of the widest vector.
+  const int64_t unit = top ? 1 : std::min<int64_t>(64, walk.extent(0));
   const int64_t slices = ceil_div(walk.extent(top), unit);
   Member member{&job,
                 slices,
