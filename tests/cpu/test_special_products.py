@@ -193,6 +193,10 @@ def test_a_matrix_by_its_own_transpose(dtype):
                 assert_matches(x @ x.T, Near(expected, dtype), f"{shape}, {layout}, {count}")
 
 
+@pytest.mark.skipif(
+    len(xt._native.instruction_sets()[1]) == 1,
+    reason="a build without the x86 loops multiplies in NumPy's BLAS, whose two products differ",
+)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("shape", [(131, 67), (523, 35), (133, 2051)])
 def test_the_spared_half_has_the_bits_of_the_product_with_a_copy(shape, dtype):
