@@ -17,7 +17,7 @@ inline bool may_concern_a_layer(Args operands) {
   if (!arrays_with_slots) return false;
   for (PyObject* x : operands) {
     const bool plain = Py_IS_TYPE(x, array_type) ? !root_of(reinterpret_cast<Array*>(x))->slots
-                                                 : PyFloat_CheckExact(x) || PyLong_CheckExact(x);
+                                                 : is_float_or_int(x);
     if (!plain) return true;
   }
   return false;

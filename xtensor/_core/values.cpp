@@ -22,7 +22,7 @@ Ref attribute(PyObject* owner, const char* name) {
 bool is_from_ml_dtypes(DType dtype) { return dtype == DType::bfloat16 || is_storage_only(dtype); }
 
 bool is_complex_scalar(PyObject* scalar) {
-  if (PyFloat_CheckExact(scalar) || PyLong_CheckExact(scalar)) return false;
+  if (is_float_or_int(scalar)) return false;
   if (const auto dtype = numpy_scalar_dtype(scalar)) return kind(*dtype) == Kind::complex;
   return PyComplex_Check(scalar) || (PyObject_TypeCheck(scalar, numpy.generic) &&
                                      kind(to_dtype(attribute(scalar, "dtype"))) == Kind::complex);

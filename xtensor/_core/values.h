@@ -55,6 +55,9 @@ struct alignas(16) Item {
   char bytes[16];
 };
 
+// Python's own float or int: no bool, and no subclass such as NumPy's float64.
+inline bool is_float_or_int(PyObject* x) { return PyFloat_CheckExact(x) || PyLong_CheckExact(x); }
+
 // The usual size takes no call of memcpy.
 inline void copy_item(void* to, const void* from, DType dtype) {
   itemsize(dtype) == 8 ? std::memcpy(to, from, 8) : std::memcpy(to, from, itemsize(dtype));

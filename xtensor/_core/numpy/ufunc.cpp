@@ -54,7 +54,7 @@ Array* if_uniform_output(Args operands, PyObject* given) {
   const DType dtype = out->tensor.dtype;
   const auto matches = [&](PyObject* value) {
     const Array* x = if_plain(value);
-    if (!x) return PyFloat_CheckExact(value) || PyLong_CheckExact(value);
+    if (!x) return is_float_or_int(value);
     return x->tensor.dtype == dtype && x->device() == out->device();
   };
   const bool is_float = dtype == DType::float32 || dtype == DType::float64;
@@ -66,7 +66,7 @@ bool rounds_alike(PyObject* value) {
   const Array* x = if_array(value);
   const std::optional<DType> dtype = x ? x->tensor.dtype : plain_dtype(value);
   if (dtype) return kind(*dtype) != Kind::complex && !is_half(*dtype);
-  return PyFloat_CheckExact(value) || PyLong_CheckExact(value) || PyBool_Check(value);
+  return is_float_or_int(value) || PyBool_Check(value);
 }
 
 // For a call that is more than a primitive on plain operands.

@@ -67,7 +67,7 @@ void fill_gaussian(double* values, int64_t count, Position at) {
 }
 
 std::optional<double> plain_number(PyObject* value) {
-  if (!PyFloat_CheckExact(value) && !PyLong_CheckExact(value)) return std::nullopt;
+  if (!is_float_or_int(value)) return std::nullopt;
   const double number = check(PyFloat_AsDouble(value));
   const bool is_exact =
       PyFloat_CheckExact(value) ? std::isfinite(number) : std::abs(number) < 0x1p52;

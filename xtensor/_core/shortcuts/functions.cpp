@@ -103,10 +103,9 @@ Ref accumulate(Primitive*, const Slots& slots, const Slots&) {
 
 // (x, low, high), of floats between two of Python's numbers.
 Ref clip(Primitive*, const Slots& slots, const Slots&) {
-  const auto is_real = [](PyObject* x) { return PyFloat_CheckExact(x) || PyLong_CheckExact(x); };
   const Array* x = if_ordinary(slots[0]);
-  const bool fits =
-      x && kind(x->tensor.dtype) == Kind::real && is_real(slots[1]) && is_real(slots[2]);
+  const bool fits = x && kind(x->tensor.dtype) == Kind::real && is_float_or_int(slots[1]) &&
+                    is_float_or_int(slots[2]);
   return fits ? invoke_op(Op::clip, Args(slots, 3)) : Ref();
 }
 
@@ -201,8 +200,7 @@ Ref filled_like(Primitive*, const Slots& slots, const Slots&) {
 Ref full(Primitive*, const Slots& slots, const Slots&) {
   static Primitive* const primitive = primitive_named("full");
   if (!is_plain_option("shape", slots[0])) return {};
-  if (!PyFloat_CheckExact(slots[1]) && !PyLong_CheckExact(slots[1]) && !PyBool_Check(slots[1]))
-    return {};
+  if (!is_float_or_int(slots[1]) && !PyBool_Check(slots[1])) return {};
   const Ref dtype = to_python(*plain_dtype(object(Py_TYPE(slots[1]))));
   return invoke_with(primitive, slots[0], slots[1], dtype.get(), Py_None);
 }
@@ -214,7 +212,7 @@ Ref arange(Primitive*, const Slots& slots, const Slots&) {
   bool is_real = false;
   for (int k = 0; k < 3; ++k) {
     if (k == 1 && slots[k] == Py_None) continue;
-    if (!PyLong_CheckExact(slots[k]) && !PyFloat_CheckExact(slots[k])) return {};
+    if (!is_float_or_int(slots[k])) return {};
     const double value = check(PyFloat_AsDouble(slots[k]));
     if (!(std::abs(value) < kLargest) || std::trunc(value * kUnits) != value * kUnits) return {};
     if (value == 0 && std::signbit(value)) return {};
