@@ -20,7 +20,7 @@ add_compile_options(-Wall -Wextra -Wno-psabi -Wno-missing-field-initializers -Wn
 
 file(GLOB sources CONFIGURE_DEPENDS xtensor/*.cpp xtensor/_core/*.cpp xtensor/_core/fuse/*.cpp
      xtensor/_core/numpy/*.cpp xtensor/_core/shortcuts/*.cpp xtensor/_cpu/*.cpp
-     xtensor/_cpu/group/*.cpp xtensor/_cuda/*.cpp)
+     xtensor/_cpu/group/*.cpp xtensor/_cuda/*.cpp xtensor/autograd/*.cpp)
 file(GLOB loops CONFIGURE_DEPENDS xtensor/_cpu/loops/*.cpp xtensor/_cpu/fused/*.cpp)
 python_add_library(_native MODULE WITH_SOABI ${sources})
 target_link_libraries(_native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -82,6 +82,8 @@ def run_group(
     rows, fused = args.rows[group], group in args.fused
     if "xtensor" in workers:
         workers["xtensor"].call(Bench.set_fused, fused)
+    if "fused" in workers:
+        workers["fused"].call(Bench.set_fused, True)
     compilers = ["xtensor"] * (fused and group in FUSED_GROUPS)
     if group in PROGRAM_GROUPS:
         compilers += COMPILERS
@@ -110,7 +112,7 @@ def main() -> None:
         referee.call(Bench.load)
         workers = {}
         for name in args.libraries:
-            if name == "xtensor" or find_spec(name):
+            if name in ("xtensor", "fused") or find_spec(name):
                 workers[name] = stack.enter_context(closing(Worker(name, args.device)))
                 header[name] = workers[name].call(Bench.load)
             else:

@@ -18,6 +18,7 @@ from benchmarks.row import Input, Row
 from benchmarks.script_runs import Script, scripts
 from benchmarks.spectral import spectral
 from benchmarks.training import Exercise, Training, cnn, mlp, transformer
+from benchmarks.transforms import Transformed, transforms
 
 FLOATS = ("float32", "float64")
 
@@ -257,7 +258,9 @@ def nn() -> Iterator[Pass | Step]:
     yield Step("AdamW step, 48 arrays of 768x3072 or 768", ((768, 3072), (768,)) * 24)
 
 
-GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram | Script]]] = {
+GROUPS: dict[
+    str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram | Script | Transformed]]
+] = {
     group.__name__: group
     for group in (
         small,
@@ -271,6 +274,7 @@ GROUPS: dict[str, Callable[[], Iterator[Row | Exercise | Program | OceanProgram 
         everyday,
         spectral,
         training,
+        transforms,
         nn,
         bandwidth,
     )
@@ -289,6 +293,8 @@ def takes_part(library: str, group: str) -> bool:
     """Numba runs only programs that have a version for it, and those have none for PyTorch."""
     if group in ("scripts", "everyday"):
         return library in ("xtensor", "numpy")
+    if group == "transforms" or library == "fused":
+        return group == "transforms" and library in ("xtensor", "torch", "fused", "jax")
     if library == "scipy":
         return group == "spectral"
     return library != ("torch" if group in PROGRAM_GROUPS else "numba")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.memory import pool_peak, resident_peak
+from benchmarks.transforms import Kit, jax_functional
 
 
 def _as_written(code: str, inputs: dict[str, Any], scope: dict[str, Any], jit: bool) -> str:
@@ -30,6 +31,7 @@ class Library:
     stop_training: Callable[[], object] = lambda: None
     optimizer_options: dict[str, Any] = field(default_factory=dict)
     peak_bytes: Callable[[Callable[[], object]], int | None] = resident_peak
+    start_transforms: Callable[[], Kit] | None = None
 
 
 def _on_gpu(
@@ -61,6 +63,7 @@ def _xtensor() -> Library:
         lambda x: xp.asarray(x, copy=True),
         start_training=lambda: (xp.nn, xp.nn.optim),
         peak_bytes=peak_bytes,
+        start_transforms=lambda: Kit(xp, xp.autograd, xp.nn.functional),
     )
 
 
@@ -101,10 +104,19 @@ def _torch() -> Library:
         mode.close()
         return torch.nn, torch.optim
 
+    def start_transforms() -> Kit:
+        mode.close()
+        return Kit(torch, torch.func, torch.nn.functional)
+
     instructions = torch.backends.cpu.get_cpu_capability()
     description = f"{torch.__version__}, {instructions}, {torch.get_num_threads()} threads"
     return Library(
-        xp, description, torch.tensor, start_training=start_training, stop_training=stop_training
+        xp,
+        description,
+        torch.tensor,
+        start_training=start_training,
+        stop_training=stop_training,
+        start_transforms=start_transforms,
     )
 
 
@@ -129,7 +141,10 @@ def _jax() -> Library:
         return f"jitted({names}).block_until_ready()"
 
     description = f"{jax.__version__}, x64, XLA on all cores"
-    return Library(jax.numpy, description, jax.numpy.array, expression)
+    kit = Kit(jax.numpy, jax, jax_functional(), has_backward=False)
+    return Library(
+        jax.numpy, description, jax.numpy.array, expression, start_transforms=lambda: kit
+    )
 
 
 def _numba() -> Library:
@@ -189,6 +204,7 @@ LIBRARIES: dict[str, dict[str, Callable[[], Library]]] = {
         "numpy": _numpy,
         "scipy": _scipy,
         "torch": _torch,
+        "fused": lambda: replace(_xtensor(), description="xtensor under `fuse`"),
         "jax": _jax,
         "numba": _numba,
     },

@@ -14,6 +14,7 @@ from benchmarks.pyhpc import OceanProgram
 from benchmarks.row import Row
 from benchmarks.script_runs import Script, printed_difference
 from benchmarks.training import Exercise
+from benchmarks.transforms import Transformed
 from benchmarks.worker import TURN_SECONDS, Bench, Prepared, Worker, WorkError
 
 ROW_SECONDS = 1.5  # once a row's rounds have taken this long, it stops after MIN_ROUNDS
@@ -59,7 +60,7 @@ class Result:
 
 
 def measure(
-    row: Row | Exercise | Program | OceanProgram | Script,
+    row: Row | Exercise | Program | OceanProgram | Script | Transformed,
     workers: dict[str, Worker],
     referee: Worker,
     rounds: int,
@@ -68,7 +69,13 @@ def measure(
         return _measure_script(row, list(workers), rounds)
     if isinstance(row, Program | OceanProgram):
         return _measure_program(row, workers, referee, rounds)
-    result = _check(row, workers, referee) if isinstance(row, Row) else _compare(row, workers)
+    if isinstance(row, Row):
+        result = _check(row, workers, referee)
+    elif isinstance(row, Transformed):
+        result = _compare(row, workers, Bench.prepare_transformed)
+        result.only_shown = "fused", "jax"
+    else:
+        result = _compare(row, workers, Bench.prepare_training)
     _alternate(result, lambda name: workers[name].call(Bench.turn), rounds)
     return result
 
@@ -163,19 +170,22 @@ def _prepare(
     return first
 
 
-def _compare(row: Exercise, workers: dict[str, Worker]) -> Result:
+def _compare(
+    row: Exercise | Transformed, workers: dict[str, Worker], prepare: Callable[..., object]
+) -> Result:
     """NumPy cannot train, so xtensor's gradients and losses are checked against PyTorch's."""
     result, evidence = Result(row.name, 0), {}
     for name, worker in workers.items():
         try:
-            found = worker.call(Bench.prepare_training, row)
+            found = worker.call(prepare, row)
         except WorkError as error:
             result.faults[name], found = f"raised {error}", None
         if found:
             result.rounds[name], (evidence[name], peak) = [], found
             if peak is not None:
                 result.peak_bytes[name] = peak
-    for got, want in zip(evidence.get("xtensor", ()), evidence.get("torch", ()), strict=False):
-        if fault := difference(got, want, True):
-            result.faults["xtensor"] = fault
+    for name in evidence.keys() & {"xtensor", "fused"}:
+        for got, want in zip(evidence[name], evidence.get("torch", ()), strict=False):
+            if fault := difference(got, want, True):
+                result.faults["xtensor"] = fault
     return result

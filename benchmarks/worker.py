@@ -24,6 +24,7 @@ from benchmarks.libraries import LIBRARIES
 from benchmarks.pyhpc import OceanProgram
 from benchmarks.row import Input, Row
 from benchmarks.training import CHECKED_STEPS, Exercise
+from benchmarks.transforms import Transformed
 from benchmarks.warming import warm_up
 
 TURN_SECONDS = 0.02
@@ -172,6 +173,16 @@ class Bench:
         self._time(timeit.Timer(code, globals=scope))
         evidence = self._fused(trainer.evidence)()
         return evidence, self.library.peak_bytes(lambda: self.timer.timeit(CHECKED_STEPS))
+
+    def prepare_transformed(self, row: Transformed) -> tuple[list[np.ndarray], None]:
+        """Make the first calls, and return the result to compare."""
+        inputs = dict(zip(ascii_lowercase, map(self.library.array, row.generate()), strict=False))
+        scope = {"run": self._fused(row.build(self.library.start_transforms())), **inputs}
+        code = self.library.expression(f"run({', '.join(inputs)})", inputs, scope, True)
+        self._time(timeit.Timer(code, globals=scope))
+        if self.fuse:
+            warm_up(self.fuse, partial(self.timer.timeit, 1))
+        return list(as_numpy(eval(code, scope), self.library)), None
 
     def turn(self) -> float:
         """The median seconds per call in one round, with making and freeing the result."""

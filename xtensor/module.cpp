@@ -20,7 +20,8 @@ void bind_array_type(PyObject*), bind_primitive_type(PyObject*), bind_devices(Py
     bind_fused(PyObject*), bind_cuda_programs(PyObject*), bind_setting_type(PyObject*),
     bind_fuse(PyObject*), bind_numpy_scalars(PyObject*), bind_numpy_conversion(PyObject*),
     bind_ufunc_type(PyObject*), bind_handover(PyObject*), bind_shortcuts(PyObject*),
-    bind_boundary(PyObject*), bind_cpu_routines(PyObject*);
+    bind_boundary(PyObject*), bind_cpu_routines(PyObject*), bind_graph(PyObject*),
+    bind_calls(PyObject*), bind_batches(PyObject*);
 
 namespace {
 
@@ -123,7 +124,7 @@ Ref create_module() {
         bind_dlpack_exchange, bind_buffers,        bind_fused,         bind_cuda_programs,
         bind_setting_type,    bind_fuse,           bind_numpy_scalars, bind_numpy_conversion,
         bind_ufunc_type,      bind_handover,       bind_shortcuts,     bind_boundary,
-        bind_cpu_routines}) {
+        bind_cpu_routines,    bind_graph,          bind_calls,         bind_batches}) {
     bind(module);
   }
   define_function<set_callbacks>(module, "set_callbacks");

@@ -1,4 +1,4 @@
-"""Every rule against first- and second-order finite differences."""
+"""Every rule against first- and second-order finite differences, in both modes and batched."""
 
 import math
 
@@ -6,30 +6,16 @@ import mpmath
 import numpy as np
 import pytest
 from arrays import Near, assert_matches, make, sample
-from calls import CALLS
+from calls import CALLS, RANDOM, SHAPED_BY_VALUES
+from transform_checks import check_all, floats_of
 
 import xtensor as xt
-from xtensor import _native, fft, linalg, nn, special
+from xtensor import fft, linalg, special
 from xtensor.autograd import check_grads, grad, jacobian, variable
-from xtensor.autograd._derivatives import Derivatives
-from xtensor.autograd._tape import TAPE
 
 
 def random(shape, dtype=float, seed=0):
     return make(sample(shape, dtype, "tame", seed), "transposed")
-
-
-def floats_of(result):
-    parts = result if isinstance(result, tuple) else (result,)
-    return tuple(x for x in parts if isinstance(x, xt.Array) and x.dtype.kind in "fc")
-
-
-def test_every_primitive_has_a_rule_or_a_mark():
-    assert len(_native.registry) > 170 and nn.functional  # nn has primitives too
-    for primitive in _native.registry.values():
-        rule = TAPE.rules[primitive]  # which raises if there is none
-        if isinstance(rule, Derivatives):
-            rule.plan_for(primitive)  # which raises if it names what the primitive lacks
 
 
 # Inside every function's domain, and away from its steps and ties.
@@ -49,7 +35,7 @@ def test_every_function(name, dtype):
         assert dtype is complex
         return
     if results:
-        check_grads(lambda x: floats_of(CALLS[name](x)), [x])
+        check_all(lambda x: floats_of(CALLS[name](x)), [x], name not in RANDOM | SHAPED_BY_VALUES)
     else:
         CALLS[name](variable(x))
 
@@ -71,19 +57,19 @@ FOR_REAL = [
 def test_operands_that_broadcast_promote_or_are_constant(name):
     function = getattr(xt, name)
     a, b = abs(random((2, 1, 3))) + 0.5, random((4, 1), seed=1)
-    check_grads(function, [a, b])
+    check_all(function, [a, b])
     for constant in 1.7, 2, np.float32(0.3), [0.7], np.array([1.1]), make([3]):
-        check_grads(lambda x, c=constant: (function(x, c), function(c, x)), [a])
+        check_all(lambda x, c=constant: (function(x, c), function(c, x)), [a])
     if name in FOR_COMPLEX:
-        check_grads(function, [a, random((3,), complex)])
-        check_grads(function, [random((3,), complex), a])
+        check_all(function, [a, random((3,), complex)])
+        check_all(function, [random((3,), complex), a])
 
 
 def test_clip_and_where_by_each_operand():
     a, b, c = (random(shape, seed=k) for k, shape in enumerate([(6, 5), (5,), (6, 1)]))
-    check_grads(xt.clip, [a, b, c])
-    check_grads(lambda b, c: xt.where(a > 0, b, c), [b, c])
-    check_grads(lambda a, b: xt.nextafter(a, b), [a, b])
+    check_all(xt.clip, [a, b, c])
+    check_all(lambda b, c: xt.where(a > 0, b, c), [b, c])
+    check_all(lambda a, b: xt.nextafter(a, b), [a, b])
 
 
 @pytest.mark.parametrize("dtype", [float, complex])
@@ -93,7 +79,7 @@ def test_reductions(name, axis, dtype):
     def both(x):
         return [getattr(xt, name)(x, axis=axis, keepdims=keep) for keep in (False, True)]
 
-    check_grads(both, [random((2, 3, 4), dtype)])
+    check_all(both, [random((2, 3, 4), dtype)])
 
 
 @pytest.mark.parametrize("zeros", [0, 1, 2, 3])
@@ -101,18 +87,18 @@ def test_reductions(name, axis, dtype):
 def test_products_with_zeros(dtype, zeros):
     x = random((7, 2), dtype)
     x[[5, 1, 2][:zeros], 0] = 0
-    check_grads(lambda x: xt.prod(x, axis=0), [x])
-    check_grads(lambda x: xt.cumulative_prod(x, axis=0), [x])
-    check_grads(lambda x: xt.cumulative_prod(x, axis=1, include_initial=True), [x])
+    check_all(lambda x: xt.prod(x, axis=0), [x])
+    check_all(lambda x: xt.cumulative_prod(x, axis=0), [x])
+    check_all(lambda x: xt.cumulative_prod(x, axis=1, include_initial=True), [x])
     positions = make([[0], [0], [0], [1], [1], [0], [2]])
-    check_grads(lambda a, x: xt.scatter_reduce(a, positions, x, "prod", axis=0), [x[:4], x])
+    check_all(lambda a, x: xt.scatter_reduce(a, positions, x, "prod", axis=0), [x[:4], x])
 
 
 @pytest.mark.parametrize("include_self", [True, False])
 @pytest.mark.parametrize("reduce", ["sum", "prod", "mean", "min", "max"])
 def test_scatter_reduce(reduce, include_self):
     positions = make([[0, 0, 2, -1, 0], [1, 1, 1, 1, 3]])
-    check_grads(
+    check_all(
         lambda x, values: xt.scatter_reduce(
             x, positions, values, reduce, include_self=include_self
         ),
@@ -145,30 +131,30 @@ def test_reading_and_writing_by_subscript(key):
         x[key] *= xt.sum(value)
         return x**2
 
-    check_grads(lambda x: x[key] ** 2, [x])
+    check_all(lambda x: x[key] ** 2, [x])
     for shape in x[key].shape, (), (1, *x[key].shape):
-        check_grads(written, [x, random(shape, seed=1)])
+        check_all(written, [x, random(shape, seed=1)])
 
 
 def test_views_by_strides_and_dtypes():
     x, z = random((12,)), make(sample((2, 3), complex, "tame"))
-    check_grads(lambda x: xt.as_strided(x[1:], (4, 3, 2), (16, 8, 0)) ** 2, [x])
-    check_grads(lambda x: xt.as_strided(x[9:], (4, 3), (-8, -8)) ** 2, [x])
-    check_grads(lambda x: x.view(xt.complex128)[1::2] ** 2, [x])
-    check_grads(lambda z: z.view(xt.float64) ** 2, [z])
+    check_all(lambda x: xt.as_strided(x[1:], (4, 3, 2), (16, 8, 0)) ** 2, [x])
+    check_all(lambda x: xt.as_strided(x[9:], (4, 3), (-8, -8)) ** 2, [x])
+    check_all(lambda x: x.view(xt.complex128)[1::2] ** 2, [x])
+    check_all(lambda z: z.view(xt.float64) ** 2, [z])
 
     def swap_parts(z):
         z.real, z.imag = z.imag * 2, z.real**2
         return z * z
 
-    check_grads(swap_parts, [z])
+    check_all(swap_parts, [z])
 
 
 @pytest.mark.parametrize("dtype", [float, complex])
 @pytest.mark.parametrize("right", [(3,), (3, 4), (2, 3, 4), (5, 1, 3, 4)], ids=str)
 @pytest.mark.parametrize("left", [(3,), (2, 3), (2, 1, 3)], ids=str)
 def test_matmul(left, right, dtype):
-    check_grads(xt.matmul, [random(left, dtype), random(right, dtype, 1)])
+    check_all(xt.matmul, [random(left, dtype), random(right, dtype, 1)])
 
 
 def _spectral(x):
@@ -209,7 +195,7 @@ ANY_SHAPE = {
 @pytest.mark.parametrize("name", SQUARE | ANY_SHAPE)
 def test_factorisations(name, dtype):
     for shape in [(2, 4, 4)] + [(2, 5, 3), (2, 2, 4)] * (name in ANY_SHAPE):
-        check_grads((SQUARE | ANY_SHAPE)[name], [random(shape, dtype, 3)])
+        check_all((SQUARE | ANY_SHAPE)[name], [random(shape, dtype, 3)])
 
 
 def test_the_determinant_of_a_singular_matrix():
@@ -221,10 +207,10 @@ def test_the_determinant_of_a_singular_matrix():
 def test_transforms_that_cut_and_pad(name, norm):
     x = random((5, 4, 3), float if name in ("rfft", "ihfft") else complex)
     for n in None, 3, 4, 11:
-        check_grads(lambda x, n=n: getattr(fft, name)(x, n=n, axis=0, norm=norm) ** 2, [x])
+        check_all(lambda x, n=n: getattr(fft, name)(x, n=n, axis=0, norm=norm) ** 2, [x])
     if several := getattr(fft, name + "n", None):
         options = {"s": (2, 7), "axes": (2, 0), "norm": norm}
-        check_grads(lambda x: several(x, **options) ** 2, [x])
+        check_all(lambda x: several(x, **options) ** 2, [x])
         expected = several(x, **options).to_device("cpu")
         assert_matches(
             several(variable(x), **options).detach(), Near(expected, expected.dtype, 8, 9)
@@ -306,13 +292,13 @@ def test_the_checker_finds_wrong_derivatives():
 @pytest.mark.parametrize("dtype", [float, complex])
 def test_the_pseudo_inverse_where_singular_values_are_equal_or_cut_off(dtype):
     q = make(np.linalg.qr(sample((5, 3), dtype, "tame"))[0])
-    check_grads(lambda a: (linalg.pinv(a), linalg.pinv(a.T), linalg.lstsq(a, q[:, 0] ** 2)[0]), [q])
-    check_grads(lambda a: linalg.pinv(a, rtol=0.3), [q * make([4, 2, 0.5])])
+    check_all(lambda a: (linalg.pinv(a), linalg.pinv(a.T), linalg.lstsq(a, q[:, 0] ** 2)[0]), [q])
+    check_all(lambda a: linalg.pinv(a, rtol=0.3), [q * make([4, 2, 0.5])])
 
 
 @pytest.mark.parametrize("matrix", [np.arange(1.0, 10).reshape(3, 3) / 10, np.zeros((2, 2))])
 def test_second_derivatives_of_a_singular_determinant(matrix):
-    check_grads(linalg.det, [make(matrix)])
+    check_all(linalg.det, [make(matrix)])
 
 
 def test_a_vector_beside_equal_eigenvalues():

@@ -5,7 +5,6 @@ import gc
 import pickle
 import sys
 import threading
-import weakref
 from collections import deque
 
 import numpy as np
@@ -15,8 +14,9 @@ from arrays import make
 import xtensor as xt
 from xtensor import _native
 from xtensor.autograd import (
-    _derivatives,
+    _calls,
     _saved,
+    _view_layouts,
     _views,
     backward,
     detach,
@@ -25,7 +25,6 @@ from xtensor.autograd import (
     retain_grad,
     variable,
 )
-from xtensor.autograd._tape import TAPE
 
 
 @pytest.fixture
@@ -217,24 +216,25 @@ def test_a_failed_write_leaves_the_history_alone(x):
 @pytest.mark.parametrize("differentiate", [True, False])
 def test_a_chain_of_100_000_ops(differentiate):
     y = x = variable(1.0)
-    one, first = xt.ones(()), None
+    one, nodes = xt.ones(()), sys.getrefcount(_calls.Call)
     for _ in range(50_000):
         y = -(y * one)
-        first = first or weakref.ref(TAPE.get(y))
     if differentiate:
         y.backward()
         assert x.grad == 1
     del y
-    assert first() is None
+    left = sys.getrefcount(_calls.Call)  # each instance holds a reference to its type
+    assert left == nodes
 
 
 @pytest.mark.parametrize("shape", [(300,), (300, 3)], ids=str)
 def test_filling_row_by_row_takes_one_buffer_and_few_copies(shape, monkeypatch):
     made, copied = [], []
     new_buffer, copy = _views.new_buffer, _saved.Saved.__call__
-    monkeypatch.setattr(
-        _views, "new_buffer", lambda *args, **kw: made.append(args[1]) or new_buffer(*args, **kw)
-    )
+    for module in _views, _view_layouts:
+        monkeypatch.setattr(
+            module, "new_buffer", lambda *a, **kw: made.append(a[2]) or new_buffer(*a, **kw)
+        )
     monkeypatch.setattr(_saved.Saved, "__call__", lambda *a: copied.append(1) or copy(*a))
     w, out = variable(xt.ones(shape[1:])), xt.ones(shape)
     for i in range(1, 300):
@@ -256,9 +256,7 @@ def test_memory_is_flat_without_the_collector():
             w -= 1e-4 * w.grad
         w.grad = None
         # Each instance holds a reference to its type.
-        alive.append(
-            [sys.getrefcount(kind) for kind in (xt.Array, _derivatives._Call, _saved.Saved)]
-        )
+        alive.append([sys.getrefcount(kind) for kind in (xt.Array, _calls.Call, _saved.Saved)])
     assert alive[-1] == alive[1]
 
 

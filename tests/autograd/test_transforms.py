@@ -161,3 +161,36 @@ def test_a_custom_backward_may_write_and_residuals_may_be_any_plain_container():
     square.defvjp(lambda x: (square(x), lambda: x), backward)
     with pytest.raises(TypeError, match="not safe from later writes"):
         square(a)
+
+
+def test_pytorchs_grad_is_told_xtensors_way():
+    x = variable(1.0)
+    for outputs in x * x, [x * x]:
+        with pytest.raises(TypeError, match=r"grad\(f\)\(x\).*backward\(inputs="):
+            grad(outputs, x)
+
+
+def test_backward_for_some_inputs():
+    a, b, unused = variable(2.0), variable(3.0), variable(1.0)
+    middle = a * b
+    y = middle * middle * b
+    y.backward(inputs=[middle, unused], retain_graph=True)
+    y.backward(inputs=a)
+    assert (middle.grad, a.grad, b.grad, unused.grad) == (36, 108, None, None)
+    with pytest.raises(RuntimeError, match="retain_graph"):
+        y.backward(inputs=a)
+    for inputs, cause in ([], "empty"), ([xt.ones(1)], "untracked"), ([b[None]], "a view"):
+        with pytest.raises((RuntimeError, ValueError), match=cause):
+            (b * b).backward(inputs=inputs)
+
+
+def test_backward_within_a_transform():
+    w = variable(2.0)
+
+    def function(x, create_graph):
+        (w * w * x).backward(create_graph=create_graph)
+        return w.grad * x
+
+    assert grad(function)(3.0, False) == 12
+    with pytest.raises(RuntimeError, match="use grad or vjp"):
+        grad(function)(3.0, True)

@@ -96,7 +96,7 @@ def test_watchers_are_told_of_each_export_and_the_memory_is_shared_while_it_last
 
 @every_export
 def test_a_layer_can_refuse_an_export(export):
-    def refuse(primitive, *args):
+    def refuse(layer, primitive, *args):
         raise RuntimeError(f"no {primitive.name}")
 
     x = xt.ones(3)
@@ -109,7 +109,7 @@ def test_a_layer_can_refuse_an_export(export):
 
 def test_memory_that_a_layer_substitutes_can_be_owned_but_not_borrowed():
     x = xt.ones(2)
-    _native.Layer(1, {_native.export: lambda primitive, x: xt.full(2, 5.0)}).set(x, True)
+    _native.Layer(1, {_native.export: lambda _, primitive, x: xt.full(2, 5.0)}).set(x, True)
     assert API.adopt(API.export(x)).tolist() == [5, 5]
     with pytest.raises(BufferError, match="other memory"):
         API.borrow(x)

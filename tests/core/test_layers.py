@@ -9,15 +9,11 @@ from itertools import permutations
 import numpy as np
 import pytest
 from calls import CALLS, matrix
-from elementwise_ops import UFUNC_OPS
-from fused_cases import SMALL, Call
+from primitive_calls import PROGRAMS
 from recorder import Recorder
-from special_references import INNER
-from step_cases import CASES, after
 
 import xtensor as xt
 from xtensor import _native
-from xtensor._namespace.extra.unstable_orders import argpartition, partition, unstable_argsort
 
 
 def recorded(x):
@@ -44,23 +40,8 @@ def test_results_of_every_function_come_through_a_layer(name):
 def test_a_layer_that_is_switched_on_sees_every_primitive():
     x, recorder = matrix(), Recorder(level=-1)
     with recorder.layer:
-        for call in CALLS.values():
-            call(x)
-        for case in SMALL:
-            Call(case).results()
-        for case in CASES:
-            after(case, 3, "float32", 0.1)
-        y = xt.autograd.variable(xt.ones((2, 3)) / 2)
-        xt.nn.functional.binary_cross_entropy(y, y), xt.nn.functional.dropout(y)
-        xt.nn.functional.mse_loss(y, x[:2]), xt.special.gammaln(y).sum().backward()
-        xt.autograd.custom_vjp(abs)(x), xt.special.softmax(xt.ones((2, 16)) * y[0, 0], 0)
-        xt.random.uniform(size=2), xt.empty(1), x.to_device("cpu"), x.__dlpack__(), xt.clip(x)
-        x[0, 0].item(), float(x[0, 0]), repr(x), xt.arange(x[0, 0])
-        partition(x, kth=(0,)), argpartition(x, kth=(0,)), unstable_argsort(x, kind="quicksort")
-        for op in (getattr(_native.ops, name) for name in (*UFUNC_OPS, *INNER)):
-            op(*[1] * len(op.operands))
-        x[[0]] = 1
-        _native.transfer(x, device=x.device)
+        for program in PROGRAMS.values():
+            program(x)
     assert _native.registry.keys() - set(recorder.names) == set()
 
 
@@ -82,12 +63,11 @@ def test_every_read_is_seen(read, name):
 
 
 def noting(level, name, seen):
-    def rule(primitive, *operands, **options):
+    def rule(layer, primitive, *operands, **options):
         seen.append(name)
         return layer.forward(primitive, *operands, **options)
 
-    layer = _native.Layer(level, defaultdict(lambda: rule))
-    return layer
+    return _native.Layer(level, defaultdict(lambda: rule))
 
 
 @pytest.mark.parametrize("order", list(permutations(range(3))))
@@ -104,7 +84,9 @@ def test_a_call_goes_down_the_levels_whatever_the_order_of_operands(order):
 
 def test_a_rule_gets_operands_by_position_and_every_option_by_name():
     x, seen = xt.ones((2, 2)), []
-    rules = defaultdict(lambda: lambda primitive, *a, **k: seen.append((primitive.name, a, k)) or x)
+    rules = defaultdict(
+        lambda: lambda _, primitive, *a, **k: seen.append((primitive.name, a, k)) or x
+    )
     _native.Layer(1, rules).set(x, True)
     xt.sum(x, axis=0), x * [1, 2]
     assert seen[0] == ("sum", (x,), {"axis": 0, "keepdims": False, "dtype": None})
@@ -130,7 +112,7 @@ def test_a_layer_is_on_only_within_its_block_and_thread():
 
 
 def test_a_layer_that_is_on_does_not_see_the_calls_of_its_own_rules():
-    def twice(primitive, **options):
+    def twice(layer, primitive, **options):
         return xt.zeros(options["shape"]) + 2
 
     lower = Recorder(level=1)
@@ -204,7 +186,7 @@ def test_a_followed_value_written_into_a_plain_array_is_seen():
 @pytest.mark.usefixtures("on_the_cpu")
 @pytest.mark.parametrize("export", EXPORTS.values(), ids=EXPORTS)
 def test_a_layer_can_refuse_an_export_of_an_earlier_view(export):
-    def refuse(primitive, *args):
+    def refuse(layer, primitive, *args):
         raise RuntimeError(f"{primitive.name}: detach first")
 
     x = matrix()

@@ -32,7 +32,7 @@ def test_a_declaration_fits_its_family(name):
     p = _native.registry[name]
     assert p.dtypes and p.dtypes <= _native.ANY_DTYPE
     assert not set(p.operands) & set(p.options) and p.defaults.keys() <= set(p.options)
-    assert (p.family == "creation") == (not p.operands)
+    assert (p.family == "creation") == (not p.operands) or p.family == "draw"
     assert set(p.writes) <= set(p.operands)
     assert bool(p.writes) == (p.family == "write") or p.family == "fused"
     assert p.family != "reduce" or {"axis", "keepdims"} <= set(p.options)

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import numpy as np
 from scipy import fft, integrate, special, stats
@@ -34,9 +36,40 @@ for function in [
 slopes = grad(stats.entropy)(xt.asarray([0.2, 0.8, 0.0]))
 assert xt.allclose(slopes[:2], grad(stats.entropy)(xt.asarray([0.2, 0.8])))
 """
+TRANSFORMS = """
+import numpy as np
+from scipy import special, stats
+
+import xtensor as xt
+from xtensor.autograd import hessian, jacfwd, vmap
+
+data = np.random.default_rng(0).uniform(0.5, 2, (4, 3, 7))
+x, step = data[0, 0], 1e-4 * np.eye(7)
+for function in [
+    special.logsumexp,
+    lambda x: special.logsumexp(x, b=x[..., ::-1] - 0.6),
+    stats.skew,
+    lambda x: stats.skew(x, bias=False),
+    stats.kurtosis,
+    stats.gmean,
+    stats.variation,
+]:
+    for batch in data, data[0]:
+        found = vmap(function)(xt.asarray(batch))
+        np.testing.assert_allclose(found, [function(row) for row in batch], rtol=1e-12)
+    slopes = [(function(x + e) - function(x - e)) / 2e-4 for e in step]
+    np.testing.assert_allclose(jacfwd(function)(xt.asarray(x)), slopes, atol=1e-6)
+    curvatures = [
+        [sum(a * b * function(x + a * e + b * d) for a in (1, -1) for b in (1, -1)) / 4e-8 for e in step]
+        for d in step
+    ]
+    np.testing.assert_allclose(hessian(function)(xt.asarray(x)), curvatures, atol=1e-5)
+    np.testing.assert_allclose(vmap(hessian(function))(xt.asarray(data[0]))[0], curvatures, atol=1e-5)
+"""
 
 
-def test_first_and_second_derivatives():
+@pytest.mark.parametrize("program", [PROGRAM, TRANSFORMS], ids=["gradients", "transforms"])
+def test_first_and_second_derivatives(program):
     # SciPy reads this variable once, at import.
     environment = os.environ | {"SCIPY_ARRAY_API": "1"}
-    subprocess.run([sys.executable, "-c", PROGRAM], env=environment, check=True)
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

@@ -1,6 +1,7 @@
 """Each native function against NumPy, and its gradient against finite differences of NumPy's."""
 
 from collections import Counter
+from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy_cases import all_cases
 import xtensor as xt
 import xtensor.numpy as xnp
 from xtensor._numpy import calls
+from xtensor.autograd import BatchedError, grad, jvp, vmap
 
 CASES = all_cases()
 _seen = Counter()
@@ -102,24 +104,47 @@ DIFFERENTIABLE = [
 ]
 
 
+def along_a_line(case, t, module=xnp, convert=xt.asarray):
+    directions = np.random.default_rng(2)
+
+    def moved(a):
+        if not is_double(a):
+            return convert(a.copy())
+        direction = directions.normal(size=(2, *a.shape))
+        direction = direction[0] + 1j * direction[1] if a.dtype.kind == "c" else direction[0]
+        return convert(convert(a) + t * convert(direction))
+
+    return score(call(module, case, mapped(moved, (case.args, case.options))))
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("case", DIFFERENTIABLE)
-def test_the_gradient(case):
-    def along_a_line(t, module, convert):
-        directions = np.random.default_rng(2)
+def test_the_derivative_in_both_modes(case):
+    ahead, behind = (along_a_line(case, t, np, np.asarray) for t in (STEP, -STEP))
+    function, zero = partial(along_a_line, case), xt.asarray(0.0)
+    for slope in grad(function)(zero), jvp(function, (zero,), (1.0,))[1]:
+        assert slope.item() == pytest.approx((ahead - behind) / (2 * STEP), rel=1e-5, abs=1e-6)
 
-        def moved(a):
-            if not is_double(a):
-                return convert(a.copy())
-            direction = directions.normal(size=(2, *a.shape))
-            direction = direction[0] + 1j * direction[1] if a.dtype.kind == "c" else direction[0]
-            return convert(convert(a) + t * convert(direction))
 
-        return score(call(module, case, mapped(moved, (case.args, case.options))))
+# For some arguments, the shapes of their results or a Python value depend on the elements.
+DEPEND_ON_VALUES = """
+    allclose array_equal cov histogram histogram2d histogram_bin_edges histogramdd intersect1d
+    linalg.eig linalg.eigvals linalg.lstsq real_if_close setdiff1d setxor1d union1d unique
+    unique_counts unique_values
+"""
 
-    ahead, behind = (along_a_line(t, np, np.asarray) for t in (STEP, -STEP))
-    slope = xt.autograd.grad(along_a_line)(xt.asarray(0.0), xnp, xt.asarray)
-    assert slope.item() == pytest.approx((ahead - behind) / (2 * STEP), rel=1e-5, abs=1e-6)
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("case", DIFFERENTIABLE)
+def test_under_vmap(case):
+    points = [0.0, STEP]
+    try:
+        found = vmap(partial(along_a_line, case))(points)
+    except BatchedError:
+        assert case.name in DEPEND_ON_VALUES.split()
+    else:
+        expected = [along_a_line(case, t, np, np.asarray) for t in points]
+        assert found.tolist() == pytest.approx(expected, rel=1e-9, abs=1e-10)
 
 
 def test_every_native_function_has_a_case():

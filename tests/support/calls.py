@@ -117,3 +117,6 @@ CALLS = {
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if name in module.__all__ and name not in WITHOUT_DATA and name != "psi"  # which is digamma
 } | _SPECIAL
+
+RANDOM = {"bernoulli", "categorical", "categorical, distinct", "normal", "permutation", "uniform"}
+SHAPED_BY_VALUES = {"bincount", "nonzero", "x[mask]"} | {name for name in CALLS if "unique" in name}

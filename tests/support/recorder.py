@@ -22,9 +22,9 @@ class Recorder:
     def follows(self, x):
         return isinstance(x, xt.Array) and self.layer.get(_native.root(x)) is not None
 
-    def record(self, primitive, *operands, **options):
+    def record(self, layer, primitive, *operands, **options):
         self.names.append(primitive.name)
-        result = self.layer.forward(primitive, *operands, **options)
+        result = layer.forward(primitive, *operands, **options)
         if any(map(self.follows, operands)) and primitive.family != "exchange":
             changed = operands[:1] if primitive.family == "write" else result
             for x in changed if isinstance(changed, tuple) else (changed,):

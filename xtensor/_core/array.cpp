@@ -68,7 +68,9 @@ ArrayRef new_object(PyTypeObject* type) {
   x->exported = false;
   x->base = nullptr;
   x->link = nullptr;
-  x->slots = x->weak_references = nullptr;
+  x->next_alias = nullptr;
+  x->slots = nullptr;
+  x->weak_references = nullptr;
   x->is_unresolved = x->readonly = x->scalar = false;
   return x;
 }
@@ -240,6 +242,26 @@ ArrayRef new_view(Array* x, const Tensor& tensor) {
 
 ArrayRef new_alias(Array* x, PyTypeObject* type) { return share_storage(x, x->tensor, type); }
 
+void join_aliases(Array* root, Array* other) {
+  if (!other->next_alias) other->next_alias = other->previous_alias = other;
+  root->previous_alias = other;
+  root->next_alias = std::exchange(other->next_alias, root);
+  root->next_alias->previous_alias = root;
+}
+
+int64_t offset_in_root(const Array* view) {
+  const Array* root = root_of(view);
+  if (root->storage != view->storage) {
+    fail(ErrorType::value, "this view was taken before its array moved to other memory");
+  }
+  const int64_t offset = view->tensor.data - root->tensor.data;
+  const Span own = byte_span(view->tensor), whole = byte_span(root->tensor);
+  if (view->tensor.size() && (offset + own.begin < whole.begin || offset + own.end > whole.end)) {
+    fail(ErrorType::value, "this view reaches outside the array that it was taken from");
+  }
+  return offset;
+}
+
 ArrayRef import_array(const Tensor& tensor, Device* device, PyObject* owner, bool readonly) {
   const int64_t nbytes = checked_nbytes(tensor.shape, tensor.dtype);
   const bool is_contiguous = nbytes && tensor.is_contiguous();
@@ -271,6 +293,10 @@ void array_dealloc(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
   Parking parking;
+  if (x->next_alias) {
+    x->next_alias->previous_alias = x->previous_alias;
+    x->previous_alias->next_alias = x->next_alias;
+  }
   if (x->is_unresolved) fuse::forget_selection(x);
   if (x->weak_references) PyObject_ClearWeakRefs(self);
   array_clear(self);
@@ -287,13 +313,16 @@ int array_traverse(PyObject* self, visitproc visit, void* arg) {
   Array* x = reinterpret_cast<Array*>(self);
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(x->base);
-  Py_VISIT(x->slots);
+  for (const Slot* slot = x->slots; slot; slot = slot->lower) {
+    Py_VISIT(slot->layer);
+    Py_VISIT(slot->value);
+  }
   return 0;
 }
 
 int array_clear(PyObject* self) {
   Array* x = reinterpret_cast<Array*>(self);
-  if (x->slots) set_slots(x, nullptr);
+  if (x->slots) clear_slots(x);
   Py_CLEAR(x->base);
   return 0;
 }

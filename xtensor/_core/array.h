@@ -9,10 +9,14 @@ namespace fuse {
 class Queue;
 }
 struct Array;
+struct Slot;
+
+inline int64_t storages_made = 0;
 
 // Counted under the GIL.
 struct Storage {
   int64_t references = 1;  // from Arrays, and one from each of its `holders`
+  int64_t serial = storages_made++;
   Block block;
   Device* device;
   PyObject* owner = nullptr;     // keeps imported memory alive
@@ -37,11 +41,13 @@ struct Array {
   PyObject ob_base;
   Tensor tensor;
   Storage* storage;
-  Array* base;      // the root of a view, and never another view
-  PyObject* slots;  // of a root: a tuple of layers, each followed by its value, or null
+  Array* base;  // the root of a view, and never another view
+  Slot* slots;  // of a root: that of its highest layer, or null
   PyObject* weak_references;
   // Its place in the storage's list of `unplaced` Arrays. The link that leads here is else null.
   Array *next_unplaced, **link;
+  // A ring of the roots that a program has made of one another, as by `alias`. Else null.
+  Array *next_alias, *previous_alias;
   bool exported;       // others hold it for as long as they use its memory
   bool is_unresolved;  // its length is not known yet, and reads as 0; see fuse/selection.h
   bool readonly;
@@ -111,12 +117,18 @@ ArrayRef new_array_on(Storage* storage, const Tensor& tensor);
 // Other elements of x's storage. A view follows its root's slots; an alias is a root of its own.
 ArrayRef new_view(Array* x, const Tensor& tensor);
 ArrayRef new_alias(Array* x, PyTypeObject* type = array_type);
+// Puts a root that is in no ring of aliases into that of another.
+void join_aliases(Array* root, Array* other);
+// Bytes from the root's first element to the view's. Raises unless it lies within the root.
+int64_t offset_in_root(const Array* view);
 
 // Memory that `owner` keeps alive. Elements that overlap each other make it read-only.
 ArrayRef import_array(const Tensor& tensor, Device* device, PyObject* owner, bool readonly);
 
 void require_same_device(const Array* a, const Array* b);
 void require_writable(const Array* x);
+// Has `watcher(x)` called before each write to the storage, until it returns True or dies.
+void watch(Storage* storage, PyObject* watcher);
 // Comes after all checks, and before the first byte changes. Deferred work on the storage runs
 // first.
 void announce_write(Array* x);
@@ -124,6 +136,7 @@ void announce_write(Array* x);
 void announce_deferred_write(Array* x);
 
 inline const Array* root_of(const Array* x) { return x->base ? x->base : x; }
+inline Array* root_of(Array* x) { return x->base ? x->base : x; }
 
 // For the Python type.
 void array_dealloc(PyObject* self);

@@ -142,6 +142,13 @@ PyObject* matmul_in_place(PyObject* a, PyObject* b) {
   });
 }
 
+// An array within an option is converted below its own layers, which must still hear of that.
+Ref read_value(Primitive* read, PyObject* self) {
+  std::optional<Ceiling> ceiling;
+  if (root_of(as_array(self))->slots) ceiling.emplace(Ceiling::switched_on, nullptr);
+  return invoke_with(read, self);
+}
+
 template <unaryfunc Convert, Primitive* Primitives::* read = &Primitives::item>
 PyObject* to_scalar(PyObject* self) {
   return guarded([&] {
@@ -149,7 +156,7 @@ PyObject* to_scalar(PyObject* self) {
       fail(ErrorType::type, "only a 0-d array converts to a Python scalar, but the shape is ",
            resolved(self).shape);
     }
-    return Ref::steal(Convert(invoke_with(primitives.*read, self)));
+    return Ref::steal(Convert(read_value(primitives.*read, self)));
   });
 }
 
@@ -176,7 +183,7 @@ int as_bool(PyObject* self) {
       fail(ErrorType::value, "the truth value of an array of shape ", resolved(self).shape,
            " is ambiguous; use any() or all()");
     }
-    return PyObject_IsTrue(invoke_with(primitives.item, self));
+    return PyObject_IsTrue(read_value(primitives.item, self));
   };
   return guarded(truth, -1);
 }
@@ -246,7 +253,9 @@ PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* keywords) {
     // The new array is a root that no layer follows, so for an existing one this is an export.
     if (if_array(given[0]) || root_of(x)->slots)
       x = to_array(invoke_with(primitives.export_memory, object(x.get())));
-    return set_scalar({new_alias(x, type)}, false);
+    ArrayRef result = new_alias(x, type);
+    if (Array* source = if_array(given[0])) join_aliases(result, root_of(source));
+    return set_scalar({std::move(result)}, false);
   });
 }
 

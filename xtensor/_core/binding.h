@@ -70,6 +70,11 @@ void define_function(PyObject* module, const char* name) {
   check(PyModule_AddFunctions(module, methods));
 }
 
+template <class Function>
+PyMethodDef method(const char* name, Function* function, int flags) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), flags};
+}
+
 template <class Target>
 PyType_Slot type_slot(int id, Target* target) {
   return {id, reinterpret_cast<void*>(target)};

@@ -1,3 +1,4 @@
+// Slots, and the way of a call through the layers.
 #include "_core/layer.h"
 
 #include <structmember.h>
@@ -13,27 +14,15 @@ int64_t arrays_with_slots = 0, context_layer_count = 0;
 
 namespace {
 
-struct Layer {
-  PyObject ob_base;
-  int64_t level;
-  int64_t number;   // of two layers on one level, the one that was made later is higher
-  PyObject* rules;  // a mapping from a primitive to its rule, or to None to let its calls pass
-  bool counted;     // in `context_layer_count`
-};
-
+PyTypeObject* layer_type;
 PyObject* context_layers;  // a ContextVar of a tuple of the layers that are switched on
+int64_t layers_made = 0;
+thread_local const Ceiling* innermost_ceiling = nullptr;
 
 Layer* as_layer(PyObject* self) { return reinterpret_cast<Layer*>(self); }
 
-// Calls `visit(layer, value)` for each slot in the tuple of an array, which may be null.
-void for_each_slot(PyObject* slots, const auto& visit) {
-  const Args items = slots ? items_of(slots) : Args();
-  for (size_t i = 0; i < items.size(); i += 2) visit(items[i], items[i + 1]);
-}
-
-// Null is above all.
 bool is_below(const Layer* layer, const Layer* other) {
-  return !other || std::tie(layer->level, layer->number) < std::tie(other->level, other->number);
+  return std::tie(layer->level, layer->number) < std::tie(other->level, other->number);
 }
 
 // The tuple, or null if it is empty.
@@ -51,95 +40,60 @@ Ref tuple_of(const SmallVector<PyObject*, 8>& items) {
   return tuple;
 }
 
-// Runs `body` with only those layers switched on that `keep` accepts.
-Ref with_layers(const auto& keep, const auto& body) {
-  const Ref on = switched_on();
-  if (!on) return body();
-  SmallVector<PyObject*, 8> kept;
-  for (PyObject* layer : items_of(on)) {
-    if (keep(as_layer(layer))) kept.push_back(layer);
-  }
-  struct Restore {
-    Ref token;
-    ~Restore() {
-      PyObject *type, *value, *traceback;
-      PyErr_Fetch(&type, &value, &traceback);
-      if (PyContextVar_Reset(context_layers, token) < 0) PyErr_WriteUnraisable(context_layers);
-      PyErr_Restore(type, value, traceback);
-    }
-  } const restore{Ref::steal(PyContextVar_Set(context_layers, tuple_of(kept)))};
-  return body();
-}
-
-// The highest layer below `ceiling` that a call with these operands concerns, or null.
-Layer* next_layer(Args operands, const Layer* ceiling) {
+// The highest layer that a call with these operands concerns, or null. It is below `passed`.
+Layer* next_layer(Args operands, const Layer* passed) {
   Layer* best = nullptr;
-  const auto consider = [&](PyObject* candidate) {
-    Layer* layer = as_layer(candidate);
-    if (is_below(layer, ceiling) && (!best || is_below(best, layer))) best = layer;
+  const auto consider = [&](Layer* layer, bool has_slot) {
+    if ((passed && !is_below(layer, passed)) || (best && !is_below(best, layer))) return;
+    if (!layer->ended && !Ceiling::hides(layer, has_slot)) best = layer;
   };
   for (PyObject* operand : operands) {
-    if (const Array* x = if_array(operand)) {
-      for_each_slot(root_of(x)->slots, [&](PyObject* layer, PyObject*) { consider(layer); });
+    const Array* x = if_array(operand);
+    for (Slot* slot = x ? root_of(x)->slots : nullptr; slot; slot = slot->lower) {
+      consider(slot->layer, true);
     }
   }
-  if (const Ref on = switched_on()) std::ranges::for_each(items_of(on), consider);
+  if (const Ref on = switched_on()) {
+    for (PyObject* layer : items_of(on)) consider(as_layer(layer), false);
+  }
   return best;
 }
 
-bool is_view(PyObject* value) { return if_array(value) && if_array(value)->base; }
+// Only a root has slots, so a new array must be neither a view of a temporary nor an operand.
+Ref as_new_root(PyObject* result, Args operands) {
+  Array* x = if_array(result);
+  if (!x || (!x->base && std::ranges::find(operands, result) == operands.end()))
+    return Ref::borrow(result);
+  if (!root_of(x)->slots) return new_alias(x);
+  return dispatch(primitives.elementwise[static_cast<int>(Op::copy)], Args(&result, 1));
+}
 
-// Only a root has slots, so a new array must not be a view of a temporary.
-Ref as_roots(Ref result) {
-  if (is_view(result)) return new_alias(if_array(result));
-  if (!PyTuple_CheckExact(result.get()) || std::ranges::none_of(items_of(result), is_view)) {
-    return result;
-  }
+Ref as_new_roots(Ref result, const Primitive* primitive, Args args) {
+  using enum Family;
+  const Family family = primitive->family;
+  if (family == view || family == read || family == exchange) return result;
+  const Args operands = args.first(args.size() - primitive->option_count());
+  if (!PyTuple_CheckExact(result.get())) return as_new_root(result, operands);
   Ref tuple = Ref::steal(PyTuple_New(items_of(result).size()));
   for (Py_ssize_t i = 0; PyObject* item : items_of(result)) {
-    PyTuple_SET_ITEM(tuple.get(), i++, as_roots(Ref::borrow(item)).release());
+    PyTuple_SET_ITEM(tuple.get(), i++, as_new_root(item, operands).release());
   }
   return tuple;
 }
 
-Ref dispatch_below(const Layer* ceiling, Primitive* primitive, Args given) {
-  const size_t operand_count = given.size() - primitive->option_count();
-  const LayeredCall converted(given, operand_count);
-  const Args args = converted.args();
-  Owned<Layer> layer;
-  while (Layer* next = next_layer(args.first(operand_count), layer ? layer.get() : ceiling)) {
-    layer = Owned<Layer>::borrow(next);
-    const Ref rule = Ref::steal(PyObject_GetItem(layer->rules, object(primitive)));
-    if (rule == Py_None) continue;
-    Bound all{object(primitive)};
-    all.append(args.data(), args.data() + args.size());
-    // What a rule calls would otherwise come back to its own layer without end.
-    return with_layers(
-        [&](const Layer* other) { return is_below(other, layer); },
-        [&] { return call(rule, Args(all.begin(), all.size()), primitive->options); });
-  }
-  Ref result = with_layers([](const Layer*) { return false; },
-                           [&] { return primitive->run(primitive, args); });
-  const bool wants_roots = (layer || ceiling) && primitive->family != Family::view;
-  return wants_roots ? as_roots(std::move(result)) : std::move(result);
+int layer_init(PyObject* self, PyObject* args, PyObject*) {
+  long long level;
+  PyObject* rules;
+  if (!PyArg_ParseTuple(args, "LO:Layer", &level, &rules)) return -1;
+  if (!as_layer(self)->rules) as_layer(self)->level = level;  // slots are sorted by it
+  Py_XSETREF(as_layer(self)->rules, Py_NewRef(rules));
+  return 0;
 }
 
-PyObject* layer_new(PyTypeObject* type, PyObject* args, PyObject* keywords) {
-  static const char* names[] = {"level", "rules", nullptr};
-  static int64_t made = 0;
-  return guarded([&] {
-    long long level;
-    PyObject* rules;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "LO:Layer", const_cast<char**>(names), &level,
-                                     &rules)) {
-      throw PythonError();
-    }
-    auto self = Owned<Layer>::steal(type->tp_alloc(type, 0));
-    self->level = level;
-    self->number = made++;
-    self->rules = Py_NewRef(rules);
-    return self;
-  });
+PyObject* layer_new(PyTypeObject* type, PyObject*, PyObject*) {
+  PyObject* self = type->tp_alloc(type, 0);
+  if (self) as_layer(self)->number = layers_made++;
+  return self;
 }
 
 int layer_traverse(PyObject* self, visitproc visit, void* arg) {
@@ -164,12 +118,15 @@ Array* slot_owner(PyObject* value) {
 
 PyObject* layer_get(PyObject* self, PyObject* array) {
   return guarded([&] {
-    PyObject* found = Py_None;
-    for_each_slot(slot_owner(array)->slots, [&](PyObject* layer, PyObject* value) {
-      if (layer == self) found = value;
-    });
-    return Ref::borrow(found);
+    PyObject* found = slot_value(slot_owner(array), as_layer(self));
+    return Ref::borrow(found ? found : Py_None);
   });
+}
+
+PyObject* layer_find(PyObject* self, PyObject* value) {
+  const Array* x = if_array(value);
+  PyObject* found = x ? slot_value(root_of(x), as_layer(self)) : nullptr;
+  return Py_NewRef(found ? found : Py_None);
 }
 
 PyObject* layer_set(PyObject* self, PyObject* const* args, Py_ssize_t count) {
@@ -177,15 +134,28 @@ PyObject* layer_set(PyObject* self, PyObject* const* args, Py_ssize_t count) {
     if (count != 2) fail(ErrorType::type, "set: takes an array and a value");
     Array* x = slot_owner(args[0]);
     if (x->base) fail(ErrorType::value, "a view follows the slots of its root, and has none");
-    // Held, since making a tuple can start the collector, which runs any code.
-    const Ref before = x->slots ? Ref::borrow(x->slots) : Ref();
-    SmallVector<PyObject*, 8> slots;
-    for_each_slot(before, [&](PyObject* layer, PyObject* value) {
-      if (layer != self) slots.push_back(layer), slots.push_back(value);
-    });
-    if (args[1] != Py_None) slots.push_back(self), slots.push_back(args[1]);
-    set_slots(x, slots.empty() ? Ref() : tuple_of(slots));
+    set_slot(x, as_layer(self), args[1] == Py_None ? nullptr : args[1]);
     return none();
+  });
+}
+
+PyObject* layer_below(PyObject* self, PyObject* value) {
+  return guarded([&] {
+    Array* x = if_array(value);
+    if (!x || !root_of(x)->slots) return Ref::borrow(value);
+    ArrayRef result = seen_below(x, as_layer(self));
+    join_aliases(root_of(result), root_of(x));
+    return Ref(std::move(result));
+  });
+}
+
+PyObject* layer_values(PyObject* self, PyObject*) {
+  return guarded([&] {
+    Ref values = Ref::steal(PyList_New(0));
+    for (const Slot* slot = as_layer(self)->slots; slot; slot = slot->next) {
+      check(PyList_Append(values, slot->value));
+    }
+    return values;
   });
 }
 
@@ -196,8 +166,16 @@ PyObject* layer_forward(PyObject* self, PyObject* const* args, Py_ssize_t count,
     if (!primitive) fail(ErrorType::type, "forward: the first argument must be a primitive");
     Bound room;
     const Args bound = bind(primitive, Args(args + 1, count - 1), keywords, room);
-    return with_name(primitive, [&] { return dispatch_below(as_layer(self), primitive, bound); });
+    return forward(as_layer(self), primitive, bound);
   });
+}
+
+PyObject* layer_end(PyObject* self, PyObject*) {
+  Layer* layer = as_layer(self);
+  layer->ended = true;
+  context_layer_count -= std::exchange(layer->counted, false);
+  while (layer->slots) set_slot(layer->slots->root, layer, nullptr);
+  Py_RETURN_NONE;
 }
 
 // In C, like a Setting, so that Ctrl-C cannot leave a layer switched on.
@@ -227,12 +205,110 @@ PyObject* layer_exit(PyObject* self, PyObject*) {
   });
 }
 
-template <class Function>
-PyMethodDef method(const char* name, Function* function, int flags) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), flags};
+// Pairs of a layer and its value, from the highest, without those that a ceiling hides.
+Ref slots_of(PyObject* value) {
+  const Array* x = if_array(value);
+  std::vector<Ref> held;  // before any object is made, which can run any code
+  for (const Slot* slot = x ? root_of(x)->slots : nullptr; slot; slot = slot->lower) {
+    if (Ceiling::hides(slot->layer, true)) continue;
+    held.push_back(Ref::borrow(object(slot->layer)));
+    held.push_back(Ref::borrow(slot->value));
+  }
+  Ref pairs = Ref::steal(PyTuple_New(held.size() / 2));
+  for (size_t i = 0; i < held.size(); i += 2) {
+    PyTuple_SET_ITEM(pairs.get(), i / 2, make_tuple(held[i].get(), held[i + 1].get()).release());
+  }
+  return pairs;
 }
 
+Ref is_highest(PyObject* layer, LazyArray x) {
+  return to_python(root_of(x)->slots && object(root_of(x)->slots->layer) == layer);
+}
+
+Ref is_any_layer_on() { return to_python(switched_on() != nullptr); }
+Ref next_layer_number() { return to_python(layers_made); }
+
 }  // namespace
+
+Layer* to_layer(PyObject* value) {
+  if (PyObject_TypeCheck(value, layer_type)) return as_layer(value);
+  fail(ErrorType::type, "expected a layer, not ", type_name(value));
+}
+
+void set_slot(Array* root, Layer* layer, PyObject* value) {
+  Slot** place = &root->slots;
+  while (*place && is_below(layer, (*place)->layer)) place = &(*place)->lower;
+  Slot* slot = *place && (*place)->layer == layer ? *place : nullptr;
+  if (slot && value) {
+    Py_SETREF(slot->value, Py_NewRef(value));
+  } else if (slot) {
+    *place = slot->lower;
+    if ((*slot->link = slot->next)) slot->next->link = slot->link;
+    arrays_with_slots -= !root->slots;
+    value = slot->value;
+    PyMem_Free(slot);
+    // Last, as this can run any code.
+    Py_DECREF(value);
+    Py_DECREF(object(layer));
+  } else if (value && !layer->ended) {
+    if (!(slot = PyMem_New(Slot, 1))) throw std::bad_alloc();
+    Py_INCREF(object(layer));
+    arrays_with_slots += !root->slots;
+    *slot = {layer, Py_NewRef(value), root, *place, layer->slots, &layer->slots};
+    if (slot->next) slot->next->link = &slot->next;
+    *place = layer->slots = slot;
+    if (!PyObject_GC_IsTracked(object(root))) PyObject_GC_Track(root);
+  }
+}
+
+void clear_slots(Array* root) {
+  while (root->slots) set_slot(root, root->slots->layer, nullptr);
+}
+
+void swap_slots(Array* a, Array* b) {
+  std::swap(a->slots, b->slots);
+  for (Array* root : {a, b}) {
+    for (Slot* slot = root->slots; slot; slot = slot->lower) slot->root = root;
+    if (root->slots && !PyObject_GC_IsTracked(object(root))) PyObject_GC_Track(root);
+  }
+}
+
+ArrayRef seen_below(Array* x, const Layer* layer) {
+  Array* root = root_of(x);
+  const auto first_lower = [&] {
+    const Slot* slot = root->slots;
+    while (slot && !is_below(slot->layer, layer)) slot = slot->lower;
+    return slot;
+  };
+  if (!first_lower() || root->storage != x->storage) return new_alias(x);
+  ArrayRef alias = new_alias(root);
+  for (const Slot* slot = first_lower(); slot; slot = slot->lower) {
+    set_slot(alias, slot->layer, slot->value);
+  }
+  if (root == x) return alias;
+  ArrayRef view = new_view(alias, x->tensor);
+  view->readonly = x->readonly;
+  view->scalar = x->scalar;
+  return view;
+}
+
+Ceiling::Ceiling(Kind kind, const Layer* layer)
+    : kind_(kind),
+      layer_(layer),
+      layers_made_(layers_made),
+      outer_(std::exchange(innermost_ceiling, this)) {}
+
+Ceiling::~Ceiling() { innermost_ceiling = outer_; }
+
+bool Ceiling::hides(const Layer* layer, bool has_slot) {
+  for (const Ceiling* each = innermost_ceiling; each; each = each->outer_) {
+    if (layer->number >= each->layers_made_) return false;
+    if (each->kind_ == switched_on) return !has_slot;
+    const bool is_own = layer == each->layer_ && each->kind_ == above && has_slot;
+    if (!each->layer_ || !(is_own || is_below(layer, each->layer_))) return true;
+  }
+  return false;
+}
 
 LayeredCall::LayeredCall(Args args, size_t operand_count)
     : args_(args), operand_count_(operand_count) {
@@ -251,7 +327,31 @@ bool LayeredCall::concerns_a_layer() const {
   return next_layer(args_.first(operand_count_), nullptr);
 }
 
-Ref dispatch(Primitive* primitive, Args args) { return dispatch_below(nullptr, primitive, args); }
+Ref dispatch(Primitive* primitive, Args given) {
+  const size_t operand_count = given.size() - primitive->option_count();
+  const LayeredCall converted(given, operand_count);
+  const Args args = converted.args();
+  Owned<Layer> layer;
+  while (Layer* next = next_layer(args.first(operand_count), layer)) {
+    layer = Owned<Layer>::borrow(next);
+    if (!layer->rules) fail(ErrorType::type, "a layer has no rules");
+    const Ref rule = Ref::steal(PyObject_GetItem(Ref::borrow(layer->rules), object(primitive)));
+    if (rule == Py_None) continue;
+    Bound all{object(layer.get()), object(primitive)};
+    all.append(args.data(), args.data() + args.size());
+    const Ceiling ceiling(Ceiling::above, layer);
+    return call(rule, Args(all.begin(), all.size()), primitive->options);
+  }
+  if (!context_layer_count) return primitive->run(primitive, args);
+  const Ceiling ceiling(Ceiling::from, nullptr);
+  return primitive->run(primitive, args);
+}
+
+Ref forward(Layer* layer, Primitive* primitive, Args args) {
+  const Ceiling ceiling(Ceiling::from, layer);
+  return with_name(primitive,
+                   [&] { return as_new_roots(dispatch(primitive, args), primitive, args); });
+}
 
 Ref call_implementation(PyObject* function, Args args, PyObject* keywords) {
   if (!arrays_with_slots) return call(function, args, keywords);
@@ -265,31 +365,37 @@ Ref call_implementation(PyObject* function, Args args, PyObject* keywords) {
   return call(function, Args(plain.begin(), plain.size()), keywords);
 }
 
-void set_slots(Array* x, PyObject* slots) {
-  PyObject* previous = std::exchange(x->slots, Py_XNewRef(slots));
-  arrays_with_slots += (slots != nullptr) - (previous != nullptr);
-  if (slots && !PyObject_GC_IsTracked(object(x))) PyObject_GC_Track(x);
-  Py_XDECREF(previous);
-}
-
 void bind_layer_type(PyObject* module) {
   static PyMemberDef members[] = {{"level", T_LONGLONG, offsetof(Layer, level), READONLY},
-                                  {"rules", T_OBJECT, offsetof(Layer, rules), READONLY},
+                                  {"number", T_LONGLONG, offsetof(Layer, number), READONLY},
+                                  {"rules", T_OBJECT_EX, offsetof(Layer, rules)},
                                   {}};
   static PyMethodDef methods[] = {method("get", layer_get, METH_O),
+                                  method("find", layer_find, METH_O),
                                   method("set", layer_set, METH_FASTCALL),
+                                  method("below", layer_below, METH_O),
+                                  method("values", layer_values, METH_NOARGS),
                                   method("forward", layer_forward, METH_FASTCALL | METH_KEYWORDS),
+                                  method("end", layer_end, METH_NOARGS),
                                   method("__enter__", layer_enter, METH_NOARGS),
                                   method("__exit__", layer_exit, METH_VARARGS),
                                   {}};
-  PyType_Slot slots[] = {
-      type_slot(Py_tp_new, layer_new),           type_slot(Py_tp_dealloc, layer_dealloc),
-      type_slot(Py_tp_traverse, layer_traverse), type_slot(Py_tp_members, members),
-      type_slot(Py_tp_methods, methods),         {}};
-  add_type(module, {"xtensor._native.Layer", sizeof(Layer), 0,
-                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE, slots});
+  PyType_Slot slots[] = {type_slot(Py_tp_new, layer_new),
+                         type_slot(Py_tp_init, layer_init),
+                         type_slot(Py_tp_dealloc, layer_dealloc),
+                         type_slot(Py_tp_traverse, layer_traverse),
+                         type_slot(Py_tp_members, members),
+                         type_slot(Py_tp_methods, methods),
+                         {}};
+  layer_type =
+      add_type(module, {"xtensor._native.Layer", sizeof(Layer), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE, slots});
   const Ref nothing = Ref::steal(PyTuple_New(0));
   context_layers = Ref::steal(PyContextVar_New("xtensor.layers", nothing)).release();
+  define_function<slots_of>(module, "slots_of");
+  define_function<is_highest>(module, "is_highest");
+  define_function<is_any_layer_on>(module, "is_any_layer_on");
+  define_function<next_layer_number>(module, "next_layer_number");
 }
 
 }  // namespace xt

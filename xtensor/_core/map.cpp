@@ -87,7 +87,8 @@ DType computing_dtype(Op op, DType dtype, std::span<const Operand> operands) {
   fail(ErrorType::value, "shapes ", shapes, " cannot be broadcast together");
 }
 
-// Results follow the operands' order in memory, unless one of full shape is row-major.
+}  // namespace
+
 const Layout* result_order(std::span<const Operand> operands, const Dims& shape) {
   const Layout* order = nullptr;
   for (const Operand& x : operands) {
@@ -97,8 +98,6 @@ const Layout* result_order(std::span<const Operand> operands, const Dims& shape)
   }
   return order;
 }
-
-}  // namespace
 
 // Sets the shape and the device, and gives the dtype that the op takes its operands in.
 DType Map::promote_and_broadcast() {

@@ -44,4 +44,7 @@ class Map {
 // Checks that a result of this dtype and shape may be written to `out`, by NumPy's rules.
 void require_output(const Array* out, DType dtype, const Dims& shape);
 
+// Results follow the operands' order in memory, unless one of full shape is row-major.
+const Layout* result_order(std::span<const Operand> operands, const Dims& shape);
+
 }  // namespace xt

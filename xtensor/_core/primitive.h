@@ -18,7 +18,7 @@ namespace xt {
   F(map)               \
   F(reduce)            \
   F(scan)              \
-  F(view) F(move) F(search) F(write) F(product) F(library) F(fused) F(call) F(read) F(exchange)
+  F(view) F(move) F(search) F(write) F(product) F(library) F(fused) F(draw) F(read) F(exchange)
 
 enum class Family : uint8_t {
 #define XT_FAMILY(name) name,

@@ -22,7 +22,7 @@ Family: TypeAlias = Literal[
     "product",  # of stacks of matrices
     "library",  # a factorisation or a transform of the device's array library
     "fused",  # a FusedOp, which equals a composition of other primitives
-    "call",  # of a user's function
+    "draw",  # advances a random generator, or takes as many bits as its values need
     "read",  # values for Python
     "exchange",  # memory for another library
 ]

@@ -13,6 +13,11 @@ namespace {
 Ref root(LazyArray x) { return ArrayRef::borrow(x->base ? x->base : x.get()); }
 Ref is_on_shared_memory(LazyArray x) { return to_python(is_shared(x->storage)); }
 Ref version(LazyArray x) { return to_python(x->storage->version); }
+Ref storage_serial(LazyArray x) { return to_python(x->storage->serial); }
+Ref next_storage_serial() { return to_python(storages_made); }
+Ref is_held_by_others(LazyArray x) {
+  return to_python(fuse::stays_exposed(x->storage) && is_shared(x->storage));
+}
 Ref has_layers(LazyArray x) { return to_python(root_of(x)->slots != nullptr); }
 Ref arrays_on_storage(LazyArray x) {
   return to_python(x->storage->references - x->storage->holders);
@@ -47,7 +52,8 @@ Ref make_root(LazyArray x) {
   x->scalar = false;
   if (!x->base) return none();
   const ArrayRef alias = to_array(invoke_with(primitives.alias, object(x.get())));
-  set_slots(x, alias->slots);
+  swap_slots(x, alias);
+  join_aliases(x, alias);
   Py_CLEAR(x->base);
   return none();
 }
@@ -63,9 +69,7 @@ Ref swap_contents(LazyArray x, LazyArray y) {
   std::swap(x->tensor, y->tensor);
   std::swap(x->readonly, y->readonly);
   std::swap(x->exported, y->exported);
-  const Ref slots = x->slots ? Ref::borrow(x->slots) : Ref();
-  set_slots(x, y->slots);
-  set_slots(y, slots);
+  swap_slots(x, y);
   return none();
 }
 
@@ -98,18 +102,16 @@ Ref lender(LazyArray x) {
   return is_borrowed ? Ref::borrow(x->storage->owner) : none();
 }
 
-// Bytes from the root's first element to the view's.
-Ref offset_in_root(LazyArray view) {
-  const Array* root = root_of(view);
-  if (root->storage != view->storage) {
-    fail(ErrorType::value, "this view was taken before its array moved to other memory");
+Ref offset_of_view(LazyArray view) { return to_python(offset_in_root(view)); }
+
+// The other roots in the ring of x's.
+Ref aliases_of(LazyArray x) {
+  Ref found = Ref::steal(PyList_New(0));
+  const Array* root = root_of(x);
+  for (Array* other = root->next_alias; other && other != root; other = other->next_alias) {
+    if (other->storage == x->storage) check(PyList_Append(found, object(other)));
   }
-  const int64_t offset = view->tensor.data - root->tensor.data;
-  const Span own = byte_span(view->tensor), whole = byte_span(root->tensor);
-  if (view->tensor.size() && (offset + own.begin < whole.begin || offset + own.end > whole.end)) {
-    fail(ErrorType::value, "this view reaches outside the array that it was taken from");
-  }
-  return to_python(offset);
+  return found;
 }
 
 // The watchers that are still alive and not `done`, with the others struck off the list.
@@ -127,17 +129,27 @@ Ref live_watchers(Storage* storage, const std::unordered_set<PyObject*>& done = 
   return Ref::steal(PyList_AsTuple(alive));
 }
 
-// Weakly, since a watcher usually holds an alias, and the collector cannot see into a Storage.
-Ref watch(LazyArray x, PyObject* watcher) {
-  PyObject*& watchers = x->storage->watchers;
-  if (!watchers) watchers = Ref::steal(PyList_New(0)).release();
-  check(PyList_Append(watchers, Ref::steal(PyWeakref_NewRef(watcher, nullptr))));
-  const size_t count = PyList_GET_SIZE(watchers);
-  if (count >= 16 && std::has_single_bit(count)) live_watchers(x->storage);
+Ref watch_array(LazyArray x, PyObject* watcher) {
+  watch(x->storage, watcher);
+  return none();
+}
+
+// For a layer that writes to other memory in x's place.
+Ref tell_watchers(LazyArray x) {
+  announce_deferred_write(x);
   return none();
 }
 
 }  // namespace
+
+// Weakly, since a watcher usually holds an alias, and the collector cannot see into a Storage.
+void watch(Storage* storage, PyObject* watcher) {
+  PyObject*& watchers = storage->watchers;
+  if (!watchers) watchers = Ref::steal(PyList_New(0)).release();
+  check(PyList_Append(watchers, Ref::steal(PyWeakref_NewRef(watcher, nullptr))));
+  const size_t count = PyList_GET_SIZE(watchers);
+  if (count >= 16 && std::has_single_bit(count)) live_watchers(storage);
+}
 
 void announce_write(Array* x) {
   announce_deferred_write(x);
@@ -151,6 +163,7 @@ void announce_deferred_write(Array* x) {
   static int64_t writes = 0;
   x->storage->version = ++writes;
   const Ref listed = live_watchers(x->storage);
+  const Ceiling ceiling(Ceiling::switched_on, nullptr);  // watchers are no part of the write
   std::unordered_set<PyObject*> done;
   for (PyObject* watcher : items_of(listed)) {
     if (call_with(watcher, object(x)) == Py_True) done.insert(watcher);
@@ -165,8 +178,13 @@ void bind_storage(PyObject* module) {
   define_function<take_layout>(module, "take_layout");
   define_function<set_readonly>(module, "set_readonly");
   define_function<lender>(module, "lender");
-  define_function<offset_in_root>(module, "offset_in_root");
-  define_function<watch>(module, "watch");
+  define_function<offset_of_view>(module, "offset_in_root");
+  define_function<aliases_of>(module, "aliases_of");
+  define_function<tell_watchers>(module, "tell_watchers");
+  define_function<storage_serial>(module, "storage_serial");
+  define_function<next_storage_serial>(module, "next_storage_serial");
+  define_function<is_held_by_others>(module, "is_held_by_others");
+  define_function<watch_array>(module, "watch");
   define_function<address>(module, "address");
   define_function<set_shared>(module, "set_shared");
   define_function<is_on_shared_memory>(module, "is_shared");

@@ -6,7 +6,11 @@
 namespace xt {
 namespace {
 
-Ref alias(LazyArray x) { return new_alias(x); }
+Ref alias(LazyArray x) {
+  ArrayRef result = new_alias(x);
+  join_aliases(result, root_of(x));
+  return result;
+}
 
 Ref index(LazyArray x, PyObject* key) { return new_view(x, apply_basic_key(x->tensor, key)); }
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating
 from xtensor._namespace.common.types import PYTHON_SCALARS
 from xtensor._namespace.standard.statistical_functions import std
@@ -133,7 +134,7 @@ def _estimated_count(x: Array, ends: Ends, rule: str) -> int:
 def _equal_bins(x: Array, ends: Ends, count: int) -> Array:
     dtype = floating_dtype(_native.result_type((x, *ends)))
     edges: Array = linspace(*ends, count + 1, dtype=dtype, device=x.device)
-    if reductions.any(edges[:-1] >= edges[1:]):
+    if holds_anywhere(edges[:-1] >= edges[1:]):
         raise ValueError(f"Too many bins for data range: {count} would leave some without width")
     return edges
 
@@ -149,7 +150,7 @@ def count_or_edges(x: Array, bins: Any, name: str = "bins") -> int | Array:
         return int(given)
     if given.ndim > 1:
         raise ValueError(f"`{name}` must be 1d, when an array, but has shape {given.shape}")
-    if reductions.any(given[:-1] > given[1:]):
+    if holds_anywhere(given[:-1] > given[1:]):
         raise ValueError(f"`{name}` must increase monotonically, when an array")
     return given
 

@@ -7,6 +7,7 @@ from typing import Any
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.arguments import along, distinct_axes, one_axis
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.standard import utility_functions
 from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array, reductions
@@ -83,7 +84,7 @@ def _steps(spacing: Any, length: int) -> Any:
     steps = diff(convert(spacing, float64) if spacing.dtype.kind in "iu" else spacing)
     # The formula for equal steps leaves out the middle sample, which may be NaN. But it would
     # give the coordinates a wrong derivative.
-    is_even = not steps.requires_grad and reductions.all(steps == steps[0])
+    is_even = not steps.requires_grad and holds_everywhere(steps == steps[0])
     return steps[0] if is_even else steps
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.common.limits import NESTING
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
-from xtensor._native import Array, ops, plain_array, reductions
+from xtensor._native import Array, ops, plain_array
 from xtensor._numpy.calls import native
 from xtensor._numpy.casting import cast, require_cast
 from xtensor._numpy.operands import (
@@ -156,7 +157,7 @@ def asfortranarray(a: Any, dtype: Any = None, *, like: Any = None) -> Array:
 def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Array:
     """`asarray`, with a ValueError for an infinity or a NaN."""
     x = operand(_converted(a, dtype, order, None))
-    if not reductions.all(ops.isfinite(x)):
+    if not holds_everywhere(ops.isfinite(x)):
         raise ValueError("array must not contain infs or NaNs")
     return x
 

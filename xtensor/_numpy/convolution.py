@@ -5,6 +5,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.slabs import slab_size
 from xtensor._native import Array, ops, reductions
@@ -50,7 +51,7 @@ def _slide_real(signal: Array, kernel: Array, before: int, after: int) -> Array:
     count, rows = padded.size - taps + 1, _SLABS_PER_PIECE * slab_size(signal.device) // taps + 1
     # A tap that overhangs the signal must add nothing, but zero times infinity is NaN.
     inside = None
-    if before + after and kernel.dtype.kind == "f" and not reductions.all(ops.isfinite(kernel)):
+    if before + after and kernel.dtype.kind == "f" and not holds_everywhere(ops.isfinite(kernel)):
         inside = _padded(
             _native.full(shape=signal.size, value=True, device=signal.device), before, after
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
+from xtensor._namespace.common.conditions import holds_anywhere, holds_everywhere
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.extra import covariance
 from xtensor._namespace.standard.data_types import float64
@@ -40,7 +41,7 @@ def _weights(name: str, given: Any, rows: Array) -> Array | None:
     if given is None:
         return None
     weights = convert(operand(given, rows.device), float64)
-    if name == "fweights" and reductions.any(weights != ops.round(weights)):
+    if name == "fweights" and holds_anywhere(weights != ops.round(weights)):
         raise TypeError("fweights must be integer")
     if weights.shape != rows.shape[1:]:
         raise RuntimeError(
@@ -55,7 +56,7 @@ def _freedom(count: int, ddof: int, repeats: Array | None, importance: Array | N
         return (count if repeats is None else reductions.sum(repeats)) - ddof
     weights = importance if repeats is None else repeats * importance
     total = reductions.sum(weights)
-    if not total:
+    if not holds_everywhere(total):
         raise ZeroDivisionError("cov: the weights sum to zero, and cannot be normalized")
     return total - ddof * reductions.sum(weights / total * importance)
 

@@ -8,6 +8,7 @@ from numpy.linalg import LinAlgError
 
 from xtensor import _native
 from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import is_half
 from xtensor._namespace.standard import linalg_factorisations as lapack
 from xtensor._namespace.standard.linalg_factorisations import (
@@ -108,7 +109,7 @@ def _should_be_real(x: Array, values: Array) -> bool:
     """A GPU's eigenvalues are always complex, while NumPy's may depend on their values."""
     if x.device == "cpu" or x.dtype.kind == "c" or values.dtype.kind != "c":
         return False
-    return np.isrealobj(np.linalg.eigvals(np.eye(1))) and not reductions.any(values.imag)
+    return np.isrealobj(np.linalg.eigvals(np.eye(1))) and not holds_anywhere(values.imag)
 
 
 @native
@@ -195,6 +196,6 @@ def svdvals(x: Any, /) -> Array:
         return lapack.svdvals(x)
     except LinAlgError:
         is_infinite = reductions.any(ops.isinf(x), axis=(-2, -1))[..., None]
-        if not reductions.any(is_infinite) or reductions.any(ops.isnan(x)):
+        if not holds_anywhere(is_infinite) or holds_anywhere(ops.isnan(x)):
             raise
     return ops.where(is_infinite, math.nan, lapack.svdvals(ops.where(is_infinite[..., None], 0, x)))

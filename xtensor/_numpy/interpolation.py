@@ -5,6 +5,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.standard.data_types import complex128, float64, int64
 from xtensor._native import Array, ops, reductions
 from xtensor._numpy.calls import native, numpy_can_read
@@ -18,7 +19,7 @@ _MANY_POINTS = 2**11
 
 
 def _ascends(x: Array) -> bool:
-    return bool(reductions.all(x[:-1] <= x[1:]))
+    return holds_everywhere(x[:-1] <= x[1:])
 
 
 def _taken(table: Array, places: Array) -> Array:
@@ -40,7 +41,7 @@ def _by_table(x: Array, xp: Array, fp: Array) -> Array | None:
     """`_by_neighbours` in fewer passes over the points, or None unless all slopes are finite."""
     widths = xp[1:] - xp[:-1]
     slopes = (fp[1:] - fp[:-1]) / widths
-    if not reductions.all(ops.isfinite(slopes * widths)):
+    if not holds_everywhere(ops.isfinite(slopes * widths)):
         return None
     slopes = _native.concat(
         slopes, _native.full(shape=1, value=0.0, dtype=float64, device=x.device), axis=0
@@ -59,7 +60,7 @@ def _by_neighbours(x: Array, xp: Array, fp: Array) -> Array:
     x0, x1, f0, f1 = (_taken(table, places) for table in (xp, xp[1:], fp, fp[1:]))
     slope = (f1 - f0) / (x1 - x0)
     y = slope * (x - x0) + f0
-    if x.device != "cpu" or not reductions.all(ops.isfinite(y)):
+    if x.device != "cpu" or not holds_everywhere(ops.isfinite(y)):
         # With infinite values, the line may be defined only from its other end, or be level.
         y = ops.where(ops.isnan(y), slope * (x - x1) + f1, y)
         is_level = ops.isnan(y) & (f0 == f1) & (x > x0)

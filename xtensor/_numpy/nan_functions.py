@@ -5,6 +5,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_wide_float, convert
+from xtensor._namespace.common.conditions import holds_anywhere, holds_everywhere
 from xtensor._namespace.common.dtypes import is_float8, is_floating
 from xtensor._namespace.common.types import Axes
 from xtensor._namespace.extra import nan_reductions
@@ -78,7 +79,7 @@ def _extreme(
         initial, has_start = worst, False
     result = fold(how, ops.where(missing, worst, x), axis, None, None, keepdims, initial, where)
     # Only a line that gave the filler can be all NaN. The CPU looks first, as that costs no wait.
-    if has_start or (x.device.type == "cpu" and not reductions.any(result == worst)):
+    if has_start or (x.device.type == "cpu" and not holds_anywhere(result == worst)):
         return into(out, result)
     is_empty = fold(ALL, missing, axis, None, None, keepdims, NO_VALUE, where)
     warn_if_any(is_empty, ALL_NAN)
@@ -91,7 +92,7 @@ def _position(
     x = operand(a)
     if is_floating(x.dtype) and x.size:
         missing = ops.isnan(x)
-        if reductions.any(reductions.all(missing, axis=lenient_axis(x, axis))):
+        if holds_anywhere(reductions.all(missing, axis=lenient_axis(x, axis))):
             raise ValueError(ALL_NAN)
         x = ops.where(missing, _beaten_by_all(x, how), x)
     return locate(reduce, x, axis, out, keepdims)
@@ -113,7 +114,7 @@ def _is_normal(variance: Array) -> bool:
     """Whether no square was lost to overflow or underflow, so that scaling would gain nothing."""
     limits = finfo(variance)
     least = limits.smallest_normal / limits.eps
-    return bool(reductions.all((variance >= least) & (variance <= limits.max)))
+    return holds_everywhere((variance >= least) & (variance <= limits.max))
 
 
 def _spread(
@@ -252,7 +253,7 @@ def nanmean(
     result = None
     if x.device.type == "cpu":  # where finding an overflow costs less than preventing it
         result = reductions.sum(values, axis=axis, keepdims=keepdims) / count
-    if result is None or not reductions.all(ops.isfinite(result)):
+    if result is None or not holds_everywhere(ops.isfinite(result)):
         result = nan_reductions.mean_of_present(values, present, axis=axis, keepdims=keepdims)
     return into(out, cast(result, x.dtype if dtype is None else optional_dtype(dtype)))
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
 from xtensor._namespace.common.arguments import distinct_axes
+from xtensor._namespace.common.conditions import holds_anywhere, holds_everywhere
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating, is_half
 from xtensor._namespace.common.types import Axes
 from xtensor._namespace.extra.quantiles import lines_over
@@ -40,8 +41,8 @@ def _lines(x: Array, axes: tuple[int, ...], keepdims: Any, skips_nan: bool) -> _
     if not (skips_nan and is_floating(x.dtype)):
         return _Lines(elements, elements.shape[1], shape)
     counts = reductions.sum(elements == elements, axis=1)
-    if x.device.type == "cpu":  # no other device is waited for
-        for _ in range(int(reductions.sum(counts == 0))):
+    if x.device.type == "cpu" and holds_anywhere(is_empty := counts == 0):  # no GPU is waited for
+        for _ in range(1 if _native.has_layers(is_empty) else int(reductions.sum(is_empty))):
             warn(ALL_NAN)
     return _Lines(elements, ops.maximum(counts, 1)[None], shape)
 
@@ -101,7 +102,7 @@ def _fractions(q: Any, given: Array, whole: int) -> Array:
         raise TypeError(f"q must be real, not {given.dtype}")
     # A Python number is checked without a wait for the device.
     is_number = isinstance(q, int | float)
-    if not (0 <= q <= whole if is_number else reductions.all((given >= 0) & (given <= whole))):
+    if not (0 <= q <= whole if is_number else holds_everywhere((given >= 0) & (given <= whole))):
         name = "Quantiles" if whole == 1 else "Percentiles"
         raise ValueError(f"{name} must be in the range [0, {whole}]")
     return given if whole == 1 else given / whole
@@ -135,7 +136,7 @@ def _by_weight(lines: _Lines, q: Array, weights: Array) -> Array:
         weights = ops.where(ops.isnan(ordered), ops.isnan(ordered[0]), weights)
     shares = reductions.cumulative_sum(weights, axis=0, dtype=float64)
     shares = shares / shares[-1]
-    if reductions.any(ops.isnan(shares[-1])):
+    if holds_anywhere(ops.isnan(shares[-1])):
         raise ValueError("Weights included NaN, inf or were all zero.")
     shares = convert(shares, floating_dtype(q.dtype))
     found = _native.full(shape=(len(q), x.shape[1]), value=0, dtype=int64, device=x.device)
@@ -172,7 +173,7 @@ def _quantile(
         if method != "inverted_cdf":
             raise ValueError(f"Only method 'inverted_cdf' supports weights. Got: {method}.")
         weights = aligned_weights(x, weights, None if axis is None else axes)
-        if reductions.any(weights < 0):
+        if holds_anywhere(weights < 0):
             raise ValueError("Weights must be non-negative.")
     if method not in RULES:
         raise ValueError(f"{method!r} is not a valid method. Use one of: {', '.join(RULES)}")

@@ -1,13 +1,14 @@
 """NumPy's generators, which so draw NumPy's own numbers for a seed, as Arrays."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.common.arguments import one_axis
+from xtensor._namespace.extra.random_sampling import numpy_draw
 from xtensor._namespace.standard.indexing_functions import take
 from xtensor._native import Array
 from xtensor._numpy import calls
@@ -27,7 +28,13 @@ def drawing(theirs: Callable[..., Any]) -> Any:
         return theirs
     if theirs.__name__ == "shuffle":
         return _shuffling(theirs)
-    return running_in_numpy(theirs) if calls.report.is_wanted else _native.adopting(theirs)
+    plain = running_in_numpy(theirs) if calls.report.is_wanted else _native.adopting(theirs, None)
+
+    @wraps(theirs, updated=())
+    def through_layers(*args: Any, **options: Any) -> Any:
+        return numpy_draw(call=partial(plain, *args, **options))
+
+    return through_layers if calls.report.is_wanted else _native.adopting(theirs, through_layers)
 
 
 def _shuffling(theirs: Callable[..., Any]) -> Any:
@@ -40,12 +47,17 @@ def _shuffling(theirs: Callable[..., Any]) -> Any:
         x, *rest = given or (options.pop("x"),)
         if not isinstance(x, Array):
             return theirs(*owner, x, *rest, **options)  # type: ignore[no-any-return]
-        if calls.numpy_can_read(x):
+        if calls.numpy_can_read(x) and not _native.is_any_layer_on():
             return calls.in_numpy(theirs, (*owner, x, *rest), options)  # type: ignore[no-any-return]
         axis = rest[0] if rest else options.get("axis", 0)
-        order = np.arange(x.shape[one_axis("shuffle", axis, x.ndim)])
-        theirs(*owner, order)
-        x[...] = take(x, order, axis=axis)
+        length = x.shape[one_axis("shuffle", axis, x.ndim)]
+
+        def order() -> Any:
+            positions = np.arange(length)
+            theirs(*owner, positions)
+            return positions
+
+        x[...] = take(x, numpy_draw(call=order), axis=axis)
 
     return shuffle
 

@@ -9,6 +9,7 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
 from xtensor._namespace.common.arguments import require_option
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.defaults import CPU, resolve_device
 from xtensor._namespace.common.dtypes import is_float8, is_floating, widened
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType
@@ -254,7 +255,7 @@ def geomspace(
     """`num` values with a constant ratio from `start` to `stop`, which are met exactly."""
     device = device_among((start, stop))
     first, last, dtype = operand(start, device), operand(stop, device), optional_dtype(dtype)
-    if reductions.any((first == 0) | (last == 0)):
+    if holds_anywhere((first == 0) | (last == 0)):
         raise ValueError("geomspace: Geometric sequence cannot include zero")
     common = _native.result_type((first, last, float64 if dtype is None else dtype))
     common = float64 if common.kind in "biu" else common

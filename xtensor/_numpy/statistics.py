@@ -6,6 +6,7 @@ from typing import Any
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, as_wide_float, convert
 from xtensor._namespace.common.arguments import distinct_axes, require_option
+from xtensor._namespace.common.conditions import holds_anywhere, holds_everywhere
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating, widened
 from xtensor._namespace.common.types import Axes, DType
 from xtensor._namespace.standard import statistical_functions
@@ -27,7 +28,7 @@ NO_FREEDOM = "Degrees of freedom <= 0 for slice"
 def warn_if_any(flags: Array | bool, message: str) -> None:
     """Warn if some flag is set. No other device than the CPU is waited for to find that out."""
     if isinstance(flags, Array):
-        flags = flags.device.type == "cpu" and bool(reductions.any(flags))
+        flags = flags.device.type == "cpu" and holds_anywhere(flags)
     if flags:
         warn(message)
 
@@ -221,7 +222,7 @@ def average(
         dtype = _native.result_type((x, shares) if is_floating(x.dtype) else (x, shares, float64))
         shares = convert(shares, widened(dtype))
         total = reductions.sum(shares, axis=axes, keepdims=keepdims)
-        if not reductions.all(total):
+        if not holds_everywhere(total):
             raise ZeroDivisionError("average: the weights sum to zero, and cannot be normalized")
         result = convert(reductions.sum(x * shares, axis=axes, keepdims=keepdims) / total, dtype)
     if not returned:

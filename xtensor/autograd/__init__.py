@@ -1,12 +1,18 @@
-"""Reverse-mode differentiation of any code on xtensor arrays."""
+"""Derivatives and batches of any code on xtensor arrays."""
 
 from xtensor._namespace.common.public_names import publish as _publish
-from xtensor.autograd import _rules  # noqa: F401  (importing defines them)
+
+# Importing these defines the rules.
+from xtensor.autograd import _batch_rules, _calls, _pushing, _rules  # noqa: F401
+from xtensor.autograd._batching import BatchedError
+from xtensor.autograd._checkpoint import checkpoint
 from xtensor.autograd._checks import check_grads
-from xtensor.autograd._custom import custom_vjp
+from xtensor.autograd._custom import custom_jvp, custom_vjp
+from xtensor.autograd._jacobians import hessian, jacfwd, jacobian, jacrev
 from xtensor.autograd._mode import no_grad
-from xtensor.autograd._transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp
+from xtensor.autograd._transforms import grad, jvp, value_and_grad, vjp
 from xtensor.autograd._variables import backward, detach, is_leaf, retain_grad, variable
+from xtensor.autograd._vmap import vmap
 from xtensor.autograd._writes import TrackedError
 
 # Last, so that no array can be tracked while rules are still missing.
@@ -14,21 +20,27 @@ from xtensor.autograd._writes import TrackedError
 from xtensor.autograd import _members  # noqa: F401
 
 __all__ = [
+    "BatchedError",
     "TrackedError",
     "backward",
     "check_grads",
+    "checkpoint",
+    "custom_jvp",
     "custom_vjp",
     "detach",
     "grad",
     "hessian",
     "is_leaf",
+    "jacfwd",
     "jacobian",
+    "jacrev",
     "jvp",
     "no_grad",
     "retain_grad",
     "value_and_grad",
     "variable",
     "vjp",
+    "vmap",
 ]
 
 _publish(__name__)

@@ -1,39 +1,52 @@
-"""Functions whose derivative the user supplies."""
+"""Functions whose derivative the user supplies.
+
+They are no primitives, since they run the user's code, which may use any array. `_custom_layers.py`
+takes a call through the layers.
+"""
 
 import inspect
 from collections.abc import Callable
-from functools import partial, update_wrapper
-from typing import Any
+from copy import deepcopy
+from functools import update_wrapper
+from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 import xtensor as xt
-from xtensor import _native
-from xtensor._core.primitive import primitive
-from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.dtypes import is_floating
-from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
-from xtensor.autograd._derivatives import Output
-from xtensor.autograd._graph import BackwardPass, Node, ancestry, node_numbers, track
-from xtensor.autograd._live import Live
-from xtensor.autograd._mode import recording
-from xtensor.autograd._saved import freed_graph_error, restore, save, with_history
-from xtensor.autograd._tape import TAPE, AnyPrimitive, define
-from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
-from xtensor.autograd._variables import detach
-from xtensor.autograd._views import node_of
-from xtensor.autograd._writes import TrackedError
+from xtensor.autograd._custom_layers import CustomCall, apply, on_examples
+from xtensor.autograd._trace import Trace
+from xtensor.autograd._transforms import Parameters, Result
+from xtensor.autograd._trees import flatten, flatten_like, tree_map
+
+_Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
 
-class custom_vjp:
+class _Custom(Generic[Parameters, Result]):
+    def __init__(self, function: Callable[Parameters, Result], /) -> None:
+        update_wrapper(self, function)  # type: ignore[arg-type]
+        self._function, self._name = function, getattr(function, "__name__", "function")
+
+    def _apply(self, kind: "type[_Bound]", args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if options:
+            bound = inspect.signature(self._function).bind(*args, **options)
+            bound.apply_defaults()
+            if bound.kwargs:
+                raise TypeError(
+                    f"{self._name}: a {type(self).__name__} has no keyword-only arguments"
+                )
+            args = bound.args
+        return apply(kind(self, args), [x for x in flatten(args) if isinstance(x, Array)])
+
+
+class custom_vjp(_Custom[Parameters, Result]):
     """A decorator for a function that is differentiated as `defvjp` says, and not through its body.
 
     The function gets untracked arrays, and so may hand them to other libraries.
     """
 
-    def __init__(self, function: Callable[..., Any], /) -> None:
-        update_wrapper(self, function)
-        self._function, self._name = function, getattr(function, "__name__", "function")
-        self._forward: Callable[..., Any] | None = None
+    _forward: Callable[..., Any] | None = None
 
     def defvjp(self, forward: Callable[..., Any], backward: Callable[[Any, Any], Any]) -> None:
         """`forward(*args)` gives `(result, residuals)`, and `backward(residuals, g)` a tuple with
@@ -43,196 +56,133 @@ class custom_vjp:
         """
         self._forward, self._backward = forward, backward
 
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        if options:
-            bound = inspect.signature(self._function).bind(*args, **options)
-            bound.apply_defaults()
-            if bound.kwargs:
-                raise TypeError(f"{self._name}: a custom_vjp has no keyword-only arguments")
-            args = bound.args
-        arrays = [x for x in flatten(args) if isinstance(x, Array)]
-        return _custom(*arrays, owner=self, rebuild=partial(_with_arrays, args))
+    def __call__(self, *args: Parameters.args, **options: Parameters.kwargs) -> Result:
+        return self._apply(_ByBackward, args, options)  # type: ignore[no-any-return]
 
 
-def _with_arrays(args: tuple[Any, ...], arrays: Any) -> Any:
-    remaining = iter(arrays)
-    return tree_map(lambda x: next(remaining) if isinstance(x, Array) else x, args)
+class custom_jvp(_Custom[Parameters, Result]):
+    """A decorator for a function whose tangent `defjvp` gives. Reverse mode follows from that.
+
+    The function gets untracked arrays, and so may hand them to other libraries.
+    """
+
+    _jvp: Callable[..., Any] | None = None
+
+    def defjvp(self, rule: _Rule) -> _Rule:
+        """`rule(primals, tangents)` takes two tuples, and gives the result and its tangent.
+
+        That must be linear in the tangents, and computed by xtensor. This can be a decorator.
+        """
+        self._jvp = rule
+        return rule
+
+    def __call__(self, *args: Parameters.args, **options: Parameters.kwargs) -> Result:
+        return self._apply(_ByTangent, args, options)  # type: ignore[no-any-return]
 
 
-def _require_untracked(owner: custom_vjp, result: Any) -> Any:
-    if recording.get() and any(getattr(y, "requires_grad", False) for y in flatten(result)):
-        raise RuntimeError(f"{owner._name} uses a tracked array that is not one of its arguments")
-    return result
+class _Bound(CustomCall):
+    """One call, with the containers and the other values that its arrays came in."""
+
+    def __init__(self, owner: Any, args: tuple[Any, ...]) -> None:
+        self.owner, self.name = owner, owner._name
+        self._is_array = [isinstance(x, Array) for x in flatten(args)]
+        self._frame = tree_map(lambda x: _HOLE if isinstance(x, Array) else _copied(x), args)
+
+    def arguments(self, arrays: Any, other: Callable[[Any], Any] = lambda x: x) -> Any:
+        remaining = iter(arrays)
+        return tree_map(lambda x: next(remaining) if x is _HOLE else other(x), self._frame)
+
+    def value(self, arrays: list[Array]) -> Any:
+        return on_examples(lambda own: self.owner._function(*self.arguments(own)), arrays)
 
 
-@primitive("custom_vjp", "call")
-def _custom(*arrays: Array, owner: custom_vjp, rebuild: Callable[[Any], Any]) -> Any:
-    """`rebuild` puts the arrays back into the containers of the function's arguments."""
-    return _require_untracked(owner, owner._function(*rebuild(arrays)))
+_HOLE = object()
 
 
-class _Custom(Node):
-    __slots__ = ("owner", "saved", "zeros")
-    owner: custom_vjp
-    zeros: Any  # the result, as zeros that take no memory
-    saved: Any
+def _copied(value: Any) -> Any:
+    """A list of numbers or a NumPy array, as it is now."""
+    return deepcopy(value) if isinstance(value, np.ndarray | list) else value
 
-    def propagate(
-        self, g: list[Array | None], owned: bool, live: Live | None, flow: BackwardPass
-    ) -> None:
-        if self.saved is None:
-            raise freed_graph_error()
-        args, residuals = restore(self.saved)
-        if flow.differentiable and self.owner._forward:
-            arrays = [x for x in flatten(args) if isinstance(x, Array)]
-            pairs = zip(arrays, self.parents, strict=True)
-            tracked = [with_history(x, parent) if parent else x for x, parent in pairs]
-            residuals = self.owner._forward(*_with_arrays(args, tracked))[1]
-        seeds = [
-            zero if part is None else part.astype(zero.dtype, copy=False)
-            for zero, part in zip(flatten(self.zeros), g, strict=True)
-        ]
-        if flow.differentiable:
-            parts = self._with_history(args, residuals, seeds)
-        else:
-            # Copies, since the function may write to them and other nodes hold the same arrays.
-            found = self._gradients(args, residuals, [seed.copy() for seed in seeds])
-            parts = [None if part is None else detach(part) for part in found]
-        for parent, part in zip(map(flow.wanted, self.parents), parts, strict=True):
-            if parent and part is not None:
-                flow.send(parent, part, owned=False)
-        if not flow.retain:
-            self.saved, self.parents = None, ()
 
-    def _gradients(self, args: Any, residuals: Any, seeds: list[Array]) -> list[Array | None]:
-        """What the backward function gives for each of the parents."""
-        name = f"the backward of {self.owner._name}"
-        found = self.owner._backward(residuals, unflatten(self.zeros, seeds))
-        if not isinstance(found, tuple) or len(found) != len(args):
-            raise TypeError(f"{name} must return a tuple of {len(args)} gradients")
+class _ByBackward(_Bound):
+    def require_rule(self) -> None:
+        if self.owner._forward is None:
+            raise NotImplementedError(f"{self.name} has no derivative until its defvjp is called")
+
+    def forward(self, arrays: list[Array]) -> tuple[Any, Any]:
+        result, residuals = on_examples(
+            lambda own: self.owner._forward(*self.arguments(own)), arrays
+        )
+        for item in flatten(residuals):
+            if callable(item) or (hasattr(item, "__dict__") and not isinstance(item, Array)):
+                raise TypeError(
+                    f"{self.name}: residuals must be arrays and plain values in tuples, lists and "
+                    f"dicts, since arrays in a {type(item).__name__} are not safe from later writes"
+                )
+        return result, residuals
+
+    def backward(self, residuals: Any, g: Any, likes: list[Array | None]) -> list[Array | None]:
+        name = f"the backward of {self.name}"
+        found = on_examples(self.owner._backward, residuals, g)
+        if not isinstance(found, tuple) or len(found) != len(self._frame):
+            raise TypeError(f"{name} must return a tuple of {len(self._frame)} gradients")
         parts = [
             part
-            for given, arg in zip(found, args, strict=True)
+            for given, arg in zip(found, self._frame, strict=True)
             for part in (
                 [None] * len(flatten(arg)) if given is None else flatten_like(name, given, arg)
             )
         ]
-        of_arrays = [p for p, x in zip(parts, flatten(args), strict=True) if isinstance(x, Array)]
-        checked: list[Array | None] = []
-        for parent, part in zip(self.parents, of_arrays, strict=True):
-            if parent and part is not None:
-                part = xt.asarray(part, device=parent.device)
-                if part.shape != parent.shape:
-                    raise ValueError(f"{name} gave shape {part.shape} for shape {parent.shape}")
-            checked.append(part if parent else None)
-        return checked
-
-    def _with_history(self, args: Any, residuals: Any, seeds: list[Array]) -> list[Array | None]:
-        """The gradients, with a node that raises where the backward function cut their history.
-
-        A gradient is linear in the seeds. So unless it is always zero, it must descend from them.
-        """
-        first, sources = next(node_numbers), [*map(node_of, seeds), *self.parents]
-        given = [seed.copy() for seed in seeds]
-        marks = set()
-        for x in given:
-            if is_floating(x.dtype):
-                track(x, Node(x, node_of(x)))
-                marks.add(node_of(x))
-        watcher = _Watcher([x for x in flatten(residuals) if getattr(x, "requires_grad", False)])
-        try:
-            parts = self._gradients(args, residuals, given)
-        except TrackedError:  # it hands them to another library
-            parts = self._untracked(args, residuals, seeds)
-        probed: list[Array | None] = []
-        for k, part in enumerate(parts):
-            if part is None:
-                continue
-            cut = self.parents if watcher.triggered else ()
-            if marks.isdisjoint(ancestry([node_of(part)], first)):
-                probed = probed or self._untracked(args, residuals, [*map(_probe_like, seeds)])
-                if (probe := probed[k]) is None or xt.any(probe != 0):
-                    cut = tuple(sources)
-            if cut:
-                parts[k] = _as_not_differentiable(part, self.owner._name, cut)
-        return parts
-
-    def _untracked(self, args: Any, residuals: Any, seeds: list[Array]) -> list[Array | None]:
-        plain = tree_map(lambda x: detach(x) if isinstance(x, Array) else x, residuals)
-        return self._gradients(args, plain, [detach(seed).copy() for seed in seeds])
+        of_arrays = [part for part, is_array in zip(parts, self._is_array, strict=True) if is_array]
+        return [_checked(name, *pair) for pair in zip(of_arrays, likes, strict=True)]
 
 
-def _probe_like(x: Array) -> Array:
-    """Values without a pattern, which no gradient is likely to cancel."""
-    steps = xt.arange(1, x.size + 1, dtype=xt.float64, device=x.device)
-    return (1.5 + xt.sin(steps * steps)).reshape(x.shape).astype(x.dtype)
+class _ByTangent(_Bound):
+    def require_rule(self) -> None:
+        if self.owner._jvp is None:
+            raise NotImplementedError(f"{self.name} has no derivative until its defjvp is called")
 
+    def forward(self, arrays: list[Array]) -> tuple[Any, Any]:
+        return apply(self, arrays), tuple(arrays)
 
-class _Watcher:
-    """Notes whether the memory of some arrays is exported or written to."""
-
-    def __init__(self, arrays: list[Array]) -> None:
-        self.triggered = False
-        for x in arrays:
-            _native.watch(x, self)
-
-    def __call__(self, written: Array) -> bool:
-        self.triggered = True
-        return True  # no need to be told again
-
-
-class _NotDifferentiable(Node):
-    """A value that also depends on `parents[1:]`, in a way that was not recorded."""
-
-    __slots__ = ("name",)
-    name: str
-
-    def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
-        if any(map(flow.wanted, self.parents[1:])):
-            raise RuntimeError(
-                f"the backward of {self.name} computes outside xtensor or on detached arrays, so "
-                "it has no derivative, which jvp and higher derivatives need; write it with "
-                "xtensor's functions, or give it a custom_vjp of its own"
+    def push(
+        self, arrays: list[Array], tangents: list[Array | None], result: Any
+    ) -> list[Array | None]:
+        def rule(own: Any, moves: Any) -> Any:
+            given = self.arguments(
+                moves, lambda x: 0.0 if isinstance(x, int | float | complex) else None
             )
-        Node.propagate(self, g, owned, live, flow)
+            return self.owner._jvp(self.arguments(own), given)
+
+        name = f"the jvp of {self.name}"
+        filled = [
+            xt.zeros_like(x) if t is None else t for x, t in zip(arrays, tangents, strict=True)
+        ]
+        found = on_examples(rule, arrays, filled)
+        if not isinstance(found, tuple) or len(found) != 2:
+            raise TypeError(f"{name} must return the result and its tangent")
+        pairs = zip(flatten_like(name, found[1], result), flatten(result), strict=True)
+        return [_checked(name, t, y if is_floating(y.dtype) else None) for t, y in pairs]
+
+    def backward(self, residuals: Any, g: Any, likes: list[Array | None]) -> list[Array | None]:
+        def transposed(arrays: Any, g: Any) -> Any:
+            def tangent(*moved: Any) -> Any:
+                pushed = self.push(list(arrays), list(moved), g)
+                return [
+                    xt.zeros_like(y) if t is None else t
+                    for t, y in zip(pushed, flatten(g), strict=True)
+                ]
+
+            zeros = tuple([None if x is None else xt.zeros_like(x) for x in likes])
+            return Trace(self.name, tangent, zeros).pull_back(flatten(g))
+
+        return list(on_examples(transposed, residuals, g))
 
 
-def _as_not_differentiable(part: Array, name: str, cut: tuple[Node | None, ...]) -> Array:
-    result = detach(part).copy()
-    node = _NotDifferentiable(result, node_of(part), *cut)
-    node.name = name
-    track(result, node)
-    return result
-
-
-def _record(
-    called: AnyPrimitive, *arrays: Array, owner: custom_vjp, rebuild: Callable[[Any], Any]
-) -> Any:
-    if not recording.get():
-        return TAPE.forward(called, *arrays, owner=owner, rebuild=rebuild)
-    if owner._forward is None:
-        raise NotImplementedError(f"{owner._name} has no derivative until its defvjp is called")
-    parents = [node_of(x) for x in arrays]
-    args = rebuild(map(detach, arrays))
-    inputs = save(args)
-    result, residuals = owner._forward(*args)
-    _require_untracked(owner, result)
-    # Copies, since the function may return its argument, or memory that others hold.
-    result = tree_map(lambda y: as_result(xt.asarray(y, copy=True)), result)
-    outputs = flatten(result)
-    node = _Custom(outputs[0], *parents)
-    for item in flatten(residuals):
-        if callable(item) or (hasattr(item, "__dict__") and not isinstance(item, Array)):
-            raise TypeError(
-                f"{owner._name}: residuals must be arrays and plain values in tuples, lists and "
-                f"dicts, since arrays in a {type(item).__name__} are not safe from later writes"
-            )
-    node.owner, node.saved = owner, (inputs, save(residuals))
-    node.zeros = tree_map(lambda y: broadcast_scalar(0, y.shape, y.dtype, y.device), result)
-    for place, y in enumerate(outputs):
-        if is_floating(y.dtype):
-            track(y, Output(y, node, place, len(outputs)))
-    return result
-
-
-define(_custom, _record)
+def _checked(name: str, part: Any, like: Array | None) -> Array | None:
+    if part is None or like is None:
+        return None
+    found = xt.asarray(part, device=like.device)
+    if found.shape != like.shape:
+        raise ValueError(f"{name} gave shape {found.shape} for shape {like.shape}")
+    return found

@@ -7,13 +7,14 @@ of a `Live` or a mask says that all are live. That is always allowed, and at wor
 
 from __future__ import annotations
 
-import cmath
 from collections.abc import Callable, Iterable
 
 from xtensor import _native
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.common.types import Shape
 from xtensor._native import Array, ops, reductions
-from xtensor.autograd._mode import recording, recording_as
+from xtensor.autograd._layers import is_differentiated
+from xtensor.autograd._mode import NOT_RECORDING
 
 
 class Live:
@@ -36,14 +37,14 @@ class Live:
 
     def mask(self) -> Array | None:
         if self._find:
-            with recording_as(False):
-                self._mask, self._find = _unless_full(self._find()), None
+            with NOT_RECORDING:
+                self._mask, self._find = unless_full(self._find()), None
         return self._mask
 
 
-def _unless_full(mask: Array | None) -> Array | None:
+def unless_full(mask: Array | None) -> Array | None:
     # A mask on a GPU is not tested, since the host would have to wait for the answer.
-    if mask is None or not mask.size or (mask.device == "cpu" and reductions.all(mask)):
+    if mask is None or not mask.size or (mask.device == "cpu" and holds_everywhere(mask)):
         return None
     return mask
 
@@ -85,7 +86,7 @@ def live_lines(live: Live | None, ndim: int, axes: Iterable[int]) -> Array | Non
         return None
     mask = with_ndim(mask, ndim)
     if long := tuple([axis for axis in chosen if mask.shape[axis] > 1]):
-        return _unless_full(reductions.any(mask, axis=long, keepdims=True))
+        return unless_full(reductions.any(mask, axis=long, keepdims=True))
     return mask
 
 
@@ -104,7 +105,7 @@ def cleared(x: Array, mask: Array | None, fill: int = 0) -> Array:
         return x
     # On a CPU, a sum that shows all to be finite is cheaper than `where`. But while a higher
     # derivative is being recorded, the `where` has to be in its graph.
-    may_skip = x.device == "cpu" and not recording.get()
-    if may_skip and cmath.isfinite(reductions.sum(_native.alias(x)).item()):
+    may_skip = x.device == "cpu" and not is_differentiated(x)
+    if may_skip and holds_everywhere(ops.isfinite(reductions.sum(_native.as_constant(x)))):
         return x
     return ops.where(reduced_to(mask, x.shape), x, fill)

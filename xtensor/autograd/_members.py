@@ -1,14 +1,17 @@
 """What autograd adds to Array. Importing this installs it."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from xtensor._namespace.array.conversion import beside
 from xtensor._namespace.array.methods import add_members
-from xtensor._namespace.array.printing import describe
+from xtensor._namespace.array.printing import describe, to_text
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array, as_constant
 from xtensor.autograd import _variables
-from xtensor.autograd._tape import TAPE, is_tracked
+from xtensor.autograd._batching import Batching
+from xtensor.autograd._layers import is_tracked, layers_of
+from xtensor.autograd._tape import TAPE
 
 
 def _grad(self: Array) -> Any:
@@ -41,9 +44,10 @@ def _backward(
     gradient: ArrayLike | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    inputs: Array | Sequence[Array] | None = None,
 ) -> None:
     """The function `autograd.backward`."""
-    _variables.backward(self, gradient, retain_graph, create_graph)
+    _variables.backward(self, gradient, retain_graph, create_graph, inputs)
 
 
 def _retain_grad(self: Array) -> None:
@@ -51,7 +55,21 @@ def _retain_grad(self: Array) -> None:
     _variables.retain_grad(self)
 
 
+def _as_batch(self: Array, show: Callable[[Array], str]) -> str | None:
+    """The text of all the examples that an array stands for under `vmap`."""
+    for layer in layers_of(self):
+        if isinstance(layer, Batching):
+            return f"<each of {show(layer.expanded(self))}>"
+    return None
+
+
+def _to_text(self: Array) -> str:
+    return _as_batch(self, str) or to_text(self)
+
+
 def _represent(self: Array) -> str:
+    if text := _as_batch(self, repr):
+        return text
     return describe(self, "requires_grad=True") if is_tracked(self) else describe(self)
 
 
@@ -67,6 +85,7 @@ add_members(
     {
         "__deepcopy__": _deep_copy,
         "__repr__": _represent,
+        "__str__": _to_text,
         "backward": _backward,
         "detach": _detach,
         "grad": property(_grad, _set_grad),

@@ -1,4 +1,4 @@
-"""Whether operations are being recorded. Each thread and task has its own answer."""
+"""Which layers differentiate at present. Each thread and task has its own answer."""
 
 import inspect
 from collections.abc import Callable, Generator
@@ -6,18 +6,16 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
-from xtensor._native import Setting
+from xtensor._native import Setting, next_layer_number
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-recording = ContextVar("xtensor.recording", default=True)
+# The layers with lower numbers record nothing. So a transform that starts under `no_grad` works.
+muted = ContextVar("xtensor.muted", default=0)
 # What each open block will restore.
-_earlier: ContextVar[Any] = ContextVar("xtensor.earlier_recording")
-_OFF, _ON = Setting(recording, _earlier, lambda: False), Setting(recording, _earlier, lambda: True)
-
-
-def recording_as(enabled: bool) -> Setting:
-    return _ON if enabled else _OFF
+_earlier: ContextVar[Any] = ContextVar("xtensor.earlier_muted")
+NOT_RECORDING = Setting(muted, _earlier, next_layer_number)
+RECORDING = Setting(muted, _earlier, int)
 
 
 class no_grad(Setting):
@@ -32,7 +30,7 @@ class no_grad(Setting):
         return self
 
     def __init__(self) -> None:
-        super().__init__(recording, _earlier, lambda: False)
+        super().__init__(muted, _earlier, next_layer_number)
 
     def __reduce__(self) -> tuple[type["no_grad"], tuple[()]]:
         return type(self), ()

@@ -1,77 +1,79 @@
 """Values that the backward pass will need, safe from later writes."""
 
-from collections.abc import MutableSequence
+from collections.abc import Callable, MutableSequence
+from contextvars import ContextVar
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from xtensor import _native
-from xtensor._native import Array
-from xtensor.autograd._graph import Node
-from xtensor.autograd._snapshots import snapshot
-from xtensor.autograd._tape import TAPE, forward
+from xtensor._core.broadcasts import distinct
+from xtensor._native import Array, Layer, Node
+from xtensor.autograd._mode import RECORDING
+from xtensor.autograd._snapshots import Snapshot, snapshot
+from xtensor.autograd._tape import TAPE
 from xtensor.autograd._trees import tree_map
 
+# The running checkpoints. Each is told of every array that is saved, by its method `note`.
+regions: ContextVar[tuple[Any, ...]] = ContextVar("xtensor.regions", default=())
 
-class Saved:
+
+class Saved(_native.Saved):
     """An array that a derivative will need. Its storage calls this before a write, to be copied.
 
-    It holds an alias without a node, so that the graph has no reference cycles.
+    `_native.save_on(layer, x)` makes one. Its `value` has only the slots of lower layers, so that
+    the graph has no reference cycles.
     """
 
-    __slots__ = ("__weakref__", "snapshot", "value")
-
-    def __init__(self, x: Array) -> None:
-        self.value = forward(_native.alias, x)
-        if _native.is_shared(x):
-            self._copy(None)
-        else:
-            _native.watch(x, self)
+    __slots__ = ("recompute", "snapshot")
+    snapshot: Snapshot | None
+    recompute: Callable[[], None]  # brings back the value, where a checkpoint has deleted it
 
     def __call__(self, written: Array) -> bool:
-        self._copy(_native.version(written))
+        if hasattr(self, "value"):
+            self.copy(_native.version(written))
         return True  # no need to be told again
 
-    def _copy(self, version: int | None) -> None:
-        self.value, self.snapshot = snapshot(self.value, version)
-        if self.snapshot:  # others have it too, and a custom backward function may write to it
-            _native.watch(self.value, self)
+    def copy(self, version: int | None) -> None:
+        if _native.has_layers(self.value):
+            with RECORDING:
+                copy = distinct(self.value).copy()
+                same = copy.shape == self.value.shape
+                self.value = copy if same else _native.broadcast_to(copy, shape=self.value.shape)
+        else:
+            self.value, self.snapshot = snapshot(self.value, version)
+            if not self.snapshot:
+                return
+        _native.watch(self.value, self)  # a custom backward function may write to it
 
 
-_IMMUTABLE = frozenset([int, float, bool, str, type(None)])
-
-
-def _save_leaf(value: Any) -> Any:
+def _save_leaf(layer: Layer, value: Any) -> Any:
     if isinstance(value, Array):
-        return Saved(value)
+        return _native.save_on(layer, value)
     return deepcopy(value) if isinstance(value, np.ndarray | MutableSequence) else value
 
 
-def _is_immutable(tree: Any) -> bool:
-    """A quick test for what most options are: a plain value, or a tuple of them."""
-    return type(tree) in _IMMUTABLE or (
-        isinstance(tree, tuple) and _IMMUTABLE.issuperset(map(type, tree))
-    )
-
-
-def save(tree: Any) -> Any:
+def save(layer: Layer, tree: Any) -> Any:
     """A stand-in for a value, or for those in containers, that no later change reaches."""
-    return tree if _is_immutable(tree) else tree_map(_save_leaf, tree)
+    return tree_map(partial(_save_leaf, layer), tree)
 
 
 def restore(saved: Any) -> Any:
-    if type(saved) is Saved:
-        return saved.value
-    return saved if _is_immutable(saved) else tree_map(_restore_leaf, saved)
+    return tree_map(_restore_leaf, saved)
 
 
 def _restore_leaf(saved: Any) -> Any:
-    return saved.value if type(saved) is Saved else saved
+    if type(saved) is not Saved:
+        return saved
+    if not hasattr(saved, "value"):
+        saved.recompute()
+    return saved.value
 
 
 def with_history(value: Array, node: Node) -> Array:
-    """A restored value with its history again, for higher derivatives."""
+    """A restored value with its history on the leaves' tape again, for higher derivatives."""
     x = _native.alias(value) if value.is_contiguous else value.copy()
     TAPE.set(x, node)
     return x

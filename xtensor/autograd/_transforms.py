@@ -2,101 +2,36 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_operand
 from xtensor._native import Array
-from xtensor.autograd._escapes import untracking_afterwards
-from xtensor.autograd._graph import BackwardPass, Node, ancestry, node_numbers, track
-from xtensor.autograd._implicit_detach import differentiating
-from xtensor.autograd._live import Live, from_mask
-from xtensor.autograd._mode import recording, recording_as
-from xtensor.autograd._tape import TAPE
-from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
-from xtensor.autograd._variables import detach, require_differentiable, seed_for
-from xtensor.autograd._views import node_of
+from xtensor.autograd._pushforward import push_forward
+from xtensor.autograd._tangents import Tangent, Tangents
+from xtensor.autograd._trace import Trace
+from xtensor.autograd._trees import flatten, flatten_like, unflatten
+from xtensor.autograd._variables import require_differentiable, seed_for
 
-Function = Callable[..., Any]
-Argnums = int | Sequence[int]
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+Argnums: TypeAlias = int | Sequence[int]
 
 
-class Trace:
-    """One recorded call of a function, on copies of its arguments."""
-
-    value: Any
-    aux: Any
-    nested: bool
-
-    def __init__(
-        self, name: str, function: Function, primals: tuple[Any, ...], has_aux: bool = False
-    ) -> None:
-        self.name, self.primals = name, primals
-        within, first = recording.get(), next(node_numbers)
-        with recording_as(True), untracking_afterwards(first, within):
-            copies = [self._input(as_operand(x), within) for x in flatten(primals)]
-            self.inputs: list[Node] = [TAPE.get(x) for x in copies]
-            self.scalars = [_native.is_scalar(x) for x in copies]
-            with differentiating(self.inputs):
-                result = function(*unflatten(primals, copies))
-            if has_aux and not (isinstance(result, tuple) and len(result) == 2):
-                raise TypeError(f"{name}: with has_aux, the function must return a pair")
-            self.value, self.aux = result if has_aux else (result, None)
-            self.value = tree_map(as_operand, self.value)
-            self.outputs = [node_of(y) for y in flatten(self.value)]
-            self._survey([*self.outputs, *map(node_of, flatten(self.aux))], first)
-        # Results stay tracked only where an outer derivative can reach them.
-        self.nested = self.nested and within
-        if not self.nested:
-            self.value = tree_map(detach, self.value)
-            self.aux = tree_map(lambda x: detach(x) if isinstance(x, Array) else x, self.aux)
-
-    def _input(self, x: Array, within: bool) -> Array:
-        require_differentiable(self.name, x)
-        copy = _native.alias(x).copy()
-        track(copy, Node(copy, node_of(x) if within else None))
-        return copy
-
-    def _survey(self, ends: list[Node | None], first: int) -> None:
-        """Find the nodes between inputs and outputs, and whether any older one leads in."""
-        seen = ancestry(ends, first)
-        self.nested = any(node.number < first for node in seen)
-        self.relevant = set(self.inputs)
-        for node in seen:
-            # An earlier pass may have freed this node. It stays relevant, so that this one raises.
-            lost = not node.parents and not node.is_leaf and node.number > first
-            if lost or not self.relevant.isdisjoint(node.parents):
-                self.relevant.add(node)
-
-    def pull_back(self, cotangents: Sequence[Any], retain: bool = True) -> tuple[Any, ...]:
-        """The gradients of the arguments, from one for each array of the value."""
-        given = zip(self.outputs, flatten(self.value), cotangents, strict=True)
-        return self.run([(node, seed_for(self.name, y, g), None) for node, y, g in given], retain)
-
-    def run(
-        self, seeds: list[tuple[Node | None, Array, Live | None]], retain: bool
-    ) -> tuple[Any, ...]:
-        """The same, from some of the outputs, their gradients and what is live of those."""
-        tracked = recording.get() and (self.nested or any(g.requires_grad for _, g, _ in seeds))
-        flow = BackwardPass(retain or tracked, tracked, self.relevant)
-        used = [(node, g, live) for node, g, live in seeds if node and node in self.relevant]
-        found = flow.run(used, set(self.inputs)) if self.inputs else {}
-        gradients = [
-            found[x] if x in found else xt.zeros(x.shape, dtype=x.dtype, device=x.device)
-            for x in self.inputs
-        ]
-        return tuple(unflatten(self.primals, map(_native.set_scalar, gradients, self.scalars)))
+def require_function(name: str, function: object) -> None:
+    if callable(function):
+        return
+    raise TypeError(
+        f"{name}: takes a function, not a {type(function).__name__}. For PyTorch's "
+        "autograd.grad(y, x), write grad(f)(x) with y = f(x), or y.backward(inputs=[x]) and x.grad"
+    )
 
 
-def _trace_at(
-    name: str,
-    function: Function,
-    argnums: Argnums,
-    args: tuple[Any, ...],
-    options: dict[str, Any],
-    has_aux: bool = False,
-) -> Trace:
+def at_arguments(
+    name: str, function: Callable[..., Any], argnums: Argnums, args: Any, options: Any
+) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """A function of the arguments at `argnums` alone, and those."""
     places = [argnums] if isinstance(argnums, int) else list(argnums)
     in_range = all(-len(args) <= k < len(args) for k in places)
     if not in_range or len({k % len(args) for k in places}) < len(places):
@@ -110,101 +45,84 @@ def _trace_at(
             given[k] = value
         return function(*given, **options)
 
-    return Trace(name, partial, tuple(args[k] for k in places), has_aux)
+    return partial, tuple([args[k] for k in places])
 
 
-def value_and_grad(function: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
+def like(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """`wraps`, without the attributes: those of a Module are its parameters."""
+    return wraps(function, updated=())
+
+
+def _value_and_grad(
+    function: Callable[..., Any], argnums: Argnums, has_aux: bool, args: Any, options: Any
+) -> tuple[Trace, Any]:
+    trace = Trace("grad", *at_arguments("grad", function, argnums, args, options), has_aux)
+    if not isinstance(trace.value, Array):
+        raise TypeError(
+            f"grad: the function must return an array, not {type(trace.value).__name__}"
+        )
+    gradients = trace.pull_back([None], retain=False)
+    return trace, gradients[0] if isinstance(argnums, int) else gradients
+
+
+def value_and_grad(
+    function: Callable[Parameters, Result], argnums: Argnums = 0, *, has_aux: bool = False
+) -> Callable[Parameters, tuple[Result, Any]]:
     """Like `grad`, but the new function returns `(value, gradient)`.
 
     With `has_aux`, it returns `((value, aux), gradient)`.
     """
+    require_function("value_and_grad", function)
 
-    @wraps(function)
     def both(*args: Any, **options: Any) -> tuple[Any, Any]:
-        trace = _trace_at("grad", function, argnums, args, options, has_aux)
-        if not isinstance(trace.value, Array):
-            raise TypeError(
-                f"grad: the function must return an array, not {type(trace.value).__name__}"
-            )
-        gradients = trace.pull_back([None], retain=False)
-        value = (trace.value, trace.aux) if has_aux else trace.value
-        return value, gradients[0] if isinstance(argnums, int) else gradients
+        trace, found = _value_and_grad(function, argnums, has_aux, args, options)
+        return (trace.value, trace.aux) if has_aux else trace.value, found
 
-    return both
+    return like(function)(both)  # type: ignore[no-any-return]
 
 
-def grad(function: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
+def grad(
+    function: Callable[Parameters, Any], argnums: Argnums = 0, *, has_aux: bool = False
+) -> Callable[Parameters, Any]:
     """The gradient of a function that returns one real number, by the arguments at `argnums`.
 
     Those may be arrays, or tuples, lists and dicts of them. With `has_aux`, the function returns
     `(value, aux)` and the new one `(gradient, aux)`.
     """
-    both = value_and_grad(function, argnums, has_aux=has_aux)
+    require_function("grad", function)
 
-    @wraps(function)
     def gradient(*args: Any, **options: Any) -> Any:
-        value, found = both(*args, **options)
-        return (found, value[1]) if has_aux else found
+        trace, found = _value_and_grad(function, argnums, has_aux, args, options)
+        return (found, trace.aux) if has_aux else found
 
-    return gradient
+    return like(function)(gradient)  # type: ignore[no-any-return]
 
 
-def vjp(function: Function, /, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+def vjp(
+    function: Callable[..., Result], /, *primals: Any
+) -> tuple[Result, Callable[[Any], tuple[Any, ...]]]:
     """`function(*primals)`, and a function from a gradient of that to a tuple of the primals'."""
     trace = Trace("vjp", function, primals)
     return trace.value, lambda g: trace.pull_back(flatten_like("vjp", g, trace.value))
 
 
-def jvp(function: Function, primals: Sequence[Any], tangents: Sequence[Any], /) -> tuple[Any, Any]:
-    """`function(*primals)`, and its derivative in the direction `tangents`."""
+def jvp(
+    function: Callable[..., Result], primals: Sequence[Any], tangents: Sequence[Any], /
+) -> tuple[Result, Result]:
+    """`function(*primals)`, and its derivative in the direction `tangents`, in forward mode."""
     if not isinstance(primals, tuple | list):
         raise TypeError(f"jvp: primals must be a tuple of arguments, not {type(primals).__name__}")
-    trace = Trace("jvp", function, tuple(primals))
-    directions = flatten_like("jvp", tangents, tuple(primals))
-    tracked = trace.nested or any(getattr(t, "requires_grad", False) for t in directions)
-    # The pull-back is linear in its seed, and its own pull-back is the push-forward.
-    with recording_as(recording.get() and tracked):
-        # Any seed would do, but zeros slip past the rules' checks for what has no derivative.
-        seeds = tuple(map(xt.ones_like, flatten(trace.value)))
-        pushed = Trace("jvp", lambda *g: trace.pull_back(g), seeds).pull_back(directions)
-    return trace.value, unflatten(trace.value, pushed)
-
-
-def jacobian(function: Function, argnums: Argnums = 0) -> Function:
-    """All first derivatives of a real array: the result's axes, then the argument's.
-
-    Containers nest in the same order: those of the result, then those of the argument.
-    """
-
-    @wraps(function)
-    def derivatives(*args: Any, **options: Any) -> Any:
-        trace = _trace_at("jacobian", function, argnums, args, options)
-        pairs = zip(flatten(trace.value), trace.outputs, strict=True)
-        found = [_derivatives_of(y, node, trace) for y, node in pairs]
-        return unflatten(trace.value, [x[0] if isinstance(argnums, int) else x for x in found])
-
-    return derivatives
-
-
-def _derivatives_of(y: Array, node: Node | None, trace: Trace) -> Any:
-    if y.dtype.kind == "c":
-        raise TypeError("jacobian: the result is complex; take its real and imaginary parts")
-    places, rows = xt.arange(y.size, device=y.device).reshape(y.shape), []
-    for i in range(y.size):
-        chosen = places == i  # a selection, so an infinite slope in another row does not reach this
-        seed = node, chosen.astype(y.dtype), from_mask(chosen)
-        rows.append(flatten(trace.run([seed], retain=True)))
-    blocks = [
-        xt.stack([row[k] for row in rows]).reshape(y.shape + x.shape)
-        if rows
-        else xt.zeros(y.shape + x.shape, dtype=x.dtype, device=x.device)
-        for k, x in enumerate(trace.inputs)
+    given = []
+    for x, t in zip(
+        flatten(primals := tuple(primals)), flatten_like("jvp", tangents, primals), strict=True
+    ):
+        require_differentiable("jvp", x := as_operand(x))
+        given.append(Tangent(seed_for("jvp", x, t).copy()))
+    value, found, _ = push_forward("jvp", Tangents(careful=True), function, primals, given, False)
+    pushed = [
+        _native.set_scalar(
+            xt.zeros_like(y) if t is None else t.astype(y.dtype), _native.is_scalar(y)
+        )
+        for y, t in zip(flatten(value), found, strict=True)
     ]
-    return unflatten(trace.primals, blocks)
-
-
-def hessian(function: Function, argnums: int = 0) -> Function:
-    """All second derivatives of one real number by one argument: its containers and axes twice."""
-    if not isinstance(argnums, int):
-        raise TypeError(f"hessian: argnums must be one integer, not {argnums}")
-    return jacobian(grad(function, argnums), argnums)
+    return value, unflatten(value, pushed)

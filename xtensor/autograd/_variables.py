@@ -1,18 +1,22 @@
 """Tracked leaves, and the backward pass that fills their `grad`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
+from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.types import ArrayLike
-from xtensor._native import Array
-from xtensor.autograd._graph import BackwardPass, Leaf, Node, accumulate_grads, track
-from xtensor.autograd._implicit_detach import detach_for_leaf
-from xtensor.autograd._mode import recording
-from xtensor.autograd._tape import TAPE, is_tracked
-from xtensor.autograd._views import View, node_of, require_trackable
+from xtensor._native import Array, Node
+from xtensor.autograd._batching import Batching
+from xtensor.autograd._graph import BackwardPass, Leaf, accumulate_grads, ancestry
+from xtensor.autograd._implicit_detach import detach_for_leaf, is_transformed
+from xtensor.autograd._layers import is_tracked, layers_of
+from xtensor.autograd._mode import NOT_RECORDING, RECORDING
+from xtensor.autograd._tape import TAPE
+from xtensor.autograd._view_layouts import require_trackable
+from xtensor.autograd._views import View
 
 _UNTRACKED = "this array is not tracked: it depends on nothing that requires a gradient"
 
@@ -31,12 +35,19 @@ def detach(x: ArrayLike, /) -> Array:
 
 def is_leaf(x: Array, /) -> bool:
     """Whether `x` has no recorded history: it is untracked, or tracking began with it."""
-    return not is_tracked(x := as_array(x)) or getattr(TAPE.get(x), "is_leaf", False)
+    return not is_tracked(x := as_array(x)) or isinstance(TAPE.get(x), Leaf)
 
 
 def require_differentiable(name: str, x: Array) -> None:
-    if not xt.isdtype(x.dtype, ("real floating", "complex floating")) or x.itemsize == 1:
+    if not is_floating(x.dtype) or x.itemsize == 1:
         raise TypeError(f"{name}: an array of dtype {x.dtype} has no gradient; cast it to a float")
+
+
+def _refuse_batched(name: str, x: object) -> None:
+    if any(isinstance(layer, Batching) for layer in layers_of(x)):
+        raise RuntimeError(
+            f"{name}: this array differs between the examples of vmap; use grad there"
+        )
 
 
 def set_requires_grad(x: Array, required: bool) -> None:
@@ -48,6 +59,7 @@ def set_requires_grad(x: Array, required: bool) -> None:
         TAPE.set(x, None)
         return
     require_differentiable("requires_grad", x)
+    _refuse_batched("requires_grad", x)
     require_trackable(x)
     leaf = Leaf(x)
     leaf.keeps_grad = True
@@ -83,22 +95,27 @@ class _RetainedView(View):
 
 
 def _refuse_write(written: Array) -> None:
-    if recording.get():
+    if TAPE.records:
         raise RuntimeError("cannot write to an array while a view of it retains its gradient")
 
 
 def retain_grad(x: Array, /) -> None:
     """Have backward passes fill `x.grad` though `x` is no leaf. On a view, call it before use."""
-    node, root = node_of(x), _native.root(x)
-    if node is None:
+    _refuse_batched("retain_grad", x)
+    if not is_tracked(x):
         raise RuntimeError(f"retain_grad: {_UNTRACKED}")
+    node, root = TAPE.node_of(x), _native.root(x)
+    if node is None:  # only a transform follows it, which fills no `grad`
+        return
     if root is not x:
+        if is_transformed(x):
+            raise RuntimeError("retain_grad: within a transform, a view cannot retain its gradient")
         require_trackable(x)
         node = _RetainedView(x, root, TAPE.get(root))
         node.guard = partial(_refuse_write)
         _native.watch(x, node.guard)
         _native.make_root(x)
-        track(x, node)
+        TAPE.set(x, node)
     node.keeps_grad = True
 
 
@@ -123,15 +140,55 @@ def backward(
     gradient: ArrayLike | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    inputs: Array | Sequence[Array] | None = None,
 ) -> None:
-    """Add the gradient of `y` to the `grad` of every leaf that it depends on.
+    """Add the gradient of `y` to the `grad` of every leaf that it depends on, or only of `inputs`.
 
     Unless `y` is one real number, `gradient` says how much each element counts. Saved values are
     freed on the way, unless `retain_graph` is set. With `create_graph` the gradients are tracked
     too, and the graph is kept. After an error, no `grad` has changed.
     """
-    node: Node | None = node_of(y)
-    if node is None:
+    node = TAPE.node_of(y)
+    seed = seed_for("backward", y, gradient) if is_tracked(y) else None
+    if len(_native.slots_of(y)) > 1 or node is None or gradient is not None:
+        for x in y, seed:
+            _refuse_batched("backward", x)
+        if (create_graph or node is None) and is_transformed(y):
+            raise RuntimeError(
+                "backward: a running transform cannot follow this pass; use grad or vjp there"
+            )
+    if node is None or seed is None:
         raise RuntimeError(_UNTRACKED)
-    flow = BackwardPass(create_graph if retain_graph is None else retain_graph, create_graph)
-    accumulate_grads(flow.run([(node, seed_for("backward", y, gradient), None)]), create_graph)
+    targets = None if inputs is None else _nodes_of_inputs(inputs)
+    retain = bool(create_graph if retain_graph is None else retain_graph)
+    flow = BackwardPass(retain, bool(create_graph), targets and _between(targets, node))
+    with RECORDING if create_graph else NOT_RECORDING:
+        seeds = [(node, seed if create_graph else detach(seed), None)]
+        accumulate_grads(flow.run(seeds if flow.wanted(node) else [], targets))
+
+
+def _nodes_of_inputs(inputs: Array | Iterable[Array]) -> set[Node]:
+    nodes = set()
+    for x in [inputs] if isinstance(inputs, Array) else inputs:
+        if not isinstance(x, Array):
+            raise TypeError(f"backward: inputs must be arrays, not {type(x).__name__}")
+        if (node := TAPE.get(x)) is None:
+            cause = (
+                "a view, which needs retain_grad before its use" if is_tracked(x) else "untracked"
+            )
+            raise RuntimeError(f"backward: one of the inputs is {cause}")
+        nodes.add(node)
+    if not nodes:
+        raise ValueError("backward: inputs must not be empty")
+    return nodes
+
+
+def _between(starts: set[Node], end: Node) -> set[Node]:
+    """The nodes on the ways from some to another."""
+    found = set(starts)
+    for node in ancestry([end]):
+        # An earlier pass may have freed this node. It stays in, so that this pass raises.
+        is_freed = not node.parents and not isinstance(node, Leaf)
+        if is_freed or not found.isdisjoint(node.parents):
+            found.add(node)
+    return found

@@ -7,95 +7,22 @@ needs a rule, and a view always has the history of what its memory holds now.
 
 import math
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.dtypes import is_floating, widened
 from xtensor._namespace.common.types import DType, Shape
-from xtensor._native import Array, overlaps_itself, reductions
-from xtensor.autograd._graph import BackwardPass, Node, track
+from xtensor._native import Array, Node, overlaps_itself, reductions
+from xtensor.autograd._graph import BackwardPass
+from xtensor.autograd._layers import REVERSE, AnyPrimitive, take_view
 from xtensor.autograd._live import Live, from_mask, mask_of, reduced_to
-from xtensor.autograd._mode import recording
-from xtensor.autograd._tape import TAPE, AnyPrimitive, define, forward
+from xtensor.autograd._tape import Tape
+from xtensor.autograd._view_layouts import ViewLayout, layout_of, new_buffer, writable_buffer
 
 
-class ViewLayout(NamedTuple):
-    """Where a view lies in its root."""
-
-    shape: Shape
-    strides: Shape
-    offset: int
-    dtype: DType
-    root_strides: Shape
-
-    def into(self, buffer: Array) -> Array:
-        return _native.as_strided(
-            buffer, shape=self.shape, strides=self.strides, offset=self.offset, dtype=self.dtype
-        )
-
-    def recast(self, root: Node, dtype: DType) -> "ViewLayout":
-        """The same elements of a root that has another dtype, and is otherwise laid out alike."""
-        old, new = root.dtype.itemsize, dtype.itemsize
-        strides = tuple([n // old * new for n in self.strides])
-        root_strides = tuple([n // old * new for n in self.root_strides])
-        return ViewLayout(self.shape, strides, self.offset // old * new, dtype, root_strides)
-
-    def steps_by_elements(self, root: Node) -> bool:
-        """Whether each of its elements lies in one of the root's, and as far into it."""
-        size = root.dtype.itemsize
-        steps = [s for n, s in zip(self.shape, self.strides, strict=True) if n > 1]
-        return self.dtype.itemsize <= size and not math.gcd(*steps) % size
-
-
-def layout_of(view: Array, root: Array) -> ViewLayout:
-    if view.dtype is not root.dtype and real_dtype(view.dtype) != real_dtype(root.dtype):
-        raise NotImplementedError(f"{root.dtype} viewed as {view.dtype} has no derivative")
-    offset = _native.offset_in_root(view)
-    return ViewLayout(view.shape, view.strides, offset, view.dtype, root.strides)
-
-
-def real_dtype(dtype: DType) -> DType:
-    return xt.finfo(dtype).dtype if dtype.kind == "c" else dtype
-
-
-def require_trackable(x: Array) -> None:
-    """Raise unless a buffer for gradients can have the strides of this root."""
-    if not x.is_contiguous and (
-        overlaps_itself(x.shape, x.strides, x.dtype) or math.gcd(*x.strides) % x.itemsize
-    ):
-        raise ValueError(
-            f"an array with strides {x.strides} cannot be tracked, as its elements overlap or lie "
-            "unevenly; track a copy"
-        )
-
-
-def new_buffer(node: Node, dtype: DType, root_strides: Shape, zeroed: bool) -> Array:
-    """A new array in the shape of `node`, with these strides."""
-    if 0 in node.shape:
-        return _native.empty(shape=node.shape, dtype=dtype, device=node.device)
-    reaches = [(n - 1) * stride for n, stride in zip(node.shape, root_strides, strict=True)]
-    size = sum(map(abs, reaches)) // dtype.itemsize + 1
-    if zeroed or size != math.prod(node.shape):
-        flat = _native.full(shape=size, value=0, dtype=dtype, device=node.device)
-    else:
-        flat = _native.empty(shape=size, dtype=dtype, device=node.device)
-    return _native.as_strided(
-        flat,
-        shape=node.shape,
-        strides=root_strides,
-        offset=-sum([r for r in reaches if r < 0]),
-        dtype=dtype,
-    )
-
-
-def writable_buffer(g: Array, owned: bool, node: Node, dtype: DType, root_strides: Shape) -> Array:
-    """`g` as a buffer with this dtype and these strides that may be written to."""
-    if owned and g.strides == root_strides and g.dtype is dtype:
-        return g
-    buffer = new_buffer(node, dtype, root_strides, zeroed=False)
-    _native.assign(buffer, g)
-    return buffer
+def _buffer_for(node: Node, dtype: DType, root_strides: Shape, zeroed: bool) -> Array:
+    return new_buffer(node.shape, root_strides, dtype, node.device, zeroed)
 
 
 class LiveBuffer(Live):
@@ -123,7 +50,7 @@ class LiveBuffer(Live):
 
     def buffer(self) -> Array:
         if self._buffer is None:
-            self._buffer = new_buffer(self.node, xt.bool, self._root_strides, zeroed=True)
+            self._buffer = _buffer_for(self.node, xt.bool, self._root_strides, zeroed=True)
         for layout, mask in self._views:
             if overlaps_itself(layout.shape, layout.strides, xt.bool):
                 ones = xt.asarray(True if mask is None else mask, device=self.node.device)
@@ -180,7 +107,7 @@ class View(Node):
         if covers:
             # The same elements in another order: `g` may already lie as the root's gradient should.
             if not _steps_alike(g, layout) or flow.differentiable:
-                buffer, owned = new_buffer(parent, dtype, layout.root_strides, zeroed=False), True
+                buffer, owned = _buffer_for(parent, dtype, layout.root_strides, zeroed=False), True
                 _native.assign(layout.into(buffer), g)
             else:
                 buffer = _native.as_strided(
@@ -193,12 +120,12 @@ class View(Node):
             flow.send(parent, buffer, owned, live)
             return
         if (earlier := flow.held.get(parent)) is None:
-            buffer = new_buffer(parent, dtype, layout.root_strides, zeroed=True)
+            buffer = _buffer_for(parent, dtype, layout.root_strides, zeroed=True)
         else:
             owned = parent in flow.owned
-            buffer = writable_buffer(earlier, owned, parent, dtype, layout.root_strides)
+            buffer = writable_buffer(earlier, owned, dtype, layout.root_strides)
         flow.admit(parent, live)
-        flow.hold(parent, buffer, owned=True)
+        flow.hold(parent, buffer, True)
         if overlapping:
             _add_overlapping(buffer, layout, g.astype(layout.dtype, copy=False))
         else:
@@ -270,24 +197,15 @@ def _add_overlapping(buffer: Array, layout: ViewLayout, g: Array) -> None:
     flat[...] = _native.accumulate(flat, g, positions, axis=0, op="sum", trusted=True)
 
 
-def node_of(x: object) -> Node | None:
-    """The node of what `x` holds now, if it is a tracked array."""
-    if not isinstance(x, Array):
-        return None
-    root = _native.root(x)
-    node: Node | None = TAPE.get(root)
-    if node is None or root is x:
-        return node
-    return View(x, root, node) if is_floating(x.dtype) else None
+def node_of_view(view: Array, root: Array, node: Node) -> Node | None:
+    return View(view, root, node) if is_floating(view.dtype) else None
 
 
-def _take_view(primitive: AnyPrimitive, x: Array, **options: Any) -> Array:
-    result: Array = forward(primitive, x, **options)
-    if _native.root(result) is not result:
-        return result if recording.get() else forward(_native.alias, result)
-    # A reshape that had to copy.
-    if recording.get() and (parent := node_of(x)):
-        track(result, _Reshaped(result, parent))
+def _reshape(tape: Tape, primitive: AnyPrimitive, x: Array, **options: Any) -> Array:
+    result = take_view(tape, primitive, x, **options)
+    is_copy = _native.root(result) is result
+    if is_copy and tape.records and (parent := tape.node_of(x)):
+        tape.set(result, _Reshaped(result, parent))
     return result
 
 
@@ -301,13 +219,13 @@ class _Reshaped(Node):
             flow.send(parent, _native.reshape(g, shape=parent.shape), owned, from_mask(mask))
 
 
-def _take_element(primitive: AnyPrimitive, x: Array, *, key: object) -> Array:
+def _take_element(tape: Tape, primitive: AnyPrimitive, x: Array, *, key: object) -> Array:
     """A copy with the history of a view, so that going backward costs no array of zeros."""
-    result = forward(_native.element, x, key=key)
-    if recording.get() and (node := node_of(forward(_native.index, x, key=key))):
-        track(result, node)
+    result = tape.forward(_native.element, x, key=key)
+    if tape.records:
+        tape.set(result, tape.node_of(tape.forward(_native.index, x, key=key)))
     return result
 
 
-define("view", _take_view)
-define(_native.element, _take_element)
+REVERSE.define(_native.reshape, _reshape)
+REVERSE.define(_native.element, _take_element)

@@ -5,19 +5,14 @@ from typing import Any, NamedTuple
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.dtypes import is_floating
-from xtensor._native import Array
-from xtensor.autograd._graph import BackwardPass, Node, track
+from xtensor._native import Array, Layer, Node
+from xtensor.autograd._graph import BackwardPass, Identity, Leaf
+from xtensor.autograd._layers import REVERSE, AnyPrimitive, define
 from xtensor.autograd._live import Live, from_mask
-from xtensor.autograd._mode import recording
 from xtensor.autograd._saved import restore, save
-from xtensor.autograd._tape import TAPE, AnyPrimitive, define, forward
-from xtensor.autograd._views import (
-    LiveBuffer,
-    layout_of,
-    node_of,
-    require_trackable,
-    writable_buffer,
-)
+from xtensor.autograd._tape import Tape
+from xtensor.autograd._view_layouts import layout_of, require_trackable, writable_buffer
+from xtensor.autograd._views import LiveBuffer
 
 
 class _Positions(NamedTuple):
@@ -38,23 +33,23 @@ class _Write(Node):
         target: Array,
         before: Node | None,
         source: Node | None,
-        positions: _Positions | None,
+        saved_positions: Any,
     ) -> None:
         Node.__init__(self, root, before, source)
-        self.layout, self.positions = layout_of(target, root), save(positions)
+        self.layout, self.positions = layout_of(target, root), saved_positions
 
     def propagate(self, g: Array, owned: bool, live: Live | None, flow: BackwardPass) -> None:
         before, source = map(flow.wanted, self.parents)
         layout = self.layout if g.dtype is self.dtype else self.layout.recast(self, g.dtype)
         # One buffer passes along a chain of writes, so each costs only what it wrote.
-        buffer = writable_buffer(g, owned, self, g.dtype, layout.root_strides)
+        buffer = writable_buffer(g, owned, g.dtype, layout.root_strides)
         part, positions = layout.into(buffer), restore(self.positions)
         of_source, of_before = self._split(live, before, source, positions)
         if source:
-            flow.send(source, _read(part, positions), owned=True, live=of_source)
+            flow.send(source, _read(part, positions), True, of_source)
         if before:
             _erase(part, positions)
-            flow.send(before, buffer, owned=True, live=of_before)
+            flow.send(before, buffer, True, of_before)
 
     def _split(
         self,
@@ -104,29 +99,30 @@ def _scattered_gradient(g: Array, indices: tuple[Array, ...], axis: int) -> Arra
 
 
 def _write(
-    primitive: AnyPrimitive, target: Array, value: Any, *indices: Array, **options: Any
-) -> Any:
-    positions = _Positions(indices, options["axis"]) if indices else None
+    tape: Tape, primitive: AnyPrimitive, target: Array, value: Any, *indices: Array, **options: Any
+) -> None:
     root = _native.root(target)
-    before = TAPE.get(root)
-    source = node_of(value) if recording.get() and is_floating(target.dtype) else None
-    if not (source or (before and recording.get())):
-        return forward(primitive, target, value, *indices, **options)
-    if before and before.is_leaf:
+    before = tape.get(root)
+    source = tape.node_of(value) if tape.records and is_floating(target.dtype) else None
+    if not (source or (before and tape.records)):
+        tape.forward(primitive, target, value, *indices, **options)
+        return
+    if isinstance(before, Leaf):
         raise RuntimeError(
             "a leaf that requires a gradient cannot be written to while operations are recorded; "
             "write under no_grad(), or to a copy"
         )
     require_trackable(root)
-    if target is root and not positions:
-        node = Node(root, source)
+    node: Node
+    if target is root and not indices:
+        node = Identity(root, source)
     else:
+        positions = save(tape, _Positions(indices, options["axis"])) if indices else None
         node = _Write(root, target, before, source, positions)
-    node.keeps_grad = bool(before and before.keeps_grad)
-    forward(primitive, target, value, *indices, **options)
-    if node.keeps_grad:
-        node.grad, before.keeps_grad = before.grad, False
-    return track(root, node, before)
+    tape.forward(primitive, target, value, *indices, **options)
+    if before and before.keeps_grad:
+        node.keeps_grad, node.grad, before.keeps_grad = True, before.grad, False
+    tape.set(root, node)
 
 
 class TrackedError(BufferError, RuntimeError):
@@ -135,12 +131,12 @@ class TrackedError(BufferError, RuntimeError):
     """
 
 
-def _refuse_export(primitive: AnyPrimitive, x: Array) -> None:
+def _refuse_export(layer: Layer, primitive: AnyPrimitive, x: Array) -> None:
     raise TrackedError(
         "this array is tracked, and would lose its gradient outside xtensor; hand over x.detach(), "
         "or x.item() of one number"
     )
 
 
-define("write", _write)
+REVERSE.define("write", _write)
 define("exchange", _refuse_export)

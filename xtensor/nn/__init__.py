@@ -23,6 +23,7 @@ from xtensor.nn._activations import (
 from xtensor.nn._checkpoints import load, save
 from xtensor.nn._containers import ModuleList, Sequential
 from xtensor.nn._convolution import Conv2d
+from xtensor.nn._functional_call import functional_call
 from xtensor.nn._layers import Dropout, Embedding, Flatten, Linear
 from xtensor.nn._loss_modules import (
     BCELoss,
@@ -92,6 +93,7 @@ __all__ = [
     "Tanhshrink",
     "TripletMarginLoss",
     "functional",
+    "functional_call",
     "load",
     "optim",
     "save",

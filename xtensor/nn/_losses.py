@@ -12,14 +12,15 @@ from xtensor import _native
 from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, widened
 from xtensor._namespace.common.types import ArrayLike, DType
 from xtensor._namespace.extra.softmax import log_softmax
 from xtensor._native import REAL_FLOATING, Array, reductions
 from xtensor.autograd._derivatives import Derivatives
+from xtensor.autograd._layers import define
 from xtensor.autograd._masking import ELEMENTWISE
-from xtensor.autograd._tape import define
 from xtensor.nn._checks import (
     as_floating,
     as_indices,
@@ -73,13 +74,13 @@ def _operands(name: str, input: ArrayLike, target: ArrayLike) -> tuple[Array, Ar
 def _signs(name: str, target: ArrayLike, x: Array) -> Array:
     signs = on_device_of(name, "target", target, x)
     require_broadcast(name, "target", signs, x.shape)
-    if not xt.all(abs(signs) == 1):
+    if not holds_everywhere(abs(signs) == 1):
         raise ValueError(f"{name}: each target must be 1 or -1")
     return signs.astype(widened(x.dtype))
 
 
 def _require_probabilities(name: str, what: str, x: Array) -> None:
-    if not xt.all((x >= 0) & (x <= 1)):
+    if not holds_everywhere((x >= 0) & (x <= 1)):
         raise ValueError(f"{name}: {what} must hold probabilities, from 0 to 1")
 
 

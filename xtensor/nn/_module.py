@@ -27,6 +27,7 @@ class Module:
 
     training: bool = True
     _buffers: Mapping[str, bool] = {}  # whether each is in the state dict; replaced, never changed
+    _replaced: frozenset[str] = frozenset()  # what `functional_call` has other arrays stand in for
     _repr_fields: ClassVar[str] = ""  # the attributes that `extra_repr` lists
     _float32_buffers: ClassVar[tuple[str, ...]] = ()  # `to` keeps these in float32 or more
 
@@ -133,9 +134,11 @@ class Module:
         return (module for _, module in self.named_modules())
 
     def _own_parameters(self) -> list[tuple[str, Parameter]]:
-        buffers = self._buffers
+        buffers, replaced = self._buffers, self._replaced
         return [
-            (k, x) for k, x in vars(self).items() if isinstance(x, Parameter) and k not in buffers
+            (k, x)
+            for k, x in vars(self).items()
+            if (isinstance(x, Parameter) or k in replaced) and k not in buffers
         ]
 
     def _own_buffers(self) -> list[tuple[str, Array]]:

@@ -9,7 +9,7 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
-from xtensor.autograd._mode import recording_as
+from xtensor.autograd._mode import RECORDING
 from xtensor.autograd._variables import clear_grads
 from xtensor.nn._checks import as_floating, integer
 from xtensor.nn._state import checked_copy
@@ -94,7 +94,7 @@ class Optimizer:
         """Update each parameter that has a gradient. `closure` runs first, and gives the result."""
         loss = None
         if closure is not None:
-            with recording_as(True):
+            with RECORDING:
                 loss = closure()
         for group in self.param_groups:
             self._check(group)

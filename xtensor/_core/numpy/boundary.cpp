@@ -26,7 +26,8 @@ struct Foreign {
   PyObject ob_base;
   vectorcallfunc vectorcall;
   PyObject* target;
-  int64_t least;  // the size from which a new array in a result becomes an Array
+  PyObject* layered;  // takes the call while any layer is switched on, or null
+  int64_t least;      // the size from which a new array in a result becomes an Array
 };
 
 PyTypeObject* foreign_type;
@@ -93,6 +94,9 @@ bool is_library_callable(PyObject* f) {
 PyObject* call_foreign(PyObject* self, PyObject* const* args, size_t flags, PyObject* keywords) {
   return guarded([&] {
     const size_t count = PyVectorcall_NARGS(flags) + (keywords ? items_of(keywords).size() : 0);
+    if (context_layer_count && as_foreign(self)->layered && !is_in_library(PyEval_GetGlobals())) {
+      return call(as_foreign(self)->layered, Args(args, count), keywords);
+    }
     Handover handover(Handover::To::library);
     const Ref converted = Ref::steal(PyTuple_New(count));
     for (size_t i = 0; i < count; ++i) {
@@ -152,6 +156,7 @@ PyObject* bind_to(PyObject* self, PyObject* instance, PyObject*) {
 
 void deallocate(PyObject* self) {
   Py_DECREF(as_foreign(self)->target);
+  Py_XDECREF(as_foreign(self)->layered);
   foreign_type->tp_free(self);
   Py_DECREF(foreign_type);
 }
@@ -186,7 +191,11 @@ PyObject* returned(PyObject*, PyObject* value) {
   });
 }
 
-Ref adopting(PyObject* function) { return foreign(function, 0); }
+Ref adopting(PyObject* function, PyObject* layered) {
+  Ref self = foreign(function, 0);
+  if (layered != Py_None) as_foreign(self)->layered = Py_NewRef(layered);
+  return self;
+}
 
 Ref set_numpy_hooks(PyObject* operate, PyObject* libraries, PyObject* owner_of, PyObject* ndarray,
                     PyObject* mark) {

@@ -212,7 +212,7 @@ void bind_shortcuts(PyObject* module) {
       add_type(module, {"xtensor._native._Builtin", sizeof(Function), 0, kFlags, slots + 1});
   define_function<in_front_of>(module, "in_front_of");
   define_function<set_shortcut>(module, "set_shortcut");
-  define_function<next_draw>(module, "next_draw");
+  declare<next_draw>(module, {"next_draw", Family::draw, {}, {"generator"}});
   define_function<set_twin>(module, "set_twin");
   define_function<allow_shortcuts>(module, "allow_shortcuts");
 }

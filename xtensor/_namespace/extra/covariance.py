@@ -4,6 +4,7 @@ import math
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, as_wide_float, beside, convert
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.scaling import (
     centred,
     l2_norms,
@@ -42,9 +43,9 @@ def _weights(argument: str, given: ArrayLike | None, rows: Array) -> Array:
         raise ValueError(
             f"cov: {argument} of shape {weights.shape} do not fit {count} observations"
         )
-    if (weights < 0).any():
+    if holds_anywhere(weights < 0):
         raise ValueError(f"cov: {argument} must not be negative")
-    if argument == "fweights" and (weights != ops.round(weights)).any():
+    if argument == "fweights" and holds_anywhere(weights != ops.round(weights)):
         raise TypeError("cov: fweights must be whole numbers")
     return weights
 

@@ -4,6 +4,7 @@ import math
 
 from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_array, as_wide_float, convert
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.scaling import scale_of, scaled_back, shift_integers
 from xtensor._namespace.common.types import ArrayLike, Axes, DType, DTypeLike
@@ -37,7 +38,7 @@ def extreme_in_one_pass(x: Array, worst: float, axis: Axes | None, keepdims: boo
         return None
     reduce = reductions.number_max if worst < 0 else reductions.number_min
     found = reduce(x, axis=axis, keepdims=keepdims)
-    return None if reductions.any(found == worst) else found
+    return None if holds_anywhere(found == worst) else found
 
 
 def _extreme(
@@ -65,7 +66,7 @@ def nanmin(x: ArrayLike, /, *, axis: Axes | None = None, keepdims: bool = False)
 
 def nanposition(x: Array, extreme: Array, axis: int | None, keepdims: bool) -> Array:
     """Where each line first holds its `nanmax` or `nanmin`, given with the dimensions kept."""
-    if reductions.any(ops.isnan(extreme)):
+    if holds_anywhere(ops.isnan(extreme)):
         raise ValueError("All-NaN slice encountered")
     return reductions.argmax(x == extreme, axis=axis, keepdims=keepdims)
 

@@ -7,6 +7,7 @@ from xtensor import _native
 from xtensor._core.device import Device
 from xtensor._namespace.array.conversion import asarray, convert
 from xtensor._namespace.common import arguments
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.common.defaults import default_float, resolve_device
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, require_computable, widened
 from xtensor._namespace.common.types import (
@@ -69,7 +70,7 @@ def parameters(
 
 
 def require(holds: Array | bool, message: str, error: type[Exception] = ValueError) -> None:
-    if not (holds if isinstance(holds, bool) else reductions.all(holds)):
+    if not (holds if isinstance(holds, bool) else holds_everywhere(holds)):
         raise error(message)
 
 
@@ -130,7 +131,7 @@ def covariance_root(given: Array, tol: float) -> Array:
     values, vectors = library_eigh(correlations, UPLO="L", any_sign=False)
     require(values >= -tol, f"{name}: cov is not positive semidefinite")
     significant = values > side * 2.0**-44
-    if reductions.all(significant):
+    if holds_everywhere(significant):
         return cholesky(cov / 2 + cov.mT / 2)
     arguments.require_option(f"{name} with a singular cov", cov)
     roots = ops.sqrt(ops.where(significant, values, 0))

@@ -1,6 +1,7 @@
 """The random generator: each distribution's arguments, and the way to its sampler."""
 
 import math
+from functools import partial
 from operator import index
 from typing import Any
 
@@ -13,7 +14,14 @@ from xtensor._namespace.common import arguments
 from xtensor._namespace.common.defaults import resolve_device
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.shortcuts import Shortcut
-from xtensor._namespace.common.types import ArrayLike, DeviceLike, DType, DTypeLike, ShapeLike
+from xtensor._namespace.common.types import (
+    ArrayLike,
+    DeviceLike,
+    DType,
+    DTypeLike,
+    Shape,
+    ShapeLike,
+)
 from xtensor._namespace.extra import random_rejection as rejection
 from xtensor._namespace.extra.random_arguments import (
     covariance_root,
@@ -24,6 +32,7 @@ from xtensor._namespace.extra.random_arguments import (
     result_device,
     result_shape,
 )
+from xtensor._namespace.extra.random_sampling import Stream, sample
 from xtensor._namespace.extra.random_state import _Seeded
 from xtensor._namespace.standard.data_type_functions import finfo, iinfo
 from xtensor._namespace.standard.data_types import float32, float64, int64
@@ -39,6 +48,11 @@ def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) 
     if isinstance(shift, Array) or shift != 0:
         x = x + shift
     return as_result(convert(x, dtype))
+
+
+def _integers(stream: Stream, shape: Shape, least: int, span: int, dtype: DType) -> Array:
+    method = partial(Stream.integers, least=least, span=span, dtype=dtype)
+    return sample(method=method, stream=stream, shape=shape)
 
 
 class Generator(_Seeded):
@@ -207,7 +221,7 @@ class Generator(_Seeded):
             f"integers: {least} to {most} is out of bounds for {dtype}",
         )
         stream = self._next(resolve_device(device))
-        return as_result(stream.integers(least, most - least + 1, shape, dtype))
+        return as_result(_integers(stream, shape, least, most - least + 1, dtype))
 
     def bernoulli(
         self,
@@ -328,8 +342,9 @@ class Generator(_Seeded):
         if weights is not None and count:
             return (stream.choices if replace else stream.distinct_choices)(weights, count)
         if replace and count:
-            return stream.integers(0, length, (count,), int64)
-        return stream.distinct_integers(length, count)
+            return _integers(stream, (count,), 0, length, int64)
+        method = partial(Stream.distinct_integers, span=length)
+        return sample(method=method, stream=stream, shape=(count,))
 
     def shuffle(self, x: Array | list[Any], axis: int = 0) -> None:
         """Shuffle in place, as `random.shuffle` describes."""

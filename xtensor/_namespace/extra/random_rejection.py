@@ -6,10 +6,12 @@ takes a stream, a count, and parameters that are either 0-d or vectors of that l
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import asarray, convert
 from xtensor._namespace.common.types import DType, Shape
+from xtensor._namespace.extra import random_sampling
 from xtensor._namespace.extra.random_sampling import Stream
 from xtensor._namespace.standard.data_types import float64, int64
 from xtensor._native import Array, ops, reductions
@@ -28,9 +30,16 @@ def sample(
     sampler: Sampler, stream: Stream, shape: Shape, dtype: DType, *parameters: Array | float
 ) -> Array:
     """An array of this shape, from parameters that broadcast to it."""
+    arrays = [_native.as_constant(asarray(x, device=stream.device)) for x in parameters]
+    method = partial(_in_batches, sampler, dtype)
+    return random_sampling.sample(*arrays, method=method, stream=stream, shape=shape)
+
+
+def _in_batches(
+    sampler: Sampler, dtype: DType, stream: Stream, shape: Shape, *parameters: Array
+) -> Array:
     lines = []
-    for parameter in parameters:
-        x = _native.as_constant(asarray(parameter, device=stream.device))
+    for x in parameters:
         if x.size != 1:
             x = _native.broadcast_to(x, shape=shape)
         lines.append(_native.reshape(x, shape=() if x.size == 1 else (x.size,)))

@@ -5,12 +5,13 @@ differently.
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from xtensor import _native
 from xtensor._core.device import Device
+from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.slabs import slab_of, slab_size, slabs
 from xtensor._namespace.common.types import DType, Shape
@@ -107,7 +108,7 @@ class Stream:
         # A new array must be a root, as only those have slots for layers.
         return _native.alias(_native.reshape(values, shape=shape))
 
-    def integers(self, least: int, span: int, shape: Shape, dtype: DType) -> Array:
+    def integers(self, shape: Shape, least: int, span: int, dtype: DType) -> Array:
         """`span` integers from `least` on. Words past the last multiple of it are drawn again."""
         spare, count = 2**64 % span, math.prod(shape)
 
@@ -138,14 +139,20 @@ class Stream:
     def order(self, count: int) -> Array:
         return _native.argsort(self.words((count,), uint64), axis=0)
 
-    def distinct_integers(self, span: int, count: int) -> Array:
-        """`count` integers below `span`, none twice, in random order."""
+    def distinct_integers(self, shape: Shape, span: int) -> Array:
+        """Lines of integers below `span`, each in random order and with none twice."""
+        *lines, count = shape
+        if lines:
+            result = _native.empty(shape=shape, dtype=int64, device=self.device)
+            for line in result:
+                line[...] = self.distinct_integers(shape[1:], span)
+            return result
         if 4 * count > span:
             return self.order(span)[:count].copy()
         # Drawing again for each repeat needs no array as long as the span.
         drawn = _native.empty(shape=(0,), dtype=int64, device=self.device)
         while missing := count - drawn.size:
-            drawn = _native.concat(drawn, self.integers(0, span, (missing,), int64), axis=0)
+            drawn = _native.concat(drawn, self.integers((missing,), 0, span, int64), axis=0)
             order = _native.argsort(drawn, axis=0)
             ordered = drawn[order]
             drawn[order[1:][ordered[1:] == ordered[:-1]]] = -1
@@ -175,3 +182,20 @@ class Stream:
         """Positions without replacement: the `count` largest log-weights after Gumbel noise."""
         times = -ops.log(ops.maximum(self.unit(weights.shape, float64), 2.0**-54))
         return _native.top_k(ops.log(weights) - ops.log(times), k=count, axis=-1, largest=True)
+
+
+@primitive("sample", "draw")
+def sample(
+    *parameters: Array | float, method: Callable[..., Array], stream: Stream, shape: Shape
+) -> Array:
+    """`method(stream, shape, *parameters)`, for one that reads values to see what to draw again.
+
+    Further leading axes in `shape` must give independent samples.
+    """
+    return method(replace(stream), shape, *parameters)
+
+
+@primitive("numpy_draw", "draw")
+def numpy_draw(*, call: Callable[[], Any]) -> Any:
+    """The result of a call that advances one of NumPy's generators."""
+    return call()

@@ -62,7 +62,7 @@ class _Seeded:
         return "<Generator with seed {} after {} draws>".format(*self._state)
 
     def _next(self, device: Device) -> Stream:
-        return Stream(*_native.next_draw(self), device)
+        return Stream(*_native.next_draw(generator=self), device)
 
     def spawn(self, n_children: int) -> list[Self]:
         """New generators with independent streams. Their seeds are one draw of this generator."""

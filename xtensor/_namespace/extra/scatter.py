@@ -7,6 +7,7 @@ from typing import Literal
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, beside, convert
 from xtensor._namespace.common.arguments import one_axis, require_choice
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import floating_dtype, widened
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, DType, Scalar
 from xtensor._namespace.standard.creation_functions import arange, broadcast_scalar
@@ -79,7 +80,7 @@ def put_along_axis(
         rest = _positions("put_along_axis", x, indices)
         if rest.ndim != 1:
             raise ValueError(f"put_along_axis: needs a vector of indices, not shape {rest.shape}")
-        if reductions.any((rest < -x.size) | (rest >= x.size)):
+        if holds_anywhere((rest < -x.size) | (rest >= x.size)):
             raise IndexError(f"put_along_axis: an index is out of bounds for size {x.size}")
         rest, key = _native.astype(rest, dtype=int64), ()
         for extent in reversed(x.shape):

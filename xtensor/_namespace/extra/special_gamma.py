@@ -3,6 +3,7 @@
 import math
 
 from xtensor._namespace.array.conversion import as_array
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.extra.special_operands import composed
 from xtensor._namespace.standard.creation_functions import arange
@@ -34,7 +35,7 @@ def multigammaln(a: ArrayLike, d: int | Array) -> Array:
         raise ValueError(f"multigammaln: d must be one whole number that is not negative, not {d}")
 
     def formula(a: Array, _: Array) -> Array:
-        if reductions.any(a <= (count - 1) / 2):
+        if holds_anywhere(a <= (count - 1) / 2):
             raise ValueError(f"multigammaln: all of a must be above (d - 1) / 2, and d is {count}")
         terms = ops.gammaln(a[..., None] - 0.5 * arange(count, dtype=a.dtype, device=a.device))
         constant: float = count * (count - 1) / 4 * math.log(math.pi)

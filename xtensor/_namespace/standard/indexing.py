@@ -19,7 +19,45 @@ def get_advanced(x: Array, key: Any) -> Array:
     return _native.gather(view, indices, axis=axis)
 
 
+def _fill_by_where(x: Array, key: Any, value: Any) -> bool:
+    """Assign through a key whose one array is a mask, without a count, if the value allows."""
+    items = key if type(key) is tuple else (key,)
+    places = [i for i, item in enumerate(items) if isinstance(item, Array)]
+    if len(places) != 1 or (mask := items[places[0]]).dtype.kind != "b":
+        return False
+    before, after = items[: places[0]], items[places[0] + 1 :]
+    if not all(
+        item is None or item is ... or type(item) in (int, slice) for item in before + after
+    ):
+        return False
+    view = _native.index(x, key=(*before, *[slice(None)] * mask.ndim, *after))
+    if any(item is ... for item in before):
+        trailing = sum(type(item) is not int for item in after)
+    else:
+        trailing = view.ndim - mask.ndim - sum(type(item) is not int for item in before)
+    end = view.ndim - trailing
+    value = beside(x, value, x.dtype)
+    varies = any(n != 1 for n in value.shape[: max(value.ndim - trailing, 0)])
+    if (
+        varies
+        or view.shape[end - mask.ndim : end] != mask.shape
+        or (len(items) > 1 and value.size > 1)
+    ):
+        return False
+    value = value[(0,) * max(value.ndim - trailing, 0) + (...,)].astype(x.dtype, copy=False)
+    ops.where(mask[(...,) + (None,) * trailing], value, view, out=view)
+    return True
+
+
+def _is_followed_mask(item: Any) -> bool:
+    return isinstance(item, Array) and _native.has_layers(item) and item.dtype.kind == "b"
+
+
 def set_advanced(x: Array, key: Any, value: Any) -> None:
+    # A layer may hold many masks in the place of one, which then has no count.
+    is_followed = any(map(_is_followed_mask, key if type(key) is tuple else (key,)))
+    if is_followed and _fill_by_where(x, key, value):
+        return
     if type(key) is Array and key.dtype.kind == "b" and key.shape == x.shape:
         # This spares a GPU the wait for a count. On the CPU it would rewrite elements outside the
         # mask, which another thread may be writing.

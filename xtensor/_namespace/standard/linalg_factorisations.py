@@ -8,6 +8,7 @@ from numpy.linalg import LinAlgError
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_wide_float, beside, convert
 from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.common.library_calls import library_primitive
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.standard.data_types import float64
@@ -66,7 +67,7 @@ def lapack_operand(name: str, x: ArrayLike, *, square: bool = False, finite: boo
     require_stack(name, x, square=square)
     _require_few_if_empty(name, x)
     # LAPACK's iterations may never end on such input.
-    if finite and not reductions.all(ops.isfinite(x)):
+    if finite and not holds_everywhere(ops.isfinite(x)):
         raise LinAlgError(f"{name}: the input holds NaN or infinity")
     return x if x.dtype is float64 else as_wide_float(x)
 

@@ -6,6 +6,7 @@ from typing import Literal, Never, overload
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import require_choice
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes
@@ -79,7 +80,7 @@ def searchsorted(
             raise ValueError(f"searchsorted: sorter has shape {sorter.shape}, not {x1.shape}")
         if sorter.dtype.kind not in "iu":
             raise TypeError(f"searchsorted: sorter must hold integers, not {sorter.dtype}")
-        if reductions.any((sorter < 0) | (sorter >= x1.size)):
+        if holds_anywhere((sorter < 0) | (sorter >= x1.size)):
             raise ValueError(f"searchsorted: sorter has a position outside 0 to {x1.size - 1}")
         x1 = _native.gather(x1, sorter, axis=0)
     x2 = as_comparable(x1, x2)

@@ -6,12 +6,11 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.arguments import along
 from xtensor._namespace.common.dtypes import is_floating
-from xtensor._native import Array
-from xtensor.autograd._graph import BackwardPass, Node, track
+from xtensor._native import Array, Node
+from xtensor.autograd._graph import BackwardPass
+from xtensor.autograd._layers import REVERSE, AnyPrimitive
 from xtensor.autograd._live import Live, from_mask, mask_of
-from xtensor.autograd._mode import recording
-from xtensor.autograd._tape import AnyPrimitive, define, forward
-from xtensor.autograd._views import node_of
+from xtensor.autograd._tape import Tape
 
 
 class _Concat(Node):
@@ -25,17 +24,17 @@ class _Concat(Node):
             if parent:
                 key = along(self.axis, slice(start, stop))
                 own = None if mask is None else xt.broadcast_to(mask, self.shape)[key]
-                flow.send(parent, g[key], owned=False, live=from_mask(own))
+                flow.send(parent, g[key], False, from_mask(own))
 
 
-def _record_concat(primitive: AnyPrimitive, *arrays: Array, axis: int) -> Array:
-    y = forward(_native.concat, *arrays, axis=axis)
-    if recording.get() and is_floating(y.dtype):
-        node = _Concat(y, *map(node_of, arrays))
+def _record_concat(tape: Tape, primitive: AnyPrimitive, *arrays: Array, axis: int) -> Array:
+    y = tape.forward(_native.concat, *arrays, axis=axis)
+    if tape.records and is_floating(y.dtype):
+        node = _Concat(y, *map(tape.node_of, arrays))
         node.axis = int(axis) % y.ndim
         node.lengths = [part.shape[node.axis] for part in arrays]
-        track(y, node)
+        tape.set(y, node)
     return y
 
 
-define(_native.concat, _record_concat)
+REVERSE.define(_native.concat, _record_concat)

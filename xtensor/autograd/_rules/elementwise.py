@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array, ops
-from xtensor.autograd._derivatives import Derivatives, Half
+from xtensor.autograd._derivatives import Derivatives, Forward, Half
+from xtensor.autograd._layers import CONSTANT, define
 from xtensor.autograd._live import Live, from_mask, intersection
 from xtensor.autograd._masking import (
     ELEMENTWISE,
@@ -19,7 +20,6 @@ from xtensor.autograd._masking import (
     MaskContext,
     Masking,
 )
-from xtensor.autograd._tape import CONSTANT, define
 
 _Value = TypeVar("_Value")
 
@@ -133,8 +133,8 @@ def _mask_multiply(ctx: MaskContext) -> LiveOperands:
     return ELEMENTWISE.function(ctx)
 
 
-define(_native.astype, _piecewise_rule(x=_cast))
-define(_native.transfer, _piecewise_rule(x=_same))
+define(_native.astype, _piecewise_rule(x=_cast, forward=Forward.LINEAR))
+define(_native.transfer, _piecewise_rule(x=_same, forward=Forward.LINEAR))
 define(ops.copy, _piecewise_rule(a=_same))
 define(ops.positive, _piecewise_rule(a=_same))
 define(ops.negative, _piecewise_rule(a=lambda g: -g))
@@ -142,7 +142,7 @@ define(ops.conj, _piecewise_rule(a=lambda g: conj(g)))
 for _op in ops.ceil, ops.floor, ops.trunc, ops.round, ops.frexp_exponent:
     define(_op, _piecewise_rule(SELECTION, a=_zero))
 define(ops.abs, smooth_rule(a=lambda g, a: g * xt.sign(a)))
-define(ops.sign, smooth_rule(a=_sign))
+define(ops.sign, smooth_rule(a=_sign, forward=Forward.SYMMETRIC))
 define(ops.square, smooth_rule(a=lambda g, a: g * conj(a) * 2))
 define(ops.reciprocal, smooth_rule(a=lambda g, y: -(g * conj(y)) * conj(y)))
 define(ops.sqrt, smooth_rule(a=lambda g, y: g / conj(2 * y)))

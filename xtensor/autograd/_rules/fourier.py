@@ -8,10 +8,10 @@ from xtensor._namespace.common.arguments import along
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.standard.fft import OPPOSITE, TRANSFORMS
 from xtensor._native import Array
-from xtensor.autograd._derivatives import Derivatives
+from xtensor.autograd._derivatives import Derivatives, Forward
+from xtensor.autograd._layers import composed_as, define
 from xtensor.autograd._live import from_mask
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
-from xtensor.autograd._tape import composed_as, define
 
 
 def _transform(name: str, x: Array, n: int | None, axis: int, norm: str | None) -> Array:
@@ -45,7 +45,8 @@ def _define_along_axis(name: str) -> None:
         missing = [(0, extent - own) for extent, own in zip(shape, found.shape, strict=True)]
         return found if found.shape == shape else xt.pad(found, missing)
 
-    define(TRANSFORMS[name], Derivatives(a=derivative, masking=Masking(_mask_lines, clears=False)))
+    masking = Masking(_mask_lines, clears=False)
+    define(TRANSFORMS[name], Derivatives(a=derivative, masking=masking, forward=Forward.LINEAR))
 
 
 def _define_along_axes(name: str, last: str, others: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import xtensor as xt
 from xtensor import _native, linalg
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.standard import linalg_factorisations as lapack
 from xtensor._namespace.standard.linalg import (
@@ -18,13 +19,19 @@ from xtensor._namespace.standard.linalg import (
 )
 from xtensor._namespace.standard.manipulation_functions import as_rows
 from xtensor._native import Array
-from xtensor.autograd._derivatives import Derivatives, Half, Joint
+from xtensor.autograd._derivatives import Derivatives, Forward, Half, Joint
+from xtensor.autograd._layers import (
+    AnyPrimitive,
+    Differentiating,
+    composed_as,
+    define,
+    is_differentiated,
+    is_tracked,
+)
 from xtensor.autograd._live import from_mask, intersection, mask_of
 from xtensor.autograd._masking import PRODUCT, LiveOperands, MaskContext, Masking
-from xtensor.autograd._mode import recording
 from xtensor.autograd._rules.elementwise import conj
 from xtensor.autograd._rules.reductions import products_of_others
-from xtensor.autograd._tape import AnyPrimitive, composed_as, define, is_tracked
 
 Gradients = Sequence[Array | None]
 
@@ -61,7 +68,8 @@ def _over_gaps(x: Array, values: Array) -> Array:
     """`x[i, j] / (values[j] - values[i])`, and 0 on the diagonal."""
     gaps = values[..., None, :] - values[..., None]
     skipped = _identity(x)
-    if not recording.get():  # equal values are no trouble if their vectors are not used
+    # Equal values are no trouble if their vectors are not used.
+    if not (is_differentiated(x) or is_differentiated(values)):
         skipped = skipped | ((gaps == 0) & (x == 0))
     return xt.where(skipped, 0, x / xt.where(skipped, 1, gaps))
 
@@ -79,7 +87,7 @@ def _require_no_phase(name: str, turn: Array, *gradients: Array) -> None:
     """`turn` is the derivative by the phase of each vector, which LAPACK is free to choose."""
     if turn.dtype.kind == "c" and turn.size:
         scale = sum(linalg.vector_norm(g.detach()) for g in gradients)
-        if xt.any(abs(turn.detach().imag) > math.sqrt(xt.finfo(turn).eps) * scale):
+        if holds_anywhere(abs(turn.detach().imag) > math.sqrt(xt.finfo(turn).eps) * scale):
             raise RuntimeError(
                 f"{name}: the result depends on the arbitrary phase of complex vectors"
             )
@@ -87,15 +95,15 @@ def _require_no_phase(name: str, turn: Array, *gradients: Array) -> None:
 
 def _leading(name: str, g: Array, count: int) -> Array:
     """The gradient of the first columns. The others only complete a basis, in one of many ways."""
-    if g.shape[-1] > count and xt.any(g[..., count:] != 0):
+    if g.shape[-1] > count and holds_anywhere(g[..., count:] != 0):
         raise RuntimeError(f"{name}: the vectors that complete the basis have no derivative")
     return g[..., :count]
 
 
-def _solve(g: Array, a: Array, y: Array, wanted: Sequence[str]) -> tuple[Array | None, Array]:
+def _solve(g: Array, a: Array, y: Array, wanted: Sequence[bool]) -> tuple[Array | None, Array]:
     vectors = y.ndim < a.ndim
     by_b = linalg.solve(_adjoint(a), g[..., None] if vectors else g)
-    by_a = -by_b @ _adjoint(y[..., None] if vectors else y) if "a" in wanted else None
+    by_a = -by_b @ _adjoint(y[..., None] if vectors else y) if wanted[0] else None
     return by_a, by_b[..., 0] if vectors else by_b
 
 
@@ -109,11 +117,11 @@ def _cofactors(a: Array) -> Array:
 
 def _det(g: Array, a: Array, y: Array) -> Array:
     # The derivative of det times inverse cancels badly near a singular matrix.
-    if recording.get() and a.size:
+    if is_differentiated(a) and a.size:
         s = linalg.svdvals(xt.where(xt.isfinite(a), a, 0).detach())
-        if xt.any(s[..., -1] <= xt.finfo(s).eps ** 0.4 * s[..., 0]):
+        if holds_anywhere(s[..., -1] <= xt.finfo(s).eps ** 0.4 * s[..., 0]):
             return g[..., None, None] * conj(_cofactors(a))
-    if not xt.any(y == 0):
+    if not holds_anywhere(y == 0):
         return (g * conj(y))[..., None, None] * _adjoint(linalg.inv(a))
     # The cofactors, which a singular matrix has too.
     u, s, vh = linalg.svd(a)
@@ -203,6 +211,29 @@ def _qr(g: Gradients, y: Sequence[Array]) -> Array:
     return xt.concat([square, q @ by_r[..., k:]], axis=-1)
 
 
+def _free_columns(vectors: Array, count: int, turns: bool) -> Array | None:
+    """A change that leaves columns as valid: of their phases, and of those past `count`."""
+    turns = turns and vectors.dtype.kind == "c"
+    if not turns and vectors.shape[-1] == count:
+        return None
+    lines = xt.arange(vectors.shape[-1], dtype=vectors.real.dtype, device=vectors.device)
+    rates = xt.sqrt(lines + 2)  # all different, so that no two turns cancel
+    return xt.where(lines < count, vectors * rates * 1j if turns else 0, vectors + rates)
+
+
+def _free_of_eigenvectors(values: Array, vectors: Array) -> Gradients:
+    return None, _free_columns(vectors, values.shape[-1], turns=True)
+
+
+def _free_of_svd(u: Array, s: Array, vh: Array) -> Gradients:
+    left, right = (_free_columns(x, s.shape[-1], turns=True) for x in (u, _adjoint(vh)))
+    return left, None, None if right is None else _adjoint(right)
+
+
+def _free_of_qr(q: Array, r: Array) -> Gradients:
+    return _free_columns(q, min(r.shape[-2:]), turns=False), None
+
+
 def _mask_matrices(ctx: MaskContext) -> LiveOperands:
     """Of a stack of matrices, each is left out whole or not at all."""
     ndim = len(ctx.shape)
@@ -227,37 +258,44 @@ _MATRICES = Masking(_mask_matrices)
 _TRIANGLES = {
     side: Masking(partial(_mask_triangles, lower=side == "L"), selects=True) for side in "LU"
 }
-_EIGH = {side: Derivatives(a=_eigh, masking=masking) for side, masking in _TRIANGLES.items()}
-_QR = Derivatives(a=_qr, masking=_MATRICES)
-_SVD = Derivatives(a=_svd, masking=_MATRICES)
+_EIGH = {
+    side: Derivatives(a=_eigh, masking=masking, arbitrary=_free_of_eigenvectors)
+    for side, masking in _TRIANGLES.items()
+}
+_QR = Derivatives(a=_qr, masking=_MATRICES, arbitrary=_free_of_qr)
+_SVD = Derivatives(a=_svd, masking=_MATRICES, arbitrary=_free_of_svd)
 _PINV = Derivatives(a=_pinv, masking=_MATRICES)
 
 
-def _record_svd(svd: AnyPrimitive, a: Array, *, full_matrices: bool, compute_uv: bool) -> Any:
-    if compute_uv or not recording.get():
-        return _SVD(svd, a, full_matrices=full_matrices, compute_uv=compute_uv)
+def _svd_rule(
+    layer: Differentiating, svd: AnyPrimitive, a: Array, *, full_matrices: bool, compute_uv: bool
+) -> Any:
+    if compute_uv or not layer.records:
+        return _SVD(layer, svd, a, full_matrices=full_matrices, compute_uv=compute_uv)
     # The derivative of the values alone needs their vectors.
     return svd(a, full_matrices=False, compute_uv=True)[1]
 
 
-def _record_eigh(eigh: AnyPrimitive, a: Array, *, UPLO: str, any_sign: bool) -> Any:
-    return _EIGH[UPLO](eigh, a, UPLO=UPLO, any_sign=any_sign)
+def _eigh_rule(
+    layer: Differentiating, eigh: AnyPrimitive, a: Array, *, UPLO: str, any_sign: bool
+) -> Any:
+    return _EIGH[UPLO](layer, eigh, a, UPLO=UPLO, any_sign=any_sign)
 
 
-def _record_qr(qr: AnyPrimitive, a: Array, *, mode: str) -> Any:
-    if mode != "r" or not recording.get():
-        return _QR(qr, a, mode=mode)
+def _qr_rule(layer: Differentiating, qr: AnyPrimitive, a: Array, *, mode: str) -> Any:
+    if mode != "r" or not layer.records:
+        return _QR(layer, qr, a, mode=mode)
     # The derivative of R alone needs Q.
     return qr(a, mode="reduced")[1]
 
 
-def _record_pinv(pinv: AnyPrimitive, a: Array, rtol: Any) -> Any:
+def _pinv_rule(layer: Differentiating, pinv: AnyPrimitive, a: Array, rtol: Any) -> Any:
     """`_pinv` holds only if the singular values that are left out are rounding noise."""
-    if rtol is not None and recording.get():
+    if rtol is not None and layer.records:
         s = linalg.svdvals(a.detach())
-        if xt.any(above_cutoff(s, a, None) & ~above_cutoff(s, a, rtol)):
+        if holds_anywhere(above_cutoff(s, a, None) & ~above_cutoff(s, a, rtol)):
             return invert_by_svd(a, rtol)
-    return _PINV(pinv, a, rtol)
+    return _PINV(layer, pinv, a, rtol)
 
 
 def _least_squares(a: Array, b: Array, rtol: Any, by_library: bool) -> tuple[Array, Array, Array]:
@@ -275,21 +313,27 @@ def _inv(g: Array, y: Array) -> Array:
 
 define(
     _native.matmul,
-    Derivatives(a=_matmul_by_left, b=_matmul_by_right, half=Half.NATIVE, masking=PRODUCT),
+    Derivatives(
+        a=_matmul_by_left,
+        b=_matmul_by_right,
+        half=Half.NATIVE,
+        masking=PRODUCT,
+        forward=Forward.BILINEAR,
+    ),
 )
 define(lapack.library_inv, Derivatives(a=_inv, masking=_MATRICES))
 define(lapack.library_solve, Derivatives(Joint(("a", "b"), _solve), masking=_MATRICES))
 define(lapack.library_det, Derivatives(a=_det, masking=_MATRICES))
 define(lapack.library_slogdet, Derivatives(a=_slogdet, masking=_MATRICES))
 define(lapack.library_cholesky, Derivatives(a=_cholesky, masking=_TRIANGLES["L"]))
-define(lapack.library_eigh, _record_eigh)
-define(lapack.library_eig, Derivatives(a=_eig, masking=_MATRICES))
-define(lapack.library_qr, _record_qr)
-define(lapack.library_svd, _record_svd)
+define(lapack.library_eigh, _eigh_rule)
+define(lapack.library_eig, Derivatives(a=_eig, masking=_MATRICES, arbitrary=_free_of_eigenvectors))
+define(lapack.library_qr, _qr_rule)
+define(lapack.library_svd, _svd_rule)
 define(
     lapack.library_eigvalsh,
     composed_as(lambda a, UPLO: lapack.library_eigh(a, UPLO=UPLO, any_sign=True)[0]),
 )
 define(lapack.library_eigvals, composed_as(lambda a: lapack.library_eig(a)[0]))
-define(pseudo_inverse, _record_pinv)
+define(pseudo_inverse, _pinv_rule)
 define(least_squares, composed_as(_least_squares))

@@ -13,7 +13,8 @@ from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra import nan_reductions
 from xtensor._namespace.standard import linalg
 from xtensor._native import Array, reductions
-from xtensor.autograd._derivatives import Derivatives
+from xtensor.autograd._derivatives import Derivatives, Forward
+from xtensor.autograd._layers import CONSTANT, Rule, composed_as, define
 from xtensor.autograd._live import from_mask, mask_of
 from xtensor.autograd._masking import (
     MOVEMENT,
@@ -24,7 +25,6 @@ from xtensor.autograd._masking import (
     by_derivative,
 )
 from xtensor.autograd._rules.elementwise import conj
-from xtensor.autograd._tape import CONSTANT, Rule, composed_as, define
 
 
 def _keepdims(g: Array, shape: Shape, axis: Any) -> Array:
@@ -193,13 +193,16 @@ def _mask_cumulative_prod(ctx: MaskContext) -> LiveOperands:
 
 _EXTREME = Derivatives(x=_extreme, masking=Masking(_mask_extreme, selects=True, clears=False))
 
-define(reductions.sum, Derivatives(x=_sum, masking=REDUCTION._replace(clears=False)))
+define(
+    reductions.sum,
+    Derivatives(x=_sum, masking=REDUCTION._replace(clears=False), forward=Forward.LINEAR),
+)
 define(reductions.prod, Derivatives(x=_prod))
 define(reductions.max, _EXTREME)
 define(reductions.number_max, _without_nan(reductions.max, -math.inf))
 define(reductions.number_min, _without_nan(reductions.min, math.inf))
 define(reductions.min, _EXTREME)
-define(reductions.mean, Derivatives(x=_mean))
+define(reductions.mean, Derivatives(x=_mean, forward=Forward.LINEAR))
 define(reductions.mean_square, Derivatives(x=_mean_square))
 define(reductions.norm, Derivatives(x=_norm))
 define(reductions.var, Derivatives(x=_var))
@@ -209,7 +212,10 @@ for _reduction in reductions.any, reductions.all, reductions.argmax, reductions.
 define(linalg.power_norm, Derivatives(sizes=_power_norm))
 define(nan_reductions.mean_of_present, Derivatives(x=_mean_of_present))
 define(nan_reductions.spread_of_present, Derivatives(x=_spread_of_present))
-define(reductions.cumulative_sum, Derivatives(x=_cumulative_sum, masking=MOVEMENT))
+define(
+    reductions.cumulative_sum,
+    Derivatives(x=_cumulative_sum, masking=MOVEMENT, forward=Forward.LINEAR),
+)
 define(
     reductions.cumulative_prod,
     Derivatives(x=_cumulative_prod, masking=Masking(_mask_cumulative_prod)),

@@ -9,11 +9,11 @@ from xtensor._namespace.extra.scatter import key_along_axis
 from xtensor._namespace.extra.unstable_orders import partition
 from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
-from xtensor.autograd._derivatives import Derivatives, Joint
+from xtensor.autograd._derivatives import Derivatives, Forward, Joint
+from xtensor.autograd._layers import AnyPrimitive, Differentiating, composed_as, define
 from xtensor.autograd._live import from_mask, mask_of
 from xtensor.autograd._masking import SELECTION, LiveOperands, MaskContext, Masking, by_derivative
 from xtensor.autograd._rules.elementwise import conj
-from xtensor.autograd._tape import AnyPrimitive, composed_as, define
 
 
 def _gather(g: Array, shape: Shape, indices: Any, axis: int) -> Array:
@@ -96,22 +96,28 @@ _SUMMING = Derivatives(
     x=lambda g: g,
     values=lambda g, indices, axis: _native.gather(g, *indices, axis=axis, trusted=True),
     masking=_ACCUMULATION,
+    forward=Forward.LINEAR,
 )
 
 
-def _record_accumulate(primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
+def _accumulate_rule(
+    layer: Differentiating, primitive: AnyPrimitive, *operands: Any, **options: Any
+) -> Any:
     """A sum saves only its positions."""
-    return (_SUMMING if options["op"] == "sum" else _COMBINING)(primitive, *operands, **options)
+    rule = _SUMMING if options["op"] == "sum" else _COMBINING
+    return rule(layer, primitive, *operands, **options)
 
 
-define(_native.accumulate, _record_accumulate)
-define(_native.gather, Derivatives(x=_gather, masking=SELECTION))
+define(_native.accumulate, _accumulate_rule)
+define(_native.gather, Derivatives(x=_gather, masking=SELECTION, forward=Forward.LINEAR))
 define(
     _native.take_along_axis,
     Derivatives(
-        x=_take_along_axis, masking=Masking(_mask_take_along_axis, selects=True, clears=False)
+        x=_take_along_axis,
+        masking=Masking(_mask_take_along_axis, selects=True, clears=False),
+        forward=Forward.LINEAR,
     ),
 )
-define(_native.compress, Derivatives(x=_compress, masking=SELECTION))
+define(_native.compress, Derivatives(x=_compress, masking=SELECTION, forward=Forward.LINEAR))
 define(_native.sort, composed_as(_sort))
 define(partition, composed_as(_partition))

@@ -6,8 +6,8 @@ from typing import Any
 
 import xtensor as xt
 from xtensor._native import Array, ops
+from xtensor.autograd._layers import define
 from xtensor.autograd._rules.elementwise import conj, in_dtype_of, smooth_rule
-from xtensor.autograd._tape import define
 
 _ROOT_PI, _ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2 * math.pi)
 

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import xtensor as xt
-from xtensor._core.fused import fused_op
+from xtensor._core.fused import FusedOp, fused_op
 from xtensor._core.primitive import primitive
 from xtensor._native import REAL_FLOATING, Array
-from xtensor.autograd._derivatives import Derivatives, Half, KernelDerivatives
-from xtensor.autograd._masking import ACTIVATION, ELEMENTWISE
-from xtensor.autograd._tape import define
+from xtensor.autograd._batch_rules import on_leading_axis
+from xtensor.autograd._batching import define_batching
+from xtensor.autograd._derivatives import Derivatives, Forward, Half, KernelDerivatives
+from xtensor.autograd._layers import define
+from xtensor.autograd._masking import ACTIVATION, ELEMENTWISE, Masking
 from xtensor.nn._fused.backward import pull_back
 
 _SATURATED = 1000
@@ -70,8 +73,14 @@ def _dropout_by_x(g: Array, kept: Array, scale: float) -> Array:
     return dropout(g, kept, scale=scale)
 
 
-define(relu, KernelDerivatives(x=lambda g, y: relu_backward(g, y), masking=ACTIVATION))
-define(gelu, KernelDerivatives(x=lambda g, x: gelu_backward(g, x), masking=ELEMENTWISE))
-define(gelu_tanh, KernelDerivatives(x=lambda g, x: gelu_tanh_backward(g, x), masking=ELEMENTWISE))
-define(silu, KernelDerivatives(x=lambda g, x: silu_backward(g, x), masking=ELEMENTWISE))
+def _define(op: FusedOp, backward: FusedOp, derivative: Any, masking: Masking) -> None:
+    define(op, KernelDerivatives(x=derivative, masking=masking, forward=Forward.POINTWISE))
+    define_batching(op, on_leading_axis)
+    define_batching(backward, on_leading_axis)
+
+
+_define(relu, relu_backward, lambda g, y: relu_backward(g, y), ACTIVATION)
+_define(gelu, gelu_backward, lambda g, x: gelu_backward(g, x), ELEMENTWISE)
+_define(gelu_tanh, gelu_tanh_backward, lambda g, x: gelu_tanh_backward(g, x), ELEMENTWISE)
+_define(silu, silu_backward, lambda g, x: silu_backward(g, x), ELEMENTWISE)
 define(dropout, Derivatives(x=_dropout_by_x, half=Half.NATIVE, masking=ACTIVATION))

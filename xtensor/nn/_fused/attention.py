@@ -9,10 +9,12 @@ from xtensor._core.fused import empty_like, fused_op
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.extra.softmax import peak_of
 from xtensor._native import Array
+from xtensor.autograd._batch_rules import on_leading_axis
+from xtensor.autograd._batching import Batching, define_batching
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
+from xtensor.autograd._layers import define
 from xtensor.autograd._live import Live, from_mask, intersection, mask_of
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking, rows_and_columns
-from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 from xtensor.nn._fused.sparse_products import match, mix
 from xtensor.nn._precision import in_float32
@@ -150,6 +152,16 @@ define(
     attention,
     KernelDerivatives(Joint(("q", "k", "v"), _backward), masking=Masking(_mask, selects=True)),
 )
+
+
+def _backward_on_batch(layer: Batching, op: Any, *operands: Any, **options: Any) -> Any:
+    *others, row_stats = map(layer.expanded, operands)
+    dense = None if row_stats is None else xt.ascontiguousarray(row_stats)
+    return layer.results(op(*others, dense, **options))
+
+
+define_batching(attention, on_leading_axis)
+define_batching(attention_backward, _backward_on_batch)
 
 
 def attend(

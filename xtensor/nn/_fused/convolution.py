@@ -7,10 +7,11 @@ from typing import Any
 import xtensor as xt
 from xtensor._core.fused import empty_like, fused_op
 from xtensor._native import Array
-from xtensor.autograd._derivatives import Joint, KernelDerivatives
+from xtensor.autograd._batching import Batching, define_batching
+from xtensor.autograd._derivatives import Forward, Joint, KernelDerivatives
+from xtensor.autograd._layers import define
 from xtensor.autograd._live import from_mask
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
-from xtensor.autograd._tape import define
 from xtensor.nn._fused.sweeps import Pair, Sweep, fits_kernels, sweeps, taps_of
 
 
@@ -108,14 +109,14 @@ def _backward(
     down: Sweep,
     across: Sweep,
     groups: int,
-    wanted: Sequence[str],
+    wanted: Sequence[bool],
 ) -> Sequence[Array | None]:
-    by_bias = xt.sum(g, axis=(0, 2, 3)) if "bias" in wanted else None
+    by_bias = xt.sum(g, axis=(0, 2, 3)) if wanted[2] else None
     g, by_weight = xt.ascontiguousarray(g), None
-    if "weight" in wanted:
+    if wanted[1]:
         sums = conv2d_weight_backward(g, x, down=down, across=across, groups=groups)
         by_weight = xt.swapaxes(sums, 1, 2)
-    by_x = _input_gradient(g, weight, down, across, groups) if "x" in wanted else None
+    by_x = _input_gradient(g, weight, down, across, groups) if wanted[0] else None
     return by_x, by_weight, by_bias
 
 
@@ -134,9 +135,46 @@ def _mask(ctx: MaskContext) -> LiveOperands:
 define(
     conv2d,
     KernelDerivatives(
-        Joint(("x", "weight", "bias"), _backward), masking=Masking(_mask, by_lines=True)
+        Joint(("x", "weight", "bias"), _backward),
+        masking=Masking(_mask, by_lines=True),
+        forward=Forward.BILINEAR,
     ),
 )
+
+
+def _as_channels(layer: Batching, x: Array) -> Array:
+    """The images of all examples side by side, as groups of channels."""
+    images, channels, *pixels = x.shape
+    return xt.swapaxes(layer.expanded(x), 0, 1).reshape(images, layer.size * channels, *pixels)
+
+
+def _on_batch(
+    layer: Batching, op: Any, x: Array, weight: Array, bias: Any, *, groups: int, **sweeps: Sweep
+) -> Any:
+    if not layer.size:
+        return op.equivalent(x, weight, bias, groups=groups, **sweeps)
+    if layer.find(weight) is None and layer.find(bias) is None:
+        y = op(layer.merged(x), weight, bias, groups=groups, **sweeps)
+        return layer.split(y, len(x))
+    if layer.find(x) is not None or groups > 1:  # else the examples only add filters
+        x, groups = _as_channels(layer, x), layer.size * groups
+    y = op(x, layer.merged(weight), layer.merged(bias), groups=groups, **sweeps)
+    y = y.reshape(len(y), layer.size, len(weight), *y.shape[2:])
+    return layer.results(xt.swapaxes(y, 0, 1))
+
+
+def _weight_backward_on_batch(
+    layer: Batching, op: Any, g: Array, x: Array, *, groups: int, **sweeps: Sweep
+) -> Any:
+    if not layer.size:
+        return op.equivalent(g, x, groups=groups, **sweeps)
+    if layer.find(x) is not None or groups > 1:
+        x, groups = _as_channels(layer, x), layer.size * groups
+    return layer.split(op(_as_channels(layer, g), x, groups=groups, **sweeps), g.shape[1])
+
+
+define_batching(conv2d, _on_batch)
+define_batching(conv2d_weight_backward, _weight_backward_on_batch)
 
 
 def convolve(

@@ -3,14 +3,17 @@
 from typing import Any
 
 import xtensor as xt
+from xtensor import _native
 from xtensor._core.fused import empty_like, empty_widened, fused_op
 from xtensor._core.primitive import primitive
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.extra.softmax import log_softmax
 from xtensor._native import REAL_FLOATING, Array
+from xtensor.autograd._batching import Batching, define_batching, looping
 from xtensor.autograd._derivatives import Derivatives, KernelDerivatives
+from xtensor.autograd._layers import define
 from xtensor.autograd._live import Live, from_mask, intersection, mask_of
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
-from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 
 
@@ -63,10 +66,9 @@ def cross_entropy(
     """The kernel's flag says that a row is ignored. `smoothed` picks a GPU's kernel."""
     classes, skipped = logits.shape[1], target == ignored
     wrong = ((target < 0) | (target >= classes)) & ~skipped
-    if xt.any(wrong):
-        raise IndexError(
-            f"cross_entropy: class {int(target[wrong][0])} is out of range for {classes} classes"
-        )
+    if holds_anywhere(wrong):
+        which = "a class" if _native.has_layers(wrong) else f"class {int(target[wrong][0])}"
+        raise IndexError(f"cross_entropy: {which} is out of range for {classes} classes")
     if classes == 0:
         return xt.sum(logits, axis=1)
     costs = -log_softmax.composite(logits, axis=1)
@@ -123,6 +125,19 @@ def _mask_rows(ctx: MaskContext) -> LiveOperands:
 
 
 define(cross_entropy, KernelDerivatives(logits=_by_logits, masking=Masking(_mask_rows)))
+
+
+def _on_batch(layer: Batching, op: Any, *operands: Any, **options: Any) -> Any:
+    """All but the weights of the classes have a row for each sample."""
+    place = op.operands.index("weight")
+    if layer.find(operands[place]) is not None:
+        return looping(layer, op, *operands, **options)
+    merged = [x if k == place else layer.merged(x) for k, x in enumerate(operands)]
+    return layer.split(op(*merged, **options), len(operands[0]))
+
+
+define_batching(cross_entropy, _on_batch)
+define_batching(cross_entropy_backward, _on_batch)
 
 
 def row_losses(

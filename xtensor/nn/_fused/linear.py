@@ -1,12 +1,15 @@
 """The linear layer. As one primitive, it is one call to record, and adds its bias in place."""
 
+from typing import Any
+
 from xtensor._core.primitive import primitive
 from xtensor._namespace.standard.manipulation_functions import as_rows
 from xtensor._native import REAL_FLOATING, Array
-from xtensor.autograd._derivatives import Derivatives, Half
+from xtensor.autograd._batching import Batching, define_batching
+from xtensor.autograd._derivatives import Derivatives, Forward, Half
+from xtensor.autograd._layers import define
 from xtensor.autograd._live import from_mask, mask_of, reduced_to
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking, rows_and_columns
-from xtensor.autograd._tape import define
 
 
 @primitive("linear", "product", REAL_FLOATING)
@@ -37,5 +40,16 @@ define(
         bias=lambda g: g,
         half=Half.NATIVE,
         masking=Masking(_mask, by_lines=True),
+        forward=Forward.BILINEAR,
     ),
 )
+
+
+def _on_batch(layer: Batching, op: Any, x: Array, weight: Array, bias: Array | None) -> Any:
+    if layer.find(weight) is None and layer.find(bias) is None:
+        return layer.results(op(layer.batch(x), weight, bias))
+    y = x @ weight.T
+    return y if bias is None else y + bias
+
+
+define_batching(linear, _on_batch)

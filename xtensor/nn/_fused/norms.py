@@ -10,10 +10,11 @@ from xtensor._core.fused import empty_like, empty_widened, fused_op
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.scaling import power_of_two_near
 from xtensor._native import Array
+from xtensor.autograd._batching import Batching, define_batching, looping
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
+from xtensor.autograd._layers import define
 from xtensor.autograd._live import from_mask, mask_of
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
-from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 
 _SHORT_PLANE = 8  # batch norm gathers each channel first, if it lies in shorter pieces than this
@@ -107,6 +108,18 @@ def normalise(
     return _affine(sets, weight, bias, cut).reshape(x.shape)
 
 
+def _standardised_again(
+    x: Array, standardisers: Array, cut: Cut, eps: float, by_kernel: bool = False
+) -> Array:
+    """What a call of `normalise` found before its weight and bias."""
+    if cut.fixed:
+        _, centre, factor, _ = xt.unstack(standardisers[..., None], axis=1)
+        return (cut.as_sets(x) - centre) * factor
+    if by_kernel:
+        return _apply(x, None, None, cut, eps)
+    return _standardised(cut.as_sets(x), eps, cut.centred)
+
+
 def _backward_results(g: Array, x: Array, *others: Any, cut: Cut, eps: float) -> dict[str, Array]:
     return {"dx": empty_like(x), "sums": empty_like(x, (2, cut.channels))}
 
@@ -118,13 +131,7 @@ def normalise_backward(
     """The gradient of `x`, and those of the weight and the bias in one array."""
 
     def normalised(x: Array, weight: Array) -> Array:
-        sets = cut.as_sets(x)
-        if cut.fixed:
-            _, centre, factor, _ = xt.unstack(standardisers[..., None], axis=1)
-            sets = (sets - centre) * factor
-        else:
-            sets = _standardised(sets, eps, cut.centred)
-        return _affine(sets, weight, None, cut)
+        return _affine(_standardised_again(x, standardisers, cut, eps), weight, None, cut)
 
     planes = cut.as_planes(g)
     weight = xt.ones(cut.channels, dtype=x.dtype, device=x.device) if weight is None else weight
@@ -161,6 +168,46 @@ define(
         Joint(("x", "weight", "bias"), _backward), masking=Masking(_mask, by_lines=True)
     ),
 )
+
+
+def _merged(cut: Cut, size: int) -> Cut | None:
+    """The cut of so many arrays in a row, if there is one that keeps their sets apart."""
+    if cut.fixed:
+        return cut._replace(runs=size * cut.runs)
+    return cut._replace(sets=size * cut.sets) if cut.runs == 1 else None
+
+
+def _on_batch(layer: Batching, op: Any, *operands: Any, cut: Cut, **options: Any) -> Any:
+    x, weight, bias, *moments = operands
+    merged, is_running = _merged(cut, layer.size), moments[-1] is not None
+    if not merged or is_running or any(layer.find(moment) is not None for moment in moments):
+        return looping(layer, op, *operands, cut=cut, **options)
+    if layer.find(weight) is not None or layer.find(bias) is not None:
+        y, standardisers = op(x, None, None, *moments, cut=cut, **options)
+        return _affine(y, weight, bias, cut).reshape(x.shape), standardisers
+    y, standardisers = op(layer.batch(x), *operands[1:], cut=merged, **options)
+    return layer.results(y), standardisers if cut.fixed else layer.split(standardisers, cut.sets)
+
+
+def _backward_on_batch(
+    layer: Batching, op: Any, g: Array, x: Array, noted: Array, weight: Any, *, cut: Cut, eps: float
+) -> Any:
+    merged = _merged(cut, layer.size)
+    if not merged or (cut.fixed and layer.find(noted) is not None):
+        return looping(layer, op, g, x, noted, weight, cut=cut, eps=eps)
+    # The kernel would add the gradients of the weight and the bias over all examples.
+    planes = cut.as_planes(g)
+    terms = planes * cut.as_planes(_standardised_again(x, noted, cut, eps, by_kernel=True))
+    sums = xt.stack([xt.sum(each, axis=(0, 2)) for each in (terms, planes)])
+    if layer.find(weight) is not None:
+        g, weight = _affine(g, weight, None, cut).reshape(g.shape), None
+    noted = noted if cut.fixed else layer.merged(noted)
+    by_x, _ = op(layer.expanded(g), layer.expanded(x), noted, weight, cut=merged, eps=eps)
+    return layer.results(by_x), sums
+
+
+define_batching(normalise, _on_batch)
+define_batching(normalise_backward, _backward_on_batch)
 
 _NONE = Moments()
 

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import xtensor as xt
 from xtensor._core.fused import empty_like, fused_op
 from xtensor._native import Array
-from xtensor.autograd._derivatives import KernelDerivatives
+from xtensor.autograd._batch_rules import on_leading_axis
+from xtensor.autograd._batching import define_batching
+from xtensor.autograd._derivatives import Forward, KernelDerivatives
+from xtensor.autograd._layers import define
 from xtensor.autograd._masking import ACTIVATION, MOVEMENT
-from xtensor.autograd._tape import define
 from xtensor.nn._fused.backward import pull_back
 from xtensor.nn._fused.sweeps import Pair, Sweep, fits_kernels, sweeps, taps_of
 
@@ -106,13 +108,19 @@ define(
 define(
     avg_pool2d,
     KernelDerivatives(
-        x=lambda g, down, across: avg_pool2d_backward(g, down=down, across=across), masking=MOVEMENT
+        x=lambda g, down, across: avg_pool2d_backward(g, down=down, across=across),
+        masking=MOVEMENT,
+        forward=Forward.LINEAR,
     ),
 )
 define(
     avg_pool2d_backward,
-    KernelDerivatives(g=lambda g, down, across: avg_pool2d(g, down=down, across=across)),
+    KernelDerivatives(
+        g=lambda g, down, across: avg_pool2d(g, down=down, across=across), forward=Forward.LINEAR
+    ),
 )
+for _op in max_pool2d, max_pool2d_backward, avg_pool2d, avg_pool2d_backward:
+    define_batching(_op, on_leading_axis)
 
 
 def maxima(

@@ -9,10 +9,10 @@ import xtensor as xt
 from xtensor._core.primitive import primitive
 from xtensor._namespace.common.dtypes import widened
 from xtensor._native import REAL_FLOATING, Array
-from xtensor.autograd._derivatives import Derivatives
+from xtensor.autograd._derivatives import Derivatives, Forward
+from xtensor.autograd._layers import define
 from xtensor.autograd._live import Live, intersection, mask_of
 from xtensor.autograd._masking import PRODUCT, LiveOperands, MaskContext, Masking
-from xtensor.autograd._tape import define
 
 
 @primitive("match", "product", REAL_FLOATING)
@@ -57,8 +57,15 @@ define(
         a=lambda g, a, b: _finite_where(a == 0, match(g, b.mT)),
         b=lambda g, a: mix(a.mT, g),
         masking=Masking(_mask_mix, selects=True),
+        forward=Forward.BILINEAR,
     ),
 )
 define(
-    match, Derivatives(a=lambda g, b: mix(g, b.mT), b=lambda g, a: mix(g.mT, a).mT, masking=PRODUCT)
+    match,
+    Derivatives(
+        a=lambda g, b: mix(g, b.mT),
+        b=lambda g, a: mix(g.mT, a).mT,
+        masking=PRODUCT,
+        forward=Forward.BILINEAR,
+    ),
 )
