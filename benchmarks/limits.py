@@ -5,12 +5,14 @@ import subprocess
 import sys
 import tempfile
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
+from typing import Any
 
 import xtensor as xt
 from benchmarks.memory import resident_peak
+from benchmarks.training import transformer
 
 Line = tuple[str, str, str]  # what, measured, target
 MIB = 2**20
@@ -99,6 +101,29 @@ def scratch() -> Iterator[Line]:
         )
 
 
+def checkpointing() -> Iterator[Line]:
+    blocks = [transformer(xt.nn, 256, 4) for _ in range(12)]
+    tokens = _random(8, 256, 256)
+
+    def step(wrap: Callable[..., Any]) -> None:
+        x = tokens
+        for block in blocks:
+            x = wrap(block.transform)(x)
+        xt.mean(x * x).backward()
+        for block in blocks:
+            block.zero_grad()
+
+    peaks, times = [], []
+    for wrap in lambda function: function, xt.autograd.checkpoint:
+        times.append(_seconds("step(wrap)", step=step, wrap=wrap))
+        xt.empty_cache()
+        peaks.append((resident_peak(partial(step, wrap)) or 0) / MIB)
+    what = "12 transformer blocks of width 256 on 8×256 tokens"
+    found = f"{peaks[1]:.0f} MiB, from {peaks[0]:.0f}"
+    yield f"peak of a training pass with `checkpoint`, {what}", found, "half"
+    yield "its time, over that without", f"{times[1] / times[0]:.2f}×", ""
+
+
 def start() -> Iterator[Line]:
     program = "import time, numpy; t = time.time(); import xtensor; print(time.time() - t)"
     with tempfile.TemporaryDirectory() as folder:
@@ -109,7 +134,7 @@ def start() -> Iterator[Line]:
 
 def main() -> None:
     print("| What | Measured | Target |\n|---|--:|--:|")
-    for lines in ceilings, beside_numpy, growth, scratch, start:
+    for lines in ceilings, beside_numpy, growth, scratch, checkpointing, start:
         for line in lines():
             print(f"| {' | '.join(line)} |", flush=True)
 

@@ -41,12 +41,15 @@ def transformer(nn: ModuleType, width: int, heads: int) -> Any:
             self.feed = nn.Sequential(nn.LayerNorm(width), widen, nn.GELU(), narrow)
             self.head = nn.Linear(width, CLASSES)
 
-        def forward(self, x: Any) -> Any:
+        def transform(self, x: Any) -> Any:
             mixed = self.mix(x).reshape(*x.shape[:2], 3, heads, -1)
             q, k, v = (_swap_middle(mixed[:, :, i]) for i in range(3))
             found = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
             x = x + self.join(_swap_middle(found).reshape(x.shape))
-            return self.head(x + self.feed(x)).reshape(-1, CLASSES)
+            return x + self.feed(x)
+
+        def forward(self, x: Any) -> Any:
+            return self.head(self.transform(x)).reshape(-1, CLASSES)
 
     return Block()
 

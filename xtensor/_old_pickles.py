@@ -8,10 +8,9 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_OLD_PACKAGE = "xtensor._namespace"
 # The present home of the names in each old module.
 _HOMES = {
-    old: home
+    f"xtensor._namespace.{old}": home
     for home, modules in {
         "xtensor": """aliases assembly closeness conversion covariance creation data_types einsum
             elementwise export extrema forwarding indexing manipulation memory methods missing polar
@@ -26,15 +25,14 @@ _HOMES = {
         "xtensor._namespace.standard.inspection": "inspection",
     }.items()
     for old in modules.split()
-}
+} | {"xtensor.autograd._transforms": "xtensor.autograd"}
 
 
 class _Finder:
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        package, _, old = name.rpartition(".")
-        if package != _OLD_PACKAGE or old not in _HOMES:
+        if name not in _HOMES:
             return None
-        return ModuleSpec(name, self, loader_state=_HOMES[old])  # type: ignore[arg-type]
+        return ModuleSpec(name, self, loader_state=_HOMES[name])  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         module, home = ModuleType(spec.name), import_module(spec.loader_state)

@@ -35,7 +35,9 @@ def test_every_function(name, dtype):
         assert dtype is complex
         return
     if results:
-        check_all(lambda x: floats_of(CALLS[name](x)), [x], name not in RANDOM | SHAPED_BY_VALUES)
+        check_all(
+            lambda x: floats_of(CALLS[name](x)), [x], name not in SHAPED_BY_VALUES, name in RANDOM
+        )
     else:
         CALLS[name](variable(x))
 

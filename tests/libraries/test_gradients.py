@@ -4,7 +4,12 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from scipy import optimize
+
+import xtensor as xt
+from xtensor.autograd import grad, hessian, jacfwd, jacobian
 
 PROGRAM = """
 import numpy as np
@@ -59,12 +64,13 @@ for function in [
         np.testing.assert_allclose(found, [function(row) for row in batch], rtol=1e-12)
     slopes = [(function(x + e) - function(x - e)) / 2e-4 for e in step]
     np.testing.assert_allclose(jacfwd(function)(xt.asarray(x)), slopes, atol=1e-6)
+    corners = [(a, b) for a in (1, -1) for b in (1, -1)]
     curvatures = [
-        [sum(a * b * function(x + a * e + b * d) for a in (1, -1) for b in (1, -1)) / 4e-8 for e in step]
+        [sum(a * b * function(x + a * e + b * d) for a, b in corners) / 4e-8 for e in step]
         for d in step
     ]
-    np.testing.assert_allclose(hessian(function)(xt.asarray(x)), curvatures, atol=1e-5)
-    np.testing.assert_allclose(vmap(hessian(function))(xt.asarray(data[0]))[0], curvatures, atol=1e-5)
+    for found in hessian(function)(xt.asarray(x)), vmap(hessian(function))(xt.asarray(data[0]))[0]:
+        np.testing.assert_allclose(found, curvatures, atol=1e-5)
 """
 
 
@@ -73,3 +79,34 @@ def test_first_and_second_derivatives(program):
     # SciPy reads this variable once, at import.
     environment = os.environ | {"SCIPY_ARRAY_API": "1"}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda f, x: optimize.least_squares(f, x, jac=jacfwd(f)).x,
+        lambda f, x: optimize.least_squares(f, x, jac=jacobian(f), method="lm").x,
+        lambda f, x: optimize.least_squares(f, x, jac=jacobian(f), bounds=(0, 9)).x,
+        lambda f, x: optimize.root(f, x, jac=jacobian(f)).x,
+        lambda f, x: optimize.fsolve(f, x, fprime=jacobian(f)),
+        *[
+            lambda f, x, m=m: (
+                optimize.minimize(e := energy(f), x, method=m, jac=grad(e), tol=1e-12).x
+            )
+            for m in ("BFGS", "L-BFGS-B", "SLSQP")
+        ],
+        *[
+            lambda f, x, m=m: (
+                optimize.minimize(e := energy(f), x, method=m, jac=grad(e), hess=hessian(e)).x
+            )
+            for m in ("trust-exact", "Newton-CG", "trust-constr")
+        ],
+    ],
+)
+def test_scipys_solvers_take_derivatives_as_they_come(solve):
+    found = solve(lambda x: xt.asarray(x) ** 2 - xt.asarray([2.0, 3.0]), [1.0, 1.0])
+    assert type(found) is np.ndarray and found == pytest.approx([2**0.5, 3**0.5], abs=1e-4)
+
+
+def energy(residuals):
+    return lambda x: xt.sum(residuals(x) ** 2)

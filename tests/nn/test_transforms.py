@@ -147,7 +147,7 @@ def test_substitutes_stand_in_everywhere_and_only_for_the_call():
     before = dict(vars(model.first))
     given = [{"second.weight": [[3.0]]}, {"shift": np.ones(1)}]
     assert functional_call(model, given, x, {"penalty": 10}, strict=True).tolist() == [40]
-    with pytest.raises(ValueError, match="shape"):
+    with pytest.raises(ValueError, match="linear"):
         functional_call(model, given, xt.ones(2, dtype="float32"))
     assert vars(model.first).keys() == before.keys() and model.second.weight is before["weight"]
 

@@ -82,7 +82,7 @@ def check_forward(function, *args):
     assert abs(forward - backward) <= 1e-9 * (1 + abs(forward))
 
 
-def check_all(function, args, batches=True):
+def check_all(function, args, batches=True, draws=False):
     """Both modes to the second order and on a batch of directions, and a batch of gradients."""
     check_grads(function, args)
     check_forward(function, *args)
@@ -97,6 +97,8 @@ def check_all(function, args, batches=True):
         return vjp(results, *point)[1](weights)
 
     check_forward(gradients, *args)
+    if draws:  # which differ between examples
+        return
     directions = [xt.stack([random_like(x, rng) for _ in range(2)]) for x in args]
     check_vmap(lambda *t: jvp(results, args, t)[1], *directions)
     if batches:

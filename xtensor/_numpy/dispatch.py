@@ -1,5 +1,6 @@
 """NumPy's own ufuncs and functions, called on Arrays. They are those of xtensor.numpy."""
 
+import sys
 from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
@@ -10,9 +11,11 @@ from xtensor import _native
 from xtensor._namespace.array.methods import add_members, is_called_by_xarray
 from xtensor._native import Array
 from xtensor._numpy import everything  # noqa: F401  (fills NATIVE)
-from xtensor._numpy.calls import NATIVE, in_numpy, or_in_numpy
+from xtensor._numpy.calls import NATIVE, in_numpy, numpy_can_read, or_in_numpy
 
 _LOCATING = np.argmax, np.argmin, np.nanargmax, np.nanargmin
+# With these SciPy converts what a callback has returned, and then relies on having NumPy's array.
+_CONVERTING = np.atleast_1d, np.atleast_2d
 
 
 def apply_ufunc(self: Array, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
@@ -38,6 +41,10 @@ def _without_dispatch(function: Any) -> Any:
     return getattr(function, "_implementation", function)
 
 
+def _is_called_by_scipy() -> bool:
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith("scipy.")
+
+
 def apply_function(
     self: Array,
     function: Callable[..., Any],
@@ -50,6 +57,8 @@ def apply_function(
         is_known = kind is np.ndarray or issubclass(kind, Array)
         if not is_known and kind.__array_function__ is not np.ndarray.__array_function__:
             return NotImplemented
+    if function in _CONVERTING and _is_called_by_scipy() and numpy_can_read(args):
+        return function(*map(np.asarray, args))
     if function not in NATIVE:
         return in_numpy(_without_dispatch(function), args, options)
     result = _native_without_dispatch(function)(*args, **options)

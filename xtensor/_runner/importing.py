@@ -35,7 +35,7 @@ class _LibraryLoader(SourceFileLoader):
         super().exec_module(module)
         for cls in map(vars(module).__getitem__, _OPERANDS[module.__name__]):
             for name in filter(partial(hasattr, cls), _OPERATORS):
-                setattr(cls, name, _native.adopting(getattr(cls, name)))
+                setattr(cls, name, _native.adopting(getattr(cls, name), None))
 
 
 class _Finder:

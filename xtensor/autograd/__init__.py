@@ -10,7 +10,7 @@ from xtensor.autograd._checks import check_grads
 from xtensor.autograd._custom import custom_jvp, custom_vjp
 from xtensor.autograd._jacobians import hessian, jacfwd, jacobian, jacrev
 from xtensor.autograd._mode import no_grad
-from xtensor.autograd._transforms import grad, jvp, value_and_grad, vjp
+from xtensor.autograd._gradients import grad, jvp, value_and_grad, vjp
 from xtensor.autograd._variables import backward, detach, is_leaf, retain_grad, variable
 from xtensor.autograd._vmap import vmap
 from xtensor.autograd._writes import TrackedError

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 import xtensor as xt
@@ -164,6 +165,16 @@ def _contains(x: Array, y: Array) -> bool:
 def _meet(x: Array, y: Array) -> bool:
     (low, high), (start, stop) = _bounds(x), _bounds(y)
     return low < stop and start < high
+
+
+def add_in_place(total: Array, term: Array) -> None:
+    """`total += term`, without the temporary sum that a layer would be shown."""
+    slots = _native.slots_of(total)[:1] + _native.slots_of(term)[:1]
+    layer = max([layer for layer, _ in slots], key=attrgetter("number"), default=None)
+    if isinstance(layer, Batching) and layer.is_running:
+        add_in_place(layer.for_writing(total), layer.aligned(term, total.ndim))
+    else:
+        _native.ops.add(total, term, out=total)
 
 
 class Draws(Layer):

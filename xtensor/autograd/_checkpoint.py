@@ -17,7 +17,7 @@ from xtensor._native import Array, Layer
 from xtensor.autograd._layers import CONSTANT, AnyPrimitive, Rules
 from xtensor.autograd._mode import muted
 from xtensor.autograd._saved import Saved, regions, restore, save
-from xtensor.autograd._transforms import Parameters, Result, like, require_function
+from xtensor.autograd._gradients import Parameters, Result, like, require_function
 from xtensor.autograd._view_layouts import writable_buffer
 
 

@@ -17,7 +17,7 @@ from xtensor._namespace.common.dtypes import is_floating
 from xtensor._native import Array
 from xtensor.autograd._custom_layers import CustomCall, apply, on_examples
 from xtensor.autograd._trace import Trace
-from xtensor.autograd._transforms import Parameters, Result
+from xtensor.autograd._gradients import Parameters, Result
 from xtensor.autograd._trees import flatten, flatten_like, tree_map
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Any])

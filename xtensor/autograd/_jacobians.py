@@ -26,7 +26,7 @@ from xtensor.autograd._live import from_mask
 from xtensor.autograd._pushforward import push_forward
 from xtensor.autograd._tangents import OverBudget, Tangent, Tangents
 from xtensor.autograd._trace import Trace
-from xtensor.autograd._transforms import (
+from xtensor.autograd._gradients import (
     Argnums,
     Parameters,
     at_arguments,

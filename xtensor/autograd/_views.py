@@ -14,6 +14,7 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import is_floating, widened
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._native import Array, Node, overlaps_itself, reductions
+from xtensor.autograd._batching import add_in_place
 from xtensor.autograd._graph import BackwardPass
 from xtensor.autograd._layers import REVERSE, AnyPrimitive, take_view
 from xtensor.autograd._live import Live, from_mask, mask_of, reduced_to
@@ -128,9 +129,10 @@ class View(Node):
         flow.hold(parent, buffer, True)
         if overlapping:
             _add_overlapping(buffer, layout, g.astype(layout.dtype, copy=False))
+        elif earlier is None:
+            _native.assign(layout.into(buffer), g)
         else:
-            part = layout.into(buffer)
-            _native.ops.add(part, g, out=part)
+            add_in_place(layout.into(buffer), g)
 
 
 class _Reordered(Live):

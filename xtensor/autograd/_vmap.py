@@ -9,7 +9,7 @@ from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._native import Array
 from xtensor.autograd._batching import Batching, batching
-from xtensor.autograd._transforms import Parameters, Result, like, require_function
+from xtensor.autograd._gradients import Parameters, Result, like, require_function
 from xtensor.autograd._trees import flatten, tree_map
 
 # An axis, None for no batch, or a container of these that is shaped like the top of a tree.
