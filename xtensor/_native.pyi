@@ -400,7 +400,11 @@ class Layer:
     number: int
     rules: Mapping[Primitive[..., Any], Callable[..., Any] | None]
     def __init__(
-        self, level: int, rules: Mapping[Primitive[..., Any], Callable[..., Any] | None], /
+        self,
+        level: int,
+        rules: Mapping[Primitive[..., Any], Callable[..., Any] | None],
+        ends_with_block: bool = False,
+        /,
     ) -> None: ...
     def get(self, x: Array, /) -> Any: ...  # x's own slot, or None; a view has none
     def find(self, x: object, /) -> Any: ...  # that of its root, if it is an array

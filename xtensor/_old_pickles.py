@@ -25,7 +25,7 @@ _HOMES = {
         "xtensor._namespace.standard.inspection": "inspection",
     }.items()
     for old in modules.split()
-} | {"xtensor.autograd._transforms": "xtensor.autograd"}
+} | {f"xtensor.autograd.{old}": "xtensor.autograd" for old in ("_transforms", "_variables")}
 
 
 class _Finder:

@@ -1,6 +1,7 @@
 """`checkpoint` gives the same gradients from less memory."""
 
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from transform_checks import assert_close
 
 import xtensor as xt
 from xtensor import nn
-from xtensor.autograd import checkpoint, grad, hessian, jvp, no_grad, variable, vmap
+from xtensor.autograd import checkpoint, grad, hessian, jvp, no_grad, variable, vjp, vmap
 from xtensor.nn import functional as F
 
 
@@ -138,3 +139,17 @@ def test_errors_and_no_grad():
     y.backward()
     with pytest.raises(RuntimeError, match="retain_graph"):
         y.backward()
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_threads_share_one_recomputation():
+    def function(x):
+        for _ in range(30):
+            x = xt.sin(x)
+        return x
+
+    x = xt.ones(50_000)
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(10):
+            first, second = pool.map(vjp(checkpoint(function), x)[1], [x, x])
+            assert_close(first, second, tolerance=0)

@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 import pytest
 from arrays import make, read, sample
+from fusing import OFF, fuse_mode
 from transform_checks import assert_close, check_all, check_forward, check_vmap
 
 import xtensor as xt
+import xtensor.numpy as xnp
 from xtensor import linalg
 from xtensor.autograd import (
     _jacobians,
@@ -41,7 +43,8 @@ def test_a_long_loop_takes_no_memory_for_its_steps():
         return x
 
     tracemalloc.start()
-    slope = jvp(decay, (1.0,), (1.0,))[1]
+    with fuse_mode(OFF):  # whose queue takes some
+        slope = jvp(decay, (1.0,), (1.0,))[1]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert slope.item() == pytest.approx(0.9999**5000) and peak < 200_000
@@ -201,8 +204,10 @@ def test_memory_is_bounded(transform, monkeypatch):
 
 @pytest.mark.parametrize(("inputs", "outputs", "sizes"), [(3, 50, {3}), (8, 50, {8}), (50, 8, {8})])
 def test_jacobian_takes_the_cheaper_mode(inputs, outputs, sizes, monkeypatch):
-    seen, original = set(), _jacobians.batching
-    monkeypatch.setattr(_jacobians, "batching", lambda n, **kw: seen.add(n) or original(n, **kw))
+    seen, original = set(), _jacobians.with_batching
+    monkeypatch.setattr(
+        _jacobians, "with_batching", lambda n, *a, **k: seen.add(n) or original(n, *a, **k)
+    )
     matrix = values(outputs, inputs)
     assert_close(jacobian(lambda x: matrix @ x)(xt.ones(inputs)), matrix)
     assert seen == sizes
@@ -288,10 +293,94 @@ def test_mistakes_in_a_custom_jvp():
         scaled.defjvp(lambda y, t: (x * y[0], x * t[0]))
         return scaled
 
-    with pytest.raises(RuntimeError, match="batched array that is not one of its arguments"):
+    with pytest.raises(RuntimeError, match="make it one of that function's arguments"):
         grad(lambda y: xt.sum(vmap(lambda x: closing_over(x)(y))(xt.ones(2))))(1.0)
     with pytest.raises(RuntimeError, match="tracked array that is not one of its arguments"):
         jvp(lambda x: closing_over(x)(x), (1.0,), (1.0,))
     check_grads(
         lambda y: vmap(lambda x, y: softplus(y, 2) * x, (0, None))(xt.ones(2), y), [values(2)]
     )
+
+
+@pytest.mark.parametrize("size", [2, 8])
+@pytest.mark.parametrize("change", [lambda g: xt.clip(g, -100, 100), xt.sign, abs])
+def test_a_backward_that_is_not_linear_gives_no_tangent(change, size):
+    clipped = custom_vjp(lambda x: x)
+    clipped.defvjp(lambda x: (x, None), lambda _, g: (change(g),))
+
+    def function(x):
+        return xt.tile(-500 * clipped(x), (9,))
+
+    assert_close(jacobian(function)(xt.ones(size)), jacrev(function)(xt.ones(size)))
+    with pytest.raises(RuntimeError, match="not linear"):
+        jacfwd(function)(xt.ones(size))
+
+
+@pytest.mark.parametrize(
+    "tangent",
+    [lambda x, t: 2 * x * t.item(), lambda x, t: t + t.detach(), lambda x, t: t**2, lambda x, t: x],
+)
+def test_a_tangent_that_is_cut_or_not_linear_gives_no_gradient(tangent):
+    square = custom_jvp(lambda x: x * x)
+    square.defjvp(lambda x, t: (square(*x), tangent(*x, *t)))
+    with pytest.raises(RuntimeError, match="not linear"):
+        grad(square)(3.0)
+
+
+@each_jacobian
+def test_writes_to_outside_arrays_take_effect_once(transform):
+    norm, scale = xt.nn.BatchNorm1d(1, dtype="float64"), xt.ones(3)
+
+    def function(x):
+        scale[1:] *= 2
+        scale[...] *= 2
+        norm(x[:, None])
+        return xt.tile(xt.sqrt(x) * scale[1], (3,))
+
+    found = transform(function, chunk_size=2)(make([0.0, 1, 1, 1, 1]))
+    assert linalg.diagonal(found).tolist() == [math.inf, 2, 2, 2, 2]
+    assert (scale.tolist(), norm.num_batches_tracked) == ([2, 4, 4], 1)
+    assert norm.running_mean.item() == pytest.approx(0.08)
+
+
+def test_a_function_that_does_not_repeat_itself():
+    rng = np.random.default_rng(0)
+
+    def function(x):
+        return xt.tile(x, (3,)) * rng.uniform(1, 2)
+
+    assert len(set(linalg.diagonal(jacobian(function, chunk_size=1)(xt.ones(3))).tolist())) == 1
+    with pytest.raises(RuntimeError, match="other values"):
+        jacfwd(function, chunk_size=1)(xt.ones(3))
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_numpys_draws_into_an_array_or_a_list():
+    rng = xnp.random.default_rng(0)
+
+    def function(x):
+        noise, order = xt.zeros(3), [*range(1, 20)]
+        rng.random(out=noise), rng.shuffle(order)
+        return x * xt.sum(noise) * order[0]
+
+    assert len(set(linalg.diagonal(jacfwd(function, chunk_size=1)(xt.ones(3))).tolist())) == 1
+    assert len(set(vmap(lambda x: rng.random(out=xt.zeros(1))[0])(xt.ones(3)).tolist())) == 3
+    with pytest.raises(xt.autograd.BatchedError):
+        vmap(function)(xt.ones(3))
+
+
+@pytest.mark.parametrize("read", [lambda x: x, lambda x: x.tolist()])
+def test_a_custom_function_may_write_to_its_arguments_under_vmap(read):
+    fill = custom_vjp(lambda x, out: out.__setitem__(..., read(x)))
+    x = values(3, 2)
+    assert_close(vmap(lambda x: (out := x * 0, fill(x, out))[0])(x), x)
+    assert vmap(sine_by_vjp())(x[:0]).shape == (0, 2)
+
+
+def test_a_custom_function_that_draws_under_vmap():
+    noisy = custom_vjp(lambda w: w * xt.random.uniform())
+    noisy.defvjp(lambda w: (w * (r := xt.random.uniform()), r), lambda r, g: (g * r,))
+    slope, found = grad(
+        lambda w: (xt.sum(y := vmap(lambda _: noisy(w))(xt.ones(2))), y), has_aux=True
+    )(1.0)
+    assert found[0] != found[1] and slope == xt.sum(found)

@@ -148,14 +148,13 @@ def at_a_smooth_point(primitive, triple):
     def moved(x):
         if not isinstance(x, xt.Array) or not is_smooth(x) or primitive.family == "fused":
             return x
+        noise = xt.asarray(rng.uniform(0.1, 0.9, x.shape), dtype=x.dtype, device=x.device)
         if primitive.family in ("map", "view", "write") and primitive.name not in (
             "polygamma",
             "zeta",
         ):
-            return xt.asarray(
-                rng.uniform(0.1, 0.9, x.shape) + (primitive.name == "acosh"), dtype=x.dtype
-            )
-        return x + xt.asarray(rng.uniform(0, 0.01, x.shape))
+            return noise + (primitive.name == "acosh")
+        return x + noise / 100
 
     return [*map(moved, operands)], options
 

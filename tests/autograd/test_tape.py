@@ -299,3 +299,21 @@ def test_an_argument_may_change_after_the_call(kind):
     condition[0], axis[0] = 0, 1
     y.backward()
     assert x.grad.tolist() == [[1, 0], [2, 1]]
+
+
+@pytest.mark.usefixtures("on_the_cpu")
+def test_a_graph_that_its_gradients_hold_is_collected():
+    def step():
+        y = variable([1.0, 2.0])
+        for _ in range(20):
+            y = xt.sin(y[::-1])
+        xt.sum(y * y).backward(create_graph=True)
+
+    gc.collect()
+    before, thresholds = sys.getrefcount(_calls.Call), gc.get_threshold()
+    gc.set_threshold(1)
+    step()
+    gc.set_threshold(*thresholds)
+    gc.collect()
+    left = sys.getrefcount(_calls.Call)
+    assert left == before

@@ -173,7 +173,8 @@ def test_memory_that_numpy_holds_takes_no_batch():
 @pytest.mark.parametrize(
     "code",
     ["x[0] if x[0] > 0 else 0", "float(x[0])", "x.tolist()", "x[x > 0]", "xt.zeros(xt.argmax(x))",
-     "x[: xt.argmax(x)]", "xt.nonzero(x)", "xt.repeat(x, xt.argsort(x))", "max(x)"],
+     "x[: xt.argmax(x)]", "xt.nonzero(x)", "xt.repeat(x, xt.argsort(x))", "max(x)",
+     "xt.ones(xt.argsort(x))", "xt.permute_dims(xt.eye(2), xt.argsort(x))"],
 )  # fmt: skip
 def test_values_that_python_would_need(code):
     with pytest.raises(BatchedError, match="where"):
@@ -282,3 +283,31 @@ def test_threads_map_apart_and_within():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(20))) == [[[2 * k] * 3] * 50 for k in range(20)]
         assert vmap(lambda x: pool.submit(xt.sum, x).result())(xt.eye(2)).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, i: xt.nn.functional.embedding(i, x, padding_idx=1),
+        lambda x, i: xt.nn.functional.nll_loss(x, i, ignore_index=1),
+        lambda x, i: xt.nn.functional.cross_entropy(x, i, x[0] ** 2, ignore_index=1),
+        lambda x, i: xnp.choose(i, [x[:, 0], x[:, 1], x[:, 2]]),
+        lambda x, i: x[xnp.unravel_index(i, (2, 2))] + xnp.ravel_multi_index((i, i), (3, 3)),
+        lambda x, i: xnp.linalg.lstsq(x, i * 1.0)[1],
+    ],
+)
+def test_functions_that_check_their_positions(function):
+    args = values(5, 4, 3), positions(3, 5, 4) % 3
+    check_vmap(function, *args)
+    check_vmap(grad(lambda x, i: xt.sum(function(x, i) ** 2)), *args)
+
+
+def test_a_position_that_is_wrong_in_one_example():
+    for function in xt.nn.functional.nll_loss, lambda x, i: xt.nn.functional.embedding(i, x):
+        with pytest.raises(IndexError, match="-1"):
+            vmap(function)(xt.ones((2, 1, 3)), make([[0], [-1]]))
+
+
+def test_mapped_axes_for_an_array_of_an_outer_map():
+    with pytest.raises(BatchedError, match="where"):
+        vmap(lambda x: vmap(lambda axes: xt.sum(x, axis=axes))([[0], [1]]))(xt.ones((1, 2, 2)))

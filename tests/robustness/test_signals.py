@@ -16,7 +16,7 @@ from xtensor import autograd
 
 def settings():
     x = autograd.variable(xt.ones(2))
-    return (x * 2).requires_grad, x.dtype, x.device, np.geterr()
+    return (x * 2).requires_grad, x.dtype, x.device, np.geterr(), xt._native.is_any_layer_on()
 
 
 class Interrupting:
@@ -64,6 +64,9 @@ WORK = {
     "generator": lambda: list(autograd.no_grad()(_generator)()),
     "backward": lambda: xt.sum(autograd.variable(xt.ones(2)) ** 2).backward(),
     "grad": lambda: autograd.no_grad()(autograd.grad(xt.sum))(xt.ones(2)),
+    "vmap": lambda: autograd.vmap(xt.sum)(xt.ones((2, 2))),
+    "jacfwd": lambda: autograd.jacfwd(xt.sin)(xt.ones(2)),
+    "checkpoint": lambda: autograd.checkpoint(xt.sin)(autograd.variable(1.0)).backward(),
     "inv": lambda: xt.linalg.inv(xt.eye(2)),
     "fft": lambda: xt.fft.fft(xt.ones(4)),
     "sort": lambda: xt.sort(xt.ones(4)),

@@ -45,6 +45,7 @@ def _others(x):
     xt.empty(1), xt.clip(x), _native.transfer(x, device=x.device), _native.alias(x), x[1, 2]
     partition(x, kth=(0,)), argpartition(x, kth=(0,)), unstable_argsort(x, kind="quicksort")
     x.copy()[[0]] = x[1]
+    _native.reductions.number_max(x), _native.reductions.number_min(x, axis=0)
 
 
 def _op(name):

@@ -38,7 +38,12 @@ def looped(function, in_axes=0):
         size = next(x.shape[axis] for x, axis in pairs if axis is not None)
         found = [
             arrays_of(
-                function(*[x if k is None else xt.take(x, xt.asarray(i), axis=k) for x, k in pairs])
+                function(
+                    *[
+                        x if k is None else xt.take(x, xt.asarray(i, device=x.device), axis=k)
+                        for x, k in pairs
+                    ]
+                )
             )
             for i in range(size)
         ]
@@ -54,7 +59,9 @@ def check_vmap(function, *args, in_axes=0, tolerance=1e-10):
 
 def random_like(x, rng):
     real, imag = rng.standard_normal((2, *x.shape))
-    return xt.asarray(real + 1j * imag if x.dtype.kind == "c" else real, dtype=x.dtype)
+    return xt.asarray(
+        real + 1j * imag if x.dtype.kind == "c" else real, dtype=x.dtype, device=x.device
+    )
 
 
 def _inner(first, second):

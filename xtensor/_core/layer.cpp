@@ -25,15 +25,6 @@ bool is_below(const Layer* layer, const Layer* other) {
   return std::tie(layer->level, layer->number) < std::tie(other->level, other->number);
 }
 
-// The tuple, or null if it is empty.
-Ref switched_on() {
-  if (!context_layer_count) return {};
-  PyObject* layers;
-  check(PyContextVar_Get(context_layers, nullptr, &layers));
-  Ref held = Ref::steal(layers);
-  return PyTuple_GET_SIZE(layers) ? std::move(held) : Ref();
-}
-
 Ref tuple_of(const SmallVector<PyObject*, 8>& items) {
   Ref tuple = Ref::steal(PyTuple_New(items.size()));
   for (int i = 0; i < items.size(); ++i) PyTuple_SET_ITEM(tuple.get(), i, Py_NewRef(items[i]));
@@ -84,7 +75,9 @@ Ref as_new_roots(Ref result, const Primitive* primitive, Args args) {
 int layer_init(PyObject* self, PyObject* args, PyObject*) {
   long long level;
   PyObject* rules;
-  if (!PyArg_ParseTuple(args, "LO:Layer", &level, &rules)) return -1;
+  int ends_with_block = false;
+  if (!PyArg_ParseTuple(args, "LO|p:Layer", &level, &rules, &ends_with_block)) return -1;
+  as_layer(self)->ends_with_block = ends_with_block;
   if (!as_layer(self)->rules) as_layer(self)->level = level;  // slots are sorted by it
   Py_XSETREF(as_layer(self)->rules, Py_NewRef(rules));
   return 0;
@@ -201,7 +194,7 @@ PyObject* layer_exit(PyObject* self, PyObject*) {
     }
     layers.erase(position);
     Ref::steal(PyContextVar_Set(context_layers, tuple_of(layers)));
-    return none();
+    return as_layer(self)->ends_with_block ? Ref::steal(layer_end(self, nullptr)) : none();
   });
 }
 
@@ -229,6 +222,14 @@ Ref is_any_layer_on() { return to_python(switched_on() != nullptr); }
 Ref next_layer_number() { return to_python(layers_made); }
 
 }  // namespace
+
+Ref switched_on() {
+  if (!context_layer_count) return {};
+  PyObject* layers;
+  check(PyContextVar_Get(context_layers, nullptr, &layers));
+  Ref held = Ref::steal(layers);
+  return PyTuple_GET_SIZE(layers) ? std::move(held) : Ref();
+}
 
 Layer* to_layer(PyObject* value) {
   if (PyObject_TypeCheck(value, layer_type)) return as_layer(value);
@@ -313,11 +314,21 @@ bool Ceiling::hides(const Layer* layer, bool has_slot) {
 LayeredCall::LayeredCall(Args args, size_t operand_count)
     : args_(args), operand_count_(operand_count) {
   const auto is_ready = [](PyObject* x) { return x == Py_None || if_array(x) || is_number(x); };
-  if (std::ranges::all_of(args.first(operand_count), is_ready)) return;
+  // Such as a shape. Taken apart below its layers, its items would lose them.
+  const auto has_followed_items = [](PyObject* option) {
+    const Array* x = if_array(option);
+    return x && x->tensor.ndim() && root_of(x)->slots;
+  };
+  if (std::ranges::all_of(args.first(operand_count), is_ready) &&
+      std::ranges::none_of(args.subspan(operand_count), has_followed_items)) {
+    return;
+  }
   converted_ = Ref::steal(PyTuple_New(args.size()));
   for (size_t i = 0; i < args.size(); ++i) {
-    const bool as_it_is = i >= operand_count || is_ready(args[i]);
-    Ref value = as_it_is ? Ref::borrow(args[i]) : Ref(to_array(args[i]));
+    Ref value = Ref::borrow(args[i]);
+    if (i < operand_count && !is_ready(value)) value = to_array(value);
+    if (i >= operand_count && has_followed_items(value))
+      value = Ref::steal(PySequence_Tuple(value));
     PyTuple_SET_ITEM(converted_.get(), i, value.release());
   }
   args_ = items_of(converted_);

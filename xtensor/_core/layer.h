@@ -15,6 +15,7 @@ struct Layer {
   PyObject* rules;  // a mapping from a primitive to its rule, or to None to let its calls pass
   Slot* slots;      // the first of all that it has set
   bool counted;     // in `context_layer_count`
+  bool ends_with_block;
   bool ended;
 };
 
@@ -29,6 +30,9 @@ struct Slot {
 
 // How many arrays have slots, and how many layers have been switched on and have not ended.
 extern int64_t arrays_with_slots, context_layer_count;
+
+// A tuple of the layers that are switched on, or null if there is none.
+Ref switched_on();
 
 // Raises unless `value` is a Layer.
 Layer* to_layer(PyObject* value);

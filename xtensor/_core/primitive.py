@@ -54,3 +54,10 @@ def primitive(
     `dtypes` names those that its first operand may have.
     """
     return lambda function: Primitive(name, function, family, *signature_of(function), dtypes, ())
+
+
+def is_written(called: "Primitive[..., Any]", place: int) -> bool:
+    """Whether a call changes its operand at this place."""
+    names = called.operands
+    name = names[min(place, len(names) - 1) if called.arity == "variadic" else place % len(names)]
+    return name in called.writes

@@ -109,7 +109,9 @@ Ref aliases_of(LazyArray x) {
   Ref found = Ref::steal(PyList_New(0));
   const Array* root = root_of(x);
   for (Array* other = root->next_alias; other && other != root; other = other->next_alias) {
-    if (other->storage == x->storage) check(PyList_Append(found, object(other)));
+    // An instance of a subclass stays in the ring while its attributes are released.
+    if (other->storage == x->storage && Py_REFCNT(other))
+      check(PyList_Append(found, object(other)));
   }
   return found;
 }

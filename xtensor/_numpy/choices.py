@@ -7,6 +7,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import is_float8
 from xtensor._namespace.common.types import PYTHON_SCALARS, DType
 from xtensor._namespace.standard.creation_functions import zeros_like
@@ -140,7 +141,9 @@ def _valid_choices(numbers: Array, count: int, mode: Any) -> Array:
         return numbers % count
     if mode not in ("raise", 2, None):
         raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
-    if numbers.size and (reductions.min(numbers) < 0 or reductions.max(numbers) >= count):
+    if numbers.size and holds_anywhere(
+        (reductions.min(numbers) < 0) | (reductions.max(numbers) >= count)
+    ):
         raise ValueError(f"invalid entry in choice array: there are only {count} choices")
     return numbers
 

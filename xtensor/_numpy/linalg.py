@@ -12,6 +12,7 @@ from numpy.linalg import LinAlgError
 from xtensor import _native
 from xtensor._namespace.array.conversion import convert
 from xtensor._namespace.common.arguments import distinct_axes
+from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.common.dtypes import floating_dtype
 from xtensor._namespace.standard import linalg as standard
 from xtensor._namespace.standard import linear_algebra_functions
@@ -88,7 +89,7 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Array, Array, Array, Array
     a = lapack_operand("lstsq", a, finite=by_library)
     solution, rank, s = standard.least_squares(a, columns, float(ratio), by_library=by_library)
     residuals = s[:0]
-    if a.shape[0] > a.shape[1] and rank == a.shape[1]:
+    if a.shape[0] > a.shape[1] and (holds_everywhere(rank == a.shape[1]) or rank == a.shape[1]):
         residuals = reductions.sum(ops.square(abs(a @ solution - columns)), axis=0)
     solution = convert(solution[:, 0] if b.ndim == 1 else solution, dtype)
     real = solution.real.dtype

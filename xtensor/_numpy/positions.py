@@ -7,6 +7,7 @@ from typing import Any
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, convert
 from xtensor._namespace.common.arguments import integers
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.limits import NESTING
 from xtensor._namespace.common.types import Shape, ShapeLike
 from xtensor._namespace.standard import searching_functions
@@ -43,8 +44,8 @@ def require_within(positions: Array, least: int, size: int, error: type[Exceptio
     if positions.size == 0:
         return
     for reduce in reductions.min, reductions.max:
-        extreme = reduce(positions).item()
-        if not least <= extreme < size:
+        extreme = reduce(positions)
+        if holds_anywhere((extreme < least) | (extreme >= size)):
             raise error(f"index {extreme} is out of bounds for array with size {size}")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from xtensor import _native
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._namespace.extra.random_sampling import numpy_draw
+from xtensor._namespace.standard.creation_functions import empty_like
 from xtensor._namespace.standard.indexing_functions import take
 from xtensor._native import Array
 from xtensor._numpy import calls
@@ -32,7 +33,10 @@ def drawing(theirs: Callable[..., Any]) -> Any:
 
     @wraps(theirs, updated=())
     def through_layers(*args: Any, **options: Any) -> Any:
-        return numpy_draw(call=partial(plain, *args, **options))
+        if not isinstance(out := options.get("out"), Array):
+            return numpy_draw(call=partial(plain, *args, **options))
+        out[...] = numpy_draw(call=lambda: plain(*args, **options | {"out": empty_like(out)}))
+        return out
 
     return through_layers if calls.report.is_wanted else _native.adopting(theirs, through_layers)
 
@@ -45,19 +49,24 @@ def _shuffling(theirs: Callable[..., Any]) -> Any:
     def shuffle(*args: Any, **options: Any) -> None:
         owner, given = ((), args) if is_bound else (args[:1], args[1:])
         x, *rest = given or (options.pop("x"),)
-        if not isinstance(x, Array):
+        is_followed = _native.is_any_layer_on()
+        if not isinstance(x, Array) and not (is_followed and type(x) is list):
             return theirs(*owner, x, *rest, **options)  # type: ignore[no-any-return]
-        if calls.numpy_can_read(x) and not _native.is_any_layer_on():
+        if calls.numpy_can_read(x) and not is_followed:
             return calls.in_numpy(theirs, (*owner, x, *rest), options)  # type: ignore[no-any-return]
         axis = rest[0] if rest else options.get("axis", 0)
-        length = x.shape[one_axis("shuffle", axis, x.ndim)]
+        shape = (len(x),) if isinstance(x, list) else x.shape
+        length = shape[one_axis("shuffle", axis, len(shape))]
 
         def order() -> Any:
             positions = np.arange(length)
             theirs(*owner, positions)
             return positions
 
-        x[...] = take(x, numpy_draw(call=order), axis=axis)
+        if isinstance(x, list):
+            x[:] = [x[i] for i in numpy_draw(call=order).tolist()]
+        else:
+            x[...] = take(x, numpy_draw(call=order), axis=axis)
 
     return shuffle
 

@@ -3,15 +3,16 @@
 from xtensor._namespace.common.public_names import publish as _publish
 
 # Importing these defines the rules.
-from xtensor.autograd import _batch_rules, _calls, _pushing, _rules  # noqa: F401
+from xtensor.autograd import _batch_rules, _calls, _forward_rules, _rules  # noqa: F401
+from xtensor.autograd._backward import backward
 from xtensor.autograd._batching import BatchedError
 from xtensor.autograd._checkpoint import checkpoint
 from xtensor.autograd._checks import check_grads
 from xtensor.autograd._custom import custom_jvp, custom_vjp
-from xtensor.autograd._jacobians import hessian, jacfwd, jacobian, jacrev
-from xtensor.autograd._mode import no_grad
 from xtensor.autograd._gradients import grad, jvp, value_and_grad, vjp
-from xtensor.autograd._variables import backward, detach, is_leaf, retain_grad, variable
+from xtensor.autograd._jacobians import hessian, jacfwd, jacobian, jacrev
+from xtensor.autograd._leaves import detach, is_leaf, retain_grad, variable
+from xtensor.autograd._mode import no_grad
 from xtensor.autograd._vmap import vmap
 from xtensor.autograd._writes import TrackedError
 

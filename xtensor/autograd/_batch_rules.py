@@ -1,10 +1,12 @@
 """How each family of primitives runs on a batch. The batch is always the first axis."""
 
 import math
+from functools import partial
 from typing import Any, NoReturn
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._core.primitive import is_written
 from xtensor._namespace.common.arguments import distinct_axes, one_axis
 from xtensor._namespace.common.conditions import holds_anywhere, holds_everywhere
 from xtensor._namespace.extra.random_sampling import numpy_draw, sample
@@ -20,10 +22,42 @@ from xtensor.autograd._batching import (
     Batching,
     Draws,
     define_batching,
-    looping,
-    stacked,
 )
-from xtensor.autograd._layers import CONSTANT, AnyPrimitive, Rule, take_view
+from xtensor.autograd._layers import CONSTANT, AnyPrimitive, Rule, take_view, view_or_none
+
+
+def looping(layer: Batching, primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
+    """The rule that calls a primitive once for each example."""
+    batches = [
+        layer.for_writing(x)
+        if isinstance(x, Array) and is_written(primitive, k)
+        else layer.batch(x)
+        for k, x in enumerate(operands)
+    ]
+    if not layer.size:  # one call tells the shapes and dtypes
+        stand_ins = [
+            x if b is None else xt.zeros_like(x) for x, b in zip(operands, batches, strict=True)
+        ]
+        return stacked(layer, [primitive(*stand_ins, **options)])
+    found = [
+        primitive(
+            *[x if b is None else b[i, ...] for x, b in zip(operands, batches, strict=True)],
+            **options,
+        )
+        for i in range(layer.size)
+    ]
+    return stacked(layer, found)
+
+
+def stacked(layer: Batching, found: list[Any]) -> Any:
+    """One result from those of all examples. A flag is set if it is for any."""
+    first = found[0]
+    if type(first) is tuple:
+        return tuple([stacked(layer, list(parts)) for parts in zip(*found, strict=True)])
+    if not isinstance(first, Array):
+        return first if first is None else any(found)
+    batch = xt.stack(found)
+    return layer.results(batch if layer.size else batch[:0])
 
 
 def on_leading_axis(
@@ -71,12 +105,8 @@ def _alias(layer: Batching, primitive: AnyPrimitive, x: Array) -> Array:
 
 
 def _reshape(layer: Batching, primitive: AnyPrimitive, x: Array, *, shape: Any, copy: Any) -> Array:
-    if not copy:
-        try:
-            return take_view(layer, primitive, x, shape=shape, copy=False)
-        except ValueError:
-            if copy is not None:
-                raise
+    if (view := view_or_none(partial(take_view, layer), x, shape, copy)) is not None:
+        return view
     if type(shape) is not tuple or shape != x.shape:
         shape = primitive(broadcast_scalar(0, x.shape, x.dtype, x.device), shape=shape).shape
     result = layer.example(primitive(layer.batch(x), shape=(layer.size, *shape), copy=True))
@@ -271,11 +301,14 @@ def _random_bits(
     return layer.results(xt.swapaxes(bits.reshape(blocks, layer.size, 4), 0, 1))
 
 
-def _sample(layer: Any, primitive: AnyPrimitive, *parameters: Any, **options: Any) -> Any:
-    batch, shape = getattr(layer, "batching", layer), options["shape"]
-    lifted = [batch.aligned(x, len(shape)) for x in parameters]
-    options["shape"] = batch.size, *shape
-    return batch.results(batch.forward(primitive, *lifted, **options))
+def _sample(layer: Batching, primitive: AnyPrimitive, *parameters: Any, **options: Any) -> Any:
+    lifted = [layer.aligned(x, len(options["shape"])) for x in parameters]
+    options["shape"] = layer.size, *options["shape"]
+    return layer.results(layer.forward(primitive, *lifted, **options))
+
+
+def _sample_for_each(draws: Draws, primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
+    return _sample(draws.batching, primitive, *operands, **options)
 
 
 def _numpy_draw(draws: Draws, primitive: AnyPrimitive, *, call: Any) -> Any:
@@ -328,4 +361,6 @@ _OWN_RULES: dict[Rule, list[AnyPrimitive]] = {
 for _rule, _primitives in _OWN_RULES.items():
     for _primitive in _primitives:
         define_batching(_primitive, _rule)
-DRAWING.update({_native.random_bits: _random_bits, sample: _sample, numpy_draw: _numpy_draw})
+DRAWING.update(
+    {_native.random_bits: _random_bits, sample: _sample_for_each, numpy_draw: _numpy_draw}
+)

@@ -3,17 +3,17 @@
 `batches.cpp` goes between the two, and `_batch_rules.py` has the rules that compute.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
-import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array, Layer, batch_of, example_of, example_of_result
 from xtensor.autograd._layers import AnyPrimitive, Passing, Rules, Transform
 from xtensor.autograd._mode import RECORDING
-from xtensor.autograd._view_layouts import byte_range, new_buffer
+from xtensor.autograd._new_batches import new_batches
+
+_Result = TypeVar("_Result")
 
 BATCHING = Rules()
 define_batching = BATCHING.define
@@ -30,7 +30,8 @@ class BatchedError(BufferError, RuntimeError):
 
 def _refuse_escaped(layer: Layer, primitive: AnyPrimitive, *operands: Any, **options: Any) -> None:
     raise BatchedError(
-        "this array stands for one example of a vmap that has ended; return it from the function"
+        "this array stands for one example of a vmap that has ended; return it from the function, "
+        "or if a custom rule uses it, make it one of that function's arguments"
     )
 
 
@@ -105,66 +106,13 @@ class Batching(Transform):
                     "vmap: each example would write its own values to one array from outside the "
                     "function; make the array inside, or pass one for each example"
                 )
-            _native.tell_watchers(x)
+            _native.tell_watchers(x)  # first, so that saved aliases move to copies
+            aliases = [y for y in _native.aliases_of(x) if y.size and self.get(y) is None]
             with RECORDING:
-                self._take_on(x, overwritten)
-        _native.tell_watchers(x)
+                for root, batch in new_batches(self.size, x, aliases, overwritten):
+                    self.set(root, batch)
+        _native.tell_watchers(x)  # the batch may lie in other memory than the one that they watch
         return batch_of(self, x, 0)  # type: ignore[return-value]
-
-    def _take_on(self, x: Array, overwritten: bool) -> None:
-        """Give a batch to the root of `x`, and to the other roots on its memory."""
-        root = _native.root(x)
-        others = [y for y in _native.aliases_of(root) if y.size and self.get(y) is None]
-        widest = (
-            max(root, *[y for y in others if _contains(y, root)], key=_extent) if others else root
-        )
-        low, high = byte_range(widest.shape, widest.strides, widest.dtype)
-        shape, strides = (self.size, *widest.shape), (high - low, *widest.strides)
-        whole = new_buffer(shape, strides, widest.dtype, widest.device, zeroed=False)
-        if others or not (overwritten and x.nbytes == root.nbytes):
-            _native.assign(whole, widest)
-        batches = [(widest, whole)]
-        for y in root, *others:
-            if y is widest or not _meet(y, widest):
-                continue
-            if not _contains(widest, y):
-                raise BatchedError("vmap: cannot write to an array that overlaps a detached one")
-            part = _native.as_strided(
-                whole,
-                shape=(self.size, *y.shape),
-                strides=(high - low, *y.strides),
-                offset=_position(y) - _position(widest),
-                dtype=y.dtype,
-            )
-            batches.append((y, part := _native.as_constant(part)))
-            if not _native.is_readonly(y):
-                _native.assign(part, y)  # for its history, and for what lies in the other's gaps
-        for y, batch in batches:
-            self.set(y, batch)
-
-
-def _position(x: Array) -> int:
-    return -_native.storage_extent(x)[0]
-
-
-def _bounds(x: Array) -> tuple[int, int]:
-    low, high = byte_range(x.shape, x.strides, x.dtype)
-    return _position(x) + low, _position(x) + high
-
-
-def _extent(x: Array) -> int:
-    low, high = _bounds(x)
-    return 0 if _native.overlaps_itself(x.shape, x.strides, x.dtype) else high - low
-
-
-def _contains(x: Array, y: Array) -> bool:
-    (low, high), (start, stop) = _bounds(x), _bounds(y)
-    return low <= start and stop <= high
-
-
-def _meet(x: Array, y: Array) -> bool:
-    (low, high), (start, stop) = _bounds(x), _bounds(y)
-    return low < stop and start < high
 
 
 def add_in_place(total: Array, term: Array) -> None:
@@ -183,58 +131,18 @@ class Draws(Layer):
     __slots__ = ("batching",)
 
     def __init__(self, batching: Batching) -> None:
-        super().__init__(0, DRAWING)
+        super().__init__(0, DRAWING, True)
         self.batching = batching
 
 
-@contextmanager
-def batching(size: int, draws: bool = True) -> Iterator[Batching]:
-    """A layer for the length of a block. Without `draws`, all examples get the same numbers."""
+def with_batching(size: int, body: Callable[[Batching], _Result], draws: bool = True) -> _Result:
+    """Call `body` with a layer that ends with it. Without `draws`, examples share their numbers."""
     layer = Batching(size)
-    beside = Draws(layer) if draws else None
     try:
-        if beside is None:
-            yield layer
-        else:
-            with beside:
-                yield layer
+        if not draws:
+            return body(layer)
+        with Draws(layer):
+            return body(layer)
     finally:
         # Its slots stay, or an array that is left over would pass for the first example.
         layer.rules = _ENDED
-        if beside is not None:
-            beside.end()
-
-
-def looping(layer: Batching, primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
-    """The rule that calls a primitive once for each example."""
-    names = primitive.operands
-    batches = [
-        layer.for_writing(x)
-        if isinstance(x, Array) and names[k % len(names)] in primitive.writes
-        else layer.batch(x)
-        for k, x in enumerate(operands)
-    ]
-    if not layer.size:  # one call tells the shapes and dtypes
-        stand_ins = [
-            x if b is None else xt.zeros_like(x) for x, b in zip(operands, batches, strict=True)
-        ]
-        return stacked(layer, [primitive(*stand_ins, **options)])
-    found = [
-        primitive(
-            *[x if b is None else b[i, ...] for x, b in zip(operands, batches, strict=True)],
-            **options,
-        )
-        for i in range(layer.size)
-    ]
-    return stacked(layer, found)
-
-
-def stacked(layer: Batching, found: list[Any]) -> Any:
-    """One result from those of all examples. A flag is set if it is for any."""
-    first = found[0]
-    if type(first) is tuple:
-        return tuple([stacked(layer, list(parts)) for parts in zip(*found, strict=True)])
-    if not isinstance(first, Array):
-        return first if first is None else any(found)
-    batch = xt.stack(found)
-    return layer.results(batch if layer.size else batch[:0])

@@ -10,7 +10,7 @@ from xtensor.autograd._graph import BackwardPass
 from xtensor.autograd._live import Live, cleared, from_mask, live_lines
 from xtensor.autograd._masking import ACTIVATION, LiveOperands, MaskContext, Masking
 from xtensor.autograd._mode import muted
-from xtensor.autograd._saved import Saved, freed_graph_error, regions, restore, save, with_history
+from xtensor.autograd._saved import Saved, freed_graph_error, restore, save, with_history
 from xtensor.autograd._tape import Tape
 from xtensor.autograd._views import node_of_view
 
@@ -154,4 +154,4 @@ class Output(Node):
         return from_mask(mask.reshape(mask.shape[:batch] + (1,) * (len(call.shape) - batch)))
 
 
-_native.set_tape_parts(muted, regions, Call, Saved, node_of_view, save, restore)
+_native.set_tape_parts(muted, Call, Saved, node_of_view, save, restore)

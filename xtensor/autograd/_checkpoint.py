@@ -5,20 +5,22 @@ and the backward pass runs those again that lead to a saved value. So random num
 side effects happen once, and later changes to weights or modes make no difference.
 """
 
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 from weakref import ref
 
 from xtensor import _native
+from xtensor._core.primitive import is_written
 from xtensor._namespace.common import defaults
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._namespace.extra.random_sampling import sample
 from xtensor._native import Array, Layer
-from xtensor.autograd._layers import CONSTANT, AnyPrimitive, Rules
+from xtensor.autograd._layers import CONSTANT, AnyPrimitive, Rules, view_or_none
 from xtensor.autograd._mode import muted
-from xtensor.autograd._saved import Saved, regions, restore, save
-from xtensor.autograd._gradients import Parameters, Result, like, require_function
-from xtensor.autograd._view_layouts import writable_buffer
+from xtensor.autograd._saved import Saved, restore, save
+from xtensor.autograd._view_layouts import position_of, writable_buffer
+from xtensor.autograd._wrapping import Parameters, Result, named_like, require_function
 
 
 class _Place(NamedTuple):
@@ -32,8 +34,7 @@ class _Place(NamedTuple):
 
     @classmethod
     def of(cls, x: Array) -> "_Place":
-        offset = -_native.storage_extent(x)[0]
-        return cls(_native.storage_serial(x), x.shape, x.strides, offset, x.dtype)
+        return cls(_native.storage_serial(x), x.shape, x.strides, position_of(x), x.dtype)
 
 
 class _Step(NamedTuple):
@@ -48,17 +49,11 @@ class _Step(NamedTuple):
         return {
             x.storage
             for k, x in enumerate(self.operands)
-            if type(x) is _Place and (not written or _is_written(self.primitive, k))
+            if type(x) is _Place and (not written or is_written(self.primitive, k))
         }
 
 
-def _is_written(primitive: AnyPrimitive, k: int) -> bool:
-    names = primitive.operands
-    is_repeated = primitive.arity == "variadic" and k >= len(names)
-    return not is_repeated and names[k % len(names)] in primitive.writes
-
-
-class _Hollow(NamedTuple):
+class _Placeholder(NamedTuple):
     """An array without its memory. Its slots hold more of these."""
 
     place: _Place
@@ -67,17 +62,26 @@ class _Hollow(NamedTuple):
 
 
 class _Region(Layer):
-    __slots__ = ("__weakref__", "_hollows", "_is_calling", "_saved", "_steps", "_storages")
+    __slots__ = (
+        "__weakref__",
+        "_is_calling",
+        "_lock",
+        "_placeholders",
+        "_saved",
+        "_steps",
+        "_storages",
+    )
 
     def __init__(self) -> None:
-        super().__init__(-1, _RULES)
+        super().__init__(-1, _RULES, True)
+        self._lock = threading.Lock()  # several threads may go backward through it
         self._steps: list[_Step] = []
         self._storages: set[int] = set()  # those whose contents follow from the steps
         self._saved: list[ref[Saved]] = []
-        self._hollows: list[tuple[ref[Saved], _Hollow]] = []
+        self._placeholders: list[tuple[ref[Saved], _Placeholder]] = []
         self._is_calling = False
 
-    def note(self, saved: Saved) -> None:
+    def note_saved(self, saved: Saved) -> None:
         self._saved.append(ref(saved))
 
     def __call__(self, written: Array) -> bool:
@@ -110,12 +114,8 @@ class _Region(Layer):
         return found
 
     def reshape(self, primitive: AnyPrimitive, x: Array, *, shape: Any, copy: Any) -> Any:
-        if not copy:
-            try:
-                return self.forward(primitive, x, shape=shape, copy=False)
-            except ValueError:
-                if copy is not None:
-                    raise
+        if (view := view_or_none(self.forward, x, shape, copy)) is not None:
+            return view
         return self.run(primitive, x, shape=shape, copy=True)
 
     def let_go(self) -> None:
@@ -123,7 +123,7 @@ class _Region(Layer):
         needed: set[int] = set()
         for saved in [saved for weak in self._saved if (saved := weak())]:
             if self._is_own(value := getattr(saved, "value", None)):
-                self._hollows.append((ref(saved), self._hollowed(value, needed)))
+                self._placeholders.append((ref(saved), self._placeholder_for(value, needed)))
                 saved.recompute = self._recompute
                 del saved.value
         steps, self._steps, self._saved = self._steps, [], []
@@ -134,19 +134,25 @@ class _Region(Layer):
                 self._steps.append(step)
         self._steps.reverse()
 
-    def _hollowed(self, x: Any, needed: set[int]) -> Any:
+    def _placeholder_for(self, x: Any, needed: set[int]) -> Any:
         if not self._is_own(x):
             return x
         needed.add(_native.storage_serial(x))
         slots = [
-            (layer, _map_slot(layer, value, lambda part: self._hollowed(part, needed)))
+            (layer, _map_slot(layer, value, lambda part: self._placeholder_for(part, needed)))
             for layer, value in _native.slots_of(x)
         ]
-        return _Hollow(_Place.of(x), _Place.of(_native.root(x)), slots)
+        return _Placeholder(_Place.of(x), _Place.of(_native.root(x)), slots)
 
     def _recompute(self) -> None:
-        wanted = [(saved, hollow) for weak, hollow in self._hollows if (saved := weak())]
-        kept = {storage for _, hollow in wanted for storage in _storages_of(hollow)}
+        with self._lock:
+            self._fill_placeholders()
+
+    def _fill_placeholders(self) -> None:
+        wanted = [
+            (saved, placeholder) for weak, placeholder in self._placeholders if (saved := weak())
+        ]
+        kept = {storage for _, placeholder in wanted for storage in _storages_of(placeholder)}
         last_uses = {storage: step for step in self._steps for storage in step.storages()}
         memory = _Memory()
         for step in self._steps:
@@ -154,17 +160,15 @@ class _Region(Layer):
             for storage in step.storages() - kept:
                 if last_uses[storage] is step:
                     del memory[storage]
-        for saved, hollow in wanted:
-            saved.value = memory.filled(hollow)
+        for saved, placeholder in wanted:
+            saved.value = memory.filled(placeholder)
             _native.watch(saved.value, saved)
-        self._steps, self._hollows = [], []
-        for saved, _ in wanted:
-            del saved.recompute
+        self._steps, self._placeholders = [], []
 
     def _repeat(self, step: _Step, memory: "_Memory") -> None:
         operands = [memory.view(x) if type(x) is _Place else restore(x) for x in step.operands]
         for k, source in enumerate(step.operands):
-            if type(source) is Saved and _is_written(step.primitive, k):
+            if type(source) is Saved and is_written(step.primitive, k):
                 operands[k] = operands[k].copy()  # such as running statistics, which are up to date
         token = defaults.current.set(step.defaults)
         try:
@@ -186,19 +190,19 @@ class _Memory(dict[int, tuple[_Place, Array]]):
         shape, strides, offset = place.shape, place.strides, place.offset - first.offset
         return _native.as_strided(x, shape=shape, strides=strides, offset=offset, dtype=place.dtype)
 
-    def filled(self, hollow: Any) -> Any:
-        if type(hollow) is not _Hollow:
-            return hollow
-        if not hollow.slots:
-            return _native.alias(self.view(hollow.place))
-        root = _native.alias(self.view(hollow.root))
-        place, offset = hollow.place, hollow.place.offset - hollow.root.offset
+    def filled(self, placeholder: Any) -> Any:
+        if type(placeholder) is not _Placeholder:
+            return placeholder
+        if not placeholder.slots:
+            return _native.alias(self.view(placeholder.place))
+        root = _native.alias(self.view(placeholder.root))
+        place, offset = placeholder.place, placeholder.place.offset - placeholder.root.offset
         x = root
-        if place != hollow.root:
+        if place != placeholder.root:
             x = _native.as_strided(
                 root, shape=place.shape, strides=place.strides, offset=offset, dtype=place.dtype
             )
-        for layer, value in hollow.slots:
+        for layer, value in placeholder.slots:
             layer.set(root, _map_slot(layer, value, self.filled))
         return x
 
@@ -207,11 +211,11 @@ def _map_slot(layer: Any, value: Any, function: Callable[[Any], Any]) -> Any:
     return layer.map_slot(value, function) if hasattr(layer, "map_slot") else value
 
 
-def _storages_of(hollow: Any) -> list[int]:
+def _storages_of(placeholder: Any) -> list[int]:
     found = []
-    if type(hollow) is _Hollow:
-        found.append(hollow.place.storage)
-        for layer, value in hollow.slots:
+    if type(placeholder) is _Placeholder:
+        found.append(placeholder.place.storage)
+        for layer, value in placeholder.slots:
             _map_slot(layer, value, lambda part: found.extend(_storages_of(part)))
     return found
 
@@ -235,15 +239,9 @@ def checkpoint(function: Callable[Parameters, Result]) -> Callable[Parameters, R
     def call(*args: Any, **options: Any) -> Any:
         if muted.get() == _native.next_layer_number():  # nothing records
             return function(*args, **options)
-        region = _Region()
-        token = regions.set((*regions.get(), region))
-        try:
-            with region:
-                result = function(*args, **options)
-        finally:
-            regions.reset(token)
-            region.end()
+        with _Region() as region:
+            result = function(*args, **options)
         region.let_go()
         return result
 
-    return like(function)(call)  # type: ignore[no-any-return]
+    return named_like(function, call)

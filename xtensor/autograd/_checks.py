@@ -7,10 +7,10 @@ import numpy as np
 
 import xtensor as xt
 from xtensor._native import Array
-from xtensor.autograd._mode import no_grad
 from xtensor.autograd._gradients import vjp
+from xtensor.autograd._leaves import detach
+from xtensor.autograd._mode import no_grad
 from xtensor.autograd._trees import flatten, tree_map, unflatten
-from xtensor.autograd._variables import detach
 
 
 def check_grads(

@@ -6,19 +6,22 @@ takes a call through the layers.
 
 import inspect
 from collections.abc import Callable
-from copy import deepcopy
 from functools import update_wrapper
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 import xtensor as xt
+from xtensor import _native
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._native import Array
-from xtensor.autograd._custom_layers import CustomCall, apply, on_examples
+from xtensor.autograd._custom_batches import on_examples
+from xtensor.autograd._custom_call import CustomCall, NoDerivativeError
+from xtensor.autograd._custom_checks import are_transposes, probe_like
+from xtensor.autograd._custom_layers import apply, differentiable_backward
+from xtensor.autograd._reruns import SameDraws
+from xtensor.autograd._saved import frozen
 from xtensor.autograd._trace import Trace
-from xtensor.autograd._gradients import Parameters, Result
-from xtensor.autograd._trees import flatten, flatten_like, tree_map
+from xtensor.autograd._trees import flatten, flatten_like, tree_map, unflatten
+from xtensor.autograd._wrapping import Parameters, Result
 
 _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
@@ -86,32 +89,68 @@ class _Bound(CustomCall):
     def __init__(self, owner: Any, args: tuple[Any, ...]) -> None:
         self.owner, self.name = owner, owner._name
         self._is_array = [isinstance(x, Array) for x in flatten(args)]
-        self._frame = tree_map(lambda x: _HOLE if isinstance(x, Array) else _copied(x), args)
+        self._frame = tree_map(lambda x: _HOLE if isinstance(x, Array) else x, args)
+        self._drawn: list[Any] | None = None
+
+    def begin(self) -> None:
+        """From now on the user's functions may run again, and must then find all as it is now."""
+        if self._drawn is None:
+            self._frame, self._drawn = tree_map(frozen, self._frame), []
 
     def arguments(self, arrays: Any, other: Callable[[Any], Any] = lambda x: x) -> Any:
         remaining = iter(arrays)
         return tree_map(lambda x: next(remaining) if x is _HOLE else other(x), self._frame)
 
+    def run(self, function: Callable[..., Any], *trees: Any, may_write: bool = False) -> Any:
+        if self._drawn is None:
+            return on_examples(function, *trees, may_write=may_write)
+        with SameDraws(self._drawn):
+            return on_examples(function, *trees, may_write=may_write)
+
     def value(self, arrays: list[Array]) -> Any:
-        return on_examples(lambda own: self.owner._function(*self.arguments(own)), arrays)
+        return self.run(
+            lambda own: self.owner._function(*self.arguments(own)), arrays, may_write=True
+        )
 
 
 _HOLE = object()
 
 
-def _copied(value: Any) -> Any:
-    """A list of numbers or a NumPy array, as it is now."""
-    return deepcopy(value) if isinstance(value, np.ndarray | list) else value
-
-
 class _ByBackward(_Bound):
-    def require_rule(self) -> None:
+    gives_tangent = False
+
+    def begin(self) -> None:
         if self.owner._forward is None:
             raise NotImplementedError(f"{self.name} has no derivative until its defvjp is called")
+        super().begin()
+
+    def push(
+        self, arrays: list[Array], tangents: list[Array | None], result: Any
+    ) -> list[Array | None]:
+        likes = [None if t is None else x for x, t in zip(arrays, tangents, strict=True)]
+        zeros = [xt.zeros_like(y) for y in flatten(result)]
+
+        def gradients(*seeds: Any) -> list[Array | None]:
+            g = [zero if seed is None else seed for zero, seed in zip(zeros, seeds, strict=True)]
+            return differentiable_backward(self, arrays, unflatten(result, g), likes)
+
+        trace = Trace(self.name, gradients, tuple([_if_floating(zero) for zero in zeros]))
+        used = [t for t, part in zip(tangents, trace.value, strict=True) if part is not None]
+        pushed = list(trace.pull_back(used))
+        probes = [*map(probe_like, zeros)]
+        pulled = self.backward(
+            self.forward(_constants(arrays))[1], unflatten(result, _constants(probes)), likes
+        )
+        if not are_transposes(tangents, pushed, probes, pulled):
+            raise NoDerivativeError(
+                f"the backward of {self.name} is not linear in its gradient, so it gives no "
+                "tangent; use reverse mode, or a custom_jvp"
+            )
+        return pushed
 
     def forward(self, arrays: list[Array]) -> tuple[Any, Any]:
-        result, residuals = on_examples(
-            lambda own: self.owner._forward(*self.arguments(own)), arrays
+        result, residuals = self.run(
+            lambda own: self.owner._forward(*self.arguments(own)), arrays, may_write=True
         )
         for item in flatten(residuals):
             if callable(item) or (hasattr(item, "__dict__") and not isinstance(item, Array)):
@@ -138,9 +177,10 @@ class _ByBackward(_Bound):
 
 
 class _ByTangent(_Bound):
-    def require_rule(self) -> None:
+    def begin(self) -> None:
         if self.owner._jvp is None:
             raise NotImplementedError(f"{self.name} has no derivative until its defjvp is called")
+        super().begin()
 
     def forward(self, arrays: list[Array]) -> tuple[Any, Any]:
         return apply(self, arrays), tuple(arrays)
@@ -158,11 +198,11 @@ class _ByTangent(_Bound):
         filled = [
             xt.zeros_like(x) if t is None else t for x, t in zip(arrays, tangents, strict=True)
         ]
-        found = on_examples(rule, arrays, filled)
+        found = self.run(rule, arrays, filled)
         if not isinstance(found, tuple) or len(found) != 2:
             raise TypeError(f"{name} must return the result and its tangent")
         pairs = zip(flatten_like(name, found[1], result), flatten(result), strict=True)
-        return [_checked(name, t, y if is_floating(y.dtype) else None) for t, y in pairs]
+        return [_checked(name, t, _if_floating(y)) for t, y in pairs]
 
     def backward(self, residuals: Any, g: Any, likes: list[Array | None]) -> list[Array | None]:
         def transposed(arrays: Any, g: Any) -> Any:
@@ -174,9 +214,25 @@ class _ByTangent(_Bound):
                 ]
 
             zeros = tuple([None if x is None else xt.zeros_like(x) for x in likes])
-            return Trace(self.name, tangent, zeros).pull_back(flatten(g))
+            pulled = Trace(self.name, tangent, zeros).pull_back(flatten(g))
+            probes = [None if x is None else probe_like(x) for x in zeros]
+            pushed = self.push(_constants(arrays), probes, g)
+            if not are_transposes(flatten(g), pulled, probes, pushed):
+                raise NoDerivativeError(
+                    f"the jvp of {self.name} is not linear in its tangents, or takes them out of "
+                    "xtensor, so it gives no gradient; use forward mode, or a custom_vjp"
+                )
+            return pulled
 
         return list(on_examples(transposed, residuals, g))
+
+
+def _if_floating(x: Array) -> Array | None:
+    return x if is_floating(x.dtype) else None
+
+
+def _constants(arrays: Any) -> list[Array]:
+    return [_native.as_constant(x).copy() for x in arrays]
 
 
 def _checked(name: str, part: Any, like: Array | None) -> Array | None:

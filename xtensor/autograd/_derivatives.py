@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from enum import Enum, IntEnum, auto
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor import _native
@@ -66,9 +66,6 @@ class Derivatives:
     Where results are not unique, `arbitrary(*results)` gives a way that each could as well move.
     """
 
-    # Forward mode puts here what makes its rule of a plan.
-    forward_rule: ClassVar[Callable[["Plan"], Rule]]
-
     def __init__(
         self,
         joint: Joint | None = None,
@@ -83,25 +80,16 @@ class Derivatives:
         self.half, self.masking, self.forward, self.arbitrary = half, masking, forward, arbitrary
         self.functions = [Joint((name,), function) for name, function in functions.items()]
         self.functions += [joint] if joint else []
-        self._fitted: dict[tuple[AnyPrimitive, bool], Rule] = {}
-
-    def fitted(self, primitive: AnyPrimitive, is_forward: bool) -> Any:
-        """The rule of one mode for one primitive."""
-        if (rule := self._fitted.get((primitive, is_forward))) is None:
-            plan = Plan(self, primitive)
-            rule = Derivatives.forward_rule(plan) if is_forward else plan
-            self._fitted[primitive, is_forward] = rule
-        return rule
+        self._fitted: dict[tuple[AnyPrimitive, int], Rule] = {}
 
     def for_table(self, table: Rules, primitive: AnyPrimitive) -> Any:
-        return self.fitted(primitive, table is FORWARD)
+        """The rule of one mode for one primitive."""
+        if (rule := self._fitted.get((primitive, id(table)))) is None:
+            rule = self._fitted[primitive, id(table)] = table.from_plan(Plan(self, primitive))
+        return rule
 
-    def __call__(
-        self, layer: Differentiating, primitive: AnyPrimitive, *operands: Any, **options: Any
-    ) -> Any:
-        return self.fitted(primitive, layer.rules is FORWARD)(
-            layer, primitive, *operands, **options
-        )
+    def __call__(self, layer: Any, primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
+        return self.for_table(layer.rules, primitive)(layer, primitive, *operands, **options)
 
 
 class KernelDerivatives(Derivatives):
@@ -116,7 +104,7 @@ class KernelDerivatives(Derivatives):
     def for_table(self, table: Rules, primitive: Any) -> Any:
         if table is FORWARD and not self.forward:
             return as_composite
-        own, plan = super().for_table(table, primitive), self.fitted(primitive, False)
+        own, plan = super().for_table(table, primitive), Plan(self, primitive)
 
         def rule(layer: Differentiating, op: Any, *operands: Any, **options: Any) -> Any:
             fits = op.has_kernel(operands, options)

@@ -1,56 +1,26 @@
 """Derivatives as functions of functions. They nest, and touch no array's `grad`."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any
 
 import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_operand
 from xtensor._native import Array
-from xtensor.autograd._pushforward import push_forward
+from xtensor.autograd._backward import seed_for
+from xtensor.autograd._jvp import push_forward
+from xtensor.autograd._leaves import require_differentiable
 from xtensor.autograd._tangents import Tangent, Tangents
 from xtensor.autograd._trace import Trace
 from xtensor.autograd._trees import flatten, flatten_like, unflatten
-from xtensor.autograd._variables import require_differentiable, seed_for
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
-Argnums: TypeAlias = int | Sequence[int]
-
-
-def require_function(name: str, function: object) -> None:
-    if callable(function):
-        return
-    raise TypeError(
-        f"{name}: takes a function, not a {type(function).__name__}. For PyTorch's "
-        "autograd.grad(y, x), write grad(f)(x) with y = f(x), or y.backward(inputs=[x]) and x.grad"
-    )
-
-
-def at_arguments(
-    name: str, function: Callable[..., Any], argnums: Argnums, args: Any, options: Any
-) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-    """A function of the arguments at `argnums` alone, and those."""
-    places = [argnums] if isinstance(argnums, int) else list(argnums)
-    in_range = all(-len(args) <= k < len(args) for k in places)
-    if not in_range or len({k % len(args) for k in places}) < len(places):
-        raise ValueError(
-            f"{name}: argnums={argnums} must name distinct ones of {len(args)} arguments"
-        )
-
-    def partial(*chosen: Any) -> Any:
-        given = list(args)
-        for k, value in zip(places, chosen, strict=True):
-            given[k] = value
-        return function(*given, **options)
-
-    return partial, tuple([args[k] for k in places])
-
-
-def like(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    """`wraps`, without the attributes: those of a Module are its parameters."""
-    return wraps(function, updated=())
+from xtensor.autograd._wrapping import (
+    Argnums,
+    Parameters,
+    Result,
+    at_arguments,
+    named_like,
+    require_function,
+)
 
 
 def _value_and_grad(
@@ -78,7 +48,7 @@ def value_and_grad(
         trace, found = _value_and_grad(function, argnums, has_aux, args, options)
         return (trace.value, trace.aux) if has_aux else trace.value, found
 
-    return like(function)(both)  # type: ignore[no-any-return]
+    return named_like(function, both)
 
 
 def grad(
@@ -95,7 +65,7 @@ def grad(
         trace, found = _value_and_grad(function, argnums, has_aux, args, options)
         return (found, trace.aux) if has_aux else found
 
-    return like(function)(gradient)  # type: ignore[no-any-return]
+    return named_like(function, gradient)
 
 
 def vjp(
@@ -118,7 +88,9 @@ def jvp(
     ):
         require_differentiable("jvp", x := as_operand(x))
         given.append(Tangent(seed_for("jvp", x, t).copy()))
-    value, found, _ = push_forward("jvp", Tangents(careful=True), function, primals, given, False)
+    value, found, _ = push_forward(
+        "jvp", Tangents(keeps_masks=True), function, primals, given, False
+    )
     pushed = [
         _native.set_scalar(
             xt.zeros_like(y) if t is None else t.astype(y.dtype), _native.is_scalar(y)

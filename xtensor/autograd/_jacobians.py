@@ -7,6 +7,7 @@ is first taken without them, and again if it holds NaN.
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate, pairwise
 from operator import index
 from typing import Any, NamedTuple
@@ -17,25 +18,25 @@ from xtensor._namespace.array.conversion import as_operand, as_result
 from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._native import Array, Node
-from xtensor.autograd._batching import batching
-from xtensor.autograd._custom_layers import NoDerivativeError
-from xtensor.autograd._draws import same_draws
+from xtensor.autograd._batching import Batching, with_batching
+from xtensor.autograd._custom_call import NoDerivativeError
+from xtensor.autograd._gradients import grad
 from xtensor.autograd._graph import ancestry
 from xtensor.autograd._implicit_detach import is_transformed
+from xtensor.autograd._jvp import Pushforward, push_forward
+from xtensor.autograd._leaves import require_differentiable
 from xtensor.autograd._live import from_mask
-from xtensor.autograd._pushforward import push_forward
+from xtensor.autograd._reruns import Reruns
 from xtensor.autograd._tangents import OverBudget, Tangent, Tangents
 from xtensor.autograd._trace import Trace
-from xtensor.autograd._gradients import (
+from xtensor.autograd._trees import flatten, unflatten
+from xtensor.autograd._wrapping import (
     Argnums,
     Parameters,
     at_arguments,
-    grad,
-    like,
+    named_like,
     require_function,
 )
-from xtensor.autograd._trees import flatten, unflatten
-from xtensor.autograd._variables import require_differentiable
 
 # What the tangents or gradients of one chunk may take, about.
 CHUNK_BYTES = 128 << 20
@@ -49,7 +50,6 @@ class _Problem(NamedTuple):
     primals: tuple[Any, ...]
     has_aux: bool
     chunk_size: int | None
-    drawn: list[Any]  # the random numbers of the function, which all its calls share
 
     def trace(self) -> Trace:
         return Trace(self.name, self.function, self.primals, self.has_aux)
@@ -140,28 +140,28 @@ def _peak_bytes(outputs: list[Node | None]) -> int:
     return peak
 
 
-def _in_reverse(problem: _Problem, trace: Trace) -> _Jacobian:
+def _by_rows(problem: _Problem, trace: Trace) -> _Jacobian:
     _refuse_complex(problem.name, trace.results)
     rows = _Directions(trace.results)
     size = problem.chunk_size or max(CHUNK_BYTES // _peak_bytes(trace.outputs), 1)
     # A higher derivative may need the masks where this one does not.
-    careful = any(map(is_transformed, trace.results))
+    keeps_masks = any(map(is_transformed, trace.results))
 
-    def chunk(start: int, stop: int) -> list[Array]:
-        with batching(stop - start, draws=False) as layer:
-            seeds = []
-            for node, units in zip(trace.outputs, rows.units(start, stop), strict=True):
-                if units is not None:
-                    seed = layer.example(units)
-                    seeds.append((node, seed, from_mask(seed != 0) if careful else None))
-            return [*map(layer.expanded, trace.run(seeds, retain=True))]
+    def chunk(start: int, layer: Batching) -> list[Array]:
+        seeds = []
+        for node, units in zip(trace.outputs, rows.units(start, start + layer.size), strict=True):
+            if units is not None:
+                seed = layer.example(units)
+                seeds.append((node, seed, from_mask(seed != 0) if keeps_masks else None))
+        return [*map(layer.expanded, trace.run(seeds, retain=True))]
 
     stacks = _Stacks(rows.count)
     for start in range(0, max(rows.count, 1), size):
-        parts = chunk(start, stop := min(start + size, rows.count))
-        if not careful and _holds_nan(parts):
-            careful = True
-            parts = chunk(start, stop)
+        find = partial(with_batching, min(size, rows.count - start), partial(chunk, start), False)
+        parts = find()
+        if not keeps_masks and _holds_nan(parts):
+            keeps_masks = True
+            parts = find()
         stacks.add(start, parts)
     blocks = [
         [_block(whole, bounds, y) for whole in stacks.arrays]
@@ -181,48 +181,65 @@ def _block(whole: Array, bounds: tuple[int, int], y: Array) -> Array:
     return part if part.shape == shape else part.reshape(shape)
 
 
-def _forward(problem: _Problem, may_mask: bool) -> _Jacobian | None:
-    """None where it would need masks, unless it `may_mask`."""
+def _in_forward_mode(problem: _Problem, reruns: Reruns, is_only_way: bool) -> _Jacobian:
+    """Unless it `is_only_way`, it raises where reverse mode would be more exact."""
     columns = _Directions(inputs := problem.inputs())
-    careful = may_mask and any(map(is_transformed, inputs))
+    keeps_masks = is_only_way and any(map(is_transformed, inputs))
+
+    def chunk(start: int, layer: Batching) -> tuple[Pushforward, list[Array]]:
+        seeds = [
+            None if x is None else layer.example(x)
+            for x in columns.units(start, start + layer.size)
+        ]
+        given = [None if x is None else Tangent(x, x != 0 if keeps_masks else None) for x in seeds]
+        budget = math.inf if problem.chunk_size or layer.size < 2 else CHUNK_BYTES / layer.size
+        with reruns.block():
+            tangents = Tangents(keeps_masks, budget, transposes=is_only_way)
+            pushed = push_forward(
+                problem.name, tangents, problem.function, problem.primals, given, problem.has_aux
+            )
+        pairs = zip(flatten(pushed.value), pushed.tangents, strict=True)
+        return pushed, [layer.expanded(xt.zeros_like(y) if t is None else t) for y, t in pairs]
+
     size = problem.chunk_size or max(CHUNK_BYTES // max(sum(x.nbytes for x in inputs), 1), 1)
-    stacks, start, first = _Stacks(columns.count), 0, None
-    while start < columns.count or first is None:
+    stacks, start, values = _Stacks(columns.count), 0, None
+    while start < columns.count or values is None:
         count = min(size, columns.count - start)
-        budget = math.inf if problem.chunk_size or count < 2 else CHUNK_BYTES / count
         try:
-            with batching(count, draws=False) as layer, same_draws(problem.drawn):
-                given = []
-                for units in columns.units(start, start + count):
-                    seed = None if units is None else layer.example(units)
-                    given.append(
-                        None if seed is None else Tangent(seed, seed != 0 if careful else None)
-                    )
-                pushed = push_forward(
-                    problem.name, Tangents(careful, budget), *problem[1:3], given, problem.has_aux
-                )
-                results = flatten(pushed.value)
-                parts = [
-                    layer.expanded(xt.zeros_like(y) if t is None else t)
-                    for y, t in zip(results, pushed.tangents, strict=True)
-                ]
+            last, parts = with_batching(count, partial(chunk, start), draws=False)
         except OverBudget as error:
             size = max(min(count // 2, CHUNK_BYTES // (2 * error.nbytes)), 1)
             continue
-        if not may_mask or any(x.dtype.kind == "c" for x in inputs):
-            _refuse_complex(problem.name, results)
-        if not careful and _holds_nan(parts):
-            if not may_mask:
-                return None
-            careful = True
+        if not is_only_way or any(x.dtype.kind == "c" for x in inputs):
+            _refuse_complex(problem.name, flatten(last.value))
+        if values is not None:
+            _require_same_values(problem.name, values, flatten(last.value))
+        values = flatten(last.value)
+        if not keeps_masks and _holds_nan(parts):
+            if not is_only_way:
+                raise NoDerivativeError("it would need masks")
+            keeps_masks = True
             continue
         stacks.add(start, parts)
-        start, first = start + count, first or pushed
+        start += count
     blocks = [
         [_transposed(whole, bounds, x) for x, bounds in zip(inputs, columns.ranges, strict=True)]
         for whole in stacks.arrays
     ]
-    return _Jacobian(first.value, blocks, first.aux)
+    return _Jacobian(last.value, blocks, last.aux)
+
+
+def _require_same_values(name: str, earlier: list[Array], results: list[Array]) -> None:
+    """Within rounding, since a GPU may add in any order."""
+    for before, y in zip(earlier, results, strict=True):
+        if is_floating(y.dtype) and y.size:
+            gaps = abs(_native.as_constant(y) - _native.as_constant(before))
+            scale = xt.max(xt.where(xt.isfinite(gaps), abs(_native.as_constant(y)), 0))
+            if holds_anywhere(gaps > xt.finfo(y).eps ** 0.5 * scale):
+                raise NoDerivativeError(
+                    f"{name}: the function has to be called again, and then gives other values; "
+                    "draw its random numbers with xtensor, or use jacrev"
+                )
 
 
 def _transposed(whole: Array, bounds: tuple[int, int], x: Array) -> Array:
@@ -233,48 +250,49 @@ def _transposed(whole: Array, bounds: tuple[int, int], x: Array) -> Array:
     return xt.asarray(block, dtype=None if is_widened else x.dtype, device=x.device)
 
 
+def _in_reverse_mode(problem: _Problem) -> _Jacobian:
+    return _by_rows(problem, problem.trace())
+
+
 def _by_cheaper_mode(problem: _Problem) -> _Jacobian:
-    count, trace = _Directions(problem.inputs()).count, None
+    count, reruns, trace = _Directions(problem.inputs()).count, Reruns(), None
     if count > _FEW_INPUTS:
-        with same_draws(problem.drawn):
+        with reruns.block():
             trace = problem.trace()
         # A direction costs forward mode about as much as a row costs reverse mode, and it must
         # call the function again.
         if _Directions(trace.results).count <= 2 * count:
-            return _in_reverse(problem, trace)
+            return _by_rows(problem, trace)
     try:
-        if found := _forward(problem, may_mask=False):
-            return found
-    except NoDerivativeError:  # a custom backward function has no transpose
+        return _in_forward_mode(problem, reruns, is_only_way=False)
+    except NoDerivativeError:
         pass
-    if trace is None:
-        with same_draws(problem.drawn):
-            trace = problem.trace()
-    return _in_reverse(problem, trace)
+    with reruns.block():
+        trace = problem.trace()
+    return _by_rows(problem, trace)
 
 
 def _transform(
     name: str,
-    way: Callable[[_Problem], _Jacobian | None],
+    way: Callable[[_Problem], _Jacobian],
     function: Callable[..., Any],
     argnums: Argnums,
     has_aux: bool,
     chunk_size: int | None,
-) -> Any:
+) -> Callable[..., Any]:
     require_function(name, function)
     if chunk_size is not None and index(chunk_size) < 1:
         raise ValueError(f"{name}: chunk_size must be at least 1, not {chunk_size}")
 
     def derivatives(*args: Any, **options: Any) -> Any:
-        partial, primals = at_arguments(name, function, argnums, args, options)
-        found = way(_Problem(name, partial, primals, has_aux, chunk_size, []))
-        assert found
+        chosen, primals = at_arguments(name, function, argnums, args, options)
+        found = way(_Problem(name, chosen, primals, has_aux, chunk_size))
         storages: set[int] = set()
         trees = [unflatten(primals, _unshared(row, storages)) for row in found.blocks]
         result = unflatten(found.value, [x[0] if isinstance(argnums, int) else x for x in trees])
         return (result, found.aux) if has_aux else result
 
-    return like(function)(derivatives)
+    return named_like(function, derivatives)
 
 
 def _unshared(blocks: list[Array], storages: set[int]) -> Iterator[Array]:
@@ -294,9 +312,7 @@ def jacrev(
     chunk_size: int | None = None,
 ) -> Callable[Parameters, Any]:
     """`jacobian` in reverse mode, for few results. It calls the function once."""
-    return _transform(  # type: ignore[no-any-return]
-        "jacrev", lambda p: _in_reverse(p, p.trace()), function, argnums, has_aux, chunk_size
-    )
+    return _transform("jacrev", _in_reverse_mode, function, argnums, has_aux, chunk_size)
 
 
 def jacfwd(
@@ -307,8 +323,13 @@ def jacfwd(
     chunk_size: int | None = None,
 ) -> Callable[Parameters, Any]:
     """`jacobian` in forward mode, for few inputs. Real arguments may give a complex result."""
-    return _transform(  # type: ignore[no-any-return]
-        "jacfwd", lambda p: _forward(p, may_mask=True), function, argnums, has_aux, chunk_size
+    return _transform(
+        "jacfwd",
+        lambda p: _in_forward_mode(p, Reruns(), True),
+        function,
+        argnums,
+        has_aux,
+        chunk_size,
     )
 
 
@@ -324,11 +345,9 @@ def jacobian(
     The axes are the result's and then the argument's, and containers nest in the same order.
     `has_aux` is as for `grad`. `chunk_size` rows or columns are
     found at a time, by default as many as take about 128 MiB. The function may be called more than
-    once, and then draws the same random numbers.
+    once, and then meets the same random numbers and arrays.
     """
-    return _transform(  # type: ignore[no-any-return]
-        "jacobian", _by_cheaper_mode, function, argnums, has_aux, chunk_size
-    )
+    return _transform("jacobian", _by_cheaper_mode, function, argnums, has_aux, chunk_size)
 
 
 def hessian(
@@ -337,4 +356,7 @@ def hessian(
     """All second derivatives of one real number by one argument: its containers and axes twice."""
     if not isinstance(argnums, int):
         raise TypeError(f"hessian: argnums must be one integer, not {argnums}")
-    return jacrev(grad(function, argnums), argnums, chunk_size=chunk_size)
+    require_function("hessian", function)
+    return _transform(
+        "hessian", _in_reverse_mode, grad(function, argnums), argnums, False, chunk_size
+    )

@@ -29,6 +29,7 @@ class Rules(dict[AnyPrimitive, Rule | None]):
     def __init__(self, shared: "Rules | None" = None) -> None:
         self.defined: dict[AnyPrimitive | Family, Rule | None] = {}
         self.otherwise: Rule | None = None  # for a primitive that has none; by default an error
+        self.from_plan: Callable[[Any], Rule] = lambda plan: plan  # for a `Derivatives`
         self._sources = [self.defined, shared.defined] if shared is not None else [self.defined]
 
     def define(self, target: "AnyPrimitive | Family", rule: Rule | None) -> None:
@@ -53,8 +54,8 @@ class Rules(dict[AnyPrimitive, Rule | None]):
 class Passing(dict[AnyPrimitive, Rule | None]):
     """Rules for a few primitives. All others pass."""
 
-    def __missing__(self, primitive: AnyPrimitive) -> None:
-        self[primitive] = None
+    def __missing__(self, primitive: AnyPrimitive) -> Rule | None:
+        return self.setdefault(primitive, None)
 
 
 _BOTH_MODES = Rules()
@@ -121,15 +122,25 @@ def composed_as(equivalent: Callable[..., Any]) -> Rule:
 
 def as_composite(layer: Transform, op: Any, *operands: Any, **options: Any) -> Any:
     """The rule of a fused op that has no other."""
-    if layer.records:
-        return op.equivalent(*operands, **options)
-    return layer.forward(op, *operands, **options)
+    return composed_as(op.equivalent)(layer, op, *operands, **options)
+
+
+def view_or_none(take: Callable[..., Array], x: Array, shape: Any, copy: Any) -> Array | None:
+    """What `take(reshape, ...)` gives for a reshape, unless that is to be a copy."""
+    if copy:
+        return None
+    try:
+        return take(_native.reshape, x, shape=shape, copy=False)
+    except ValueError:
+        if copy is not None:
+            raise
+        return None
 
 
 def take_view(layer: Transform, primitive: AnyPrimitive, x: Array, **options: Any) -> Array:
     """A view follows its root, unless it is taken where nothing is recorded."""
     view: Array = layer.forward(primitive, x, **options)
-    if layer.number >= muted.get() or _native.root(view) is view:
+    if layer.records or _native.root(view) is view:
         return view
     # Only the highest layer may cut it off, or one above that still records would lose it.
     return _native.as_constant(view) if _native.is_highest(layer, x) else view

@@ -8,7 +8,8 @@ from xtensor._namespace.array.methods import add_members
 from xtensor._namespace.array.printing import describe, to_text
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array, as_constant
-from xtensor.autograd import _variables
+from xtensor.autograd import _leaves
+from xtensor.autograd._backward import backward
 from xtensor.autograd._batching import Batching
 from xtensor.autograd._layers import is_tracked, layers_of
 from xtensor.autograd._tape import TAPE
@@ -47,12 +48,12 @@ def _backward(
     inputs: Array | Sequence[Array] | None = None,
 ) -> None:
     """The function `autograd.backward`."""
-    _variables.backward(self, gradient, retain_graph, create_graph, inputs)
+    backward(self, gradient, retain_graph, create_graph, inputs)
 
 
 def _retain_grad(self: Array) -> None:
     """The function `autograd.retain_grad`."""
-    _variables.retain_grad(self)
+    _leaves.retain_grad(self)
 
 
 def _as_batch(self: Array, show: Callable[[Array], str]) -> str | None:
@@ -89,10 +90,10 @@ add_members(
         "backward": _backward,
         "detach": _detach,
         "grad": property(_grad, _set_grad),
-        "is_leaf": property(_variables.is_leaf, doc="Whether this array has no recorded history."),
+        "is_leaf": property(_leaves.is_leaf, doc="Whether this array has no recorded history."),
         "requires_grad": property(
             is_tracked,
-            _variables.set_requires_grad,
+            _leaves.set_requires_grad,
             doc="Whether operations on this array are recorded. Set it to make the array a leaf.",
         ),
         "retain_grad": _retain_grad,

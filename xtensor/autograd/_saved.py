@@ -1,7 +1,6 @@
 """Values that the backward pass will need, safe from later writes."""
 
 from collections.abc import Callable, MutableSequence
-from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -16,20 +15,17 @@ from xtensor.autograd._snapshots import Snapshot, snapshot
 from xtensor.autograd._tape import TAPE
 from xtensor.autograd._trees import tree_map
 
-# The running checkpoints. Each is told of every array that is saved, by its method `note`.
-regions: ContextVar[tuple[Any, ...]] = ContextVar("xtensor.regions", default=())
-
 
 class Saved(_native.Saved):
     """An array that a derivative will need. Its storage calls this before a write, to be copied.
 
-    `_native.save_on(layer, x)` makes one. Its `value` has only the slots of lower layers, so that
-    the graph has no reference cycles.
+    `_native.save_on(layer, x)` makes one, and tells any layer that is switched on and has a method
+    `note_saved`. Its `value` has only the slots of lower layers, so that the graph has no cycles.
     """
 
     __slots__ = ("recompute", "snapshot")
     snapshot: Snapshot | None
-    recompute: Callable[[], None]  # brings back the value, where a checkpoint has deleted it
+    recompute: Callable[[], None]  # brings the value back, if a checkpoint has deleted it
 
     def __call__(self, written: Array) -> bool:
         if hasattr(self, "value"):
@@ -50,8 +46,11 @@ class Saved(_native.Saved):
 
 
 def _save_leaf(layer: Layer, value: Any) -> Any:
-    if isinstance(value, Array):
-        return _native.save_on(layer, value)
+    return _native.save_on(layer, value) if isinstance(value, Array) else frozen(value)
+
+
+def frozen(value: Any) -> Any:
+    """A value that is no Array, as it is now."""
     return deepcopy(value) if isinstance(value, np.ndarray | MutableSequence) else value
 
 

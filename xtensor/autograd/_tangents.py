@@ -1,9 +1,10 @@
 """The layer of forward mode. Its slot on a root holds the tangent of the present contents.
 
 The tangent of a view is the same view of its root's, and a write is repeated on the tangent. That
-of a half type is float32. `_pushing.py` has the rules that compute.
+of a half type is float32. `_forward_rules.py` has the rules that compute.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -49,19 +50,23 @@ class OverBudget(BaseException):
 
 
 class Tangents(Differentiating):
-    """Unless it is `careful`, it keeps no masks, so that an infinite slope can give NaN.
+    """Unless it `keeps_masks`, an infinite slope can give NaN where a tangent is left out.
 
+    Unless it `transposes`, it refuses a function that has only a custom backward.
     `probe` is a layer just above it, which follows the ways in which results could as well differ.
     """
 
-    __slots__ = ("_budget", "_room", "careful", "doubts", "probe")
+    __slots__ = ("_budget", "_room", "arbitrary", "keeps_masks", "probe", "transposes")
     keeps_notes = False
 
-    def __init__(self, careful: bool, budget: float = float("inf"), probed: bool = True) -> None:
+    def __init__(
+        self, keeps_masks: bool, budget: float = math.inf, transposes: bool = True
+    ) -> None:
         super().__init__(0, FORWARD)
-        self.careful, self._budget, self._room = careful, budget, budget
-        self.probe = Tangents(False, probed=False) if probed else None
-        self.doubts: list[str] = []  # the primitives that have given the probe something
+        self.keeps_masks, self._budget, self._room = keeps_masks, budget, budget
+        self.transposes = transposes
+        self.probe = None if isinstance(self, _Probe) else _Probe(False)
+        self.arbitrary: list[str] = []  # the primitives that have given the probe something
 
     def map_slot(self, value: Tangent, function: Callable[[Any], Any]) -> Tangent:
         return Tangent(function(value.value), None if value.live is None else function(value.live))
@@ -88,11 +93,9 @@ class Tangents(Differentiating):
             value = value.astype(widened(y.dtype), copy=False)
         if value.shape != y.shape:
             value = _native.broadcast_to(value, shape=y.shape)
-        if self.probe is None and (earlier := self.get(y)):
-            value = value + earlier.value
         self.set(y, Tangent(value, None if live is None else unless_full(live)))
 
-    def expect(self, nbytes: int) -> None:
+    def charge(self, nbytes: int) -> None:
         """Note the size of a tangent that is about to be computed, for one direction."""
         self._room -= nbytes
         if self._room < 0:
@@ -106,6 +109,15 @@ class Tangents(Differentiating):
         self.end()
         if self.probe:
             self.probe.end()
+
+
+class _Probe(Tangents):
+    __slots__ = ()
+
+    def attach(self, y: Array, value: Array, live: Array | None = None) -> None:
+        """The layer below may have given `y` a change of its own, during the same call."""
+        earlier = self.get(y)
+        super().attach(y, value + earlier.value if earlier else value)
 
 
 def _lay_out(tangent: Tangent, root: Array, owned: bool) -> None:
@@ -135,7 +147,7 @@ def _write(
     require_trackable(root)
     layout = layout_of(target, root)
     if not layer.get(root):
-        layer.expect(root.nbytes)
+        layer.charge(root.nbytes)
     layer.forward(primitive, target, value, *indices, **axis)
     if target is root and not indices:
         layer.set(root, None)
@@ -149,7 +161,7 @@ def _write(
 
     whole: Tangent | None = layer.get(root)
     if whole is None:
-        live = _filled(root, xt.bool) if layer.careful else None
+        live = _filled(root, xt.bool) if layer.keeps_masks else None
         layer.set(root, whole := Tangent(_filled(root, widened(root.dtype)), live, owned=True))
     elif not whole.owned:
         _lay_out(whole, root, owned=False)
@@ -158,7 +170,7 @@ def _write(
     primitive(own.into(whole.value), source.value if source else 0, *indices, **axis)
 
     is_live = False if source is None else True if source.live is None else source.live
-    if not layer.careful or (whole.live is None and is_live is True):
+    if not layer.keeps_masks or (whole.live is None and is_live is True):
         return
     if layout.dtype is not root.dtype:  # half of each complex number stays
         whole.live = None
@@ -172,7 +184,7 @@ def _write(
 def _moved(layer: Tangents, y: Array, x: Array, move: Callable[[Array], Array]) -> Array:
     """Give a copy of elements of `x` the same copy of its tangent."""
     if layer.records and (tangent := layer.tangent_of(x)):
-        layer.expect(y.nbytes)
+        layer.charge(y.nbytes)
         live = None if tangent.live is None else move(xt.broadcast_to(tangent.live, x.shape))
         layer.attach(y, move(tangent.value), live)
     return y
@@ -195,7 +207,7 @@ def _concat(layer: Tangents, primitive: AnyPrimitive, *arrays: Any, axis: int) -
     tangents = [*map(layer.tangent_of, arrays)] if layer.records else []
     if not any(tangents):
         return y
-    layer.expect(y.nbytes)
+    layer.charge(y.nbytes)
 
     def joined(parts: list[Any]) -> Array:
         arrays_of_parts = [xt.asarray(part, device=y.device) for part in parts]
@@ -203,7 +215,7 @@ def _concat(layer: Tangents, primitive: AnyPrimitive, *arrays: Any, axis: int) -
         return _native.concat(*shaped, axis=axis)
 
     live = None
-    if layer.careful and not all(t and t.live is None for t in tangents):
+    if layer.keeps_masks and not all(t and t.live is None for t in tangents):
         live = joined([bool(t) if t is None or t.live is None else t.live for t in tangents])
     layer.attach(y, joined([t.value if t else False for t in tangents]), live)
     return y

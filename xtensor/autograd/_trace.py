@@ -7,11 +7,12 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_operand
 from xtensor._native import Array, Node
+from xtensor.autograd._backward import seed_for
 from xtensor.autograd._graph import BackwardPass, Identity
+from xtensor.autograd._leaves import require_differentiable
 from xtensor.autograd._live import Live
 from xtensor.autograd._tape import Tape
 from xtensor.autograd._trees import flatten, tree_map, unflatten
-from xtensor.autograd._variables import require_differentiable, seed_for
 
 
 def own_copy(name: str, argument: Any) -> Array:

@@ -103,3 +103,8 @@ def writable_buffer(x: Array, owned: bool, dtype: DType, strides: Shape) -> Arra
     buffer = new_buffer(x.shape, strides, dtype, x.device, zeroed=False)
     _native.assign(buffer, x)
     return buffer
+
+
+def position_of(x: Array) -> int:
+    """Bytes from the start of its storage to its first element."""
+    return -_native.storage_extent(x)[0]

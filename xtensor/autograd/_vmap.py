@@ -8,9 +8,9 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
 from xtensor._namespace.common.arguments import one_axis
 from xtensor._native import Array
-from xtensor.autograd._batching import Batching, batching
-from xtensor.autograd._gradients import Parameters, Result, like, require_function
+from xtensor.autograd._batching import Batching, with_batching
 from xtensor.autograd._trees import flatten, tree_map
+from xtensor.autograd._wrapping import Parameters, Result, named_like, require_function
 
 # An axis, None for no batch, or a container of these that is shaped like the top of a tree.
 AxisTree: TypeAlias = Any
@@ -22,8 +22,9 @@ def vmap(
     """A function that gives what `function` would for each example of a batch, in one call.
 
     `in_axes` is the axis along which the arguments hold their examples, or a tuple with one for
-    each argument. None gives an argument to all examples as it is, as keyword arguments are.
-    `out_axes` says the same of the results. Both may follow tuples, lists and dicts further down.
+    each argument. None gives an argument to all examples as it is. `out_axes` says the same of the
+    results. Both may follow tuples, lists and dicts further down. Keyword arguments go to all
+    examples, and may hold no array that has axes.
     """
     require_function("vmap", function)
 
@@ -34,17 +35,21 @@ def vmap(
                     f"vmap: pass the array {name!r} by position, where in_axes says if it is mapped"
                 )
         batches: list[Array] = []
-        slots = _by_axes("in_axes", in_axes, args, lambda x, axis: _note(batches, x, axis))
-        with batching(_common_size(batches)) as layer:
+        slots = _by_axes("in_axes", in_axes, args, lambda x, axis: _collect_batch(batches, x, axis))
+
+        def body(layer: Batching) -> Any:
             examples = iter([*map(layer.example, batches)])
             given = _by_axes("in_axes", in_axes, slots, lambda x, axis: next(examples))
-            result = function(*given, **options)
-            return _by_axes("out_axes", out_axes, result, _Joining(layer), unmapped=layer)
+            return _by_axes(
+                "out_axes", out_axes, function(*given, **options), _Joining(layer), layer
+            )
 
-    return like(function)(mapped)  # type: ignore[no-any-return]
+        return with_batching(_common_size(batches), body)
+
+    return named_like(function, mapped)
 
 
-def _note(batches: list[Array], value: Any, axis: int) -> Array:
+def _collect_batch(batches: list[Array], value: Any, axis: int) -> Array:
     x = as_array(value)
     if x.ndim == 0:
         raise ValueError(
@@ -83,19 +88,23 @@ class _Joining:
 
 
 def _by_axes(
-    name: str, axes: AxisTree, tree: Any, function: Callable[[Any, int], Any], unmapped: Any = None
+    name: str,
+    axes: AxisTree,
+    tree: Any,
+    function: Callable[[Any, int], Any],
+    layer: Batching | None = None,
 ) -> Any:
     """`tree` with `function(x, axis)` for each array that has an axis.
 
-    No other may be batched by the layer `unmapped`.
+    No other may be batched by `layer`.
     """
     if axes is None:
-        if unmapped is not None and any(unmapped.find(x) is not None for x in flatten(tree)):
+        if layer is not None and any(layer.find(x) is not None for x in flatten(tree)):
             raise ValueError("vmap: a result differs between examples, but has None in out_axes")
         return tree
     if not isinstance(axes, tuple | list | dict):
         return tree_map(lambda x: function(x, axes), tree)
-    parts = (_by_axes(name, *pair, function, unmapped) for pair in _pairs(name, axes, tree))
+    parts = (_by_axes(name, *pair, function, layer) for pair in _pairs(name, axes, tree))
     if isinstance(tree, dict):
         return dict(zip(tree, parts, strict=True))
     return getattr(tree, "_make", type(tree))(parts)

@@ -10,7 +10,6 @@ namespace {
 // What Python hands over once, at import.
 struct {
   PyObject* muted;           // a ContextVar: the layers with lower numbers record nothing
-  PyObject* regions;         // a ContextVar of the running checkpoints
   PyTypeObject* call;        // the subclass of Call
   PyTypeObject* saved;       // that of Saved
   PyObject* node_of_view;    // (view, root, node) -> a node or None
@@ -73,7 +72,7 @@ Ref node_of(const Layer* tape, PyObject* value) {
 }
 
 Ref save_array(const Layer* tape, Array* x) {
-  static PyObject *const copy = interned("copy"), *const note = interned("note");
+  static PyObject *const copy = interned("copy"), *const note = interned("note_saved");
   Ref self = Ref::steal(python.saved->tp_alloc(python.saved, 0));
   as_saved(self)->value = seen_below(x, tape).release();
   if (is_shared(x->storage)) {
@@ -81,8 +80,11 @@ Ref save_array(const Layer* tape, Array* x) {
   } else {
     watch(x->storage, self);
   }
-  const Ref regions = value_of(python.regions);
-  for (PyObject* region : items_of(regions)) call_method(region, note, self.get());
+  if (const Ref layers = switched_on()) {
+    for (PyObject* layer : items_of(layers)) {
+      if (PyObject_HasAttr(layer, note)) call_method(layer, note, self.get());
+    }
+  }
   return self;
 }
 
@@ -141,17 +143,15 @@ Ref record(Plan* plan, Layer* tape, Primitive* primitive, Args args) {
   if (!is_floating(first->tensor.dtype) || !records(tape)) return y;
 
   const Args operands = args.first(args.size() - primitive->option_count());
-  const Ref parents = Ref::steal(PyTuple_New(operands.size())), saved = Ref::steal(PyDict_New());
-  for (size_t k = 0; k < operands.size(); ++k) {
-    PyTuple_SET_ITEM(parents.get(), k, Py_NewRef(Py_None));
-  }
+  // The tuple comes last. The collector would stop following one that held only Nones so far.
+  std::vector<Ref> nodes(operands.size());
+  const Ref saved = Ref::steal(PyDict_New());
   bool has_parent = false;
   for (const Derivative& derivative : plan->derivatives) {
     bool is_needed = false;
     for (int k : derivative.places) {
-      Ref parent = node_of(tape, operands[k]);
-      is_needed |= parent != Py_None;
-      check(PyTuple_SetItem(parents, k, parent.release()));
+      nodes[k] = node_of(tape, operands[k]);
+      is_needed |= nodes[k] != Py_None;
     }
     if (!is_needed) continue;
     has_parent = true;
@@ -162,6 +162,10 @@ Ref record(Plan* plan, Layer* tape, Primitive* primitive, Args args) {
     }
   }
   if (!has_parent) return y;
+  const Ref parents = Ref::steal(PyTuple_New(nodes.size()));
+  for (size_t k = 0; k < nodes.size(); ++k) {
+    PyTuple_SET_ITEM(parents.get(), k, (nodes[k] ? std::move(nodes[k]) : none()).release());
+  }
 
   const Ref node = Ref::steal(python.call->tp_alloc(python.call, 0));
   Call* call = as_call(node);
@@ -284,11 +288,11 @@ bool is_new(PyObject* part, PyObject* g) {
   return made && given && root_of(made) != root_of(given) && !made->readonly;
 }
 
-Ref set_tape_parts(PyObject* muted, PyObject* regions, PyObject* call, PyObject* saved,
-                   PyObject* node_of_view, PyObject* save, PyObject* restore) {
+Ref set_tape_parts(PyObject* muted, PyObject* call, PyObject* saved, PyObject* node_of_view,
+                   PyObject* save, PyObject* restore) {
   const auto as_type = [](PyObject* x) { return reinterpret_cast<PyTypeObject*>(Py_NewRef(x)); };
-  python = {Py_NewRef(muted),        Py_NewRef(regions), as_type(call),     as_type(saved),
-            Py_NewRef(node_of_view), Py_NewRef(save),    Py_NewRef(restore)};
+  python = {Py_NewRef(muted),        as_type(call),   as_type(saved),
+            Py_NewRef(node_of_view), Py_NewRef(save), Py_NewRef(restore)};
   return none();
 }
 

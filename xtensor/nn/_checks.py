@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import xtensor as xt
 from xtensor._namespace.common.arguments import integers, require_option
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS
 from xtensor._namespace.common.types import DType, Shape
@@ -96,8 +97,8 @@ def as_indices(name: str, what: str, x: Any, like: Array, other: str = "input") 
             f"{name}: {what} must be integers, not {array.dtype}; convert it with "
             f"xtensor.astype({what}, xtensor.int64)"
         )
-    if array.dtype == xt.uint64 and array.size and int(array.max()) >= 2**63:
-        raise IndexError(f"{name}: {what} holds {int(array.max())}, which is out of range")
+    if array.dtype == xt.uint64 and array.size and holds_anywhere(array.max() >= 2**63):
+        raise IndexError(f"{name}: {what} holds {array.max()}, which is out of range")
     return array.astype(xt.int64)
 
 

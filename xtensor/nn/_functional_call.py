@@ -34,19 +34,16 @@ def functional_call(
     ]
     given = _in_one_dict(parameters)
     substitutes = _by_identity({key: x for key, _, _, x in members}, given, strict)
-    changes = [(owner, name, x) for _, owner, name, x in members if id(x) in substitutes]
-    earlier = [(owner, vars(owner).get("_replaced")) for owner, _, _ in changes]
+    changes = [
+        (owner, name, x, owner._replaced) for _, owner, name, x in members if id(x) in substitutes
+    ]
     try:
-        for owner, name, x in changes:
-            vars(owner).update({name: substitutes[id(x)], "_replaced": owner._replaced | {name}})
+        for owner, name, x, _ in changes:
+            owner._stand_in({name: substitutes[id(x)]}, owner._replaced | {name})
         return module(*(args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
     finally:
-        for owner, name, x in changes:
-            vars(owner)[name] = x
-        for owner, replaced in earlier:
-            vars(owner).pop("_replaced", None)
-            if replaced is not None:
-                vars(owner)["_replaced"] = replaced
+        for owner, name, x, replaced in changes:
+            owner._stand_in({name: x}, replaced)
 
 
 def _in_one_dict(parameters: Members | Sequence[Members]) -> Members:

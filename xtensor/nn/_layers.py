@@ -5,6 +5,7 @@ from typing import Self
 
 import xtensor as xt
 from xtensor._namespace.common.arguments import one_axis
+from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._activations import write_if_inplace
@@ -82,7 +83,7 @@ def embedding(input: ArrayLike, weight: ArrayLike, padding_idx: int | None = Non
     table = _table("embedding", weight)
     positions = as_indices("embedding", "input", input, table, "the layer")
     padding = _padding_row("embedding", padding_idx, len(table))
-    if positions.size and (least := int(positions.min())) < 0:
+    if positions.size and holds_anywhere((least := positions.min()) < 0):
         raise IndexError(f"embedding: index {least} is negative")
     rows = xt.take(table, positions, axis=0)
     if padding is None or not rows.requires_grad:

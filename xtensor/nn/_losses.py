@@ -12,7 +12,7 @@ from xtensor import _native
 from xtensor._core.primitive import primitive
 from xtensor._namespace.array.conversion import as_result
 from xtensor._namespace.common.arguments import require_choice
-from xtensor._namespace.common.conditions import holds_everywhere
+from xtensor._namespace.common.conditions import holds_anywhere, holds_everywhere
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, widened
 from xtensor._namespace.common.types import ArrayLike, DType
@@ -184,9 +184,10 @@ def nll_loss(
     kept = classes != ignored
     chosen = classes * kept
     wrong = (chosen < 0) | (chosen >= x.shape[-1])
-    failed, skips = xt.stack([xt.any(wrong), xt.any(~kept)]).tolist()
-    if failed:
-        raise IndexError(f"{name}: target {chosen[wrong][0]} is not one of {x.shape[-1]} classes")
+    skips = holds_anywhere(wrong | ~kept)  # so that a GPU is usually waited for only once
+    if skips and holds_anywhere(wrong):
+        first = chosen.reshape(-1)[xt.argmax(wrong)]
+        raise IndexError(f"{name}: target {first} is not one of {x.shape[-1]} classes")
     losses = -_wide(xt.take_along_axis(x, chosen[..., None])[..., 0])
     if weights is not None:
         losses = weighted(xt.take(weights, chosen), losses)

@@ -14,7 +14,7 @@ import xtensor as xt
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
-from xtensor.autograd._variables import clear_grads, replace_contents
+from xtensor.autograd._leaves import clear_grads, replace_contents
 from xtensor.nn._parameter import Parameter, parameter_dtype
 from xtensor.nn._plain_containers import CONTAINERS, instances_in
 from xtensor.nn._state import IncompatibleKeys, load_into
@@ -140,6 +140,12 @@ class Module:
             for k, x in vars(self).items()
             if (isinstance(x, Parameter) or k in replaced) and k not in buffers
         ]
+
+    def _stand_in(self, members: Mapping[str, Array], replaced: frozenset[str]) -> None:
+        """Set members unchecked. Those that are `replaced` go on counting as parameters."""
+        vars(self).update(members, _replaced=replaced)
+        if not replaced:
+            del self._replaced
 
     def _own_buffers(self) -> list[tuple[str, Array]]:
         return [(k, x) for k in self._buffers if (x := vars(self).get(k)) is not None]

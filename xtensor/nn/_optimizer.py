@@ -9,8 +9,8 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
+from xtensor.autograd._leaves import clear_grads
 from xtensor.autograd._mode import RECORDING
-from xtensor.autograd._variables import clear_grads
 from xtensor.nn._checks import as_floating, integer
 from xtensor.nn._state import checked_copy
 

@@ -3,13 +3,13 @@
 from typing import Any
 
 import xtensor as xt
-from xtensor import _native
 from xtensor._core.fused import empty_like, empty_widened, fused_op
 from xtensor._core.primitive import primitive
 from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.extra.softmax import log_softmax
 from xtensor._native import REAL_FLOATING, Array
-from xtensor.autograd._batching import Batching, define_batching, looping
+from xtensor.autograd._batch_rules import looping
+from xtensor.autograd._batching import Batching, define_batching
 from xtensor.autograd._derivatives import Derivatives, KernelDerivatives
 from xtensor.autograd._layers import define
 from xtensor.autograd._live import Live, from_mask, intersection, mask_of
@@ -67,8 +67,8 @@ def cross_entropy(
     classes, skipped = logits.shape[1], target == ignored
     wrong = ((target < 0) | (target >= classes)) & ~skipped
     if holds_anywhere(wrong):
-        which = "a class" if _native.has_layers(wrong) else f"class {int(target[wrong][0])}"
-        raise IndexError(f"cross_entropy: {which} is out of range for {classes} classes")
+        first = target[xt.argmax(wrong)]
+        raise IndexError(f"cross_entropy: class {first} is out of range for {classes} classes")
     if classes == 0:
         return xt.sum(logits, axis=1)
     costs = -log_softmax.composite(logits, axis=1)

@@ -10,7 +10,8 @@ from xtensor._core.fused import empty_like, empty_widened, fused_op
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.scaling import power_of_two_near
 from xtensor._native import Array
-from xtensor.autograd._batching import Batching, define_batching, looping
+from xtensor.autograd._batch_rules import looping
+from xtensor.autograd._batching import Batching, define_batching
 from xtensor.autograd._derivatives import Joint, KernelDerivatives
 from xtensor.autograd._layers import define
 from xtensor.autograd._live import from_mask, mask_of

@@ -8,8 +8,8 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import is_floating, widened
 from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array, ops, reductions
-from xtensor.autograd._derivatives import Derivative, Derivatives, Forward, Half, Plan, to_float32
-from xtensor.autograd._layers import AnyPrimitive
+from xtensor.autograd._derivatives import Derivative, Forward, Half, Plan, to_float32
+from xtensor.autograd._layers import FORWARD, AnyPrimitive
 from xtensor.autograd._tangents import Tangent, Tangents
 from xtensor.autograd._trace import Trace
 
@@ -51,7 +51,7 @@ class Push:
             return y
         if first.itemsize == 1:
             raise NotImplementedError(f"{first.dtype} holds no gradient; detach before the cast")
-        layer.expect(first.nbytes)
+        layer.charge(first.nbytes)
         value, live = self._push(layer, given, tuple(map(layer.below, operands)), options, y)
         if type(y) is not tuple:
             layer.attach(y, value, live)
@@ -60,7 +60,7 @@ class Push:
             for part, change in zip(y, self.plan.rule.arbitrary(*y), strict=True):
                 if change is not None:
                     layer.probe.attach(part, change)
-                    layer.doubts.append(primitive.name)
+                    layer.arbitrary.append(primitive.name)
         for part, own in zip(y, value, strict=True):
             layer.attach(part, own, live)
         return y
@@ -99,7 +99,7 @@ class Push:
                 part = derivative.function(t, *arguments)
             if live is not None and self._clears:
                 part = ops.where(live, part, 0)
-            if layer.careful and self._selects:
+            if layer.keeps_masks and self._selects:
                 ones = _ones_where(live, t)
                 live = derivative.function(ones, *arguments) != 0
             elif live is not None and tangent.owned:
@@ -147,7 +147,8 @@ class Push:
 
         wide = widened(y.dtype)
         value = of({k: t.value for k, t in given.items()}, wide if len(places) > 1 else dtype, wide)
-        if not layer.careful or [t.live is None for t in given.values()] == [True] * len(places):
+        is_all_live = len(given) == len(places) and all(t.live is None for t in given.values())
+        if is_all_live or not layer.keeps_masks:
             return value, None
         if primitive.family not in _MOVING:
             return value, _reached(given.values())
@@ -179,7 +180,8 @@ class Push:
             found = []
             for derivative in self.plan.derivatives:
                 for k, part in _run(derivative, list(g) if several else g[0], values, given):
-                    places.append(k), found.append(part)  # type: ignore[func-returns-value]
+                    places.append(k)
+                    found.append(part)
             return found
 
         zeros = [
@@ -231,4 +233,4 @@ def _unless_left_out(value: Array, given: Given) -> Pushed:
     return value if live is None else ops.where(live, value, 0), live
 
 
-Derivatives.forward_rule = Push
+FORWARD.from_plan = Push

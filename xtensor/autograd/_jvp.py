@@ -36,12 +36,12 @@ def push_forward(
         value, aux = split_result(name, function(*unflatten(primals, copies)), has_aux)
         results = flatten(value)
         found = [tangent.value if tangent else None for tangent in map(layer.tangent_of, results)]
-        changes = [*map(layer.probe.tangent_of, results)] if layer.probe and layer.doubts else []
+        changes = [*map(layer.probe.tangent_of, results)] if layer.probe and layer.arbitrary else []
     finally:
         layer.finish()
     for y, change in zip(results, changes, strict=False):
         if change and y.size:
-            _require_no_change(layer.doubts[0], y, change.value)
+            _require_no_change(layer.arbitrary[0], y, change.value)
     return Pushforward(value, found, aux)
 
 
