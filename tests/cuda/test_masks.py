@@ -6,8 +6,8 @@ from xtensor.nn import functional as F
 
 
 def test_a_training_step_computes_no_mask(monkeypatch):
-    computed, unless_full = [], _live._unless_full
-    monkeypatch.setattr(_live, "_unless_full", lambda m: computed.append(m) or unless_full(m))
+    computed, unless_full = [], _live.unless_full
+    monkeypatch.setattr(_live, "unless_full", lambda m: computed.append(m) or unless_full(m))
     w, target = variable(xt.ones((12, 4))), xt.zeros(5, dtype=xt.int64)
     h = F.embedding(xt.arange(5), w)
     h = h + F.scaled_dot_product_attention(
