@@ -50,7 +50,9 @@ def test_a_transformer_has_the_same_gradients():
 @pytest.mark.usefixtures("on_the_cpu")
 def test_only_the_input_of_each_block_is_kept():
     plain, small = (step(wrap, 64, (4, 64))[1] for wrap in (lambda f: f, checkpoint))
-    assert small <= 15 * 4 * 64 * 64 * 4 < plain / 10
+    one = 4 * 64 * 64 * 4
+    # A block saves 16 such arrays, of which 7 are not counted where NumPy's BLAS makes them.
+    assert small < 13 * one and plain > 12 * 9 * one
 
 
 def test_later_changes_to_weights_and_modes_make_no_difference():
