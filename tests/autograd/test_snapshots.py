@@ -12,8 +12,8 @@ from xtensor.autograd import _snapshots, custom_vjp, no_grad, variable
 @pytest.fixture
 def copied(monkeypatch):
     """The sizes of all snapshots."""
-    sizes, copy = [], _snapshots._copy
-    monkeypatch.setattr(_snapshots, "_copy", lambda x: sizes.append(x.nbytes) or copy(x))
+    sizes, copy = [], _snapshots.compact_copy
+    monkeypatch.setattr(_snapshots, "compact_copy", lambda x: sizes.append(x.nbytes) or copy(x))
     return sizes
 
 

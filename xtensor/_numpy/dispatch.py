@@ -1,6 +1,5 @@
 """NumPy's own ufuncs and functions, called on Arrays. They are those of xtensor.numpy."""
 
-import sys
 from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace.array.methods import add_members, is_called_by_xarray
+from xtensor._namespace.array.methods import add_members, is_called_by
 from xtensor._native import Array
 from xtensor._numpy import everything  # noqa: F401  (fills NATIVE)
 from xtensor._numpy.calls import NATIVE, in_numpy, numpy_can_read, or_in_numpy
@@ -41,10 +40,6 @@ def _without_dispatch(function: Any) -> Any:
     return getattr(function, "_implementation", function)
 
 
-def _is_called_by_scipy() -> bool:
-    return str(sys._getframe(2).f_globals.get("__name__")).startswith("scipy.")
-
-
 def apply_function(
     self: Array,
     function: Callable[..., Any],
@@ -57,13 +52,13 @@ def apply_function(
         is_known = kind is np.ndarray or issubclass(kind, Array)
         if not is_known and kind.__array_function__ is not np.ndarray.__array_function__:
             return NotImplemented
-    if function in _CONVERTING and _is_called_by_scipy() and numpy_can_read(args):
+    if function in _CONVERTING and is_called_by("scipy") and numpy_can_read(args):
         return function(*map(np.asarray, args))
     if function not in NATIVE:
         return in_numpy(_without_dispatch(function), args, options)
     result = _native_without_dispatch(function)(*args, **options)
     # xarray goes on to use a position as a subscript, and takes only NumPy's scalar for one.
-    if function in _LOCATING and type(result) is Array and is_called_by_xarray():
+    if function in _LOCATING and type(result) is Array and is_called_by("xarray"):
         return result if result.ndim else np.intp(result.item())
     return result
 

@@ -65,9 +65,9 @@ class Batching(Transform):
 
     def expanded(self, x: Any) -> Any:
         """The batch, in which an array that is not batched is repeated."""
-        if (found := batch_of(self, x, 0)) is not None or not isinstance(x, Array):
-            return x if found is None else found
-        return _native.broadcast_to(x, shape=(self.size, *x.shape))
+        if (found := batch_of(self, x, 0)) is not None:
+            return found
+        return _native.broadcast_to(x, shape=(self.size, *x.shape)) if isinstance(x, Array) else x
 
     def example(self, batch: Array) -> Array:
         """What stands for each element of `batch`, on the same memory."""

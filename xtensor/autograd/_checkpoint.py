@@ -180,15 +180,20 @@ class _Region(Layer):
                 memory[place.storage] = place, writable_buffer(y, True, y.dtype, place.strides)
 
 
+def _moved(x: Array, own: _Place, place: _Place) -> Array:
+    """From an array that lies at `own`, the one at another place in its storage."""
+    if place == own:
+        return x
+    shape, strides, offset = place.shape, place.strides, place.offset - own.offset
+    return _native.as_strided(x, shape=shape, strides=strides, offset=offset, dtype=place.dtype)
+
+
 class _Memory(dict[int, tuple[_Place, Array]]):
     """For each storage: where the array lay that it was made for, and that array made again."""
 
     def view(self, place: _Place) -> Array:
         first, x = self[place.storage]
-        if place == first:
-            return x
-        shape, strides, offset = place.shape, place.strides, place.offset - first.offset
-        return _native.as_strided(x, shape=shape, strides=strides, offset=offset, dtype=place.dtype)
+        return _moved(x, first, place)
 
     def filled(self, placeholder: Any) -> Any:
         if type(placeholder) is not _Placeholder:
@@ -196,12 +201,7 @@ class _Memory(dict[int, tuple[_Place, Array]]):
         if not placeholder.slots:
             return _native.alias(self.view(placeholder.place))
         root = _native.alias(self.view(placeholder.root))
-        place, offset = placeholder.place, placeholder.place.offset - placeholder.root.offset
-        x = root
-        if place != placeholder.root:
-            x = _native.as_strided(
-                root, shape=place.shape, strides=place.strides, offset=offset, dtype=place.dtype
-            )
+        x = _moved(root, placeholder.root, placeholder.place)
         for layer, value in placeholder.slots:
             layer.set(root, _map_slot(layer, value, self.filled))
         return x

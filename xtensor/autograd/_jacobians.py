@@ -255,7 +255,7 @@ def _in_reverse_mode(problem: _Problem) -> _Jacobian:
 
 
 def _by_cheaper_mode(problem: _Problem) -> _Jacobian:
-    count, reruns, trace = _Directions(problem.inputs()).count, Reruns(), None
+    count, reruns = _Directions(problem.inputs()).count, Reruns()
     if count > _FEW_INPUTS:
         with reruns.block():
             trace = problem.trace()
@@ -343,9 +343,9 @@ def jacobian(
     """All first derivatives of real arrays, by the cheaper mode.
 
     The axes are the result's and then the argument's, and containers nest in the same order.
-    `has_aux` is as for `grad`. `chunk_size` rows or columns are
-    found at a time, by default as many as take about 128 MiB. The function may be called more than
-    once, and then meets the same random numbers and arrays.
+    `has_aux` is as for `grad`. `chunk_size` rows or columns are found at a time, by default as many
+    as take about 128 MiB. The function may be called more than once, and then meets the same random
+    numbers and arrays.
     """
     return _transform("jacobian", _by_cheaper_mode, function, argnums, has_aux, chunk_size)
 

@@ -47,7 +47,7 @@ class Rules(dict[AnyPrimitive, Rule | None]):
                     self[primitive] = fitted
                     return fitted
         if self.otherwise:
-            return self.otherwise
+            return self.setdefault(primitive, self.otherwise)
         raise NotImplementedError(f"{primitive.name} has no derivative; detach its operands")
 
 

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from xtensor import _native
-from xtensor._core.broadcasts import distinct
 from xtensor._native import Array, Layer, Node
 from xtensor.autograd._mode import RECORDING
-from xtensor.autograd._snapshots import Snapshot, snapshot
+from xtensor.autograd._snapshots import Snapshot, compact_copy, snapshot
 from xtensor.autograd._tape import TAPE
 from xtensor.autograd._trees import tree_map
 
@@ -35,9 +34,7 @@ class Saved(_native.Saved):
     def copy(self, version: int | None) -> None:
         if _native.has_layers(self.value):
             with RECORDING:
-                copy = distinct(self.value).copy()
-                same = copy.shape == self.value.shape
-                self.value = copy if same else _native.broadcast_to(copy, shape=self.value.shape)
+                self.value = compact_copy(self.value)
         else:
             self.value, self.snapshot = snapshot(self.value, version)
             if not self.snapshot:

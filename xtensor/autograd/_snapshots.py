@@ -54,7 +54,7 @@ def snapshot(x: Array, version: int | None) -> tuple[Array, Snapshot | None]:
     written to the memory, so an earlier copy is compared with it.
     """
     if x.nbytes <= _SMALL_BYTES:
-        return _copy(x), None
+        return compact_copy(x), None
     offset, nbytes = _native.storage_extent(x)
     whole = _native.as_strided(x, shape=(nbytes,), strides=(1,), offset=offset, dtype=xt.uint8)
     key = x.device, _native.address(whole), whole.size, version
@@ -73,13 +73,14 @@ def snapshot(x: Array, version: int | None) -> tuple[Array, Snapshot | None]:
     # all of it serves every later slice.
     if series.nbytes > whole.size > x.nbytes and place not in series.snapshots:
         series = _all_series[key] = _Series()
-        made = series.snapshots[None] = Snapshot(_copy(whole), series, 0)
+        made = series.snapshots[None] = Snapshot(compact_copy(whole), series, 0)
         return _native.alias(_native.as_strided(made.value, **place._asdict())), made
-    made = series.snapshots[place] = Snapshot(_copy(x), series, distinct(x).nbytes)
+    made = series.snapshots[place] = Snapshot(compact_copy(x), series, distinct(x).nbytes)
     return made.value, made
 
 
-def _copy(x: Array) -> Array:
+def compact_copy(x: Array) -> Array:
+    """A copy that is broadcast as `x` is."""
     if 0 in x.strides:
         return _native.broadcast_to(distinct(x).copy(), shape=x.shape)
     return _native.ops.copy(x)

@@ -19,7 +19,13 @@ from xtensor.autograd._graph import BackwardPass
 from xtensor.autograd._layers import REVERSE, AnyPrimitive, take_view
 from xtensor.autograd._live import Live, from_mask, mask_of, reduced_to
 from xtensor.autograd._tape import Tape
-from xtensor.autograd._view_layouts import ViewLayout, layout_of, new_buffer, writable_buffer
+from xtensor.autograd._view_layouts import (
+    ViewLayout,
+    byte_range,
+    layout_of,
+    new_buffer,
+    writable_buffer,
+)
 
 
 def _buffer_for(node: Node, dtype: DType, root_strides: Shape, zeroed: bool) -> Array:
@@ -173,8 +179,8 @@ def _live_of_root(
 def _covers(layout: ViewLayout, root: Node) -> bool:
     """Whether a view without overlap shows every byte of a root without gaps."""
     nbytes = math.prod(root.shape) * root.dtype.itemsize
-    span = sum([(n - 1) * abs(s) for n, s in zip(root.shape, layout.root_strides, strict=True)])
-    return math.prod(layout.shape) * layout.dtype.itemsize == nbytes == span + root.dtype.itemsize
+    low, high = byte_range(root.shape, layout.root_strides, root.dtype)
+    return math.prod(layout.shape) * layout.dtype.itemsize == nbytes == high - low
 
 
 def _steps_alike(g: Array, layout: ViewLayout) -> bool:
@@ -187,12 +193,11 @@ def _add_overlapping(buffer: Array, layout: ViewLayout, g: Array) -> None:
     size = g.itemsize
     if any(stride % size for stride in layout.strides):
         raise NotImplementedError("a view whose elements overlap in part has no derivative")
-    reaches = [(n - 1) * s for n, s in zip(layout.shape, layout.strides, strict=True)]
-    first = sum(min(reach, 0) for reach in reaches)
+    first, end = byte_range(layout.shape, layout.strides, layout.dtype)
     positions = xt.asarray(-first // size, device=g.device)
     for extent, stride in zip(layout.shape, layout.strides, strict=True):
         positions = positions[..., None] + xt.arange(extent, device=g.device) * (stride // size)
-    count = sum(map(abs, reaches)) // size + 1
+    count = (end - first) // size
     flat = _native.as_strided(
         buffer, shape=(count,), strides=(size,), offset=layout.offset + first, dtype=layout.dtype
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import xtensor as xt
 from xtensor import _native
 from xtensor._native import Array
+from xtensor.autograd._view_layouts import byte_range
 
 
 class Span(NamedTuple):
@@ -17,9 +18,9 @@ class Span(NamedTuple):
 
 
 def _span(x: Array) -> Span:
-    reach = [(n - 1) * stride for n, stride in zip(x.shape, x.strides, strict=True) if x.size]
-    start = _native.address(x) + sum(min(r, 0) for r in reach)
-    return Span(str(x.device), start, start + sum(map(abs, reach)) + (x.size and x.itemsize))
+    low, high = byte_range(x.shape, x.strides, x.dtype) if x.size else (0, 0)
+    first = _native.address(x)
+    return Span(str(x.device), first + low, first + high)
 
 
 def same_elements(x: object, y: object) -> bool:

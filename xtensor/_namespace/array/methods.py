@@ -30,10 +30,10 @@ def array_namespace(self: Array, /, *, api_version: str | None = None) -> Module
     return sys.modules["xtensor"]
 
 
-def is_called_by_xarray() -> bool:
-    """Whether it is xarray that has called the function that asks."""
+def is_called_by(package: str) -> bool:
+    """Whether it is that package that has called the function that asks."""
     caller = sys._getframe(1).f_back
-    return caller is not None and str(caller.f_globals.get("__name__")).startswith("xarray.")
+    return caller is not None and str(caller.f_globals.get("__name__")).startswith(f"{package}.")
 
 
 class _UnseenByXarray:
@@ -47,7 +47,7 @@ class _UnseenByXarray:
         self._method = method
 
     def __get__(self, x: Array | None, owner: type) -> Any:
-        if is_called_by_xarray():
+        if is_called_by("xarray"):
             raise AttributeError(self._method.__name__)
         return self._method.__get__(x, owner)
 
