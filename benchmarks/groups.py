@@ -12,6 +12,7 @@ from benchmarks import programs as code
 from benchmarks.compiled import PROGRAMS
 from benchmarks.compiled.program import Program
 from benchmarks.everyday import everyday
+from benchmarks.layers import layers
 from benchmarks.passes import Pass, Step
 from benchmarks.pyhpc import OceanProgram, pyhpc
 from benchmarks.row import Input, Row
@@ -274,6 +275,7 @@ GROUPS: dict[
         everyday,
         spectral,
         training,
+        layers,
         transforms,
         nn,
         bandwidth,

@@ -39,6 +39,7 @@ TARGETS = {
     "everyday": (2.0, 0.3),
     "spectral": (1.3, 0.7),
     "training": (1.3, 0.9),
+    "layers": (1.3, 0.8),
     "transforms": (1.5, 0.8),
 }
 # The share of rows that must be near their peer.

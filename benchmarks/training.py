@@ -1,6 +1,5 @@
 """Networks and their training step, written once for `xtensor.nn` and `torch.nn`."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,9 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from benchmarks.layers import Layer
 from benchmarks.libraries import Library
 from benchmarks.passes import Pass, Step
 from benchmarks.row import Input
+from benchmarks.weights import load_random_weights
 
 CLASSES = 10
 CHECKED_STEPS = 3
@@ -74,7 +75,7 @@ class Training:
 
 
 # A row that only libraries with autograd take. What it starts has a `step` and its `evidence`.
-Exercise: TypeAlias = Training | Pass | Step
+Exercise: TypeAlias = Training | Layer | Pass | Step
 
 
 class Trainer:
@@ -85,11 +86,8 @@ class Trainer:
         self.library, self.loss = library, nn.functional.cross_entropy
         self.x = library.array(Input(row.batch, "float32").generate(0))
         self.model = row.network(nn, *row.sizes).to(device=self.x.device)
-        rng, state = np.random.default_rng(1), self.model.state_dict()
-        for name, p in self.model.named_parameters():
-            values = rng.standard_normal(p.shape) / math.sqrt(math.prod(p.shape[1:]))
-            state[name] = library.array(values.astype(np.float32))
-        self.model.load_state_dict(state)
+        load_random_weights(self.model, library)
+        rng = np.random.default_rng(2)
         self.labels = library.array(rng.integers(CLASSES, size=len(self.model(self.x))))
         options = row.options | library.optimizer_options
         self.optimizer = getattr(optim, row.optimizer)(self.model.parameters(), **options)

@@ -132,15 +132,22 @@ def integer(name: str, what: str, x: Any, low: int = 0) -> int:
     return value
 
 
+def per_axis(name: str, what: str, x: Any, count: int, low: int = 1) -> tuple[int, ...]:
+    """One integer for all of `count` spatial axes, or one for each."""
+    given = x if isinstance(x, tuple | list) else (x,)
+    if len(given) not in (1, count):
+        choices = ("", " or two", " or three")[count - 1]
+        raise ValueError(f"{name}: {what} must be one integer{choices}, not {x}")
+    values = [integer(name, what, value, low) for value in given]
+    # Kernels multiply these by each other and by strides, which must not overflow.
+    if max(values) >= 2**31:
+        raise ValueError(f"{name}: {what} must be below 2**31, not {x}")
+    return tuple(values * (count // len(values)))
+
+
 def pair(name: str, what: str, x: Any, low: int = 1) -> tuple[int, int]:
     """One integer for both height and width, or one for each."""
-    values = x if isinstance(x, tuple | list) else (x,)
-    if len(values) not in (1, 2):
-        raise ValueError(f"{name}: {what} must be one integer or two, not {x}")
-    height, width = integer(name, what, values[0], low), integer(name, what, values[-1], low)
-    # Kernels multiply these by each other and by strides, which must not overflow.
-    if height >= 2**31 or width >= 2**31:
-        raise ValueError(f"{name}: {what} must be below 2**31, not {x}")
+    height, width = per_axis(name, what, x, 2, low)
     return height, width
 
 

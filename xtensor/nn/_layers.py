@@ -21,7 +21,7 @@ from xtensor.nn._checks import (
 from xtensor.nn._fused import activations
 from xtensor.nn._fused.linear import linear as fused_linear
 from xtensor.nn._module import Module
-from xtensor.nn._parameter import Parameter, fill, fill_by_fan_in, new_parameter
+from xtensor.nn._parameter import Parameter, fill, fill_by_fan_in, fill_normal, new_parameter
 
 
 def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
@@ -127,10 +127,9 @@ class Embedding(Module):
 
     def reset_parameters(self) -> None:
         """Draw new starting values."""
-        table = self.weight.detach()
-        fill(table, xt.random.normal(size=table.shape, dtype=table.dtype, device=table.device))
+        fill_normal(self.weight)
         if self.padding_idx is not None:
-            table[self.padding_idx] = 0
+            fill(self.weight.detach()[self.padding_idx], 0)
 
     def forward(self, input: ArrayLike) -> Array:
         return embedding(input, self.weight, self.padding_idx)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from typing import Any, Self, SupportsIndex
 
 import xtensor as xt
@@ -31,6 +32,9 @@ class Parameter(Array):
         if name == "data":  # PyTorch's way to replace the values, which must not pass in silence
             raise AttributeError("a Parameter has no `data`; write p.detach()[...] = values")
         super().__setattr__(name, value)
+
+    def __hash__(self) -> int:
+        return object.__hash__(self)
 
     def __copy__(self) -> Self:
         return self.__deepcopy__({})
@@ -62,14 +66,23 @@ def new_parameter(
     return Parameter(xt.broadcast_to(zero, shape))
 
 
-def fill(x: Array | None, value: ArrayLike) -> None:
+def fill(x: Array | None, value: ArrayLike | Callable[[], ArrayLike]) -> None:
+    """Write starting values. Those that cost time or memory come as a function that makes them."""
     if x is not None:
-        x.detach()[...] = value
+        x.detach()[...] = value() if callable(value) else value
+
+
+def fill_uniform(x: Array | None, low: float, high: float) -> None:
+    if x is not None:
+        fill(x, lambda: xt.random.uniform(low, high, x.shape, dtype=x.dtype, device=x.device))
+
+
+def fill_normal(x: Array, mean: float = 0.0, std: float = 1.0) -> None:
+    fill(x, lambda: xt.random.normal(mean, std, x.shape, dtype=x.dtype, device=x.device))
 
 
 def fill_by_fan_in(weight: Array, bias: Array | None) -> None:
     """Uniform values up to one over the root of the number of inputs that each output sees."""
     bound = fan_in**-0.5 if (fan_in := math.prod(weight.shape[1:])) else 0.0
     for x in weight, bias:
-        if x is not None:
-            fill(x, xt.random.uniform(-bound, bound, x.shape, dtype=x.dtype, device=x.device))
+        fill_uniform(x, -bound, bound)
