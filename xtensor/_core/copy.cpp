@@ -118,7 +118,7 @@ Ref concat(Args arrays, int64_t given_axis) {
   int64_t total = 0;
   for (const Array* part : parts) {
     require_same_device(parts[0], part);
-    promotion.add(part->tensor.dtype, false);
+    promotion.add(part->tensor.dtype);
     if (part->tensor.ndim() == shape.size()) shape[axis] = part->tensor.shape[axis];
     if (part->tensor.shape != shape) {
       fail(ErrorType::value, "shapes ", first.shape, " and ", part->tensor.shape,

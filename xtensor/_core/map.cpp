@@ -56,9 +56,9 @@ const Tensor* as_infinity(Operand& x, DType& dtype) {
   return &x.immediate(to_item(Ref::steal(PyFloat_FromDouble(side * HUGE_VAL)), dtype), dtype);
 }
 
-// Whether single precision would turn a Python number into an infinity, a zero or a subnormal.
+// Whether single precision would turn a number into an infinity, a zero or a subnormal.
 bool exceeds_single(const Operand& x) {
-  if (!x.is_weak()) return false;
+  if (x.array() || !(x.is_weak() || real_part(x.dtype()) == DType::float64)) return false;
   const auto exceeds = [](double value) {
     const double size = std::abs(value);
     return size > FLT_MAX ? size < HUGE_VAL : size < FLT_MIN && size > 0;
@@ -67,14 +67,27 @@ bool exceeds_single(const Operand& x) {
   return exceeds(PyComplex_RealAsDouble(x.scalar())) || exceeds(PyComplex_ImagAsDouble(x.scalar()));
 }
 
-// The dtype that an op on `dtype` computes in, which keeps the value of a Python number among its
-// operands: only the result is rounded. A comparison does round the number, so that `x == 0.1`
-// finds where 0.1 was stored.
+bool is_wide_integer(const Operand& x) {
+  return !x.is_weak() && is_integer(x.dtype()) && itemsize(x.dtype()) > 2;
+}
+
+// Whether rounding an operand changes the result by no more than that rounding.
+bool is_well_conditioned(Op op) {
+  return op == Op::multiply || op == Op::divide || op == Op::maximum || op == Op::minimum ||
+         op == Op::clip;
+}
+
+// The dtype that an op on `dtype` computes in, which keeps the value of a number among its
+// operands, and of an integer that the default float32 has narrowed: only the result is rounded. A
+// comparison does round a Python number, so that `x == 0.1` finds where 0.1 was stored.
 DType computing_dtype(Op op, DType dtype, std::span<const Operand> operands) {
   if (!is_half(dtype) && real_part(dtype) != DType::float32) return dtype;
   if (info(op).result != Result::same || op == Op::copy || op == Op::nextafter) return dtype;
-  return std::ranges::any_of(operands, exceeds_single) ? promote(dtype, DType::float64)
-                                                       : widened(dtype);
+  const auto needs_double = [op](const Operand& x) {
+    return exceeds_single(x) || (is_wide_integer(x) && !is_well_conditioned(op));
+  };
+  return std::ranges::any_of(operands, needs_double) ? promote(dtype, DType::float64)
+                                                     : widened(dtype);
 }
 
 [[noreturn]] void fail_shapes(std::span<const Operand> operands) {
@@ -105,7 +118,7 @@ DType Map::promote_and_broadcast() {
   const Array* placed = out_;
   for (const Operand& x : operands()) {
     const bool is_condition = &x == operands_ && info(op_).result == Result::select;
-    if (!is_condition) promotion.add(x.dtype(), x.is_weak());
+    if (!is_condition) promotion.add(x);
     if (!x.array()) continue;
     if (placed) require_same_device(placed, x.array());
     placed = x.array();
@@ -116,10 +129,14 @@ DType Map::promote_and_broadcast() {
     }
   }
   device_ = placed ? placed->device() : to_device(Py_None);
-  const DType promoted = promotion.result(info(op_).category.lift == Lift::to_narrowest_float);
+  const DType promoted = promotion.common(info(op_).category.lift == Lift::to_narrowest_float);
   if (!only_moves(op_)) require_computable(promoted);
   const DType dtype = lift(op_, promoted);
-  if (computes_in(op_, dtype)) return dtype;
+  if (computes_in(op_, dtype)) {
+    // A copy is a cast to its output, and a result of bools has no precision to set.
+    const bool keeps = op_ == Op::copy || result_dtype(op_, dtype) == DType::boolean;
+    return keeps ? dtype : promotion.under_default(dtype);
+  }
   std::string types;
   for (const Operand& x : operands())
     (types += types.empty() ? "" : " and ") += info(x.dtype()).name;

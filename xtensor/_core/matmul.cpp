@@ -3,6 +3,7 @@
 #include "_core/binding.h"
 #include "_core/copy.h"
 #include "_core/layer.h"
+#include "_core/operand.h"
 
 namespace xt {
 namespace {
@@ -84,7 +85,7 @@ Ref multiply(ArrayRef x1, ArrayRef x2, bool conjugates) {
   Dims batch = stack(left);
   if (!broadcast_into(batch, stack(right))) mismatch("the stacks cannot be broadcast together");
 
-  const DType dtype = promote(x1->tensor.dtype, x2->tensor.dtype);
+  const DType dtype = result_of(x1->tensor.dtype, x2->tensor.dtype);
   // With an empty operand no kernel runs, where a library would still visit every matrix.
   const bool as_reals = x1->tensor.dtype == x2->tensor.dtype && suits_real_kernel(x1, x2, dtype);
   const bool native = as_reals || x1->backend().has_matmul(dtype) || x1->tensor.size() == 0 ||

@@ -16,21 +16,24 @@ std::optional<DType> weak_dtype(PyObject* value) {
   return std::nullopt;
 }
 
-Ref result_type(PyObject* values) {
+Promotion promotion_of(PyObject* values) {
   const Ref listed = Ref::steal(PySequence_Tuple(values));
   if (items_of(listed).empty()) fail(ErrorType::value, "result_type: needs an array or a dtype");
   Promotion promotion;
   for (PyObject* value : items_of(listed)) {
     if (PyType_Check(value) || PyUnicode_Check(value) || PyObject_TypeCheck(value, numpy.dtype) ||
         value == callbacks.float64 || value == Py_None) {
-      promotion.add(to_dtype(value), false);
+      promotion.add(to_dtype(value));
     } else {
-      const Operand operand(value);
-      promotion.add(operand.dtype(), operand.is_weak());
+      promotion.add(Operand(value));
     }
   }
-  return to_python(promotion.result());
+  return promotion;
 }
+
+Ref result_type(PyObject* values) { return to_python(promotion_of(values).result()); }
+
+Ref common_dtype(PyObject* values) { return to_python(promotion_of(values).common()); }
 
 // Asks the type, since a wrapper that adds units or labels may forward attributes to its data.
 bool is_plain_foreign_array(PyObject* value, bool in_place) {
@@ -73,6 +76,12 @@ void Operand::separate_from(const Tensor& out) {
   array_ = copy_as(array_, dtype_);
 }
 
+DType Promotion::narrowed(DType common) const {
+  DType own = array_floats_;
+  if (own == DType::boolean) own = real_part(common) == DType::float64 ? DType::float32 : common;
+  return kind(common) == Kind::complex ? promote(own, DType::complex64) : own;
+}
+
 bool is_python_number(PyObject* value) { return weak_dtype(value).has_value(); }
 
 bool is_number(PyObject* value) {
@@ -87,6 +96,7 @@ bool is_operand(PyObject* value, bool in_place) {
 
 void bind_promotion(PyObject* module) {
   define_function<result_type>(module, "result_type");
+  define_function<common_dtype>(module, "common_dtype");
   define_function<as_dtype>(module, "as_dtype");
 }
 

@@ -61,22 +61,20 @@ bool is_operand(PyObject* value, bool in_place = false);
 // As in NumPy, each integer meets the floats on its own: int16, uint16 and float32 give float32.
 class Promotion {
  public:
-  void add(DType dtype, bool weak) {
-    if (weak) {
-      weak_ = promote(weak_, dtype);
-    } else if (is_storage_only(dtype)) {
-      if (stored_ != DType::boolean && stored_ != dtype) require_computable(dtype);
-      stored_ = dtype;
-    } else {
-      DType& so_far = is_floating(dtype)                    ? floats_
-                      : kind(dtype) == Kind::signed_integer ? signed_
-                                                            : unsigned_;
-      so_far = promote(so_far, dtype);
-      has_strong_ = true;
-    }
+  // Of an array.
+  void add(DType dtype) {
+    if (is_floating(dtype)) array_floats_ = promote(array_floats_, dtype);
+    add_strong(dtype);
   }
-  // `floating` is for an op in which integers alone become the narrowest float that holds them.
-  DType result(bool floating = false) const {
+  void add(const Operand& x) {
+    if (x.array()) return add(x.dtype());
+    if (!x.is_weak()) return add_strong(x.dtype());
+    weak_ = promote(weak_, x.dtype());
+  }
+
+  // NumPy's result, which holds the operands as well as any dtype can. `floating` is for an op in
+  // which integers alone become the narrowest float that holds them.
+  DType common(bool floating = false) const {
     if (stored_ != DType::boolean) {
       if (has_strong_ || weak_ == DType::complex128) require_computable(stored_);
       return stored_;
@@ -88,10 +86,41 @@ class Promotion {
     return promote_weak(promote(promote(first, signed_), unsigned_), weak_);
   }
 
+  // The dtype of a result that NumPy gives as `common`. Under the default float32, as in PyTorch,
+  // neither an integer nor a scalar widens an array of floats, and nothing else gives doubles.
+  DType under_default(DType common) const {
+    if (common == array_floats_ || !is_floating(common) || is_storage_only(common)) return common;
+    return default_float() == DType::float64 ? common : narrowed(common);
+  }
+  DType result() const { return under_default(common()); }
+
  private:
+  DType narrowed(DType common) const;
+
+  void add_strong(DType dtype) {
+    if (is_storage_only(dtype)) {
+      if (stored_ != DType::boolean && stored_ != dtype) require_computable(dtype);
+      stored_ = dtype;
+    } else {
+      DType& so_far = is_floating(dtype)                    ? floats_
+                      : kind(dtype) == Kind::signed_integer ? signed_
+                                                            : unsigned_;
+      so_far = promote(so_far, dtype);
+      has_strong_ = true;
+    }
+  }
+
   // bool promotes to anything, and so also stands for none.
-  DType floats_{}, signed_{}, unsigned_{}, weak_{}, stored_{};
+  DType floats_{}, array_floats_{}, signed_{}, unsigned_{}, weak_{}, stored_{};
   bool has_strong_ = false;
 };
+
+// Of two arrays.
+inline DType result_of(DType a, DType b) {
+  if (a == b) return a;
+  Promotion promotion;
+  promotion.add(a), promotion.add(b);
+  return promotion.result();
+}
 
 }  // namespace xt

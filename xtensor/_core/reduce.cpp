@@ -133,7 +133,11 @@ class Reduce {
              : typing == Typing::floating && !is_floating(own) ? DType::float64
                                                                : own;
     result_dtype_ = is_positional(op_) ? DType::int64 : dtype_;
-    if (typing != Typing::floating || requested == Py_None) return;
+    if (typing != Typing::floating) return;
+    if (requested == Py_None) {
+      if (!is_floating(own)) result_dtype_ = default_float();
+      return;
+    }
     result_dtype_ = to_dtype(requested);
     require_computable(result_dtype_);
     if (kind(result_dtype_) != kind(dtype_)) {

@@ -11,7 +11,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.printing import host_values
-from xtensor._namespace.common.defaults import CPU
+from xtensor._namespace.common.defaults import CPU, in_double
 from xtensor._namespace.extra.settings import defaults
 from xtensor._native import Array, for_caller
 from xtensor._numpy import errors, small_calls
@@ -23,6 +23,8 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 # The modules whose functions only make, move or pick elements, and so meet no floating-point error.
 _WITHOUT_ARITHMETIC = """applying blocks choices conversion creation editing grids indexing
     inspection joining padding positions repetition sets shapes sorting"""
+# Those whose functions would put integers in the wrong place if they became float32.
+_IN_DOUBLE = ("histograms", "padding", "quantiles")
 # Each native function, by NumPy's own.
 NATIVE: dict[Any, Callable[..., Any]] = {}
 # How often, and for how long, each function has run in NumPy.
@@ -142,6 +144,8 @@ def native_in(module: ModuleType) -> Callable[[_F], _F]:
     def decorate(function: _F) -> _F:
         theirs = getattr(module, function.__name__)
         is_builtin = isinstance(theirs, BuiltinFunctionType)
+        if function.__module__.rpartition(".")[2] in _IN_DOUBLE:
+            function = cast(_F, in_double(function))
         ours: Any = or_in_numpy(function, theirs, is_builtin=is_builtin)
         # A subclass of NumPy's array may pass a function on to the inherited `__array_function__`.
         ours._implementation = getattr(theirs, "_implementation", theirs)

@@ -194,7 +194,7 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Arra
         return _native.searchsorted(x, values, right=side == "right")
     if order and (order[0].ndim != 1 or order[0].dtype.kind not in "iu"):
         raise TypeError("searchsorted: sorter must be a vector of integers")
-    dtype = _native.result_type((x, values))
+    dtype = _native.common_dtype((x, values))
     return searching_functions.searchsorted(
         convert(x, dtype),
         convert(values, dtype),

@@ -24,7 +24,7 @@ enum class Typing : uint8_t {
   same,
   truth,     // bool
   total,     // the option `dtype`; by default bools and integers widen to 64 bits
-  floating,  // bools and integers become float64; the option `dtype` is that of the result
+  floating,  // bools and integers as float64; the option `dtype` is that of the result
 };
 
 // The result for an empty axis.

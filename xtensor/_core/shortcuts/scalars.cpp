@@ -7,7 +7,7 @@ namespace xt {
 namespace {
 
 struct Number {
-  bool is_real;
+  bool is_real, is_real_array = false;
   double real;
   int64_t whole;
 
@@ -22,6 +22,7 @@ struct Number {
   bool read(PyObject* value) {
     if (PyFloat_CheckExact(value)) return read(value + 1, DType::float64);
     if (const Array* x = if_readable(value)) {
+      is_real_array = x->tensor.dtype == DType::float64;
       return x->tensor.ndim() == 0 && read(x->tensor.data, x->tensor.dtype);
     }
     if (PyLong_CheckExact(value)) {
@@ -63,6 +64,9 @@ Ref apply(Op op, T a, T b) {
 Ref scalar_operator(Op op, PyObject* a, PyObject* b) {
   Number x, y;
   if (!x.read(a) || !y.read(b) || !may_take_shortcuts() || fuse::settings.everything) return {};
+  const bool may_narrow =
+      !x.is_real_array && !y.is_real_array && (x.is_real || y.is_real || op == Op::divide);
+  if (may_narrow && default_float() != DType::float64) return {};
   if (op == Op::pow && PyLong_CheckExact(b) && y.whole == 2) op = Op::multiply, y = x;
   return x.is_real || y.is_real ? apply(op, x.real, y.real) : apply(op, x.whole, y.whole);
 }

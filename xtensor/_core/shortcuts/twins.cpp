@@ -165,8 +165,11 @@ class Call {
   // Where NumPy wants real numbers, it drops the imaginary parts of its own scalars.
   bool admits_scalar(DType dtype) const { return kind(dtype) != Kind::complex && admits(dtype); }
 
-  // xtensor's sums do not overflow on the way. NumPy's new arrays are dense.
+  // NumPy knows of no default dtype, and xtensor's sums do not overflow on the way. NumPy's new
+  // arrays are dense.
   Ref if_trusted(ArrayRef x) const {
+    if (real_part(x->tensor.dtype) == DType::float64 && default_float() != DType::float64)
+      return {};
     const bool may_differ = has(Twin::kRounds) && is_floating(x->tensor.dtype);
     return may_differ && !are_finite(x->storage->block.data, x->storage->block.nbytes / 8)
                ? Ref()

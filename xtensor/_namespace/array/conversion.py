@@ -118,7 +118,7 @@ def convert(
 
 
 def as_wide_float(x: Array) -> Array:
-    """Half types as float32, and integers as float64. LAPACK and FFTs take nothing narrower."""
+    """Half types as float32 and integers as floats, since LAPACK and FFTs take nothing else."""
     return convert(x, widened(floating_dtype(x.dtype)))
 
 

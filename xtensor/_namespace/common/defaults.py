@@ -1,11 +1,16 @@
 """The default dtype and device."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from xtensor._core.device import Device
 from xtensor._namespace.common.types import DeviceLike, DType
 from xtensor._namespace.standard.data_types import float64
+
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result")
 
 CPU = Device("cpu")  # `device is CPU` is quicker than a comparison with the name
 # [dtype, device], which the core reads too. Outside `defaults` blocks, all threads share one list.
@@ -16,6 +21,23 @@ current: ContextVar[list[Any]] = ContextVar("xtensor.defaults", default=_shared)
 def default_float() -> DType:
     dtype: DType = current.get()[0]
     return dtype
+
+
+def in_double(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
+    """Run a function under the default float64, as it counts on that for integers and numbers."""
+
+    @wraps(function)
+    def call(*args: _P.args, **options: _P.kwargs) -> _Result:
+        dtype, device = current.get()
+        if dtype == float64:
+            return function(*args, **options)
+        token = current.set([float64, device])
+        try:
+            return function(*args, **options)
+        finally:
+            current.reset(token)
+
+    return call
 
 
 def resolve_device(device: DeviceLike | None) -> Device:

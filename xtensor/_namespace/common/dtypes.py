@@ -1,7 +1,8 @@
 """Classes of dtypes, and the dtypes that computations use."""
 
+from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.types import DType
-from xtensor._namespace.standard.data_types import float32, float64
+from xtensor._namespace.standard.data_types import float32
 
 # NumPy's codes for the kinds of dtypes. bfloat16 and most float8 types are a "V", as raw bytes are.
 REAL_FLOATING_KINDS = "fV"
@@ -33,4 +34,4 @@ def widened(dtype: DType) -> DType:
 def floating_dtype(dtype: DType) -> DType:
     """The dtype that a function with floating results gives for this one."""
     require_computable(dtype)
-    return dtype if is_floating(dtype) else float64
+    return dtype if is_floating(dtype) else default_float()

@@ -45,7 +45,7 @@ def isclose(
         x if isinstance(x, Array | int | float | complex) else asarray(x, device=device)
         for x in (x1, x2, rtol, atol)
     ]
-    dtype = _native.result_type((*given[:2], 1.0))
+    dtype = _native.common_dtype((*given[:2], 1.0))
 
     def compare(x1: Any, x2: Any, rtol: Any, atol: Any) -> Array:
         a, b = (asarray(x, dtype=dtype, device=getattr(x, "device", device)) for x in (x1, x2))

@@ -10,6 +10,7 @@ from functools import partial
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import asarray, convert
+from xtensor._namespace.common.defaults import in_double
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._namespace.extra import random_sampling
 from xtensor._namespace.extra.random_sampling import Stream
@@ -26,6 +27,7 @@ _LEAST_MEAN = 10
 _SERIES_BELOW = 1e-4
 
 
+@in_double
 def sample(
     sampler: Sampler, stream: Stream, shape: Shape, dtype: DType, *parameters: Array | float
 ) -> Array:

@@ -8,6 +8,7 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, beside, convert
 from xtensor._namespace.common.arguments import one_axis, require_choice
 from xtensor._namespace.common.conditions import holds_anywhere
+from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.dtypes import floating_dtype, widened
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, DType, Scalar
 from xtensor._namespace.standard.creation_functions import arange, broadcast_scalar
@@ -130,7 +131,7 @@ def scatter_reduce(
 
     Values are cast as by `index_add`, and go where `take_along_axis(x, indices, axis=axis)` would
     read. A place that gets none stays as it is; in the others, x's own element counts only if
-    `include_self`. NaN propagates, and the mean of integers is float64. On a GPU, the order may
+    `include_self`. NaN propagates, and the mean of integers is a float. On a GPU, the order may
     differ between runs.
     """
     require_choice("scatter_reduce", "reduce", reduce, "sum", "prod", "mean", "min", "max")
@@ -157,7 +158,8 @@ def scatter_reduce(
 def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
     """How often each of 0, 1, ... occurs in a vector of integers, in at least `minlength` bins.
 
-    With `weights`, each occurrence adds its weight, and the sums are float64 or complex128.
+    With `weights`, each occurrence adds its weight, and the sums have at least the precision of
+    the default dtype.
     """
     positions = as_array(x)
     if positions.dtype.kind == "b" or (positions.size == 0 and isinstance(x, list | tuple | range)):
@@ -180,4 +182,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int =
         dtype = _native.result_type((weights, float64))
     bins = broadcast_scalar(0, length, dtype, positions.device)
     addends = 1 if weights is None else weights
-    return _native.accumulate(bins, addends, positions, axis=0, op="sum", trusted=True)
+    totals = _native.accumulate(bins, addends, positions, axis=0, op="sum", trusted=True)
+    if weights is None:
+        return totals
+    return convert(totals, _native.result_type((weights, default_float())))

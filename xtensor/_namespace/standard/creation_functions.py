@@ -215,7 +215,7 @@ def _integer_linspace(
     first, step = ((n + 2**63) % 2**64 - 2**63 for n in (first, step))
     places = _multiples(1, count, int64, device)
     # `places * spare` may not fit, but what a close guess at its quotient leaves over does.
-    extra = _native.astype(places * (spare / intervals), dtype=int64)
+    extra = _native.astype(convert(places, float64) * (spare / intervals), dtype=int64)
     extra += (places * spare - extra * intervals) // intervals
     return _native.astype(places * step + extra + first, dtype=dtype)
 

@@ -58,7 +58,7 @@ def can_cast(from_: DTypeLike | Array, to: DTypeLike, /) -> bool:
     source, target = _dtype_of(from_), _native.as_dtype(to)
     if is_float8(source) or is_float8(target):
         return source == target
-    return _native.result_type((source, target)) == target
+    return _native.common_dtype((source, target)) == target
 
 
 def finfo(type: DTypeLike | Array, /) -> FloatInfo:

@@ -162,7 +162,7 @@ def cosh(x: ArrayLike, /, *, out: Array | None = None) -> Array:
 
 
 def divide(x1: ArrayLike, x2: ArrayLike, /, *, out: Array | None = None) -> Array:
-    """`x1 / x2`. Integers give float64."""
+    """`x1 / x2`. Integers give the default float."""
     return ops.divide(x1, x2, out=out)
 
 
@@ -331,7 +331,7 @@ def real(x: ArrayLike, /, *, out: Array | None = None) -> Array:
 
 
 def reciprocal(x: ArrayLike, /, *, out: Array | None = None) -> Array:
-    """`1 / x`. Integers give float64."""
+    """`1 / x`. Integers give the default float."""
     return ops.reciprocal(x, out=out)
 
 

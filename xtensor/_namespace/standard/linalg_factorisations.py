@@ -1,4 +1,4 @@
-"""The part of `linalg` that LAPACK computes. Half types give float32, and integers float64."""
+"""The part of `linalg` that LAPACK computes. Half types give float32, and integers the default."""
 
 import math
 from typing import Literal, NamedTuple

@@ -95,7 +95,7 @@ def searchsorted(
 def promotion_rounds(x1: Array, x2: Array) -> bool:
     """Whether one holds 64-bit integers that would be compared with the other's as float64."""
     long = any(x.dtype.kind in "iu" and x.itemsize == 8 for x in (x1, x2))
-    return long and _native.result_type((x1, x2)) == float64
+    return long and _native.common_dtype((x1, x2)) == float64
 
 
 def _search_integers(ordered: Array, values: Array, right: bool) -> Array:
@@ -135,7 +135,7 @@ def _precedes(x1: Array, x2: Array) -> Array:
 
 def _search_complex(ordered: Array, values: Array, right: bool) -> Array:
     """A binary search for all the values at once."""
-    dtype = _native.result_type((ordered, values))
+    dtype = _native.common_dtype((ordered, values))
     ordered, values = convert(ordered, dtype), convert(values, dtype)
     found = _native.full(shape=values.shape, value=0, device=values.device)
     remaining = ordered.size + 1
@@ -150,7 +150,7 @@ def as_comparable(x: Array, other: ArrayLike) -> Array:
     """`other` as an Array. A Python scalar takes the dtype that a comparison with `x` would use."""
     if type(other) not in PYTHON_SCALARS:
         return beside(x, other)
-    dtype = _native.result_type((x, other))
+    dtype = _native.common_dtype((x, other))
     if dtype.kind in "iu" and isinstance(other, int):
         limits = iinfo(dtype)
         if not limits.min <= other <= limits.max:

@@ -88,7 +88,7 @@ def mean(
     dtype: DTypeLike | None = None,
     keepdims: bool = False,
 ) -> Array:
-    """The arithmetic mean, or NaN of no elements. Integers give float64.
+    """The arithmetic mean, or NaN of no elements. Integers give the default float.
 
     With a floating `dtype`, it is the mean of the elements cast to that.
     """
