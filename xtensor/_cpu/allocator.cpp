@@ -271,16 +271,21 @@ void release(char* block, int64_t nbytes) {
 
 bool clear_if_unused([[maybe_unused]] char* block, [[maybe_unused]] int64_t nbytes) {
 #ifdef __linux__  // elsewhere such pages need not come back as zeros
-  constexpr int64_t kLeast = 2 * kHugePage, kPage = 4096, kSamples = 4;
+  constexpr int64_t kLeast = 256 << 10, kPage = 4096, kSamples = 4;
   if (nbytes < kLeast) return false;
-  // The first page, which may be a huge one, holds the cache's link and so is always there.
+  // Whole pages, but for the first, which holds the cache's link and so is always there.
+  char* const first = block + kPage + -reinterpret_cast<uintptr_t>(block) % kPage;
+  char* const end = first + (block + nbytes - first) / kPage * kPage;
+  // That one may be a huge page.
+  char* const sampled = nbytes > kHugePage + kLeast ? block + kHugePage : first;
   for (int64_t k = 0; k < kSamples; ++k) {
-    char* page = block + kHugePage + k * ((nbytes - kHugePage) / kSamples / kPage) * kPage;
+    char* page = sampled + k * ((end - sampled) / kSamples / kPage) * kPage;
     unsigned char is_resident;
     if (mincore(page, kPage, &is_resident) || is_resident & 1) return false;
   }
-  std::fill_n(block, kPage, 0);
-  return madvise(block + kPage, nbytes - kPage, MADV_DONTNEED) == 0;
+  std::fill(block, first, 0);
+  std::fill(end, block + nbytes, 0);
+  return madvise(first, end - first, MADV_DONTNEED) == 0;
 #else
   return false;
 #endif

@@ -41,7 +41,7 @@ from xtensor.nn._loss_modules import (
 )
 from xtensor.nn._module import Module
 from xtensor.nn._norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
-from xtensor.nn._parameter import Parameter
+from xtensor.nn._parameter import Parameter, skip_init
 from xtensor.nn._pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
 from xtensor.nn._state import IncompatibleKeys
 
@@ -97,6 +97,7 @@ __all__ = [
     "load",
     "optim",
     "save",
+    "skip_init",
 ]
 
 _publish(__name__, functional.__name__, optim.__name__)

@@ -17,7 +17,7 @@ from xtensor._native import Array
 from xtensor.autograd._leaves import clear_grads, replace_contents
 from xtensor.nn._parameter import Parameter, parameter_dtype
 from xtensor.nn._plain_containers import CONTAINERS, instances_in
-from xtensor.nn._state import IncompatibleKeys, load_into
+from xtensor.nn._state import IncompatibleKeys, checked_state, split_by_taking, write_all
 
 
 class Module:
@@ -213,50 +213,75 @@ class Module:
         place = None if device is None else xt.Device(device)
         cast = None if dtype is None else parameter_dtype("to", dtype)
 
-        def moved(x: Array, precise: bool = False) -> Array:
+        def moved(x: Array) -> Array:
             if cast is None or x.dtype.kind not in REAL_FLOATING_KINDS:
                 return xt.asarray(x.detach(), device=place)
-            return xt.asarray(x.detach(), dtype=widened(cast) if precise else cast, device=place)
+            wanted = widened(cast) if id(x) in precise else cast
+            return xt.asarray(x.detach(), dtype=wanted, device=place)
 
-        # Everything is converted before anything is changed, as memory may run out.
-        buffers = {
-            id(x): (x, moved(x, name in module._float32_buffers))
-            for module in self.modules()
-            for name, x in module._own_buffers()
-        }
-        parameters = [
-            (x, moved(x), None if x.grad is None else moved(x.grad)) for x in self.parameters()
-        ]
-        for x, values, grad in parameters:
-            if (x.dtype, x.device) != (values.dtype, values.device):
-                replace_contents(x, values)
-                x.grad = grad
-        for module in self.modules():
-            for name, buffer in module._own_buffers():
-                old, new = buffers[id(buffer)]
-                if (old.dtype, old.device) != (new.dtype, new.device):
-                    vars(module)[name] = new
+        precise = self._precise_buffers()
+        new = [(x, moved(x)) for x in (*self.parameters(), *self.buffers())]
+        self._replace({id(x): y for x, y in new if (x.dtype, x.device) != (y.dtype, y.device)})
         return self
 
-    def state_dict(self, *, prefix: str = "") -> dict[str, Array]:
-        """Parameters and persistent buffers by dotted path: untracked, but on the same memory."""
+    def _precise_buffers(self) -> set[int]:
+        """The ids of the buffers that stay in float32 or more."""
         return {
-            prefix + _join(path, name): x.detach()
+            id(x) for m in self.modules() for k, x in m._own_buffers() if k in m._float32_buffers
+        }
+
+    def _replace(self, new: Mapping[int, Array]) -> None:
+        """Give members, known by their ids, other memory. Gradients follow their parameters."""
+        # Everything is converted before anything is changed, as memory may run out.
+        parameters = [
+            (x, y, None if x.grad is None else xt.asarray(x.grad, dtype=y.dtype, device=y.device))
+            for x in self.parameters()
+            if (y := new.get(id(x))) is not None
+        ]
+        buffers = [(m, k, x) for m in self.modules() for k, x in m._own_buffers() if id(x) in new]
+        for x, values, grad in parameters:
+            replace_contents(x, values)
+            x.grad = grad
+        for module, name, buffer in buffers:
+            vars(module)[name] = new[id(buffer)]
+
+    def _stored_members(self) -> dict[str, Array]:
+        return {
+            _join(path, name): x
             for path, module in self._walk_checked("")
             for name, x in [*module._own_parameters(), *module._own_buffers()]
             if module._buffers.get(name, True)
         }
 
+    def state_dict(self, *, prefix: str = "") -> dict[str, Array]:
+        """Parameters and persistent buffers by dotted path: untracked, but on the same memory."""
+        return {prefix + key: x.detach() for key, x in self._stored_members().items()}
+
     def load_state_dict(
-        self, state_dict: Mapping[str, ArrayLike], strict: bool = True
+        self, state_dict: Mapping[str, ArrayLike], strict: bool = True, assign: bool = False
     ) -> IncompatibleKeys:
         """Copy values into the parameters and buffers, which keep their dtypes and devices.
+
+        With `assign` they take the memory of the given arrays instead, with its floating dtype and
+        its device. Each Parameter stays the same object.
 
         A wrong shape is a ValueError, and if `strict` so is a missing or unexpected key; then
         nothing has changed. The result has the lists `missing_keys` and `unexpected_keys`.
         Tied weights need only one of their keys, and different values for them are a ValueError.
         """
-        return load_into(type(self).__name__, self.state_dict(), state_dict, strict)
+        name, targets = f"{type(self).__name__}.load_state_dict", self.state_dict()
+        values, keys = checked_state(name, targets, state_dict, strict)
+        if assign:
+            members = self._stored_members()
+            # A subclass's `state_dict` may list further arrays, which can only be written to.
+            further = {key: values.pop(key) for key in list(values) if key not in members}
+            taken, values = split_by_taking(members, values)
+            for member in self._precise_buffers() & taken.keys():
+                taken[member] = taken[member].astype(widened(taken[member].dtype), copy=False)
+            values |= further
+            self._replace(taken)
+        write_all(targets, values)
+        return keys
 
     def extra_repr(self) -> str:
         """The settings that `repr` shows. Subclasses may define it."""

@@ -54,6 +54,13 @@ def overlapping(arrays: Mapping[str, Array]) -> list[list[str]]:
     return [group for group in groups if len(group) > 1]
 
 
+def lying_in(arrays: Mapping[str, Array], others: Mapping[str, Array]) -> list[str]:
+    """The keys of the arrays that may share memory with any of the others."""
+    both = {f"+{key}": x for key, x in arrays.items()} | {f"-{key}": x for key, x in others.items()}
+    mixed = [group for group in overlapping(both) if any(key[0] == "-" for key in group)]
+    return [key[1:] for group in mixed for key in group if key[0] == "+"]
+
+
 def find_conflict(
     keys: list[str], targets: Mapping[str, Array], values: Mapping[str, Array]
 ) -> tuple[str, str] | None:

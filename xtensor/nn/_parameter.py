@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, Self, SupportsIndex
 
 import xtensor as xt
@@ -11,6 +12,9 @@ from xtensor._namespace.common.types import ArrayLike, DeviceLike, DType, DTypeL
 from xtensor._native import Array
 from xtensor.autograd._implicit_detach import detach_for_leaf
 from xtensor.nn._checks import is_real_float
+
+_fills = ContextVar("xtensor.fills", default=True)
+_earlier: ContextVar[Any] = ContextVar("xtensor.earlier_fills")
 
 
 class Parameter(Array):
@@ -21,10 +25,14 @@ class Parameter(Array):
 
     def __new__(cls, data: ArrayLike, requires_grad: bool = True) -> Self:
         values = xt.asarray(data, dtype=None if hasattr(data, "dtype") else xt.float32)
-        self = super().__new__(cls, detach_for_leaf("Parameter", values).copy())
+        return cls._holding(detach_for_leaf("Parameter", values).copy(), requires_grad)
+
+    @classmethod
+    def _holding(cls, values: Array, requires_grad: bool = True) -> Self:
+        """A parameter on the memory of an array that no one else holds."""
+        self = super().__new__(cls, values)
         _native.make_root(self)
-        # The constructor counts as an export, but no one else holds this copy.
-        _native.set_shared(self, False)
+        _native.set_shared(self, False)  # the constructor counts as an export
         self.requires_grad = requires_grad
         return self
 
@@ -40,7 +48,12 @@ class Parameter(Array):
         return self.__deepcopy__({})
 
     def __deepcopy__(self, memo: Any, /) -> Self:
-        twin = memo[id(self)] = Parameter.__new__(type(self), self, self.requires_grad)
+        own = detach_for_leaf("Parameter", self)
+        is_unfilled = not _fills.get() and not xt.any(own)
+        values = (
+            xt.zeros(own.shape, dtype=own.dtype, device=own.device) if is_unfilled else own.copy()
+        )
+        twin = memo[id(self)] = self._holding(values, self.requires_grad)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
@@ -62,13 +75,21 @@ def new_parameter(
     name: str, shape: Shape, device: DeviceLike | None, dtype: DTypeLike | None
 ) -> Parameter:
     """A parameter for `reset_parameters` to fill."""
-    zero = xt.zeros((), dtype=parameter_dtype(name, dtype), device=device)
-    return Parameter(xt.broadcast_to(zero, shape))
+    # Large arrays of zeros take no memory until they are written to.
+    return Parameter._holding(xt.zeros(shape, dtype=parameter_dtype(name, dtype), device=device))
+
+
+def skip_init() -> _native.Setting:
+    """Within this `with` block, layers and `nn.init` write no starting values.
+
+    Parameters stay zero, and on the CPU take no memory until `load_state_dict` gives them values.
+    """
+    return _native.Setting(_fills, _earlier, bool)
 
 
 def fill(x: Array | None, value: ArrayLike | Callable[[], ArrayLike]) -> None:
     """Write starting values. Those that cost time or memory come as a function that makes them."""
-    if x is not None:
+    if x is not None and _fills.get():
         x.detach()[...] = value() if callable(value) else value
 
 

@@ -8,7 +8,8 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS
 from xtensor._native import Array
 from xtensor.autograd._implicit_detach import detach_for_leaf
-from xtensor.nn._overlaps import covers, find_conflict, overlapping, same_elements
+from xtensor.nn._checks import is_real_float
+from xtensor.nn._overlaps import covers, find_conflict, lying_in, overlapping, same_elements
 
 
 class IncompatibleKeys(NamedTuple):
@@ -18,25 +19,40 @@ class IncompatibleKeys(NamedTuple):
     unexpected_keys: list[str]
 
 
-def checked_copy(name: str, key: str, value: Any, like: Array) -> Array:
-    """A copy of a stored value, ready to take the place of `like`."""
+def _checked(name: str, key: str, value: Any, like: Array) -> Array:
+    """A stored value as an array that can be cast to take the place of `like`."""
     try:
-        x = detach_for_leaf(key, xt.asarray(value, device=like.device))
+        x = detach_for_leaf(key, value if isinstance(value, Array) else _as_array(value))
         truncates = x.dtype.kind in REAL_FLOATING_KINDS and like.dtype.kind in "iu"
         if truncates and not xt.all(x == xt.trunc(x)):
             raise TypeError(f"{like.dtype} holds no fractions")
-        x = x.astype(like.dtype)
+        xt.empty(0, dtype=x.dtype, device="cpu").astype(like.dtype)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise TypeError(f"{name}: cannot load {key!r}: {error}") from error
     if x.shape != like.shape:
         raise ValueError(f"{name}: {key!r} has shape {x.shape}, but must have shape {like.shape}")
-    return x
+    return x if hasattr(value, "dtype") else _converted(x, like)
 
 
-def load_into(
-    owner: str, targets: dict[str, Array], state: Mapping[str, Any], strict: bool
-) -> IncompatibleKeys:
-    name = f"{owner}.load_state_dict"
+def _as_array(value: Any) -> Array:
+    """Another library's array where it lies, or Python's numbers in their full precision."""
+    with xt.defaults(dtype=xt.float64):
+        return xt.asarray(value, device=None if hasattr(value, "__dlpack__") else "cpu")
+
+
+def _converted(x: Array, like: Array) -> Array:
+    return x.to_device(like.device).astype(like.dtype, copy=False)
+
+
+def checked_copy(name: str, key: str, value: Any, like: Array) -> Array:
+    """A copy of a stored value, ready to take the place of `like`."""
+    return _checked(name, key, value, like).to_device(like.device).astype(like.dtype)
+
+
+def checked_state(
+    name: str, targets: dict[str, Array], state: Mapping[str, Any], strict: bool
+) -> tuple[dict[str, Array], IncompatibleKeys]:
+    """The value for each target that gets one, which is a copy only if it lies in a target."""
     if not isinstance(state, Mapping):
         raise TypeError(f"{name}: needs a dict, as nn.load gives, not a {type(state).__name__}")
     tied = overlapping(targets)
@@ -46,22 +62,61 @@ def load_into(
         faults = {"missing": missing, "unexpected": unexpected}
         listed = "; ".join(f"{kind} keys {keys}" for kind, keys in faults.items() if keys)
         raise ValueError(f"{name}: {listed}")
-    values = {
-        key: checked_copy(name, key, state[key], x) for key, x in targets.items() if key in state
-    }
+    values = {key: _checked(name, key, state[key], x) for key, x in targets.items() if key in state}
     for key in values:
         if _native.is_readonly(targets[key]):
             raise ValueError(f"{name}: {key!r} is read-only in the module")
     for group in tied:
         given = _without_repeats([key for key in group if key in state], targets, state)
-        if conflict := find_conflict(given, targets, values):
+        if len(given) < 2:
+            continue
+        cast = {key: _converted(values[key], targets[key]) for key in given}
+        if conflict := find_conflict(given, targets, cast):
             raise ValueError(
                 "{}: {!r} and {!r} are tied in the module, but differ in the state dict; "
                 "untie them, or leave one out".format(name, *conflict)
             )
-    for key, value in values.items():
-        targets[key][...] = value
-    return IncompatibleKeys(missing, unexpected)
+    for key in lying_in(values, targets):
+        values[key] = values[key].copy()
+    return values, IncompatibleKeys(missing, unexpected)
+
+
+def write_all(targets: Mapping[str, Array], values: Mapping[str, Array]) -> None:
+    # The largest comes first: if there is no memory to move it, nothing has been written.
+    for key in sorted(values, key=lambda key: -values[key].nbytes):
+        targets[key][...] = _converted(values[key], targets[key])
+
+
+def split_by_taking(
+    members: Mapping[str, Array], values: Mapping[str, Array]
+) -> tuple[dict[int, Array], dict[str, Array]]:
+    """For `assign`: the array that takes each member's place, by its id, and the values to write.
+
+    Members that are views of one another keep their memory, so that they stay tied.
+    """
+    written = {
+        key: values[key]
+        for group in overlapping(members)
+        if len({id(members[key]) for key in group}) > 1
+        for key in group
+        if key in values
+    }
+    keys = {id(members[key]): key for key in values if key not in written}
+    taken = {key: values[key] for key in keys.values()}
+    # What is tied only in the checkpoint must come apart, as it would in a copy.
+    repeated = {key for group in overlapping(taken) for key in group[1:]}
+    for key, x in taken.items():
+        own = members[key].dtype
+        if not (is_real_float(own) and is_real_float(x.dtype)):
+            x = x.astype(own, copy=False)
+        taken[key] = x.copy() if key in repeated or not _can_be_kept(x) else x
+    return {member: taken[key] for member, key in keys.items()}, written
+
+
+def _can_be_kept(x: Array) -> bool:
+    """Whether it is dense and writable, and no other library can write to it."""
+    is_dense = (x.is_contiguous or x.T.is_contiguous) and x.flags.aligned
+    return is_dense and not _native.is_readonly(x) and not _native.is_shared(x)
 
 
 def _missing(

@@ -1,12 +1,11 @@
 """From the bytes of a file to Arrays."""
 
 import sys
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
 import xtensor as xt
-from xtensor._namespace.common.limits import retry_if_out_of_memory
 from xtensor._namespace.common.types import DType
 from xtensor._native import Array
 
@@ -14,22 +13,19 @@ from xtensor._native import Array
 _PIECE = 2**22
 
 
-def read_values(file: IO[bytes], nbytes: int, dtype: DType, byteorder: str) -> Any:
-    """The next bytes of a file as a NumPy vector in this machine's byte order."""
-    raw = retry_if_out_of_memory(np.empty, nbytes, np.uint8)
-    done = 0
+def read_values(file: IO[bytes], nbytes: int, dtype: DType, byteorder: str) -> Array:
+    """The next bytes of a file as a vector on the CPU, in this machine's byte order."""
+    raw = xt.empty(nbytes, dtype=xt.uint8, device="cpu")
+    room, done = np.asarray(raw), 0
     while done < nbytes:
-        count = file.readinto(raw[done : done + _PIECE])  # type: ignore[attr-defined]
+        count = file.readinto(room[done : done + _PIECE])  # type: ignore[attr-defined]
         if not count:
             raise ValueError("it is cut short")
         done += count
-    values = raw[: nbytes - nbytes % dtype.itemsize].view(dtype)
-    return values if byteorder == sys.byteorder else values.byteswap(inplace=True)
-
-
-def adopt(values: Any) -> Array:
-    """An Array on a NumPy array that nothing else holds, which autograd therefore need not copy."""
-    return xt.Device("cpu")._runtime.adopt(values)
+    whole = nbytes - nbytes % dtype.itemsize
+    if byteorder != sys.byteorder:
+        room[:whole].view(dtype).byteswap(inplace=True)
+    return raw[:whole].view(dtype)
 
 
 def are_counts(values: object) -> bool:

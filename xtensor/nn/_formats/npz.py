@@ -7,7 +7,6 @@ from zipfile import ZipFile
 import numpy as np
 
 import xtensor as xt
-from xtensor.nn._formats.arrays import adopt
 
 
 def read(archive: ZipFile, device: xt.Device) -> dict[str, Any]:
@@ -30,7 +29,10 @@ def _read_member(member: IO[bytes], key: str, device: xt.Device) -> Any:
     if values.dtype.kind == "U":
         return values.tolist()
     try:
-        x = adopt(values.astype(values.dtype.newbyteorder("="), copy=False))
+        # Nothing else holds this memory, so autograd need not guard against writes to it.
+        x = xt.Device("cpu")._runtime.adopt(
+            values.astype(values.dtype.newbyteorder("="), copy=False)
+        )
     except TypeError:
         raise ValueError(
             f"{key!r} has dtype {values.dtype}, which xtensor lacks; read it with numpy.load"

@@ -15,7 +15,7 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.types import DType
 from xtensor._native import Array
-from xtensor.nn._formats.arrays import adopt, are_counts, read_values
+from xtensor.nn._formats.arrays import are_counts, read_values
 
 _STORAGE_DTYPES = {
     "torch.BoolStorage": "bool",
@@ -178,7 +178,7 @@ class _Tensors:
                 raise ValueError(f"{member.filename} has the wrong size")
             with self._archive.open(member) as file:
                 values = read_values(file, member.file_size, dtype, self._byteorder)
-            self._vectors[storage.key, dtype] = adopt(values).to_device(self._device)
+            self._vectors[storage.key, dtype] = values.to_device(self._device)
         return self._vectors[storage.key, dtype]
 
     def view(

@@ -18,7 +18,7 @@ from xtensor import _native
 from xtensor._namespace.common.limits import nesting_error
 from xtensor._namespace.common.types import DType
 from xtensor._native import Array
-from xtensor.nn._formats.arrays import adopt, are_counts, read_values
+from xtensor.nn._formats.arrays import are_counts, read_values
 from xtensor.nn._formats.atomic_write import is_special, replacing
 
 _FORMAT = "1"
@@ -167,7 +167,7 @@ def _require_no_gaps(entries: list[_Entry], nbytes: int) -> None:
 def _read_array(file: IO[bytes], entry: _Entry) -> Array:
     values = read_values(file, entry.end - entry.start, entry.dtype, "little")
     try:
-        return adopt(values.reshape(entry.shape))
+        return values.reshape(entry.shape).detach()  # a root, which can be tracked
     except ValueError as error:
         raise ValueError(f"{entry.key!r} has an impossible shape: {error}") from None
 
