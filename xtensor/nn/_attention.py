@@ -1,6 +1,9 @@
-"""Attention."""
+"""Scaled dot-product attention, also by groups of heads."""
+
+import math
 
 import xtensor as xt
+from xtensor._core.broadcasts import distinct
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
 from xtensor.nn._checks import as_floating, matching, number, on_device_of, require_broadcast
@@ -46,10 +49,52 @@ def scaled_dot_product_attention(
             mask = matching(_NAME, "attn_mask", attn_mask, q, "query")
         require_broadcast(_NAME, "attn_mask", mask, (*q.shape[:-1], k.shape[-2]))
     scale = max(q.shape[-1], 1) ** -0.5 if scale is None else number(_NAME, "scale", scale)
-    if number(_NAME, "dropout_p", dropout_p, 0, 1):
-        weights = attention_weights(q, k, mask, bool(is_causal), scale)
-        return mix(dropout(weights, dropout_p), v)
-    return attend(q, k, v, mask, bool(is_causal), scale)
+    chance = number(_NAME, "dropout_p", dropout_p, 0, 1)
+    attend_by = attend_with_dropout if q.shape[:-2] == k.shape[:-2] else _attend_in_groups
+    return attend_by(q, k, v, mask, bool(is_causal), scale, chance)
+
+
+def attend_and_weigh(
+    q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float, chance: float
+) -> tuple[Array, Array]:
+    """The result, and the weights that gave it: those that a dropout of `chance` has left."""
+    weights = dropout(attention_weights(q, k, mask, is_causal, scale), chance)
+    return mix(weights, v), weights
+
+
+def attend_with_dropout(
+    q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float, chance: float
+) -> Array:
+    """The result alone, for which the kernels serve if nothing is dropped."""
+    if chance:
+        return attend_and_weigh(q, k, v, mask, is_causal, scale, chance)[0]
+    return attend(q, k, v, mask, is_causal, scale)
+
+
+def _attend_in_groups(
+    q: Array, k: Array, v: Array, mask: Array | None, is_causal: bool, scale: float, chance: float
+) -> Array:
+    """Attention with fewer heads of keys and values than of queries, which are not repeated."""
+    *batch, heads, queries, depth = q.shape
+    groups, keys = k.shape[-3:-1]
+    members = heads // groups
+    q = xt.reshape(q, (*batch, groups, members, queries, depth))
+    if mask is not None:
+        mask = xt.broadcast_to(mask, (*batch, heads, queries, keys))
+        mask = distinct(xt.reshape(mask, (*batch, groups, members, queries, keys)))
+    is_one_row = mask is None or mask.shape[-3:-1] == (1, 1)
+    if not is_causal and (is_one_row or queries <= depth):
+        # A group's heads become further queries of one head, so its keys are read only once. A
+        # mask may have to be repeated for that, which pays while it is smaller than the keys.
+        q = xt.reshape(q, (*batch, groups, members * queries, depth))
+        if mask is not None:
+            outer, columns = mask.shape[:-3], mask.shape[-1]
+            rows = xt.broadcast_to(mask, (*outer, members, queries, columns))
+            mask = distinct(xt.reshape(rows, (*outer, members * queries, columns)))
+    else:
+        k, v = k[..., None, :, :], v[..., None, :, :]
+    y = attend_with_dropout(q, k, v, mask, is_causal, scale, chance)
+    return xt.reshape(y, (*batch, heads, queries, v.shape[-1]))
 
 
 def _misfit(q: Array, k: Array, v: Array) -> ValueError:
@@ -60,14 +105,20 @@ def _misfit(q: Array, k: Array, v: Array) -> ValueError:
 
 
 def _one_batch(q: Array, k: Array, v: Array, grouped: bool) -> list[Array]:
-    arrays = [q, k, v]
-    if grouped and min(q.ndim, k.ndim, v.ndim) > 2:
-        heads = q.shape[-3]
-        if any(not x.shape[-3] or heads % x.shape[-3] for x in (k, v)):
+    """The three with the same batch axes, except that keys and values may have fewer heads."""
+    own = 2
+    if min(q.ndim, k.ndim, v.ndim) > 2:
+        heads, groups = q.shape[-3], math.lcm(k.shape[-3], v.shape[-3])
+        if grouped and (not groups or heads % groups):
             raise _misfit(q, k, v)
-        arrays[1:] = [xt.repeat(x, heads // x.shape[-3], axis=-3) for x in (k, v)]
+        if grouped or groups == 1:
+            own = 3
+            k, v = (
+                x if x.shape[-3] == groups else xt.repeat(x, groups // x.shape[-3], axis=-3)
+                for x in (k, v)
+            )
     try:
-        batch = xt.broadcast_shapes(*[x.shape[:-2] for x in arrays])
+        batch = xt.broadcast_shapes(*[x.shape[:-own] for x in (q, k, v)])
     except ValueError:
         raise _misfit(q, k, v) from None
-    return [xt.broadcast_to(x, batch + x.shape[-2:]) for x in arrays]
+    return [xt.broadcast_to(x, batch + x.shape[-own:]) for x in (q, k, v)]
