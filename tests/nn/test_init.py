@@ -195,6 +195,11 @@ def test_constants_as_users_hold_them(value):
         (ValueError, "normal_: std must be at least 0", lambda x: init.normal_(x, 0, -1)),
         (ValueError, "normal_: mean must be finite", lambda x: init.normal_(x, math.inf)),
         (ValueError, "trunc_normal_: b must be", lambda x: init.trunc_normal_(x, a=3)),
+        (
+            ValueError,
+            "trunc_normal_: no finite",
+            lambda x: init.trunc_normal_(x, 0, 1, *[np.inf] * 2),
+        ),
         (ValueError, "xavier_normal_: .* 2 or more axes", lambda x: init.xavier_normal_(x[0])),
         (ValueError, "eye_: .* of 2 axes", lambda x: init.eye_(x[None])),
         (ValueError, "dirac_: .* 3 to 5 axes", lambda x: init.dirac_(x)),

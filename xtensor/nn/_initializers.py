@@ -181,6 +181,8 @@ def trunc_normal_(
     mean, std = _finite(name, "mean", mean), _finite(name, "std", std, 0)
     low = number(name, "a", a)
     high = number(name, "b", b, low)
+    if low == math.inf or high == -math.inf:
+        raise ValueError(f"{name}: no finite value lies from {low} to {high}")
     return _filled(tensor, lambda: xt.clip(_truncated(draws, mean, std, low, high), low, high))
 
 
