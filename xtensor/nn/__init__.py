@@ -1,7 +1,7 @@
 """Neural networks. Names, defaults and the keys of state dicts are PyTorch's."""
 
 from xtensor._namespace.common.public_names import publish as _publish
-from xtensor.nn import functional, optim
+from xtensor.nn import functional, init, optim
 from xtensor.nn._activations import (
     ELU,
     GELU,
@@ -40,10 +40,13 @@ from xtensor.nn._loss_modules import (
     TripletMarginLoss,
 )
 from xtensor.nn._module import Module
+from xtensor.nn._multihead_attention import MultiheadAttention
 from xtensor.nn._norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
 from xtensor.nn._parameter import Parameter, skip_init
 from xtensor.nn._pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
 from xtensor.nn._state import IncompatibleKeys
+from xtensor.nn._transformer import Transformer, TransformerDecoder, TransformerEncoder
+from xtensor.nn._transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
 
 __all__ = [
     "ELU",
@@ -79,6 +82,7 @@ __all__ = [
     "Mish",
     "Module",
     "ModuleList",
+    "MultiheadAttention",
     "NLLLoss",
     "Parameter",
     "RMSNorm",
@@ -91,13 +95,19 @@ __all__ = [
     "Softshrink",
     "Tanh",
     "Tanhshrink",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
     "TripletMarginLoss",
     "functional",
     "functional_call",
+    "init",
     "load",
     "optim",
     "save",
     "skip_init",
 ]
 
-_publish(__name__, functional.__name__, optim.__name__)
+_publish(__name__, functional.__name__, init.__name__, optim.__name__)

@@ -2,6 +2,7 @@
 
 import sys
 from types import FunctionType
+from typing import Any
 
 
 def publish(*modules: str) -> None:
@@ -19,7 +20,8 @@ def publish(*modules: str) -> None:
 def _publish_methods(cls: type) -> None:
     # Those of a private base have no other public name.
     for owner in [cls, *(base for base in cls.__mro__ if base.__name__.startswith("_"))]:
-        for name, method in vars(owner).items():
+        for name, member in vars(owner).items():
+            method: Any = member.__func__ if isinstance(member, staticmethod) else member
             is_method = isinstance(method, FunctionType) and getattr(cls, name) is method
             if is_method and _is_private(method):
                 method.__module__, method.__qualname__ = cls.__module__, f"{cls.__name__}.{name}"
