@@ -124,6 +124,45 @@ def checkpointing() -> Iterator[Line]:
     yield "its time, over that without", f"{times[1] / times[0]:.2f}×", ""
 
 
+_LOADING = """
+import contextlib, os, xtensor as xt
+from benchmarks.limits import language_model
+from benchmarks.memory import resident, resident_peak
+
+def load():
+    global model
+    lean = bool(os.environ["LEAN"])
+    with xt.nn.skip_init() if lean else contextlib.nullcontext():
+        model = language_model()
+    model.load_state_dict(xt.nn.load(os.environ["WEIGHTS"]), assign=lean)
+
+xt.nn.Linear(1, 1)
+before = resident()
+print(resident_peak(load))
+del model
+print(resident() - before)
+"""
+
+
+def language_model() -> Any:
+    """With the layers of DistilGPT2."""
+    blocks = [transformer(xt.nn, 768, 12) for _ in range(6)]
+    return xt.nn.ModuleList([xt.nn.Embedding(50257, 768), *blocks])
+
+
+def loading() -> Iterator[Line]:
+    state = language_model().state_dict()
+    size = sum(x.nbytes for x in state.values())
+    with tempfile.TemporaryDirectory() as folder:
+        xt.nn.save(state, path := f"{folder}/weights")
+        peak, left = _in_a_new_process(_LOADING, WEIGHTS=path, LEAN="1")
+        plain, _ = _in_a_new_process(_LOADING, WEIGHTS=path, LEAN="")
+    what = f"peak of building and loading a model of {size / MIB:.0f} MiB, over its weights"
+    yield f"{what}, with `skip_init` and `assign`", f"{peak / size:.2f}×", "1.2×"
+    yield "the same without those two", f"{plain / size:.2f}×", ""
+    yield "memory that is kept after `del model`", f"{left / MIB:.0f} MiB", ""
+
+
 def start() -> Iterator[Line]:
     program = "import time, numpy; t = time.time(); import xtensor; print(time.time() - t)"
     with tempfile.TemporaryDirectory() as folder:
@@ -134,7 +173,7 @@ def start() -> Iterator[Line]:
 
 def main() -> None:
     print("| What | Measured | Target |\n|---|--:|--:|")
-    for lines in ceilings, beside_numpy, growth, scratch, checkpointing, start:
+    for lines in ceilings, beside_numpy, growth, scratch, checkpointing, loading, start:
         for line in lines():
             print(f"| {' | '.join(line)} |", flush=True)
 

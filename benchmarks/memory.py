@@ -11,6 +11,10 @@ def _status() -> dict[str, int]:
     return {line[0].rstrip(":"): 1024 * int(line[1]) for line in lines if line[-1] == "kB"}
 
 
+def resident() -> int:
+    return _status()["VmRSS"]
+
+
 def resident_peak(work: Callable[[], object]) -> int | None:
     """In resident bytes. None where the system cannot tell: it takes Linux and glibc."""
     gc.collect()

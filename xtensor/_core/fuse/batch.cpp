@@ -42,10 +42,12 @@ class Batch {
     const int start = words_.size();
     const int allocations = allocations_.size();
     for (const Plan::Address& address : step.addresses) words_.push_back(find_address(address));
-    const bool is_fresh = allocations_.size() > allocations && allocations_.back().block.zeroed;
     constexpr Item kZero{};
+    const bool zeroes_new_block = step.fills && allocations_.size() > allocations &&
+                                  !std::memcmp(words_[start], &kZero, sizeof kZero);
+    const Block* block = zeroes_new_block ? &allocations_.back().block : nullptr;
     // The system's zeros cost nothing until they are touched.
-    if (!step.fills || !is_fresh || std::memcmp(words_[start], &kZero, sizeof kZero)) {
+    if (!block || !(block->zeroed || backend_.clear(*block))) {
       calls_.push_back({end_, start});
       work_ += step.work;
     }
