@@ -154,7 +154,7 @@ def resident(field):
 nn.Linear(1, 1)
 start = resident("VmRSS")
 with nn.skip_init():
-    model = nn.Sequential(*[copy.deepcopy(nn.Linear(n, n)) for n in [400] * 60 + [2000] * 3])
+    model = nn.Sequential(*[copy.deepcopy(nn.Linear(n, n)) for n in [400, 768] * 30])
 model.load_state_dict(nn.load(os.environ["WEIGHTS"]), assign=True)
 print((resident("VmHWM") - start) / sum(p.nbytes for p in model.parameters()))
 """
@@ -164,6 +164,6 @@ print((resident("VmHWM") - start) / sum(p.nbytes for p in model.parameters()))
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer has memory of its own")
 def test_building_and_loading_takes_the_weights_once(tmp_path):
     with xt.defaults(device="cpu"), nn.skip_init():
-        model = nn.Sequential(*[nn.Linear(n, n) for n in [400] * 60 + [2000] * 3])
+        model = nn.Sequential(*[nn.Linear(n, n) for n in [400, 768] * 30])
     nn.save(model.state_dict(), tmp_path / "weights")
     assert 0.95 < float(run(RESIDENT, WEIGHTS=str(tmp_path / "weights"))) < 1.2

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -57,25 +58,34 @@ char* in_use(char* block, [[maybe_unused]] int64_t nbytes, [[maybe_unused]] int6
   return block;
 }
 
+// A large block has a small page in front of it, for the cache's link.
 char* system_allocate(int64_t nbytes) {
   if (nbytes < kHugePage) return static_cast<char*>(std::aligned_alloc(kAlignment, nbytes));
+  const int64_t page = getpagesize(), kept = page + nbytes;
   void* mapped =
-      mmap(nullptr, nbytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      mmap(nullptr, kept + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
-  const int64_t lead = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
-  char* block = static_cast<char*>(mapped) + lead;
+  const int64_t lead = -(reinterpret_cast<uintptr_t>(mapped) + page) % kHugePage;
+  char* start = static_cast<char*>(mapped) + lead;
   if (lead) munmap(mapped, lead);
-  munmap(block + nbytes, kHugePage - lead);
+  munmap(start + kept, kHugePage - lead);
 #ifdef MADV_HUGEPAGE
-  madvise(block, nbytes, MADV_HUGEPAGE);
+  madvise(start, kept, MADV_HUGEPAGE);
 #endif
-  return block;
+  return start + page;
 }
 
 void system_release(char* block, int64_t nbytes) {
   in_use(block, nbytes, nbytes);
   if (nbytes < kHugePage) return std::free(block);
-  munmap(block, nbytes);
+  munmap(block - getpagesize(), getpagesize() + nbytes);
+}
+
+// Where a free block points to the next. Within a large one that was never written to, the link
+// would bring in a whole huge page.
+char*& link_of(char* block, int64_t nbytes) {
+  char** first = reinterpret_cast<char**>(in_use(block, sizeof(char*), nbytes));
+  return nbytes < kHugePage ? first[0] : first[-1];
 }
 
 // False near a limit on the address space, such as `ulimit -v` sets.
@@ -96,7 +106,7 @@ class SpinLock {
   std::atomic<bool> held_{false};
 };
 
-// Free blocks of one size, linked through their first bytes. The newest is reused first, as it
+// Free blocks of one size, linked through themselves. The newest is reused first, as it
 // is the likeliest to be in a processor's cache.
 struct FreeList {
   char* head;
@@ -142,7 +152,7 @@ class Cache {
       ++list.evicted;
       return false;
     }
-    *reinterpret_cast<char**>(in_use(block, sizeof(char*), size.nbytes)) = list.head;
+    link_of(block, size.nbytes) = list.head;
     in_use(block, 0, size.nbytes);
     list.head = block;
     list.block_bytes = size.nbytes;
@@ -198,8 +208,8 @@ class Cache {
   }
 
   char* pop(FreeList& list) {
-    char* block = in_use(list.head, sizeof(char*), list.block_bytes);
-    list.head = *reinterpret_cast<char**>(block);
+    char* block = list.head;
+    list.head = link_of(block, list.block_bytes);
     cached_ -= list.block_bytes;
     return block;
   }
@@ -273,13 +283,11 @@ bool clear_if_unused([[maybe_unused]] char* block, [[maybe_unused]] int64_t nbyt
 #ifdef __linux__  // elsewhere such pages need not come back as zeros
   constexpr int64_t kLeast = 256 << 10, kPage = 4096, kSamples = 4;
   if (nbytes < kLeast) return false;
-  // Whole pages, but for the first, which holds the cache's link and so is always there.
-  char* const first = block + kPage + -reinterpret_cast<uintptr_t>(block) % kPage;
+  char* const first = block + -reinterpret_cast<uintptr_t>(block) % kPage;
   char* const end = first + (block + nbytes - first) / kPage * kPage;
-  // That one may be a huge page.
-  char* const sampled = nbytes > kHugePage + kLeast ? block + kHugePage : first;
+  const int64_t step = (end - first) / (2 * kSamples) / kPage * kPage;
   for (int64_t k = 0; k < kSamples; ++k) {
-    char* page = sampled + k * ((end - sampled) / kSamples / kPage) * kPage;
+    char* page = first + (2 * k + 1) * step;
     unsigned char is_resident;
     if (mincore(page, kPage, &is_resident) || is_resident & 1) return false;
   }
