@@ -7,9 +7,10 @@ import xtensor as xt
 from xtensor._core.fused import FusedOp
 from xtensor._namespace.common.arguments import along, one_axis, require_choice
 from xtensor._namespace.common.defaults import CPU
-from xtensor._namespace.common.types import ArrayLike
+from xtensor._namespace.common.types import ArrayLike, DTypeLike
 from xtensor._namespace.extra import softmax as fused
 from xtensor._native import Array, ops
+from xtensor.nn._axes import alias, either_axis
 from xtensor.nn._checks import as_floating, number
 from xtensor.nn._fused import activations
 from xtensor.nn._module import Module
@@ -64,10 +65,10 @@ def _gated(x: Array, gate: Array) -> Array:
     return x * ops.expit(gate)
 
 
-def glu(input: ArrayLike, axis: int = -1) -> Array:
+def glu(input: ArrayLike, dim: int = -1, *, axis: int | None = None) -> Array:
     """The first half along an axis, times the sigmoid of the second."""
     x = as_floating("glu", input)
-    axis = one_axis("glu", axis, x.ndim)
+    axis = one_axis("glu", either_axis("glu", dim, axis, -1), x.ndim)
     half, odd = divmod(x.shape[axis], 2)
     if odd:
         raise ValueError(f"glu: axis {axis} of shape {x.shape} cannot be halved")
@@ -148,16 +149,45 @@ def _along_axis(op: FusedOp, x: Array, axis: int) -> Array:
     return xt.swapaxes(op(xt.swapaxes(x, axis, last), axis=last), axis, last)
 
 
-def softmax(input: ArrayLike, axis: int) -> Array:
-    """`exp(x)`, scaled to sum to 1 along an axis."""
-    x = as_floating("softmax", input)
-    return _along_axis(fused.softmax, x, one_axis("softmax", axis, x.ndim))
+def _scores(
+    name: str, input: ArrayLike, dim: int | None, axis: int | None, dtype: DTypeLike | None
+) -> tuple[Array, int]:
+    x = as_floating(name, input if dtype is None else xt.asarray(input, dtype=dtype))
+    return x, one_axis(name, either_axis(name, dim, axis), x.ndim)
 
 
-def log_softmax(input: ArrayLike, axis: int) -> Array:
+def softmax(
+    input: ArrayLike,
+    dim: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    axis: int | None = None,
+) -> Array:
+    """`exp(x)`, scaled to sum to 1 along an axis. With `dtype`, the input is first cast to that."""
+    return _along_axis(fused.softmax, *_scores("softmax", input, dim, axis, dtype))
+
+
+def log_softmax(
+    input: ArrayLike,
+    dim: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    axis: int | None = None,
+) -> Array:
     """The logarithm of `softmax`, without its underflow."""
-    x = as_floating("log_softmax", input)
-    return _along_axis(fused.log_softmax, x, one_axis("log_softmax", axis, x.ndim))
+    return _along_axis(fused.log_softmax, *_scores("log_softmax", input, dim, axis, dtype))
+
+
+def softmin(
+    input: ArrayLike,
+    dim: int | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    axis: int | None = None,
+) -> Array:
+    """`softmax(-x)`."""
+    x, axis = _scores("softmin", input, dim, axis, dtype)
+    return _along_axis(fused.softmax, -x, axis)
 
 
 class ReLU(Module):
@@ -209,10 +239,11 @@ class GELU(Module):
 class GLU(Module):
     """`functional.glu` as a module."""
 
-    _repr_fields = "axis"
+    _repr_fields = "dim"
+    dim = alias("axis")
 
-    def __init__(self, axis: int = -1) -> None:
-        self.axis = axis
+    def __init__(self, dim: int = -1, *, axis: int | None = None) -> None:
+        self.axis = either_axis("GLU", dim, axis, -1)
 
     def forward(self, input: ArrayLike) -> Array:
         return glu(input, self.axis)
@@ -300,25 +331,30 @@ class Tanhshrink(Module):
         return tanhshrink(input)
 
 
-class Softmax(Module):
+class _AlongAxis(Module):
+    _repr_fields = "dim"
+    dim = alias("axis")
+
+    def __init__(self, dim: int | None = None, *, axis: int | None = None) -> None:
+        self.axis = either_axis(type(self).__name__, dim, axis)
+
+
+class Softmax(_AlongAxis):
     """`functional.softmax` as a module."""
-
-    _repr_fields = "axis"
-
-    def __init__(self, axis: int) -> None:
-        self.axis = axis
 
     def forward(self, input: ArrayLike) -> Array:
         return softmax(input, self.axis)
 
 
-class LogSoftmax(Module):
+class LogSoftmax(_AlongAxis):
     """`functional.log_softmax` as a module."""
-
-    _repr_fields = "axis"
-
-    def __init__(self, axis: int) -> None:
-        self.axis = axis
 
     def forward(self, input: ArrayLike) -> Array:
         return log_softmax(input, self.axis)
+
+
+class Softmin(_AlongAxis):
+    """`functional.softmin` as a module."""
+
+    def forward(self, input: ArrayLike) -> Array:
+        return softmin(input, self.axis)

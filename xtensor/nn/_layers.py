@@ -1,14 +1,16 @@
-"""Linear maps, embeddings, dropout and flattening."""
+"""Linear maps, embeddings, dropout and changes of shape."""
 
 import math
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import xtensor as xt
-from xtensor._namespace.common.arguments import one_axis
+from xtensor._namespace.common.arguments import integers, one_axis
 from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._activations import write_if_inplace
+from xtensor.nn._axes import alias, either_axis
 from xtensor.nn._checks import (
     as_floating,
     as_indices,
@@ -163,12 +165,21 @@ class Dropout(Module):
 
 
 class Flatten(Module):
-    """Merge the axes from `start_axis` to `end_axis`, both included, into one."""
+    """Merge the axes from `start_dim` to `end_dim`, both included, into one."""
 
-    _repr_fields = "start_axis end_axis"
+    _repr_fields = "start_dim end_dim"
+    start_dim, end_dim = alias("start_axis"), alias("end_axis")
 
-    def __init__(self, start_axis: int = 1, end_axis: int = -1) -> None:
-        self.start_axis, self.end_axis = start_axis, end_axis
+    def __init__(
+        self,
+        start_dim: int = 1,
+        end_dim: int = -1,
+        *,
+        start_axis: int | None = None,
+        end_axis: int | None = None,
+    ) -> None:
+        self.start_axis = either_axis("Flatten", start_dim, start_axis, 1, "start_")
+        self.end_axis = either_axis("Flatten", end_dim, end_axis, -1, "end_")
 
     def forward(self, input: ArrayLike) -> Array:
         x = xt.asarray(input)
@@ -178,3 +189,37 @@ class Flatten(Module):
         if first >= end:
             raise ValueError(f"Flatten: start_axis comes after end_axis in shape {x.shape}")
         return xt.reshape(x, (*shape[:first], math.prod(shape[first:end]), *shape[end:]))
+
+
+class Unflatten(Module):
+    """Split the axis `dim` into axes of these extents, of which one may be -1 for what is left."""
+
+    _repr_fields = "dim unflattened_size"
+
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        self.dim, self.unflattened_size = dim, integers("Unflatten", unflattened_size)
+        if min(self.unflattened_size, default=-2) < -1 or self.unflattened_size.count(-1) > 1:
+            raise ValueError(
+                "Unflatten: unflattened_size must be one or more extents, and at most one -1, "
+                f"not {unflattened_size}"
+            )
+
+    def forward(self, input: ArrayLike) -> Array:
+        x, sizes = xt.asarray(input), self.unflattened_size
+        axis = one_axis("Unflatten", self.dim, x.ndim)
+        # `reshape` could not work the -1 out for an empty batch.
+        left = x.shape[axis] // (abs(math.prod(sizes)) or 1)
+        extents = [left if size == -1 else size for size in sizes]
+        if math.prod(extents) != x.shape[axis]:
+            raise ValueError(f"Unflatten: axis {axis} of shape {x.shape} cannot become {sizes}")
+        return xt.reshape(x, (*x.shape[:axis], *extents, *x.shape[axis + 1 :]))
+
+
+class Identity(Module):
+    """Returns its input. It ignores its arguments, so that it can stand for any layer."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def forward(self, input: Any) -> Any:
+        return input

@@ -1,0 +1,135 @@
+"""Relatives of ReLU with a learned slope, or with a smooth bend."""
+
+import math
+
+import xtensor as xt
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
+from xtensor._native import Array
+from xtensor.nn._activations import write_if_inplace
+from xtensor.nn._checks import as_floating, integer, layer_input, matching, number
+from xtensor.nn._module import Module
+from xtensor.nn._parameter import fill, new_parameter
+from xtensor.nn._precision import in_float32
+
+# With these, standard normal inputs give outputs of mean 0 and variance 1 (Klambauer et al., 2017).
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+def _divisor(name: str, what: str, x: float) -> float:
+    if not 0 < abs(value := number(name, what, x)) < math.inf:
+        raise ValueError(f"{name}: {what} must be finite and not zero, but is {value}")
+    return value
+
+
+def prelu(input: ArrayLike, weight: ArrayLike) -> Array:
+    """`x` where it is positive, and elsewhere `weight * x`.
+
+    `weight` is one slope, or one for each channel (axis 1).
+    """
+    x = layer_input("prelu", input, weight)
+    slopes = matching("prelu", "weight", weight, x)
+    channels = x.shape[1] if x.ndim > 1 else 1
+    if slopes.shape not in ((), (1,), (channels,)):
+        raise ValueError(
+            f"prelu: weight has shape {slopes.shape}, but an input of shape {x.shape} needs one "
+            f"slope, or one for each of its {channels} channels"
+        )
+    shape = () if slopes.size == 1 else (channels, *[1] * (x.ndim - 2))
+    return xt.where(x > 0, x, x * slopes.reshape(shape))
+
+
+@in_float32
+def _softplus(x: Array, beta: float, threshold: float) -> Array:
+    if beta == 1:
+        return xt.where(x > threshold, x, xt.logaddexp(x, 0.0))
+    # The result is `x` to the last bit long before `beta * x` overflows.
+    linear_from = min(threshold, -2 * math.log(xt.finfo(x).eps))
+    scaled = x * beta
+    return xt.where(scaled > linear_from, x, xt.logaddexp(scaled, 0.0) / beta)
+
+
+def softplus(input: ArrayLike, beta: float = 1.0, threshold: float = 20.0) -> Array:
+    """`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x` is above `threshold`."""
+    x, beta = as_floating("softplus", input), _divisor("softplus", "beta", beta)
+    return _softplus(x, beta, number("softplus", "threshold", threshold))
+
+
+@in_float32
+def _selu(x: Array) -> Array:
+    return xt.where(x > 0, x * _SELU_SCALE, xt.expm1(x) * (_SELU_SCALE * _SELU_ALPHA))
+
+
+def selu(input: ArrayLike, inplace: bool = False) -> Array:
+    """`1.0507 * elu(x, 1.6733)`, which keeps a mean of 0 and a variance of 1."""
+    x = as_floating("selu", input)
+    return write_if_inplace(x, _selu(x), inplace)
+
+
+@in_float32
+def _celu(x: Array, alpha: float) -> Array:
+    return xt.where(x > 0, x, alpha * xt.expm1(x / alpha))
+
+
+def celu(input: ArrayLike, alpha: float = 1.0, inplace: bool = False) -> Array:
+    """`x` where it is positive, and elsewhere `alpha * (exp(x / alpha) - 1)`."""
+    x, alpha = as_floating("celu", input), _divisor("celu", "alpha", alpha)
+    return write_if_inplace(x, _celu(x, alpha), inplace)
+
+
+class PReLU(Module):
+    """`functional.prelu` with slopes that are learned, and that start at `init`."""
+
+    _repr_fields = "num_parameters"
+
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        device: DeviceLike | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        self.num_parameters = integer("PReLU", "num_parameters", num_parameters)
+        self.init = number("PReLU", "init", init)
+        self.weight = new_parameter("PReLU", (self.num_parameters,), device, dtype)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Go back to the starting value."""
+        fill(self.weight, self.init)
+
+    def forward(self, input: ArrayLike) -> Array:
+        return prelu(input, self.weight)
+
+
+class Softplus(Module):
+    """`functional.softplus` as a module."""
+
+    _repr_fields = "beta threshold"
+
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        self.beta, self.threshold = beta, threshold
+
+    def forward(self, input: ArrayLike) -> Array:
+        return softplus(input, self.beta, self.threshold)
+
+
+class SELU(Module):
+    """`functional.selu` as a module."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return selu(input, self.inplace)
+
+
+class CELU(Module):
+    """`functional.celu` as a module."""
+
+    _repr_fields = "alpha"
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        self.alpha, self.inplace = alpha, inplace
+
+    def forward(self, input: ArrayLike) -> Array:
+        return celu(input, self.alpha, self.inplace)
