@@ -7,6 +7,7 @@
 #include "_core/binding.h"
 #include "_core/elementwise.h"
 #include "_core/fuse/selection.h"
+#include "_core/hints.h"
 #include "_core/map.h"
 #include "_core/numpy/hooks.h"
 #include "_core/numpy/scalars.h"
@@ -415,6 +416,7 @@ void bind_array_type(PyObject* module) {
                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots});
   define_function<is_scalar>(module, "is_scalar");
   define_function<set_scalar>(module, "set_scalar");
+  bind_hints(module);
 }
 
 }  // namespace xt

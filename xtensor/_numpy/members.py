@@ -9,10 +9,11 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.methods import add_members
+from xtensor._namespace.common.hints import explained
 from xtensor._namespace.common.limits import NESTING
 from xtensor._namespace.standard.manipulation_functions import flat
 from xtensor._native import Array, for_caller
-from xtensor._numpy import everything  # noqa: F401  (fills NATIVE)
+from xtensor._numpy import everything, small_calls  # noqa: F401  (`everything` fills NATIVE)
 from xtensor._numpy.calls import NATIVE, host_copies, or_in_numpy
 from xtensor._numpy.flags import base_of, flagsobj, set_writeable
 from xtensor._numpy.flat import flatiter
@@ -27,7 +28,9 @@ _FUNCTIONS = """all any argmax argmin argpartition argsort cumprod cumsum diagon
 def _as_method(name: str) -> Callable[..., Any]:
     """A second wrapper of the function, which may so be given the method's name."""
     function: Any = NATIVE[getattr(np, name)]
-    return or_in_numpy(function.__wrapped__, getattr(np, name))  # type: ignore[no-any-return]
+    method: Callable[..., Any] = or_in_numpy(function.__wrapped__, getattr(np, name))
+    # A reduction's errors are explained within, as nothing in front of it may hold its operand.
+    return method if name in small_calls.REDUCING else explained(method)
 
 
 def clip(self: Array, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
@@ -41,6 +44,7 @@ def choose(self: Array, *choices: Any, out: Any = None, mode: Any = "raise") -> 
     return for_caller(NATIVE[np.choose](self, listed, out, mode))
 
 
+@explained
 def compress(self: Array, condition: Any, axis: int | None = None, out: Any = None) -> Any:
     """The slices along an axis at which a vector of conditions is true."""
     return NATIVE[np.compress](condition, self, axis, out)
@@ -63,6 +67,7 @@ def put(self: Array, indices: Any, values: Any, mode: Any = "raise") -> None:
     NATIVE[np.put](self, indices, values, mode)
 
 
+@explained
 def sort(
     self: Array, axis: int = -1, kind: Any = None, order: Any = None, *, stable: Any = None
 ) -> None:
@@ -70,6 +75,7 @@ def sort(
     self[...] = NATIVE[np.sort](self, index(axis), kind, order, stable=stable)
 
 
+@explained
 def partition(
     self: Array, kth: Any, axis: int = -1, kind: Any = "introselect", order: Any = None
 ) -> None:
@@ -167,7 +173,10 @@ class _Attribute:
 
 def _data(x: Array) -> memoryview:
     """The memory, by the buffer protocol."""
-    return memoryview(x)
+    try:
+        return memoryview(x)
+    except (BufferError, TypeError) as refusal:
+        raise BufferError(f"{refusal}; for PyTorch's x.data write x.detach()") from None
 
 
 def _ctypes(x: Array) -> Any:

@@ -1,10 +1,15 @@
 """Errors that give xtensor's spelling of what NumPy and PyTorch write differently."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from inspect import signature
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
+
+from xtensor import _native
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -15,7 +20,7 @@ _SPELLINGS = {
     "acos": "arccos",
     "acosh": "arccosh",
     "asarray": "as_tensor asanyarray from_numpy",
-    "asarray(x, copy=True)": "array tensor copy clone",
+    "asarray(x, copy=True)": "array copy clone",
     "asin": "arcsin",
     "asinh": "arcsinh",
     "atan": "arctan",
@@ -33,7 +38,6 @@ _SPELLINGS = {
     "cumulative_min": "cummin",
     "divide": "true_divide div",
     "equal": "eq",
-    "expand_dims": "unsqueeze",
     "eye": "identity",
     "float16": "half",
     "float32": "single",
@@ -58,14 +62,11 @@ _SPELLINGS = {
     "not_equal": "ne",
     "permute_dims": "permute",
     "pow": "power",
-    "random.integers": "randint",
     "random.permutation": "randperm",
-    "random.random": "rand",
     "random.seed": "manual_seed",
-    "random.standard_normal": "randn",
     "remainder": "mod",
     "repeat": "repeat_interleave",
-    "reshape(x, -1)": "ravel flatten",
+    "reshape(x, -1)": "ravel",
     "round": "around rint",
     "special.erf": "erf",
     "special.expit": "sigmoid",
@@ -74,16 +75,78 @@ _SPELLINGS = {
     "special.logsumexp": "logsumexp",
     "special.softmax": "softmax",
     "subtract": "sub",
-    "take": "index_select",
-    "take_along_axis": "gather take_along_dim",
-    "top_k": "topk",
+    "take_along_axis": "take_along_dim",
     "unique_values": "unique",
-    "unstack": "unbind",
 }
 
 
-def missing_name_error(name: str) -> AttributeError:
+# The member that a line of PyTorch is about: `size` in `x.size(0)`, `values` in `x.max(d).values`.
+_MEMBER = re.compile(r"(?:.*\)|\w+)\.(\w+)")
+
+
+def _member_in(code: str) -> str:
+    return _MEMBER.findall(code)[0]  # type: ignore[no-any-return]
+
+
+def advice(spellings: Mapping[str, str], name: str, start: str = "") -> str:
+    """What to write for the lines of PyTorch that begin with `start` and use `name`, if any.
+
+    `spellings` maps such lines to xtensor's, which may end in a comment.
+    """
+    return ", and ".join(
+        f"for PyTorch's {theirs} write {re.sub('  # (.*)', _as_remark, ours)}"
+        for theirs, ours in spellings.items()
+        if name in theirs and theirs.startswith(start) and _member_in(theirs) == name
+    )
+
+
+def _as_remark(comment: re.Match[str]) -> str:
+    return f" ({comment[1]})"
+
+
+class _Absent:
+    """Stands for an attribute that is not there, in order to word the error."""
+
+    def __init__(self, name: str, spellings: Mapping[str, str]) -> None:
+        self._name, self._spellings = name, spellings
+
+    def __set_name__(self, holder: type, name: str) -> None:
+        self._holder = holder
+
+    @cached_property
+    def _hint(self) -> str:
+        return advice(self._spellings, self._name)
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        name = self._name
+        # In a class with several bases, a later one may have the attribute.
+        later = super(self._holder, owner if instance is None else instance)
+        if hasattr(later, name):
+            return getattr(later, name)
+        # With a `name` but no `obj`, Python adds no guess of its own.
+        raise AttributeError(
+            f"{owner.__name__!r} object has no attribute {name!r}; {self._hint}", name=name
+        )
+
+
+def explain_absent_members(owner: type, spellings: Mapping[str, str]) -> None:
+    """Give advice for the members that `spellings` uses. They stay absent, even for `dir`."""
+    members = {name: _Absent(name, spellings) for name in map(_member_in, spellings)}
+    _native.add_fallback(owner, type("AbsentMembers", (), {"__slots__": (), **members}))
+
+
+def explained(function: _Function) -> _Function:
+    """`function`, with errors that the core's explainer sees, as it does those of a shortcut."""
+    if type(function) is not FunctionType:
+        return function
+    return _native.in_front_of(function, None, None, False)
+
+
+def missing_name_error(name: str, otherwise: str = "") -> AttributeError:
+    """`otherwise` is the hint for a name that is not simply spelled differently."""
     hints = [f"write xtensor.{ours}" for ours, names in _SPELLINGS.items() if name in names.split()]
+    if otherwise and not hints:
+        hints.append(otherwise)
     if name in np.__all__:
         hints.append(f"use xtensor.numpy.{name}, which follows NumPy")
     message = f"module 'xtensor' has no attribute {name!r}"
@@ -105,15 +168,19 @@ def hides_misplaced(function: _Function) -> _Function:
 
 def misplaced_error(name: str, misplaced: tuple[object, ...], *options: str) -> TypeError:
     """`options` are those that NumPy takes in these positions, by default only `axis`."""
-    written = [
-        f"{option}={value!r}" if _is_plain(value) else f"{option}=..."
-        for option, value in zip(options or ["axis"], misplaced, strict=False)
-    ]
+    written = as_keywords(dict(zip(options or ["axis"], misplaced, strict=False)))
     return TypeError(
-        f"{name}: too many positional arguments; options go by name, so write {', '.join(written)}"
+        f"{name}: too many positional arguments; options go by name, so write {written}"
+    )
+
+
+def as_keywords(options: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{option}={value!r}" if _is_plain(value) else f"{option}=..."
+        for option, value in options.items()
     )
 
 
 def _is_plain(value: object) -> bool:
-    items = value if isinstance(value, tuple) else (value,)
+    items = value if isinstance(value, tuple | list) else (value,)
     return value is None or all(isinstance(item, int) for item in items)
