@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, overload
 
+from xtensor.nn._checks import integer
 from xtensor.nn._module import Module
 
 
@@ -49,6 +50,15 @@ class _Row(Module):
         del modules[index]
         self._renumber(modules)
 
+    def __iadd__(self, modules: Iterable[Module]) -> Self:
+        return self.extend(modules)
+
+    def pop(self, key: int | slice = -1) -> Any:
+        """Remove a module or a slice, and return it. All are then named by their new positions."""
+        removed = self[key]
+        del self[key]
+        return removed
+
     def append(self, module: Module) -> Self:
         """Add a module at the end."""
         return self.extend([module])
@@ -80,6 +90,18 @@ class Sequential(_Row):
         else:
             self.extend(self._checked(modules))
 
+    def __add__(self, other: "Sequential") -> "Sequential":
+        return Sequential(*self, *other) if isinstance(other, Sequential) else NotImplemented
+
+    def __mul__(self, count: int) -> "Sequential":
+        return Sequential(*list(self) * integer("Sequential", "a factor", count, 1))
+
+    def __rmul__(self, count: int) -> "Sequential":
+        return self * count
+
+    def __imul__(self, count: int) -> Self:
+        return self.extend(list(self * count)[len(self) :])
+
     def forward(self, input: Any) -> Any:
         for module in vars(self).values():
             if isinstance(module, Module):
@@ -92,3 +114,6 @@ class ModuleList(_Row):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         self.extend(() if modules is None else modules)
+
+    def __add__(self, other: Iterable[Module]) -> "ModuleList":
+        return ModuleList([*self, *other])

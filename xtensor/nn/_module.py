@@ -6,7 +6,7 @@ they are asked for, in the order in which they were first set.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -15,6 +15,8 @@ from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.autograd._leaves import clear_grads, replace_contents
+from xtensor.nn._hints import add_module_hints
+from xtensor.nn._hooks import Hook, RemovableHandle, add_hook, call_with_hooks
 from xtensor.nn._parameter import Parameter, parameter_dtype
 from xtensor.nn._plain_containers import CONTAINERS, instances_in
 from xtensor.nn._state import IncompatibleKeys, load_into
@@ -28,6 +30,7 @@ class Module:
     training: bool = True
     _buffers: Mapping[str, bool] = {}  # whether each is in the state dict; replaced, never changed
     _replaced: frozenset[str] = frozenset()  # what `functional_call` has other arrays stand in for
+    _forward_hooks: Sequence[Hook] = ()  # the first hook brings a list
     _repr_fields: ClassVar[str] = ""  # the attributes that `extra_repr` lists
     _float32_buffers: ClassVar[tuple[str, ...]] = ()  # `to` keeps these in float32 or more
 
@@ -40,6 +43,8 @@ class Module:
             raise NotImplementedError(f"{type(self).__name__} defines no forward method")
 
     def __call__(self, *args: Any, **options: Any) -> Any:
+        if self._forward_hooks:
+            return call_with_hooks(self, self._forward_hooks, args, options)
         return self.forward(*args, **options)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -57,11 +62,14 @@ class Module:
             value = xt.asarray(value)
         super().__setattr__(name, value)
 
-    def _register(self, name: str, value: object, kind: type) -> None:
+    def _require_name(self, name: str) -> None:
         if not isinstance(name, str) or not name or "." in name:
             raise ValueError(f"the name of a member must be a string without dots, not {name!r}")
         if hasattr(type(self), name):
             raise ValueError(f"{type(self).__name__} already has an attribute {name!r}")
+
+    def _register(self, name: str, value: object, kind: type) -> None:
+        self._require_name(name)
         if value is not None and not isinstance(value, kind):
             raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
         setattr(self, name, value)
@@ -81,6 +89,73 @@ class Module:
         """
         self._register(name, None if tensor is None else xt.asarray(tensor), Array)
         self._buffers = {**self._buffers, name: persistent}
+
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Have each call run `hook(module, args)` first. A result other than None replaces `args`.
+
+        With `with_kwargs` it is `hook(module, args, kwargs)`, and returns None or both.
+        """
+        return add_hook("register_forward_pre_hook", self, (hook, "before", with_kwargs), prepend)
+
+    def register_forward_hook(
+        self,
+        hook: Callable[..., Any],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> RemovableHandle:
+        """Have each call end with `hook(module, args, output)`, which may return another output.
+
+        With `with_kwargs` it is `hook(module, args, kwargs, output)`. With `always_call` it also
+        runs if the call raises.
+        """
+        entry: Hook = hook, "always" if always_call else "after", with_kwargs
+        return add_hook("register_forward_hook", self, entry, prepend)
+
+    def _child_at(self, caller: str, path: str) -> Module:
+        module = self
+        for name in path.split(".") if path else ():
+            if not isinstance(child := getattr(module, name, None), Module):
+                raise module._lacks(caller, "module", name)
+            module = child
+        return module
+
+    def _lacks(self, caller: str, kind: str, name: str) -> AttributeError:
+        return AttributeError(f"{caller}: {type(self).__name__} has no {kind} {name!r}")
+
+    def get_submodule(self, target: str) -> Module:
+        """The module at a dotted path, as `named_modules` gives it."""
+        return self._child_at("get_submodule", target)
+
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Replace the module at a dotted path, or unless `strict` add one to an existing parent."""
+        if not isinstance(module, Module):
+            raise TypeError(f"set_submodule: needs a Module, not a {type(module).__name__}")
+        path, _, name = target.rpartition(".")
+        parent = self._child_at("set_submodule", path)
+        if name and (strict or hasattr(parent, name)):
+            parent._child_at("set_submodule", name)
+        parent.add_module(name, module)
+
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a dotted path, as `named_parameters` gives it."""
+        path, _, name = target.rpartition(".")
+        owner = self._child_at("get_parameter", path)
+        if (x := dict(owner._own_parameters()).get(name)) is None:
+            raise owner._lacks("get_parameter", "parameter", name)
+        return x
+
+    def get_buffer(self, target: str) -> Array:
+        """The buffer at a dotted path, as `named_buffers` gives it."""
+        path, _, name = target.rpartition(".")
+        owner = self._child_at("get_buffer", path)
+        if name not in owner._buffers:
+            raise owner._lacks("get_buffer", "buffer", name)
+        buffer: Array = getattr(owner, name)
+        return buffer
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """The modules among this one's attributes, once each, with their names."""
@@ -107,7 +182,7 @@ class Module:
             (module, name, item)
             for _, module in modules
             for name, value in vars(module).items()
-            if isinstance(value, CONTAINERS)
+            if isinstance(value, CONTAINERS) and name != "_forward_hooks"
             for item in instances_in(value, (Parameter, Module))
         ]
         known = {id(x) for _, m in modules for _, x in m._own_parameters()} if listed else set()
@@ -120,8 +195,8 @@ class Module:
                 raise TypeError(
                     f"{type(module).__name__}.{name} is a plain container, so the "
                     f"{type(item).__name__} in it would be neither trained nor saved. Use a "
-                    "ModuleList, add_module or register_parameter; or, to leave it out on "
-                    "purpose, a types.SimpleNamespace"
+                    "ModuleList, ModuleDict, ParameterList or ParameterDict; or, to leave it out "
+                    "on purpose, a types.SimpleNamespace"
                 )
         return modules
 
@@ -268,10 +343,13 @@ class Module:
     def __repr__(self) -> str:
         settings = self.extra_repr()
         lines = [f"({k}): {x!r}" for k, x in vars(self).items() if isinstance(x, Module)]
-        if not lines:
+        if not lines and "\n" not in settings:
             return f"{type(self).__name__}({settings})"
         body = indent("\n".join([settings, *lines] if settings else lines), "  ")
         return f"{type(self).__name__}(\n{body}\n)"
+
+
+add_module_hints(Module)
 
 
 def _join(path: str, name: str) -> str:
