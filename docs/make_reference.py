@@ -20,6 +20,8 @@ SNAPSHOT = PAGE.parent.parent / "tests" / "fixtures" / "public-names.txt"
 def _signature(name: str, value: Any) -> str:
     """Without annotations or `self`, which is `a` where a NumPy function serves as a method."""
     empty = inspect.Parameter.empty
+    if inspect.isdatadescriptor(value):  # `size` can be called, but only for its error
+        return ""
     try:
         listed = inspect.signature(value).parameters.values()
     except (TypeError, ValueError):

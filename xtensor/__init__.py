@@ -6,13 +6,12 @@ import typing as _typing
 from xtensor import _cpu  # noqa: F401  (registers the device, which the rest needs)
 
 # isort: split
-from xtensor import _lazy_members, _native, _old_pickles, cuda, fft, lib, linalg, special
+from xtensor import _lazy_members, _native, _old_pickles, _porting, cuda, fft, lib, linalg, special
 from xtensor._core.device import Device
 from xtensor._namespace.array import methods as _methods  # noqa: F401
 from xtensor._namespace.array.conversion import CopyNeededError, asarray, from_dlpack
 from xtensor._namespace.array.pickling import _unpickle  # noqa: F401
 from xtensor._namespace.common.float64 import float64
-from xtensor._namespace.common.hints import missing_name_error as _missing_name_error
 from xtensor._namespace.common.public_names import publish as _publish
 from xtensor._namespace.common.types import DType as _DType
 from xtensor._namespace.extra import thread_limits as _thread_limits  # noqa: F401
@@ -463,6 +462,7 @@ float8_e5m2fnuz: _DType
 _lazy_members.install()
 _old_pickles.install()
 _publish(__name__, *(m.__name__ for m in (cuda, fft, lib.stride_tricks, linalg, special)))
+_porting.install(__name__, *(m.__name__ for m in (fft, linalg, special)))
 
 # A type checker that saw `__getattr__` would accept every name.
 if _typing.TYPE_CHECKING:
@@ -478,7 +478,7 @@ else:
         # These come from ml_dtypes, which takes too long to import for programs that never use it.
         if name in __all__:
             return _native.as_dtype(name)
-        raise _missing_name_error(name)
+        raise _porting.missing_name_error(name)
 
 
 def __dir__() -> list[str]:

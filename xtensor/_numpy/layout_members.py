@@ -126,6 +126,8 @@ def view(self: Array, dtype: Any = None, type: Any = None) -> Array:
     """
     if type is None and isclass(dtype) and issubclass(dtype, ndarray):
         dtype, type = None, dtype
+    if not (type is None or isclass(type)):  # NumPy cannot say so of an array that it cannot read
+        raise ValueError("Type must be a sub-type of ndarray type")
     try:
         if type not in (None, ndarray, Array):
             raise Declined

@@ -1,5 +1,7 @@
 """Neural networks. Names, defaults and the keys of state dicts are PyTorch's."""
 
+import typing as _typing
+
 from xtensor._namespace.common.public_names import publish as _publish
 from xtensor.nn import functional, init, optim
 from xtensor.nn._activations import (
@@ -16,15 +18,21 @@ from xtensor.nn._activations import (
     Sigmoid,
     SiLU,
     Softmax,
+    Softmin,
     Softshrink,
     Tanh,
     Tanhshrink,
 )
+from xtensor.nn._batches import Batches, batches
+from xtensor.nn._bounded_activations import Hardsigmoid, Hardtanh, ReLU6, Softsign
 from xtensor.nn._checkpoints import load, save
 from xtensor.nn._containers import ModuleList, Sequential
 from xtensor.nn._convolution import Conv2d
 from xtensor.nn._functional_call import functional_call
-from xtensor.nn._layers import Dropout, Embedding, Flatten, Linear
+from xtensor.nn._hints import missing_name_error as _missing_name_error
+from xtensor.nn._hooks import RemovableHandle
+from xtensor.nn._keyed_containers import ModuleDict, ParameterDict, ParameterList
+from xtensor.nn._layers import Dropout, Embedding, Flatten, Identity, Linear, Unflatten
 from xtensor.nn._loss_modules import (
     BCELoss,
     BCEWithLogitsLoss,
@@ -44,30 +52,39 @@ from xtensor.nn._multihead_attention import MultiheadAttention
 from xtensor.nn._norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
 from xtensor.nn._parameter import Parameter, skip_init
 from xtensor.nn._pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
+from xtensor.nn._rectifiers import CELU, SELU, PReLU, Softplus
 from xtensor.nn._state import IncompatibleKeys
 from xtensor.nn._transformer import Transformer, TransformerDecoder, TransformerEncoder
 from xtensor.nn._transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
+from xtensor.nn._vectors import CosineSimilarity, PairwiseDistance
 
 __all__ = [
+    "CELU",
     "ELU",
     "GELU",
     "GLU",
+    "SELU",
     "AdaptiveAvgPool2d",
     "AvgPool2d",
     "BCELoss",
     "BCEWithLogitsLoss",
     "BatchNorm1d",
     "BatchNorm2d",
+    "Batches",
     "Conv2d",
+    "CosineSimilarity",
     "CrossEntropyLoss",
     "Dropout",
     "Embedding",
     "Flatten",
     "GroupNorm",
     "Hardshrink",
+    "Hardsigmoid",
     "Hardswish",
+    "Hardtanh",
     "HingeEmbeddingLoss",
     "HuberLoss",
+    "Identity",
     "IncompatibleKeys",
     "KLDivLoss",
     "L1Loss",
@@ -81,18 +98,28 @@ __all__ = [
     "MaxPool2d",
     "Mish",
     "Module",
+    "ModuleDict",
     "ModuleList",
     "MultiheadAttention",
     "NLLLoss",
+    "PReLU",
+    "PairwiseDistance",
     "Parameter",
+    "ParameterDict",
+    "ParameterList",
     "RMSNorm",
     "ReLU",
+    "ReLU6",
+    "RemovableHandle",
     "Sequential",
     "SiLU",
     "Sigmoid",
     "SmoothL1Loss",
     "Softmax",
+    "Softmin",
+    "Softplus",
     "Softshrink",
+    "Softsign",
     "Tanh",
     "Tanhshrink",
     "Transformer",
@@ -101,6 +128,8 @@ __all__ = [
     "TransformerEncoder",
     "TransformerEncoderLayer",
     "TripletMarginLoss",
+    "Unflatten",
+    "batches",
     "functional",
     "functional_call",
     "init",
@@ -111,3 +140,8 @@ __all__ = [
 ]
 
 _publish(__name__, functional.__name__, init.__name__, optim.__name__)
+
+if not _typing.TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept every name
+
+    def __getattr__(name: str) -> object:
+        raise _missing_name_error(name)

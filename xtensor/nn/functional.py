@@ -14,11 +14,13 @@ from xtensor.nn._activations import (
     sigmoid,
     silu,
     softmax,
+    softmin,
     softshrink,
     tanh,
     tanhshrink,
 )
 from xtensor.nn._attention import scaled_dot_product_attention
+from xtensor.nn._bounded_activations import hardsigmoid, hardtanh, relu6, softsign
 from xtensor.nn._convolution import conv2d
 from xtensor.nn._layers import dropout, embedding, linear
 from xtensor.nn._losses import (
@@ -37,6 +39,8 @@ from xtensor.nn._losses import (
 )
 from xtensor.nn._norms import batch_norm, group_norm, layer_norm, rms_norm
 from xtensor.nn._pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
+from xtensor.nn._rectifiers import celu, prelu, selu, softplus
+from xtensor.nn._vectors import cosine_similarity, normalize, one_hot, pairwise_distance
 
 __all__ = [
     "adaptive_avg_pool2d",
@@ -44,7 +48,9 @@ __all__ = [
     "batch_norm",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
+    "celu",
     "conv2d",
+    "cosine_similarity",
     "cross_entropy",
     "dropout",
     "elu",
@@ -53,7 +59,9 @@ __all__ = [
     "glu",
     "group_norm",
     "hardshrink",
+    "hardsigmoid",
     "hardswish",
+    "hardtanh",
     "hinge_embedding_loss",
     "huber_loss",
     "kl_div",
@@ -68,14 +76,23 @@ __all__ = [
     "mish",
     "mse_loss",
     "nll_loss",
+    "normalize",
+    "one_hot",
+    "pairwise_distance",
+    "prelu",
     "relu",
+    "relu6",
     "rms_norm",
     "scaled_dot_product_attention",
+    "selu",
     "sigmoid",
     "silu",
     "smooth_l1_loss",
     "softmax",
+    "softmin",
+    "softplus",
     "softshrink",
+    "softsign",
     "tanh",
     "tanhshrink",
     "triplet_margin_loss",

@@ -5,6 +5,7 @@
 #include <structmember.h>
 
 #include "_core/binding.h"
+#include "_core/hints.h"
 #include "_core/numpy/hooks.h"
 #include "_core/shortcuts/shortcuts.h"
 
@@ -102,7 +103,8 @@ Function& function_of(PyObject* self) {
 
 PyObject* call_function(PyObject* self, PyObject* const* args, size_t flags, PyObject* keywords) {
   const Args all(args, PyVectorcall_NARGS(flags) + (keywords ? items_of(keywords).size() : 0));
-  return guarded([&] { return (*reinterpret_cast<Function*>(self))(all, keywords); });
+  PyObject* result = guarded([&] { return (*reinterpret_cast<Function*>(self))(all, keywords); });
+  return result ? result : explain_error(self, all, keywords);
 }
 
 PyObject* get_attribute(PyObject* self, PyObject* name) {
