@@ -3,20 +3,61 @@
 import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+
+import threadpoolctl
 
 from xtensor import _native
 
 _CGROUPS = "/sys/fs/cgroup"
 _MEMBERSHIPS = "/proc/self/cgroup"
+_LOCAL_RANKS = (
+    "MPI_LOCALNRANKS",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+)  # from MPICH's and Open MPI's mpiexec
 
 
 def default_thread_count() -> int:
-    """OMP_NUM_THREADS if it is set, and else what CPU affinity and cgroup quotas allow."""
+    """OMP_NUM_THREADS if it is set, and else what CPU affinity and cgroup quotas allow.
+
+    The ranks that an MPI launcher starts on one machine share what they are allowed.
+    """
     requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if requested.isdecimal() and int(requested) > 0:
         return int(requested)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *cgroup_quotas(_CGROUPS, _read(_MEMBERSHIPS))])
+    ranks, own = _local_ranks(), _cores_of(0)
+    # The launcher may have bound each rank to some of its own cores. Those are divided already.
+    common = own if ranks == 1 else own | _cores_of(_launcher())
+    allowed = min([len(common), *cgroup_quotas(_CGROUPS, _read(_MEMBERSHIPS))])
+    return max(1, min(len(own), allowed // ranks))
+
+
+def share_blas_threads() -> None:
+    """Keep a rank's BLAS to its share of the cores, unless the user has set a count."""
+    if _local_ranks() == 1 or "OMP_NUM_THREADS" in os.environ:
+        return
+    count = default_thread_count()
+    os.environ["OMP_NUM_THREADS"] = str(count)  # for libraries that are yet to be loaded
+    if not any(f"{blas}_NUM_THREADS" in os.environ for blas in ("OPENBLAS", "MKL", "BLIS")):
+        threadpoolctl.threadpool_limits(count, user_api="blas")
+
+
+def _local_ranks() -> int:
+    """How many ranks of this process's MPI job run on this machine."""
+    counts = (os.environ.get(name, "") for name in _LOCAL_RANKS)
+    return max([1, *map(int, filter(str.isdecimal, counts))])
+
+
+def _launcher() -> int:
+    """Its process ID. It makes each rank a process group, whose leader may be a wrapping script."""
+    status = _read(f"/proc/{os.getpgrp()}/status")
+    return int(status[status.index("PPid:") + 1]) if status else os.getppid()
+
+
+def _cores_of(pid: int) -> set[int]:
+    with suppress(AttributeError, OSError):  # not Linux, or the process is out of sight
+        return os.sched_getaffinity(pid)
+    return set(range(os.cpu_count() or 1))
 
 
 def limit_the_cache() -> None:

@@ -6,6 +6,7 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array, Node
+from xtensor.autograd import _stepped
 from xtensor.autograd._graph import BackwardPass, Leaf, accumulate_grads, ancestry
 from xtensor.autograd._implicit_detach import is_transformed
 from xtensor.autograd._layers import is_tracked
@@ -58,8 +59,9 @@ def backward(
     retain = bool(create_graph if retain_graph is None else retain_graph)
     flow = BackwardPass(retain, bool(create_graph), targets and _between(targets, node))
     with RECORDING if create_graph else NOT_RECORDING:
-        seeds = [(node, seed if create_graph else detach(seed), None)]
-        accumulate_grads(flow.run(seeds if flow.wanted(node) else [], targets))
+        seeds = [(node, seed if create_graph else detach(seed), None)] if flow.wanted(node) else []
+        if not (_stepped.driver and _stepped.driver(_stepped.SteppedPass(flow, seeds, targets))):
+            accumulate_grads(flow.run(seeds, targets))
 
 
 def _nodes_of_inputs(inputs: Array | Iterable[Array]) -> set[Node]:

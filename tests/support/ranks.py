@@ -1,0 +1,38 @@
+"""Programs on several ranks of this machine."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+MPIEXEC = Path(sys.executable).with_name("mpiexec")  # from PyPI's mpich
+
+
+def start(ranks, *arguments, options=(), **environment):
+    """A running job of `python *arguments`. Its time limit only turns a hang into a failure."""
+    inherited = {name: value for name, value in os.environ.items() if "_NUM_THREADS" not in name}
+    return subprocess.Popen(
+        [MPIEXEC, *options, "-n", str(ranks), sys.executable, *map(str, arguments)],
+        env=inherited | {"PYTHONPATH": str(Path(__file__).parent)} | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(job, seconds=120):
+    """The exit status of a job, and all that it printed."""
+    try:
+        output, _ = job.communicate(timeout=seconds)
+    except subprocess.TimeoutExpired:
+        job.terminate()  # mpiexec passes this on
+        raise AssertionError(f"the job hangs, after printing:\n{job.communicate()[0]}") from None
+    return job.returncode, output
+
+
+def launch(ranks, *arguments, **settings):
+    """What a job that succeeds prints."""
+    status, output = finish(start(ranks, *arguments, **settings))
+    assert status == 0, output
+    return output

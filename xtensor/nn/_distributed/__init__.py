@@ -1,0 +1,1 @@
+"""What `nn.distributed` is made of. Importing `job` alone starts nothing."""

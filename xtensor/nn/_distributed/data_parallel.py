@@ -1,0 +1,73 @@
+"""A module whose gradients are averaged over the ranks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from xtensor.nn._checks import number
+from xtensor.nn._distributed.averaging import Replica, layout_of
+from xtensor.nn._distributed.collectives import broadcast_all
+from xtensor.nn._distributed.world import world_for
+from xtensor.nn._module import Module, _distinct
+
+_NAME = "DistributedDataParallel"
+_BUCKET_CAP_MB = 25
+
+
+class DistributedDataParallel(Module):
+    """Trains one model on all ranks, each with data of its own. Every rank must wrap its model.
+
+    The parameters of rank 0 replace those of the others. From then on, a `backward` that reaches
+    them leaves in each `grad` the mean over the ranks, which it sends in buckets of up to
+    `bucket_cap_mb` MiB while it runs. With `broadcast_buffers`, all ranks get rank 0's buffers at
+    the start and after each such pass. Calling the model never communicates.
+
+    Unused parameters are always found, so `find_unused_parameters` makes no difference.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        *,
+        broadcast_buffers: bool = True,
+        bucket_cap_mb: float | None = None,
+        find_unused_parameters: bool = False,
+    ) -> None:
+        super().__init__()
+        if not isinstance(module, Module):
+            raise TypeError(f"{_NAME}: needs a Module, not a {type(module).__name__}")
+        cap = _BUCKET_CAP_MB if bucket_cap_mb is None else bucket_cap_mb
+        self.module, self.broadcast_buffers = module, bool(broadcast_buffers)
+        self.bucket_bytes_cap = number(_NAME, "bucket_cap_mb", cap, 0) * 2**20
+        self._replica = Replica(module, self.broadcast_buffers, self.bucket_bytes_cap)
+        if world := world_for(_NAME):
+            parameters, buffers = self._replica.members()
+            options = [f"bucket_cap_mb={float(cap)}", f"broadcast_buffers={self.broadcast_buffers}"]
+            with world:
+                world.agree(_NAME, options + layout_of(parameters + buffers))
+                broadcast_all(world, _NAME, [x for _, x in _distinct(parameters + buffers)])
+        self._replica.enrol(is_copy=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_replica"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._replica = Replica(self.module, self.broadcast_buffers, self.bucket_bytes_cap)
+        self._replica.enrol(is_copy=True)
+
+    def forward(self, *args: Any, **options: Any) -> Any:
+        """Call the wrapped module."""
+        return self.module(*args, **options)
+
+    @contextmanager
+    def no_sync(self) -> Iterator[None]:
+        """Within this block, `backward` only adds to this rank's gradients.
+
+        The first pass after it averages the sums.
+        """
+        self._replica.pauses += 1
+        try:
+            yield
+        finally:
+            self._replica.pauses -= 1
