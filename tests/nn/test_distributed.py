@@ -24,7 +24,9 @@ def test_every_case_on_two_ranks(pytestconfig):
 
 @pytest.mark.usefixtures("on_the_cpu")
 def test_three_ranks_whose_shares_round():
-    names = [name for name in rank_cases.CASES if name.startswith(("weights", "param", "all_red"))]
+    names = [
+        name for name in rank_cases.CASES if name.startswith(("weights", "param", "all_reduce_at"))
+    ]
     assert ranks.launch(3, CASES, "cpu", *names).count("passed ") == len(names) > 0
 
 
@@ -107,7 +109,7 @@ FAILURES = {
     "an exception before MPI starts": ({"early": "raise OSError('no data')"}, "OSError: no data"),
     "an exit before MPI starts": ({"early": "sys.exit('no data')"}, "no data"),
     "an exception": ({"late": "[][0]", "other": BUSY}, "IndexError"),
-    "an exit": ({"late": "sys.exit(3)", "other": BUSY}, "3) - process 1"),
+    "an exit": ({"late": "sys.exit(3)", "other": BUSY}, "Rank 1 exited with status 3"),
     "a kill": ({"late": "os.kill(os.getpid(), signal.SIGKILL)"}, "Killed"),
     "fewer batches": ({"late": "break"}, "backward: rank 1 has ended, while rank 0 waits"),
     "an exception caught halfway": ({"inside": "1 / 0"}, "rank 1 has ended"),

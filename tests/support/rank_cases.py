@@ -343,6 +343,15 @@ def half_and_mixed_dtypes_are_rounded_once_and_do_not_overflow():
 
 
 @case
+def a_gradient_of_several_messages():
+    model = nn.Module()
+    model.weight = nn.Parameter(xt.zeros(2**20 + 3, device="cpu"))
+    wrapped, ramp = DDP(model), xt.arange(2**20 + 3.0, device="cpu")
+    wrapped.module.weight.backward(ramp * RANK)
+    assert xt.all(abs(model.weight.grad - ramp * (SIZE - 1) / 2) < 1e-9)
+
+
+@case
 def buffers_follow_rank_0():
     def make():
         model = nn.BatchNorm1d(4, dtype=xt.float64)
@@ -370,6 +379,7 @@ def keys_copies_and_moves():
     for twin in copy.deepcopy(wrapped), pickle.loads(pickle.dumps(wrapped)), DDP(wrapped.module):
         energy(twin, RANK).backward()
         same_grads(twin, plain)
+    twin = wrapped  # which outlives the later wrapper of its module
     twin.zero_grad()
     xt.mean(twin.to(dtype=xt.float32)(batch(RANK).astype(xt.float32)) ** 2).backward()
     same_grads(twin, plain, 1e-5)
@@ -383,6 +393,7 @@ def a_gradient_that_was_kept_is_not_overwritten():
     before = kept.copy()
     wrapped.zero_grad()
     energy(wrapped, RANK, 1).backward()
+    assert not xt._native.is_shared(kept)  # which would keep `fuse` from putting off work on it
     close(kept, before, 0)
 
 
@@ -439,7 +450,7 @@ def all_reduce_at_the_edges():
     assert dist.broadcast(np.float32(RANK)).item() == 0
     for call in dist.all_reduce, dist.broadcast:
         assert call(xt.zeros((2, 0))).shape == (2, 0)
-    large = xt.arange(300_001)
+    large = xt.arange(300_001, device="cpu")
     assert xt.all(dist.all_reduce(large.copy()) == SIZE * large)
 
 
@@ -463,15 +474,14 @@ ONE_RANK = list(CASES)  # the others need company
 def buckets_arrive_while_backward_runs():
     from xtensor.nn._distributed import buckets
 
-    sent, start = [], buckets._Bucket.start
-    arrived = []
+    made, arrived, make = [], [], buckets.Buckets.__init__
 
     @autograd.custom_vjp
     def slow(x):
         return x + 0
 
     def pull(_, g):
-        arrived.append(bool(sent) and not any(bucket.request for bucket in sent))
+        arrived.append(len(made[0].unsent) == 2 and not (made[0].messages or made[0].request))
         if not arrived[-1]:
             time.sleep(0.02)  # as a long kernel would, which does not call MPI
         return (g,)
@@ -481,12 +491,31 @@ def buckets_arrive_while_backward_runs():
     x = wrapped.module[0](xt.ones(4, dtype=xt.float32))
     for _ in range(200):
         x = slow(x)
-    buckets._Bucket.start = lambda bucket, world: (start(bucket, world), sent.append(bucket))
+    buckets.Buckets.__init__ = lambda self, *args: made.append(self) or make(self, *args)
     try:
         xt.sum(wrapped.module[1](x)).backward()
     finally:
-        buckets._Bucket.start = start
-    assert arrived[-1]
+        buckets.Buckets.__init__ = make
+    assert arrived[-1]  # the last layer's means were there before the first layer's turn
+
+
+@case
+def a_pass_within_a_pass_is_refused():
+    @autograd.custom_vjp
+    def nesting(x):
+        return x + 0
+
+    def pull(_, g):
+        with raises(RuntimeError, "backward: another pass is averaging"):
+            inner.backward()
+        return (g,)
+
+    nesting.defvjp(lambda x: (x + 0, None), pull)
+    wrapped, plain = pair()
+    inner = energy(wrapped, RANK, 1)
+    nesting(energy(wrapped, RANK)).backward()
+    (sum(energy(plain, rank) for rank in RANKS) / SIZE).backward()
+    same_grads(wrapped, plain)
 
 
 @case

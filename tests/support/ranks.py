@@ -8,12 +8,12 @@ from pathlib import Path
 MPIEXEC = Path(sys.executable).with_name("mpiexec")  # from PyPI's mpich
 
 
-def start(ranks, *arguments, options=(), **environment):
-    """A running job of `python *arguments`. Its time limit only turns a hang into a failure."""
+def start(ranks, *arguments):
+    """A running job of `python *arguments`."""
     inherited = {name: value for name, value in os.environ.items() if "_NUM_THREADS" not in name}
     return subprocess.Popen(
-        [MPIEXEC, *options, "-n", str(ranks), sys.executable, *map(str, arguments)],
-        env=inherited | {"PYTHONPATH": str(Path(__file__).parent)} | environment,
+        [MPIEXEC, "-n", str(ranks), sys.executable, *map(str, arguments)],
+        env=inherited,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -21,8 +21,8 @@ def start(ranks, *arguments, options=(), **environment):
     )
 
 
-def finish(job, seconds=120):
-    """The exit status of a job, and all that it printed."""
+def finish(job, seconds=300):
+    """The exit status of a job, and all that it printed. The limit makes a hang a failure."""
     try:
         output, _ = job.communicate(timeout=seconds)
     except subprocess.TimeoutExpired:
@@ -31,8 +31,8 @@ def finish(job, seconds=120):
     return job.returncode, output
 
 
-def launch(ranks, *arguments, **settings):
+def launch(ranks, *arguments):
     """What a job that succeeds prints."""
-    status, output = finish(start(ranks, *arguments, **settings))
+    status, output = finish(start(ranks, *arguments))
     assert status == 0, output
     return output

@@ -65,7 +65,7 @@ def limit_the_cache() -> None:
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
     size = min([physical, *cgroup_memory_limits(_CGROUPS, _read(_MEMBERSHIPS))])
     _native.set_memory_size(size)
-    _native.set_cache_limit(min(2**30, size // 8))
+    _native.set_cache_limit(min(2**30, size // 8 // _local_ranks()))
 
 
 def cgroup_quotas(root: str, memberships: list[str]) -> Iterator[int]:

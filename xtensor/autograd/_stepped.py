@@ -58,7 +58,6 @@ class SteppedPass(BackwardPass):
         """
         self._take, self._between = take, between
         self._found = self.run(self.seeds, self.targets)
-        del self._take, self._between  # their owner refers to this pass
         while self._waiting:
             take(self._positions[self._waiting.pop()], None)
 

@@ -32,20 +32,24 @@ _averaging = threading.Lock()
 class Replica:
     """This rank's copy of a wrapped model."""
 
-    def __init__(self, module: Module, shares_buffers: bool, bucket_bytes: float) -> None:
+    def __init__(self, module: Module, shares_buffers: bool, bucket_bytes: float | None) -> None:
         self.module, self.shares_buffers, self.bucket_bytes = module, shares_buffers, bucket_bytes
         self.number = 0
         self.pauses = 0  # open blocks of `no_sync`
         self.first_parameters = set(module.parameters())
 
-    def enrol(self, is_copy: bool) -> None:
-        """Have backward passes average the gradients from now on, for as long as this lives."""
-        self.number = 0 if is_copy else next(_wrapped)
-        # An earlier wrapper of the module goes now, as ranks may collect it at different times.
-        _replicas.pop(id(self.module), None)
-        _replicas[id(self.module)] = self
+    def enrol(self, is_copy: bool) -> "Replica":
+        """Have backward passes average the gradients, for as long as the result lives.
+
+        All wrappers of one module share the result, so it does not matter when each is collected.
+        """
         if SIZE > 1:
             _stepped.driver = _drive
+        if is_copy:
+            return _replicas.setdefault(id(self.module), self)
+        shared = _replicas[id(self.module)] = _replicas.pop(id(self.module), self)  # as the newest
+        vars(shared).update(vars(self), number=next(_wrapped), pauses=shared.pauses)
+        return shared
 
     def members(self) -> tuple[Members, Members]:
         """The parameters, and the buffers that rank 0 decides, under each of their names.
@@ -80,10 +84,14 @@ def _drive(flow: _stepped.SteppedPass) -> bool:
     """Run a pass and average its gradients, unless it reaches no model that asks for that."""
     members = {replica: replica.members() for replica in _replicas.values() if not replica.pauses}
     # A parameter that several models share goes by its name in the first.
-    owned = list(_distinct([((r, name), x) for r in members for name, x in members[r][0]]))
-    if not (owned and (reached := flow.watch([x for _, x in owned]))):
+    first: dict[int, tuple[Replica, str, Array]] = {}
+    for replica, (parameters, _) in members.items():
+        for name, x in parameters:
+            first.setdefault(id(x), (replica, name, x))
+    owned = list(first.values())
+    if not (owned and (reached := flow.watch([x for _, _, x in owned]))):
         return False
-    for (replica, name), x in (owned[position] for position in reached):
+    for replica, name, x in (owned[position] for position in reached):
         replica.number = replica.number or next(_copied)
         if x not in replica.first_parameters:
             raise RuntimeError(
@@ -99,22 +107,34 @@ def _drive(flow: _stepped.SteppedPass) -> bool:
         )
     try:
         with world:
-            keyed = [((replica.number, name), x) for (replica, name), x in owned]
-            report = _Report(
-                [keyed[position][0] for position in reached],
-                [key for key, x in keyed if x.grad is not None],
-                {r.number: layout_of(own + shared) for r, (own, shared) in members.items()},
-            )
-            models, order = _plan(world, world.exchange(_NAME, report))
-            involved = sorted((r for r in members if r.number in models), key=lambda r: r.number)
-            nbytes = min(replica.bucket_bytes for replica in involved)
-            means = _run(world, flow, keyed, report, order, nbytes)
-            buffers = _distinct([buffer for replica in involved for buffer in members[replica][1]])
-            broadcast_all(world, _NAME, [x for _, x in buffers])
+            keyed = [((replica.number, name), x) for replica, name, x in owned]
+            means = _communicate(world, flow, keyed, reached, members)
     finally:
         _averaging.release()
     flow.finish(means)
     return True
+
+
+def _communicate(
+    world: World,
+    flow: _stepped.SteppedPass,
+    keyed: list[tuple[Key, Array]],
+    reached: list[int],
+    members: dict[Replica, tuple[Members, Members]],
+) -> list[tuple[Array, Array]]:
+    """Agree on the buckets, run the pass, and share the buffers. Return what `_run` does."""
+    report = _Report(
+        [keyed[position][0] for position in reached],
+        [key for key, x in keyed if x.grad is not None],
+        {r.number: layout_of(own + shared) for r, (own, shared) in members.items()},
+    )
+    models, order = _plan(world, world.exchange(_NAME, report))
+    involved = sorted((r for r in members if r.number in models), key=lambda r: r.number)
+    caps = [r.bucket_bytes for r in involved if r.bucket_bytes is not None]
+    means = _run(world, flow, keyed, report, order, min(caps, default=None))
+    buffers = _distinct([buffer for replica in involved for buffer in members[replica][1]])
+    broadcast_all(world, _NAME, [x for _, x in buffers])
+    return means
 
 
 def _plan(world: World, reports: list[_Report]) -> tuple[set[int], list[Key]]:
@@ -137,7 +157,7 @@ def _run(
     watched: list[tuple[Key, Array]],
     report: _Report,
     order: list[Key],
-    bucket_bytes: float,
+    bucket_bytes: float | None,
 ) -> list[tuple[Array, Array]]:
     """Run the pass. Return each parameter that has a gradient on some rank, with the mean."""
     parameters = dict(watched)
@@ -155,6 +175,7 @@ def _run(
     flow.run_steps(take, buckets.make_progress)
     # A rule may give no gradient to what it reaches, which only shows now.
     with world:  # with buckets on their way, even a mismatch breaks off the caller's block
-        lacking = world.exchange(f"the end of {_NAME}", [key for key in order if key not in given])
+        own = [key for key in order if key not in given]
+        lacking = world.exchange(f"the end of {_NAME}", own, buckets.make_progress)
     unused = {id(parameters[key]) for key in set(lacking[0]).intersection(*lacking)}
     return [(x, mean) for x, mean in buckets.means() if id(x) not in unused]

@@ -12,6 +12,14 @@ from xtensor.nn._distributed.world import World
 
 # A poll takes a collective one step on, and some steps take no time.
 _POLLS = 4
+# MPICH allocates as much again for each message on its way. One of this size at a time reuses that
+# memory, where more would get fresh pages from malloc, which cost more than the sum.
+_MESSAGE_BYTES = 8 * 2**20
+
+
+def _default_size(total: int) -> float:
+    """A quarter of the gradients, so that most of them travel during the pass: 1 to 25 MiB."""
+    return min(max(total / 4, 2**20), 25 * 2**20)
 
 
 class _Bucket:
@@ -28,7 +36,6 @@ class _Bucket:
         # Dividing before the sum costs no pass of its own, and keeps the sum from overflowing.
         self.share = xt.asarray(1 / ranks, dtype=widened(self.dtype), device=self.device)
         self.flat: Any = None
-        self.request: Any = None
 
     def put(self, x: Array, terms: list[Array]) -> None:
         if self.flat is None:  # as late as this, it can reuse what the pass has freed
@@ -42,14 +49,15 @@ class _Bucket:
             ops.add(slot, term.to_device(self.device) * self.share, out=slot)
         self.missing -= 1
 
-    def start(self, world: World) -> None:
+    def messages(self) -> list[Any]:
+        """The full bucket as NumPy arrays, which the sums are to overwrite."""
         self.flat = self.flat.to_device("cpu")
-        self.request = world.buckets.Iallreduce(world.mpi.IN_PLACE, self.flat.to_numpy())
+        values, step = self.flat.to_numpy(), _MESSAGE_BYTES // self.flat.itemsize
+        return [values[start : start + step] for start in range(0, self.size, step)]
 
-    def means(self, world: World) -> Iterator[tuple[Array, Array]]:
-        world.wait("backward", self.request)
+    def means(self) -> Iterator[tuple[Array, Array]]:
         flat = self.flat.astype(self.dtype, copy=False).to_device(self.device)
-        self.flat = self.request = None
+        self.flat = None
         for x in self.parameters:
             yield x, flat[self.slices[id(x)]].reshape(x.shape).to_device(x.device)
 
@@ -57,11 +65,12 @@ class _Bucket:
 class Buckets:
     """The buckets of one backward pass. All ranks list the same parameters, in one order."""
 
-    def __init__(self, world: World, parameters: Sequence[Array], nbytes: float) -> None:
+    def __init__(self, world: World, parameters: Sequence[Array], cap: float | None) -> None:
         self.world = world
         by_dtype: dict[Any, list[tuple[int, int]]] = {}
         for turn, x in enumerate(parameters):
             by_dtype.setdefault(x.dtype, []).append((turn, x.size * widened(x.dtype).itemsize))
+        nbytes = _default_size(sum(x.nbytes for x in parameters)) if cap is None else cap
         groups = [group for sized in by_dtype.values() for group in in_groups(sized, nbytes)]
         self.all = [
             _Bucket([parameters[turn] for turn in group], world.size)
@@ -69,7 +78,8 @@ class Buckets:
         ]
         self.bucket_of = {id(x): bucket for bucket in self.all for x in bucket.parameters}
         self.unsent = deque(self.all)
-        self.in_flight: deque[_Bucket] = deque()
+        self.messages: deque[Any] = deque()
+        self.request = world.mpi.Request()  # for the one message on its way, and false without one
 
     def put(self, x: Array, g: Array | None) -> None:
         """Add this rank's part for a parameter: its new gradient and its `grad` so far."""
@@ -78,15 +88,18 @@ class Buckets:
         self.bucket_of[id(x)].put(x, terms if earlier is None else [*terms, earlier.detach()])
         # MPI matches collectives by their order, so a full bucket waits for those before it.
         while self.unsent and not self.unsent[0].missing:
-            self.in_flight.append(self.unsent.popleft())
-            self.in_flight[-1].start(self.world)
+            self.messages += self.unsent.popleft().messages()
 
     def make_progress(self) -> None:
         """MPI libraries move a non-blocking collective on only while they are being called."""
-        for _ in range(_POLLS if self.in_flight else 0):
-            if self.in_flight and self.in_flight[0].request.Test():
-                self.in_flight.popleft()
+        world = self.world
+        for _ in range(_POLLS if self.request or self.messages else 0):
+            if self.request.Test() and self.messages:
+                self.request = world.buckets.Iallreduce(world.mpi.IN_PLACE, self.messages.popleft())
 
     def means(self) -> list[tuple[Array, Array]]:
         """Wait for all buckets. Each parameter comes with its mean gradient, a view of a bucket."""
-        return [pair for bucket in self.all for pair in bucket.means(self.world)]
+        while self.request or self.messages:
+            self.world.wait("backward", self.request)
+            self.make_progress()
+        return [pair for bucket in self.all for pair in bucket.means()]

@@ -11,7 +11,6 @@ from xtensor.nn._distributed.world import world_for
 from xtensor.nn._module import Module, _distinct
 
 _NAME = "DistributedDataParallel"
-_BUCKET_CAP_MB = 25
 
 
 class DistributedDataParallel(Module):
@@ -19,8 +18,9 @@ class DistributedDataParallel(Module):
 
     The parameters of rank 0 replace those of the others. From then on, a `backward` that reaches
     them leaves in each `grad` the mean over the ranks, which it sends in buckets of up to
-    `bucket_cap_mb` MiB while it runs. With `broadcast_buffers`, all ranks get rank 0's buffers at
-    the start and after each such pass. Calling the model never communicates.
+    `bucket_cap_mb` MiB while it runs: by default a quarter of the gradients, from 1 to 25 MiB. With
+    `broadcast_buffers`, all ranks get rank 0's buffers at the start and after each such pass.
+    Calling the model never communicates.
 
     Unused parameters are always found, so `find_unused_parameters` makes no difference.
     """
@@ -36,25 +36,25 @@ class DistributedDataParallel(Module):
         super().__init__()
         if not isinstance(module, Module):
             raise TypeError(f"{_NAME}: needs a Module, not a {type(module).__name__}")
-        cap = _BUCKET_CAP_MB if bucket_cap_mb is None else bucket_cap_mb
+        cap = None if bucket_cap_mb is None else number(_NAME, "bucket_cap_mb", bucket_cap_mb, 0)
         self.module, self.broadcast_buffers = module, bool(broadcast_buffers)
-        self.bucket_bytes_cap = number(_NAME, "bucket_cap_mb", cap, 0) * 2**20
-        self._replica = Replica(module, self.broadcast_buffers, self.bucket_bytes_cap)
+        self.bucket_bytes_cap = None if cap is None else cap * 2**20
+        replica = Replica(module, self.broadcast_buffers, self.bucket_bytes_cap)
         if world := world_for(_NAME):
-            parameters, buffers = self._replica.members()
-            options = [f"bucket_cap_mb={float(cap)}", f"broadcast_buffers={self.broadcast_buffers}"]
+            parameters, buffers = replica.members()
+            options = [f"bucket_cap_mb={cap}", f"broadcast_buffers={self.broadcast_buffers}"]
             with world:
                 world.agree(_NAME, options + layout_of(parameters + buffers))
                 broadcast_all(world, _NAME, [x for _, x in _distinct(parameters + buffers)])
-        self._replica.enrol(is_copy=False)
+        self._replica = replica.enrol(is_copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_replica"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._replica = Replica(self.module, self.broadcast_buffers, self.bucket_bytes_cap)
-        self._replica.enrol(is_copy=True)
+        replica = Replica(self.module, self.broadcast_buffers, self.bucket_bytes_cap)
+        self._replica = replica.enrol(is_copy=True)
 
     def forward(self, *args: Any, **options: Any) -> Any:
         """Call the wrapped module."""

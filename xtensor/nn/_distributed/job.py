@@ -23,6 +23,10 @@ leave: Callable[[], int] | None = None
 _exit_code: object = None
 
 
+def _announced_rank() -> str | None:
+    return next((os.environ[name] for name in _RANKS if name in os.environ), None)
+
+
 def announced_size() -> int | None:
     """The number of ranks, if the launcher has told it."""
     return next((int(os.environ[name]) for name in _SIZES if name in os.environ), None)
@@ -30,7 +34,7 @@ def announced_size() -> int | None:
 
 def is_rank() -> bool:
     """Whether this very process is one of several ranks."""
-    if not any(name in os.environ for name in _RANKS) or announced_size() == 1:
+    if _announced_rank() is None or announced_size() == 1:
         return False
     return os.environ.setdefault(_RANK_PID, str(os.getpid())) == str(os.getpid())
 
@@ -54,14 +58,16 @@ def _exit(status: object = None, /) -> NoReturn:
 
 def _show(kind: type[BaseException], error: BaseException, _: object) -> None:
     """Print a traceback in one piece, so that those of several ranks do not mix."""
-    rank = next(os.environ[name] for name in _RANKS if name in os.environ)
-    sys.stderr.write(f"Rank {rank} failed. {''.join(traceback.format_exception(error))}")
+    text = "".join(traceback.format_exception(error))
+    sys.stderr.write(f"Rank {_announced_rank()} failed. {text}")
 
 
 def _end() -> None:
     if not is_rank():  # a forked child
         return
     failure = getattr(sys, "last_value", None) or _exit_code
+    if failure and isinstance(failure, int):  # of which Python prints nothing
+        sys.stderr.write(f"Rank {_announced_rank()} exited with status {failure}.\n")
     try:
         for stream in sys.stdout, sys.stderr:
             with suppress(AttributeError, OSError, ValueError):  # it is None, broken or closed

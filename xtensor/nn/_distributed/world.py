@@ -11,15 +11,22 @@ import pickle
 import struct
 import sys
 import time
+from collections.abc import Callable
 from types import TracebackType
-from typing import Any
+from typing import Any, TypeAlias
 
 from xtensor.nn._distributed import job
+
+Task: TypeAlias = Callable[[], None]
 
 _PATIENCE = 0.05  # seconds of waiting, after which a rank looks for ranks that have ended
 _NAP = 0.001
 _HEADER = struct.Struct("<16sQ")  # the hash and the length of a description
 _PLACE = "XTENSOR_RANK_OF"  # tells the children of a rank its number and the size of the job
+
+
+def _nothing() -> None:
+    pass
 
 
 class World:
@@ -65,8 +72,11 @@ class World:
         self._mismatch = RuntimeError(message)
         return self._mismatch
 
-    def exchange(self, name: str, details: Any = None) -> list[Any]:
-        """Begin the call `name`, as all ranks must. Return every rank's `details`."""
+    def exchange(self, name: str, details: Any = None, meanwhile: Task = _nothing) -> list[Any]:
+        """Begin the call `name`, as all ranks must. Return every rank's `details`.
+
+        `meanwhile` is called again and again until the others have come.
+        """
         if self._broken_by:
             raise RuntimeError(
                 f"{name}: an exception broke off an earlier exchange, so this rank is out of step "
@@ -75,7 +85,7 @@ class World:
         self._count += 1
         message = pickle.dumps((name, details))
         header = _HEADER.pack(hashlib.blake2b(message).digest(), len(message))
-        headers = self._gather(name, header, may_sleep=True)
+        headers = self._gather(name, header, meanwhile)
         if headers == header * self.size:
             return [details] * self.size
         longest = max(length for _, length in _HEADER.iter_unpack(headers))
@@ -89,9 +99,9 @@ class World:
             )
         return list(reports)
 
-    def _gather(self, name: str, own: bytes, may_sleep: bool = False) -> bytearray:
+    def _gather(self, name: str, own: bytes, meanwhile: Task | None = None) -> bytearray:
         gathered = bytearray(len(own) * self.size)
-        self.wait(name, self.calls.Iallgather(own, gathered), may_sleep)
+        self.wait(name, self.calls.Iallgather(own, gathered), meanwhile)
         return gathered
 
     def agree(self, name: str, facts: list[str]) -> None:
@@ -106,10 +116,15 @@ class World:
             first, second = next(pair for pair in pairs if pair[0] != pair[1])
             raise self.mismatch(f"{name}: rank 0 has {first}, but rank {other} has {second}")
 
-    def wait(self, name: str, request: Any, may_sleep: bool = False) -> None:
-        """MPI moves data only while it is polled, so only a wait for latecomers `may_sleep`."""
+    def wait(self, name: str, request: Any, meanwhile: Task | None = None) -> None:
+        """Wait for a request. A long wait for latecomers, which has a `meanwhile`, naps.
+
+        A transfer must not nap, as MPI moves data only while it is polled.
+        """
         impatient = time.monotonic() + _PATIENCE
         while not request.Test():
+            if meanwhile:
+                meanwhile()
             if time.monotonic() > impatient:
                 self._hear_of_ends()
                 if early := [rank for rank, count in self._ended.items() if count < self._count]:
@@ -117,7 +132,7 @@ class World:
                         f"{name}: rank {early[0]} has ended, while rank {self.rank} waits for it; "
                         "all ranks must make the same calls, and so have as many batches"
                     )
-                if may_sleep:
+                if meanwhile:
                     time.sleep(_NAP)
             os.sched_yield()
 
