@@ -4,6 +4,7 @@ The 1,797 images of 8 by 8 pixels come with scikit-learn. They are from "Optical
 Handwritten Digits" by E. Alpaydin and C. Kaynak (UCI Machine Learning Repository, CC BY 4.0).
 
 Usage: python examples/digits.py [curve.png]
+   or: mpiexec -n 4 python examples/digits.py [curve.png]
 """
 
 import math
@@ -17,8 +18,10 @@ from tqdm import trange
 import xtensor as xt
 from xtensor import nn
 from xtensor.autograd import no_grad
+from xtensor.nn import distributed
 
 EPOCHS, BATCH, RATE = 10, 32, 5e-3
+RANK, RANKS = distributed.rank(), distributed.world_size()
 
 
 def make_model() -> nn.Module:
@@ -41,15 +44,17 @@ def train_epoch(
 ) -> float:
     """One pass over the images in a random order. Return the mean loss."""
     model.train()
-    order, total = xt.random.permutation(len(images)), 0.0
-    for start in range(0, len(images), BATCH):
-        batch = order[start : start + BATCH]
+    # The ranks agree on an order and take equal shares of it, so all take as many steps.
+    order = distributed.broadcast(xt.random.permutation(len(images)))
+    share, size, total = order[RANK::RANKS][: len(order) // RANKS], math.ceil(BATCH / RANKS), 0.0
+    for start in range(0, len(share), size):
+        batch = share[start : start + size]
         loss = nn.functional.cross_entropy(model(images[batch]), labels[batch])
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         total += loss.item() * len(batch)
-    return total / len(images)
+    return distributed.all_reduce(total / len(share), "mean").item()
 
 
 @no_grad()
@@ -64,15 +69,17 @@ def main(path: str = "digits.png", seed: int = 0) -> float:
     parts = train_test_split(pixels, digits.target, stratify=digits.target, random_state=0)
     images, held_images, labels, held_labels = (xt.asarray(part) for part in parts)
 
-    xt.random.seed(seed)
-    model = make_model()
+    xt.random.seed(seed + RANK)  # so that each rank drops out other activations
+    model = distributed.DistributedDataParallel(make_model())
     optimizer = nn.optim.AdamW(model.parameters())
     losses, accuracies = [], []
-    for epoch in (progress := trange(EPOCHS, unit="epoch")):
+    for epoch in (progress := trange(EPOCHS, unit="epoch", disable=RANK > 0)):
         optimizer.param_groups[0]["lr"] = RATE * (1 + math.cos(math.pi * epoch / EPOCHS)) / 2
         losses.append(train_epoch(model, optimizer, images, labels))
         accuracies.append(accuracy(model, held_images, held_labels))
         progress.set_postfix(loss=losses[-1], accuracy=accuracies[-1])
+    if RANK > 0:
+        return accuracies[-1]
 
     figure, epochs = Figure((8, 3), layout="constrained"), range(1, EPOCHS + 1)
     figure.add_subplot(121, title="training loss", xlabel="epoch").semilogy(epochs, losses)
