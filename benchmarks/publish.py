@@ -45,7 +45,7 @@ TARGETS = {
 # The share of rows that must be near their peer.
 NEAR_TARGETS = {"everyday": 0.93}
 # Modules of this package that print a part of the manual, which has the same name.
-PRINTED = ("limits", "fuse_costs")
+PRINTED = ("limits", "fuse_costs", "ranks")
 _AVX2 = {
     "XTENSOR_CPU_ISA": "avx2",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",

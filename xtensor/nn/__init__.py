@@ -1,6 +1,7 @@
 """Neural networks. Names, defaults and the keys of state dicts are PyTorch's."""
 
 import typing as _typing
+from importlib import import_module as _import_module
 
 from xtensor._namespace.common.public_names import publish as _publish
 from xtensor.nn import functional, init, optim
@@ -23,11 +24,13 @@ from xtensor.nn._activations import (
     Tanh,
     Tanhshrink,
 )
+from xtensor.nn._autocast import autocast
 from xtensor.nn._batches import Batches, batches
 from xtensor.nn._bounded_activations import Hardsigmoid, Hardtanh, ReLU6, Softsign
 from xtensor.nn._checkpoints import load, save
 from xtensor.nn._containers import ModuleList, Sequential
 from xtensor.nn._convolution import Conv2d
+from xtensor.nn._distributed import job as _job
 from xtensor.nn._functional_call import functional_call
 from xtensor.nn._hints import missing_name_error as _missing_name_error
 from xtensor.nn._hooks import RemovableHandle
@@ -129,7 +132,9 @@ __all__ = [
     "TransformerEncoderLayer",
     "TripletMarginLoss",
     "Unflatten",
+    "autocast",
     "batches",
+    "distributed",
     "functional",
     "functional_call",
     "init",
@@ -141,7 +146,11 @@ __all__ = [
 
 _publish(__name__, functional.__name__, init.__name__, optim.__name__)
 
-if not _typing.TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept every name
+if _typing.TYPE_CHECKING:  # a type checker that saw `__getattr__` would accept every name
+    from xtensor.nn import distributed
+else:
 
     def __getattr__(name: str) -> object:
+        if name == "distributed":  # on first use, since under a launcher it starts MPI
+            return _import_module("xtensor.nn.distributed")
         raise _missing_name_error(name)
