@@ -1,19 +1,18 @@
 """The update rules, and their options."""
 
 import math
-import sys
 
 from xtensor.nn._checks import number
-from xtensor.nn._fused.steps import adam_step, rmsprop_step, sgd_step
-from xtensor.nn._optimizer import MASTER, Group, Optimizer, Params, Update
-
-
-def _require_non_negative(name: str, group: Group, *keys: str) -> None:
-    for key in keys:
-        value = group[key]
-        if type(value) is not float or not 0 <= value <= sys.float_info.max:
-            group[key] = number(name, key, value, low=0)
-            number(name, key, value, low=0, high=sys.float_info.max)  # refuses infinity
+from xtensor.nn._fused.steps import (
+    adadelta_step,
+    adagrad_step,
+    adam_step,
+    rmsprop_step,
+    sgd_step,
+    step_each,
+)
+from xtensor.nn._optimizer import Group, Optimizer, Params, Update, require_non_negative
+from xtensor.nn._optimizer_state import MASTER, complete_state
 
 
 class SGD(Optimizer):
@@ -40,7 +39,7 @@ class SGD(Optimizer):
         super().__init__(params, {**options, "weight_decay": weight_decay, "maximize": maximize})
 
     def _check(self, group: Group) -> None:
-        _require_non_negative("SGD", group, "lr", "momentum", "dampening", "weight_decay")
+        require_non_negative("SGD", group, "lr", "momentum", "dampening", "weight_decay")
         if group["nesterov"] and (group["dampening"] or not group["momentum"]):
             raise ValueError("SGD: nesterov needs a momentum, and no dampening")
 
@@ -87,7 +86,7 @@ class Adam(Optimizer):
 
     def _check(self, group: Group) -> None:
         name = type(self).__name__
-        _require_non_negative(name, group, "lr", "eps", "weight_decay")
+        require_non_negative(name, group, "lr", "eps", "weight_decay")
         given = group["betas"] if isinstance(group["betas"], tuple | list) else ()
         betas = tuple([number(name, "betas", beta) for beta in given])
         if len(betas) != 2 or not (0 <= betas[0] < 1 and 0 <= betas[1] < 1):
@@ -168,7 +167,7 @@ class RMSprop(Optimizer):
         )
 
     def _check(self, group: Group) -> None:
-        _require_non_negative("RMSprop", group, "lr", "eps", "weight_decay", "momentum")
+        require_non_negative("RMSprop", group, "lr", "eps", "weight_decay", "momentum")
         group["alpha"] = number("RMSprop", "alpha", group["alpha"], 0, 1)
 
     def _state_keys(self, group: Group) -> tuple[str, ...]:
@@ -196,5 +195,91 @@ class RMSprop(Optimizer):
             alpha=group["alpha"],
             eps=group["eps"],
             momentum=group["momentum"],
+            decay=group["weight_decay"],
+        )
+
+
+class Adagrad(Optimizer):
+    """Steps along the gradient over the root of the sum of all its squares so far.
+
+    That sum starts at `initial_accumulator_value`. After n steps the rate is divided by
+    `1 + n * lr_decay`.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        options = {"lr": lr, "lr_decay": lr_decay, "eps": eps, "weight_decay": weight_decay}
+        options |= {"initial_accumulator_value": initial_accumulator_value, "maximize": maximize}
+        super().__init__(params, options)
+        for group in self.param_groups:  # PyTorch's Adagrad has its state from the start
+            for x in group["params"]:
+                self.state[x] = {"step": 0}
+                complete_state(self.state[x], self._state_keys(group), x, self._start_value(group))
+
+    def _check(self, group: Group) -> None:
+        keys = "lr", "lr_decay", "weight_decay", "initial_accumulator_value", "eps"
+        require_non_negative("Adagrad", group, *keys)
+
+    def _state_keys(self, group: Group) -> tuple[str, ...]:
+        return ("sum",)
+
+    def _start_value(self, group: Group) -> float:
+        return float(group["initial_accumulator_value"])
+
+    def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
+        step_each(
+            adagrad_step,
+            [(x, g, state["sum"], state.get(MASTER)) for x, g, state in updates],
+            rate=group["lr"] / (1 + (step - 1) * group["lr_decay"]),
+            eps=group["eps"],
+            decay=group["weight_decay"],
+        )
+
+
+class Adadelta(Optimizer):
+    """Scales the gradient by the root mean square of earlier updates over that of the gradients.
+
+    Both running means decay by `rho`.
+    """
+
+    def __init__(
+        self,
+        params: Params,
+        lr: float = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        options = {"lr": lr, "rho": rho, "eps": eps, "weight_decay": weight_decay}
+        super().__init__(params, {**options, "maximize": maximize})
+
+    def _check(self, group: Group) -> None:
+        require_non_negative("Adadelta", group, "lr", "eps", "weight_decay")
+        group["rho"] = number("Adadelta", "rho", group["rho"], 0, 1)
+
+    def _state_keys(self, group: Group) -> tuple[str, ...]:
+        return "square_avg", "acc_delta"
+
+    def _update(self, group: Group, updates: list[Update], step: int, first: bool) -> None:
+        step_each(
+            adadelta_step,
+            [
+                (x, g, state["square_avg"], state["acc_delta"], state.get(MASTER))
+                for x, g, state in updates
+            ],
+            rate=group["lr"],
+            rho=group["rho"],
+            eps=group["eps"],
             decay=group["weight_decay"],
         )

@@ -14,6 +14,7 @@ from xtensor import _native
 from xtensor._core.fused import FusedOp
 from xtensor._core.primitive import signature_of
 from xtensor._namespace.common.defaults import CPU
+from xtensor._namespace.extra import fusion
 from xtensor._native import Array
 
 
@@ -64,9 +65,24 @@ class OptimizerStep(FusedOp):
         if master is None:
             self.composite(p, g, *state, **options)
             return
-        xt.where(master.astype(p.dtype) == p, master, p, out=master)
-        self(master, g.astype(xt.float32), *state, None, **options)
+        self(refreshed(master, p), g.astype(xt.float32), *state, None, **options)
         p[...] = master
+
+
+def refreshed(master: Array, p: Array) -> Array:
+    """The master, which has started again from `p` wherever it did not round to that."""
+    return xt.where(master.astype(p.dtype) == p, master, p, out=master)
+
+
+def step_each(rule: Callable[..., None], groups: Sequence[Sequence[Any]], **options: float) -> None:
+    """`OptimizerStep.update` for a rule that has no kernel. Fused, it is one pass over memory."""
+    with xt.fuse(enabled=fusion._enabled.get() is not False):  # unless the caller turned it off
+        for p, g, *state, master in groups:
+            if master is None:
+                rule(p, g, *state, **options)
+            else:
+                rule(refreshed(master, p), g.astype(xt.float32), *state, **options)
+                p[...] = master
 
 
 def _share_memory(parameters: Sequence[Array]) -> bool:
@@ -154,3 +170,29 @@ def rmsprop_step(
         variance = xt.maximum(variance - centre * centre, 0)  # rounding may take it below 0
     g = g / (xt.sqrt(variance) + eps)
     p[...] = p - rate * (g if buffer is None else _decay_and_add(buffer, momentum, g))
+
+
+def adagrad_step(
+    p: Array, g: Array, squares: Array, *, rate: float, eps: float, decay: float
+) -> None:
+    g = _decayed(g, p, decay)
+    xt.add(squares, g * g, out=squares)
+    xt.subtract(p, rate * (g / (xt.sqrt(squares) + eps)), out=p)
+
+
+def adadelta_step(
+    p: Array,
+    g: Array,
+    square: Array,
+    update_square: Array,
+    *,
+    rate: float,
+    rho: float,
+    eps: float,
+    decay: float,
+) -> None:
+    g = _decayed(g, p, decay)
+    xt.add(rho * square, (1 - rho) * g * g, out=square)
+    update = xt.sqrt(update_square + eps) / xt.sqrt(square + eps) * g
+    xt.add(rho * update_square, (1 - rho) * update * update, out=update_square)
+    xt.subtract(p, rate * update, out=p)

@@ -1,0 +1,1 @@
+"""The classes of `nn.optim.lr_scheduler`."""
