@@ -10,7 +10,7 @@ from xtensor._namespace.standard.creation_functions import broadcast_scalar
 from xtensor._native import Array
 from xtensor.autograd._mode import RECORDING
 from xtensor.nn._checks import integer
-from xtensor.nn._fused.steps import refreshed
+from xtensor.nn._fused.steps import fused_if_allowed, refreshed
 from xtensor.nn._line_search import Trial, strong_wolfe
 from xtensor.nn._optimizer import Group, Optimizer, Params, one_number, require_non_negative
 from xtensor.nn._optimizer_state import (
@@ -197,7 +197,8 @@ def _choose_move(state: State, group: Group, gradient: Array, loss: float) -> tu
     step = group["lr"]
     if state["n_iter"]:
         _learn_curvature(state, gradient, group["history_size"])
-        direction = _newton_direction(state, gradient, group["history_size"])
+        with fused_if_allowed():
+            direction = _newton_direction(state, gradient, group["history_size"])
     else:
         state.update(old_dirs=[], old_stps=[], ro=[], H_diag=1.0)
         direction = -gradient

@@ -6,6 +6,7 @@ the parameter, as after a write, it starts again from that.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
 
@@ -39,9 +40,13 @@ class OptimizerStep(FusedOp):
     def update(self, groups: Sequence[Sequence[Array | None]], **options: Any) -> None:
         """Step all the groups, with one call for each device and dtype."""
         alike: dict[object, list[Array | None]] = {}
+        device = dtype = None
         for group in groups:
             p: Any = group[0]
-            alike.setdefault((id(p.device), p.dtype), []).extend(group)
+            if p.device is not device or p.dtype is not dtype:
+                device, dtype = p.device, p.dtype
+                operands = alike.setdefault((id(device), dtype), [])
+            operands.extend(group)
         for operands in alike.values():
             self(*operands, **options)
 
@@ -74,9 +79,14 @@ def refreshed(master: Array, p: Array) -> Array:
     return xt.where(master.astype(p.dtype) == p, master, p, out=master)
 
 
+def fused_if_allowed() -> AbstractContextManager[None]:
+    """A `fuse` block, unless the caller has turned that off."""
+    return xt.fuse(enabled=fusion._enabled.get() is not False)
+
+
 def step_each(rule: Callable[..., None], groups: Sequence[Sequence[Any]], **options: float) -> None:
     """`OptimizerStep.update` for a rule that has no kernel. Fused, it is one pass over memory."""
-    with xt.fuse(enabled=fusion._enabled.get() is not False):  # unless the caller turned it off
+    with fused_if_allowed():
         for p, g, *state, master in groups:
             if master is None:
                 rule(p, g, *state, **options)
