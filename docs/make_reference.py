@@ -11,7 +11,8 @@ from types import ModuleType
 from typing import Any
 
 _PARTS = ["linalg", "fft", "special", "random", "cuda", "lib.stride_tricks", "autograd"]
-_PARTS += ["nn", "nn.functional", "nn.init", "nn.optim", "nn.distributed"]
+_PARTS += ["nn", "nn.functional", "nn.init", "nn.optim", "nn.optim.lr_scheduler"]
+_PARTS += ["nn.distributed"]
 MODULES = [import_module("xtensor"), *(import_module(f"xtensor.{part}") for part in _PARTS)]
 PAGE = Path(__file__).with_name("reference.md")
 SNAPSHOT = PAGE.parent.parent / "tests" / "fixtures" / "public-names.txt"

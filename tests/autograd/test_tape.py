@@ -317,3 +317,12 @@ def test_a_graph_that_its_gradients_hold_is_collected():
     gc.collect()
     left = sys.getrefcount(_calls.Call)
     assert left == before
+
+
+def test_enable_grad_records_within_no_grad():
+    x = xt.autograd.variable([1.0, 2.0])
+    square = xt.autograd.enable_grad()(lambda: xt.sum(x * x))
+    with xt.autograd.no_grad():
+        square().backward()
+        assert not (x * x).requires_grad
+    assert x.grad.tolist() == [2, 4]

@@ -26,6 +26,8 @@ def acts_as_scalar(x):
         rebinds = operator.iadd(x, False) is not x
     if rebinds:
         assert hash(x) == hash(x.item()) or x != x
+    elif isinstance(x, xt.nn.Parameter):
+        assert hash(x) == object.__hash__(x)
     else:
         with pytest.raises(TypeError, match="unhashable"):
             hash(x)

@@ -2,7 +2,9 @@
 
 import inspect
 import math
+import re
 from itertools import cycle, product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -274,18 +276,30 @@ def test_clipping(options):
     assert_close(own.bias.grad, other.bias.grad)
 
 
-def test_every_class_is_compared():
-    structure = {"IncompatibleKeys", "Module", "ModuleList", "Parameter", "Sequential"}
-    assert {n for n in nn.__all__ if n[0].isupper()} == {*names(LAYERS + LOSSES), *structure}
-    assert set(nn.optim.__all__) == {*names(OPTIMISERS), "Optimizer", "clip_grad_norm_"}
+def test_every_class_is_named_in_a_test_beside_pytorch():
+    sources = [path.read_text() for path in Path(__file__).parent.glob("test_*.py")]
+    text = "".join(source for source in sources if "torch_twins" in source)
+    # Families are tested by their stems, as in f"MaxPool{rank}d".
+    stems = {re.sub(r"[123]d$", "", name) for _, _, name in shared_names() if name[0].isupper()}
+    assert {stem for stem in stems if stem not in text} == set()
+
+
+def shared_names():
+    for own, other in [
+        (nn, torch.nn),
+        (F, torch.nn.functional),
+        (nn.init, torch.nn.init),
+        (nn.optim, torch.optim),
+        (nn.optim.lr_scheduler, torch.optim.lr_scheduler),
+    ]:
+        for name in own.__all__:
+            if callable(getattr(other, name, None)):
+                yield own, other, name
 
 
 def test_arguments_have_the_names_places_and_defaults_of_torch():
-    pairs = [(nn, torch.nn, name) for name in names(LAYERS + LOSSES)]
-    pairs += [(nn.optim, torch.optim, name) for name in names(OPTIMISERS)]
-    pairs += [(F, torch.nn.functional, name) for name in F.__all__]
-    for own, other, name in pairs:
-        if inspect.isbuiltin(getattr(other, name)) or name == "max_pool2d":  # no signature
+    for own, other, name in shared_names():
+        if inspect.isbuiltin(getattr(other, name)) or "max_pool" in name:  # no signature
             continue
         theirs = inspect.signature(getattr(other, name)).parameters
         for place, p in enumerate(inspect.signature(getattr(own, name)).parameters.values()):

@@ -161,7 +161,7 @@ def test_state_that_was_stored_in_half_precision(dtype):
     stored = half.state_dict() | {"state": {0: state}}
     unpickled = copy.deepcopy(half)
     (x,) = unpickled.param_groups[0]["params"]
-    unpickled._states[id(x)] = x, dict(state)
+    unpickled.state[x] = dict(state)
     half.load_state_dict(stored), single.load_state_dict(stored)
     expected = rounded(take_steps(single, [[0.5]] * 3), dtype)
     for optimizer in half, unpickled:

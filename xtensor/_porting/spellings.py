@@ -139,6 +139,7 @@ _OF_THE_MODULE = {
     "torch.multinomial(p, 1)": "xtensor.random.categorical(p)[..., None]",
     "torch.Generator": "xtensor.random.Generator",
     "torch.no_grad": "xtensor.autograd.no_grad",
+    "torch.enable_grad": "xtensor.autograd.enable_grad",
     "torch.inference_mode": "xtensor.autograd.no_grad",
     "torch.vmap": "xtensor.autograd.vmap",
     "torch.func.grad": "xtensor.autograd.grad",

@@ -12,7 +12,7 @@ from xtensor.autograd._custom import custom_jvp, custom_vjp
 from xtensor.autograd._gradients import grad, jvp, value_and_grad, vjp
 from xtensor.autograd._jacobians import hessian, jacfwd, jacobian, jacrev
 from xtensor.autograd._leaves import detach, is_leaf, retain_grad, variable
-from xtensor.autograd._mode import no_grad
+from xtensor.autograd._mode import enable_grad, no_grad
 from xtensor.autograd._vmap import vmap
 from xtensor.autograd._writes import TrackedError
 
@@ -29,6 +29,7 @@ __all__ = [
     "custom_jvp",
     "custom_vjp",
     "detach",
+    "enable_grad",
     "grad",
     "hessian",
     "is_leaf",

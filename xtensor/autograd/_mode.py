@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 from xtensor._native import Setting, next_layer_number
 
@@ -18,11 +18,10 @@ NOT_RECORDING = Setting(muted, _earlier, next_layer_number)
 RECORDING = Setting(muted, _earlier, int)
 
 
-class no_grad(Setting):
-    """Record nothing within a `with` block, or as `@no_grad()` within a function or generator.
+class _Mode(Setting):
+    """A `with` block, or a decorator of functions and generators."""
 
-    Results are untracked there, and leaves may be written to.
-    """
+    _muting: ClassVar[Callable[[], int]]
 
     def __new__(cls) -> Self:
         self = super().__new__(cls)
@@ -30,9 +29,9 @@ class no_grad(Setting):
         return self
 
     def __init__(self) -> None:
-        super().__init__(muted, _earlier, next_layer_number)
+        super().__init__(muted, _earlier, type(self)._muting)
 
-    def __reduce__(self) -> tuple[type["no_grad"], tuple[()]]:
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         return type(self), ()
 
     def __call__(self, function: _Function) -> _Function:
@@ -58,3 +57,18 @@ class no_grad(Setting):
         return cast(
             _Function, wraps(function)(generate if inspect.isgeneratorfunction(function) else call)
         )
+
+
+class no_grad(_Mode):
+    """Record nothing within a `with` block, or as `@no_grad()` within a function or generator.
+
+    Results are untracked there, and leaves may be written to.
+    """
+
+    _muting = next_layer_number
+
+
+class enable_grad(_Mode):
+    """Record again within `no_grad`, as an optimiser must when it calls a closure."""
+
+    _muting = int

@@ -30,8 +30,9 @@ from xtensor.nn._bounded_activations import Hardsigmoid, Hardtanh, ReLU6, Softsi
 from xtensor.nn._checkpoints import load, save
 from xtensor.nn._containers import ModuleList, Sequential
 from xtensor.nn._convolution import Conv2d
-from xtensor.nn._distributed import job as _job
+from xtensor.nn._distributed import job as _job  # noqa: F401  (a rank that fails ends its job)
 from xtensor.nn._functional_call import functional_call
+from xtensor.nn._grad_scaler import GradScaler
 from xtensor.nn._hints import missing_name_error as _missing_name_error
 from xtensor.nn._hooks import RemovableHandle
 from xtensor.nn._keyed_containers import ModuleDict, ParameterDict, ParameterList
@@ -80,6 +81,7 @@ __all__ = [
     "Dropout",
     "Embedding",
     "Flatten",
+    "GradScaler",
     "GroupNorm",
     "Hardshrink",
     "Hardsigmoid",

@@ -10,6 +10,7 @@ from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.types import ArrayLike, DTypeLike
 from xtensor._namespace.extra import softmax as fused
 from xtensor._native import Array, ops
+from xtensor.nn._autocast import autocast_if_cautious
 from xtensor.nn._axes import alias, either_axis
 from xtensor.nn._checks import as_floating, number
 from xtensor.nn._fused import activations
@@ -156,6 +157,7 @@ def _scores(
     return x, one_axis(name, either_axis(name, dim, axis), x.ndim)
 
 
+@autocast_if_cautious
 def softmax(
     input: ArrayLike,
     dim: int | None = None,
@@ -167,6 +169,7 @@ def softmax(
     return _along_axis(fused.softmax, *_scores("softmax", input, dim, axis, dtype))
 
 
+@autocast_if_cautious
 def log_softmax(
     input: ArrayLike,
     dim: int | None = None,
@@ -178,6 +181,7 @@ def log_softmax(
     return _along_axis(fused.log_softmax, *_scores("log_softmax", input, dim, axis, dtype))
 
 
+@autocast_if_cautious
 def softmin(
     input: ArrayLike,
     dim: int | None = None,

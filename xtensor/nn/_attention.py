@@ -6,6 +6,7 @@ import xtensor as xt
 from xtensor._core.broadcasts import distinct
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
+from xtensor.nn._autocast import autocast_to_half
 from xtensor.nn._checks import as_floating, matching, number, on_device_of, require_broadcast
 from xtensor.nn._fused.attention import attend, attention_weights
 from xtensor.nn._fused.sparse_products import mix
@@ -14,6 +15,7 @@ from xtensor.nn._layers import dropout
 _NAME = "scaled_dot_product_attention"
 
 
+@autocast_to_half
 def scaled_dot_product_attention(
     query: ArrayLike,
     key: ArrayLike,

@@ -10,6 +10,7 @@ from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._activations import write_if_inplace
+from xtensor.nn._autocast import autocast_to_half
 from xtensor.nn._axes import alias, either_axis
 from xtensor.nn._checks import (
     as_floating,
@@ -26,6 +27,7 @@ from xtensor.nn._module import Module
 from xtensor.nn._parameter import Parameter, fill, fill_by_fan_in, fill_normal, new_parameter
 
 
+@autocast_to_half
 def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
     """`input @ weight.T + bias`, for an input (..., in), a weight (out, in) and a bias (out,)."""
     x = layer_input("linear", input, weight)

@@ -21,6 +21,7 @@ from xtensor._native import REAL_FLOATING, Array, reductions
 from xtensor.autograd._derivatives import Derivatives
 from xtensor.autograd._layers import define
 from xtensor.autograd._masking import ELEMENTWISE
+from xtensor.nn._autocast import autocast_to_float32
 from xtensor.nn._checks import (
     as_floating,
     as_indices,
@@ -84,12 +85,14 @@ def _require_probabilities(name: str, what: str, x: Array) -> None:
         raise ValueError(f"{name}: {what} must hold probabilities, from 0 to 1")
 
 
+@autocast_to_float32
 def l1_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean") -> Array:
     """The absolute error."""
     x, y = _operands("l1_loss", input, target)
     return _reduce("l1_loss", abs(x - y), reduction, x.dtype)
 
 
+@autocast_to_float32
 def mse_loss(input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean") -> Array:
     """The squared error."""
     x, y = _operands("mse_loss", input, target)
@@ -103,6 +106,7 @@ def _huber(error: Array, delta: float, divisor: float) -> Array:
     return within / divisor * (error - within / 2)
 
 
+@autocast_to_float32
 def smooth_l1_loss(
     input: ArrayLike, target: ArrayLike, *, reduction: Reduction = "mean", beta: float = 1.0
 ) -> Array:
@@ -112,6 +116,7 @@ def smooth_l1_loss(
     return _reduce(name, _huber(x - y, beta, beta) if beta else abs(x - y), reduction, x.dtype)
 
 
+@autocast_to_float32
 def huber_loss(
     input: ArrayLike, target: ArrayLike, reduction: Reduction = "mean", delta: float = 1.0
 ) -> Array:
@@ -164,6 +169,7 @@ def _reduce_classes(
     return _rounded(xt.sum(losses, dtype=working) / xt.sum(shares, dtype=working), dtype)
 
 
+@autocast_to_float32
 def nll_loss(
     input: ArrayLike,
     target: ArrayLike,
@@ -196,6 +202,7 @@ def nll_loss(
     return _reduce_classes(name, losses, classes, weights, ignored, reduction, x.dtype)
 
 
+@autocast_to_float32
 def cross_entropy(
     input: ArrayLike,
     target: ArrayLike,
@@ -269,6 +276,7 @@ def _weighted_samples(weight: Array, losses: Array) -> Array:
     return weight * xt.where((weight == 0) & ~xt.isfinite(losses), 0, losses)
 
 
+@autocast_to_float32
 def binary_cross_entropy(
     input: ArrayLike,
     target: ArrayLike,
@@ -287,6 +295,7 @@ def binary_cross_entropy(
     return _reduce(name, losses, reduction, x.dtype)
 
 
+@autocast_to_float32
 def binary_cross_entropy_with_logits(
     input: ArrayLike,
     target: ArrayLike,
@@ -312,6 +321,7 @@ def binary_cross_entropy_with_logits(
     return _reduce(name, losses, reduction, x.dtype)
 
 
+@autocast_to_float32
 def kl_div(
     input: ArrayLike,
     target: ArrayLike,
@@ -332,6 +342,7 @@ def kl_div(
     return _reduce("kl_div", losses, reduction, x.dtype)
 
 
+@autocast_to_float32
 def hinge_embedding_loss(
     input: ArrayLike, target: ArrayLike, margin: float = 1.0, *, reduction: Reduction = "mean"
 ) -> Array:
@@ -342,6 +353,7 @@ def hinge_embedding_loss(
     return _reduce(name, losses, reduction, x.dtype)
 
 
+@autocast_to_float32
 def margin_ranking_loss(
     input1: ArrayLike,
     input2: ArrayLike,
@@ -358,6 +370,7 @@ def margin_ranking_loss(
     return _reduce(name, losses, reduction, x.dtype)
 
 
+@autocast_to_float32
 def triplet_margin_loss(
     anchor: ArrayLike,
     positive: ArrayLike,

@@ -6,6 +6,7 @@ import xtensor as xt
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._activations import write_if_inplace
+from xtensor.nn._autocast import autocast_if_cautious, autocast_to_half
 from xtensor.nn._checks import as_floating, integer, layer_input, matching, number
 from xtensor.nn._module import Module
 from xtensor.nn._parameter import fill, new_parameter
@@ -21,6 +22,7 @@ def _divisor(name: str, what: str, x: float) -> float:
     return value
 
 
+@autocast_to_half
 def prelu(input: ArrayLike, weight: ArrayLike) -> Array:
     """`x` where it is positive, and elsewhere `weight * x`.
 
@@ -48,6 +50,7 @@ def _softplus(x: Array, beta: float, threshold: float) -> Array:
     return xt.where(scaled > linear_from, x, xt.logaddexp(scaled, 0.0) / beta)
 
 
+@autocast_if_cautious
 def softplus(input: ArrayLike, beta: float = 1.0, threshold: float = 20.0) -> Array:
     """`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x` is above `threshold`."""
     x, beta = as_floating("softplus", input), _divisor("softplus", "beta", beta)

@@ -10,6 +10,7 @@ from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.scaling import scale_of
 from xtensor._namespace.common.types import ArrayLike, Axes, Shape
 from xtensor._native import Array
+from xtensor.nn._autocast import autocast_if_cautious, autocast_to_float32
 from xtensor.nn._axes import alias, either_axis
 from xtensor.nn._checks import as_floating, as_indices, integer, matching, number
 from xtensor.nn._module import Module
@@ -29,6 +30,7 @@ def _unit(x: Array, p: float, axis: Axes, eps: float) -> Array:
     return x / xt.clip(norms, eps / scale, math.inf)
 
 
+@autocast_if_cautious
 def normalize(
     input: ArrayLike,
     p: float = 2.0,
@@ -59,6 +61,7 @@ def _cosine(a: Array, b: Array, axis: int, eps: float) -> Array:
     return xt.vecdot(_unit(a, 2, axis, eps), _unit(b, 2, axis, eps), axis=axis)
 
 
+@autocast_to_float32
 def cosine_similarity(
     x1: ArrayLike, x2: ArrayLike, dim: int = 1, eps: float = 1e-8, *, axis: int | None = None
 ) -> Array:
@@ -81,6 +84,7 @@ def _distance(a: Array, b: Array, p: float, eps: float, keepdims: bool) -> Array
     return xt.linalg.vector_norm(a - b + eps, axis=-1, keepdims=keepdims, ord=p)
 
 
+@autocast_to_float32
 def pairwise_distance(
     x1: ArrayLike, x2: ArrayLike, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Array:

@@ -6,6 +6,7 @@ the parameter, as after a write, it starts again from that.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,7 @@ from xtensor import _native
 from xtensor._core.fused import FusedOp
 from xtensor._core.primitive import signature_of
 from xtensor._namespace.common.defaults import CPU
+from xtensor._namespace.extra import fusion
 from xtensor._native import Array
 
 
@@ -38,9 +40,13 @@ class OptimizerStep(FusedOp):
     def update(self, groups: Sequence[Sequence[Array | None]], **options: Any) -> None:
         """Step all the groups, with one call for each device and dtype."""
         alike: dict[object, list[Array | None]] = {}
+        device = dtype = None
         for group in groups:
             p: Any = group[0]
-            alike.setdefault((id(p.device), p.dtype), []).extend(group)
+            if p.device is not device or p.dtype is not dtype:
+                device, dtype = p.device, p.dtype
+                operands = alike.setdefault((id(device), dtype), [])
+            operands.extend(group)
         for operands in alike.values():
             self(*operands, **options)
 
@@ -64,9 +70,29 @@ class OptimizerStep(FusedOp):
         if master is None:
             self.composite(p, g, *state, **options)
             return
-        xt.where(master.astype(p.dtype) == p, master, p, out=master)
-        self(master, g.astype(xt.float32), *state, None, **options)
+        self(refreshed(master, p), g.astype(xt.float32), *state, None, **options)
         p[...] = master
+
+
+def refreshed(master: Array, p: Array) -> Array:
+    """The master, which has started again from `p` wherever it did not round to that."""
+    return xt.where(master.astype(p.dtype) == p, master, p, out=master)
+
+
+def fused_if_allowed() -> AbstractContextManager[None]:
+    """A `fuse` block, unless the caller has turned that off."""
+    return xt.fuse(enabled=fusion._enabled.get() is not False)
+
+
+def step_each(rule: Callable[..., None], groups: Sequence[Sequence[Any]], **options: float) -> None:
+    """`OptimizerStep.update` for a rule that has no kernel. Fused, it is one pass over memory."""
+    with fused_if_allowed():
+        for p, g, *state, master in groups:
+            if master is None:
+                rule(p, g, *state, **options)
+            else:
+                rule(refreshed(master, p), g.astype(xt.float32), *state, **options)
+                p[...] = master
 
 
 def _share_memory(parameters: Sequence[Array]) -> bool:
@@ -154,3 +180,29 @@ def rmsprop_step(
         variance = xt.maximum(variance - centre * centre, 0)  # rounding may take it below 0
     g = g / (xt.sqrt(variance) + eps)
     p[...] = p - rate * (g if buffer is None else _decay_and_add(buffer, momentum, g))
+
+
+def adagrad_step(
+    p: Array, g: Array, squares: Array, *, rate: float, eps: float, decay: float
+) -> None:
+    g = _decayed(g, p, decay)
+    xt.add(squares, g * g, out=squares)
+    xt.subtract(p, rate * (g / (xt.sqrt(squares) + eps)), out=p)
+
+
+def adadelta_step(
+    p: Array,
+    g: Array,
+    square: Array,
+    update_square: Array,
+    *,
+    rate: float,
+    rho: float,
+    eps: float,
+    decay: float,
+) -> None:
+    g = _decayed(g, p, decay)
+    xt.add(rho * square, (1 - rho) * g * g, out=square)
+    update = xt.sqrt(update_square + eps) / xt.sqrt(square + eps) * g
+    xt.add(rho * update_square, (1 - rho) * update * update, out=update_square)
+    xt.subtract(p, rate * update, out=p)
