@@ -2,7 +2,8 @@
 //
 // A tile's places are numbered by row, then image, then column. A band holds the pixels that they
 // meet, once for each column of the window, with the padding filled in. What one tap meets is then
-// one contiguous run, and the taps of a column differ only in where that run starts.
+// one contiguous run, and the taps of a column differ only in where that run starts. If
+// a tile is a single line of places, as in a long signal, the columns can share their copies too.
 #pragma once
 
 #include <numeric>
@@ -27,6 +28,16 @@ struct Sweep {
     return place * stride + tap * dilation - padding;
   }
   bool holds(int64_t pixel) const { return pixel >= 0 && pixel < size; }
+  // The pixels from the first to the last that so many places meet.
+  int64_t span(int64_t count) const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
+  // Those of `count` places from `first` at which a tap meets the pixels from `begin` to `end`.
+  std::pair<int64_t, int64_t> meeting(int64_t first, int64_t count, int64_t tap, int64_t begin,
+                                      int64_t end) const {
+    const auto before = [&](int64_t limit) {
+      return std::min(count, ceil_div(std::max<int64_t>(limit - pixel(first, tap), 0), stride));
+    };
+    return {before(begin), before(end)};
+  }
 };
 
 struct Sweeps {
@@ -73,29 +84,27 @@ template <class T>
   });
 }
 
-struct Geometry {
-  Sweep down, across;
-  int64_t images;
-  PlaceTile full;  // the largest tile
-  // Taps `phases` apart meet the same rows, `shift` places later, and share them if that is near.
-  int64_t phases, shift;
+// Taps `phases` apart meet the same pixels, `shift` places later. They share one copy of them if
+// that is within the `room` of a tile.
+struct Sharing {
+  int64_t phases, shift, extra;  // a copy is `extra` places longer than the tile
 
-  Geometry(const Sweeps& sweeps, int64_t images, int64_t tile_places)
-      : down(sweeps.down), across(sweeps.across), images(images) {
-    full.columns = even_share(across.places, tile_places);
-    full.rows = even_share(down.places, tile_places / full.columns);
-    full.images = even_share(images, tile_places / (full.columns * full.rows));
-    const int64_t common = std::gcd(down.stride, down.dilation);
-    shift = down.dilation / common;
-    phases = shift < full.rows ? std::min(down.stride / common, down.taps) : down.taps;
+  Sharing(const Sweep& s, int64_t room) {
+    const int64_t common = std::gcd(s.stride, s.dilation);
+    shift = s.dilation / common;
+    phases = shift < room ? std::min(s.stride / common, s.taps) : s.taps;
+    extra = (s.taps - 1) / phases * shift;
   }
+};
 
-  int64_t taps() const { return down.taps * across.taps; }
-  int64_t pixels() const { return down.size * across.size; }
-  int64_t places() const { return down.places * across.places; }
+// A grid of `rows` by `columns` for each image, cut into tiles.
+struct Tiling2d {
+  int64_t images, rows, columns;
+  PlaceTile full;  // the largest tile
+
   int64_t tiles() const {
-    return ceil_div(images, full.images) * ceil_div(down.places, full.rows) *
-           ceil_div(across.places, full.columns);
+    return ceil_div(images, full.images) * ceil_div(rows, full.rows) *
+           ceil_div(columns, full.columns);
   }
 
   PlaceTile tile(int64_t number) const {
@@ -105,18 +114,43 @@ struct Geometry {
       first = std::exchange(number, number / pieces) % pieces * most;
       count = std::min(most, total - first);
     };
-    take(across.places, full.columns, t.column, t.columns);
-    take(down.places, full.rows, t.row, t.rows);
+    take(columns, full.columns, t.column, t.columns);
+    take(rows, full.rows, t.row, t.rows);
     take(images, full.images, t.image, t.images);
     return t;
   }
+};
 
-  int64_t phase_rows(const PlaceTile& t) const { return t.rows + (down.taps - 1) / phases * shift; }
+struct Geometry : Sweeps, Tiling2d {
+  // A line of so many places is worth a tile of its own, if its columns then share their copies.
+  static constexpr int64_t kLongLine = 96;
+  Sharing by_rows{down, 0}, by_columns{across, 0};
+
+  Geometry(const Sweeps& sweeps, int64_t images, int64_t tile_places, bool share_columns = false)
+      : Sweeps(sweeps), Tiling2d{images, down.places, across.places} {
+    full.columns = even_share(columns, tile_places);
+    full.rows = even_share(rows, tile_places / full.columns);
+    full.images = even_share(images, tile_places / (full.columns * full.rows));
+    by_rows = Sharing(down, full.rows);
+    const Sharing shared(across, full.columns);
+    if (share_columns && shared.extra && full.rows == 1 &&
+        (full.images == 1 || columns >= kLongLine)) {
+      full.images = 1, by_columns = shared;
+    }
+  }
+
+  int64_t taps() const { return down.taps * across.taps; }
+  int64_t pixels() const { return down.size * across.size; }
+  int64_t places() const { return down.places * across.places; }
+
+  int64_t phase_rows(const PlaceTile& t) const { return t.rows + by_rows.extra; }
+  int64_t line_items(const PlaceTile& t) const { return t.images * t.columns + by_columns.extra; }
   // The items of a band for one channel and one column of the window.
-  int64_t strip_items() const { return phases * phase_rows(full) * full.images * full.columns; }
+  int64_t strip_items() const { return by_rows.phases * phase_rows(full) * line_items(full); }
   // Where in a strip the run of a row of the window starts.
   int64_t run_start(const PlaceTile& t, int64_t tap) const {
-    return (tap % phases * phase_rows(t) + tap / phases * shift) * t.images * t.columns;
+    const int64_t phase = tap % by_rows.phases, later = tap / by_rows.phases * by_rows.shift;
+    return (phase * phase_rows(t) + later) * line_items(t);
   }
 
   // Calls `f(place in the tile, place in the results)` for each line of t.columns places.
@@ -130,37 +164,52 @@ struct Geometry {
   }
 };
 
-// A strip for each channel, and within that for each column of the window.
+// A strip for each channel, and within that for each column of the window that needs a copy.
 template <class T>
 class Band {
  public:
   Band(const Geometry& geometry, int64_t channels, T padding)
       : g_(geometry),
         strip_(spread<T>(g_.strip_items())),
-        size_(channels * g_.across.taps * strip_),
+        size_(channels * g_.by_columns.phases * strip_),
         padding_(padding),
         items_(size_) {}
 
   const T* data() const { return items_.data(); }
   int64_t strip() const { return strip_; }
 
+  // Lists where the run of each tap starts, in the order of a filter with so many channels.
+  void find_runs(const PlaceTile& t, int64_t channels, int64_t* offsets) const {
+    const auto [phases, shift, extra] = g_.by_columns;
+    const int64_t width = g_.across.taps, taps = g_.taps();
+    for (int64_t row = 0; row < g_.down.taps; ++row) {
+      int64_t* own = offsets + row * width;
+      const int64_t start = g_.run_start(t, row);
+      for (int64_t i = 0; i < width; ++i) {
+        own[i] = i < phases ? start + i * strip_ : own[i - phases] + shift;
+      }
+    }
+    for (int64_t k = taps; k < channels * taps; ++k) offsets[k] = offsets[k - taps] + phases * strip_;
+  }
+
   // `x` is the first of the channels in image 0.
   void gather(const PlaceTile t, const T* x, int64_t channels, int64_t image_step) {
     // The padding is still in place if this tile differs from the last only in its first image.
-    if (t.images != last_.images || t.row != last_.row || t.column != last_.column) {
-      std::fill_n(items_.data(), size_, padding_);
-    }
-    last_ = t;
+    const bool moved = t.images != last_.images || t.row != last_.row || t.column != last_.column;
+    if (!moved && t.image == last_.image && x == source_) return;
+    if (moved && (!source_ || meets_padding(t))) std::fill_n(items_.data(), size_, padding_);
+    last_ = t, source_ = x;
     const Sweep down = g_.down, across = g_.across;
-    const int64_t rows = g_.phase_rows(t), line = t.images * t.columns;
-    for (int64_t tap = 0; tap < across.taps; ++tap) {
-      const auto [left, right] = inside(across, t.column, t.columns, tap);
-      for (int64_t phase = 0; phase < g_.phases && left < right; ++phase) {
-        const auto [top, bottom] = inside(down, t.row, rows, phase);
+    const int64_t rows = g_.phase_rows(t), line = g_.line_items(t), strips = g_.by_columns.phases;
+    for (int64_t tap = 0; tap < strips; ++tap) {
+      const auto [left, right] =
+          across.meeting(t.column, t.columns + g_.by_columns.extra, tap, 0, across.size);
+      for (int64_t phase = 0; phase < g_.by_rows.phases && left < right; ++phase) {
+        const auto [top, bottom] = down.meeting(t.row, rows, phase, 0, down.size);
         const int64_t corner = down.pixel(t.row + top, phase) * across.size + t.image * image_step +
                                across.pixel(t.column + left, tap);
         for (int64_t channel = 0; channel < channels && top < bottom; ++channel) {
-          T* to = items_.data() + (channel * across.taps + tap) * strip_;
+          T* to = items_.data() + (channel * strips + tap) * strip_;
           for (int64_t image = 0; image < t.images; ++image) {
             copy_rows(to + (phase * rows + top) * line + image * t.columns + left, line,
                       x + corner + channel * g_.pixels() + image * image_step,
@@ -172,13 +221,11 @@ class Band {
   }
 
  private:
-  // Those of `count` places from `first` at which a tap meets the image.
-  static std::pair<int64_t, int64_t> inside(const Sweep& s, int64_t first, int64_t count,
-                                            int64_t tap) {
-    const auto before = [&](int64_t pixel) {
-      return std::min(count, ceil_div(std::max<int64_t>(pixel - s.pixel(first, tap), 0), s.stride));
+  bool meets_padding(const PlaceTile& t) const {
+    const auto meets = [](const Sweep& s, int64_t first, int64_t count) {
+      return s.pixel(first, 0) < 0 || s.pixel(first, 0) + s.span(count) > s.size;
     };
-    return {before(0), before(s.size)};
+    return meets(g_.down, t.row, t.rows) || meets(g_.across, t.column, t.columns);
   }
 
   static void copy_rows(T* to, int64_t to_step, const T* from, int64_t from_step, int64_t rows,
@@ -199,6 +246,7 @@ class Band {
   T padding_;
   Scratch<T> items_;
   PlaceTile last_{};
+  const T* source_ = nullptr;
 };
 
 // Calls `f(begin, end)` on ranges of jobs: enough ranges to even out the threads' loads, and no

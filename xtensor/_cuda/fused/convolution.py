@@ -67,15 +67,16 @@ class _Convolution:
             shape=room.shape[:2] + split.shape, strides=room.strides[:2] + split.strides
         )
 
-    def gather(self, room: Tensor, piece: _Piece, channel_step: int, row_step: int) -> Tensor:
-        """Fill in a piece's patches. A tap's column is innermost, and the steps count taps."""
+    def gather(self, room: Tensor, piece: _Piece) -> Tensor:
+        """Fill in a piece's patches."""
         down = self.down._replace(padding=self.down.padding - piece.row * self.down.stride)
         across, pixels = self.across, self.down.size * self.across.size
         columns, channels, pitch = across.places, self.channels, self.pitch
+        taps = down.taps * across.taps
         walk = Walk(
             (self.groups, channels, piece.images, piece.rows, columns),
             [
-                (self.depth * pitch, channel_step * pitch, piece.rows * columns, columns, 1),
+                (self.depth * pitch, taps * pitch, piece.rows * columns, columns, 1),
                 (channels * pixels, pixels, self.groups * channels * pixels, 0, 0),
                 (0, 0, 0, 1, 0),
                 (0, 0, 0, 0, 1),
@@ -89,7 +90,7 @@ class _Convolution:
             out=room,
             x=self.x.at(piece.image),
             count=walk.size,
-            tap_step=(row_step * pitch, pitch),
+            tap_step=(across.taps * pitch, pitch),
             down=down.words,
             across=across.words,
             walk=walk,
@@ -107,7 +108,7 @@ def _convolve(
     patches = plan.temporary((c.groups, c.depth, c.pitch), x.dtype)
     sums = plan.temporary((c.groups, c.filters, c.pitch), c.working if bias else x.dtype)
     for piece in c.pieces():
-        met = c.gather(patches, piece, c.down.taps * c.across.taps, c.across.taps)
+        met = c.gather(patches, piece)
         multiply(plan, c.matrices(sums, piece), weight, met)
         out, found = piece.of(c.y), c.as_images(sums, piece)
         if bias:
@@ -118,7 +119,6 @@ def _convolve(
 
 
 def _by_weight(plan: Plan, dweight: Tensor, g: Tensor, x: Tensor, **options: Any) -> None:
-    """`dweight` is (filters, height, channels, width)."""
     c = _Convolution(plan, x, g, **options)
     shape = c.groups, c.filters, c.depth
     out = dense(dweight, x.dtype, c.groups * c.filters * c.depth).reshape(*shape)
@@ -127,7 +127,7 @@ def _by_weight(plan: Plan, dweight: Tensor, g: Tensor, x: Tensor, **options: Any
     patches = plan.temporary((c.groups, c.depth, c.pitch), x.dtype)
     slopes = plan.temporary((c.groups, c.filters, c.pitch), x.dtype)
     for number, piece in enumerate(pieces):
-        met = c.gather(patches, piece, c.across.taps, c.channels * c.across.taps)
+        met = c.gather(patches, piece)
         copy(plan, c.as_images(slopes, piece), piece.of(c.y))
         multiply(plan, total, c.matrices(slopes, piece), met.swap(1, 2), number > 0)
     if total is not out:

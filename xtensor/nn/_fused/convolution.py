@@ -1,4 +1,4 @@
-"""Convolution. The gradient of its input is more convolutions."""
+"""Convolution of images and its transpose, each of which is the gradient of the other's input."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,11 @@ import xtensor as xt
 from xtensor._core.fused import empty_like, fused_op
 from xtensor._native import Array
 from xtensor.autograd._batching import Batching, define_batching
-from xtensor.autograd._derivatives import Forward, Joint, KernelDerivatives
+from xtensor.autograd._derivatives import Derivatives, Forward, Half, Joint, KernelDerivatives
 from xtensor.autograd._layers import define
 from xtensor.autograd._live import from_mask
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
-from xtensor.nn._fused.sweeps import Pair, Sweep, fits_kernels, sweeps, taps_of
+from xtensor.nn._fused.sweeps import Sweep, fits_kernels, taps_of
 
 
 def _patches(x: Array, down: Sweep, across: Sweep, groups: int) -> Array:
@@ -45,16 +45,15 @@ def conv2d(
 def _weight_results(
     g: Array, x: Array, down: Sweep, across: Sweep, groups: int
 ) -> dict[str, Array]:
-    return {"dweight": empty_like(x, (g.shape[1], down.taps, x.shape[1] // groups, across.taps))}
+    return {"dweight": empty_like(x, (g.shape[1], x.shape[1] // groups, down.taps, across.taps))}
 
 
 @fused_op(outputs=("dweight",), allocate=_weight_results)
 def conv2d_weight_backward(g: Array, x: Array, *, down: Sweep, across: Sweep, groups: int) -> Array:
-    """As (filters, window's rows, channels, window's columns), the order that kernels find."""
     images, filters = g.shape[:2]
     slopes = g.reshape(images, groups, filters // groups, down.places * across.places)
     sums = xt.sum(slopes @ _patches(x, down, across, groups).mT, axis=0)
-    return xt.swapaxes(sums.reshape(filters, x.shape[1] // groups, down.taps, across.taps), 1, 2)
+    return sums.reshape(filters, x.shape[1] // groups, down.taps, across.taps)
 
 
 def _phases(axis: Sweep) -> Iterator[tuple[slice, slice, Sweep]]:
@@ -79,13 +78,37 @@ def _phases(axis: Sweep) -> Iterator[tuple[slice, slice, Sweep]]:
             yield slice(first, None, stride), slice(last, None, -step), sweep
 
 
-def _input_gradient(g: Array, weight: Array, down: Sweep, across: Sweep, groups: int) -> Array:
+def _transposed_results(
+    x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int
+) -> dict[str, Array]:
+    return {"y": empty_like(x, (x.shape[0], groups * weight.shape[1], down.size, across.size))}
+
+
+def _supports_transposed(
+    x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int
+) -> bool:
+    """Without strides the composite is one convolution, which is quicker if it has many results.
+
+    It also multiplies the zeros around `x`, so it loses if there are many of those.
+    """
+    if down.stride == across.stride == 1:
+        few_channels = weight.shape[1] < 8 and weight.shape[0] >= 16 * groups
+        if not few_channels and 2 * down.places * across.places > down.size * across.size:
+            return False
+    return _supports(x, weight, bias, down, across, groups)
+
+
+@fused_op(allocate=_transposed_results, supports=_supports_transposed, exact=True)
+def conv_transpose2d(
+    x: Array, weight: Array, bias: Array | None, *, down: Sweep, across: Sweep, groups: int
+) -> Array:
+    """From the places of the sweeps to their pixels, with the weight that `conv2d` would take."""
     filters, channels = weight.shape[:2]
     turned = xt.swapaxes(weight.reshape(groups, filters // groups, *weight.shape[1:]), 1, 2)
 
     def phase(taps: Array, down: Sweep, across: Sweep) -> Array:
         taps = taps.reshape(groups * channels, *taps.shape[2:])
-        part: Array = conv2d(g, taps, None, down=down, across=across, groups=groups)
+        part: Array = conv2d(x, taps, bias, down=down, across=across, groups=groups)
         return part
 
     parts = (
@@ -95,11 +118,20 @@ def _input_gradient(g: Array, weight: Array, down: Sweep, across: Sweep, groups:
     )
     if down.stride == across.stride == 1:
         return next(parts)[1]
-    shape = g.shape[0], groups * channels, down.size, across.size
-    by_x = xt.zeros(shape, dtype=g.dtype, device=g.device)
+    shape = x.shape[0], groups * channels, down.size, across.size
+    y = xt.zeros(shape, dtype=x.dtype, device=x.device)
+    if bias is not None:  # for the pixels that no tap meets
+        y[...] = bias[:, None, None]
     for key, part in parts:
-        by_x[key] = part
-    return by_x
+        y[key] = part
+    return y
+
+
+def _parameter_gradients(
+    g: Array, at_places: Array, at_pixels: Array, wanted: Sequence[bool], **options: Any
+) -> tuple[Array | None, Array | None]:
+    by_weight = conv2d_weight_backward(at_places, at_pixels, **options) if wanted[1] else None
+    return by_weight, xt.sum(g, axis=(0, 2, 3)) if wanted[2] else None
 
 
 def _backward(
@@ -111,32 +143,55 @@ def _backward(
     groups: int,
     wanted: Sequence[bool],
 ) -> Sequence[Array | None]:
-    by_bias = xt.sum(g, axis=(0, 2, 3)) if wanted[2] else None
-    g, by_weight = xt.ascontiguousarray(g), None
-    if wanted[1]:
-        sums = conv2d_weight_backward(g, x, down=down, across=across, groups=groups)
-        by_weight = xt.swapaxes(sums, 1, 2)
-    by_x = _input_gradient(g, weight, down, across, groups) if wanted[0] else None
-    return by_x, by_weight, by_bias
+    dense, options = xt.ascontiguousarray(g), {"down": down, "across": across, "groups": groups}
+    by_parameters = _parameter_gradients(g, dense, x, wanted, **options)
+    return conv_transpose2d(dense, weight, None, **options) if wanted[0] else None, *by_parameters
 
 
-def _mask(ctx: MaskContext) -> LiveOperands:
-    """A pixel is live, in all its channels, if a window that covers it is in any."""
-    if (mask := ctx.lines(1)) is None:
-        return {}
-    down, across = ctx.saved["down"], ctx.saved["across"]
-    windows = xt.broadcast_to(mask, (mask.shape[0], 1, *ctx.shape[2:])).astype(xt.float32)
-    taps = xt.ones((1, 1, down.taps, across.taps), dtype=xt.float32, device=mask.device)
-    pixels = _input_gradient(windows, taps, down, across, 1) > 0
-    ctx.clear("x", pixels)
-    return {"x": from_mask(pixels)}
+def _transposed_backward(
+    g: Array,
+    x: Array,
+    weight: Array,
+    down: Sweep,
+    across: Sweep,
+    groups: int,
+    wanted: Sequence[bool],
+) -> Sequence[Array | None]:
+    dense, options = xt.ascontiguousarray(g), {"down": down, "across": across, "groups": groups}
+    by_parameters = _parameter_gradients(g, x, dense, wanted, **options)
+    return conv2d(dense, weight, None, **options) if wanted[0] else None, *by_parameters
+
+
+def _masking(transpose: Any) -> Masking:
+    """A point of `x` is live, in all its channels, if a result that it adds to is in any."""
+
+    def live(ctx: MaskContext) -> LiveOperands:
+        if (mask := ctx.lines(1)) is None:
+            return {}
+        down, across = ctx.saved["down"], ctx.saved["across"]
+        results = xt.broadcast_to(mask, (mask.shape[0], 1, *ctx.shape[2:])).astype(xt.float32)
+        taps = xt.ones((1, 1, down.taps, across.taps), dtype=xt.float32, device=mask.device)
+        points = transpose(results, taps, None, down=down, across=across, groups=1) > 0
+        ctx.clear("x", points)
+        return {"x": from_mask(points)}
+
+    return Masking(live, by_lines=True)
 
 
 define(
     conv2d,
     KernelDerivatives(
         Joint(("x", "weight", "bias"), _backward),
-        masking=Masking(_mask, by_lines=True),
+        masking=_masking(conv_transpose2d),
+        forward=Forward.BILINEAR,
+    ),
+)
+define(
+    conv_transpose2d,
+    Derivatives(
+        Joint(("x", "weight", "bias"), _transposed_backward),
+        half=Half.NATIVE,
+        masking=_masking(conv2d),
         forward=Forward.BILINEAR,
     ),
 )
@@ -156,10 +211,11 @@ def _on_batch(
     if layer.find(weight) is None and layer.find(bias) is None:
         y = op(layer.merged(x), weight, bias, groups=groups, **sweeps)
         return layer.split(y, len(x))
-    if layer.find(x) is not None or groups > 1:  # else the examples only add filters
+    # Otherwise the examples only add filters.
+    if layer.find(x) is not None or groups > 1 or op is conv_transpose2d:
         x, groups = _as_channels(layer, x), layer.size * groups
     y = op(x, layer.merged(weight), layer.merged(bias), groups=groups, **sweeps)
-    y = y.reshape(len(y), layer.size, len(weight), *y.shape[2:])
+    y = y.reshape(len(y), layer.size, y.shape[1] // layer.size, *y.shape[2:])
     return layer.results(xt.swapaxes(y, 0, 1))
 
 
@@ -174,18 +230,5 @@ def _weight_backward_on_batch(
 
 
 define_batching(conv2d, _on_batch)
+define_batching(conv_transpose2d, _on_batch)
 define_batching(conv2d_weight_backward, _weight_backward_on_batch)
-
-
-def convolve(
-    x: Array,
-    weight: Array,
-    bias: Array | None,
-    stride: Pair,
-    padding: Pair,
-    dilation: Pair,
-    groups: int,
-) -> Array:
-    down, across = sweeps(x, (weight.shape[2], weight.shape[3]), stride, padding, dilation)
-    y: Array = conv2d(x, weight, bias, down=down, across=across, groups=groups)
-    return y

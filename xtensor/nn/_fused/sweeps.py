@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import xtensor as xt
+from xtensor._namespace.common.types import Shape
 from xtensor._native import Array
 
 Pair = tuple[int, int]
@@ -23,12 +24,12 @@ class Sweep(NamedTuple):
 
 
 def sweeps(
-    x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool = False
+    x: Array, kernel: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool = False
 ) -> list[Sweep]:
-    """Down and across the images `x`."""
+    """Along the last axes of `x`, such as down and across images."""
     found = []
     for size, taps, step, pad, gap in zip(
-        x.shape[-2:], kernel, stride, padding, dilation, strict=True
+        x.shape[-len(kernel) :], kernel, stride, padding, dilation, strict=True
     ):
         room = size + 2 * pad - gap * (taps - 1) - 1
         places = (room + (step - 1) * ceil_mode) // step + 1
