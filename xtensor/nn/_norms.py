@@ -35,10 +35,30 @@ def _is_float32_for_half(statistics: object, x: object) -> TypeGuard[Array]:
     return statistics.dtype == xt.float32 and statistics.device is x.device
 
 
-def _batch_norm_input(name: str, x: ArrayLike, weight: object, mean: object) -> Array:
+def norm_input(name: str, x: ArrayLike, weight: object, mean: object) -> Array:
     """The input, which has to suit the weight or else the running statistics."""
     like = mean if weight is None and not _is_float32_for_half(mean, x) else weight
     return layer_input(name, x, like)
+
+
+def running_statistics(
+    name: str, x: Array, running_mean: ArrayLike | None, running_var: ArrayLike | None, moved: bool
+) -> tuple[Array, Array] | None:
+    """The mean and the variance. Only those that are to be `moved` in place may be absent."""
+    like = running_mean if _is_float32_for_half(running_mean, x) else x
+    mean = optional_operand(name, "running_mean", running_mean, like, x.shape[1:2])
+    variance = optional_operand(name, "running_var", running_var, like, x.shape[1:2])
+    if mean is None or variance is None:
+        if not moved or mean is not variance:
+            raise ValueError(f"{name}: needs both running statistics, or in training neither")
+        return None
+    if not moved:
+        return mean, variance
+    if mean is not running_mean or variance is not running_var:
+        raise TypeError(f"{name}: training updates the running statistics, so they must be Arrays")
+    if _native.is_readonly(mean) or _native.is_readonly(variance):
+        raise ValueError(f"{name}: training updates the running statistics, but one is read-only")
+    return mean.detach(), variance.detach()
 
 
 def batch_norm(
@@ -58,31 +78,19 @@ def batch_norm(
     they may be float32.
     """
     name = "batch_norm"
-    x = _batch_norm_input(name, input, weight, running_mean)
+    x = norm_input(name, input, weight, running_mean)
     shape, eps = _channels(name, x), number(name, "eps", eps, 0)
     w = optional_operand(name, "weight", weight, x, shape)
     b = optional_operand(name, "bias", bias, x, shape)
-    like = running_mean if _is_float32_for_half(running_mean, x) else x
-    mean = optional_operand(name, "running_mean", running_mean, like, shape)
-    variance = optional_operand(name, "running_var", running_var, like, shape)
-    if mean is None or variance is None:
-        if not training or mean is not variance:
-            raise ValueError(f"{name}: needs both running statistics, or in training neither")
-    elif not training:
-        return norms.batch_norm_eval(x, mean, variance, w, b, eps)
-    elif mean is not running_mean or variance is not running_var:
-        raise TypeError(f"{name}: training updates the running statistics, so they must be Arrays")
-    elif _native.is_readonly(mean) or _native.is_readonly(variance):
-        raise ValueError(f"{name}: training updates the running statistics, but one is read-only")
+    running = running_statistics(name, x, running_mean, running_var, moved=training)
+    if running and not training:
+        return norms.batch_norm_eval(x, *running, w, b, eps)
     if x.size == shape[0] > 0:
         raise ValueError(
             f"{name}: training needs more than one value per channel, but the shape is {x.shape}; "
             "for single samples, call eval() on the module"
         )
-    momentum = number(name, "momentum", momentum, 0, 1)
-    if mean is None or variance is None:
-        return norms.batch_norm(x, w, b, eps)
-    return norms.batch_norm(x, w, b, eps, (mean.detach(), variance.detach()), momentum)
+    return norms.batch_norm(x, w, b, eps, running, number(name, "momentum", momentum, 0, 1))
 
 
 def group_norm(
@@ -167,7 +175,9 @@ class _Norm(Module):
             )
 
 
-class _BatchNorm(_Norm):
+class RunningNorm(_Norm):
+    """A norm of each channel, which may keep running statistics."""
+
     _repr_fields = "num_features eps momentum affine track_running_stats"
     _ranks: ClassVar[tuple[int, ...]]
     _float32_buffers = ("running_mean", "running_var")
@@ -212,12 +222,18 @@ class _BatchNorm(_Norm):
         super().reset_parameters()
         self.reset_running_stats()
 
-    def forward(self, input: ArrayLike) -> Array:
-        name, mean, variance = type(self).__name__, self.running_mean, self.running_var
-        x = _batch_norm_input(name, input, self.weight, mean)
+    def _input(self, input: ArrayLike) -> Array:
+        name = type(self).__name__
+        x = norm_input(name, input, self.weight, self.running_mean)
         if x.ndim not in self._ranks:
             ranks = " or ".join(map(str, self._ranks))
             raise ValueError(f"{name}: input must have {ranks} axes, but has shape {x.shape}")
+        return x
+
+
+class _BatchNorm(RunningNorm):
+    def forward(self, input: ArrayLike) -> Array:
+        x, mean, variance = self._input(input), self.running_mean, self.running_var
         self._require_channels(x, self.num_features)
         if self.training and not self.track_running_stats:
             mean = variance = None
@@ -246,6 +262,12 @@ class BatchNorm2d(_BatchNorm):
     """Like `BatchNorm1d`, for (batch, channels, height, width)."""
 
     _ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """Like `BatchNorm1d`, for (batch, channels, depth, height, width)."""
+
+    _ranks = (5,)
 
 
 class GroupNorm(_Norm):

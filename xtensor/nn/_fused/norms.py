@@ -305,5 +305,10 @@ def batch_norm(
 def batch_norm_eval(
     x: Array, mean: Array, variance: Array, weight: Array | None, bias: Array | None, eps: float
 ) -> Array:
-    given = Moments(_for_kernel(mean, x), _for_kernel(variance, x))
-    return _by_channel(x, weight, bias, eps, given)
+    mean, variance = _for_kernel(mean, x), _for_kernel(variance, x)
+    if x.ndim > 2:
+        return _by_channel(x, weight, bias, eps, Moments(mean, variance))
+    # For the kernel, the columns would have to become rows and then columns again.
+    scale = xt.rsqrt(variance + eps)
+    y = (x - mean) * (scale if weight is None else scale * weight)
+    return (y if bias is None else y + bias).astype(x.dtype, copy=False)

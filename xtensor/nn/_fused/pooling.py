@@ -1,10 +1,13 @@
 """The maximum or the average of each window, over the last two axes."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import xtensor as xt
 from xtensor._core.fused import empty_like, fused_op
+from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.types import Shape
 from xtensor._native import Array
 from xtensor.autograd._batch_rules import on_leading_axis
 from xtensor.autograd._batching import define_batching
@@ -12,7 +15,7 @@ from xtensor.autograd._derivatives import Forward, KernelDerivatives
 from xtensor.autograd._layers import define
 from xtensor.autograd._masking import ACTIVATION, MOVEMENT
 from xtensor.nn._fused.backward import pull_back
-from xtensor.nn._fused.sweeps import Pair, Sweep, fits_kernels, sweeps, taps_of
+from xtensor.nn._fused.sweeps import Sweep, fits_kernels, sweeps, taps_of
 
 
 class Windows(NamedTuple):
@@ -55,15 +58,18 @@ def _supports_maximum(x: Array, down: Sweep, across: Sweep) -> bool:
     return fits_kernels(down, across) and down.size * across.size < 2**31  # `sources` has 32 bits
 
 
+def best_taps(taps: Array, down: Sweep, across: Sweep) -> Array:
+    """Which of `taps_of` is the maximum: the first of equal ones, and never the padding."""
+    image = xt.ones((down.size, across.size), dtype=xt.bool, device=taps.device)
+    best = (taps == xt.max(taps, axis=-3, keepdims=True)) & taps_of(image, down, across, False)
+    return xt.argmax(best | xt.isnan(taps), axis=-3, keepdims=True)
+
+
 @fused_op(allocate=_max_pool_results, notes=("sources",), supports=_supports_maximum)
 def max_pool2d(x: Array, *, down: Sweep, across: Sweep) -> Array:
     """The kernel notes the pixel of its image that each maximum came from, or -1."""
     taps = taps_of(x, down, across, -math.inf)
-    # The gradient goes to the first of equal maxima, and never to the padding.
-    values = taps.detach()
-    inside = taps_of(xt.ones(x.shape[-2:], dtype=xt.bool, device=x.device), down, across, False)
-    best = ((values == xt.max(values, axis=-3, keepdims=True)) & inside) | xt.isnan(values)
-    return xt.take_along_axis(taps, xt.argmax(best, axis=-3, keepdims=True), axis=-3)[..., 0, :, :]
+    return xt.take_along_axis(taps, best_taps(taps.detach(), down, across), axis=-3)[..., 0, :, :]
 
 
 @fused_op(outputs=("dx",), allocate=_backward_results)
@@ -123,26 +129,52 @@ for _op in max_pool2d, max_pool2d_backward, avg_pool2d, avg_pool2d_backward:
     define_batching(_op, on_leading_axis)
 
 
-def maxima(
-    x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair, ceil_mode: bool
-) -> Array:
-    down, across = sweeps(x, kernel, stride, padding, dilation, ceil_mode)
-    y: Array = max_pool2d(x, down=down, across=across)[0]
+def axis_sweeps(
+    x: Array, kernel: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool
+) -> list[Sweep]:
+    """Along each of the last axes of `x` that the kernel has."""
+    if len(kernel) == 2:
+        return sweeps(x, kernel, stride, padding, dilation, ceil_mode)
+    found = []
+    for axis in range(-len(kernel), 0):
+        twice = [(n[axis],) * 2 for n in (kernel, stride, padding, dilation)]
+        found.append(sweeps(xt.swapaxes(x, axis, -1), *twice, ceil_mode)[1])
+    return found
+
+
+def _averaged(x: Array, axes: Sequence[Windows]) -> Array:
+    """A signal is pooled as a row of an image. A volume is pooled by planes, and then in depth."""
+    y: Array
+    if len(axes) == 2:
+        y = avg_pool2d(x, down=axes[0], across=axes[1])
+    elif len(axes) == 1:
+        y = _averaged(x, [_unpooled(x.shape[-2]), *axes])
+    else:
+        planes = _averaged(x.astype(widened(x.dtype), copy=False), axes[1:])
+        *front, depth, rows, columns = planes.shape
+        y = planes.reshape(*front, depth, rows * columns)
+        y = _averaged(y, [axes[0], _unpooled(rows * columns)])
+        y = y.reshape(*front, axes[0].places, rows, columns).astype(x.dtype, copy=False)
     return y
+
+
+def _unpooled(size: int) -> Windows:
+    return Windows(size, size, step=1, reach=1)
 
 
 def averages(
     x: Array,
-    kernel: Pair,
-    stride: Pair,
-    padding: Pair,
+    kernel: Shape,
+    stride: Shape,
+    padding: Shape,
     ceil_mode: bool,
     count_include_pad: bool,
     divisor: int | None,
 ) -> Array:
-    axes = sweeps(x, kernel, stride, padding, (1, 1), ceil_mode)
-    divisors = (0, 0) if divisor is None else (divisor, 1)
-    down, across = (
+    rank = len(kernel)
+    axes = axis_sweeps(x, kernel, stride, padding, (1,) * rank, ceil_mode)
+    divisors = [0] * rank if divisor is None else [1] * (rank - 1) + [divisor]
+    windows = [
         Windows(
             s.size,
             s.places,
@@ -153,17 +185,12 @@ def averages(
             divisor=own,
         )
         for s, own in zip(axes, divisors, strict=True)
-    )
-    y: Array = avg_pool2d(x, down=down, across=across)
-    return y
+    ]
+    return _averaged(x, windows)
 
 
-def adaptive_averages(x: Array, size: Pair) -> Array:
-    if size == (1, 1):
-        return xt.mean(x, axis=(-2, -1), keepdims=True)
-    axes = zip(x.shape[-2:], size, strict=True)
-    down, across = (
-        Windows(n, places, step=n, reach=n + places - 1, scale=places) for n, places in axes
-    )
-    y: Array = avg_pool2d(x, down=down, across=across)
-    return y
+def adaptive_averages(x: Array, size: Shape) -> Array:
+    if max(size) == 1:
+        return xt.mean(x, axis=tuple(range(-len(size), 0)), keepdims=True)
+    axes = zip(x.shape[-len(size) :], size, strict=True)
+    return _averaged(x, [Windows(n, m, step=n, reach=n + m - 1, scale=m) for n, m in axes])
