@@ -67,6 +67,12 @@ def test_constants_of_any_dtype_on_any_axis(dtype, value):
     np.testing.assert_array_equal(read(found), expected, strict=True)
 
 
+@pytest.mark.parametrize("value", [256, -1, np.nan])
+def test_a_value_that_integers_cannot_hold(value):
+    with pytest.raises(ValueError, match="pad: uint8 cannot hold"):
+        F.pad(make(np.ones(2, "uint8")), (1, 1), value=value)
+
+
 def test_the_result_is_a_copy():
     x = make(np.ones(3))
     for widths in (), (0, 0), (-1, 0):

@@ -1,7 +1,5 @@
 """Pooling of 1 to 3 axes, and the indices of the maxima, against PyTorch."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from arrays import make, read
@@ -75,8 +73,8 @@ def test_indices_of_ties_infinities_and_nans(rank, kernels):
 @RANKS
 def test_maxima_that_come_with_indices_have_gradients(rank):
     for own, other in max_pools(rank, return_indices=True):
-        first = partial(lambda pool, x: pool(x)[0])
-        compare(partial(first, own), partial(first, other), normal(*SHAPES[rank]).round())
+        values = [lambda x, pool=pool: pool(x)[0] for pool in (own, other)]
+        compare(*values, normal(*SHAPES[rank]).round())
 
 
 def test_a_window_of_only_padding_has_no_index():

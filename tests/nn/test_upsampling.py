@@ -84,6 +84,22 @@ def test_the_nearest_pixel_is_pytorchs_where_rounding_decides(mode):
         assert_close(own(make(x)), other(torch.tensor(x)), 0)
 
 
+@EACH_MODE
+def test_a_scale_that_rounds_to_the_same_or_to_twice_the_size(rank, mode):
+    # Values only: for these, PyTorch's gradient is not always that of its own result.
+    x = normal(*SHAPES[rank])
+    for scale in 1.1, 2.1:
+        own, other = both(**mode, scale_factor=scale)
+        assert_close(own(make(x)), other(torch.tensor(x)))
+
+
+def test_antialias_to_a_single_column():
+    # PyTorch is wrong here, but right for the transposed image.
+    x, (own, _) = normal(1, 2, 9, 4), both(size=(20, 1), mode="bilinear", antialias=True)
+    _, other = both(size=(1, 20), mode="bilinear", antialias=True)
+    assert_close(own(make(x)), other(torch.tensor(x).mT).mT)
+
+
 def test_labels_keep_their_dtype_and_bits():
     labels = np.array([[[[2**62 + 1, 3], [-4, 5]]]])
     for x in labels, labels > 3:

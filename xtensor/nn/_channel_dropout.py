@@ -1,7 +1,6 @@
 """Dropout of whole channels, for inputs whose neighbouring values are much alike."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
 import xtensor as xt
 from xtensor._namespace.common.types import ArrayLike
@@ -58,28 +57,28 @@ def dropout3d(
 
 class _ChannelDropout(Module):
     _repr_fields = "p"
-    _drop: ClassVar[Callable[..., Array]]
+    _drop: Callable[..., Array]
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         self.p, self.inplace = number(type(self).__name__, "p", p, 0, 1), inplace
 
     def forward(self, input: ArrayLike) -> Array:
-        return type(self)._drop(input, self.p, self.training, self.inplace)
+        return self._drop(input, self.p, self.training, self.inplace)
 
 
 class Dropout1d(_ChannelDropout):
     """`functional.dropout1d` while the module is in training, and else nothing."""
 
-    _drop = dropout1d
+    _drop = staticmethod(dropout1d)
 
 
 class Dropout2d(_ChannelDropout):
     """`functional.dropout2d` while the module is in training, and else nothing."""
 
-    _drop = dropout2d
+    _drop = staticmethod(dropout2d)
 
 
 class Dropout3d(_ChannelDropout):
     """`functional.dropout3d` while the module is in training, and else nothing."""
 
-    _drop = dropout3d
+    _drop = staticmethod(dropout3d)

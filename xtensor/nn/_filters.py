@@ -1,7 +1,7 @@
 """Which pixels each mode of interpolation reads along an axis, and with what weights."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,14 @@ class Nearest(NamedTuple):
     step: float  # from one place to the next, in pixels
     exact: bool
 
+    @property
+    def is_identity(self) -> bool:
+        return self.size == self.places and self.step == 1
+
     def taps(self) -> tuple[Table, Table]:
         # PyTorch finds these in float32, whose rounding decides at the edge between two pixels.
-        real = np.float32 if max(self.size, self.places) <= _FLOAT32_LENGTH else np.float64
-        at = np.arange(self.places, dtype=real)[:, None] + real(0.5 * self.exact)
+        real: Any = np.float32 if max(self.size, self.places) <= _FLOAT32_LENGTH else np.float64
+        at = (np.arange(self.places)[:, None] + 0.5 * self.exact).astype(real)
         return np.floor(at * real(self.step)), np.ones(at.shape)
 
 
@@ -35,6 +39,12 @@ class Filter(NamedTuple):
     kind: str  # one of `_RADII`
     align_corners: bool
     antialias: bool
+
+    @property
+    def is_identity(self) -> bool:
+        """As in PyTorch, only the plain cubic heeds a scale that leaves the size as it is."""
+        heeds_step = self.kind == "cubic" and not self.antialias
+        return self.size == self.places and (self.step == 1 or not heeds_step)
 
     def taps(self) -> tuple[Table, Table]:
         # With antialias, PyTorch aligns corners by the step alone.

@@ -9,7 +9,7 @@ from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._checks import number, optional_operand
 from xtensor.nn._fused import norms
-from xtensor.nn._norms import RunningNorm, norm_input, running_statistics
+from xtensor.nn._norms import _RunningNorm, norm_input, running_statistics
 
 
 def _move(running: tuple[Array, Array], x: Array, momentum: float) -> None:
@@ -54,7 +54,7 @@ def instance_norm(
     return y
 
 
-class _InstanceNorm(RunningNorm):
+class _InstanceNorm(_RunningNorm):
     def __init__(
         self,
         num_features: int,

@@ -175,7 +175,7 @@ class _Norm(Module):
             )
 
 
-class RunningNorm(_Norm):
+class _RunningNorm(_Norm):
     """A norm of each channel, which may keep running statistics."""
 
     _repr_fields = "num_features eps momentum affine track_running_stats"
@@ -231,7 +231,7 @@ class RunningNorm(_Norm):
         return x
 
 
-class _BatchNorm(RunningNorm):
+class _BatchNorm(_RunningNorm):
     def forward(self, input: ArrayLike) -> Array:
         x, mean, variance = self._input(input), self.running_mean, self.running_var
         self._require_channels(x, self.num_features)

@@ -1,8 +1,8 @@
 """Padding the last axes. The widths come as PyTorch has them: the last axis first."""
 
 from collections.abc import Sequence
-from numbers import Number
-from typing import ClassVar
+from numbers import Real
+from typing import Any, ClassVar
 
 import xtensor as xt
 from xtensor._namespace.common.arguments import require_choice, require_option
@@ -41,6 +41,17 @@ def _check_axis(name: str, mode: str, size: int, before: int, after: int) -> Non
         )
 
 
+def _fill(name: str, value: Any, x: Array) -> Any:
+    """A Python number that `x` can hold."""
+    require_option(name, value)
+    fill = value.tolist() if hasattr(value, "tolist") else value
+    if not isinstance(fill, Real) and not (isinstance(fill, complex) and x.dtype.kind == "c"):
+        raise TypeError(f"{name}: value must be a number that suits {x.dtype}, not {value!r}")
+    if x.dtype.kind in "iu" and not xt.iinfo(x.dtype).min <= value <= xt.iinfo(x.dtype).max:
+        raise ValueError(f"{name}: {x.dtype} cannot hold the value {value}")
+    return fill
+
+
 def _cropped(x: Array, widths: Widths) -> Array:
     ends = zip(x.shape[-len(widths) :], widths, strict=True)
     return x[(..., *[slice(max(-before, 0), n + min(after, 0)) for n, (before, after) in ends])]
@@ -50,13 +61,10 @@ def _pad(
     name: str, input: ArrayLike, given: Sequence[int], mode: str, value: float | None
 ) -> Array:
     require_choice(name, "mode", mode, "constant", "reflect", "replicate", "circular")
-    require_option(name, value)
-    fill = 0 if value is None else value.item() if hasattr(value, "item") else value
-    if not isinstance(fill, Number):
-        raise TypeError(f"{name}: value must be a number, not {value!r}")
+    x = xt.asarray(input)
+    fill = 0 if value is None else _fill(name, value, x)
     if mode != "constant" and fill:
         raise ValueError(f"{name}: mode {mode!r} takes no value, but got {value}")
-    x = xt.asarray(input)
     if not (widths := _widths(name, x, given)):
         return x.copy()
     for size, (before, after) in zip(x.shape[-len(widths) :], widths, strict=True):

@@ -8,6 +8,7 @@ from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
 from xtensor._namespace.common.types import ArrayLike, Shape
 from xtensor._native import Array
 from xtensor.nn._checks import as_floating, integer, per_axis
+from xtensor.nn._convolution import as_batch
 from xtensor.nn._fused import max_pooling, pooling
 
 Extents: TypeAlias = int | Sequence[int]
@@ -15,16 +16,10 @@ OutputSize: TypeAlias = int | Sequence[int | None]
 # The maxima, or with `return_indices` a pair. A union with the tuple would make every caller check.
 Maxima: TypeAlias = Array | Any
 
-_AXES = {1: "length", 2: "height, width", 3: "depth, height, width"}
-
 
 def _input(name: str, rank: int, input: ArrayLike) -> Array:
     x = as_floating(name, input)
-    if x.ndim - rank not in (1, 2) or 0 in x.shape[-rank - 1 :]:
-        raise ValueError(
-            f"{name}: input must be (batch, channels, {_AXES[rank]}) or one such sample, and only "
-            f"the batch may be empty, but the shape is {x.shape}"
-        )
+    as_batch(name, x, rank)  # for its check: the ops take any leading axes
     return x
 
 

@@ -1,7 +1,6 @@
 """The pooling functions as modules."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
@@ -27,7 +26,7 @@ from xtensor.nn._pool_functions import (
 
 class _MaxPool(Module):
     _repr_fields = "kernel_size stride padding dilation ceil_mode"
-    _pool: ClassVar[Callable[..., Maxima]]
+    _pool: Callable[..., Maxima]
     return_indices = False  # for pickles that lack it
 
     def __init__(
@@ -45,7 +44,7 @@ class _MaxPool(Module):
 
     def forward(self, input: ArrayLike) -> Maxima:
         windows = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
-        return type(self)._pool(input, *windows, self.return_indices)
+        return self._pool(input, *windows, self.return_indices)
 
 
 class _AvgPool(Module):
@@ -64,7 +63,7 @@ class _AvgPool(Module):
 
 
 class _AvgPoolWithDivisor(_AvgPool):
-    _pool: ClassVar[Callable[..., Array]]
+    _pool: Callable[..., Array]
 
     def __init__(
         self,
@@ -80,47 +79,47 @@ class _AvgPoolWithDivisor(_AvgPool):
 
     def forward(self, input: ArrayLike) -> Array:
         windows = self.kernel_size, self.stride, self.padding, self.ceil_mode
-        return type(self)._pool(input, *windows, self.count_include_pad, self.divisor_override)
+        return self._pool(input, *windows, self.count_include_pad, self.divisor_override)
 
 
 class _AdaptiveAvgPool(Module):
     _repr_fields = "output_size"
-    _pool: ClassVar[Callable[..., Array]]
+    _pool: Callable[..., Array]
 
     def __init__(self, output_size: OutputSize) -> None:
         self.output_size = output_size
 
     def forward(self, input: ArrayLike) -> Array:
-        return type(self)._pool(input, self.output_size)
+        return self._pool(input, self.output_size)
 
 
 class _AdaptiveMaxPool(Module):
     _repr_fields = "output_size"
-    _pool: ClassVar[Callable[..., Maxima]]
+    _pool: Callable[..., Maxima]
 
     def __init__(self, output_size: OutputSize, return_indices: bool = False) -> None:
         self.output_size, self.return_indices = output_size, return_indices
 
     def forward(self, input: ArrayLike) -> Maxima:
-        return type(self)._pool(input, self.output_size, self.return_indices)
+        return self._pool(input, self.output_size, self.return_indices)
 
 
 class MaxPool1d(_MaxPool):
     """`functional.max_pool1d` as a module."""
 
-    _pool = max_pool1d
+    _pool = staticmethod(max_pool1d)
 
 
 class MaxPool2d(_MaxPool):
     """`functional.max_pool2d` as a module."""
 
-    _pool = max_pool2d
+    _pool = staticmethod(max_pool2d)
 
 
 class MaxPool3d(_MaxPool):
     """`functional.max_pool3d` as a module."""
 
-    _pool = max_pool3d
+    _pool = staticmethod(max_pool3d)
 
 
 class AvgPool1d(_AvgPool):
@@ -134,46 +133,46 @@ class AvgPool1d(_AvgPool):
 class AvgPool2d(_AvgPoolWithDivisor):
     """`functional.avg_pool2d` as a module."""
 
-    _pool = avg_pool2d
+    _pool = staticmethod(avg_pool2d)
 
 
 class AvgPool3d(_AvgPoolWithDivisor):
     """`functional.avg_pool3d` as a module."""
 
-    _pool = avg_pool3d
+    _pool = staticmethod(avg_pool3d)
 
 
 class AdaptiveAvgPool1d(_AdaptiveAvgPool):
     """`functional.adaptive_avg_pool1d` as a module."""
 
-    _pool = adaptive_avg_pool1d
+    _pool = staticmethod(adaptive_avg_pool1d)
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     """`functional.adaptive_avg_pool2d` as a module."""
 
-    _pool = adaptive_avg_pool2d
+    _pool = staticmethod(adaptive_avg_pool2d)
 
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPool):
     """`functional.adaptive_avg_pool3d` as a module."""
 
-    _pool = adaptive_avg_pool3d
+    _pool = staticmethod(adaptive_avg_pool3d)
 
 
 class AdaptiveMaxPool1d(_AdaptiveMaxPool):
     """`functional.adaptive_max_pool1d` as a module."""
 
-    _pool = adaptive_max_pool1d
+    _pool = staticmethod(adaptive_max_pool1d)
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     """`functional.adaptive_max_pool2d` as a module."""
 
-    _pool = adaptive_max_pool2d
+    _pool = staticmethod(adaptive_max_pool2d)
 
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPool):
     """`functional.adaptive_max_pool3d` as a module."""
 
-    _pool = adaptive_max_pool3d
+    _pool = staticmethod(adaptive_max_pool3d)

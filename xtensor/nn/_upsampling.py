@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import xtensor as xt
 from xtensor._namespace.common.arguments import require_choice, require_option
@@ -13,7 +13,7 @@ from xtensor._native import Array
 from xtensor.nn._checks import as_floating, integer, number, per_axis
 from xtensor.nn._filters import Filter, Nearest
 from xtensor.nn._fused import pooling
-from xtensor.nn._fused.resampling import Resampling, resample
+from xtensor.nn._fused.resampling import resample
 from xtensor.nn._module import Module
 
 Size: TypeAlias = int | Sequence[int] | None
@@ -28,6 +28,8 @@ _FILTERS = {
     "lanczos": ("lanczos", 4),
 }
 _NEAREST = "nearest", "nearest-exact"
+# Up to this height plus width, PyTorch's "nearest" takes a scale that rounds to 1 or 2 as that.
+_SMALL_IMAGE = 128
 
 
 def _check_mode(name: str, x: Array, mode: str, corners: bool | None, antialias: bool) -> None:
@@ -54,7 +56,8 @@ def _extents(
     """The new extents, and along each axis how many old pixels lie between two new ones."""
     if (size is None) == (scale_factor is None):
         raise ValueError(f"{name}: needs either size or scale_factor, and not both")
-    what, given = ("size", size) if scale_factor is None else ("scale_factor", scale_factor)
+    what = "size" if scale_factor is None else "scale_factor"
+    given: Any = size if scale_factor is None else scale_factor
     require_option(name, given)
     given = given.tolist() if hasattr(given, "tolist") else given
     each = list(given) if isinstance(given, Sequence) else [given] * len(old)
@@ -71,15 +74,14 @@ def _extents(
     return new, [1 / scale for scale in scales]
 
 
-def _resampled(x: Array, maps: Sequence[Resampling]) -> Array:
+def _resampled(x: Array, maps: Sequence[Nearest | Filter]) -> Array:
     """By one map for each of the last axes."""
+    axes = [axis for axis in range(-len(maps), 0) if not maps[axis].is_identity]
     # The last axis is the slowest to resample, and so comes when there are fewest pixels.
-    axes = range(-len(maps), 0)
     shrinking = [axis for axis in axes if maps[axis].places < maps[axis].size]
-    growing = [axis for axis in reversed(axes) if maps[axis].places > maps[axis].size]
-    for axis in shrinking + growing:
+    for axis in shrinking + [axis for axis in reversed(axes) if axis not in shrinking]:
         x = resample(x, axis=axis, how=maps[axis])
-    return x if shrinking or growing else x.copy()
+    return x if axes else x.copy()
 
 
 def interpolate(
@@ -107,6 +109,9 @@ def interpolate(
     require_memory(name, math.prod((*x.shape[:2], *new)), x.itemsize)
     if align_corners:
         steps = [(n - 1) / (m - 1) if m > 1 else 0 for n, m in zip(x.shape[2:], new, strict=True)]
+    elif mode == "nearest" and len(new) == 2 and sum(new) <= _SMALL_IMAGE:
+        ratios = zip(x.shape[2:], new, steps, strict=True)
+        steps = [n / m if m in (n, 2 * n) else step for n, m, step in ratios]
     axes = zip(x.shape[2:], new, steps, strict=True)
     if mode in _NEAREST:
         return _resampled(x, [Nearest(*axis, exact=mode != "nearest") for axis in axes])

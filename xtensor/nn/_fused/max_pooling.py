@@ -10,9 +10,9 @@ import xtensor as xt
 from xtensor import _native
 from xtensor._namespace.common.types import Shape
 from xtensor._native import Array
-from xtensor.nn._fused.pooling import axis_sweeps, best_taps, max_pool2d
+from xtensor.nn._fused.pooling import best_taps, max_pool2d
 from xtensor.nn._fused.resampling import Table, resample
-from xtensor.nn._fused.sweeps import Sweep, taps_of
+from xtensor.nn._fused.sweeps import Sweep, sweeps, taps_of
 
 
 def _blocks(size: int, taps: int) -> Sweep:
@@ -84,14 +84,14 @@ def _with_indices(x: Array, axes: Sequence[Sweep]) -> tuple[Array, Array]:
 def maxima(
     x: Array, kernel: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool
 ) -> Array:
-    axes = axis_sweeps(x, kernel, stride, padding, dilation, ceil_mode)
+    axes = sweeps(x, kernel, stride, padding, dilation, ceil_mode)
     return _pooled(x, axes, indexed=False)[0]
 
 
 def maxima_and_indices(
     x: Array, kernel: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool
 ) -> tuple[Array, Array]:
-    return _with_indices(x, axis_sweeps(x, kernel, stride, padding, dilation, ceil_mode))
+    return _with_indices(x, sweeps(x, kernel, stride, padding, dilation, ceil_mode))
 
 
 class _SideBySide(NamedTuple):

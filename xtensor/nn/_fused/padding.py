@@ -1,6 +1,6 @@
 """Padding as one primitive. Recorded write by write, its backward pass would copy several times."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import xtensor as xt
 from xtensor._core.fused import empty_like
@@ -12,9 +12,9 @@ from xtensor.autograd._derivatives import Derivatives, Forward
 from xtensor.autograd._layers import define
 from xtensor.autograd._masking import MOVEMENT
 
-# What is added before and after each of some last axes. Only a constant or a replica may be longer
-# than what it is made from.
-Widths = tuple[tuple[int, int], ...]
+# What is added before and after each of some last axes. A reflected or a circular margin goes
+# over its axis at most once.
+Widths: TypeAlias = tuple[tuple[int, int], ...]
 
 
 def _margins(size: int, before: int, after: int, mode: str) -> list[tuple[slice, slice]]:

@@ -129,19 +129,6 @@ for _op in max_pool2d, max_pool2d_backward, avg_pool2d, avg_pool2d_backward:
     define_batching(_op, on_leading_axis)
 
 
-def axis_sweeps(
-    x: Array, kernel: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool
-) -> list[Sweep]:
-    """Along each of the last axes of `x` that the kernel has."""
-    if len(kernel) == 2:
-        return sweeps(x, kernel, stride, padding, dilation, ceil_mode)
-    found = []
-    for axis in range(-len(kernel), 0):
-        twice = [(n[axis],) * 2 for n in (kernel, stride, padding, dilation)]
-        found.append(sweeps(xt.swapaxes(x, axis, -1), *twice, ceil_mode)[1])
-    return found
-
-
 def _averaged(x: Array, axes: Sequence[Windows]) -> Array:
     """A signal is pooled as a row of an image. A volume is pooled by planes, and then in depth."""
     y: Array
@@ -172,7 +159,7 @@ def averages(
     divisor: int | None,
 ) -> Array:
     rank = len(kernel)
-    axes = axis_sweeps(x, kernel, stride, padding, (1,) * rank, ceil_mode)
+    axes = sweeps(x, kernel, stride, padding, (1,) * rank, ceil_mode)
     divisors = [0] * rank if divisor is None else [1] * (rank - 1) + [divisor]
     windows = [
         Windows(

@@ -32,13 +32,15 @@ _SPARSITY = 32  # matmul beats gathering while at least one in so many of its fa
 
 
 class Resampling(Protocol):
-    """A hashable description of a map from `size` pixels to `places`."""
+    """A description of a map from `size` pixels to `places`."""
 
     @property
     def size(self) -> int: ...
 
     @property
     def places(self) -> int: ...
+
+    def __hash__(self) -> int: ...
 
     def taps(self) -> tuple[Table, Table]:
         """Pixels and weights, as (places, taps). A pixel beyond an end stands for that end."""
