@@ -9,7 +9,7 @@ import pytest
 import xtensor as xt
 from xtensor import _native
 from xtensor.nn import functional as F
-from xtensor.nn._fused import attention, convolution, cross_entropy, norms, pooling
+from xtensor.nn._fused import attention, convolution, cross_entropy, max_pooling, norms, pooling
 
 # What the first item of a case names. These take arguments that `functional` has already checked.
 FUNCTIONS = {
@@ -28,7 +28,7 @@ FUNCTIONS = {
     "batch_norm": norms.batch_norm,
     "batch_norm_eval": norms.batch_norm_eval,
     "conv2d": convolution.convolve,
-    "max_pool2d": pooling.maxima,
+    "max_pool2d": max_pooling.maxima,
     "avg_pool2d": pooling.averages,
     "adaptive_avg_pool2d": pooling.adaptive_averages,
     "attention": attention.attend,

@@ -32,6 +32,13 @@ def _losses(x):
     xt.sum(F.log_softmax(y, -1) * x).backward()
 
 
+def _images(x):
+    y = variable(x[None, None])
+    for mode in "reflect", "constant":
+        F.interpolate(F.pad(y, (1, 2, 0, 1), mode, None), (3, 8), mode="bilinear").sum().backward()
+    F.pad(y, (1, 1), value=2.0), F.interpolate(y, scale_factor=2)
+
+
 def _reads(x):
     x[0, 0].item(), float(x[0, 0]), repr(x), xt.arange(x[0, 0]), x.copy().__dlpack__()
     holds_anywhere(x > 0)
@@ -70,5 +77,5 @@ PROGRAMS = {
         for k, case in enumerate(CASES)
     },
     **{f"op {name}": _op(name) for name in (*UFUNC_OPS, *INNER)},
-    **{program.__name__: program for program in (_losses, _reads, _draws, _others)},
+    **{program.__name__: program for program in (_losses, _images, _reads, _draws, _others)},
 }

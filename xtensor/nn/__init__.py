@@ -27,14 +27,16 @@ from xtensor.nn._activations import (
 from xtensor.nn._autocast import autocast
 from xtensor.nn._batches import Batches, batches
 from xtensor.nn._bounded_activations import Hardsigmoid, Hardtanh, ReLU6, Softsign
+from xtensor.nn._channel_dropout import Dropout1d, Dropout2d, Dropout3d
 from xtensor.nn._checkpoints import load, save
 from xtensor.nn._containers import ModuleList, Sequential
-from xtensor.nn._convolution import Conv2d
+from xtensor.nn._convolution import Conv1d, Conv2d, Conv3d
 from xtensor.nn._distributed import job as _job  # noqa: F401  (a rank that fails ends its job)
 from xtensor.nn._functional_call import functional_call
 from xtensor.nn._grad_scaler import GradScaler
 from xtensor.nn._hints import missing_name_error as _missing_name_error
 from xtensor.nn._hooks import RemovableHandle
+from xtensor.nn._instance_norms import InstanceNorm1d, InstanceNorm2d, InstanceNorm3d
 from xtensor.nn._keyed_containers import ModuleDict, ParameterDict, ParameterList
 from xtensor.nn._layers import Dropout, Embedding, Flatten, Identity, Linear, Unflatten
 from xtensor.nn._loss_modules import (
@@ -53,13 +55,51 @@ from xtensor.nn._loss_modules import (
 )
 from xtensor.nn._module import Module
 from xtensor.nn._multihead_attention import MultiheadAttention
-from xtensor.nn._norms import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
+from xtensor.nn._norms import BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm, LayerNorm, RMSNorm
+from xtensor.nn._padding import (
+    CircularPad1d,
+    CircularPad2d,
+    CircularPad3d,
+    ConstantPad1d,
+    ConstantPad2d,
+    ConstantPad3d,
+    ReflectionPad1d,
+    ReflectionPad2d,
+    ReflectionPad3d,
+    ReplicationPad1d,
+    ReplicationPad2d,
+    ReplicationPad3d,
+    ZeroPad1d,
+    ZeroPad2d,
+    ZeroPad3d,
+)
 from xtensor.nn._parameter import Parameter, skip_init
-from xtensor.nn._pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
+from xtensor.nn._pooling import (
+    AdaptiveAvgPool1d,
+    AdaptiveAvgPool2d,
+    AdaptiveAvgPool3d,
+    AdaptiveMaxPool1d,
+    AdaptiveMaxPool2d,
+    AdaptiveMaxPool3d,
+    AvgPool1d,
+    AvgPool2d,
+    AvgPool3d,
+    MaxPool1d,
+    MaxPool2d,
+    MaxPool3d,
+)
 from xtensor.nn._rectifiers import CELU, SELU, PReLU, Softplus
 from xtensor.nn._state import IncompatibleKeys
 from xtensor.nn._transformer import Transformer, TransformerDecoder, TransformerEncoder
 from xtensor.nn._transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
+from xtensor.nn._transposed_convolution import ConvTranspose1d, ConvTranspose2d, ConvTranspose3d
+from xtensor.nn._upsampling import (
+    PixelShuffle,
+    PixelUnshuffle,
+    Upsample,
+    UpsamplingBilinear2d,
+    UpsamplingNearest2d,
+)
 from xtensor.nn._vectors import CosineSimilarity, PairwiseDistance
 
 __all__ = [
@@ -68,17 +108,39 @@ __all__ = [
     "GELU",
     "GLU",
     "SELU",
+    "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3d",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3d",
+    "AvgPool1d",
     "AvgPool2d",
+    "AvgPool3d",
     "BCELoss",
     "BCEWithLogitsLoss",
     "BatchNorm1d",
     "BatchNorm2d",
+    "BatchNorm3d",
     "Batches",
+    "CircularPad1d",
+    "CircularPad2d",
+    "CircularPad3d",
+    "ConstantPad1d",
+    "ConstantPad2d",
+    "ConstantPad3d",
+    "Conv1d",
     "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
     "CosineSimilarity",
     "CrossEntropyLoss",
     "Dropout",
+    "Dropout1d",
+    "Dropout2d",
+    "Dropout3d",
     "Embedding",
     "Flatten",
     "GradScaler",
@@ -91,6 +153,9 @@ __all__ = [
     "HuberLoss",
     "Identity",
     "IncompatibleKeys",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
     "KLDivLoss",
     "L1Loss",
     "LayerNorm",
@@ -100,7 +165,9 @@ __all__ = [
     "LogSoftmax",
     "MSELoss",
     "MarginRankingLoss",
+    "MaxPool1d",
     "MaxPool2d",
+    "MaxPool3d",
     "Mish",
     "Module",
     "ModuleDict",
@@ -112,10 +179,18 @@ __all__ = [
     "Parameter",
     "ParameterDict",
     "ParameterList",
+    "PixelShuffle",
+    "PixelUnshuffle",
     "RMSNorm",
     "ReLU",
     "ReLU6",
+    "ReflectionPad1d",
+    "ReflectionPad2d",
+    "ReflectionPad3d",
     "RemovableHandle",
+    "ReplicationPad1d",
+    "ReplicationPad2d",
+    "ReplicationPad3d",
     "Sequential",
     "SiLU",
     "Sigmoid",
@@ -134,6 +209,12 @@ __all__ = [
     "TransformerEncoderLayer",
     "TripletMarginLoss",
     "Unflatten",
+    "Upsample",
+    "UpsamplingBilinear2d",
+    "UpsamplingNearest2d",
+    "ZeroPad1d",
+    "ZeroPad2d",
+    "ZeroPad3d",
     "autocast",
     "batches",
     "distributed",

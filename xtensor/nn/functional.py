@@ -21,7 +21,9 @@ from xtensor.nn._activations import (
 )
 from xtensor.nn._attention import scaled_dot_product_attention
 from xtensor.nn._bounded_activations import hardsigmoid, hardtanh, relu6, softsign
-from xtensor.nn._convolution import conv2d
+from xtensor.nn._channel_dropout import dropout1d, dropout2d, dropout3d
+from xtensor.nn._convolution import conv1d, conv2d, conv3d
+from xtensor.nn._instance_norms import instance_norm
 from xtensor.nn._layers import dropout, embedding, linear
 from xtensor.nn._losses import (
     binary_cross_entropy,
@@ -38,21 +40,52 @@ from xtensor.nn._losses import (
     triplet_margin_loss,
 )
 from xtensor.nn._norms import batch_norm, group_norm, layer_norm, rms_norm
-from xtensor.nn._pooling import adaptive_avg_pool2d, avg_pool2d, max_pool2d
+from xtensor.nn._padding import pad
+from xtensor.nn._pool_functions import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
 from xtensor.nn._rectifiers import celu, prelu, selu, softplus
+from xtensor.nn._transposed_convolution import conv_transpose1d, conv_transpose2d, conv_transpose3d
+from xtensor.nn._upsampling import interpolate, pixel_shuffle, pixel_unshuffle
 from xtensor.nn._vectors import cosine_similarity, normalize, one_hot, pairwise_distance
 
 __all__ = [
+    "adaptive_avg_pool1d",
     "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+    "avg_pool1d",
     "avg_pool2d",
+    "avg_pool3d",
     "batch_norm",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
     "celu",
+    "conv1d",
     "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
     "cosine_similarity",
     "cross_entropy",
     "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
     "elu",
     "embedding",
     "gelu",
@@ -64,6 +97,8 @@ __all__ = [
     "hardtanh",
     "hinge_embedding_loss",
     "huber_loss",
+    "instance_norm",
+    "interpolate",
     "kl_div",
     "l1_loss",
     "layer_norm",
@@ -72,13 +107,18 @@ __all__ = [
     "log_softmax",
     "logsigmoid",
     "margin_ranking_loss",
+    "max_pool1d",
     "max_pool2d",
+    "max_pool3d",
     "mish",
     "mse_loss",
     "nll_loss",
     "normalize",
     "one_hot",
+    "pad",
     "pairwise_distance",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "prelu",
     "relu",
     "relu6",
