@@ -126,27 +126,29 @@ def _end(restored: _Block | bool | None) -> None:
         _layer.get().__exit__(None, None, None)
 
 
-def _mapped(cast: Callable[[Any], Any], value: Any) -> Any:
-    if type(value) in (tuple, list) and value and isinstance(value[0], Array):
-        return type(value)(map(cast, value))
+def _mapped(cast: Callable[[Any], Any], value: Any, device: xt.Device) -> Any:
+    if type(value) in (tuple, list) and value and hasattr(value[0], "__dlpack__"):
+        return type(value)(_mapped(cast, x, device) for x in value)
+    if not isinstance(value, Array) and hasattr(value, "__dlpack__"):
+        value = xt.asarray(value, device=device)
     return cast(value)
 
 
 def _casting(
     choose: Callable[[_Block, Any], Callable[[Any], Any] | None], restores: bool = False
 ) -> Callable[[Callable[_P, _Result]], Callable[_P, _Result]]:
-    """A decorator. `choose` gives the cast of all arguments, if any, from the first of them."""
+    """A decorator. `choose` gives the cast of all arguments, if any, from the first Array."""
 
     def decorate(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
         @wraps(function)
         def call(*args: Any, **options: Any) -> Any:
             if not (block := _block.get()):
                 return function(*args, **options)
-            first = args[0] if args else options.get("input")
-            if (cast := choose(block, first)) is None:
+            first = next((x for x in (*args, *options.values()) if isinstance(x, Array)), None)
+            if first is None or (cast := choose(block, first)) is None:
                 return function(*args, **options)
-            options = {key: _mapped(cast, x) for key, x in options.items()}
-            result: Any = function(*[_mapped(cast, x) for x in args], **options)
+            options = {key: _mapped(cast, x, first.device) for key, x in options.items()}
+            result: Any = function(*[_mapped(cast, x, first.device) for x in args], **options)
             if restores and block.concerns(first) and result.dtype != first.dtype:
                 return result.astype(first.dtype)
             return result
@@ -166,19 +168,12 @@ autocast_if_cautious = _casting(
 
 
 # The modules that only pass a user's call on to a primitive.
-_THIN = tuple(
-    f"xtensor.{name}"
-    for name in [
-        "_namespace.standard.elementwise_functions",
-        "_namespace.extra.einsum",
-        "_namespace.standard.linear_algebra_functions",
-        "_namespace.standard.statistical_functions",
-        "_numpy.calls",
-        "_numpy.dispatch",
-        "_numpy.einsum",
-        "_numpy.products",
-        "_numpy.totals",
-    ]
+_THIN = (
+    "xtensor._namespace.extra.einsum",
+    "xtensor._namespace.standard.elementwise_functions",
+    "xtensor._namespace.standard.linear_algebra_functions",
+    "xtensor._namespace.standard.statistical_functions",
+    *(f"xtensor._numpy.{name}" for name in ("calls", "einsum", "folds", "products", "totals")),
 )
 
 

@@ -6,6 +6,7 @@ import xtensor as xt
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
+from xtensor.nn._autocast import autocast_to_half
 from xtensor.nn._checks import PairLike, integer, layer_input, matching, optional_operand, per_axis
 from xtensor.nn._fused.filtering import convolve
 from xtensor.nn._module import Module
@@ -72,6 +73,7 @@ def _margins(
     return tuple([n // 2 for n in totals]), tuple([n - n // 2 for n in totals])
 
 
+@autocast_to_half
 def _convolve(
     rank: int,
     input: ArrayLike,

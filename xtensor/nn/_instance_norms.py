@@ -7,6 +7,7 @@ import xtensor as xt
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
+from xtensor.nn._autocast import autocast_mixed
 from xtensor.nn._checks import number, optional_operand
 from xtensor.nn._fused import norms
 from xtensor.nn._norms import _RunningNorm, norm_input, running_statistics
@@ -20,6 +21,7 @@ def _move(running: tuple[Array, Array], x: Array, momentum: float) -> None:
         moment[...] = moment * (1 - momentum) + xt.mean(own, axis=0) * momentum
 
 
+@autocast_mixed
 def instance_norm(
     input: ArrayLike,
     running_mean: ArrayLike | None = None,
@@ -70,6 +72,7 @@ class _InstanceNorm(_RunningNorm):
         settings = eps, momentum, affine, track_running_stats
         super().__init__(num_features, *settings, device, dtype, bias=bias)
 
+    @autocast_mixed
     def forward(self, input: ArrayLike) -> Array:
         given = self._input(input)
         x = given if given.ndim == max(self._ranks) else given[None]

@@ -7,6 +7,7 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import is_half, widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape, ShapeLike
 from xtensor._native import Array
+from xtensor.nn._autocast import autocast_if_cautious, autocast_mixed
 from xtensor.nn._checks import as_shape, integer, layer_input, number, optional_operand
 from xtensor.nn._fused import norms
 from xtensor.nn._module import Module
@@ -61,6 +62,7 @@ def running_statistics(
     return mean.detach(), variance.detach()
 
 
+@autocast_mixed
 def batch_norm(
     input: ArrayLike,
     running_mean: ArrayLike | None,
@@ -93,6 +95,8 @@ def batch_norm(
     return norms.batch_norm(x, w, b, eps, running, number(name, "momentum", momentum, 0, 1))
 
 
+@autocast_if_cautious
+@autocast_mixed
 def group_norm(
     input: ArrayLike,
     num_groups: int,
@@ -111,6 +115,8 @@ def group_norm(
     return norms.group_norm(x, groups, w, b, number(name, "eps", eps, 0))
 
 
+@autocast_if_cautious
+@autocast_mixed
 def layer_norm(
     input: ArrayLike,
     normalized_shape: ShapeLike,
@@ -127,6 +133,8 @@ def layer_norm(
     return norms.layer_norm(x, len(shape), w, b, number(name, "eps", eps, 0))
 
 
+@autocast_if_cautious
+@autocast_mixed
 def rms_norm(
     input: ArrayLike,
     normalized_shape: ShapeLike,
@@ -232,6 +240,7 @@ class _RunningNorm(_Norm):
 
 
 class _BatchNorm(_RunningNorm):
+    @autocast_mixed
     def forward(self, input: ArrayLike) -> Array:
         x, mean, variance = self._input(input), self.running_mean, self.running_var
         self._require_channels(x, self.num_features)
@@ -295,6 +304,8 @@ class GroupNorm(_Norm):
         self.eps, self.affine = number("GroupNorm", "eps", eps, 0), affine
         self._make_affine((num_channels,), affine, bias, device, dtype)
 
+    @autocast_if_cautious
+    @autocast_mixed
     def forward(self, input: ArrayLike) -> Array:
         x = layer_input("GroupNorm", input, self.weight)
         self._require_channels(x, self.num_channels)

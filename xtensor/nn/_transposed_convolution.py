@@ -6,6 +6,7 @@ from typing import Literal
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
+from xtensor.nn._autocast import autocast_to_half
 from xtensor.nn._checks import PairLike, integer, layer_input, per_axis
 from xtensor.nn._convolution import Filters, checked_operands
 from xtensor.nn._fused.filtering import convolve_transposed
@@ -38,6 +39,7 @@ def _padded_size(
     return tuple([n + more for n, more in zip(least, extra, strict=True)])
 
 
+@autocast_to_half
 def _convolve(
     rank: int,
     input: ArrayLike,
