@@ -28,6 +28,8 @@ constexpr int64_t kMaxParts = 64;
 constexpr int64_t kMinPartDepth = 256;
 constexpr int64_t kMaxPartialBytes = 4 << 20;
 
+constexpr int64_t kSumsPerDepth = 4096;  // that are held at once, for a result of a half type
+
 struct Batch {
   SmallVector<BatchAxis, 4> axes;  // the innermost first
   int64_t count = 1;
@@ -93,6 +95,9 @@ double cycles(const Product& p, int lanes) {
 int64_t task_depth(const MatmulPlan& plan, const Product& p, int64_t most_parts,
                    int64_t out_bytes) {
   if (plan.strategy() != Strategy::streamed && p.k < 4 * std::max(p.m, p.n)) return p.k;
+  // Whole rows come from memory faster than pieces do, so they stay whole if there are enough.
+  const bool has_rows = plan.strategy() == Strategy::inner && p.m >= kMaxParts * kMatmulRowStep / 2;
+  if (has_rows && p.k <= kMaxParts * kMinPartDepth) return p.k;
   const int64_t parts = std::min({most_parts, p.k / kMinPartDepth, kMaxPartialBytes / out_bytes});
   return parts < 2 ? p.k : round_up(ceil_div(p.k, std::bit_floor<uint64_t>(parts)), 64);
 }
@@ -162,14 +167,47 @@ void mirror(const Tensor& out, int64_t width) {
   });
 }
 
+// Halves a result of a half type until its float32 sums fit the room, and rounds those once.
+void multiply_and_round(Tensor out, Tensor a, Tensor b, char* sums, int64_t room) {
+  if (out.size() <= room) {
+    Tensor wide{{out.shape}, sums, DType::float32};
+    set_dense_strides(wide);
+    matmul(wide, a, b);
+    const Tensor* const from = &wide;
+    return CpuBackend().map(Op::copy, out.dtype, out, &from);
+  }
+  const int rows = out.ndim() - 2, columns = rows + 1;
+  int axis = 0;
+  while (axis < rows && out.shape[axis] == 1) ++axis;
+  if (axis == rows && out.shape[columns] > out.shape[rows]) axis = columns;
+  const int64_t whole = out.shape[axis];
+  const int64_t half = axis < rows ? whole / 2 : round_up(whole / 2, 64);
+  for (const int64_t extent : {half, whole - half}) {
+    Tensor* const cut[] = {&out, axis == columns ? nullptr : &a, axis == rows ? nullptr : &b};
+    for (Tensor* x : cut) {
+      if (x) x->shape[axis] = extent;
+    }
+    multiply_and_round(out, a, b, sums, room);
+    for (Tensor* x : cut) {
+      if (x) x->data += extent * x->strides[axis];
+    }
+  }
+}
+
 }  // namespace
 
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
+  if (is_half(out.dtype)) {
+    // A shallow product wants its sums in the cache, and a deep one to pack its operands seldom.
+    const int64_t room =
+        std::min(out.size(), kSumsPerDepth * std::clamp<int64_t>(a.shape.back(), 64, 1024));
+    return multiply_and_round(out, a, b, Scratch<char>(room * sizeof(float)).data(), room);
+  }
   const MatmulLoops& kernels = *loops->matmul(out.dtype);
   Product p{matrix(out),           matrix(a),      matrix(b),
             a.shape[a.ndim() - 2], b.shape.back(), a.shape.back()};
   Batch batch = merge_batch(out, a, b, p);
-  const MatmulPlan plan(kernels, itemsize(out.dtype), p);
+  const MatmulPlan plan(kernels, out.dtype, a.dtype, b.dtype, p);
   if (plan.swaps_operands()) {
     for (BatchAxis& axis : batch.axes) std::swap(axis.a_stride, axis.b_stride);
   }
@@ -182,7 +220,8 @@ void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
   const int64_t depth = task_depth(plan, p, std::min(most, kMaxParts) / batch.count, out_bytes);
   const int64_t parts = ceil_div(p.k, depth);
   Extent extent = task_extent(plan, p, kernels.panel_width, batch.count * parts, wanted);
-  const bool halves = batch.count == 1 && p.m == out.shape[out.ndim() - 2] && is_symmetric(plan, p);
+  const bool halves = batch.count == 1 && p.m == out.shape[out.ndim() - 2] && a.dtype == b.dtype &&
+                      is_symmetric(plan, p);
   if (halves) {
     extent = {round_up(ceil_div(p.m, thread_count() / 2 + 1), kMatmulRowStep),
               std::min(plan.block_width(), round_up(p.n / 8, kernels.panel_width))};

@@ -7,8 +7,11 @@
 namespace xt::cpu {
 
 // out = a @ b. `out` is (batch..., m, n), row-major, not empty and apart from the operands.
-// `a` is (batch..., m, k) and `b` is (batch..., k, n), with k >= 1 and any strides. All three have
-// one dtype: float32, float64, an integer or bool. The result does not depend on the thread count.
+// `a` is (batch..., m, k) and `b` is (batch..., k, n), with k >= 1 and any strides. The result does
+// not depend on the thread count.
+//
+// Either all three have one dtype: float64, an integer or bool. Or the sums are float32: then each
+// is float32 or a half type, and an operand may also be int8.
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b);
 
 // An (m, k) by (k, n) product.
@@ -23,6 +26,13 @@ struct BatchAxis {
   int64_t extent, out_stride, a_stride, b_stride;
 };
 
+// For float32 products with an operand that is stored in fewer bytes.
+struct WideningLoops {
+  void (*outer)(const Product&);  // as in MatmulLoops, with such a `b`
+  void (*inner)(const Product&);  // likewise, with such an `a`
+  MoveLoop widen;                 // into contiguous rows of float32
+};
+
 struct MatmulLoops {
   // Sums outer products, with vectors along the rows of `out` and `b`, which must be contiguous.
   void (*outer)(const Product&);
@@ -35,6 +45,7 @@ struct MatmulLoops {
   int lanes;
   int panel_width;
   const void* one;
+  const WideningLoops* (*widening)(DType stored);  // only float32 has this
 };
 
 constexpr int kTinySide = 4;

@@ -39,10 +39,10 @@ bool are_pairs(const Product& p, int64_t item) {
 }
 
 // Inner products waste no lanes on a narrow result, but each ends in a sum across lanes.
-bool suits_inner(const Product& p, int64_t item) {
+bool suits_inner(const Product& p, int64_t a_item, int64_t b_item) {
   const int64_t narrow = std::min(p.m, p.n);
   if (p.m == 1 && p.n == 1) return true;
-  if ((p.m >= p.n ? p.a.column_stride : p.b.row_stride) != item) return false;
+  if (p.m >= p.n ? p.a.column_stride != a_item : p.b.row_stride != b_item) return false;
   return narrow == 1 ? p.k > 1 : narrow <= kNarrow && p.k >= kNarrow * narrow;
 }
 
@@ -60,19 +60,30 @@ Product sub_product(const Product& p, int64_t i, int64_t j, int64_t l, int64_t m
           p.panel_stride};
 }
 
-MatmulPlan::MatmulPlan(const MatmulLoops& kernels, int64_t item, Product& p)
-    : kernels_(kernels), item_(item), height_(p.m), width_(p.n), depth_(p.k) {
-  if (p.k <= kTinySide && p.n <= kTinySide) return;
-  if (kernels.pairs && are_pairs(p, item)) {
+MatmulPlan::MatmulPlan(const MatmulLoops& kernels, DType out, DType a, DType b, Product& p)
+    : kernels_(kernels),
+      item_(itemsize(out)),
+      a_{itemsize(a), a == out ? nullptr : kernels.widening(a)},
+      b_{itemsize(b), b == out ? nullptr : kernels.widening(b)},
+      height_(p.m),
+      width_(p.n),
+      depth_(p.k) {
+  const bool uniform = a == out && b == out;
+  if (uniform && p.k <= kTinySide && p.n <= kTinySide) return;
+  if (uniform && kernels.pairs && are_pairs(p, item_)) {
     strategy_ = Strategy::pairs;
-    depth_ = kRunBytes / item;
+    kernel_ = kernels.pairs;
+    depth_ = kRunBytes / item_;
     return;
   }
-  const bool inner = suits_inner(p, item);
-  swapped_ = inner ? p.m < p.n : p.n == 1 && p.a.row_stride == item;
-  if (swapped_) p = {transposed(p.out), transposed(p.b), transposed(p.a), p.n, p.m, p.k};
+  const bool inner = suits_inner(p, a_.item, b_.item);
+  swapped_ = inner ? p.m < p.n : p.n == 1 && p.a.row_stride == a_.item;
+  if (swapped_) {
+    p = {transposed(p.out), transposed(p.b), transposed(p.a), p.n, p.m, p.k};
+    std::swap(a_, b_);
+  }
   inner ? plan_inner(p) : plan_outer(p);
-  p.panel_stride = kernels.panel_width * item;
+  p.panel_stride = kernels.panel_width * b_.item;
 }
 
 void MatmulPlan::plan_inner(const Product& p) {
@@ -80,8 +91,9 @@ void MatmulPlan::plan_inner(const Product& p) {
   width_ = p.n;
   depth_ = even_piece(p.k, kRunBytes / item_, kernels_.lanes);
   height_ = p.n == 1 ? p.m : std::min(p.m, kMatmulRowStep);
-  if (p.a.column_stride != item_) a_bytes_ = height_ * packed_stride(depth_);
-  if (p.b.row_stride != item_) b_bytes_ = width_ * packed_stride(depth_);
+  if (p.a.column_stride != a_.item) a_bytes_ = height_ * packed_stride(depth_);
+  if (b_.widening || p.b.row_stride != item_) b_bytes_ = width_ * packed_stride(depth_);
+  kernel_ = a_.widening && !a_bytes_ ? a_.widening->inner : kernels_.inner;
 }
 
 void MatmulPlan::plan_outer(const Product& p) {
@@ -89,31 +101,34 @@ void MatmulPlan::plan_outer(const Product& p) {
   const auto is_near = [&](int64_t step) {
     return p.k <= kFewStreams || std::abs(step) <= kNearBytes;
   };
-  const bool contiguous = p.b.column_stride == item_;
+  const bool contiguous = p.b.column_stride == b_.item;
   if (contiguous && !is_near(p.b.row_stride) && p.m <= kFewRows) {
     strategy_ = Strategy::streamed;
     height_ = p.m;
     width_ = kRunBytes / item_;
     depth_ = p.m <= 4 ? kFewStreams / 2 : kFewStreams;
+    if (a_.widening) a_bytes_ = height_ * packed_stride(depth_);
+    kernel_ = b_.widening ? b_.widening->outer : kernels_.outer;
     return;
   }
   strategy_ = Strategy::blocked;
+  kernel_ = kernels_.outer;
   height_ = kBlockRows;
   const bool packs_a = p.m > 1 && !is_near(p.a.column_stride);
   const BlockOfB block = packs_a && kernels_.lanes * item_ < 64 ? kWideBlock : kBlock;
   width_ = block.row_bytes / item_;
   depth_ = even_piece(p.k, block.depth, kernels_.lanes);
-  if (!contiguous || !is_near(p.b.row_stride)) {
+  if (b_.widening || !contiguous || !is_near(p.b.row_stride)) {
     b_bytes_ = depth_ * round_up(std::min(p.n, width_), panel) * item_;
   }
-  if (packs_a) a_bytes_ = height_ * packed_stride(depth_);
+  if (a_.widening || packs_a) a_bytes_ = height_ * packed_stride(depth_);
 }
 
 void MatmulPlan::run(Product& p, const BatchAxis& batch, char* scratch) const {
   if (strategy_ == Strategy::tiny) return kernels_.tiny(p, batch);
   const bool as_it_lies = scratch_bytes() == 0 && p.m <= height_ && p.k <= depth_;
   for (int64_t left = batch.extent; left--;) {
-    as_it_lies ? kernel()(p) : run_blocks(p, scratch);
+    as_it_lies ? kernel_(p) : run_blocks(p, scratch);
     p.out.data += batch.out_stride;
     p.a.data += batch.a_stride;
     p.b.data += batch.b_stride;
@@ -129,7 +144,7 @@ void MatmulPlan::run_blocks(const Product& p, char* scratch) const {
       for (int64_t i = 0; i < p.m; i += height_) {
         Product block = sub_product(slab, i, 0, 0, height_, slab.n, slab.k);
         if (a_bytes_) pack_a(block, scratch + b_bytes_);
-        kernel()(block);
+        kernel_(block);
       }
     }
   }
@@ -140,13 +155,17 @@ int64_t MatmulPlan::packed_stride(int64_t count) const {
   return (ceil_div(count * item_, kCacheLine) | 1) * kCacheLine;
 }
 
+MoveLoop MatmulPlan::packer(const Format& x) const {
+  return x.widening ? x.widening->widen : loops->move(item_);
+}
+
 void MatmulPlan::pack_a(Product& p, char* scratch) const {
   const Tile rows{scratch, packed_stride(p.k), item_};
-  loops->move(item_)(rows, std::exchange(p.a, rows), p.m, p.k);
+  packer(a_)(rows, std::exchange(p.a, rows), p.m, p.k);
 }
 
 void MatmulPlan::pack_b(Product& p, char* scratch) const {
-  const MoveLoop move = loops->move(item_);
+  const MoveLoop move = packer(b_);
   if (strategy_ == Strategy::inner) {
     const Tile columns{scratch, packed_stride(p.k), item_};
     return move(columns, transposed(std::exchange(p.b, transposed(columns))), p.n, p.k);
@@ -155,7 +174,7 @@ void MatmulPlan::pack_b(Product& p, char* scratch) const {
   const Tile packed{scratch, panel * item_, item_}, b = std::exchange(p.b, packed);
   p.panel_stride = p.k * packed.row_stride;
   // Contiguous rows are read a few at a time from end to end, which the prefetcher can follow.
-  const int64_t rows = b.column_stride == item_ ? kFewStreams : p.k;
+  const int64_t rows = b.column_stride == b_.item ? kFewStreams : p.k;
   for (int64_t l = 0; l < p.k; l += rows) {
     Tile to = moved(packed, l, 0);
     for (int64_t j = 0; j < p.n; j += panel, to.data += p.panel_stride) {

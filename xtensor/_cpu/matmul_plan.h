@@ -21,8 +21,8 @@ class MatmulPlan {
     blocked,   // all else: a block of `b` stays in the cache while the rows of `a` pass by
   };
 
-  // Prepares `p` for `run`, which may transpose it.
-  MatmulPlan(const MatmulLoops& kernels, int64_t item, Product& p);
+  // Prepares `p` for `run`, which may transpose it. The dtypes are those of its three matrices.
+  MatmulPlan(const MatmulLoops& kernels, DType out, DType a, DType b, Product& p);
 
   // Computes `p`, or any part of it, for each index of `batch`. Moves `p` along as it goes.
   void run(Product& p, const BatchAxis& batch, char* scratch) const;
@@ -33,13 +33,15 @@ class MatmulPlan {
   int64_t scratch_bytes() const { return a_bytes_ + b_bytes_; }
 
  private:
+  // How an operand is stored. A narrow one is widened as it is packed, or else by the kernel.
+  struct Format {
+    int64_t item;
+    const WideningLoops* widening;  // null if it has the dtype of the result
+  };
+
+  MoveLoop packer(const Format& x) const;
   void plan_inner(const Product& p);
   void plan_outer(const Product& p);
-  auto kernel() const {
-    return strategy_ == Strategy::inner   ? kernels_.inner
-           : strategy_ == Strategy::pairs ? kernels_.pairs
-                                          : kernels_.outer;
-  }
   void run_blocks(const Product& p, char* scratch) const;
   void pack_a(Product& p, char* scratch) const;
   void pack_b(Product& p, char* scratch) const;
@@ -47,6 +49,8 @@ class MatmulPlan {
 
   const MatmulLoops& kernels_;
   int64_t item_;
+  Format a_, b_;
+  void (*kernel_)(const Product&) = nullptr;
   Strategy strategy_ = Strategy::tiny;
   bool swapped_ = false;
   int64_t height_, width_, depth_;     // of a block
