@@ -5,8 +5,8 @@
 //
 // A weight of zero leaves its key out, whatever that holds. As the matmul loops make NaN of zero
 // times infinity, work whose result is not finite is done again by `careful` loops that skip zeros.
-#include "_core/error.h"
 #include "_cpu/fused/common.h"
+#include "_cpu/fused/heads.h"
 #include "_cpu/matmul.h"
 
 namespace xt::cpu::XT_ISA {
@@ -16,20 +16,6 @@ constexpr int64_t kKeys = 96;
 constexpr int64_t kBackwardTasks = 4;  // fewer heads than this are cut into parts
 
 Tile transposed(const Tile& t) { return {t.data, t.column_stride, t.row_stride}; }
-
-// One matrix of a batch, from a given row on.
-Tile matrix(const Tensor& x, int64_t head, int64_t row) {
-  const int last = x.ndim() - 1;
-  char* data = x.data + row * x.strides[last - 1];
-  for (int axis = last - 1; axis--; head /= x.shape[axis]) {
-    data += head % x.shape[axis] * x.strides[axis];
-  }
-  return {data, x.strides[last - 1], x.strides[last]};
-}
-
-Tile from_row(const Tile& t, int64_t row) {
-  return {t.data + row * t.row_stride, t.row_stride, t.column_stride};
-}
 
 template <class T>
 struct Attention {
@@ -75,11 +61,7 @@ struct Attention {
   }
 
   void require(const Tensor& x, int64_t rows, int64_t columns, DType dtype = kDType<T>) const {
-    Dims shape(q.shape.begin(), q.shape.end() - 2);
-    shape.push_back(rows), shape.push_back(columns);
-    if (x.shape == shape && x.dtype == dtype) return;
-    fail(ErrorType::value, "attention: expected ", dtype, " ", shape, ", not ", x.dtype, " ",
-         x.shape);
+    require_matrices(q, x, rows, columns, dtype);
   }
 
   bool is_bool() const { return mask->dtype == DType::boolean; }

@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import xtensor as xt
-from xtensor._core.broadcasts import distinct
+from xtensor._core.broadcasts import cast_from, distinct
 from xtensor._core.fused import empty_like, fused_op
 from xtensor._namespace.common.defaults import CPU
+from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.extra.softmax import peak_of
 from xtensor._native import Array
 from xtensor.autograd._batch_rules import on_leading_axis
@@ -19,8 +20,8 @@ from xtensor.nn._fused.backward import pull_back
 from xtensor.nn._fused.sparse_products import match, mix
 from xtensor.nn._precision import in_float32
 
-# The CPU's kernel gives each query a SIMD lane. With fewer queries most lanes are idle, and the
-# composite's matrix of scores is small anyway.
+# The CPU's kernel gives each query a SIMD lane. With fewer queries most lanes would be idle, so
+# those go to `attention_by_query`.
 _FEWEST_QUERIES = 4
 
 
@@ -58,7 +59,7 @@ def _results(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> dict[st
 
 
 def _supports(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> bool:
-    return v.size > 0 and (q.shape[-2] >= _FEWEST_QUERIES or q.device is not CPU)
+    return v.size > 0
 
 
 @fused_op(allocate=_results, notes=("row_stats",), supports=_supports, strided=True)
@@ -160,6 +161,28 @@ def _backward_on_batch(layer: Batching, op: Any, *operands: Any, **options: Any)
     return layer.results(op(*others, dense, **options))
 
 
+def _result_by_query(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> dict[str, Array]:
+    return {"y": empty_like(q, (*q.shape[:-1], v.shape[-1]))}
+
+
+def _has_contiguous_rows(q: Array, k: Array, v: Array, mask: Any, **options: Any) -> bool:
+    return (
+        v.size > 0 and q.strides[-1] == q.itemsize and k.strides[-1] == v.strides[-1] == k.itemsize
+    )
+
+
+@fused_op(allocate=_result_by_query, supports=_has_contiguous_rows, strided=True)
+def attention_by_query(
+    q: Array, k: Array, v: Array, mask: Array | None, *, is_causal: bool, scale: float
+) -> Array:
+    """`attention` for a few queries. Beside float32 ones, `k` and `v` may have a half type."""
+    if k.dtype != q.dtype:
+        k, v = (cast_from(x, k.dtype, q.dtype) for x in (k, v))
+    y: Array = attention.composite(q, k, v, mask, is_causal=is_causal, scale=scale)
+    return y
+
+
+define_batching(attention_by_query, on_leading_axis)
 define_batching(attention, on_leading_axis)
 define_batching(attention_backward, _backward_on_batch)
 
@@ -169,10 +192,17 @@ def attend(
 ) -> Array:
     """`attention` of operands whose batch axes broadcast."""
     batch = q.shape[:-2]
-    if mask is not None or not batch == k.shape[:-2] == v.shape[:-2]:
+    if not batch == k.shape[:-2] == v.shape[:-2] or (mask is not None and mask.ndim > 2):
         batch = xt.broadcast_shapes(*[x.shape[:-2] for x in (q, k, v, mask) if x is not None])
         q, k, v = (xt.broadcast_to(x, batch + x.shape[-2:]) for x in (q, k, v))
     if mask is not None:
         mask = xt.broadcast_to(mask, (*batch, q.shape[-2], k.shape[-2]))
-    y: Array = attention(q, k, v, mask, is_causal=is_causal, scale=scale)[0]
-    return y
+    y: Array
+    if q.shape[-2] >= _FEWEST_QUERIES or q.device is not CPU:
+        y = attention(q, k, v, mask, is_causal=is_causal, scale=scale)[0]
+        return y
+    dtype = q.dtype
+    if dtype.itemsize == 2:  # the keys and values, which may be a long cache, are not copied
+        q, mask = (cast_from(x, dtype, widened(dtype)) for x in (q, mask))
+    y = attention_by_query(q, k, v, mask, is_causal=is_causal, scale=scale)
+    return y.astype(dtype, copy=False)
