@@ -3,13 +3,14 @@
 The weights are distilbert/distilgpt2 by Hugging Face (Apache 2.0), 353 MB from its hub. They were
 distilled from OpenAI's GPT-2 (Radford et al., 2019).
 
-Usage: python examples/gpt2.py ["a prompt"]
+Usage: python examples/gpt2.py ["a prompt"] [--dtype float32|bfloat16|int8]
 """
 
-import sys
+import argparse
 from collections.abc import Iterator
 
 from huggingface_hub import hf_hub_download
+from numpy.typing import DTypeLike
 from tokenizers import Tokenizer
 
 import xtensor as xt
@@ -20,6 +21,7 @@ from xtensor.nn import functional as F
 REPOSITORY = "distilbert/distilgpt2"
 LAYERS, HEADS, WIDTH, CONTEXT, VOCABULARY = 6, 12, 768, 1024, 50257
 END_OF_TEXT = VOCABULARY - 1
+DTYPES = "float32", "bfloat16", "int8"
 
 
 class Attention(nn.Module):
@@ -61,11 +63,12 @@ class GPT2(nn.Module):
         return F.linear(self.ln_f(x), self.wte.weight)
 
 
-def new_cache(length: int) -> xt.Array:
-    return xt.empty((LAYERS, 2, HEADS, length, WIDTH // HEADS), dtype=xt.float32)
+def new_cache(length: int, dtype: DTypeLike = xt.float32) -> xt.Array:
+    return xt.empty((LAYERS, 2, HEADS, length, WIDTH // HEADS), dtype=dtype)
 
 
-def pretrained() -> tuple[GPT2, Tokenizer]:
+def pretrained(dtype: str = "float32") -> tuple[GPT2, Tokenizer]:
+    """A token takes one pass over all the weights, so smaller ones make it quicker."""
     stored = nn.load(hf_hub_download(REPOSITORY, "model.safetensors"))
     model = GPT2()
     # GPT-2 stores its linear maps transposed, and its causal masks among the weights.
@@ -76,6 +79,7 @@ def pretrained() -> tuple[GPT2, Tokenizer]:
             if not key.endswith(".attn.bias")
         }
     )
+    model = nn.quantize(model) if dtype == "int8" else model.to(dtype=dtype)
     return model.eval(), Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
 
 
@@ -83,7 +87,7 @@ def generate(model: GPT2, tokens: list[int], count: int) -> Iterator[int]:
     """Up to `count` further tokens, each the likeliest one."""
     if not 0 < len(tokens) <= CONTEXT - count:
         raise ValueError(f"the prompt must have 1 to {CONTEXT - count} tokens, not {len(tokens)}")
-    cache, start = new_cache(len(tokens) + count), 0
+    cache, start = new_cache(len(tokens) + count, model.wte.weight.dtype), 0
     for _ in range(count):
         with no_grad():
             token = int(xt.argmax(model(tokens, cache, start)[-1]))
@@ -93,10 +97,15 @@ def generate(model: GPT2, tokens: list[int], count: int) -> Iterator[int]:
         tokens, start = [token], start + len(tokens)
 
 
-def main(prompt: str = "The best way to learn a new language is") -> None:
-    model, tokenizer = pretrained()
-    print(prompt + tokenizer.decode(list(generate(model, tokenizer.encode(prompt).ids, 30))))
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description="Continue a text with DistilGPT2.")
+    parser.add_argument("prompt", nargs="?", default="The best way to learn a new language is")
+    parser.add_argument("--dtype", choices=DTYPES, default="float32", help="of the weights")
+    args = parser.parse_args(arguments)
+    model, tokenizer = pretrained(args.dtype)
+    tokens = generate(model, tokenizer.encode(args.prompt).ids, 30)
+    print(args.prompt + tokenizer.decode(list(tokens)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main()

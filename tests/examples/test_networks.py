@@ -19,8 +19,11 @@ datasets = pytest.importorskip("sklearn.datasets", reason="needs the examples ex
 torch = pytest.importorskip("torch", reason="needs the peers extra")
 
 
+ROOT = Path(__file__).parents[2]
+
+
 def example(name):
-    return SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "examples" / f"{name}.py"))
+    return SimpleNamespace(**runpy.run_path(ROOT / "examples" / f"{name}.py"))
 
 
 def test_digits_reaches_98_percent(tmp_path):
@@ -78,3 +81,23 @@ def test_gpt2_gives_the_logits_and_tokens_of_transformers():
         with no_grad():
             logits = model(tokens[start:end], cache, start)
         np.testing.assert_allclose(read(logits), expected[start:end], rtol=0, atol=1e-3)
+
+
+def test_gpt2_in_int8_keeps_its_perplexity():
+    gpt2 = example("gpt2")
+    page = (ROOT / "benchmarks" / "alice.txt").read_text().partition("\n")[2]
+
+    def perplexity(dtype):
+        model, tokenizer = gpt2.pretrained(dtype)
+        tokens = tokenizer.encode(page).ids
+        with no_grad():
+            logits = torch.tensor(read(model(tokens[:-1], gpt2.new_cache(len(tokens)))))
+        return torch.nn.functional.cross_entropy(logits, torch.tensor(tokens[1:])).exp().item()
+
+    assert perplexity("int8") == pytest.approx(perplexity("float32"), rel=0.02)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "int8"])
+def test_gpt2_continues_a_text_with_small_weights(dtype, capsys):
+    example("gpt2").main(["one, two, three, four,", "--dtype", dtype])
+    assert capsys.readouterr().out.startswith("one, two, three, four, five, six")
