@@ -48,6 +48,9 @@ def check(shapes, dtypes, layouts):
         ((7, 130), (130, 151)),
         ((23, 40), (40, 333)),
         ((101, 531), (531, 277)),
+        ((101, 1062), (1062, 277)),
+        ((2, 33, 34), (2, 34, 35)),
+        ((40, 6000), (6000, 50)),
         ((130, 17), (17, 3)),
         ((5, 20000), (20000, 3)),
         ((3, 1, 9, 40), (2, 40, 50)),
@@ -63,7 +66,7 @@ def test_each_strategy_in_each_orientation(shapes, dtypes):
 @each_pair
 def test_any_strides(dtypes):
     for layout, rows in product(LAYOUTS, [2, 70]):
-        check(((rows, 67), (67, 150)), dtypes, (layout, layout))
+        check(((rows, 66), (66, 150)), dtypes, (layout, layout))
 
 
 @pytest.mark.parametrize("dtypes", PAIRS[:3], ids=str)
@@ -93,6 +96,26 @@ def test_every_value_is_widened_exactly(dtype, rows, layout):
     found = read(xt.ones((rows, 32), dtype=xt.float32) @ make(matrix, layout))
     with quiet():
         np.testing.assert_array_equal(found[-1], values.astype(np.float32))
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "transposed"])
+@pytest.mark.parametrize("powers", [(-130, 100), (100, -130), (-65, -65), (-56, -56), (127, 1)])
+def test_bfloat16_keeps_the_ends_of_its_range(powers, layout):
+    """A processor's own instruction for bfloat16 flushes subnormal factors and sums to zero."""
+    a, b = np.zeros((2, 300, 400)), np.zeros((2, 400, 70))
+    a[-1, -1, -1], b[-1, -1, -1] = np.exp2(powers)
+    found = make(a.astype(BFLOAT16), layout) @ make(b.astype(BFLOAT16), layout)
+    with quiet():
+        assert np.array_equal(read(found), (a @ b).astype(BFLOAT16))
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("layout", ["contiguous", "transposed"])
+def test_a_matrix_times_its_transpose_is_rounded_once(dtype, layout):
+    a = normal(200, 2048).astype(dtype)
+    x, exact = make(a, layout), a.astype(float) @ a.astype(float).T
+    half_a_unit = 0.501 * xt.finfo(dtype).eps
+    np.testing.assert_allclose(read(x @ x.T).astype(float), exact, half_a_unit, atol=2e-4)
 
 
 @pytest.mark.parametrize("dtype", HALVES, ids=str)

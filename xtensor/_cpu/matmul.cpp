@@ -4,6 +4,7 @@
 // depend on the operands alone; only the cuts along other axes see the thread count.
 #include "_cpu/matmul.h"
 
+#include <atomic>
 #include <bit>
 #include <optional>
 #include <utility>
@@ -29,6 +30,10 @@ constexpr int64_t kMinPartDepth = 256;
 constexpr int64_t kMaxPartialBytes = 4 << 20;
 
 constexpr int64_t kSumsPerDepth = 4096;  // that are held at once, for a result of a half type
+
+// From here on a plan is always the blocked one, and repays a scan of the operands.
+constexpr int64_t kLeastTwinSide = 32;
+constexpr int64_t kScanItems = 1 << 17;  // in a task
 
 struct Batch {
   SmallVector<BatchAxis, 4> axes;  // the innermost first
@@ -59,6 +64,16 @@ Batch merge_batch(const Tensor& out, const Tensor& a, const Tensor& b, Product& 
   return batch;
 }
 
+Product product_at(Product p, const Batch& batch, int64_t index) {
+  for (const BatchAxis& axis : batch.axes) {
+    p.out.data += index % axis.extent * axis.out_stride;
+    p.a.data += index % axis.extent * axis.a_stride;
+    p.b.data += index % axis.extent * axis.b_stride;
+    index /= axis.extent;
+  }
+  return p;
+}
+
 // Computes the matrices [first, last) of the batch, given number 0 as `p`.
 void run_range(const MatmulPlan& plan, Product& p, const Batch& batch, int64_t first,
                int64_t last) {
@@ -69,14 +84,7 @@ void run_range(const MatmulPlan& plan, Product& p, const Batch& batch, int64_t f
   if (batch.count == 1) return plan.run(p, {.extent = 1}, scratch);
 
   while (first < last) {
-    Product start = p;
-    int64_t index = first;
-    for (const BatchAxis& axis : batch.axes) {
-      start.out.data += index % axis.extent * axis.out_stride;
-      start.a.data += index % axis.extent * axis.a_stride;
-      start.b.data += index % axis.extent * axis.b_stride;
-      index /= axis.extent;
-    }
+    Product start = product_at(p, batch, first);
     BatchAxis run = batch.axes[0];
     run.extent = std::min(last - first, run.extent - first % run.extent);
     plan.run(start, run, scratch);
@@ -167,6 +175,37 @@ void mirror(const Tensor& out, int64_t width) {
   });
 }
 
+// Whether a product of bfloat16 is quicker by `twins`, and loses nothing.
+bool suits_twins(const WideningLoops& kernels, const Product& p, const Batch& batch) {
+  const auto has_lines = [](const Tile& t) {
+    return std::min(t.row_stride, t.column_stride) == 2 && t.row_stride != t.column_stride;
+  };
+  if (!kernels.twins || p.k % 2 || std::min({p.m, p.n, p.k}) < kLeastTwinSide) return false;
+  if (!has_lines(p.a) || !has_lines(p.b)) return false;
+  const int64_t items = (p.m + p.n) * p.k, pieces = ceil_div(items, kScanItems);
+  std::atomic<bool> tiny = false;
+  const auto scan = [&](const Tile& t, int64_t rows, int64_t columns, int64_t piece) {
+    const bool by_rows = t.column_stride == 2;
+    const int64_t lines = by_rows ? rows : columns, step = by_rows ? t.row_stride : t.column_stride;
+    for (int64_t i = lines * piece / pieces; i < lines * (piece + 1) / pieces; ++i) {
+      if (kernels.has_tiny(t.data + i * step, by_rows ? columns : rows)) tiny = true;
+    }
+  };
+  parallel_ranges(batch.count * pieces, ceil_div(kScanItems, items), [&](int64_t job, int64_t end) {
+    for (; job < end && !tiny; ++job) {
+      const Product own = product_at(p, batch, job / pieces);
+      scan(own.a, p.m, p.k, job % pieces), scan(own.b, p.k, p.n, job % pieces);
+    }
+  });
+  return !tiny;
+}
+
+// Doubles an operand's stride along k. Twins that lie side by side pass for a float32.
+DType as_twins(int64_t& stride) {
+  stride *= 2;
+  return stride == sizeof(float) ? DType::float32 : DType::bfloat16;
+}
+
 // Halves a result of a half type until its float32 sums fit the room, and rounds those once.
 void multiply_and_round(Tensor out, Tensor a, Tensor b, char* sums, int64_t room) {
   if (out.size() <= room) {
@@ -207,7 +246,15 @@ void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
   Product p{matrix(out),           matrix(a),      matrix(b),
             a.shape[a.ndim() - 2], b.shape.back(), a.shape.back()};
   Batch batch = merge_batch(out, a, b, p);
-  const MatmulPlan plan(kernels, out.dtype, a.dtype, b.dtype, p);
+  const MatmulLoops* tiles = &kernels;
+  DType a_dtype = a.dtype, b_dtype = b.dtype;
+  if (a_dtype == DType::bfloat16 && b_dtype == a_dtype &&
+      suits_twins(*kernels.widening(a_dtype), p, batch)) {
+    tiles = kernels.widening(a_dtype)->twins;
+    a_dtype = as_twins(p.a.column_stride), b_dtype = as_twins(p.b.row_stride);
+    p.k /= 2;
+  }
+  const MatmulPlan plan(*tiles, out.dtype, a_dtype, b_dtype, p);
   if (plan.swaps_operands()) {
     for (BatchAxis& axis : batch.axes) std::swap(axis.a_stride, axis.b_stride);
   }

@@ -26,11 +26,19 @@ struct BatchAxis {
   int64_t extent, out_stride, a_stride, b_stride;
 };
 
+struct MatmulLoops;
+
 // For float32 products with an operand that is stored in fewer bytes.
 struct WideningLoops {
   void (*outer)(const Product&);  // as in MatmulLoops, with such a `b`
   void (*inner)(const Product&);  // likewise, with such an `a`
   MoveLoop widen;                 // into contiguous rows of float32
+  // Null but for bfloat16 on a processor that multiplies two of its items in each float32 lane.
+  // These have only `outer`, whose operands hold such twins along k in the place of floats. Their
+  // `widen` joins twins that lie apart, the second half a stride after the first.
+  const MatmulLoops* twins;
+  // Whether a run holds a number so near zero that `twins` could flush it, or a sum of products.
+  bool (*has_tiny)(const char* items, int64_t count);
 };
 
 struct MatmulLoops {

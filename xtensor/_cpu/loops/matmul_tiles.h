@@ -9,11 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#if defined(__aarch64__)
-#include <arm_neon.h>
-#endif
-
-#include "_cpu/loops/widen.h"
+#include "_cpu/loops/matmul_vectors.h"
 #include "_cpu/matmul.h"
 
 namespace xt::cpu::XT_ISA {
@@ -22,15 +18,7 @@ const WideningLoops* widening_loops(DType stored);
 
 namespace {
 
-// Bools are multiplied as bytes, in which anything but zero is true.
-template <class T>
-using Lane = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
-template <class T>
-using Lanes = Vector<Lane<T>>;
-
-// The tiles are as large as the registers allow. Those of integers are small, to build quickly.
-template <class T>
-constexpr bool kTuned = std::is_floating_point_v<T>;
+// Tuned tiles are as large as the registers allow.
 template <class T>
 constexpr int kOuterRows = kTuned<T> ? 6 : 3;
 template <class T>
@@ -47,110 +35,7 @@ constexpr int kInnerColumns = !kTuned<T>           ? 1
 
 constexpr int kPrefetchBytes = 512;      // from the cache
 constexpr int kStreamAheadBytes = 4096;  // from memory
-
-// Calls `f` with 0, ..., Count - 1. Unrolled in the source, arrays of vectors stay in registers.
-template <int Count, class F>
-[[gnu::always_inline]] inline void unroll(const F& f) {
-  [&]<int... I>(std::integer_sequence<int, I...>) {
-    (f(I), ...);
-  }(std::make_integer_sequence<int, Count>());
-}
-
-template <class T>
-Lanes<T> splat(const char* item) {
-  return load<Lane<T>>(item) - Lanes<T>{};  // subtracting zero is free, where adding it is not
-}
-
-// Bools come out as 0 or 1.
-template <class T, class V>
-V plus(V a, V b) {
-  if constexpr (std::is_same_v<T, bool>) return V(a | b) != 0 ? V{} + 1 : V{};
-  return a + b;
-}
-
-template <class T>
-Lanes<T> multiply_add(Lanes<T> a, Lanes<T> b, Lanes<T> sum) {
-  if constexpr (std::is_same_v<T, bool>) return sum | (a < b ? a : b);
-#if defined(__AVX512F__)
-  if constexpr (std::is_same_v<T, float>) return _mm512_fmadd_ps(a, b, sum);
-  if constexpr (std::is_same_v<T, double>) return _mm512_fmadd_pd(a, b, sum);
-#elif defined(__AVX2__)
-  if constexpr (std::is_same_v<T, float>) return _mm256_fmadd_ps(a, b, sum);
-  if constexpr (std::is_same_v<T, double>) return _mm256_fmadd_pd(a, b, sum);
-#elif defined(__aarch64__)
-  if constexpr (std::is_same_v<T, float>) return vfmaq_f32(sum, a, b);
-  if constexpr (std::is_same_v<T, double>) return vfmaq_f64(sum, a, b);
-#endif
-  return a * b + sum;
-}
-
-template <int Bytes>
-[[gnu::always_inline]] inline void prefetch(const char* from) {
-  for (int at = 0; at < Bytes; at += 64) __builtin_prefetch(from + at);
-}
-
-// Access to the first `count` lanes of a vector. The others read as zero, and the
-// memory under them is not touched.
-template <class T>
-class FirstLanes {
- public:
-  using V = Lanes<T>;
-
-#if defined(__AVX512F__)
-  explicit FirstLanes(int count) : mask_(_bzhi_u64(-1, count * sizeof(T))) {}
-  V read(const char* from) const { return V(_mm512_maskz_loadu_epi8(mask_, from)); }
-  void write(char* to, V v) const { _mm512_mask_storeu_epi8(to, mask_, __m512i(v)); }
-
- private:
-  __mmask64 mask_;
-#else
-  explicit FirstLanes(int count) : count_(count) {}
-  V read(const char* from) const {
-#if defined(__AVX2__)
-    if constexpr (sizeof(T) >= 4) {
-      const auto mask = Vector<int>{0, 4, 8, 12, 16, 20, 24, 28} < count_ * int{sizeof(T)};
-      return V(_mm256_maskload_epi32(reinterpret_cast<const int*>(from), __m256i(mask)));
-    }
-#endif
-    if (count_ == kLanes<T>) return load<V>(from);
-    V v{};
-    each([&](int i) { v[i] = load<Lane<T>>(from + i * sizeof(T)); });
-    return v;
-  }
-  void write(char* to, V v) const {
-    if (count_ == kLanes<T>) return store(to, v);
-    each([&](int i) { store<Lane<T>>(to + i * sizeof(T), v[i]); });
-  }
-
- private:
-  void each(const auto& f) const {
-    if constexpr (kTuned<T>) {
-      unroll<kLanes<T> - 1>([&](int i) { i < count_ ? f(i) : void(); });
-    } else {
-      for (int i = 0; i < count_; ++i) f(i);
-    }
-  }
-  int count_;
-#endif
-};
-
-// Reads a vector of T from items that are `Stored`: a whole one, or its first lanes.
-template <class T, class Stored>
-struct Reader {
-  static constexpr int kBytes = kLanes<T> * sizeof(Stored);
-  static Lanes<T> whole(const char* from) { return load_widened<Stored>(from); }
-  Lanes<T> first(const char* from) const { return load_first_widened<Stored>(from, count); }
-  int count;
-};
-
-template <class T>
-struct Reader<T, T> {
-  static constexpr int kBytes = kVectorBytes;
-  explicit Reader(int count) : edge(count) {}
-  static Lanes<T> whole(const char* from) { return load<Lanes<T>>(from); }
-  Lanes<T> first(const char* from) const { return edge.read(from); }
-  FirstLanes<T> edge;
-};
+constexpr int kLongRowBytes = 8192;      // longer rows the processor follows by itself
 
 // The rows [i, i + m) and the columns [j, j + n) of a product.
 struct Region {
@@ -191,9 +76,12 @@ template <class T, int Rows, int Vectors, bool Ragged, class Stored = T>
   const int64_t panels = Ragged ? 1 : region.n / kPanelWidth<T>;
   // Dense rows of `a` are too short for the processor to prefetch, so each tile fetches the next.
   const int64_t next_step = a_row == p.k * a_step ? Rows * a_step : 0;
-  // A narrow `b` is not packed, but comes from memory. The next call will take its next rows.
-  constexpr bool kStreams = !std::is_same_v<Stored, T>;
-  const int64_t next_rows = p.k * b_step;
+  // A narrow `b` is not packed, but comes from memory. So the rows that the next call will take
+  // are fetched meanwhile, in the order of their addresses, which is twice as fast as any other.
+  constexpr bool kStreams = sizeof(Stored) < sizeof(T);
+  constexpr int kStepBytes = Vectors * Reader<T, Stored>::kBytes;
+  const char* later_row = p.b.data + p.k * b_step;
+  int64_t later = 0;
   for (int64_t i = region.i; i < region.i + region.m; i += Rows) {
     for (int64_t count = 0; count < panels; ++count) {
       const int64_t panel = uint64_t(region.j) / kPanelWidth<T> + count;
@@ -208,14 +96,18 @@ template <class T, int Rows, int Vectors, bool Ragged, class Stored = T>
       const char* next = a + Rows * a_row;
       int64_t left = p.k;
       do {
-        if (kStreams) prefetch<Vectors * of_b.kBytes>(b + next_rows);
-        if (!kStreams && Rows > 2 && !Ragged) prefetch<Vectors * of_b.kBytes>(b + kPrefetchBytes);
+        if (kStreams && !Ragged && i == 0) {
+          prefetch<kStepBytes>(later_row + later * kStepBytes);
+          if (++later == panels) later = 0, later_row += b_step;
+        }
+        if (!kStreams && Rows > 2 && !Ragged) prefetch<kStepBytes>(b + kPrefetchBytes);
         if (Rows > 2 && Vectors > 1) __builtin_prefetch(next), next += next_step;
         V row[Vectors];
         unroll<Vectors>([&](int v) { row[v] = read(of_b, b, v); });
         unroll<Rows>([&](int r) {
-          const V item = splat<T>(a + r * a_row);
-          unroll<Vectors>([&](int v) { sums[r][v] = multiply_add<T>(item, row[v], sums[r][v]); });
+          unroll<Vectors>([&](int v) {
+            sums[r][v] = add_products<T, Stored>(a + r * a_row, row[v], sums[r][v]);
+          });
         });
         a += a_step;
         b += b_step;
@@ -248,18 +140,19 @@ Lane<T> total(V v) {
 }
 
 // Covers a region with tiles of Rows by Columns inner products.
-template <class T, int Rows, int Columns, class Stored>
+//
+// The processor does not foresee several rows that are read side by side. So a tile that `Fetches`
+// asks for as many later bytes of a dense `a` as it reads, in the order of their addresses.
+template <class T, int Rows, int Columns, class Stored, bool Fetches = false>
 [[gnu::flatten]] void inner_tiles(const Product& p, const Region& region) {
   using V = Lanes<T>;
   // A lone product runs several sums at once, to hide the latency of each.
   constexpr int kChains = Rows * Columns == 1 ? 4 : 1;
+  constexpr int kRead = Reader<T, Stored>::kBytes;
   const int64_t a_row = p.a.row_stride, b_column = p.b.column_stride;
   const int64_t rest = p.k % kLanes<T>, whole = p.k - rest;
   const Reader<T, Stored> of_a(rest);
   const Reader<T, T> of_b(rest);
-  // The processor does not foresee several short rows that are read side by side. So where they are
-  // dense, a tile fetches as many later bytes as it reads, in the order of their addresses.
-  const bool fetches = Rows > 1 && a_row == p.k * int64_t{sizeof(Stored)} && a_row > 64;
   const int64_t ahead = std::max<int64_t>(Rows * a_row, kStreamAheadBytes);
   for (int64_t i = region.i; i < region.i + region.m; i += Rows) {
     for (int64_t j = region.j; j < region.j + region.n; j += Columns) {
@@ -283,11 +176,10 @@ template <class T, int Rows, int Columns, class Stored>
         }
         sums[0] = plus<T>(plus<T>(sums[0], sums[1]), plus<T>(sums[2], sums[3]));
       }
-      for (; fetches && at < whole; at += kLanes<T>) {
-        prefetch<Rows * of_a.kBytes>(a + ahead + Rows * at * sizeof(Stored));
+      for (; at < whole; at += kLanes<T>) {
+        if (Fetches) prefetch<Rows * kRead>(a + ahead + Rows * at * sizeof(Stored));
         step(sums, at, read);
       }
-      for (; at < whole; at += kLanes<T>) step(sums, at, read);
       if (rest)
         step(sums, at, [](const auto& reader, const char* from) { return reader.first(from); });
       const Tile out = p.out;
@@ -302,18 +194,22 @@ template <class T, int Rows, int Columns, class Stored>
   }
 }
 
-// Indexed by columns - 1, first for single rows and then for kInnerRows.
+// Indexed by columns - 1, for single rows, then for kInnerRows, and then for those that fetch.
 template <class T, class Stored>
 constexpr auto kInnerTiles = []<int... I>(std::integer_sequence<int, I...>) {
-  return std::array<Tiles, 2 * sizeof...(I)>{inner_tiles<T, 1, I + 1, Stored>...,
-                                             inner_tiles<T, kInnerRows, I + 1, Stored>...};
+  return std::array<Tiles, 3 * sizeof...(I)>{
+      inner_tiles<T, 1, I + 1, Stored>..., inner_tiles<T, kInnerRows, I + 1, Stored>...,
+      inner_tiles<T, kInnerRows, I + 1, Stored, kTuned<T>>...};
 }(std::make_integer_sequence<int, kInnerColumns<T>>());
 
 template <class T, class Stored = T>
 [[gnu::flatten]] void inner(const Product& p) {
+  const bool fetches = p.a.row_stride == p.k * int64_t{sizeof(Stored)} && p.k > kLanes<T> &&
+                       p.a.row_stride <= kLongRowBytes;
   split_edges<kInnerRows, kInnerColumns<T>>(p, [&](const Region& region) {
     const int columns = region.n < kInnerColumns<T> ? region.n : kInnerColumns<T>;
-    kInnerTiles<T, Stored>[(region.m < kInnerRows ? 0 : kInnerColumns<T>)+columns - 1](p, region);
+    const int kind = region.m < kInnerRows ? 0 : 1 + fetches;
+    kInnerTiles<T, Stored>[kind * kInnerColumns<T> + columns - 1](p, region);
   });
 }
 
