@@ -77,8 +77,8 @@ class Peer:
     def logits(self, start: int, end: int) -> Any:
         with self.torch.inference_mode():
             tokens = self.torch.tensor([self.tokens[start:end]])
-            found = self.model(tokens, past_key_values=self.cache if start else None)
-        self.cache = found.past_key_values
+            found = self.model(tokens, cache=self.cache if start else None)
+        self.cache = found.cache
         return found.logits[0]
 
 

@@ -86,9 +86,11 @@ def test_a_bare_linear_layer(dtype, batch):
         np.testing.assert_allclose(values(y), expected, bound, bound)
 
 
-def test_float16_does_not_overflow_on_the_way():
-    weight = nn.QuantizedWeight(xt.full((20, 64), 2**-6, dtype=xt.float16))
-    assert F.linear(xt.full(64, 1000, dtype=xt.float16), weight).tolist() == [1000] * 20
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_a_float16_input_does_not_overflow_on_the_way(dtype):
+    weight = nn.QuantizedWeight(xt.full((20, 64), 2**-6, dtype=dtype))
+    y = F.linear(xt.full(64, 1000, dtype=xt.float16), weight)
+    assert (y.dtype, y.tolist()) == (xt.float16, [1000] * 20)
 
 
 def test_a_model_keeps_its_results_and_its_ties():

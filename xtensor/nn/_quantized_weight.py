@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import xtensor as xt
-from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.dtypes import is_half, widened
 from xtensor._namespace.common.types import ArrayLike, DType, Shape
 from xtensor._native import Array
-from xtensor.nn._checks import as_floating
+from xtensor.nn._checks import as_floating, layer_input
 from xtensor.nn._module import Module
 
 _LARGEST = 127
@@ -68,6 +68,13 @@ class QuantizedWeight(Module):
         """The matrix in `dtype`, as a new array."""
         return self._scaled(self.values, self.scale)
 
+    def _input(self, name: str, x: ArrayLike) -> Array:
+        """An input in `dtype`, or in a half type as under `autocast`: int8 serves for either."""
+        like = self.float_type
+        if isinstance(x, Array) and x.dtype != like.dtype and is_half(x.dtype):
+            like = like.astype(x.dtype)
+        return layer_input(name, x, like)
+
     def _take(self, positions: Array) -> Array:
         return self._scaled(xt.take(self.values, positions, axis=0), xt.take(self.scale, positions))
 
@@ -107,7 +114,7 @@ def _rounded_blocks(matrix: Array, peak: float) -> Iterator[tuple[slice, Array, 
     """Some rows at a time: their place, their whole numbers and their scales.
 
     The least scale that holds a row is its peak over 127. A slightly larger one may hit the most
-    important columns better, so each row takes the one whose weighted error is expected to be least.
+    important columns better, so each row takes the one with the least expected weighted error.
     """
     importance = _importance(matrix, peak)
     order = xt.argsort(importance, descending=True)

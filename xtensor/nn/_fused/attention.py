@@ -197,12 +197,11 @@ def attend(
         q, k, v = (xt.broadcast_to(x, batch + x.shape[-2:]) for x in (q, k, v))
     if mask is not None:
         mask = xt.broadcast_to(mask, (*batch, q.shape[-2], k.shape[-2]))
-    y: Array
     if q.shape[-2] >= _FEWEST_QUERIES or q.device is not CPU:
-        y = attention(q, k, v, mask, is_causal=is_causal, scale=scale)[0]
+        y: Array = attention(q, k, v, mask, is_causal=is_causal, scale=scale)[0]
         return y
     dtype = q.dtype
     if dtype.itemsize == 2:  # the keys and values, which may be a long cache, are not copied
         q, mask = (cast_from(x, dtype, widened(dtype)) for x in (q, mask))
-    y = attention_by_query(q, k, v, mask, is_causal=is_causal, scale=scale)
-    return y.astype(dtype, copy=False)
+    wide: Array = attention_by_query(q, k, v, mask, is_causal=is_causal, scale=scale)
+    return wide.astype(dtype, copy=False)

@@ -67,7 +67,7 @@ def _through_int8(x: Array, values: Array, scale: Array, bias: Array | None) -> 
 
 @primitive("quantized_linear", "product", REAL_FLOATING)
 def quantized_linear(x: Array, values: Array, scale: Array, bias: Array | None) -> Array:
-    """`linear` by int8 `values` with a `scale` for each row. A CPU reads them as they are stored."""
+    """`linear` by int8 `values` with a `scale` for each row. A CPU reads them as stored."""
     return _through_int8(x, values, scale, bias)
 
 
