@@ -12,6 +12,7 @@ from xtensor import _native
 from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.extra.unstable_orders import argpartition, partition, unstable_argsort
 from xtensor.autograd import variable
+from xtensor.nn import QuantizedWeight
 from xtensor.nn import functional as F
 
 
@@ -37,6 +38,10 @@ def _images(x):
     for mode in "reflect", "constant":
         F.interpolate(F.pad(y, (1, 2, 0, 1), mode, None), (3, 8), mode="bilinear").sum().backward()
     F.pad(y, (1, 1), value=2.0), F.interpolate(y, scale_factor=2)
+
+
+def _small_weights(x):
+    F.linear(x, QuantizedWeight(x[:2]), x[0, :2]), F.scaled_dot_product_attention(x[:2], x, x)
 
 
 def _reads(x):
@@ -77,5 +82,5 @@ PROGRAMS = {
         for k, case in enumerate(CASES)
     },
     **{f"op {name}": _op(name) for name in (*UFUNC_OPS, *INNER)},
-    **{program.__name__: program for program in (_losses, _images, _reads, _draws, _others)},
+    **{program.__name__: program for program in (_losses, _images, _small_weights, _reads, _draws, _others)},
 }

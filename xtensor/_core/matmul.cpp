@@ -30,6 +30,22 @@ bool suits_real_kernel(const Array* a, const Array* b, DType dtype) {
          a->backend().has_matmul(real_part(dtype));
 }
 
+// Whether the CPU's float32 kernel should widen the operands as it reads them. Small or shallow
+// matrices are quicker cast all at once.
+bool reads_as_stored(Array* a, Array* b, DType dtype) {
+  const auto is_float = [](DType x) { return x == DType::float32 || is_half(x); };
+  const auto fits = [&](DType x) { return is_float(x) || x == DType::int8; };
+  if (a->device() != &host || !is_float(dtype) || !fits(a->tensor.dtype) ||
+      !fits(b->tensor.dtype)) {
+    return false;
+  }
+  const Dims &left = a->tensor.shape, &right = b->tensor.shape;
+  const int64_t lines =
+      std::max(left.size() > 1 ? left[left.size() - 2] : 1, right.size() > 1 ? right.back() : 1);
+  return left.back() >= 16 && lines >= 1024 / left.back() &&
+         a->backend().has_matmul(DType::float32);
+}
+
 // With a = p + iq, that is pb + iqb, and each of these is real if `b` is read as twice as wide.
 void multiply_complex(const Tensor& out, Tensor a, Tensor b, bool conjugates, char* scratch) {
   const DType real = real_part(out.dtype);
@@ -88,8 +104,9 @@ Ref multiply(ArrayRef x1, ArrayRef x2, bool conjugates) {
   const DType dtype = result_of(x1->tensor.dtype, x2->tensor.dtype);
   // With an empty operand no kernel runs, where a library would still visit every matrix.
   const bool as_reals = x1->tensor.dtype == x2->tensor.dtype && suits_real_kernel(x1, x2, dtype);
-  const bool native = as_reals || x1->backend().has_matmul(dtype) || x1->tensor.size() == 0 ||
-                      x2->tensor.size() == 0;
+  const bool as_stored = reads_as_stored(x1, x2, dtype);
+  const bool native = as_reals || as_stored || x1->backend().has_matmul(dtype) ||
+                      x1->tensor.size() == 0 || x2->tensor.size() == 0;
   const DType working = !native && is_half(dtype) ? DType::float32 : dtype;
   const auto hand_back = [&] {
     PyObject* const operands[] = {object(x1.get()), object(x2.get())};
@@ -98,11 +115,13 @@ Ref multiply(ArrayRef x1, ArrayRef x2, bool conjugates) {
   const auto is_large_cast = [&](const Tensor& x, const Tensor& other) {
     return x.dtype != working && x.size() > largest_cast(x1->device()) && other.size();
   };
-  if (is_large_cast(x1->tensor, x2->tensor) || is_large_cast(x2->tensor, x1->tensor)) {
-    return hand_back();
+  if (!as_stored) {
+    if (is_large_cast(x1->tensor, x2->tensor) || is_large_cast(x2->tensor, x1->tensor)) {
+      return hand_back();
+    }
+    x1 = cast_if_needed(x1, working);
+    x2 = cast_if_needed(x2, working);
   }
-  x1 = cast_if_needed(x1, working);
-  x2 = cast_if_needed(x2, working);
   if (working != dtype)
     return copy_as(to_array(multiply(std::move(x1), std::move(x2), false)), dtype);
   if (!native) return hand_back();

@@ -4,6 +4,7 @@
 // depend on the operands alone; only the cuts along other axes see the thread count.
 #include "_cpu/matmul.h"
 
+#include <atomic>
 #include <bit>
 #include <optional>
 #include <utility>
@@ -27,6 +28,12 @@ constexpr int64_t kPackingRows = 256;  // a task of so many rows hardly notices 
 constexpr int64_t kMaxParts = 64;
 constexpr int64_t kMinPartDepth = 256;
 constexpr int64_t kMaxPartialBytes = 4 << 20;
+
+constexpr int64_t kSumsPerDepth = 4096;  // that are held at once, for a result of a half type
+
+// From here on a plan is always the blocked one, and repays a scan of the operands.
+constexpr int64_t kLeastTwinSide = 32;
+constexpr int64_t kScanItems = 1 << 17;  // in a task
 
 struct Batch {
   SmallVector<BatchAxis, 4> axes;  // the innermost first
@@ -57,6 +64,16 @@ Batch merge_batch(const Tensor& out, const Tensor& a, const Tensor& b, Product& 
   return batch;
 }
 
+Product product_at(Product p, const Batch& batch, int64_t index) {
+  for (const BatchAxis& axis : batch.axes) {
+    p.out.data += index % axis.extent * axis.out_stride;
+    p.a.data += index % axis.extent * axis.a_stride;
+    p.b.data += index % axis.extent * axis.b_stride;
+    index /= axis.extent;
+  }
+  return p;
+}
+
 // Computes the matrices [first, last) of the batch, given number 0 as `p`.
 void run_range(const MatmulPlan& plan, Product& p, const Batch& batch, int64_t first,
                int64_t last) {
@@ -67,14 +84,7 @@ void run_range(const MatmulPlan& plan, Product& p, const Batch& batch, int64_t f
   if (batch.count == 1) return plan.run(p, {.extent = 1}, scratch);
 
   while (first < last) {
-    Product start = p;
-    int64_t index = first;
-    for (const BatchAxis& axis : batch.axes) {
-      start.out.data += index % axis.extent * axis.out_stride;
-      start.a.data += index % axis.extent * axis.a_stride;
-      start.b.data += index % axis.extent * axis.b_stride;
-      index /= axis.extent;
-    }
+    Product start = product_at(p, batch, first);
     BatchAxis run = batch.axes[0];
     run.extent = std::min(last - first, run.extent - first % run.extent);
     plan.run(start, run, scratch);
@@ -93,6 +103,9 @@ double cycles(const Product& p, int lanes) {
 int64_t task_depth(const MatmulPlan& plan, const Product& p, int64_t most_parts,
                    int64_t out_bytes) {
   if (plan.strategy() != Strategy::streamed && p.k < 4 * std::max(p.m, p.n)) return p.k;
+  // Whole rows come from memory faster than pieces do, so they stay whole if there are enough.
+  const bool has_rows = plan.strategy() == Strategy::inner && p.m >= kMaxParts * kMatmulRowStep / 2;
+  if (has_rows && p.k <= kMaxParts * kMinPartDepth) return p.k;
   const int64_t parts = std::min({most_parts, p.k / kMinPartDepth, kMaxPartialBytes / out_bytes});
   return parts < 2 ? p.k : round_up(ceil_div(p.k, std::bit_floor<uint64_t>(parts)), 64);
 }
@@ -162,14 +175,86 @@ void mirror(const Tensor& out, int64_t width) {
   });
 }
 
+// Whether a product of bfloat16 is quicker by `twins`, and loses nothing.
+bool suits_twins(const WideningLoops& kernels, const Product& p, const Batch& batch) {
+  const auto has_lines = [](const Tile& t) {
+    return std::min(t.row_stride, t.column_stride) == 2 && t.row_stride != t.column_stride;
+  };
+  if (!kernels.twins || p.k % 2 || std::min({p.m, p.n, p.k}) < kLeastTwinSide) return false;
+  if (!has_lines(p.a) || !has_lines(p.b)) return false;
+  const int64_t items = (p.m + p.n) * p.k, pieces = ceil_div(items, kScanItems);
+  std::atomic<bool> tiny = false;
+  const auto scan = [&](const Tile& t, int64_t rows, int64_t columns, int64_t piece) {
+    const bool by_rows = t.column_stride == 2;
+    const int64_t lines = by_rows ? rows : columns, step = by_rows ? t.row_stride : t.column_stride;
+    for (int64_t i = lines * piece / pieces; i < lines * (piece + 1) / pieces; ++i) {
+      if (kernels.has_tiny(t.data + i * step, by_rows ? columns : rows)) tiny = true;
+    }
+  };
+  parallel_ranges(batch.count * pieces, ceil_div(kScanItems, items), [&](int64_t job, int64_t end) {
+    for (; job < end && !tiny; ++job) {
+      const Product own = product_at(p, batch, job / pieces);
+      scan(own.a, p.m, p.k, job % pieces), scan(own.b, p.k, p.n, job % pieces);
+    }
+  });
+  return !tiny;
+}
+
+// Doubles an operand's stride along k. Twins that lie side by side pass for a float32.
+DType as_twins(int64_t& stride) {
+  stride *= 2;
+  return stride == sizeof(float) ? DType::float32 : DType::bfloat16;
+}
+
+// Halves a result of a half type until its float32 sums fit the room, and rounds those once.
+void multiply_and_round(Tensor out, Tensor a, Tensor b, char* sums, int64_t room) {
+  if (out.size() <= room) {
+    Tensor wide{{out.shape}, sums, DType::float32};
+    set_dense_strides(wide);
+    matmul(wide, a, b);
+    const Tensor* const from = &wide;
+    return CpuBackend().map(Op::copy, out.dtype, out, &from);
+  }
+  const int rows = out.ndim() - 2, columns = rows + 1;
+  int axis = 0;
+  while (axis < rows && out.shape[axis] == 1) ++axis;
+  if (axis == rows && out.shape[columns] > out.shape[rows]) axis = columns;
+  const int64_t whole = out.shape[axis];
+  const int64_t half = axis < rows ? whole / 2 : round_up(whole / 2, 64);
+  for (const int64_t extent : {half, whole - half}) {
+    Tensor* const cut[] = {&out, axis == columns ? nullptr : &a, axis == rows ? nullptr : &b};
+    for (Tensor* x : cut) {
+      if (x) x->shape[axis] = extent;
+    }
+    multiply_and_round(out, a, b, sums, room);
+    for (Tensor* x : cut) {
+      if (x) x->data += extent * x->strides[axis];
+    }
+  }
+}
+
 }  // namespace
 
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
+  if (is_half(out.dtype)) {
+    // A shallow product wants its sums in the cache, and a deep one to pack its operands seldom.
+    const int64_t room =
+        std::min(out.size(), kSumsPerDepth * std::clamp<int64_t>(a.shape.back(), 64, 1024));
+    return multiply_and_round(out, a, b, Scratch<char>(room * sizeof(float)).data(), room);
+  }
   const MatmulLoops& kernels = *loops->matmul(out.dtype);
   Product p{matrix(out),           matrix(a),      matrix(b),
             a.shape[a.ndim() - 2], b.shape.back(), a.shape.back()};
   Batch batch = merge_batch(out, a, b, p);
-  const MatmulPlan plan(kernels, itemsize(out.dtype), p);
+  const MatmulLoops* tiles = &kernels;
+  DType a_dtype = a.dtype, b_dtype = b.dtype;
+  if (a_dtype == DType::bfloat16 && b_dtype == a_dtype &&
+      suits_twins(*kernels.widening(a_dtype), p, batch)) {
+    tiles = kernels.widening(a_dtype)->twins;
+    a_dtype = as_twins(p.a.column_stride), b_dtype = as_twins(p.b.row_stride);
+    p.k /= 2;
+  }
+  const MatmulPlan plan(*tiles, out.dtype, a_dtype, b_dtype, p);
   if (plan.swaps_operands()) {
     for (BatchAxis& axis : batch.axes) std::swap(axis.a_stride, axis.b_stride);
   }
@@ -182,7 +267,8 @@ void matmul(const Tensor& out, const Tensor& a, const Tensor& b) {
   const int64_t depth = task_depth(plan, p, std::min(most, kMaxParts) / batch.count, out_bytes);
   const int64_t parts = ceil_div(p.k, depth);
   Extent extent = task_extent(plan, p, kernels.panel_width, batch.count * parts, wanted);
-  const bool halves = batch.count == 1 && p.m == out.shape[out.ndim() - 2] && is_symmetric(plan, p);
+  const bool halves = batch.count == 1 && p.m == out.shape[out.ndim() - 2] && a.dtype == b.dtype &&
+                      is_symmetric(plan, p);
   if (halves) {
     extent = {round_up(ceil_div(p.m, thread_count() / 2 + 1), kMatmulRowStep),
               std::min(plan.block_width(), round_up(p.n / 8, kernels.panel_width))};

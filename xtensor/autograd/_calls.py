@@ -77,7 +77,9 @@ class Call(_native.Call):
         plan, half = self.plan, self.plan.rule.half
         if half is Half.UNCHANGED:
             return g
-        native = half is Half.NATIVE and self.device != "cpu"
+        # Of the CPU's kernels, only the products read a half type as it is.
+        is_product = plan.primitive.family == "product" and self.dtype == xt.bfloat16
+        native = half is Half.NATIVE and (self.device != "cpu" or is_product)
         # bfloat16 has the range of float32, and a leaf's gradient is rounded in any case.
         if native and (self.dtype == xt.bfloat16 or (g.itemsize == 2 and not self._has_history())):
             return g.astype(self.dtype, copy=False)

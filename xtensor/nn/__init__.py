@@ -88,6 +88,8 @@ from xtensor.nn._pooling import (
     MaxPool2d,
     MaxPool3d,
 )
+from xtensor.nn._quantization import quantize
+from xtensor.nn._quantized_weight import QuantizedWeight
 from xtensor.nn._rectifiers import CELU, SELU, PReLU, Softplus
 from xtensor.nn._state import IncompatibleKeys
 from xtensor.nn._transformer import Transformer, TransformerDecoder, TransformerEncoder
@@ -181,6 +183,7 @@ __all__ = [
     "ParameterList",
     "PixelShuffle",
     "PixelUnshuffle",
+    "QuantizedWeight",
     "RMSNorm",
     "ReLU",
     "ReLU6",
@@ -223,6 +226,7 @@ __all__ = [
     "init",
     "load",
     "optim",
+    "quantize",
     "save",
     "skip_init",
 ]

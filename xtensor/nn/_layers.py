@@ -23,21 +23,31 @@ from xtensor.nn._checks import (
 )
 from xtensor.nn._fused import activations
 from xtensor.nn._fused.linear import linear as fused_linear
+from xtensor.nn._fused.linear import quantized_linear
 from xtensor.nn._module import Module
 from xtensor.nn._parameter import Parameter, fill, fill_by_fan_in, fill_normal, new_parameter
+from xtensor.nn._quantized_weight import QuantizedWeight
 
 
 @autocast_to_half
-def linear(input: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
+def linear(
+    input: ArrayLike, weight: ArrayLike | QuantizedWeight, bias: ArrayLike | None = None
+) -> Array:
     """`input @ weight.T + bias`, for an input (..., in), a weight (out, in) and a bias (out,)."""
-    x = layer_input("linear", input, weight)
-    w = matching("linear", "weight", weight, x)
+    if isinstance(weight, QuantizedWeight):
+        x, w = weight._input("linear", input), weight.values
+    else:
+        x = layer_input("linear", input, weight)
+        w = matching("linear", "weight", weight, x)
     shape = w.shape
     if len(shape) != 2 or x.shape[-1:] != shape[1:]:
         raise ValueError(
             f"linear: needs an input (..., in) and a weight (out, in), not {x.shape} and {shape}"
         )
-    return fused_linear(x, w, optional_operand("linear", "bias", bias, x, shape[:1]))
+    b = optional_operand("linear", "bias", bias, x, shape[:1])
+    if isinstance(weight, QuantizedWeight):
+        return quantized_linear(x, w, weight.scale, b)
+    return fused_linear(x, w, b)
 
 
 class Linear(Module):
@@ -82,13 +92,17 @@ def _table(name: str, weight: ArrayLike) -> Array:
     return table
 
 
-def embedding(input: ArrayLike, weight: ArrayLike, padding_idx: int | None = None) -> Array:
+def embedding(
+    input: ArrayLike, weight: ArrayLike | QuantizedWeight, padding_idx: int | None = None
+) -> Array:
     """The row of `weight` for each integer in `input`. The row `padding_idx` gets no gradient."""
-    table = _table("embedding", weight)
+    table = weight.values if isinstance(weight, QuantizedWeight) else _table("embedding", weight)
     positions = as_indices("embedding", "input", input, table, "the layer")
     padding = _padding_row("embedding", padding_idx, len(table))
     if positions.size and holds_anywhere((least := positions.min()) < 0):
         raise IndexError(f"embedding: index {least} is negative")
+    if isinstance(weight, QuantizedWeight):
+        return weight._take(positions)
     rows = xt.take(table, positions, axis=0)
     if padding is None or not rows.requires_grad:
         return rows

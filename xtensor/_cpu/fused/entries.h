@@ -17,6 +17,7 @@ using KernelList = std::span<const NamedKernel>;
 // Each takes float32 or float64.
 KernelList activation_kernels(DType), attention_kernels(DType), convolution_kernels(DType),
     norm_kernels(DType), pooling_kernels(DType), softmax_kernels(DType), step_kernels(DType);
+KernelList attention_by_query_kernels(DType);
 
 template <template <class> class Group>
 KernelList kernels_of(DType dtype) {
