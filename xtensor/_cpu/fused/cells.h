@@ -26,7 +26,11 @@ struct CellStep {
 
   [[gnu::noinline]] void run(Cell cell) const {
     const CellStep own = *this;  // a copy, which no store can be taken to change
-    if (cell == Cell::lstm) return each_vector<T>(0, count, [&](auto at) { own.lstm(at); });
+    if (cell == Cell::lstm) {
+      // Two short chains of dependent steps overlap better than a long one.
+      each_vector<T>(0, count, [&](auto at) { own.lstm(at); });
+      return each_vector<T>(0, count, [&](auto at) { own.lstm_output(at); });
+    }
     if (cell == Cell::gru) return each_vector<T>(0, count, [&](auto at) { own.gru(at); });
     each_vector<T>(0, count, [&](auto at) {
       const V x = own.total(at, 0);
@@ -42,19 +46,21 @@ struct CellStep {
   V of_state(auto at, int gate) const { return biased(at, sums + gate * count, bias_hh, gate); }
   V total(auto at, int gate) const { return of_input(at, gate) + of_state(at, gate); }
 
-  void lstm(auto at) const {
+  [[gnu::flatten]] void lstm(auto at) const {
     const V input = M::expit(total(at, 0)), forget = M::expit(total(at, 1));
     const V candidate = M::tanh(total(at, 2)), output = M::expit(total(at, 3));
     const V memory = fma(forget, at(c), input * candidate);
     at.put(c, memory);
-    at.put(h, output * M::tanh(memory));
+    at.put(h, output);
     if (!cells) return;
     at.put(cells, memory);
     at.put(gates, input), at.put(gates + units, forget);
     at.put(gates + 2 * units, candidate), at.put(gates + 3 * units, output);
   }
 
-  void gru(auto at) const {
+  [[gnu::flatten]] void lstm_output(auto at) const { at.put(h, at(h) * M::tanh(at(c))); }
+
+  [[gnu::flatten]] void gru(auto at) const {
     const V reset = M::expit(total(at, 0)), update = M::expit(total(at, 1));
     const V share = of_state(at, 2), candidate = M::tanh(fma(reset, share, of_input(at, 2)));
     at.put(h, fma(update, at(h_before) - candidate, candidate));
@@ -91,7 +97,7 @@ struct CellStepBack {
   static V tanh_slope(V y) { return fma(-y, y, 1); }
   static V sigmoid_slope(V y) { return y * (1 - y); }
 
-  void lstm(auto at) const {
+  [[gnu::flatten]] void lstm(auto at) const {
     const V input = at(gates), forget = at(gates + units);
     const V candidate = at(gates + 2 * units), output = at(gates + 3 * units);
     const V g = at(dh), squashed = Math<T>::tanh(at(cells));
@@ -104,7 +110,7 @@ struct CellStepBack {
     if (extra) at.put(extra, output * squashed);
   }
 
-  void gru(auto at) const {
+  [[gnu::flatten]] void gru(auto at) const {
     const V reset = at(gates), update = at(gates + units), candidate = at(gates + 2 * units);
     const V g = at(dh), dcandidate = g * (1 - update) * tanh_slope(candidate);
     at.put(carry, g * update);

@@ -17,10 +17,13 @@ struct Step {
 
 // The sizes of a call, and how it uses the threads.
 struct Recurrence {
-  // Weights up to this size stay in every core's cache, so threads can take whole sequences and
-  // need not meet at each step.
-  static constexpr int64_t kSharedBytes = 512 << 10;
   static constexpr int64_t kPackedRows = 16;  // fewer do not repay packing the weights
+
+  // A thread that takes whole sequences need not meet the others at each step, but reads all the
+  // weights. This many sequences make up for that, by the cache that the weights come from.
+  static int64_t least_group(int64_t weight_bytes) {
+    return weight_bytes <= 128 << 10 ? 0 : weight_bytes <= 1 << 20 ? 2 : 2 * kMatmulRowStep;
+  }
 
   explicit Recurrence(const FusedCall& call)
       : cell(Cell(call.integer("cell"))),
@@ -32,6 +35,9 @@ struct Recurrence {
         units(width / gates),
         outputs(call.array("weight_hh")->size() / width),
         projects(call.array("weight_hr")) {
+    if (width % gates || (projects ? cell != Cell::lstm : outputs != units)) {
+      fail(ErrorType::value, "the weights are not those of this cell");
+    }
     const Tensor* given = call.array("sizes");
     const int64_t count = given ? given->size() : rows / std::max<int64_t>(batch, 1);
     const int64_t* sizes = input<int64_t>(call, "sizes", count);
@@ -46,8 +52,9 @@ struct Recurrence {
     if (call.integer("reverse")) std::reverse(steps.begin(), steps.end());
     packs = count > 1 && rows >= kPackedRows;
     const int64_t weights = (width + projects * units) * outputs;
-    if (packs && weights * itemsize(call.dtype) <= kSharedBytes) {
-      const int64_t worth = rows * (weights + 64 * width) / (64 * kTaskItems);
+    if (packs && batch >= thread_count() * least_group(weights * itemsize(call.dtype))) {
+      // A gate's function takes as long as about 64 of its terms.
+      const int64_t worth = rows * (weights / 64 + width) / kTaskItems;
       groups = std::clamp<int64_t>(worth, 1, std::min<int64_t>(batch, thread_count()));
     }
     threads = groups > 1 ? 1 : thread_count();
@@ -202,6 +209,7 @@ struct Recurrent {
     const T *dy = given[0], *dh_n = given[1], *dc_n = given[2];
     const T* gates = input<T>(call, "gates", rows * width);
     const T* cells = input<T>(call, "cells", rows * units);
+    if (p.gates > 1 && !(gates && cells)) fail(ErrorType::value, "the forward pass took no notes");
 
     // The gradients of the state, apart from what passes through `weight_hh`.
     const Scratch<T> dh(state), dc(p.batch * units);

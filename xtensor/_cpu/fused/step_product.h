@@ -59,7 +59,9 @@ class StepProduct {
         gates_(gates),
         units_(weights.columns / gates),
         threads_(threads),
-        slice_units_(round_up(ceil_div(units_, threads_for(batch)), least_slice())),
+        slice_units_(
+            round_up(std::max(ceil_div(units_, threads_for(batch)), kernels_.panel_width / gates_),
+                     kLanes<T>)),
         slices_(ceil_div(units_, slice_units_)),
         slice_columns_(round_up(gates * slice_units_, kernels_.panel_width)),
         // One more cache line spreads the rows over the sets of the cache.
@@ -105,14 +107,14 @@ class StepProduct {
  private:
   static constexpr int64_t kBlockRows = 4 * kMatmulRowStep, kBlockDepth = 512;
   // The least that repays meeting another thread at every step, in vector multiplications.
-  static constexpr int64_t kThreadWork = 4096;
+  static constexpr int64_t kThreadWork = 8192;
 
   // Reading the weights takes about as long as multiplying them by two rows.
   int64_t threads_for(int64_t rows) const {
     const int64_t vectors = weights_.rows * weights_.columns / kLanes<T>;
     return std::clamp<int64_t>(vectors * (rows + 1) / kThreadWork, 1, threads_);
   }
-  int64_t least_slice() const { return round_up(kernels_.panel_width / gates_, kLanes<T>); }
+
   int64_t units_of(int64_t slice) const {
     return std::min(slice_units_, units_ - slice * slice_units_);
   }
@@ -127,12 +129,16 @@ class StepProduct {
 
   [[gnu::noinline]] void pack(int64_t slice) const {
     const int64_t units = units_of(slice), width = kernels_.panel_width;
-    for (int64_t column = 0, count; column < gates_ * units; column += count) {
-      const int64_t gate = column / units, unit = column % units;
-      count = std::min(width - column % width, units - unit);
-      loops->move(sizeof(T))(panel_at(slice, column).tile(0, column % width),
-                             weights_.tile(0, gate * units_ + slice * slice_units_ + unit),
-                             weights_.rows, count);
+    // Contiguous rows are read a few at a time from end to end, which the prefetcher can follow.
+    const int64_t rows = weights_.column_stride == 1 ? 16 : weights_.rows;
+    for (int64_t l = 0; l < weights_.rows; l += rows) {
+      for (int64_t column = 0, count; column < gates_ * units; column += count) {
+        const int64_t gate = column / units, unit = column % units;
+        count = std::min(width - column % width, units - unit);
+        loops->move(sizeof(T))(panel_at(slice, column).tile(l, column % width),
+                               weights_.tile(l, gate * units_ + slice * slice_units_ + unit),
+                               std::min(rows, weights_.rows - l), count);
+      }
     }
   }
 

@@ -6,12 +6,12 @@ from typing import Any
 import xtensor as xt
 from xtensor._core.fused import empty_like, fused_op
 from xtensor._namespace.common.conditions import holds_everywhere
-from xtensor._native import Array, as_constant
+from xtensor._native import Array, as_constant, reshape
 from xtensor.autograd import vjp
 from xtensor.autograd._batch_rules import looping
 from xtensor.autograd._batching import define_batching
 from xtensor.autograd._derivatives import Joint, KernelDerivatives, to_float32
-from xtensor.autograd._layers import define, is_differentiated
+from xtensor.autograd._layers import Rules, Transform, define
 from xtensor.autograd._live import from_mask, mask_of
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.nn._fused.cells import Cell, Weights, in_order, unroll
@@ -43,9 +43,9 @@ def _step_sizes(sizes: Array | None, rows: int, batch: int) -> list[int]:
 def _split(states: Array, rows: int, batch: int, widths: tuple[int, ...]) -> list[Array]:
     """Views of the output and of the parts of the last state."""
     end = rows * widths[0]
-    parts = [states[:end].reshape(rows, widths[0])]
+    parts = [reshape(states[:end], shape=(rows, widths[0]))]
     for width in widths:
-        parts.append(states[end : (end := end + batch * width)].reshape(batch, width))
+        parts.append(reshape(states[end : (end := end + batch * width)], shape=(batch, width)))
     return parts
 
 
@@ -76,7 +76,7 @@ def recurrence(
     cell: Cell,
     batch: int,
     reverse: bool,
-    takes_notes: bool,
+    takes_notes: bool = False,
 ) -> Array:
     """The results of `unroll` one after the other, as an op with notes has only one output.
 
@@ -93,11 +93,7 @@ def _backward_results(g: Array, *operands: Any, wanted: Wanted, **options: Any) 
     return {name: empty_like(x) if is_wanted else None for name, x, is_wanted in given}
 
 
-def _has_notes(*operands: Any, cell: Cell, **options: Any) -> bool:
-    return cell.gates == 1 or operands[-1] is not None
-
-
-@fused_op(outputs=_GRADIENTS, allocate=_backward_results, supports=_has_notes)
+@fused_op(outputs=_GRADIENTS, allocate=_backward_results)
 def recurrence_backward(
     g: Array,
     x: Array,
@@ -122,8 +118,7 @@ def recurrence_backward(
 
     def forward(*varied: Array | None) -> Any:
         given = [old if new is None else new for old, new in zip(operands, varied, strict=True)]
-        options = {"cell": cell, "batch": batch, "reverse": reverse, "takes_notes": False}
-        return recurrence.composite(*given, sizes, **options)
+        return recurrence.composite(*given, sizes, cell=cell, batch=batch, reverse=reverse)
 
     chosen = [own if is_wanted else None for own, is_wanted in zip(operands, wanted, strict=True)]
     return vjp(forward, *chosen)[1](g)
@@ -175,9 +170,22 @@ def _mask(ctx: MaskContext) -> LiveOperands:
     return {name: from_mask(masks[name]) for name in ("x", "h_0", "c_0")}
 
 
+class _WithNotes(KernelDerivatives):
+    """The notes are five times the size of an LSTM's output, so only a recorded call takes them."""
+
+    def for_table(self, table: Rules, primitive: Any) -> Any:
+        recording = super().for_table(table, primitive)
+
+        def rule(layer: Transform, op: Any, *operands: Any, **options: Any) -> Any:
+            if not layer.records:
+                return layer.forward(op, *operands, **options)
+            return recording(layer, op, *operands, **options | {"takes_notes": True})
+
+        return rule
+
+
 define(
-    recurrence,
-    KernelDerivatives(Joint(Wanted._fields, _backward), masking=Masking(_mask, by_lines=True)),
+    recurrence, _WithNotes(Joint(Wanted._fields, _backward), masking=Masking(_mask, by_lines=True))
 )
 define_batching(recurrence_backward, looping)
 
@@ -192,10 +200,8 @@ def run_layer(
     reverse: bool = False,
 ) -> list[Array]:
     """As `unroll`, but an empty `state` stands for zeros. The results are views of one array."""
-    operands = x, *(*state, None, None)[:2], *weights
-    takes_notes = any(map(is_differentiated, operands))
-    options = {"cell": cell, "batch": batch, "reverse": reverse, "takes_notes": takes_notes}
-    states = recurrence(*operands, sizes, **options)[0]
+    h_0, c_0, *_ = *state, None, None
+    states = recurrence(x, h_0, c_0, *weights, sizes, cell=cell, batch=batch, reverse=reverse)[0]
     return _split(states, len(x), batch, _state_widths(cell, weights.weight_hh))
 
 
