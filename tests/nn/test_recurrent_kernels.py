@@ -60,7 +60,9 @@ SIZES = [
     [
         *[(kind, *sizes) for kind in KINDS for sizes in SIZES],
         ("GRU", 2, 530, 17, 1, None, "float32"),  # deeper than a block
-        ("LSTM", 2, 32, 30, 150, None, "float64"),  # the input comes in several pieces
+        # The steps come in several pieces.
+        ("projected", 2, 32, 30, 150, None, "float64"),
+        ("GRU", 2, 43, 20, 500, np.arange(500) % 21, "float64"),
     ],
     ids=lambda x: str(x)[:12],
 )

@@ -1,307 +1,265 @@
 // One layer and direction of an RNN, LSTM or GRU, over packed sequences.
 //
 // Only the products with the state go step by step. Those with the input, and the gradients of all
-// weights, are large matmuls.
-#include <vector>
-
-#include "_cpu/fused/cells.h"
-#include "_cpu/fused/step_product.h"
+// weights, are matmuls over many steps.
+#include "_cpu/fused/recurrence.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
-
-// Rows of the input and the output, one for each of the batch's first `size` sequences.
-struct Step {
-  int64_t first = 0, size = 0;
-};
-
-// The sizes of a call, and how it uses the threads.
-struct Recurrence {
-  static constexpr int64_t kPackedRows = 16;  // fewer do not repay packing the weights
-
-  // A thread that takes whole sequences need not meet the others at each step, but reads all the
-  // weights. This many sequences make up for that, by the cache that the weights come from.
-  static int64_t least_group(int64_t weight_bytes) {
-    return weight_bytes <= 128 << 10 ? 0 : weight_bytes <= 1 << 20 ? 2 : 2 * kMatmulRowStep;
-  }
-
-  explicit Recurrence(const FusedCall& call)
-      : cell(Cell(call.integer("cell"))),
-        gates(gates_of(cell)),
-        rows(call.array("x")->shape[0]),
-        inputs(call.array("x")->size() / rows),
-        batch(call.integer("batch")),
-        width(call.array("weight_hh")->shape[0]),
-        units(width / gates),
-        outputs(call.array("weight_hh")->size() / width),
-        projects(call.array("weight_hr")) {
-    if (width % gates || (projects ? cell != Cell::lstm : outputs != units)) {
-      fail(ErrorType::value, "the weights are not those of this cell");
-    }
-    const Tensor* given = call.array("sizes");
-    const int64_t count = given ? given->size() : rows / std::max<int64_t>(batch, 1);
-    const int64_t* sizes = input<int64_t>(call, "sizes", count);
-    int64_t first = 0, most = batch;
-    for (int64_t t = 0; t < count; ++t) {
-      const int64_t size = sizes ? sizes[t] : batch;
-      if (size < 1 || size > most) break;
-      steps.push_back({first, size});
-      first += most = size;
-    }
-    if (first != rows) fail(ErrorType::value, "the sizes of the steps do not fit ", rows, " rows");
-    if (call.integer("reverse")) std::reverse(steps.begin(), steps.end());
-    packs = count > 1 && rows >= kPackedRows;
-    const int64_t weights = (width + projects * units) * outputs;
-    if (packs && batch >= thread_count() * least_group(weights * itemsize(call.dtype))) {
-      // A gate's function takes as long as about 64 of its terms.
-      const int64_t worth = rows * (weights / 64 + width) / kTaskItems;
-      groups = std::clamp<int64_t>(worth, 1, std::min<int64_t>(batch, thread_count()));
-    }
-    threads = groups > 1 ? 1 : thread_count();
-  }
-
-  // One array holds the output of each row, the last `h` of each sequence, and an LSTM's last `c`.
-  int64_t state_items() const {
-    return (rows + batch) * outputs + (cell == Cell::lstm) * batch * units;
-  }
-  template <class T>
-  std::array<T*, 3> parts(T* states) const {
-    return {states, states + rows * outputs,
-            cell == Cell::lstm ? states + (rows + batch) * outputs : nullptr};
-  }
-
-  int64_t count() const { return steps.size(); }
-  Step at(int64_t s) const { return s < 0 || s >= count() ? Step{} : steps[s]; }
-
-  // The sequences of one of the `groups`, each of which has about as many rows in all.
-  Rows group(int64_t i) const {
-    const auto cut = [&](int64_t before) {
-      if (before == 0 || before == groups) return before ? batch : 0;
-      int64_t low = 0, high = batch;
-      while (low < high) {
-        const int64_t middle = (low + high) / 2;
-        int64_t held = 0;
-        for (const Step& step : steps) held += std::min(step.size, middle);
-        held* groups < rows* before ? low = middle + 1 : high = middle;
-      }
-      return low;
-    };
-    return {cut(i), cut(i + 1)};
-  }
-
-  Cell cell;
-  int gates;
-  int64_t rows, inputs, batch, width, units, outputs;
-  bool projects, packs;
-  std::vector<Step> steps;  // in the order of the forward pass
-  int64_t groups = 1;       // of sequences, each of which is one task
-  int threads;              // that share a step
-};
 
 template <class T>
 T* moved(T* items, int64_t by) {
   return items ? items + by : nullptr;
 }
 
-// Null stands for zeros.
+// A null `from` stands for zeros, and a null `to` takes nothing.
 template <class T>
 void copy_or_clear(T* to, const T* from, int64_t count) {
-  if (to) from ? void(std::copy_n(from, count, to)) : void(std::fill_n(to, count, T(0)));
+  if (to && from) std::copy_n(from, count, to);
+  if (to && !from) std::fill_n(to, count, T(0));
 }
 
 template <class T>
-struct Recurrent {
-  // What both passes read.
-  struct Layer : Recurrence {
-    explicit Layer(const FusedCall& call)
-        : Recurrence(call),
-          x{input<T>(call, "x", rows * inputs), rows, inputs},
-          weight_ih{input<T>(call, "weight_ih", width * inputs), width, inputs},
-          weight_hh{input<T>(call, "weight_hh", width * outputs), width, outputs},
-          weight_hr{input<T>(call, "weight_hr", outputs * units), outputs, units},
-          h_0(input<T>(call, "h_0", batch * outputs)),
-          c_0(input<T>(call, "c_0", batch * units)) {}
+void add_to(T* total, const T* terms, int64_t count) {
+  parallel_vectors<T>(count, [=](auto at) { at.put(total, at(total) + at(terms)); });
+}
 
-    Matrix<T> x, weight_ih, weight_hh, weight_hr;
-    const T *h_0, *c_0;
-  };
+// What both passes read.
+template <class T>
+struct Layer : Recurrence {
+  explicit Layer(const FusedCall& call)
+      : Recurrence(call),
+        x(input<T>(call, "x", rows * inputs)),
+        h_0(input<T>(call, "h_0", batch * outputs)),
+        c_0(input<T>(call, "c_0", batch * units)),
+        weight_ih{input<T>(call, "weight_ih", width * inputs), width, inputs},
+        weight_hh{input<T>(call, "weight_hh", width * outputs), width, outputs},
+        weight_hr{input<T>(call, "weight_hr", outputs * units), outputs, units},
+        results(states<T>(call, "states")),
+        gates(output<T>(call, "gates", rows * width)),
+        cells(output<T>(call, "cells", rows * units)) {}
 
-  // The input is multiplied in pieces of so many items, which the steps then find in the cache.
-  static constexpr int64_t kPieceItems = (4 << 20) / sizeof(T), kPieceRows = 512;
+  Matrix<T> x_of(const Piece& piece) const {
+    return {x + piece.first * inputs, piece.rows, inputs};
+  }
 
-  static void forward(const FusedCall& call) {
-    const Layer p(call);
-    const int64_t units = p.units, outputs = p.outputs, width = p.width, state = p.batch * outputs;
-    const T *bias_ih = input<T>(call, "bias_ih", width),
-            *bias_hh = input<T>(call, "bias_hh", width);
-    const auto results = p.parts(output<T>(call, "states", p.state_items()));
-    T *y = results[0], *h_n = results[1], *c_n = results[2];
-    T* noted_gates = output<T>(call, "gates", p.rows * width);
-    T* cells = output<T>(call, "cells", p.rows * units);
+  const T *x, *h_0, *c_0;
+  Matrix<T> weight_ih, weight_hh, weight_hr;
+  States<T> results;
+  T *gates, *cells;  // the notes of a GRU or an LSTM, if they are taken
+};
 
-    const StepProduct<T> by_state(p.weight_hh.transposed(), p.gates, p.batch, p.packs, p.threads);
-    std::optional<StepProduct<T>> projection;
-    if (p.projects) projection.emplace(p.weight_hr.transposed(), 1, p.batch, p.packs, p.threads);
-    const int64_t piece_rows =
-        std::min(p.rows, std::max({kPieceItems / width, kPieceRows, p.batch}));
-    // A step reads one of the two states and writes the other.
-    const Scratch<T> states(2 * state), unprojected(p.projects ? p.batch * units : 1);
-    const Scratch<T> piece(noted_gates ? 1 : piece_rows * width);
-    for (T* h : {states.data(), states.data() + state, h_n}) copy_or_clear(h, p.h_0, state);
-    copy_or_clear(c_n, p.c_0, p.batch * units);
+template <class T>
+class Forward {
+ public:
+  explicit Forward(const FusedCall& call)
+      : p(call),
+        bias_ih_(input<T>(call, "bias_ih", p.width)),
+        bias_hh_(input<T>(call, "bias_hh", p.width)),
+        by_state_(p.weight_hh.transposed(), gates_of(p.cell), p.batch, p.packs, p.step_threads),
+        states_(2 * p.batch * p.outputs),
+        unprojected_(p.projects ? p.batch * p.units : 1) {
+    if (p.projects)
+      projection_.emplace(p.weight_hr.transposed(), 1, p.batch, p.packs, p.step_threads);
+  }
 
-    // `gates` are those of the step's first row.
-    const auto advance = [&](int64_t s, Rows group, T* gates) {
-      const Step step = p.at(s);
-      const int64_t continuing = p.at(s + 1).size;
-      const T* before = states.data() + s % 2 * state;
-      T* after = states.data() + (s + 1) % 2 * state;
-      const auto hand_on = [&](const T* h, int64_t r, int64_t first, int64_t count) {
-        T* out = y + (step.first + r) * outputs + first;
-        T* next = (r < continuing ? after : h_n) + r * outputs + first;
-        each_vector<T>(0, count, [=](auto at) { at.put(out, at(h)), at.put(next, at(h)); });
-      };
-      by_state.run(before, group.below(step.size), s, [&](const Sums<T>& sums) {
-        const auto [r, u, count, values] = sums;
-        T* h = (p.projects ? unprojected.data() : after) + r * units + u;
-        CellStep<T>{.units = units,
-                    .count = count,
-                    .sums = values,
-                    .bias_ih = moved(bias_ih, u),
-                    .bias_hh = moved(bias_hh, u),
-                    .gates = gates + r * width + u,
-                    .h_before = before + r * outputs + u,
-                    .h = h,
-                    .c = moved(c_n, r * units + u),
-                    .cells = moved(cells, (step.first + r) * units + u)}
-            .run(p.cell);
-        if (!p.projects) hand_on(h, r, u, count);
-      });
-      if (!p.projects) return;
-      projection->run(unprojected.data(), group.below(step.size), s, [&](const Sums<T>& sums) {
-        hand_on(sums.values, sums.sequence, sums.first, sums.count);
-      });
-    };
-
-    std::vector<Rows> groups;
-    for (int64_t i = 0; i < p.groups; ++i) groups.push_back(p.group(i));
-    for (int64_t begin = 0, end = 0; begin < p.count(); begin = end) {
-      int64_t rows = 0;
-      while (end < p.count() && rows + p.at(end).size <= piece_rows) rows += p.at(end++).size;
-      const int64_t first = std::min(p.at(begin).first, p.at(end - 1).first);
-      T* gates = noted_gates ? noted_gates + first * width : piece.data();
-      multiply(gates, {p.x.data + first * p.inputs, rows, p.inputs}, p.weight_ih.transposed());
-      parallel_for(p.groups, [&](int64_t i) {
-        for (int64_t s = begin; s < end; ++s) {
-          advance(s, groups[i], gates + (p.at(s).first - first) * width);
+  void run() const {
+    // A sequence may start at any step, or have none.
+    for (T* h : {state(0), state(1), p.results.h}) copy_or_clear(h, p.h_0, p.batch * p.outputs);
+    copy_or_clear(p.results.c, p.c_0, p.batch * p.units);
+    const Scratch<T> unnoted(p.gates ? 1 : p.piece_rows * p.width);
+    for (const Piece& piece : p.pieces) {
+      T* gates = p.gates ? p.gates + piece.first * p.width : unnoted.data();
+      multiply(gates, p.x_of(piece), p.weight_ih.transposed());
+      p.share(piece, [&](Rows group) {
+        for (int64_t s = piece.begin; s < piece.end; ++s) {
+          advance(s, group.below(p.at(s).size), gates + (p.at(s).first - piece.first) * p.width);
         }
       });
     }
   }
 
-  static void backward(const FusedCall& call) {
-    const Layer p(call);
-    const int64_t rows = p.rows, units = p.units, outputs = p.outputs, width = p.width;
-    const int64_t state = p.batch * outputs;
-    const bool is_lstm = p.cell == Cell::lstm, is_gru = p.cell == Cell::gru;
-    const T* y = input<T>(call, "states", p.state_items());
-    const auto given = p.parts(input<T>(call, "g", p.state_items()));
-    const T *dy = given[0], *dh_n = given[1], *dc_n = given[2];
-    const T* gates = input<T>(call, "gates", rows * width);
-    const T* cells = input<T>(call, "cells", rows * units);
-    if (p.gates > 1 && !(gates && cells)) fail(ErrorType::value, "the forward pass took no notes");
+ private:
+  // What step `s` starts from. It writes the other of the two, as threads still read this one.
+  T* state(int64_t s) const { return states_.data() + s % 2 * p.batch * p.outputs; }
 
-    // The gradients of the state, apart from what passes through `weight_hh`.
-    const Scratch<T> dh(state), dc(p.batch * units);
-    copy_or_clear(dh.data(), dh_n, state);
-    copy_or_clear(dc.data(), dc_n, p.batch * units);
-    // For each row: the state that it started from, and the gradients of its gates and its state.
-    const Scratch<T> h_before(rows * outputs), dgates(rows * width), first_dgates(p.batch * width);
-    const Scratch<T> dh_total(p.projects ? rows * outputs : state);
-    const Scratch<T> extra(is_gru || p.projects ? rows * units : 1);
-    const StepProduct<T> by_gates(p.weight_hh, 1, p.batch, p.packs, p.threads);
-    std::optional<StepProduct<T>> projection;
-    if (p.projects) projection.emplace(p.weight_hr, 1, p.batch, p.packs, p.threads);
-
-    const auto retreat = [&](int64_t s, Rows group) {
-      const Step step = p.at(s), earlier = p.at(s - 1), later = p.at(s + 1);
-      const auto before = [&](const T* each_row, const T* initial, int64_t r, int64_t size) {
-        return r < earlier.size ? each_row + (earlier.first + r) * size : moved(initial, r * size);
-      };
-      const auto through_gates = [&](const Sums<T>& sums) {
-        const auto [r, u, count, values] = sums;
-        const int64_t row = step.first + r, place = row * units + u;
-        CellStepBack<T>{
-            .units = units,
-            .count = count,
-            .dh = values,
-            .gates = moved(gates, row * width + u),
-            .cells = moved(cells, place),
-            .h = p.projects ? nullptr : y + place,
-            .before = is_lstm ? moved(before(cells, p.c_0, r, units), u) : h_before.data() + place,
-            .carry = (is_lstm ? dc : dh).data() + r * units + u,
-            .dgates = dgates.data() + row * width + u,
-            .extra = is_gru || p.projects ? extra.data() + place : nullptr}
-            .run(p.cell);
-      };
-      T* totals = dh_total.data() + (p.projects ? step.first * outputs : 0);
-      const auto add_up = [&](const Sums<T>& sums) {
-        const int64_t r = sums.sequence, own = r * outputs + sums.first;
-        const int64_t place = step.first * outputs + own;
-        const T *product = sums.values, *direct = dy + place;
-        const T* from = moved(before(y, p.h_0, r, outputs), sums.first);
-        T *total = totals + own, *carry = dh.data() + own, *to = h_before.data() + place;
-        each_vector<T>(0, sums.count, [=](auto at) {
-          at.put(total, at(product, 0) + at(carry) + at(direct));
-          at.put(carry, Vector<T>{});
-          at.put(to, at(from, 0));
-        });
-        if (!p.projects) through_gates({r, sums.first, sums.count, total});
-      };
-      const Rows active = group.below(step.size);
-      by_gates.run(dgates.data() + later.first * width, active.below(later.size), s, add_up);
-      by_gates.run(nullptr, active.from(later.size), s, add_up);
-      if (p.projects) projection->run(totals, active, s, through_gates);
-      const Rows starting = active.from(earlier.size);
-      std::copy_n(dgates.data() + (step.first + starting.begin) * width, starting.count() * width,
-                  first_dgates.data() + starting.begin * width);
+  void advance(int64_t s, Rows active, T* gates) const {
+    const int64_t first = p.at(s).first, continuing = p.at(s + 1).size;
+    const auto hand_on = [&](const Sums<T>& h) {
+      const int64_t place = h.sequence * p.outputs + h.first;
+      const T* from = h.values;
+      T* y = p.results.y + first * p.outputs + place;
+      T* next = (h.sequence < continuing ? state(s + 1) : p.results.h) + place;
+      each_vector<T>(0, h.count, [=](auto at) { at.put(y, at(from)), at.put(next, at(from)); });
     };
-    parallel_for(p.groups, [&](int64_t i) {
-      const Rows group = p.group(i);
-      for (int64_t s = p.count(); s--;) retreat(s, group);
+    by_state_.run(state(s), active, s, [&](const Sums<T>& sums) {
+      const auto [r, u, count, values] = sums;
+      T* h = (p.projects ? unprojected_.data() : state(s + 1)) + r * p.units + u;
+      CellStep<T>{.units = p.units,
+                  .count = count,
+                  .sums = values,
+                  .bias_ih = moved(bias_ih_, u),
+                  .bias_hh = moved(bias_hh_, u),
+                  .gates = gates + r * p.width + u,
+                  .h_before = p.projects ? nullptr : state(s) + r * p.units + u,
+                  .h = h,
+                  .c = moved(p.results.c, r * p.units + u),
+                  .cells = moved(p.cells, (first + r) * p.units + u)}
+          .run(p.cell);
+      if (!p.projects) hand_on({r, u, count, h});
     });
-
-    copy_or_clear(output<T>(call, "dc_0", p.batch * units), dc.data(), p.batch * units);
-    if (T* dh_0 = output<T>(call, "dh_0", state)) {
-      const int64_t started = std::max(p.steps.front().size, p.steps.back().size);
-      std::fill(dh_0 + started * outputs, dh_0 + state, T(0));
-      multiply(dh_0, {first_dgates.data(), started, width}, p.weight_hh);
-      each_vector<T>(0, state, [&](auto at) { at.put(dh_0, at(dh_0) + at(dh.data())); });
-    }
-    if (p.projects) {
-      multiply(output<T>(call, "dweight_hr", outputs * units),
-               Matrix<T>{dh_total.data(), rows, outputs}.transposed(), {extra.data(), rows, units});
-    }
-    const T one = 1;
-    const Matrix<T> by_row{dgates.data(), rows, width}, ones{&one, 1, rows, 0, 0};
-    T *dbias_hh = output<T>(call, "dbias_hh", width),
-      *dbias_ih = output<T>(call, "dbias_ih", width);
-    multiply(output<T>(call, "dweight_hh", width * outputs), by_row.transposed(),
-             {h_before.data(), rows, outputs});
-    multiply(dbias_hh, ones, by_row);
-    if (is_gru) {  // from the state's share of the candidate to the input's
-      parallel_each(rows, units, [&](int64_t row) {
-        std::copy_n(extra.data() + row * units, units, dgates.data() + row * width + 2 * units);
-      });
-    }
-    dbias_hh && !is_gru ? copy_or_clear(dbias_ih, dbias_hh, width)
-                        : multiply(dbias_ih, ones, by_row);
-    multiply(output<T>(call, "dweight_ih", width * p.inputs), by_row.transposed(), p.x);
-    multiply(output<T>(call, "dx", rows * p.inputs), by_row, p.weight_ih);
+    if (p.projects) projection_->run(unprojected_.data(), active, s, hand_on);
   }
 
-  static constexpr NamedKernel kKernels[] = {{"recurrence", forward},
-                                             {"recurrence_backward", backward}};
+  const Layer<T> p;
+  const T *bias_ih_, *bias_hh_;
+  StepProduct<T> by_state_;
+  std::optional<StepProduct<T>> projection_;
+  Scratch<T> states_, unprojected_;
+};
+
+// A `d` marks a gradient.
+template <class T>
+class Backward {
+ public:
+  explicit Backward(const FusedCall& call)
+      : call_(call),
+        p(call),
+        given_(p.template states<T>(call, "g")),
+        by_gates_(p.weight_hh, 1, p.batch, p.packs, p.step_threads),
+        dh_carried_(p.batch * p.outputs),
+        dc_carried_(p.batch * p.units),
+        dgates_kept_(p.batch * p.width),
+        h_before_(p.piece_rows * p.outputs),
+        dgates_(p.piece_rows * p.width),
+        dh_((p.projects ? p.piece_rows : p.batch) * p.outputs),
+        extra_(has_extra() ? p.piece_rows * p.units : 1) {
+    if (gates_of(p.cell) > 1 && !(p.gates && p.cells)) {
+      fail(ErrorType::value, "the forward pass took no notes");
+    }
+    if (p.projects) projection_.emplace(p.weight_hr, 1, p.batch, p.packs, p.step_threads);
+  }
+
+  void run() const {
+    const int64_t state = p.batch * p.outputs, memory = p.batch * p.units;
+    copy_or_clear(dh_carried_.data(), given_.h, state);
+    copy_or_clear(dc_carried_.data(), given_.c, memory);
+    int64_t started = 0;  // sequences that have a step
+    for (int64_t i = p.pieces.size(); i--;) {
+      const Piece& piece = p.pieces[i];
+      p.share(piece, [&](Rows group) {
+        for (int64_t s = piece.end; s-- > piece.begin;)
+          retreat(piece, s, group.below(p.at(s).size));
+      });
+      add_gradients(piece);
+      started = std::max({started, p.at(piece.begin).size, p.at(piece.end - 1).size});
+    }
+    copy_or_clear(output<T>(call_, "dc_0", memory), dc_carried_.data(), memory);
+    if (T* dh_0 = output<T>(call_, "dh_0", state)) {
+      std::fill(dh_0 + started * p.outputs, dh_0 + state, T(0));
+      multiply(dh_0, {dgates_kept_.data(), started, p.width}, p.weight_hh);
+      add_to(dh_0, dh_carried_.data(), state);
+    }
+  }
+
+ private:
+  bool has_extra() const { return p.cell == Cell::gru || p.projects; }
+
+  void retreat(const Piece& piece, int64_t s, Rows active) const {
+    const Step step = p.at(s), earlier = p.at(s - 1), later = p.at(s + 1);
+    const int64_t in_piece = step.first - piece.first;
+    const auto before = [&](const T* each_row, const T* initial, int64_t r, int64_t size) {
+      return r < earlier.size ? each_row + (earlier.first + r) * size : moved(initial, r * size);
+    };
+    const auto through_gates = [&](const Sums<T>& dh) {
+      const auto [r, u, count, values] = dh;
+      const int64_t place = (step.first + r) * p.units + u, own = (in_piece + r) * p.units + u;
+      const bool is_lstm = p.cell == Cell::lstm;
+      CellStepBack<T>{
+          .units = p.units,
+          .count = count,
+          .dh = values,
+          .gates = moved(p.gates, (step.first + r) * p.width + u),
+          .cells = moved(p.cells, place),
+          .h = is_lstm ? nullptr : p.results.y + place,
+          .before = is_lstm ? moved(before(p.cells, p.c_0, r, p.units), u) : &h_before_[own],
+          .carry = &(is_lstm ? dc_carried_ : dh_carried_)[r * p.units + u],
+          .dgates = &dgates_[(in_piece + r) * p.width + u],
+          .extra = has_extra() ? &extra_[own] : nullptr}
+          .run(p.cell);
+    };
+    T* dh = &dh_[p.projects ? in_piece * p.outputs : 0];
+    const auto add_up = [&](const Sums<T>& sums) {
+      const int64_t place = sums.sequence * p.outputs + sums.first;
+      const T *product = sums.values, *dy = given_.y + step.first * p.outputs + place;
+      const T* h = moved(before(p.results.y, p.h_0, sums.sequence, p.outputs), sums.first);
+      T *total = dh + place, *carry = &dh_carried_[place];
+      T* h_copy = &h_before_[in_piece * p.outputs + place];
+      each_vector<T>(0, sums.count, [=](auto at) {
+        at.put(total, at(product, 0) + at(carry) + at(dy));
+        at.put(carry, Vector<T>{});
+        at.put(h_copy, at(h, 0));
+      });
+      if (!p.projects) through_gates({sums.sequence, sums.first, sums.count, total});
+    };
+    const T* dgates_later =
+        s + 1 < piece.end ? &dgates_[(later.first - piece.first) * p.width] : dgates_kept_.data();
+    by_gates_.run(dgates_later, active.below(later.size), s, add_up);
+    by_gates_.run(nullptr, active.from(later.size), s, add_up);
+    if (p.projects) projection_->run(dh, active, s, through_gates);
+    const Rows kept = s == piece.begin ? active : active.from(earlier.size);
+    std::copy_n(dgates_.data() + (in_piece + kept.begin) * p.width, kept.count() * p.width,
+                dgates_kept_.data() + kept.begin * p.width);
+  }
+
+  // Of the input and the weights.
+  void add_gradients(const Piece& piece) const {
+    const int64_t rows = piece.rows;
+    const auto add_product = [&](std::string_view name, const Matrix<T>& a, const Matrix<T>& b) {
+      const int64_t size = a.rows * b.columns;
+      T* total = output<T>(call_, name, size);
+      if (!total || &piece == &p.pieces.back()) return multiply(total, a, b);
+      const Scratch<T> terms(size);
+      multiply(terms.data(), a, b);
+      add_to(total, terms.data(), size);
+    };
+    const T one = 1;
+    const Matrix<T> dgates{dgates_.data(), rows, p.width}, ones{&one, 1, rows, 0, 0};
+    if (p.projects) {
+      const Matrix<T> dh{dh_.data(), rows, p.outputs};
+      add_product("dweight_hr", dh.transposed(), {extra_.data(), rows, p.units});
+    }
+    add_product("dweight_hh", dgates.transposed(), {h_before_.data(), rows, p.outputs});
+    add_product("dbias_hh", ones, dgates);
+    if (p.cell == Cell::gru) {  // from the state's share of the candidate to the input's
+      parallel_each(rows, p.units, [&](int64_t row) {
+        std::copy_n(&extra_[row * p.units], p.units, &dgates_[row * p.width + 2 * p.units]);
+      });
+    }
+    add_product("dbias_ih", ones, dgates);
+    add_product("dweight_ih", dgates.transposed(), p.x_of(piece));
+    T* dx = output<T>(call_, "dx", p.rows * p.inputs);
+    multiply(moved(dx, piece.first * p.inputs), dgates, p.weight_ih);
+  }
+
+  const FusedCall& call_;
+  const Layer<T> p;
+  Recurrence::States<T> given_;
+  StepProduct<T> by_gates_;
+  std::optional<StepProduct<T>> projection_;
+  // For each sequence: what reaches its state other than through `weight_hh`, and the gradient of
+  // the gates at its first step, or at the first of the piece that was done last.
+  Scratch<T> dh_carried_, dc_carried_, dgates_kept_;
+  // For each row of a piece. Without a projection, `dh_` has only those of a step.
+  Scratch<T> h_before_, dgates_, dh_, extra_;
+};
+
+template <class T>
+struct Recurrent {
+  static constexpr NamedKernel kKernels[] = {
+      {"recurrence", [](const FusedCall& call) { Forward<T>(call).run(); }},
+      {"recurrence_backward", [](const FusedCall& call) { Backward<T>(call).run(); }},
+  };
 };
 
 }  // namespace
