@@ -216,6 +216,7 @@ def test_lists_of_tokens_are_padded_as_they_are():
     padded = rnn.pad_sequence([[], [3, 4], [5]], batch_first=True)
     assert padded.dtype == xt.int64 and padded.tolist() == [[0, 0], [3, 4], [5, 0]]
     assert rnn.pad_sequence([[1], [0.5]]).tolist() == [[1, 0.5]]
+    assert rnn.pad_sequence([[], [[1, 2]]]).tolist() == [[[0, 0], [1, 2]]]
     assert nn.utils.clip_grad_norm_ is nn.optim.clip_grad_norm_
 
 
@@ -259,6 +260,9 @@ def with_weight(weight):
             ValueError,
             "total_length",
         ),
+        (lambda: rnn.pad_sequence([[1]], padding_value=0.5), ValueError, "0.5 does not fit"),
+        (lambda: rnn.pad_sequence([xt.arange(2), [0.5]]), TypeError, "sequence 1 is float64"),
+        (lambda: rnn.pad_sequence([1, 2]), ValueError, "sequence 0 has shape"),
         (lambda: rnn.pad_sequence([]), ValueError, "at least one"),
         (lambda: rnn.pad_sequence([zeros(2, 3), zeros(2, 1)]), ValueError, "sequence 1 has shape"),
         (lambda: rnn.pad_sequence([zeros(2), xt.zeros(2)]), TypeError, "sequence 1 is float64"),

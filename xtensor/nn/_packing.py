@@ -188,25 +188,35 @@ def pad_packed_sequence(
     packing, steps = Packing.of_packed(name, sequence), len(sequence.batch_sizes)
     if total_length is not None:
         steps = integer(name, "total_length", total_length, steps)
-    padded = packing.pad(xt.asarray(sequence.data), steps, batch_first, padding_value)
-    return padded, packing.given_lengths()
+    _require_fit(name, padding_value, rows := xt.asarray(sequence.data))
+    return packing.pad(rows, steps, batch_first, padding_value), packing.given_lengths()
 
 
 def _alike(name: str, sequences: Iterable[ArrayLike]) -> list[Array]:
+    """Arrays of one dtype and device. Lists take those on, unless that would cut fractions off."""
     given = list(sequences)
     if not given:
         raise ValueError(f"{name}: needs at least one sequence")
-    # An empty list has no dtype to give, and a list of integers may stand beside one of floats.
-    typed = [x for x in given if hasattr(x, "dtype")]
-    first = xt.asarray(typed[0] if typed else [item for x in given for item in x])  # type: ignore[union-attr]
-    arrays = [matching(name, f"sequence {i}", x, first, "another") for i, x in enumerate(given)]
-    for i, x in enumerate(arrays):
-        if not x.ndim or x.shape[1:] != first.shape[1:]:
+    arrays = [xt.asarray(x) for x in given]
+    typed = [x for x, source in zip(arrays, given, strict=True) if hasattr(source, "dtype")]
+    like = (typed or sorted(arrays, key=lambda x: (not x.size, "cfiub".find(x.dtype.kind))))[0]
+    for i, (x, source) in enumerate(zip(arrays, given, strict=True)):
+        if x.shape == (0,):
+            arrays[i] = _filled((0, *like.shape[1:]), 0, like)
+        elif not x.ndim or x.shape[1:] != like.shape[1:]:
             raise ValueError(
                 f"{name}: sequence {i} has shape {x.shape}, but needs a length and then "
-                f"{first.shape[1:]}"
+                f"{like.shape[1:]}"
             )
+        else:
+            is_cut = x.dtype.kind in "fc" and like.dtype.kind in "biu"
+            arrays[i] = matching(name, f"sequence {i}", x if is_cut else source, like, "another")
     return arrays
+
+
+def _require_fit(name: str, value: float, like: Array) -> None:
+    if like.dtype.kind in "biu" and value % 1:
+        raise ValueError(f"{name}: padding_value {value} does not fit sequences of {like.dtype}")
 
 
 def _pad(arrays: list[Array], batch_first: bool, value: float, at_left: bool = False) -> Array:
@@ -229,9 +239,9 @@ def pad_sequence(
         raise ValueError(
             f"pad_sequence: padding_side must be 'right' or 'left', not {padding_side!r}"
         )
-    return _pad(
-        _alike("pad_sequence", sequences), batch_first, padding_value, padding_side == "left"
-    )
+    arrays = _alike("pad_sequence", sequences)
+    _require_fit("pad_sequence", padding_value, arrays[0])
+    return _pad(arrays, batch_first, padding_value, padding_side == "left")
 
 
 def pack_sequence(sequences: Iterable[ArrayLike], enforce_sorted: bool = True) -> PackedSequence:

@@ -14,7 +14,7 @@ from xtensor.nn._fused.cells import Cell, Weights
 from xtensor.nn._fused.recurrent import run_layer, run_masked_layer
 from xtensor.nn._layers import dropout as drop_out
 from xtensor.nn._packing import PackedSequence, Packing, steps_and_batch
-from xtensor.nn._recurrent_cells import Nonlinearity, _Recurrent, flag, plain_cell
+from xtensor.nn._recurrent_cells import Nonlinearity, _Recurrent, flag, plain_cell, weights_of
 
 _CELLS = {"RNN_TANH": Cell.TANH, "RNN_RELU": Cell.RELU, "LSTM": Cell.LSTM, "GRU": Cell.GRU}
 
@@ -95,7 +95,7 @@ class RNNBase(_Recurrent):
         default zeros; an LSTM has a pair of them. With `lengths`, each sequence ends at its own:
         what lies beyond is never read, and the output there is zero.
         """
-        if hasattr(input, "batch_sizes"):
+        if isinstance(input, tuple) and hasattr(input, "batch_sizes"):  # also PyTorch's
             if lengths is not None:
                 raise ValueError(f"{type(self).__name__}: a packed input has its own lengths")
             y, last = self._on_packed(input, hx)
@@ -165,7 +165,10 @@ class RNNBase(_Recurrent):
                 x = drop_out(x, self.dropout, self.training)
             outputs = []
             for direction, suffix in enumerate(self._suffixes(layer)):
-                own, weights = [part[len(last)] for part in state], self._weights(cell, x, suffix)
+                own, weights = (
+                    [part[len(last)] for part in state],
+                    weights_of(self, cell, x, suffix),
+                )
                 y, *ends = run(cell, x, layout, batch, own, weights, direction == 1)
                 outputs.append(y)
                 last.append(ends)

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+import numpy as np
+
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
 from xtensor.nn._checks import integer, layer_input, matching
@@ -21,7 +23,7 @@ def plain_cell(name: str, nonlinearity: str) -> Cell:
 
 def flag(name: str, what: str, value: Any) -> bool:
     """These follow each other by position, where a rate of dropout is easily misplaced."""
-    if value not in (False, True):
+    if not isinstance(value, int | np.bool) or value not in (0, 1):
         raise TypeError(f"{name}: {what} must be True or False, not {value!r}")
     return bool(value)
 
@@ -62,18 +64,6 @@ class _Recurrent(Module):
                 setattr(
                     self, key + suffix, new_parameter(type(self).__name__, shape, device, dtype)
                 )
-
-    def _weights(self, cell: Cell, x: Array, suffix: str) -> Weights:
-        """Those that take the rows `x`. They are checked, as a program may have replaced them."""
-        name, found = type(self).__name__, []
-        for key, shape in self._shapes(cell, x.shape[1]):
-            weight = getattr(self, key + suffix) if shape else None
-            if weight is not None or (shape and len(shape) == 2):
-                weight = matching(name, key + suffix, weight, x)
-                if weight.shape != shape:
-                    raise ValueError(f"{name}: {key}{suffix} has shape {weight.shape}, not {shape}")
-            found.append(weight)
-        return Weights(*found)  # type: ignore[arg-type]
 
     def _input(self, given: Any, weight: Array, ndims: tuple[int, ...]) -> Array:
         name = type(self).__name__
@@ -122,6 +112,19 @@ class _Recurrent(Module):
         return ", ".join([str(self.input_size), str(self.hidden_size), *changed])
 
 
+def weights_of(layer: _Recurrent, cell: Cell, x: Array, suffix: str) -> Weights:
+    """Those that take the rows `x`. They are checked, as a program may have replaced them."""
+    name, found = type(layer).__name__, []
+    for key, shape in layer._shapes(cell, x.shape[1]):
+        weight = getattr(layer, key + suffix) if shape else None
+        if weight is not None or (shape and len(shape) == 2):
+            weight = matching(name, key + suffix, weight, x)
+            if weight.shape != shape:
+                raise ValueError(f"{name}: {key}{suffix} has shape {weight.shape}, not {shape}")
+        found.append(weight)
+    return Weights(*found)  # type: ignore[arg-type]
+
+
 class _SingleStep(_Recurrent):
     weight_ih: Array
     weight_hh: Array
@@ -137,7 +140,7 @@ class _SingleStep(_Recurrent):
         state, is_batched = self._state(cell, hx, x, x.shape[:-1]), x.ndim == 2
         if not is_batched:
             x, state = x[None], [part[None] for part in state]
-        _, *last = run_layer(cell, x, None, len(x), state, self._weights(cell, x, ""))
+        _, *last = run_layer(cell, x, None, len(x), state, weights_of(self, cell, x, ""))
         return last if is_batched else [part[0] for part in last]
 
 
