@@ -28,7 +28,7 @@ WITHOUT_ARRAYS = {"empty", "full", "random_bits", "next_draw", "numpy_draw", "sa
 WITHOUT_ARRAYS |= {"holds_anywhere", "holds_everywhere"}
 # Operands that a forward kernel has noted, or that a backward kernel takes on trust. They have no
 # derivative of their own, and agree with the others only if all come from one example.
-NOTED = {"row_stats", "standardisers", "sources"}
+NOTED = {"row_stats", "standardisers", "sources", "states", "gates", "cells"}
 # Their results are not unique, or are constants by definition. test_forward_mode.py has them.
 NOT_DIFFERENCED = {"linalg.eig", "as_constant", "alias"}
 # Operands that count as constants: a shift that cancels, or a result that a backward kernel reads.

@@ -14,6 +14,8 @@ from xtensor._namespace.extra.unstable_orders import argpartition, partition, un
 from xtensor.autograd import variable
 from xtensor.nn import QuantizedWeight
 from xtensor.nn import functional as F
+from xtensor.nn._fused.cells import Cell, Weights
+from xtensor.nn._fused.recurrent import run_layer
 
 
 def _fused(case):
@@ -42,6 +44,12 @@ def _images(x):
 
 def _small_weights(x):
     F.linear(x, QuantizedWeight(x[:2]), x[0, :2]), F.scaled_dot_product_attention(x[:2], x, x)
+
+
+def _recurrent(x):
+    y = variable(x / 9)
+    weights = Weights(xt.concat([y, y.T, -y]), xt.concat([y.T, y, y]), y.reshape(9), None, None)
+    xt.sum(run_layer(Cell.GRU, y, None, 1, [y[:1]], weights)[0] * x).backward()
 
 
 def _reads(x):
@@ -82,5 +90,8 @@ PROGRAMS = {
         for k, case in enumerate(CASES)
     },
     **{f"op {name}": _op(name) for name in (*UFUNC_OPS, *INNER)},
-    **{program.__name__: program for program in (_losses, _images, _small_weights, _reads, _draws, _others)},
+    **{
+        program.__name__: program
+        for program in (_losses, _images, _recurrent, _small_weights, _reads, _draws, _others)
+    },
 }

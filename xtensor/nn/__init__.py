@@ -4,7 +4,7 @@ import typing as _typing
 from importlib import import_module as _import_module
 
 from xtensor._namespace.common.public_names import publish as _publish
-from xtensor.nn import functional, init, optim
+from xtensor.nn import functional, init, optim, utils
 from xtensor.nn._activations import (
     ELU,
     GELU,
@@ -91,6 +91,8 @@ from xtensor.nn._pooling import (
 from xtensor.nn._quantization import quantize
 from xtensor.nn._quantized_weight import QuantizedWeight
 from xtensor.nn._rectifiers import CELU, SELU, PReLU, Softplus
+from xtensor.nn._recurrent import GRU, LSTM, RNN, RNNBase
+from xtensor.nn._recurrent_cells import GRUCell, LSTMCell, RNNCell
 from xtensor.nn._state import IncompatibleKeys
 from xtensor.nn._transformer import Transformer, TransformerDecoder, TransformerEncoder
 from xtensor.nn._transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
@@ -109,6 +111,9 @@ __all__ = [
     "ELU",
     "GELU",
     "GLU",
+    "GRU",
+    "LSTM",
+    "RNN",
     "SELU",
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
@@ -145,6 +150,7 @@ __all__ = [
     "Dropout3d",
     "Embedding",
     "Flatten",
+    "GRUCell",
     "GradScaler",
     "GroupNorm",
     "Hardshrink",
@@ -160,6 +166,7 @@ __all__ = [
     "InstanceNorm3d",
     "KLDivLoss",
     "L1Loss",
+    "LSTMCell",
     "LayerNorm",
     "LeakyReLU",
     "Linear",
@@ -185,6 +192,8 @@ __all__ = [
     "PixelUnshuffle",
     "QuantizedWeight",
     "RMSNorm",
+    "RNNBase",
+    "RNNCell",
     "ReLU",
     "ReLU6",
     "ReflectionPad1d",
@@ -229,6 +238,7 @@ __all__ = [
     "quantize",
     "save",
     "skip_init",
+    "utils",
 ]
 
 _publish(__name__, functional.__name__, init.__name__, optim.__name__)

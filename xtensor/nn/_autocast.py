@@ -134,6 +134,11 @@ def _mapped(cast: Callable[[Any], Any], value: Any, device: xt.Device) -> Any:
     return cast(value)
 
 
+def in_autocast_dtype(x: Any, device: xt.Device) -> Any:
+    """An operand of a product, as `autocast` would have it."""
+    return _mapped(block.lowered, x, device) if (block := _block.get()) else x
+
+
 def _casting(
     choose: Callable[[_Block, Any], Callable[[Any], Any] | None], restores: bool = False
 ) -> Callable[[Callable[_P, _Result]], Callable[_P, _Result]]:
