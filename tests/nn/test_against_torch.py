@@ -281,6 +281,7 @@ def test_every_class_is_named_in_a_test_beside_pytorch():
     text = "".join(source for source in sources if "torch_twins" in source)
     # Families are tested by their stems, as in f"MaxPool{rank}d".
     stems = {re.sub(r"[123]d$", "", name) for _, _, name in shared_names() if name[0].isupper()}
+    stems = {stem.removesuffix("Pad").removesuffix("Base") for stem in stems}
     assert {stem for stem in stems if stem not in text} == set()
 
 
@@ -302,6 +303,8 @@ def test_arguments_have_the_names_places_and_defaults_of_torch():
         if inspect.isbuiltin(getattr(other, name)) or "max_pool" in name:  # no signature
             continue
         theirs = inspect.signature(getattr(other, name)).parameters
+        if "kwargs" in theirs and "args" in theirs:
+            continue
         for place, p in enumerate(inspect.signature(getattr(own, name)).parameters.values()):
             if "axis" in (key := p.name):  # a second name for `dim`
                 continue

@@ -10,6 +10,7 @@ import xtensor as xt
 from xtensor import autograd, nn
 
 MODULES = xt, xt.linalg, xt.fft, xt.special, xt.random, autograd, nn, nn.functional, nn.optim
+MODULES += nn.init, nn.utils.rnn
 REFUSALS = (
     TypeError,
     ValueError,
@@ -21,7 +22,17 @@ REFUSALS = (
 )
 # What the standard, the file system or a function's purpose asks for besides.
 OTHER_REFUSALS = {"check_grads": AssertionError, "load": OSError} | dict.fromkeys(
-    ["from_dlpack", "_set_shape", "ctypes", "data"], AttributeError
+    [
+        "from_dlpack",
+        "_set_shape",
+        "ctypes",
+        "data",
+        "get_buffer",
+        "get_parameter",
+        "get_submodule",
+        "set_submodule",
+    ],
+    AttributeError,
 )
 # An order is a number of nested derivatives, and the cost rightly multiplies with each.
 FIXED = {("check_grads", "order"): 1}

@@ -9,7 +9,7 @@ import pytest
 import xtensor as xt
 from xtensor import _native
 from xtensor.nn import functional as F
-from xtensor.nn._fused import attention, convolution, cross_entropy, max_pooling, norms, pooling
+from xtensor.nn._fused import attention, cross_entropy, filtering, max_pooling, norms, pooling
 
 # What the first item of a case names. These take arguments that `functional` has already checked.
 FUNCTIONS = {
@@ -27,7 +27,8 @@ FUNCTIONS = {
     "group_norm": norms.group_norm,
     "batch_norm": norms.batch_norm,
     "batch_norm_eval": norms.batch_norm_eval,
-    "conv2d": convolution.convolve,
+    "conv2d": filtering.convolve,
+    "conv_transpose2d": filtering.convolve_transposed,
     "max_pool2d": max_pooling.maxima,
     "avg_pool2d": pooling.averages,
     "adaptive_avg_pool2d": pooling.adaptive_averages,
@@ -104,6 +105,7 @@ SMALL = [
     ("batch_norm_eval", Of(2, 3), Of(3), Of(3, positive=True), None, None, 1e-3),
     conv_case(1, 4, (5, 6), 2, (2, 3), (2, 1), 1, (1, 2), 2),
     ("conv2d", Of(1, 1, 3, 3, tracked=False), *conv_case(1, 1, 3, 2, 2)[2:]),
+    ("conv_transpose2d", Of(1, 4, 2, 3), Of(4, 1, 2, 3), Of(2), (2, 1), (1, 0), (1, 2), 2, (3, 7)),
     ("max_pool2d", Of(2, 2, 5, 6), (3, 2), (2, 2), (1, 1), (1, 2), True),
     ("avg_pool2d", Of(2, 2, 5, 6), (3, 2), (2, 2), (1, 1), True, False, None),
     ("adaptive_avg_pool2d", Of(2, 2, 5, 3), (3, 4)),

@@ -128,13 +128,13 @@ class Module:
 
     def get_submodule(self, target: str) -> Module:
         """The module at a dotted path, as `named_modules` gives it."""
-        return self._child_at("get_submodule", target)
+        return self._child_at("get_submodule", _path("get_submodule", target))
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Replace the module at a dotted path, or unless `strict` add one to an existing parent."""
         if not isinstance(module, Module):
             raise TypeError(f"set_submodule: needs a Module, not a {type(module).__name__}")
-        path, _, name = target.rpartition(".")
+        path, _, name = _path("set_submodule", target).rpartition(".")
         parent = self._child_at("set_submodule", path)
         if name and (strict or hasattr(parent, name)):
             parent._child_at("set_submodule", name)
@@ -142,7 +142,7 @@ class Module:
 
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a dotted path, as `named_parameters` gives it."""
-        path, _, name = target.rpartition(".")
+        path, _, name = _path("get_parameter", target).rpartition(".")
         owner = self._child_at("get_parameter", path)
         if (x := dict(owner._own_parameters()).get(name)) is None:
             raise owner._lacks("get_parameter", "parameter", name)
@@ -150,7 +150,7 @@ class Module:
 
     def get_buffer(self, target: str) -> Array:
         """The buffer at a dotted path, as `named_buffers` gives it."""
-        path, _, name = target.rpartition(".")
+        path, _, name = _path("get_buffer", target).rpartition(".")
         owner = self._child_at("get_buffer", path)
         if name not in owner._buffers:
             raise owner._lacks("get_buffer", "buffer", name)
@@ -375,6 +375,12 @@ class Module:
 
 
 add_module_hints(Module)
+
+
+def _path(caller: str, target: object) -> str:
+    if not isinstance(target, str):
+        raise TypeError(f"{caller}: needs a dotted path, not a {type(target).__name__}")
+    return target
 
 
 def _join(path: str, name: str) -> str:

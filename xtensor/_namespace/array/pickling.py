@@ -11,7 +11,6 @@ from xtensor import _native
 from xtensor._namespace.array.conversion import asarray
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra.buffers import ascontiguousarray
-from xtensor._namespace.standard.indexing_functions import take
 from xtensor._native import Array
 
 _PICKLE_FORMAT = 1
@@ -19,6 +18,7 @@ _PICKLE_FORMAT = 1
 
 def reduce_for_pickle(self: Array, protocol: int, /) -> tuple[Any, ...]:
     if _native.is_scalar(self):
+        take = sys.modules["xtensor"].take  # a pickle names the public object
         return take, (asarray(self, copy=False), 0)  # the stored form is always an array
     raw = np.asarray(ascontiguousarray(self.to_device("cpu"))).reshape(-1).view(np.uint8)
     data = pickle.PickleBuffer(raw.data) if protocol >= 5 else raw.tobytes()
