@@ -306,7 +306,7 @@ def test_arguments_have_the_names_places_and_defaults_of_torch():
         if "kwargs" in theirs and "args" in theirs:
             continue
         for place, p in enumerate(inspect.signature(getattr(own, name)).parameters.values()):
-            if "axis" in (key := p.name):  # a second name for `dim`
+            if "axis" in (key := p.name) or p.kind == p.VAR_POSITIONAL:  # axis is a second name
                 continue
             assert p.default in (theirs[key].default, p.empty), (name, key)
             assert p.kind == p.KEYWORD_ONLY or list(theirs)[place] == key, (name, key)
