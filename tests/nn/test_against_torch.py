@@ -308,7 +308,11 @@ def test_arguments_have_the_names_places_and_defaults_of_torch():
         for place, p in enumerate(inspect.signature(getattr(own, name)).parameters.values()):
             if "axis" in (key := p.name) or p.kind == p.VAR_POSITIONAL:  # axis is a second name
                 continue
-            assert p.default in (theirs[key].default, p.empty), (name, key)
+            default = theirs[key].default  # an activation's is a function, or here its name
+            assert p.default in (getattr(default, "__name__", None) or default, default, p.empty), (
+                name,
+                key,
+            )
             assert p.kind == p.KEYWORD_ONLY or list(theirs)[place] == key, (name, key)
 
 

@@ -11,15 +11,15 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import xtensor as xt
-from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
-from xtensor.autograd._leaves import clear_grads, replace_contents
+from xtensor.autograd._leaves import clear_grads
 from xtensor.nn._hints import add_module_hints
 from xtensor.nn._hooks import Hook, RemovableHandle, add_hook, call_with_hooks
 from xtensor.nn._parameter import Parameter, parameter_dtype
 from xtensor.nn._plain_containers import CONTAINERS, instances_in
-from xtensor.nn._state import IncompatibleKeys, checked_state, split_by_taking, write_all
+from xtensor.nn._replacing import assign_members, move_members
+from xtensor.nn._state import IncompatibleKeys, checked_state, write_all
 
 
 class Module:
@@ -288,37 +288,8 @@ class Module:
         place = None if device is None else xt.Device(device)
         cast = None if dtype is None else parameter_dtype("to", dtype)
 
-        def moved(x: Array) -> Array:
-            if cast is None or x.dtype.kind not in REAL_FLOATING_KINDS:
-                return xt.asarray(x.detach(), device=place)
-            wanted = widened(cast) if id(x) in precise else cast
-            return xt.asarray(x.detach(), dtype=wanted, device=place)
-
-        precise = self._precise_buffers()
-        new = [(x, moved(x)) for x in (*self.parameters(), *self.buffers())]
-        self._replace({id(x): y for x, y in new if (x.dtype, x.device) != (y.dtype, y.device)})
+        move_members(self, place, cast)
         return self
-
-    def _precise_buffers(self) -> set[int]:
-        """The ids of the buffers that stay in float32 or more."""
-        return {
-            id(x) for m in self.modules() for k, x in m._own_buffers() if k in m._float32_buffers
-        }
-
-    def _replace(self, new: Mapping[int, Array]) -> None:
-        """Give members, known by their ids, other memory. Gradients follow their parameters."""
-        # Everything is converted before anything is changed, as memory may run out.
-        parameters = [
-            (x, y, None if x.grad is None else xt.asarray(x.grad, dtype=y.dtype, device=y.device))
-            for x in self.parameters()
-            if (y := new.get(id(x))) is not None
-        ]
-        buffers = [(m, k, x) for m in self.modules() for k, x in m._own_buffers() if id(x) in new]
-        for x, values, grad in parameters:
-            replace_contents(x, values)
-            x.grad = grad
-        for module, name, buffer in buffers:
-            vars(module)[name] = new[id(buffer)]
 
     def _stored_members(self) -> dict[str, Array]:
         return {
@@ -347,14 +318,7 @@ class Module:
         name, targets = f"{type(self).__name__}.load_state_dict", self.state_dict()
         values, keys = checked_state(name, targets, state_dict, strict)
         if assign:
-            members = self._stored_members()
-            # A subclass's `state_dict` may list further arrays, which can only be written to.
-            further = {key: values.pop(key) for key in list(values) if key not in members}
-            taken, values = split_by_taking(members, values)
-            for member in self._precise_buffers() & taken.keys():
-                taken[member] = taken[member].astype(widened(taken[member].dtype), copy=False)
-            values |= further
-            self._replace(taken)
+            values = assign_members(self, values)
         write_all(targets, values)
         return keys
 

@@ -8,7 +8,6 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS
 from xtensor._native import Array
 from xtensor.autograd._implicit_detach import detach_for_leaf
-from xtensor.nn._checks import is_real_float
 from xtensor.nn._overlaps import covers, find_conflict, lying_in, overlapping, same_elements
 
 
@@ -85,38 +84,6 @@ def write_all(targets: Mapping[str, Array], values: Mapping[str, Array]) -> None
     # The largest comes first: if there is no memory to move it, nothing has been written.
     for key in sorted(values, key=lambda key: -values[key].nbytes):
         targets[key][...] = _converted(values[key], targets[key])
-
-
-def split_by_taking(
-    members: Mapping[str, Array], values: Mapping[str, Array]
-) -> tuple[dict[int, Array], dict[str, Array]]:
-    """For `assign`: the array that takes each member's place, by its id, and the values to write.
-
-    Members that are views of one another keep their memory, so that they stay tied.
-    """
-    written = {
-        key: values[key]
-        for group in overlapping(members)
-        if len({id(members[key]) for key in group}) > 1
-        for key in group
-        if key in values
-    }
-    keys = {id(members[key]): key for key in values if key not in written}
-    taken = {key: values[key] for key in keys.values()}
-    # What is tied only in the checkpoint must come apart, as it would in a copy.
-    repeated = {key for group in overlapping(taken) for key in group[1:]}
-    for key, x in taken.items():
-        own = members[key].dtype
-        if not (is_real_float(own) and is_real_float(x.dtype)):
-            x = x.astype(own, copy=False)
-        taken[key] = x.copy() if key in repeated or not _can_be_kept(x) else x
-    return {member: taken[key] for member, key in keys.items()}, written
-
-
-def _can_be_kept(x: Array) -> bool:
-    """Whether it is dense and writable, and no other library can write to it."""
-    is_dense = (x.is_contiguous or x.T.is_contiguous) and x.flags.aligned
-    return is_dense and not _native.is_readonly(x) and not _native.is_shared(x)
 
 
 def _missing(
