@@ -36,6 +36,9 @@ def test_skip_init_writes_and_draws_nothing():
     model = unfilled()
     assert xt.random.get_state() == before
     assert not any(xt.any(p) for p in model.parameters())
+    assert model[2].running_var.tolist() == [1] * 4
+    with nn.skip_init():  # no checkpoint may hold what is no parameter
+        assert nn.init.eye_(xt.zeros((2, 2))).tolist() == [[1, 0], [0, 1]]
     model[1].reset_parameters()
     assert xt.any(model[1].weight)
 

@@ -123,6 +123,17 @@ def weights_equal_those_of_one_process_on_the_joined_batch():
 
 
 @case
+def averaging_can_be_switched_off_by_pytorchs_attribute():
+    wrapped, plain = pair()
+    for step in range(RANK + 2):
+        wrapped.require_backward_grad_sync = step == RANK + 1
+        energy(wrapped, RANK, step).backward()
+    total = sum(energy(plain, rank, step) for rank in RANKS for step in range(rank + 2))
+    (total / SIZE).backward()
+    same_grads(wrapped, plain)
+
+
+@case
 def gradients_accumulate_with_and_without_no_sync():
     wrapped, plain = pair()
     with wrapped.no_sync():

@@ -264,5 +264,8 @@ def call_primitive(loop: Loop, inputs: tuple[Any, ...], out: Any) -> Any:
     if target is not None and target.device is not device:
         return call(loop, inputs, out=out)
     loop_dtypes(loop.ufunc, [*values, target])  # for NumPy's errors
+    if any(type(x) is Array for x in inputs):
+        # As an array, NumPy's double would count for more under the default float32.
+        values = [x if isinstance(x, float) else y for x, y in zip(inputs, values, strict=True)]
     result = loop.kernel(*values, out=target)
     return result if out is None else out

@@ -147,7 +147,7 @@ class Embedding(Module):
         """Draw new starting values."""
         fill_normal(self.weight)
         if self.padding_idx is not None:
-            fill(self.weight.detach()[self.padding_idx], 0)
+            fill(self.weight[self.padding_idx], 0)
 
     def forward(self, input: ArrayLike) -> Array:
         return embedding(input, self.weight, self.padding_idx)

@@ -69,6 +69,8 @@ def _broadcast_operand(name: str, what: str, value: ArrayLike, x: Array) -> Arra
 def _operands(name: str, input: ArrayLike, target: ArrayLike) -> tuple[Array, Array]:
     """The input, and the target in at least float32, to which it promotes the input."""
     x = as_floating(name, input)
+    if x.itemsize == 2 and getattr(target, "itemsize", 2) == 4:  # rounding the target would lose
+        x = _wide(x)
     return x, _broadcast_operand(name, "target", target, x)
 
 

@@ -6,6 +6,7 @@ they are asked for, in the order in which they were first set.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -31,6 +32,7 @@ class Module:
     _buffers: Mapping[str, bool] = {}  # whether each is in the state dict; replaced, never changed
     _replaced: frozenset[str] = frozenset()  # what `functional_call` has other arrays stand in for
     _forward_hooks: Sequence[Hook] = ()  # the first hook brings a list
+    _fuses: bool | None = None  # what `fuse` has been told of this module
     _repr_fields: ClassVar[str] = ""  # the attributes that `extra_repr` lists
     _float32_buffers: ClassVar[tuple[str, ...]] = ()  # `to` keeps these in float32 or more
 
@@ -43,19 +45,35 @@ class Module:
             raise NotImplementedError(f"{type(self).__name__} defines no forward method")
 
     def __call__(self, *args: Any, **options: Any) -> Any:
+        if self._fuses is not None:
+            with xt.fuse(enabled=self._fuses):
+                return call_with_hooks(self, self._forward_hooks, args, options)
         if self._forward_hooks:
             return call_with_hooks(self, self._forward_hooks, args, options)
         return self.forward(*args, **options)
 
+    def _fuse_calls(self, enabled: bool) -> Self:
+        """What `fuse` gives for a module: a function in its place would hide its parameters."""
+        self._fuses = enabled
+        return self
+
     def __setattr__(self, name: str, value: Any) -> None:
-        # Either mistake would silently take a member out of training and checkpoints.
+        # Any of these mistakes would silently keep a member out of training and checkpoints.
         old = vars(self).get(name)
         for kind in Parameter, Module:
-            if isinstance(old, kind) and not isinstance(value, kind | None):
+            if isinstance(old, kind) and not isinstance(value, kind | Parameter | None):
                 raise TypeError(
                     f"{type(self).__name__}.{name} must stay a {kind.__name__} or become None, "
                     f"but got {type(value).__name__}"
                 )
+        if (theirs := sys.modules.get("torch.nn")) and isinstance(
+            value, theirs.Module | theirs.Parameter
+        ):
+            raise TypeError(
+                f"{type(self).__name__}.{name} is PyTorch's {type(value).__name__}, which would be "
+                "neither trained nor saved. Use xtensor.nn's; or, to leave it out on purpose, hold "
+                "it in a types.SimpleNamespace"
+            )
         if name in self._buffers and isinstance(value, Parameter | Module):
             self._buffers = {key: kept for key, kept in self._buffers.items() if key != name}
         elif name in self._buffers and value is not None:
@@ -283,6 +301,8 @@ class Module:
         Each Parameter stays the same object, so optimisers go on working. A backward pass from a
         result that was computed before the move raises. Running statistics stay in float32 or more.
         """
+        if type(device).__module__ == "torch" and hasattr(device, "index"):
+            device = str(device)
         if dtype is None and not isinstance(device, str | xt.Device | None):
             device, dtype = None, device
         place = None if device is None else xt.Device(device)

@@ -80,16 +80,16 @@ def new_parameter(
 
 
 def skip_init() -> _native.Setting:
-    """Within this `with` block, layers and `nn.init` write no starting values.
+    """Within this `with` block, layers and `nn.init` write no starting values to parameters.
 
-    Parameters stay zero, and on the CPU take no memory until `load_state_dict` gives them values.
+    Those stay zero, and on the CPU take no memory until `load_state_dict` gives them values.
     """
     return _native.Setting(_fills, _earlier, bool)
 
 
 def fill(x: Array | None, value: ArrayLike | Callable[[], ArrayLike]) -> None:
     """Write starting values. Those that cost time or memory come as a function that makes them."""
-    if x is not None and _fills.get():
+    if x is not None and (_fills.get() or not isinstance(_native.root(x), Parameter)):
         x.detach()[...] = value() if callable(value) else value
 
 

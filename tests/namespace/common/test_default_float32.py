@@ -29,7 +29,9 @@ EXPRESSIONS = {
     "float32": """i / 4; x * i; x / mask.sum(); 1.0 - mask; xp.where(mask, 0., -1e9); i * 0.5;
         i / i; mask / mask.sum(); xp.sqrt(i); 10000 ** (i / 8); xp.where(mask, x, i); u + i;
         i.mean(); mask.mean(); i.std(); xp.var(i); x / np.sqrt(64); np.sqrt(64) * x;
-        x * np.int64(3); xp.clip(i, 0.5, 2);
+        x * np.int64(3);
+        x.clip(max=np.log(2)); i.clip(0.5, np.sqrt(5)); xp.full(2, np.log(2)) * x[0];
+        xp.clip(i, 0.5, 2);
         i * np.float64(0.5); x @ i; x.dot(i); xp.concat((x, i)); xp.stack((i, x));
         i[0] / i[-1]; i[0] * 0.5; i[0] * np.float64(2); xp.einsum("i,i", x, i); xp.maximum(x, i);
         x * np.arange(len(x)); xp.linalg.vector_norm(i); i // 2.5; h * x""",

@@ -46,12 +46,15 @@ class _Block(_native.Setting):
     """A `with` block or a decorator."""
 
     def __init__(self, enabled: bool) -> None:
+        self._is_enabled = enabled
         begin = partial(_native.begin_fuse_block, enabled)
         super().__init__(_enabled, _earlier, begin, _native.end_fuse_block)
 
     def __call__(self, function: _F) -> _F:
         if not callable(function):
             raise TypeError(f"fuse: expected a function, not {type(function).__name__}")
+        if hasattr(type(function), "_fuse_calls"):  # it must stay what it is, as a module must
+            return cast(_F, cast(Any, function)._fuse_calls(self._is_enabled))
         if inspect.iscoroutinefunction(function):
 
             async def wrapper(*args: Any, **options: Any) -> Any:
@@ -108,6 +111,7 @@ class _Fuse:
 
     Use it as a decorator, or as `with fuse():`. It holds for this thread or task, and all work is
     done when the outermost block ends. With `enabled=False`, a block computes each op at once.
+    A module of `nn` is given back itself, and its calls are fused from then on.
     """
 
     __name__ = "fuse"

@@ -64,6 +64,8 @@ def full(
     """An array filled with a scalar, or with an array that broadcasts to `shape`."""
     if type(fill_value) in PYTHON_SCALARS:
         return _native.full(shape=shape, value=fill_value, dtype=dtype, device=device)
+    if dtype is None and isinstance(fill_value, float | complex):  # NumPy's doubles are such
+        dtype = _native.result_type((fill_value,))
     value = asarray(fill_value, dtype=dtype, device=device)
     return _native.reshape(_native.broadcast_to(value, shape=shape), shape=shape, copy=True)
 

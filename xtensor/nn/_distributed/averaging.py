@@ -35,7 +35,7 @@ class Replica:
     def __init__(self, module: Module, shares_buffers: bool, bucket_bytes: float | None) -> None:
         self.module, self.shares_buffers, self.bucket_bytes = module, shares_buffers, bucket_bytes
         self.number = 0
-        self.pauses = 0  # open blocks of `no_sync`
+        self.is_paused = False  # as within `no_sync`
         self.first_parameters = set(module.parameters())
 
     def enrol(self, is_copy: bool) -> "Replica":
@@ -48,7 +48,7 @@ class Replica:
         if is_copy:
             return _replicas.setdefault(id(self.module), self)
         shared = _replicas[id(self.module)] = _replicas.pop(id(self.module), self)  # as the newest
-        vars(shared).update(vars(self), number=next(_wrapped), pauses=shared.pauses)
+        vars(shared).update(vars(self), number=next(_wrapped), is_paused=shared.is_paused)
         return shared
 
     def members(self) -> tuple[Members, Members]:
@@ -82,7 +82,9 @@ class _Report(NamedTuple):
 
 def _drive(flow: _stepped.SteppedPass) -> bool:
     """Run a pass and average its gradients, unless it reaches no model that asks for that."""
-    members = {replica: replica.members() for replica in _replicas.values() if not replica.pauses}
+    members = {
+        replica: replica.members() for replica in _replicas.values() if not replica.is_paused
+    }
     # A parameter that several models share goes by its name in the first.
     first: dict[int, tuple[Replica, str, Array]] = {}
     for replica, (parameters, _) in members.items():

@@ -60,14 +60,23 @@ class DistributedDataParallel(Module):
         """Call the wrapped module."""
         return self.module(*args, **options)
 
+    @property
+    def require_backward_grad_sync(self) -> bool:
+        """Whether `backward` averages. `no_sync` sets it for a block."""
+        return not self._replica.is_paused
+
+    @require_backward_grad_sync.setter
+    def require_backward_grad_sync(self, required: bool) -> None:
+        self._replica.is_paused = not required
+
     @contextmanager
     def no_sync(self) -> Iterator[None]:
         """Within this block, `backward` only adds to this rank's gradients.
 
         The first pass after it averages the sums.
         """
-        self._replica.pauses += 1
+        before, self._replica.is_paused = self._replica.is_paused, True
         try:
             yield
         finally:
-            self._replica.pauses -= 1
+            self._replica.is_paused = before
