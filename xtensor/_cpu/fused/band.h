@@ -69,19 +69,49 @@ template <class T>
   each_vector<T>(0, count, [=](auto at) { at.put(to, at(from)); });
 }
 
-// to[i] = from[2 i], which reads nothing past the last of those.
+// Calls `f(at, row)` on the vectors of equal rows. Their tails come last, and so share one mask.
 template <class T>
-[[gnu::always_inline]] inline void copy_every_other(T* to, const T* from, int64_t count) {
+[[gnu::always_inline, gnu::flatten]] inline void each_row_vector(int64_t rows, int64_t count,
+                                                                 auto f) {
+  const int64_t whole = count & -int64_t{kLanes<T>};
+  for (int64_t row = 0; whole && row < rows; ++row) {
+    for (int64_t i = 0; i < whole; i += kLanes<T>) f(Place<T, true>{i, kLanes<T>}, row);
+  }
+  const Place<T, false> tail{whole, int(count - whole)};
+  for (int64_t row = 0; tail.count && row < rows; ++row) f(tail, row);
+}
+
+// The items from[2 i] for the lanes of `at`. It reads nothing past the last of those.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> every_other(auto at, const T* from) {
   using V = Vector<T>;
-  each_vector<T>(0, count, [=](auto at) {
-    const auto* first = reinterpret_cast<const char*>(from + 2 * at.first);
-    const int reach = 2 * at.count - 1, rest = reach - kLanes<T>;
-    const V low = rest > 0 ? load<V>(first) : load_first<V>(first, reach);
-    const V high = rest > 0 ? load_first<V>(first + sizeof(V), rest) : low;
-    [&]<int... I>(std::integer_sequence<int, I...>) {
-      at.put(to, V{(2 * I < kLanes<T> ? low : high)[2 * I % kLanes<T>]...});
-    }(std::make_integer_sequence<int, kLanes<T>>());
-  });
+  const auto* first = reinterpret_cast<const char*>(from + 2 * at.first);
+  const int reach = 2 * at.count - 1, rest = reach - kLanes<T>;
+  const V low = rest > 0 ? load<V>(first) : load_first<V>(first, reach);
+  const V high = rest > 0 ? load_first<V>(first + sizeof(V), rest) : low;
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    return V{(2 * I < kLanes<T> ? low : high)[2 * I % kLanes<T>]...};
+  }(std::make_integer_sequence<int, kLanes<T>>());
+}
+
+// Copies rows of `count` items, which are `stride` apart in the source.
+template <class T>
+[[gnu::always_inline]] inline void copy_rows(T* to, int64_t to_step, const T* from,
+                                             int64_t from_step, int64_t rows, int64_t count,
+                                             int64_t stride = 1) {
+  if (stride == 1) {
+    each_row_vector<T>(rows, count, [=](auto at, int64_t i) {
+      at.put(to + i * to_step, at(from + i * from_step));
+    });
+  } else if (stride == 2) {
+    each_row_vector<T>(rows, count, [=](auto at, int64_t i) {
+      at.put(to + i * to_step, every_other(at, from + i * from_step));
+    });
+  } else {
+    for (; rows--; to += to_step, from += from_step) {
+      for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
+    }
+  }
 }
 
 // Taps `phases` apart meet the same pixels, `shift` places later. They share one copy of them if
@@ -153,9 +183,17 @@ struct Geometry : Sweeps, Tiling2d {
     return (phase * phase_rows(t) + later) * line_items(t);
   }
 
+  // Whether a tile's places follow each other in the results as they do in the tile.
+  bool is_one_run(const PlaceTile& t) const {
+    return t.images == 1 && (t.rows == 1 || t.columns == columns);
+  }
+  int64_t first_place(const PlaceTile& t, int64_t image_step) const {
+    return t.image * image_step + t.row * columns + t.column;
+  }
+
   // Calls `f(place in the tile, place in the results)` for each line of t.columns places.
   [[gnu::always_inline]] void each_line(const PlaceTile& t, int64_t image_step, auto f) const {
-    const int64_t corner = t.image * image_step + t.row * across.places + t.column;
+    const int64_t corner = first_place(t, image_step);
     for (int64_t image = 0; image < t.images; ++image) {
       for (int64_t row = 0; row < t.rows; ++row) {
         f((row * t.images + image) * t.columns, corner + image * image_step + row * across.places);
@@ -173,7 +211,8 @@ class Band {
         strip_(spread<T>(g_.strip_items())),
         size_(channels * g_.by_columns.phases * strip_),
         padding_(padding),
-        items_(size_) {}
+        items_(size_),
+        pieces_(g_.by_rows.phases * g_.by_columns.phases) {}
 
   const T* data() const { return items_.data(); }
   int64_t strip() const { return strip_; }
@@ -197,30 +236,59 @@ class Band {
     // The padding is still in place if this tile differs from the last only in its first image.
     const bool moved = t.images != last_.images || t.row != last_.row || t.column != last_.column;
     if (!moved && t.image == last_.image && x == source_) return;
-    if (moved && (!source_ || meets_padding(t))) std::fill_n(items_.data(), size_, padding_);
+    if (moved) {
+      if (!source_ || meets_padding(t)) std::fill_n(items_.data(), size_, padding_);
+      find_pieces(t);
+    }
     last_ = t, source_ = x;
-    const Sweep down = g_.down, across = g_.across;
-    const int64_t rows = g_.phase_rows(t), line = g_.line_items(t), strips = g_.by_columns.phases;
-    for (int64_t tap = 0; tap < strips; ++tap) {
-      const auto [left, right] =
-          across.meeting(t.column, t.columns + g_.by_columns.extra, tap, 0, across.size);
-      for (int64_t phase = 0; phase < g_.by_rows.phases && left < right; ++phase) {
-        const auto [top, bottom] = down.meeting(t.row, rows, phase, 0, down.size);
-        const int64_t corner = down.pixel(t.row + top, phase) * across.size + t.image * image_step +
-                               across.pixel(t.column + left, tap);
-        for (int64_t channel = 0; channel < channels && top < bottom; ++channel) {
-          T* to = items_.data() + (channel * strips + tap) * strip_;
-          for (int64_t image = 0; image < t.images; ++image) {
-            copy_rows(to + (phase * rows + top) * line + image * t.columns + left, line,
-                      x + corner + channel * g_.pixels() + image * image_step,
-                      down.stride * across.size, bottom - top, right - left, across.stride);
+    const int64_t line = g_.line_items(t), stride = g_.across.stride, pixels = g_.pixels();
+    const int64_t row_step = g_.down.stride * g_.across.size;
+    const int64_t channel_items = g_.by_columns.phases * strip_;
+    const Piece *first = pieces_.data(), *last = first + count_;
+    // All copies of a channel are made in turn, while it is in the L1 cache.
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      T* to = items_.data() + channel * channel_items;
+      const T* from = x + channel * pixels + t.image * image_step;
+      if (t.rows == 1) {  // then the images make the longer loop
+        for (const Piece* p = first; p < last; ++p) {
+          for (int64_t row = 0; row < p->rows; ++row) {
+            copy_rows(to + p->to + row * line, t.columns, from + p->from + row * row_step,
+                      image_step, t.images, p->columns, stride);
           }
+        }
+        continue;
+      }
+      for (int64_t image = 0; image < t.images; ++image, to += t.columns, from += image_step) {
+        for (const Piece* p = first; p < last; ++p) {
+          copy_rows(to + p->to, line, from + p->from, row_step, p->rows, p->columns, stride);
         }
       }
     }
   }
 
  private:
+  // What one phase of the rows and one of the columns meet in an image, and its place in the band.
+  struct Piece {
+    int64_t to, from, rows, columns;
+  };
+
+  void find_pieces(const PlaceTile& t) {
+    const Sweep &down = g_.down, &across = g_.across;
+    const int64_t rows = g_.phase_rows(t), columns = t.columns + g_.by_columns.extra;
+    count_ = 0;
+    for (int64_t i = 0; i < g_.by_rows.phases; ++i) {
+      const auto [top, bottom] = down.meeting(t.row, rows, i, 0, down.size);
+      for (int64_t j = 0; j < g_.by_columns.phases && top < bottom; ++j) {
+        const auto [left, right] = across.meeting(t.column, columns, j, 0, across.size);
+        if (left == right) continue;
+        pieces_[count_++] = {
+            j * strip_ + (i * rows + top) * g_.line_items(t) + left,
+            down.pixel(t.row + top, i) * across.size + across.pixel(t.column + left, j),
+            bottom - top, right - left};
+      }
+    }
+  }
+
   bool meets_padding(const PlaceTile& t) const {
     const auto meets = [](const Sweep& s, int64_t first, int64_t count) {
       return s.pixel(first, 0) < 0 || s.pixel(first, 0) + s.span(count) > s.size;
@@ -228,23 +296,12 @@ class Band {
     return meets(g_.down, t.row, t.rows) || meets(g_.across, t.column, t.columns);
   }
 
-  static void copy_rows(T* to, int64_t to_step, const T* from, int64_t from_step, int64_t rows,
-                        int64_t count, int64_t stride) {
-    if (stride == 1) {
-      for (; rows--; to += to_step, from += from_step) copy_run(to, from, count);
-    } else if (stride == 2) {
-      for (; rows--; to += to_step, from += from_step) copy_every_other(to, from, count);
-    } else {
-      for (; rows--; to += to_step, from += from_step) {
-        for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
-      }
-    }
-  }
-
   const Geometry& g_;
   int64_t strip_, size_;
   T padding_;
   Scratch<T> items_;
+  Scratch<Piece> pieces_;
+  int64_t count_ = 0;
   PlaceTile last_{};
   const T* source_ = nullptr;
 };

@@ -15,26 +15,29 @@ struct Convolution {
   using V = Vector<T>;
   static constexpr int kVectors = kVectorBytes == 64 ? 4 : 2;
 
-  // A matrix product whose right operand has its rows at listed offsets.
+  // A matrix product whose right operand has its rows at listed offsets. The `earlier` sums and the
+  // `bias` are added to it, unless they are null.
   struct Block {
-    T* sums;
-    const T *weight, *band;
+    T* out;
+    const T *weight, *band, *earlier, *bias;
     const int64_t* offsets;
-    int64_t depth, weight_step, sum_step;
-    bool add;
+    int64_t depth, places, out_step, weight_step, earlier_step;
   };
 
   template <int Rows, int Vectors>
   [[gnu::noinline]] static void register_tile(const Block& b, int64_t filter, int64_t place) {
     const T *weight = b.weight + filter * b.weight_step, *band = b.band + place;
-    T* out = b.sums + filter * b.sum_step + place;
-    const int64_t weight_step = b.weight_step, sum_step = b.sum_step;
+    T* out = b.out + filter * b.out_step + place;
+    const int64_t weight_step = b.weight_step, out_step = b.out_step;
     V sums[Rows][Vectors];
     const auto each_sum = [&](auto f) {
 #pragma GCC unroll 24
       for (int i = 0; i < Rows * Vectors; ++i) f(i / Vectors, i % Vectors);
     };
-    each_sum([&](int r, int v) { sums[r][v] = V{}; });
+    each_sum([&](int r, int v) {
+      sums[r][v] = V{};
+      __builtin_prefetch(out + r * out_step + v * kLanes<T>, 1);
+    });
     int64_t k = 0;
     do {
       const T* run = band + b.offsets[k];
@@ -42,10 +45,18 @@ struct Convolution {
         sums[r][v] = fma(load<V>(run + v * kLanes<T>), weight[r * weight_step + k], sums[r][v]);
       });
     } while (++k < b.depth);
-    const bool add = b.add;
+    if (b.earlier) {
+      const T* earlier = b.earlier + filter * b.earlier_step + place;
+      each_sum([&](int r, int v) {
+        sums[r][v] += load<V>(earlier + r * b.earlier_step + v * kLanes<T>);
+      });
+    }
+    if (b.bias) each_sum([&](int r, int v) { sums[r][v] += b.bias[filter + r]; });
+    const int64_t last = b.places - place - (Vectors - 1) * kLanes<T>;
     each_sum([&](int r, int v) {
-      T* to = out + r * sum_step + v * kLanes<T>;
-      store(to, add ? sums[r][v] + load<V>(to) : sums[r][v]);
+      T* to = out + r * out_step + v * kLanes<T>;
+      if (v < Vectors - 1 || last >= kLanes<T>) return store(to, sums[r][v]);
+      store_first(reinterpret_cast<char*>(to), sums[r][v], last);
     });
   }
 
@@ -59,9 +70,9 @@ struct Convolution {
     if (filters - f == 1) register_tile<1, Vectors>(b, f, place);
   }
 
-  static void multiply(const Block& b, int64_t filters, int64_t places) {
+  static void multiply(const Block& b, int64_t filters) {
     // Narrow panels load more for each product, so five vectors go as three and two.
-    for (int64_t place = 0, left = ceil_div(places, kLanes<T>); left;) {
+    for (int64_t place = 0, left = ceil_div(b.places, kLanes<T>); left;) {
       const int vectors = std::min<int64_t>(left == 5 ? 3 : left, kVectors);
       constexpr std::array kPanels{panel<1>, panel<2>, panel<std::min(3, kVectors)>,
                                    panel<kVectors>};
@@ -92,20 +103,27 @@ struct Convolution {
         const int64_t filters = std::min(share, s.filters - first),
                       filter = group * s.filters + first;
         band.find_runs(t, s.band_channels, offsets.data());
+        T* own = y + filter * s.places();
+        const bool direct = s.is_one_run(t);
         for (int64_t c = 0; c < s.channels; c += s.band_channels) {
           const int64_t count = std::min(s.band_channels, s.channels - c);
+          const bool last = c + count == s.channels;
           band.gather(t, x + (group * s.channels + c) * s.pixels(), count, s.x_step);
-          multiply({sums.data(), weight + filter * s.depth + c * s.taps(), band.data(),
-                    offsets.data(), count * s.taps(), s.depth, sum_step, c > 0},
-                   filters, t.places());
+          multiply({.out = last && direct ? own + s.first_place(t, s.y_step) : sums.data(),
+                    .weight = weight + filter * s.depth + c * s.taps(),
+                    .band = band.data(),
+                    .earlier = c ? sums.data() : nullptr,
+                    .bias = last && bias ? bias + filter : nullptr,
+                    .offsets = offsets.data(),
+                    .depth = count * s.taps(),
+                    .places = t.places(),
+                    .out_step = last && direct ? s.places() : sum_step,
+                    .weight_step = s.depth,
+                    .earlier_step = sum_step},
+                   filters);
         }
-        for (int64_t f = 0; f < filters; ++f) {
-          const T *from = &sums[f * sum_step], shift = bias ? bias[filter + f] : 0;
-          T* to = y + (filter + f) * s.places();
-          s.each_line(t, s.y_step, [=](int64_t here, int64_t there) {
-            each_vector<T>(0, t.columns,
-                           [=](auto at) { at.put(to + there, at(from + here) + shift); });
-          });
+        for (int64_t f = 0; f < filters && !direct; ++f) {
+          s.template copy_places<true>(t, own + f * s.places(), &sums[f * sum_step]);
         }
       }
     });

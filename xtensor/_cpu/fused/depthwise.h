@@ -148,7 +148,7 @@ class Depthwise : Sweeps, Filters {
   struct Window {
     const Depthwise& s;
     const int64_t pitch, plane;
-    const Vectors pixels;
+    const Vectors pixels, staged;
     const Scratch<int64_t> corners, offsets;
 
     Window(const Depthwise& s, const PlaceTile& full)
@@ -156,6 +156,7 @@ class Depthwise : Sweeps, Filters {
           pitch(s.across.span(full.columns)),
           plane(s.down.span(full.rows) * pitch),
           pixels(s.channels * plane),
+          staged(s.down.span(full.rows) * kLanes<T> / 2),
           corners(full.places() + kChains),
           offsets(s.depth) {
       int64_t* to = offsets.data();
@@ -175,16 +176,27 @@ class Depthwise : Sweeps, Filters {
       const int64_t top = s.down.pixel(t.row, 0), start = s.across.pixel(t.column, 0);
       const int64_t left = std::clamp<int64_t>(-start, 0, width);
       const int64_t right = std::clamp(s.across.size - start, left, width);
+      const int64_t first = std::clamp<int64_t>(-top, 0, height), length = right - left;
+      const int64_t end = length ? std::clamp(s.down.size - top, first, height) : first;
+      const int64_t size = s.across.size, step = s.channels * s.pixels();
+      // Short rows that follow each other share their transposes.
+      const bool together = length == size && 2 * size <= kLanes<T>;
       for (int64_t c = 0; c < s.channels; ++c) {
-        const int64_t corner = t.image * s.x_step + c * s.pixels() + start + left;
+        const T* from = x + t.image * s.x_step + c * s.pixels() + (top + first) * size + start + left;
+        if (together) block.read(staged.data(), from, step, (end - first) * size);
         for (int64_t row = 0; row < height; ++row) {
           V* to = &pixels[c * plane + row * pitch];
-          const int64_t length = s.down.holds(top + row) ? right - left : 0;
-          if (length) {
-            block.read(to + left, x + corner + (top + row) * s.across.size, s.channels * s.pixels(),
-                       length);
+          if (row < first || row >= end) {
+            clear(to, width);
+            continue;
           }
-          clear(to, left), clear(to + left + length, width - left - length);
+          const int64_t at = (row - first) * size;
+          if (together) {
+            for (int64_t i = 0; i < size; ++i) static_cast<volatile V*>(to)[left + i] = staged[at + i];
+          } else {
+            block.read(to + left, from + at, step, length);
+          }
+          clear(to, left), clear(to + right, width - right);
         }
       }
     }

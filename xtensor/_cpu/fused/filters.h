@@ -47,6 +47,22 @@ struct BandSizes : Geometry, Filters {
     const int64_t channel_bytes = by_columns.phases * spread<T>(strip_items()) * sizeof(T);
     band_channels = even_share(channels, kBandBytes / channel_bytes);
   }
+
+  // Copies one filter's part of a tile from the tile's order to that of y, or else back.
+  template <bool to_y>
+  [[gnu::always_inline]] void copy_places(const PlaceTile& t, T* to, const T* from) const {
+    const auto copy = [&](int64_t here, int64_t here_step, int64_t there, int64_t there_step,
+                          int64_t lines, int64_t count) __attribute__((always_inline)) {
+      if (to_y) return copy_rows(to + there, there_step, from + here, here_step, lines, count);
+      copy_rows(to + here, here_step, from + there, there_step, lines, count);
+    };
+    const int64_t corner = first_place(t, y_step);
+    if (is_one_run(t)) return copy(0, 0, corner, 0, 1, t.places());
+    if (t.rows == 1) return copy(0, t.columns, corner, y_step, t.images, t.columns);
+    for (int64_t i = 0; i < t.images; ++i) {
+      copy(i * t.columns, line_items(t), corner + i * y_step, columns, t.rows, t.columns);
+    }
+  }
 };
 
 // As many neighbouring groups or filters as a vector has lanes, or fewer at the end.

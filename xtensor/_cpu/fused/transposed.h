@@ -98,7 +98,7 @@ class Transposed : Sweeps, Filters {
             count = std::min(length - done, panel - places_ % panel);
             const T* from = corner + image * s_.y_step + run * width + done;
             T* to = &panels_[places_ / panel * panel * filters + places_ % panel];
-            for (int64_t f = 0; f < filters; ++f) copy_run(to + f * panel, from + f * area, count);
+            copy_rows(to, panel, from, area, filters, count);
           }
         }
       }
@@ -124,9 +124,7 @@ class Transposed : Sweeps, Filters {
     void multiply(const T* weight, int64_t count) {
       const int64_t filters = s_.filters, panel = matmul_.panel_width;
       // The weight's own rows are often a power of two apart, and would evict each other.
-      for (int64_t f = 0; f < filters; ++f) {
-        copy_run(&weights_[f * count], weight + f * s_.depth, count);
-      }
+      copy_rows(weights_.data(), count, weight, s_.depth, filters, count);
       matmul_.outer({matrix_at(terms_.data(), step_, 1), matrix_at(weights_.data(), 1, count),
                      matrix_at(panels_.data(), panel, 1), count, places_, filters, false,
                      panel * filters * int64_t{sizeof(T)}});
@@ -143,9 +141,9 @@ class Transposed : Sweeps, Filters {
       for (int64_t image = 0; image < t_.images; ++image) {
         const T* from = terms + (image * down_.places + down.place) * line + across.place;
         T* to = &sums_[across.phase * plane_ + (image * t_.rows + down.pixel) * pitch + across.turn];
-        for (int64_t row = 0; row < down.count; ++row, from += line, to += to_step) {
-          each_vector<T>(0, across.count, [=](auto at) { at.put(to, at(to) + at(from)); });
-        }
+        each_row_vector<T>(down.count, across.count, [=](auto at, int64_t i) {
+          at.put(to + i * to_step, at(to + i * to_step) + at(from + i * line));
+        });
       }
     }
 
@@ -156,22 +154,23 @@ class Transposed : Sweeps, Filters {
       for (int64_t image = t_.image; image < t_.image + t_.images; ++image) {
         T* to = s_.result_ + image * s_.x_step + (channel * s_.down.size + t_.row) * width;
         to += t_.column;
-        for (int64_t row = 0; row < rows; ++row, from += pitch, to += width) {
-          if (phases == 1) {
-            copy_run(to, from, columns);
-          } else if (phases == 2) {
-            each_vector<T>(0, columns, [=](auto at) {
-              const T* even = from + at.first / 2;
-              at.put(to, interleave<0>(load<V>(even), load<V>(even + plane),
-                                       std::make_index_sequence<kLanes<T>>()));
-            });
-          } else {
+        if (phases == 1) {
+          copy_rows(to, width, from, pitch, rows, columns);
+        } else if (phases == 2) {
+          each_row_vector<T>(rows, columns, [=](auto at, int64_t i) {
+            const T* even = from + i * pitch + at.first / 2;
+            at.put(to + i * width, interleave<0>(load<V>(even), load<V>(even + plane),
+                                                 std::make_index_sequence<kLanes<T>>()));
+          });
+        } else {
+          for (int64_t row = 0; row < rows; ++row, to += width) {
             for (int64_t phase = 0; phase < phases; ++phase) {
-              const T* own = from + phase * plane;
+              const T* own = from + row * pitch + phase * plane;
               for (int64_t i = phase; i < columns; i += stride) to[i] = *own++;
             }
           }
         }
+        from += rows * pitch;
       }
     }
 

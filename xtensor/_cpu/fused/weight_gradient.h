@@ -89,10 +89,8 @@ class WeightGradient {
       for (int64_t row = 0; row < rows; ++row) {
         const LaneBlock<T> block(0, filters - row * kLanes<T>);
         const T* from = g + row * kLanes<T> * s.places();
-        for (int64_t f = 0; f < block.count; ++f, from += s.places()) {
-          s.each_line(t, s.y_step, [=, to = &lines[f * step]](int64_t here, int64_t there) {
-            copy_run(to + here, from + there, t.columns);
-          });
+        for (int64_t f = 0; f < block.count; ++f) {
+          s.template copy_places<false>(t, &lines[f * step], from + f * s.places());
         }
         if (by_filters) block.read(&slopes[row * (step + 1)], lines.data(), step, places);
       }
