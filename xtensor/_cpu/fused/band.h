@@ -17,6 +17,9 @@ namespace {
 struct Sweep {
   int64_t size, taps, stride, padding, dilation, places;
 
+  // A window of one tap that stops at each of `count` pixels.
+  explicit Sweep(int64_t count)
+      : size(count), taps(1), stride(1), padding(0), dilation(1), places(count) {}
   Sweep(const FusedCall& call, std::string_view name)
       : size(call.integer(name, "size")),
         taps(call.integer(name, "taps")),
@@ -46,7 +49,7 @@ struct Sweeps {
 };
 
 struct PlaceTile {
-  int64_t image, images, row, rows, column, columns;
+  int64_t image, images, row, rows, column, columns, volume;
 
   int64_t places() const { return rows * images * columns; }
 };
@@ -127,19 +130,22 @@ struct Sharing {
   }
 };
 
-// A grid of `rows` by `columns` for each image, cut into tiles.
-struct Tiling2d {
+// A grid of `rows` by `columns` for each image of each volume, cut into tiles.
+struct TileGrid {
   int64_t images, rows, columns;
-  PlaceTile full;  // the largest tile
+  PlaceTile full{};  // the largest tile
+  int64_t volumes = 1;
 
   int64_t tiles() const {
-    return ceil_div(images, full.images) * ceil_div(rows, full.rows) *
+    return volumes * ceil_div(images, full.images) * ceil_div(rows, full.rows) *
            ceil_div(columns, full.columns);
   }
 
   PlaceTile tile(int64_t number) const {
     PlaceTile t;
     const auto take = [&](int64_t total, int64_t most, int64_t& first, int64_t& count) {
+      first = 0, count = total;
+      if (most == total) return;  // spares small images the divisions
       const int64_t pieces = ceil_div(total, most);
       first = std::exchange(number, number / pieces) % pieces * most;
       count = std::min(most, total - first);
@@ -147,17 +153,18 @@ struct Tiling2d {
     take(columns, full.columns, t.column, t.columns);
     take(rows, full.rows, t.row, t.rows);
     take(images, full.images, t.image, t.images);
+    t.volume = number;
     return t;
   }
 };
 
-struct Geometry : Sweeps, Tiling2d {
+struct Geometry : Sweeps, TileGrid {
   // A line of so many places is worth a tile of its own, if its columns then share their copies.
   static constexpr int64_t kLongLine = 96;
   Sharing by_rows{down, 0}, by_columns{across, 0};
 
   Geometry(const Sweeps& sweeps, int64_t images, int64_t tile_places, bool share_columns = false)
-      : Sweeps(sweeps), Tiling2d{images, down.places, across.places} {
+      : Sweeps(sweeps), TileGrid{images, down.places, across.places} {
     full.columns = even_share(columns, tile_places);
     full.rows = even_share(rows, tile_places / full.columns);
     full.images = even_share(images, tile_places / (full.columns * full.rows));
@@ -183,17 +190,9 @@ struct Geometry : Sweeps, Tiling2d {
     return (phase * phase_rows(t) + later) * line_items(t);
   }
 
-  // Whether a tile's places follow each other in the results as they do in the tile.
-  bool is_one_run(const PlaceTile& t) const {
-    return t.images == 1 && (t.rows == 1 || t.columns == columns);
-  }
-  int64_t first_place(const PlaceTile& t, int64_t image_step) const {
-    return t.image * image_step + t.row * columns + t.column;
-  }
-
   // Calls `f(place in the tile, place in the results)` for each line of t.columns places.
   [[gnu::always_inline]] void each_line(const PlaceTile& t, int64_t image_step, auto f) const {
-    const int64_t corner = first_place(t, image_step);
+    const int64_t corner = t.image * image_step + t.row * across.places + t.column;
     for (int64_t image = 0; image < t.images; ++image) {
       for (int64_t row = 0; row < t.rows; ++row) {
         f((row * t.images + image) * t.columns, corner + image * image_step + row * across.places);
@@ -228,40 +227,47 @@ class Band {
         own[i] = i < phases ? start + i * strip_ : own[i - phases] + shift;
       }
     }
-    for (int64_t k = taps; k < channels * taps; ++k) offsets[k] = offsets[k - taps] + phases * strip_;
+    for (int64_t k = taps; k < channels * taps; ++k)
+      offsets[k] = offsets[k - taps] + phases * strip_;
   }
 
   // `x` is the first of the channels in image 0.
-  void gather(const PlaceTile t, const T* x, int64_t channels, int64_t image_step) {
+  void gather(const PlaceTile& t, const T* x, int64_t channels, int64_t image_step) {
+    move_to(t);
+    for (int64_t c = 0; c < channels; ++c) {
+      copy(c, 0, t.images, x + c * g_.pixels() + t.image * image_step, image_step);
+    }
+  }
+
+  void move_to(const PlaceTile& t) {
     // The padding is still in place if this tile differs from the last only in its first image.
-    const bool moved = t.images != last_.images || t.row != last_.row || t.column != last_.column;
-    if (!moved && t.image == last_.image && x == source_) return;
-    if (moved) {
-      if (!source_ || meets_padding(t)) std::fill_n(items_.data(), size_, padding_);
+    if (t.images != t_.images || t.row != t_.row || t.column != t_.column) {
+      if (!t_.images || meets_padding(t)) std::fill_n(items_.data(), size_, padding_);
       find_pieces(t);
     }
-    last_ = t, source_ = x;
-    const int64_t line = g_.line_items(t), stride = g_.across.stride, pixels = g_.pixels();
-    const int64_t row_step = g_.down.stride * g_.across.size;
-    const int64_t channel_items = g_.by_columns.phases * strip_;
+    t_ = t;
+  }
+
+  // Fills in a channel. The tile's images from `begin` to `end` are at `from`, and any others are
+  // padding. All copies of an image are made in turn, while it is in the L1 cache.
+  void copy(int64_t channel, int64_t begin, int64_t end, const T* from, int64_t image_step) {
+    const int64_t line = g_.line_items(t_), stride = g_.across.stride, columns = t_.columns;
+    const int64_t row_step = g_.down.stride * g_.across.size, items = g_.by_columns.phases * strip_;
     const Piece *first = pieces_.data(), *last = first + count_;
-    // All copies of a channel are made in turn, while it is in the L1 cache.
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      T* to = items_.data() + channel * channel_items;
-      const T* from = x + channel * pixels + t.image * image_step;
-      if (t.rows == 1) {  // then the images make the longer loop
-        for (const Piece* p = first; p < last; ++p) {
-          for (int64_t row = 0; row < p->rows; ++row) {
-            copy_rows(to + p->to + row * line, t.columns, from + p->from + row * row_step,
-                      image_step, t.images, p->columns, stride);
-          }
+    if (end - begin < t_.images) std::fill_n(items_.data() + channel * items, items, padding_);
+    T* to = items_.data() + channel * items + begin * columns;
+    if (t_.rows == 1) {  // then the images make the longer loop
+      for (const Piece* p = first; p < last; ++p) {
+        for (int64_t row = 0; row < p->rows; ++row) {
+          copy_rows(to + p->to + row * line, columns, from + p->from + row * row_step, image_step,
+                    end - begin, p->columns, stride);
         }
-        continue;
       }
-      for (int64_t image = 0; image < t.images; ++image, to += t.columns, from += image_step) {
-        for (const Piece* p = first; p < last; ++p) {
-          copy_rows(to + p->to, line, from + p->from, row_step, p->rows, p->columns, stride);
-        }
+      return;
+    }
+    for (int64_t image = begin; image < end; ++image, to += columns, from += image_step) {
+      for (const Piece* p = first; p < last; ++p) {
+        copy_rows(to + p->to, line, from + p->from, row_step, p->rows, p->columns, stride);
       }
     }
   }
@@ -302,8 +308,7 @@ class Band {
   Scratch<T> items_;
   Scratch<Piece> pieces_;
   int64_t count_ = 0;
-  PlaceTile last_{};
-  const T* source_ = nullptr;
+  PlaceTile t_{};
 };
 
 // Calls `f(begin, end)` on ranges of jobs: enough ranges to even out the threads' loads, and no

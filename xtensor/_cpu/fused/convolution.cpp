@@ -85,8 +85,8 @@ struct Convolution {
     if (const Depthwise<T> d(call, "x", "y"); d.suits()) return d.forward();
     const bool narrow = call.array("y")->shape[1] < 16 * call.integer("groups");
     const BandSizes<T> s(call, *call.array("x"), *call.array("y"), narrow ? 4096 : 2048);
-    T* y = output<T>(call, "y", s.images * s.y_step);
-    const T* x = input<T>(call, "x", s.images * s.x_step);
+    T* y = output<T>(call, "y", s.y_size);
+    const T* x = input<T>(call, "x", s.x_size);
     const T* weight = input<T>(call, "weight", s.groups * s.filters * s.depth);
     const T* bias = input<T>(call, "bias", s.groups * s.filters);
     const int64_t share = even_share(s.filters, kMaxFilters), shares = ceil_div(s.filters, share);
@@ -94,22 +94,24 @@ struct Convolution {
     const int64_t work = s.full.places() * s.depth * (share + 8) / 32 + 64;
 
     parallel_jobs(s.tiles() * s.groups * shares, work, [&](int64_t begin, int64_t end) {
-      Band<T> band(s, s.band_channels, 0);
+      Band<T> band(s, s.band_planes, 0);
       const Scratch<T> sums(share * sum_step);
-      const Scratch<int64_t> offsets(s.band_channels * s.taps());
+      const Scratch<int64_t> offsets(s.band_planes * s.taps());
       for (int64_t job = begin; job < end; ++job) {
         const PlaceTile t = s.tile(job / shares / s.groups);
         const int64_t group = job / shares % s.groups, first = job % shares * share;
         const int64_t filters = std::min(share, s.filters - first),
                       filter = group * s.filters + first;
-        band.find_runs(t, s.band_channels, offsets.data());
-        T* own = y + filter * s.places();
+        band.find_runs(t, s.band_planes, offsets.data());
+        T* own = y + s.first_place(t, filter);
+        // The band may still hold all that the last share of the filters met.
+        const bool held = job > begin && first && s.band_planes == s.planes;
         const bool direct = s.is_one_run(t);
-        for (int64_t c = 0; c < s.channels; c += s.band_channels) {
-          const int64_t count = std::min(s.band_channels, s.channels - c);
-          const bool last = c + count == s.channels;
-          band.gather(t, x + (group * s.channels + c) * s.pixels(), count, s.x_step);
-          multiply({.out = last && direct ? own + s.first_place(t, s.y_step) : sums.data(),
+        for (int64_t c = 0; c < s.planes; c += s.band_planes) {
+          const int64_t count = std::min(s.band_planes, s.planes - c);
+          const bool last = c + count == s.planes;
+          if (!held) s.gather(band, t, x, group * s.planes + c, count);
+          multiply({.out = last && direct ? own : sums.data(),
                     .weight = weight + filter * s.depth + c * s.taps(),
                     .band = band.data(),
                     .earlier = c ? sums.data() : nullptr,
@@ -117,13 +119,13 @@ struct Convolution {
                     .offsets = offsets.data(),
                     .depth = count * s.taps(),
                     .places = t.places(),
-                    .out_step = last && direct ? s.places() : sum_step,
+                    .out_step = last && direct ? s.y_steps.channel : sum_step,
                     .weight_step = s.depth,
                     .earlier_step = sum_step},
                    filters);
         }
         for (int64_t f = 0; f < filters && !direct; ++f) {
-          s.template copy_places<true>(t, own + f * s.places(), &sums[f * sum_step]);
+          s.template copy_places<true>(t, own + f * s.y_steps.channel, &sums[f * sum_step]);
         }
       }
     });
@@ -140,9 +142,9 @@ struct Convolution {
   }
 
   static constexpr NamedKernel kKernels[] = {
-      {"conv2d", forward},
-      {"conv_transpose2d", transposed},
-      {"conv2d_weight_backward", weight_backward},
+      {"conv", forward},
+      {"conv_transpose", transposed},
+      {"conv_weight_backward", weight_backward},
   };
 };
 

@@ -19,60 +19,65 @@ class Depthwise : Sweeps, Filters {
       : Sweeps(flattened(Sweeps(call))),
         Filters(call, *this, *call.array(pixels), *call.array(places)),
         call_(call),
-        images_(call.array(pixels)->shape[0]),
         blocks_(ceil_div(groups, kLanes<T>)) {}
 
   // Larger groups do better as matrix products, and a vast window would take too much memory.
   bool suits() const {
     return 2 * groups >= kLanes<T> && groups > 1 && channels * filters <= 16 &&
-           double(down.span(1) + down.stride) * (across.span(1) + across.stride) <= 16 * kTile;
+           double(deep.taps) * (down.span(1) + down.stride) * (across.span(1) + across.stride) <=
+               16 * kTile;
   }
 
   void forward() const {
-    T* y = output<T>(call_, "y", images_ * y_step);
-    const T* x = input<T>(call_, "x", images_ * x_step);
-    const Tiling2d tiling = tiles_of_places();
+    T* y = output<T>(call_, "y", y_size);
+    const T* x = input<T>(call_, "x", x_size);
+    const TileGrid tiling = tiles_of_places();
     each_job(tiling, tiling.full.places() * depth * filters, [&] {
-      return [&, window = Window(*this, tiling.full), weights = Weights(*this, filters),
-              sums = Vectors(tiling.full.places())](const Block& block, const PlaceTile& t) mutable {
-        weights.read(block);
-        window.read(block, t, x);
-        for (int64_t f = 0; f < filters; ++f) {
-          convolve(sums.data(), window, &weights.taps[f * depth], weights.bias[f], t.places());
-          each_run(t, across.places, [&](int64_t here, int64_t there, int64_t length) {
-            block.write(y + t.image * y_step + f * places() + there, filters * places(),
-                        &sums[here], length);
-          });
-        }
-      };
+      return
+          [&, window = Window(*this, tiling.full), weights = Weights(*this, filters),
+           sums = Vectors(tiling.full.places())](const Block& block, const PlaceTile& t) mutable {
+            weights.read(block);
+            window.read(block, t, x);
+            for (int64_t f = 0; f < filters; ++f) {
+              convolve(sums.data(), window, &weights.taps[f * depth], weights.bias[f], t.places());
+              each_run(t, across.places, [&](int64_t here, int64_t there, int64_t length) {
+                block.write(y + y_steps.at(t, f) + there, filters * y_steps.channel, &sums[here],
+                            length);
+              });
+            }
+          };
     });
   }
 
   void transposed() const {
-    T* result = output<T>(call_, "y", images_ * x_step);
-    const T* given = input<T>(call_, "x", images_ * y_step);
-    Tiling2d tiling{images_, down.size, across.size, {.images = 1}};
+    T* result = output<T>(call_, "y", x_size);
+    const T* given = input<T>(call_, "x", y_size);
+    TileGrid tiling{deep.size, down.size, across.size, {.images = 1}, batch};
     PlaceTile& full = tiling.full;
     full.columns = Reach::run_length(across, widest() / across.stride);
     full.rows = Reach::run_length(down, kTile / (full.columns * down.stride));
     const int64_t area = Reach::most(down, full.rows) * Reach::most(across, full.columns);
     each_job(tiling, area * depth * filters, [&] {
-      return [&, rows = Reach(down), columns = Reach(across), weights = Weights(*this, channels),
-              values = Vectors(filters * area),
+      return [&, slices = Reach(deep), rows = Reach(down), columns = Reach(across),
+              weights = Weights(*this, channels), values = Vectors(area),
               sums = Vectors(full.places())](const Block& block, const PlaceTile& t) mutable {
         weights.read(block);
-        rows.move_to(t.row, t.rows), columns.move_to(t.column, t.columns);
-        const PlaceTile reach{t.image, 1, rows.first, rows.places, columns.first, columns.places};
-        for (int64_t f = 0; f < filters; ++f) read_places(&values[f * area], block, reach, given, f);
+        slices.move_to(t.image, 1), rows.move_to(t.row, t.rows),
+            columns.move_to(t.column, t.columns);
+        PlaceTile reach{0, 1, rows.first, rows.places, columns.first, columns.places, t.volume};
         for (int64_t c = 0; c < channels; ++c) {
           std::fill_n(sums.data(), t.places(), weights.bias[c]);
-          for (int64_t f = 0; f < filters; ++f) {
-            spread_out(sums.data(), t.columns, &values[f * area], rows, columns,
-                       &weights.taps[f * depth + c * down.taps * across.taps]);
+          for (int64_t k = 0; k < filters * deep.taps; ++k) {
+            const int64_t f = k / deep.taps, tap = k % deep.taps;
+            if (!slices[tap].count) continue;
+            reach.image = slices.first + slices[tap].place;
+            read_places(values.data(), block, reach, given, f);
+            spread_out(sums.data(), t.columns, values.data(), rows, columns,
+                       &weights.taps[f * depth + (c * deep.taps + tap) * down.taps * across.taps]);
           }
           each_run(t, across.size, [&](int64_t here, int64_t there, int64_t length) {
-            block.write(result + t.image * x_step + c * pixels() + there, channels * pixels(),
-                        &sums[here], length);
+            block.write(result + x_steps.at(t, c) + there, channels * x_steps.channel, &sums[here],
+                        length);
           });
         }
       };
@@ -80,9 +85,9 @@ class Depthwise : Sweeps, Filters {
   }
 
   void weight_backward() const {
-    const T* x = input<T>(call_, "x", images_ * x_step);
-    const T* g = input<T>(call_, "g", images_ * y_step);
-    const Tiling2d tiling = tiles_of_places();
+    const T* x = input<T>(call_, "x", x_size);
+    const T* g = input<T>(call_, "g", y_size);
+    const TileGrid tiling = tiles_of_places();
     const int64_t tiles = tiling.tiles(), parts = std::min(tiles, ceil_div(kWeightTasks, blocks_));
     const int64_t size = filters * depth;
     const Parts<T> totals(output<T>(call_, "dweight", groups * size), groups * size, parts);
@@ -155,12 +160,12 @@ class Depthwise : Sweeps, Filters {
         : s(s),
           pitch(s.across.span(full.columns)),
           plane(s.down.span(full.rows) * pitch),
-          pixels(s.channels * plane),
+          pixels(s.planes * plane),
           staged(s.down.span(full.rows) * kLanes<T> / 2),
           corners(full.places() + kChains),
           offsets(s.depth) {
       int64_t* to = offsets.data();
-      for (int64_t c = 0; c < s.channels; ++c) {
+      for (int64_t c = 0; c < s.planes; ++c) {
         for (int64_t i = 0; i < s.down.taps; ++i) {
           for (int64_t j = 0; j < s.across.taps; ++j) {
             *to++ = c * plane + i * s.down.dilation * pitch + j * s.across.dilation;
@@ -177,13 +182,18 @@ class Depthwise : Sweeps, Filters {
       const int64_t left = std::clamp<int64_t>(-start, 0, width);
       const int64_t right = std::clamp(s.across.size - start, left, width);
       const int64_t first = std::clamp<int64_t>(-top, 0, height), length = right - left;
-      const int64_t end = length ? std::clamp(s.down.size - top, first, height) : first;
-      const int64_t size = s.across.size, step = s.channels * s.pixels();
+      const int64_t last = length ? std::clamp(s.down.size - top, first, height) : first;
+      const int64_t size = s.across.size, step = s.channels * s.x_steps.channel;
       // Short rows that follow each other share their transposes.
       const bool together = length == size && 2 * size <= kLanes<T>;
-      for (int64_t c = 0; c < s.channels; ++c) {
-        const T* from = x + t.image * s.x_step + c * s.pixels() + (top + first) * size + start + left;
-        if (together) block.read(staged.data(), from, step, (end - first) * size);
+      for (int64_t c = 0; c < s.planes; ++c) {
+        PlaceTile met = t;
+        met.image = s.deep.pixel(t.image, c % s.deep.taps);
+        const int64_t end = s.deep.holds(met.image) ? last : first;
+        const int64_t from =
+            s.x_steps.at(met, c / s.deep.taps) + (top + first) * size + start + left;
+        if (together && first < end)
+          block.read(staged.data(), x + from, step, (end - first) * size);
         for (int64_t row = 0; row < height; ++row) {
           V* to = &pixels[c * plane + row * pitch];
           if (row < first || row >= end) {
@@ -192,9 +202,10 @@ class Depthwise : Sweeps, Filters {
           }
           const int64_t at = (row - first) * size;
           if (together) {
-            for (int64_t i = 0; i < size; ++i) static_cast<volatile V*>(to)[left + i] = staged[at + i];
+            for (int64_t i = 0; i < size; ++i)
+              static_cast<volatile V*>(to)[left + i] = staged[at + i];
           } else {
-            block.read(to + left, from + at, step, length);
+            block.read(to + left, x + from + at, step, length);
           }
           clear(to, left), clear(to + right, width - right);
         }
@@ -210,7 +221,8 @@ class Depthwise : Sweeps, Filters {
     void find_corners(const PlaceTile& t) {
       int64_t* to = corners.data();
       for (int64_t i = 0; i < t.rows; ++i) {
-        for (int64_t j = 0; j < t.columns; ++j) *to++ = i * s.down.stride * pitch + j * s.across.stride;
+        for (int64_t j = 0; j < t.columns; ++j)
+          *to++ = i * s.down.stride * pitch + j * s.across.stride;
       }
       std::fill_n(to, kChains, 0);
     }
@@ -218,24 +230,22 @@ class Depthwise : Sweeps, Filters {
     PlaceTile last_{};
   };
 
-  int64_t pixels() const { return down.size * across.size; }
-  int64_t places() const { return down.places * across.places; }
   // The most pixels in a tile's row. A tile has several rows if neighbours meet the same ones.
   int64_t widest() const { return down.taps > 1 ? kTile / 8 : kTile / 2; }
 
-  Tiling2d tiles_of_places() const {
+  TileGrid tiles_of_places() const {
     // Neighbours both read the pixels between them, so a tile is at least a few windows long.
     const auto cut = [](const Sweep& s, int64_t pixels) {
       return even_share(s.places, std::max(pixels, 4 * (s.span(1) - 1)) / s.stride);
     };
-    Tiling2d tiling{images_, down.places, across.places, {.images = 1}};
+    TileGrid tiling{deep.places, down.places, across.places, {.images = 1}, batch};
     tiling.full.columns = cut(across, widest());
     tiling.full.rows = cut(down, kTile / across.span(tiling.full.columns));
     return tiling;
   }
 
   // Each task calls what `make_worker` gives it on its blocks and tiles.
-  void each_job(const Tiling2d& tiling, int64_t work, const auto& make_worker) const {
+  void each_job(const TileGrid& tiling, int64_t work, const auto& make_worker) const {
     const int64_t tiles = tiling.tiles();
     parallel_jobs(blocks_ * tiles, work, [&](int64_t begin, int64_t end) {
       auto worker = make_worker();
@@ -248,12 +258,13 @@ class Depthwise : Sweeps, Filters {
   // Calls `f(place in the tile, place in an image of this width, length)` on contiguous runs.
   static void each_run(const PlaceTile& t, int64_t width, const auto& f) {
     if (t.columns == width) return f(0, t.row * width, t.places());
-    for (int64_t i = 0; i < t.rows; ++i) f(i * t.columns, (t.row + i) * width + t.column, t.columns);
+    for (int64_t i = 0; i < t.rows; ++i)
+      f(i * t.columns, (t.row + i) * width + t.column, t.columns);
   }
 
   void read_places(V* to, const Block& block, const PlaceTile& t, const T* y, int64_t f) const {
     each_run(t, across.places, [&](int64_t here, int64_t there, int64_t length) {
-      block.read(to + here, y + t.image * y_step + f * places() + there, filters * places(), length);
+      block.read(to + here, y + y_steps.at(t, f) + there, filters * y_steps.channel, length);
     });
   }
 
@@ -327,7 +338,7 @@ class Depthwise : Sweeps, Filters {
   }
 
   const FusedCall& call_;
-  int64_t images_, blocks_;
+  int64_t blocks_;
 };
 
 }  // namespace

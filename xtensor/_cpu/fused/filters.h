@@ -21,34 +21,86 @@ Sweeps flattened(Sweeps given) {
   return given;
 }
 
-// x is (images, groups * channels, pixels), y is (images, groups * filters, places), and the weight
-// is (groups * filters, depth). A transposed convolution goes from y to x.
-struct Filters {
-  int64_t groups, channels, filters, depth, x_step, y_step;
+// The items between the volumes, the images and the channels of an array.
+struct Steps {
+  int64_t volume, image, channel;
 
-  Filters(const FusedCall& call, const Sweeps& s, const Tensor& x, const Tensor& y)
-      : groups(call.integer("groups")),
-        channels(x.shape[1] / groups),
-        filters(y.shape[1] / groups),
-        depth(channels * s.down.taps * s.across.taps),
-        x_step(x.shape[1] * s.down.size * s.across.size),
-        y_step(y.shape[1] * s.down.places * s.across.places) {}
+  Steps(const Tensor& x, int64_t area) {
+    const bool solid = x.ndim() == 5;
+    channel = solid ? x.shape[2] * area : area;
+    volume = x.shape[1] * channel;
+    image = solid ? area : volume;
+  }
+  int64_t at(const PlaceTile& t, int64_t c) const {
+    return t.volume * volume + t.image * image + c * channel;
+  }
 };
 
-// For the kernels that gather a band, of `band_channels` at a time.
+// x has groups * channels channels of pixels, y has groups * filters channels of places, and the
+// weight is (groups * filters, depth). A transposed convolution goes from y to x.
+//
+// A volume is a stack of images, and what each tap along it meets of a channel is a plane. A batch
+// of images counts as one volume, which the window crosses an image at a time.
+struct Filters {
+  Sweep deep;
+  int64_t groups, channels, planes, filters, depth, x_size, y_size, batch;
+  Steps x_steps, y_steps;
+
+  Filters(const FusedCall& call, const Sweeps& s, const Tensor& x, const Tensor& y)
+      : deep(x.ndim() == 5 ? Sweep(call, "deep") : Sweep(x.shape[0])),
+        groups(call.integer("groups")),
+        channels(x.shape[1] / groups),
+        planes(channels * deep.taps),
+        filters(y.shape[1] / groups),
+        depth(planes * s.down.taps * s.across.taps),
+        batch(x.ndim() == 5 ? x.shape[0] : 1),
+        x_steps(x, s.down.size * s.across.size),
+        y_steps(y, s.down.places * s.across.places) {
+    x_size = batch * deep.size * groups * channels * s.down.size * s.across.size;
+    y_size = batch * deep.places * groups * filters * s.down.places * s.across.places;
+  }
+};
+
+// For the kernels that gather a band, of `band_planes` at a time.
 template <class T>
 struct BandSizes : Geometry, Filters {
   static constexpr int64_t kBandBytes = 192 << 10;  // with the sums beside it, it stays in L2
-  int64_t band_channels;
+  int64_t band_planes;
 
   BandSizes(const FusedCall& call, const Tensor& x, const Tensor& y, int64_t tile_bytes)
-      : Geometry(flattened(Sweeps(call)), x.shape[0], tile_bytes / sizeof(T), true),
+      : Geometry(flattened(Sweeps(call)), y.shape[y.ndim() == 5 ? 2 : 0], tile_bytes / sizeof(T),
+                 true),
         Filters(call, *this, x, y) {
-    const int64_t channel_bytes = by_columns.phases * spread<T>(strip_items()) * sizeof(T);
-    band_channels = even_share(channels, kBandBytes / channel_bytes);
+    volumes = batch;
+    const int64_t plane_bytes = by_columns.phases * spread<T>(strip_items()) * sizeof(T);
+    band_planes = even_share(planes, kBandBytes / plane_bytes);
   }
 
-  // Copies one filter's part of a tile from the tile's order to that of y, or else back.
+  // Fills a band with `count` planes from `first`, which counts across the groups.
+  void gather(Band<T>& band, const PlaceTile& t, const T* x, int64_t first, int64_t count) const {
+    band.move_to(t);
+    for (int64_t k = 0; k < std::min(count, deep.taps); ++k) {
+      const int64_t tap = (first + k) % deep.taps;
+      const auto [begin, end] = deep.meeting(t.image, t.images, tap, 0, deep.size);
+      PlaceTile met = t;
+      met.image = begin < end ? deep.pixel(t.image + begin, tap) : 0;
+      const T* from = x + x_steps.at(met, (first + k) / deep.taps);
+      for (int64_t plane = k; plane < count; plane += deep.taps, from += x_steps.channel) {
+        band.copy(plane, begin, end, from, deep.stride * x_steps.image);
+      }
+    }
+  }
+
+  // Whether a tile's places follow each other in y as they do in the tile.
+  bool is_one_run(const PlaceTile& t) const {
+    return t.images == 1 && (t.rows == 1 || t.columns == columns);
+  }
+  int64_t first_place(const PlaceTile& t, int64_t filter) const {
+    return y_steps.at(t, filter) + t.row * columns + t.column;
+  }
+
+  // Copies one filter's part of a tile from the tile's order to that of y, or else back. The
+  // pointer into y is to the first place.
   template <bool to_y>
   [[gnu::always_inline]] void copy_places(const PlaceTile& t, T* to, const T* from) const {
     const auto copy = [&](int64_t here, int64_t here_step, int64_t there, int64_t there_step,
@@ -56,11 +108,10 @@ struct BandSizes : Geometry, Filters {
       if (to_y) return copy_rows(to + there, there_step, from + here, here_step, lines, count);
       copy_rows(to + here, here_step, from + there, there_step, lines, count);
     };
-    const int64_t corner = first_place(t, y_step);
-    if (is_one_run(t)) return copy(0, 0, corner, 0, 1, t.places());
-    if (t.rows == 1) return copy(0, t.columns, corner, y_step, t.images, t.columns);
+    if (is_one_run(t)) return copy(0, 0, 0, 0, 1, t.places());
+    if (t.rows == 1) return copy(0, t.columns, 0, y_steps.image, t.images, t.columns);
     for (int64_t i = 0; i < t.images; ++i) {
-      copy(i * t.columns, line_items(t), corner + i * y_step, columns, t.rows, t.columns);
+      copy(i * t.columns, line_items(t), i * y_steps.image, columns, t.rows, t.columns);
     }
   }
 };

@@ -23,26 +23,28 @@ class Transposed : Sweeps, Filters {
   explicit Transposed(const FusedCall& call)
       : Sweeps(flattened(Sweeps(call))),
         Filters(call, *this, *call.array("y"), *call.array("x")),
-        tiling_{call.array("x")->shape[0], down.size, across.size},
-        result_(output<T>(call, "y", tiling_.images * x_step)),
-        given_(input<T>(call, "x", tiling_.images * y_step)),
+        tiling_{deep.size, down.size, across.size, {}, batch},
+        result_(output<T>(call, "y", x_size)),
+        given_(input<T>(call, "x", y_size)),
         weight_(input<T>(call, "weight", groups * filters * depth)),
         bias_(input<T>(call, "bias", groups * channels)) {
     // The places of a tile: what fits the cache, or fewer if the threads would else lack jobs.
     // Each pixel adds up its taps in one order, so the cut does not affect the result.
-    const int64_t all = tiling_.images * groups * channels * down.places * across.places;
-    const int64_t wanted =
-        std::clamp<int64_t>(all / (2 * thread_count()), 64,
-                            std::clamp<int64_t>(kGivenBytes / (filters * sizeof(T)), 256, 1024));
-    // Tiles are about square, as then the fewest places reach two of them.
-    const int64_t tall = std::min<int64_t>(down.places, down.span(1) > down.stride ? 16 : 1);
+    const int64_t fitting = std::clamp<int64_t>(kGivenBytes / (filters * sizeof(T)), 256, 1024);
+    // Tiles are about as long as wide where windows overlap, as then the fewest places reach two.
+    const auto side = [](const Sweep& s) {
+      return std::min<int64_t>(s.places, s.span(1) > s.stride ? 16 : 1);
+    };
+    const int64_t tall = side(down), thick = side(deep);
+    const int64_t wanted = std::clamp<int64_t>(y_size / filters * channels / (2 * thread_count()),
+                                               64, thick > 1 ? 2 * fitting : fitting);
     PlaceTile& full = tiling_.full;
-    full.columns = Reach::run_length(across, std::max<int64_t>(wanted / tall, 32));
+    full.columns = Reach::run_length(across, std::max<int64_t>(wanted / (tall * thick), 32));
     const int64_t line = Reach::most(across, full.columns);
-    full.rows = Reach::run_length(down, wanted / line);
+    full.rows = Reach::run_length(down, std::max<int64_t>(wanted / (line * thick), tall / 2));
     const int64_t area = line * Reach::most(down, full.rows);
-    full.images = even_share(tiling_.images, wanted / area);
-    most_places_ = full.images * area;
+    full.images = Reach::run_length(deep, std::max(wanted / area, thick / 2));
+    most_places_ = Reach::most(deep, full.images) * area;
     chunk_ = std::min(depth, kMatmulRowStep * (most_places_ > 256 ? 4 : 8));
     phases_ = std::min(across.stride, full.columns);
     pitch_ = ceil_div(full.columns, across.stride);
@@ -74,6 +76,7 @@ class Transposed : Sweeps, Filters {
           matmul_(*loops->matmul(kDType<T>)),
           step_(spread<T>(s.most_places_)),
           plane_(spread<T>(s.tiling_.full.images * s.tiling_.full.rows * s.pitch_)),
+          deep_(s.deep),
           down_(s.down),
           across_(s.across),
           panels_(s.filters * (s.most_places_ + matmul_.panel_width)),
@@ -84,21 +87,23 @@ class Transposed : Sweeps, Filters {
     // Copies the places that reach a tile into the panels that the product takes.
     void gather(const PlaceTile& t, int64_t group) {
       t_ = t;
+      deep_.move_to(t.image, t.images);
       down_.move_to(t.row, t.rows), across_.move_to(t.column, t.columns);
-      const int64_t width = s_.across.places, area = s_.down.places * width;
+      const int64_t width = s_.across.places, step = s_.y_steps.channel;
       const int64_t panel = matmul_.panel_width, filters = s_.filters;
       // Whole rows make one run.
       const int64_t runs = across_.places == width ? 1 : down_.places;
       const int64_t length = down_.places * across_.places / std::max<int64_t>(runs, 1);
-      const T* corner = s_.given_ + group * filters * area + down_.first * width + across_.first;
+      const T* corner = s_.given_ + s_.y_steps.at({.volume = t.volume}, group * filters) +
+                        down_.first * width + across_.first;
       places_ = 0;
-      for (int64_t image = t.image; image < t.image + t.images; ++image) {
+      for (int64_t image = deep_.first; image < deep_.first + deep_.places; ++image) {
         for (int64_t run = 0; run < runs; ++run) {
           for (int64_t done = 0, count; done < length; done += count, places_ += count) {
             count = std::min(length - done, panel - places_ % panel);
-            const T* from = corner + image * s_.y_step + run * width + done;
+            const T* from = corner + image * s_.y_steps.image + run * width + done;
             T* to = &panels_[places_ / panel * panel * filters + places_ % panel];
-            copy_rows(to, panel, from, area, filters, count);
+            copy_rows(to, panel, from, step, filters, count);
           }
         }
       }
@@ -106,16 +111,17 @@ class Transposed : Sweeps, Filters {
 
     // Writes the tile for the channels from `channel` to `end` of a group.
     void compute(int64_t group, int64_t channel, int64_t end) {
-      const int64_t taps = s_.down.taps * s_.across.taps, last = end * taps;
-      int64_t row = 0, column = 0;
+      const int64_t taps = s_.depth / s_.channels, last = end * taps;
+      int64_t slice = 0, row = 0, column = 0;
       for (int64_t first = channel * taps; first < last; first += s_.chunk_) {
         const int64_t count = std::min(s_.chunk_, last - first);
         if (places_) multiply(s_.weight_ + group * s_.filters * s_.depth + first, count);
         for (int64_t k = 0; k < count; ++k) {
-          if (!row && !column) start(group * s_.channels + channel);
-          add(&terms_[k * step_], down_[row], across_[column]);
+          if (!slice && !row && !column) start(group * s_.channels + channel);
+          add(&terms_[k * step_], deep_[slice], down_[row], across_[column]);
           if (++column == s_.across.taps) column = 0, ++row;
-          if (row == s_.down.taps) row = 0, write(group * s_.channels + channel++);
+          if (row == s_.down.taps) row = 0, ++slice;
+          if (slice == s_.deep.taps) slice = 0, write(group * s_.channels + channel++);
         }
       }
     }
@@ -136,11 +142,14 @@ class Transposed : Sweeps, Filters {
 
     // The sums keep columns a stride apart together, in a plane for each phase, so that a line of
     // places adds to a contiguous run.
-    void add(const T* terms, const Reach::Tap down, const Reach::Tap across) {
+    void add(const T* terms, const Reach::Tap deep, const Reach::Tap down,
+             const Reach::Tap across) {
       const int64_t pitch = s_.pitch_, line = across_.places, to_step = s_.down.stride * pitch;
-      for (int64_t image = 0; image < t_.images; ++image) {
-        const T* from = terms + (image * down_.places + down.place) * line + across.place;
-        T* to = &sums_[across.phase * plane_ + (image * t_.rows + down.pixel) * pitch + across.turn];
+      const T* from = terms + (deep.place * down_.places + down.place) * line + across.place;
+      T* to =
+          &sums_[across.phase * plane_ + (deep.pixel * t_.rows + down.pixel) * pitch + across.turn];
+      const int64_t from_image = down_.places * line, to_image = s_.deep.stride * t_.rows * pitch;
+      for (int64_t n = deep.count; n--; from += from_image, to += to_image) {
         each_row_vector<T>(down.count, across.count, [=](auto at, int64_t i) {
           at.put(to + i * to_step, at(to + i * to_step) + at(from + i * line));
         });
@@ -151,9 +160,9 @@ class Transposed : Sweeps, Filters {
       const int64_t width = s_.across.size, stride = s_.across.stride, columns = t_.columns;
       const int64_t plane = plane_, pitch = s_.pitch_, phases = s_.phases_, rows = t_.rows;
       const T* from = sums_.data();
-      for (int64_t image = t_.image; image < t_.image + t_.images; ++image) {
-        T* to = s_.result_ + image * s_.x_step + (channel * s_.down.size + t_.row) * width;
-        to += t_.column;
+      T* corner = s_.result_ + s_.x_steps.at(t_, channel) + t_.row * width + t_.column;
+      for (int64_t image = 0; image < t_.images; ++image) {
+        T* to = corner + image * s_.x_steps.image;
         if (phases == 1) {
           copy_rows(to, width, from, pitch, rows, columns);
         } else if (phases == 2) {
@@ -178,12 +187,12 @@ class Transposed : Sweeps, Filters {
     const MatmulLoops& matmul_;
     const int64_t step_, plane_;
     PlaceTile t_{};
-    Reach down_, across_;
+    Reach deep_, down_, across_;
     int64_t places_ = 0;
     const Scratch<T> panels_, weights_, terms_, sums_;
   };
 
-  Tiling2d tiling_;  // of the pixels
+  TileGrid tiling_;  // of the pixels
   T* result_;
   const T *given_, *weight_, *bias_;
   int64_t most_places_;

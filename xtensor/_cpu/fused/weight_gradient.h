@@ -15,34 +15,34 @@ class WeightGradient {
   explicit WeightGradient(const FusedCall& call)
       : by_filters_(4 * call.array("g")->shape[1] >= 3 * kLanes<T> * call.integer("groups")),
         s_(call, *call.array("x"), *call.array("g"), by_filters_ ? 1024 : 4096),
-        x_(input<T>(call, "x", s_.images * s_.x_step)),
-        g_(input<T>(call, "g", s_.images * s_.y_step)),
+        x_(input<T>(call, "x", s_.x_size)),
+        g_(input<T>(call, "g", s_.y_size)),
         dweight_(output<T>(call, "dweight", s_.groups * s_.filters * s_.depth)) {
-    s_.band_channels = even_share(s_.channels, std::min(s_.band_channels, kMaxTaps / s_.taps()));
+    s_.band_planes = even_share(s_.planes, std::min(s_.band_planes, kMaxTaps / s_.taps()));
   }
 
   void run() const {
     const int64_t size = s_.groups * s_.filters * s_.depth, tiles = s_.tiles();
-    const int64_t bands = ceil_div(s_.channels, s_.band_channels);
+    const int64_t bands = ceil_div(s_.planes, s_.band_planes);
     const int64_t share = even_share(ceil_div(s_.filters, kLanes<T>), kShare) * kLanes<T>;
     const int64_t shares = ceil_div(s_.filters, share), blocks = s_.groups * bands * shares;
     const int64_t parts = std::min(tiles, ceil_div(kWeightTasks, blocks));
     const Parts<T> totals(dweight_, parts > 1 ? size : 0, parts);  // a lone part needs no zeros
-    const int64_t most_taps = s_.band_channels * s_.taps();
-    const int64_t work = s_.images * s_.places() / parts * most_taps * (share + 8) / 32 + 64;
+    const int64_t most_taps = s_.band_planes * s_.taps();
+    const int64_t work = tiles * s_.full.places() / parts * most_taps * (share + 8) / 32 + 64;
 
     parallel_jobs(parts * blocks, work, [&](int64_t begin, int64_t end) {
       Task task(s_, share, most_taps, by_filters_);
       for (int64_t job = begin; job < end; ++job) {
         const int64_t part = job / blocks, group = job / shares / bands % s_.groups;
-        const int64_t c = job / shares % bands * s_.band_channels, first = job % shares * share;
-        const int64_t channels = std::min(s_.band_channels, s_.channels - c);
+        const int64_t c = job / shares % bands * s_.band_planes, first = job % shares * share;
+        const int64_t planes = std::min(s_.band_planes, s_.planes - c);
         const int64_t filter = group * s_.filters + first, from = tiles * part / parts;
-        task.filters = std::min(share, s_.filters - first), task.taps = channels * s_.taps();
+        task.filters = std::min(share, s_.filters - first), task.taps = planes * s_.taps();
         for (int64_t i = from; i < tiles * (part + 1) / parts; ++i) {
           const PlaceTile t = s_.tile(i);
-          task.band.gather(t, x_ + (group * s_.channels + c) * s_.pixels(), channels, s_.x_step);
-          task.add(t, g_ + filter * s_.places(), i > from);
+          s_.gather(task.band, t, x_, group * s_.planes + c, planes);
+          task.add(t, g_ + s_.first_place(t, filter), i > from);
         }
         task.write(totals[part] + filter * s_.depth + c * s_.taps());
       }
@@ -74,7 +74,7 @@ class WeightGradient {
           by_filters(by_filters),
           step(spread<T>(s.full.places())),
           pitch((most_taps + kSpare) | 1),
-          band(s, s.band_channels, 0),
+          band(s, s.band_planes, 0),
           offsets(pitch),
           lines(kLanes<T> * step),
           slopes(by_filters ? share / kLanes<T> * (step + 1) : 1),
@@ -82,15 +82,15 @@ class WeightGradient {
       std::fill_n(offsets.data(), pitch, 0);
     }
 
-    // Takes in a tile whose band is in place. `g` is the first filter's slopes in image 0.
+    // Takes in a tile whose band is in place. `g` is the first filter's first slope.
     void add(const PlaceTile& t, const T* g, bool adds) {
-      band.find_runs(t, s.band_channels, offsets.data());
+      band.find_runs(t, s.band_planes, offsets.data());
       const int64_t rows = ceil_div(filters, kLanes<T>), places = t.places();
       for (int64_t row = 0; row < rows; ++row) {
         const LaneBlock<T> block(0, filters - row * kLanes<T>);
-        const T* from = g + row * kLanes<T> * s.places();
+        const T* from = g + row * kLanes<T> * s.y_steps.channel;
         for (int64_t f = 0; f < block.count; ++f) {
-          s.template copy_places<false>(t, &lines[f * step], from + f * s.places());
+          s.template copy_places<false>(t, &lines[f * step], from + f * s.y_steps.channel);
         }
         if (by_filters) block.read(&slopes[row * (step + 1)], lines.data(), step, places);
       }

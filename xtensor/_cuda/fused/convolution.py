@@ -32,8 +32,16 @@ class _Piece(NamedTuple):
 
 class _Convolution:
     def __init__(
-        self, plan: Plan, x: Tensor, y: Tensor, down: Record, across: Record, groups: int
+        self,
+        plan: Plan,
+        x: Tensor,
+        y: Tensor,
+        deep: Record,
+        down: Record,
+        across: Record,
+        groups: int,
     ) -> None:
+        """Volumes come here as batches of images, so `deep` has nothing to tell."""
         self.plan, self.x, self.down, self.across = plan, x, Sweep(**down), Sweep(**across)
         self.groups, self.images = groups, x.shape[0]
         self.channels, self.filters = x.shape[1] // self.groups, y.shape[1] // self.groups
@@ -135,6 +143,6 @@ def _by_weight(plan: Plan, dweight: Tensor, g: Tensor, x: Tensor, **options: Any
 
 
 KERNELS: dict[str, Callable[..., None]] = {
-    "conv2d": _convolve,
-    "conv2d_weight_backward": _by_weight,
+    "conv": _convolve,
+    "conv_weight_backward": _by_weight,
 }

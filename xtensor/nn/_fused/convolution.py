@@ -1,18 +1,22 @@
-"""Convolution of images and its transpose, each of which is the gradient of the other's input."""
+"""Convolution, its transpose, and the gradient of their weight, as fused ops.
+
+They take images, for which `deep` is FLAT, or volumes. Convolution goes from the pixels of the
+sweeps to their places, and its transpose goes back with the same weight.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import xtensor as xt
 from xtensor._core.fused import empty_like, fused_op
 from xtensor._native import Array
-from xtensor.autograd._batching import Batching, define_batching
-from xtensor.autograd._derivatives import Derivatives, Forward, Half, Joint, KernelDerivatives
-from xtensor.autograd._layers import define
-from xtensor.autograd._live import from_mask
-from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
-from xtensor.nn._fused.sweeps import Sweep, fits_kernels, taps_of
+from xtensor.nn._fused.sweeps import FLAT, Sweep, fits_kernels, pointwise, taps_of
+
+
+def axes_of(x: Array, deep: Sweep, down: Sweep, across: Sweep) -> tuple[Sweep, ...]:
+    return (deep, down, across) if x.ndim == 5 else (down, across)
 
 
 def _patches(x: Array, down: Sweep, across: Sweep, groups: int) -> Array:
@@ -22,38 +26,81 @@ def _patches(x: Array, down: Sweep, across: Sweep, groups: int) -> Array:
     return taps.reshape(x.shape[0], groups, depth, down.places * across.places)
 
 
+def _as_images(x: Array, deep: Sweep) -> Array:
+    """An image for each place along volumes, whose channels are the slices that the taps meet."""
+    count, channels, slices, height, width = x.shape
+    taps = taps_of(
+        x.reshape(count, channels, slices, height * width), deep, pointwise(height * width), 0
+    )
+    return xt.moveaxis(taps, 3, 1).reshape(count * deep.places, channels * deep.taps, height, width)
+
+
 def _results(
-    x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int
+    x: Array, weight: Array, bias: Any, deep: Sweep, down: Sweep, across: Sweep, groups: int
 ) -> dict[str, Array]:
-    return {"y": empty_like(x, (x.shape[0], weight.shape[0], down.places, across.places))}
+    places = [axis.places for axis in axes_of(x, deep, down, across)]
+    return {"y": empty_like(x, (len(x), len(weight), *places))}
 
 
-def _supports(x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int) -> bool:
-    return weight.size > 0 and fits_kernels(down, across)
+def _supports(
+    x: Array,
+    other: Array,
+    bias: Any = None,
+    *,
+    deep: Sweep,
+    down: Sweep,
+    across: Sweep,
+    groups: int,
+) -> bool:
+    return (
+        other.size > 0 and (x.ndim == 4 or x.device == "cpu") and fits_kernels(deep, down, across)
+    )
 
 
 @fused_op(allocate=_results, supports=_supports)
-def conv2d(
-    x: Array, weight: Array, bias: Array | None, *, down: Sweep, across: Sweep, groups: int
+def conv(
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    *,
+    deep: Sweep,
+    down: Sweep,
+    across: Sweep,
+    groups: int,
 ) -> Array:
-    filters, patches = weight.shape[0], _patches(x, down, across, groups)
-    y = weight.reshape(groups, filters // groups, patches.shape[2]) @ patches
-    y = y.reshape(x.shape[0], filters, down.places, across.places)
-    return y if bias is None else y + bias[:, None, None]
+    filters, depth = len(weight), math.prod(weight.shape[1:])
+    if x.ndim == 5:
+        flat = weight.reshape(filters, weight.shape[1] * deep.taps, down.taps, across.taps)
+        y = conv(
+            _as_images(x, deep), flat, bias, deep=FLAT, down=down, across=across, groups=groups
+        )
+        y = y.reshape(len(x), deep.places, *y.shape[1:])
+        return xt.ascontiguousarray(xt.swapaxes(y, 1, 2))
+    y = weight.reshape(groups, filters // groups, depth) @ _patches(x, down, across, groups)
+    y = y.reshape(len(x), filters, down.places, across.places)
+    found: Array = y if bias is None else y + bias[:, None, None]
+    return found
 
 
 def _weight_results(
-    g: Array, x: Array, down: Sweep, across: Sweep, groups: int
+    g: Array, x: Array, deep: Sweep, down: Sweep, across: Sweep, groups: int
 ) -> dict[str, Array]:
-    return {"dweight": empty_like(x, (g.shape[1], x.shape[1] // groups, down.taps, across.taps))}
+    taps = [axis.taps for axis in axes_of(x, deep, down, across)]
+    return {"dweight": empty_like(x, (g.shape[1], x.shape[1] // groups, *taps))}
 
 
-@fused_op(outputs=("dweight",), allocate=_weight_results)
-def conv2d_weight_backward(g: Array, x: Array, *, down: Sweep, across: Sweep, groups: int) -> Array:
-    images, filters = g.shape[:2]
-    slopes = g.reshape(images, groups, filters // groups, down.places * across.places)
+@fused_op(outputs=("dweight",), allocate=_weight_results, supports=_supports)
+def conv_weight_backward(
+    g: Array, x: Array, *, deep: Sweep, down: Sweep, across: Sweep, groups: int
+) -> Array:
+    count, filters, channels = len(g), g.shape[1], x.shape[1] // groups
+    if x.ndim == 5:
+        g, x = _as_images(g, pointwise(deep.places)), _as_images(x, deep)
+        sums: Array = conv_weight_backward(g, x, deep=FLAT, down=down, across=across, groups=groups)
+        return sums.reshape(filters, channels, deep.taps, down.taps, across.taps)
+    slopes = g.reshape(count, groups, filters // groups, down.places * across.places)
     sums = xt.sum(slopes @ _patches(x, down, across, groups).mT, axis=0)
-    return sums.reshape(filters, x.shape[1] // groups, down.taps, across.taps)
+    return sums.reshape(filters, channels, down.taps, across.taps)
 
 
 def _phases(axis: Sweep) -> Iterator[tuple[slice, slice, Sweep]]:
@@ -79,156 +126,58 @@ def _phases(axis: Sweep) -> Iterator[tuple[slice, slice, Sweep]]:
 
 
 def _transposed_results(
-    x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int
+    x: Array, weight: Array, bias: Any, deep: Sweep, down: Sweep, across: Sweep, groups: int
 ) -> dict[str, Array]:
-    return {"y": empty_like(x, (x.shape[0], groups * weight.shape[1], down.size, across.size))}
+    sizes = [axis.size for axis in axes_of(x, deep, down, across)]
+    return {"y": empty_like(x, (len(x), groups * weight.shape[1], *sizes))}
 
 
 def _supports_transposed(
-    x: Array, weight: Array, bias: Any, down: Sweep, across: Sweep, groups: int
+    x: Array, weight: Array, bias: Any, deep: Sweep, down: Sweep, across: Sweep, groups: int
 ) -> bool:
-    """Without strides the composite is one convolution, which is quicker if it has many results.
+    """Without strides the composite is one convolution, which is mostly the quicker way.
 
-    It also multiplies the zeros around `x`, so it loses if there are many of those.
+    It is not where it makes few channels of many, or multiplies many zeros around `x`.
     """
-    if down.stride == across.stride == 1:
-        few_channels = weight.shape[1] < 8 and weight.shape[0] >= 16 * groups
-        if not few_channels and 2 * down.places * across.places > down.size * across.size:
+    if deep.stride == down.stride == across.stride == 1:
+        narrows = weight.shape[1] < 8 and len(weight) >= 16 * groups
+        places = deep.places * down.places * across.places
+        if not narrows and 2 * places > deep.size * down.size * across.size:
             return False
-    return _supports(x, weight, bias, down, across, groups)
+    return _supports(x, weight, deep=deep, down=down, across=across, groups=groups)
 
 
 @fused_op(allocate=_transposed_results, supports=_supports_transposed, exact=True)
-def conv_transpose2d(
-    x: Array, weight: Array, bias: Array | None, *, down: Sweep, across: Sweep, groups: int
+def conv_transpose(
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    *,
+    deep: Sweep,
+    down: Sweep,
+    across: Sweep,
+    groups: int,
 ) -> Array:
-    """From the places of the sweeps to their pixels, with the weight that `conv2d` would take."""
-    filters, channels = weight.shape[:2]
+    axes, (filters, channels) = axes_of(x, deep, down, across), weight.shape[:2]
     turned = xt.swapaxes(weight.reshape(groups, filters // groups, *weight.shape[1:]), 1, 2)
 
-    def phase(taps: Array, down: Sweep, across: Sweep) -> Array:
-        taps = taps.reshape(groups * channels, *taps.shape[2:])
-        part: Array = conv2d(x, taps, bias, down=down, across=across, groups=groups)
-        return part
+    def parts() -> Iterator[tuple[tuple[Any, ...], Array]]:
+        for phase in product(*map(_phases, axes)):
+            pixels, taps, sweeps = zip(*phase, strict=True)
+            own = turned[(..., *taps)]
+            own = own.reshape(groups * channels, *own.shape[2:])
+            deep, down, across = (FLAT, *sweeps)[-3:]
+            yield (
+                (..., *pixels),
+                conv(x, own, bias, deep=deep, down=down, across=across, groups=groups),
+            )
 
-    parts = (
-        ((..., rows, columns), phase(turned[..., i, j], first, second))
-        for rows, i, first in _phases(down)
-        for columns, j, second in _phases(across)
-    )
-    if down.stride == across.stride == 1:
-        return next(parts)[1]
-    shape = x.shape[0], groups * channels, down.size, across.size
+    if deep.stride == down.stride == across.stride == 1:
+        return next(parts())[1]
+    shape = len(x), groups * channels, *[axis.size for axis in axes]
     y = xt.zeros(shape, dtype=x.dtype, device=x.device)
     if bias is not None:  # for the pixels that no tap meets
-        y[...] = bias[:, None, None]
-    for key, part in parts:
+        y[...] = bias.reshape(-1, *[1] * len(axes))
+    for key, part in parts():
         y[key] = part
     return y
-
-
-def _parameter_gradients(
-    g: Array, at_places: Array, at_pixels: Array, wanted: Sequence[bool], **options: Any
-) -> tuple[Array | None, Array | None]:
-    by_weight = conv2d_weight_backward(at_places, at_pixels, **options) if wanted[1] else None
-    return by_weight, xt.sum(g, axis=(0, 2, 3)) if wanted[2] else None
-
-
-def _backward(
-    g: Array,
-    x: Array,
-    weight: Array,
-    down: Sweep,
-    across: Sweep,
-    groups: int,
-    wanted: Sequence[bool],
-) -> Sequence[Array | None]:
-    dense, options = xt.ascontiguousarray(g), {"down": down, "across": across, "groups": groups}
-    by_parameters = _parameter_gradients(g, dense, x, wanted, **options)
-    return conv_transpose2d(dense, weight, None, **options) if wanted[0] else None, *by_parameters
-
-
-def _transposed_backward(
-    g: Array,
-    x: Array,
-    weight: Array,
-    down: Sweep,
-    across: Sweep,
-    groups: int,
-    wanted: Sequence[bool],
-) -> Sequence[Array | None]:
-    dense, options = xt.ascontiguousarray(g), {"down": down, "across": across, "groups": groups}
-    by_parameters = _parameter_gradients(g, x, dense, wanted, **options)
-    return conv2d(dense, weight, None, **options) if wanted[0] else None, *by_parameters
-
-
-def _masking(transpose: Any) -> Masking:
-    """A point of `x` is live, in all its channels, if a result that it adds to is in any."""
-
-    def live(ctx: MaskContext) -> LiveOperands:
-        if (mask := ctx.lines(1)) is None:
-            return {}
-        down, across = ctx.saved["down"], ctx.saved["across"]
-        results = xt.broadcast_to(mask, (mask.shape[0], 1, *ctx.shape[2:])).astype(xt.float32)
-        taps = xt.ones((1, 1, down.taps, across.taps), dtype=xt.float32, device=mask.device)
-        points = transpose(results, taps, None, down=down, across=across, groups=1) > 0
-        ctx.clear("x", points)
-        return {"x": from_mask(points)}
-
-    return Masking(live, by_lines=True)
-
-
-define(
-    conv2d,
-    KernelDerivatives(
-        Joint(("x", "weight", "bias"), _backward),
-        masking=_masking(conv_transpose2d),
-        forward=Forward.BILINEAR,
-    ),
-)
-define(
-    conv_transpose2d,
-    Derivatives(
-        Joint(("x", "weight", "bias"), _transposed_backward),
-        half=Half.NATIVE,
-        masking=_masking(conv2d),
-        forward=Forward.BILINEAR,
-    ),
-)
-
-
-def _as_channels(layer: Batching, x: Array) -> Array:
-    """The images of all examples side by side, as groups of channels."""
-    images, channels, *pixels = x.shape
-    return xt.swapaxes(layer.expanded(x), 0, 1).reshape(images, layer.size * channels, *pixels)
-
-
-def _on_batch(
-    layer: Batching, op: Any, x: Array, weight: Array, bias: Any, *, groups: int, **sweeps: Sweep
-) -> Any:
-    if not layer.size:
-        return op.equivalent(x, weight, bias, groups=groups, **sweeps)
-    if layer.find(weight) is None and layer.find(bias) is None:
-        y = op(layer.merged(x), weight, bias, groups=groups, **sweeps)
-        return layer.split(y, len(x))
-    # Otherwise the examples only add filters.
-    if layer.find(x) is not None or groups > 1 or op is conv_transpose2d:
-        x, groups = _as_channels(layer, x), layer.size * groups
-    y = op(x, layer.merged(weight), layer.merged(bias), groups=groups, **sweeps)
-    y = y.reshape(len(y), layer.size, y.shape[1] // layer.size, *y.shape[2:])
-    return layer.results(xt.swapaxes(y, 0, 1))
-
-
-def _weight_backward_on_batch(
-    layer: Batching, op: Any, g: Array, x: Array, *, groups: int, **sweeps: Sweep
-) -> Any:
-    if not layer.size:
-        return op.equivalent(g, x, groups=groups, **sweeps)
-    if layer.find(x) is not None or groups > 1:
-        x, groups = _as_channels(layer, x), layer.size * groups
-    return layer.split(op(_as_channels(layer, g), x, groups=groups, **sweeps), g.shape[1])
-
-
-define_batching(conv2d, _on_batch)
-define_batching(conv_transpose2d, _on_batch)
-define_batching(conv2d_weight_backward, _weight_backward_on_batch)

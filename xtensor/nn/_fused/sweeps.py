@@ -1,5 +1,6 @@
 """How the windows of convolution and pooling move over images."""
 
+import math
 from typing import NamedTuple
 
 import xtensor as xt
@@ -23,6 +24,14 @@ class Sweep(NamedTuple):
     places: int
 
 
+def pointwise(size: int) -> Sweep:
+    """A window of one tap that stops everywhere."""
+    return Sweep(size=size, taps=1, stride=1, padding=0, dilation=1, places=size)
+
+
+FLAT = pointwise(1)  # stands for an axis that an array lacks
+
+
 def sweeps(
     x: Array, kernel: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool = False
 ) -> list[Sweep]:
@@ -39,10 +48,10 @@ def sweeps(
     return found
 
 
-def fits_kernels(down: Sweep, across: Sweep) -> bool:
+def fits_kernels(*axes: Sweep) -> bool:
     """Whether the products that kernels form of these numbers stay within 64 bits."""
-    steps = [n for axis in (down, across) for n in (axis.stride, axis.padding, axis.dilation)]
-    return max(down.taps * across.taps, *steps) < 2**31
+    steps = [n for axis in axes for n in (axis.stride, axis.padding, axis.dilation)]
+    return max(math.prod([axis.taps for axis in axes]), *steps) < 2**31
 
 
 def taps_of(x: Array, down: Sweep, across: Sweep, fill: float) -> Array:
