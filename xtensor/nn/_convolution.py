@@ -149,7 +149,7 @@ def conv3d(
     return _convolve(3, input, weight, bias, stride, padding, dilation, groups)
 
 
-class Filters(Module):
+class _Filters(Module):
     """The settings and parameters of a convolution of any rank, plain or transposed."""
 
     _rank: ClassVar[int]
@@ -191,7 +191,7 @@ class Filters(Module):
         fill_by_fan_in(self.weight, self.bias)
 
 
-class _Conv(Filters):
+class _Conv(_Filters):
     _repr_fields = (
         "in_channels out_channels kernel_size stride padding dilation groups bias padding_mode"
     )

@@ -7,7 +7,7 @@ from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
 from xtensor.nn._checks import PairLike, integer, layer_input, per_axis
-from xtensor.nn._convolution import Filters, checked_operands
+from xtensor.nn._convolution import _Filters, checked_operands
 from xtensor.nn._fused.filtering import convolve_transposed
 
 
@@ -116,7 +116,7 @@ def conv_transpose3d(
     return _convolve(3, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
-class _ConvTranspose(Filters):
+class _ConvTranspose(_Filters):
     _repr_fields = (
         "in_channels out_channels kernel_size stride padding output_padding groups bias dilation"
     )

@@ -6,18 +6,17 @@
 
 #include <array>
 
-#include "_cpu/fused/filters.h"
+#include "_cpu/fused/lane_window.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
 
 template <class T>
-class Depthwise : Sweeps, Filters {
+class Depthwise : FilterSizes {
  public:
   // Takes the names of the arrays that have the pixels and the places.
   Depthwise(const FusedCall& call, std::string_view pixels, std::string_view places)
-      : Sweeps(flattened(Sweeps(call))),
-        Filters(call, *this, *call.array(pixels), *call.array(places)),
+      : FilterSizes(call, *call.array(pixels), *call.array(places)),
         call_(call),
         blocks_(ceil_div(groups, kLanes<T>)) {}
 
@@ -116,13 +115,9 @@ class Depthwise : Sweeps, Filters {
  private:
   using V = Vector<T>;
   using Block = LaneBlock<T>;
+  using Vectors = LaneVectors<T>;
+  using Window = LaneWindow<T>;
   static constexpr int64_t kTile = 1024;  // pixels
-  static constexpr int kChains = 8;       // sums that run at once, to hide the latency of each
-
-  // With room for the vectors that transposes and chains touch past the end.
-  struct Vectors : Scratch<V> {
-    explicit Vectors(int64_t count) : Scratch<V>(count + kLanes<T> + kChains) {}
-  };
 
   struct Weights {
     const Vectors taps, bias;
@@ -146,88 +141,6 @@ class Depthwise : Sweeps, Filters {
    private:
     int64_t size_, biases_, held_ = -1;
     const T *weight_, *bias_;
-  };
-
-  // The pixels that a tile of places meets, with the padding. Tap k at place p meets
-  // `pixels[corners[p] + offsets[k]]`.
-  struct Window {
-    const Depthwise& s;
-    const int64_t pitch, plane;
-    const Vectors pixels, staged;
-    const Scratch<int64_t> corners, offsets;
-
-    Window(const Depthwise& s, const PlaceTile& full)
-        : s(s),
-          pitch(s.across.span(full.columns)),
-          plane(s.down.span(full.rows) * pitch),
-          pixels(s.planes * plane),
-          staged(s.down.span(full.rows) * kLanes<T> / 2),
-          corners(full.places() + kChains),
-          offsets(s.depth) {
-      int64_t* to = offsets.data();
-      for (int64_t c = 0; c < s.planes; ++c) {
-        for (int64_t i = 0; i < s.down.taps; ++i) {
-          for (int64_t j = 0; j < s.across.taps; ++j) {
-            *to++ = c * plane + i * s.down.dilation * pitch + j * s.across.dilation;
-          }
-        }
-      }
-    }
-
-    void read(const Block& block, const PlaceTile& t, const T* x) {
-      if (t.rows != last_.rows || t.columns != last_.columns) find_corners(t);
-      last_ = t;
-      const int64_t height = s.down.span(t.rows), width = s.across.span(t.columns);
-      const int64_t top = s.down.pixel(t.row, 0), start = s.across.pixel(t.column, 0);
-      const int64_t left = std::clamp<int64_t>(-start, 0, width);
-      const int64_t right = std::clamp(s.across.size - start, left, width);
-      const int64_t first = std::clamp<int64_t>(-top, 0, height), length = right - left;
-      const int64_t last = length ? std::clamp(s.down.size - top, first, height) : first;
-      const int64_t size = s.across.size, step = s.channels * s.x_steps.channel;
-      // Short rows that follow each other share their transposes.
-      const bool together = length == size && 2 * size <= kLanes<T>;
-      for (int64_t c = 0; c < s.planes; ++c) {
-        PlaceTile met = t;
-        met.image = s.deep.pixel(t.image, c % s.deep.taps);
-        const int64_t end = s.deep.holds(met.image) ? last : first;
-        const int64_t from =
-            s.x_steps.at(met, c / s.deep.taps) + (top + first) * size + start + left;
-        if (together && first < end)
-          block.read(staged.data(), x + from, step, (end - first) * size);
-        for (int64_t row = 0; row < height; ++row) {
-          V* to = &pixels[c * plane + row * pitch];
-          if (row < first || row >= end) {
-            clear(to, width);
-            continue;
-          }
-          const int64_t at = (row - first) * size;
-          if (together) {
-            for (int64_t i = 0; i < size; ++i)
-              static_cast<volatile V*>(to)[left + i] = staged[at + i];
-          } else {
-            block.read(to + left, x + from + at, step, length);
-          }
-          clear(to, left), clear(to + right, width - right);
-        }
-      }
-    }
-
-   private:
-    // A call of memset would cost more than the few vectors of a border.
-    static void clear(V* to, int64_t count) {
-      for (volatile V* v = to; count--; ++v) *v = V{};
-    }
-
-    void find_corners(const PlaceTile& t) {
-      int64_t* to = corners.data();
-      for (int64_t i = 0; i < t.rows; ++i) {
-        for (int64_t j = 0; j < t.columns; ++j)
-          *to++ = i * s.down.stride * pitch + j * s.across.stride;
-      }
-      std::fill_n(to, kChains, 0);
-    }
-
-    PlaceTile last_{};
   };
 
   // The most pixels in a tile's row. A tile has several rows if neighbours meet the same ones.

@@ -61,7 +61,12 @@ struct Filters {
   }
 };
 
-// For the kernels that gather a band, of `band_planes` at a time.
+struct FilterSizes : Sweeps, Filters {
+  FilterSizes(const FusedCall& call, const Tensor& x, const Tensor& y)
+      : Sweeps(flattened(Sweeps(call))), Filters(call, *this, x, y) {}
+};
+
+// The same for the kernels that gather a band, of `band_planes` at a time.
 template <class T>
 struct BandSizes : Geometry, Filters {
   static constexpr int64_t kBandBytes = 192 << 10;  // with the sums beside it, it stays in L2

@@ -18,11 +18,10 @@ Tile matrix_at(const T* data, int64_t row_step, int64_t column_step) {
 }
 
 template <class T>
-class Transposed : Sweeps, Filters {
+class Transposed : FilterSizes {
  public:
   explicit Transposed(const FusedCall& call)
-      : Sweeps(flattened(Sweeps(call))),
-        Filters(call, *this, *call.array("y"), *call.array("x")),
+      : FilterSizes(call, *call.array("y"), *call.array("x")),
         tiling_{deep.size, down.size, across.size, {}, batch},
         result_(output<T>(call, "y", x_size)),
         given_(input<T>(call, "x", y_size)),

@@ -137,12 +137,14 @@ def _supports_transposed(
 ) -> bool:
     """Without strides the composite is one convolution, which is mostly the quicker way.
 
-    It is not where it makes few channels of many, or multiplies many zeros around `x`.
+    It is not where turning the weight costs much beside the products, where it makes few channels
+    of many, or where it multiplies many zeros around `x`.
     """
     if deep.stride == down.stride == across.stride == 1:
-        narrows = weight.shape[1] < 8 and len(weight) >= 16 * groups
         places = deep.places * down.places * across.places
-        if not narrows and 2 * places > deep.size * down.size * across.size:
+        small = len(x) * places < 256 or len(x) * places * weight.size < 2**18
+        narrows = weight.shape[1] < 8 and len(weight) >= 16 * groups
+        if not (small or narrows or 2 * places <= deep.size * down.size * across.size):
             return False
     return _supports(x, weight, deep=deep, down=down, across=across, groups=groups)
 

@@ -1,6 +1,7 @@
 """How the windows of convolution and pooling move over images."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import xtensor as xt
@@ -36,18 +37,20 @@ def sweeps(
     x: Array, kernel: Shape, stride: Shape, padding: Shape, dilation: Shape, ceil_mode: bool = False
 ) -> list[Sweep]:
     """Along the last axes of `x`, such as down and across images."""
-    found = []
-    for size, taps, step, pad, gap in zip(
-        x.shape[-len(kernel) :], kernel, stride, padding, dilation, strict=True
-    ):
-        room = size + 2 * pad - gap * (taps - 1) - 1
-        places = (room + (step - 1) * ceil_mode) // step + 1
-        if ceil_mode and (places - 1) * step >= size + pad:  # it would start in the padding
-            places -= 1
-        found.append(Sweep(size, taps, step, pad, gap, places))
-    return found
+    axes = zip(x.shape[-len(kernel) :], kernel, stride, padding, dilation, strict=True)
+    return [_sweep(*axis, ceil_mode) for axis in axes]
 
 
+@lru_cache(maxsize=1024)
+def _sweep(size: int, taps: int, step: int, pad: int, gap: int, ceil_mode: bool) -> Sweep:
+    room = size + 2 * pad - gap * (taps - 1) - 1
+    places = (room + (step - 1) * ceil_mode) // step + 1
+    if ceil_mode and (places - 1) * step >= size + pad:  # it would start in the padding
+        places -= 1
+    return Sweep(size, taps, step, pad, gap, places)
+
+
+@lru_cache(maxsize=1024)
 def fits_kernels(*axes: Sweep) -> bool:
     """Whether the products that kernels form of these numbers stay within 64 bits."""
     steps = [n for axis in axes for n in (axis.stride, axis.padding, axis.dilation)]
