@@ -61,10 +61,11 @@ OPTIONS = [
 ]
 # Each reaches another way to cut the work on the CPU.
 TILINGS = [
-    case("Conv1d", (3, 18, 5), (2, 3, 1300), padding=2),
+    case("Conv1d", (3, 30, 5), (2, 3, 1300), padding=2),
     case("Conv1d", (1, 13, 40), (2, 1, 2500), stride=4, padding=7),
     case("Conv1d", (2, 3, 3), (1, 2, 2200), dilation=700, padding=700),
     case("Conv1d", (70, 140, 3), (3, 70, 20), padding=1),
+    case("Conv2d", (20, 17, 3), (2, 20, 12, 12), padding=1),
     case("Conv2d", (2, 5, 3), (1, 2, 4, 1100), padding=1, stride=(1, 2)),
     case("Conv3d", (25, 13, 3), (2, 25, 5, 6, 7), padding=1),
     case("Conv3d", (2, 3, 3), (1, 2, 4, 30, 40), padding=1, stride=(2, 1, 1)),
@@ -74,9 +75,10 @@ TILINGS = [
     case("ConvTranspose2d", (17, 2, 3), (1, 17, 37, 37), padding=1),
     case("ConvTranspose3d", (2, 2, 3), (1, 2, 20, 12, 12), stride=2, output_padding=1),
     # Depthwise, with groups that fill no whole number of vectors.
-    case("Conv1d", (19, 38, 31), (2, 19, 700), groups=19, padding=15),
+    case("Conv1d", (29, 29, 31), (2, 29, 700), groups=29, padding=15),
+    case("Conv1d", (19, 38, 3), (2, 19, 300), groups=19),
     case("Conv1d", (19, 19, 4), (2, 19, 30), groups=19, padding="same", dilation=3),
-    *cases("Conv2d", (19, 19, 3), (2, 19, 20, 140), groups=[19], stride=[1, 2], padding=[1]),
+    *cases("Conv2d", (29, 29, 3), (1, 29, 20, 140), groups=[29], stride=[1, 2], padding=[1]),
     case("Conv2d", (20, 60, 5), (3, 20, 7, 3), groups=10, padding=(2, 6), dilation=(1, 2)),
     case("Conv3d", (9, 9, 3), (2, 9, 5, 4, 6), groups=9, stride=2, padding=1),
     case("ConvTranspose2d", (19, 38, 4), (2, 19, 9, 5), groups=19, stride=(2, 5), padding=1),

@@ -82,7 +82,7 @@ struct Convolution {
   }
 
   static void forward(const FusedCall& call) {
-    if (const Depthwise<T> d(call, "x", "y"); d.suits()) return d.forward();
+    if (const Depthwise<T> d(call, "x", "y"); d.beats_band()) return d.forward();
     const bool narrow = call.array("y")->shape[1] < 16 * call.integer("groups");
     const BandSizes<T> s(call, *call.array("x"), *call.array("y"), narrow ? 4096 : 2048);
     T* y = output<T>(call, "y", s.y_size);
@@ -132,12 +132,12 @@ struct Convolution {
   }
 
   static void weight_backward(const FusedCall& call) {
-    if (const Depthwise<T> d(call, "x", "g"); d.suits()) return d.weight_backward();
+    if (const Depthwise<T> d(call, "x", "g"); d.beats_band()) return d.weight_backward();
     WeightGradient<T>(call).run();
   }
 
   static void transposed(const FusedCall& call) {
-    if (const Depthwise<T> d(call, "y", "x"); d.suits()) return d.transposed();
+    if (const Depthwise<T> d(call, "y", "x"); d.beats_products()) return d.transposed();
     Transposed<T>(call).run();
   }
 

@@ -20,12 +20,16 @@ class Depthwise : FilterSizes {
         call_(call),
         blocks_(ceil_div(groups, kLanes<T>)) {}
 
-  // Larger groups do better as matrix products, and a vast window would take too much memory.
-  bool suits() const {
-    return 2 * groups >= kLanes<T> && groups > 1 && channels * filters <= 16 &&
-           double(deep.taps) * (down.span(1) + down.stride) * (across.span(1) + across.stride) <=
-               16 * kTile;
+  // Long rows fill the vectors of a band too, which needs no transposes and shares its loads among
+  // a group's filters.
+  bool beats_band() const {
+    if (!suits()) return false;
+    if (across.places < 24) return true;
+    return channels * filters == 1 && depth > 1 && 4 * groups >= 3 * blocks_ * kLanes<T>;
   }
+
+  // The matrix products of a transposed convolution are only as deep as a group has filters.
+  bool beats_products() const { return filters < 8 ? suits() : beats_band(); }
 
   void forward() const {
     T* y = output<T>(call_, "y", y_size);
@@ -142,6 +146,13 @@ class Depthwise : FilterSizes {
     int64_t size_, biases_, held_ = -1;
     const T *weight_, *bias_;
   };
+
+  // Larger groups do better as matrix products, and a vast window would take too much memory.
+  bool suits() const {
+    return 2 * groups >= kLanes<T> && groups > 1 && channels * filters <= 16 &&
+           double(deep.taps) * (down.span(1) + down.stride) * (across.span(1) + across.stride) <=
+               16 * kTile;
+  }
 
   // The most pixels in a tile's row. A tile has several rows if neighbours meet the same ones.
   int64_t widest() const { return down.taps > 1 ? kTile / 8 : kTile / 2; }

@@ -13,12 +13,13 @@ template <class T>
 class WeightGradient {
  public:
   explicit WeightGradient(const FusedCall& call)
-      : by_filters_(4 * call.array("g")->shape[1] >= 3 * kLanes<T> * call.integer("groups")),
+      : by_filters_(goes_by_filters(FilterSizes(call, *call.array("x"), *call.array("g")))),
         s_(call, *call.array("x"), *call.array("g"), by_filters_ ? 1024 : 4096),
         x_(input<T>(call, "x", s_.x_size)),
         g_(input<T>(call, "g", s_.y_size)),
         dweight_(output<T>(call, "dweight", s_.groups * s_.filters * s_.depth)) {
-    s_.band_planes = even_share(s_.planes, std::min(s_.band_planes, kMaxTaps / s_.taps()));
+    const int64_t most_taps = by_filters_ ? 576 : 144;  // so that a job's sums stay in the L2 cache
+    s_.band_planes = even_share(s_.planes, std::min(s_.band_planes, most_taps / s_.taps()));
   }
 
   void run() const {
@@ -54,8 +55,15 @@ class WeightGradient {
   using V = Vector<T>;
   static constexpr int kVectors = kVectorBytes == 64 ? 4 : 2;
   static constexpr int64_t kShare = 256 / kVectorBytes;  // the vectors of filters that a job takes
-  static constexpr int64_t kMaxTaps = 576;
   static constexpr int kSpare = 16;  // register tiles and transposes may run past the last tap
+
+  // Whether to give each filter a lane. That makes for the quicker loop, but the filters have to
+  // fill their vectors, and enough taps have to share the cost of transposing the slopes.
+  static bool goes_by_filters(const FilterSizes& s) {
+    const int64_t lanes = ceil_div(s.filters, kLanes<T>) * kLanes<T>;
+    const bool few_places = s.y_size < 256 * s.groups * s.filters;
+    return few_places ? 2 * s.filters >= lanes : 5 * s.filters >= 4 * lanes && s.depth >= 8;
+  }
 
   // The sums are vectors, `pitch` for each row. With `by_filters`, a row has a filter in each lane.
   // Else it is one filter, whose lanes run along the places and are added at the end.
@@ -76,9 +84,9 @@ class WeightGradient {
           pitch((most_taps + kSpare) | 1),
           band(s, s.band_planes, 0),
           offsets(pitch),
-          lines(kLanes<T> * step),
+          lines((by_filters ? kLanes<T> : std::min(share, s.filters)) * step),
           slopes(by_filters ? share / kLanes<T> * (step + 1) : 1),
-          sums((by_filters ? share / kLanes<T> : s.filters) * pitch) {
+          sums((by_filters ? share / kLanes<T> : std::min(share, s.filters)) * pitch) {
       std::fill_n(offsets.data(), pitch, 0);
     }
 
@@ -86,15 +94,17 @@ class WeightGradient {
     void add(const PlaceTile& t, const T* g, bool adds) {
       band.find_runs(t, s.band_planes, offsets.data());
       const int64_t rows = ceil_div(filters, kLanes<T>), places = t.places();
-      for (int64_t row = 0; row < rows; ++row) {
-        const LaneBlock<T> block(0, filters - row * kLanes<T>);
-        const T* from = g + row * kLanes<T> * s.y_steps.channel;
-        for (int64_t f = 0; f < block.count; ++f) {
-          s.template copy_places<false>(t, &lines[f * step], from + f * s.y_steps.channel);
+      const auto copy = [&](int64_t first, int64_t count) {
+        for (int64_t f = 0; f < count; ++f) {
+          s.template copy_places<false>(t, &lines[f * step], g + (first + f) * s.y_steps.channel);
         }
-        if (by_filters) block.read(&slopes[row * (step + 1)], lines.data(), step, places);
-      }
+      };
       if (by_filters) {
+        for (int64_t row = 0; row < rows; ++row) {
+          const LaneBlock<T> block(0, filters - row * kLanes<T>);
+          copy(row * kLanes<T>, block.count);
+          block.read(&slopes[row * (step + 1)], lines.data(), step, places);
+        }
         constexpr std::array kKinds{&Task::outer<1, 12>, &Task::outer<2, 6>,
                                     &Task::outer<std::min(3, kVectors), 6>,
                                     &Task::outer<kVectors, 6>};
@@ -102,6 +112,7 @@ class WeightGradient {
           (this->*kKinds[std::min<int64_t>(kVectors, rows - row) - 1])(row, places, adds);
         }
       } else {
+        copy(0, filters);
         int64_t f = 0;
         for (; f + 4 <= filters; f += 4) inner<4, kVectors>(f, places, adds);
         for (; f < filters; ++f) inner<1, 8>(f, places, adds);

@@ -42,6 +42,10 @@ def _results(
     return {"y": empty_like(x, (len(x), len(weight), *places))}
 
 
+def _fits(x: Array, other: Array, *axes: Sweep) -> bool:
+    return other.size > 0 and (x.ndim == 4 or x.device == "cpu") and fits_kernels(*axes)
+
+
 def _supports(
     x: Array,
     other: Array,
@@ -52,9 +56,9 @@ def _supports(
     across: Sweep,
     groups: int,
 ) -> bool:
-    return (
-        other.size > 0 and (x.ndim == 4 or x.device == "cpu") and fits_kernels(deep, down, across)
-    )
+    """A tile of the CPU's kernels lies within one volume, so tiny ones do better as images."""
+    tiny = x.ndim == 5 and len(x) > 1 and deep.places * down.places * across.places < 16
+    return not tiny and _fits(x, other, deep, down, across)
 
 
 @fused_op(allocate=_results, supports=_supports)
@@ -146,7 +150,7 @@ def _supports_transposed(
         narrows = weight.shape[1] < 8 and len(weight) >= 16 * groups
         if not (small or narrows or 2 * places <= deep.size * down.size * across.size):
             return False
-    return _supports(x, weight, deep=deep, down=down, across=across, groups=groups)
+    return _fits(x, weight, deep, down, across)
 
 
 @fused_op(allocate=_transposed_results, supports=_supports_transposed, exact=True)
