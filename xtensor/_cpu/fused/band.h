@@ -8,7 +8,7 @@
 
 #include <numeric>
 
-#include "_cpu/fused/common.h"
+#include "_cpu/fused/row_copies.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
@@ -17,6 +17,9 @@ namespace {
 struct Sweep {
   int64_t size, taps, stride, padding, dilation, places;
 
+  // A window of one tap that stops at each of `count` pixels.
+  explicit Sweep(int64_t count)
+      : size(count), taps(1), stride(1), padding(0), dilation(1), places(count) {}
   Sweep(const FusedCall& call, std::string_view name)
       : size(call.integer(name, "size")),
         taps(call.integer(name, "taps")),
@@ -46,7 +49,7 @@ struct Sweeps {
 };
 
 struct PlaceTile {
-  int64_t image, images, row, rows, column, columns;
+  int64_t image, images, row, rows, column, columns, volume;
 
   int64_t places() const { return rows * images * columns; }
 };
@@ -64,26 +67,6 @@ int64_t spread(int64_t count) {
   return ((ceil_div(count, kLine) + 1) | 1) * kLine;
 }
 
-template <class T>
-[[gnu::always_inline]] inline void copy_run(T* to, const T* from, int64_t count) {
-  each_vector<T>(0, count, [=](auto at) { at.put(to, at(from)); });
-}
-
-// to[i] = from[2 i], which reads nothing past the last of those.
-template <class T>
-[[gnu::always_inline]] inline void copy_every_other(T* to, const T* from, int64_t count) {
-  using V = Vector<T>;
-  each_vector<T>(0, count, [=](auto at) {
-    const auto* first = reinterpret_cast<const char*>(from + 2 * at.first);
-    const int reach = 2 * at.count - 1, rest = reach - kLanes<T>;
-    const V low = rest > 0 ? load<V>(first) : load_first<V>(first, reach);
-    const V high = rest > 0 ? load_first<V>(first + sizeof(V), rest) : low;
-    [&]<int... I>(std::integer_sequence<int, I...>) {
-      at.put(to, V{(2 * I < kLanes<T> ? low : high)[2 * I % kLanes<T>]...});
-    }(std::make_integer_sequence<int, kLanes<T>>());
-  });
-}
-
 // Taps `phases` apart meet the same pixels, `shift` places later. They share one copy of them if
 // that is within the `room` of a tile.
 struct Sharing {
@@ -97,19 +80,22 @@ struct Sharing {
   }
 };
 
-// A grid of `rows` by `columns` for each image, cut into tiles.
-struct Tiling2d {
+// A grid of `rows` by `columns` for each image of each volume, cut into tiles.
+struct TileGrid {
   int64_t images, rows, columns;
-  PlaceTile full;  // the largest tile
+  PlaceTile full{};  // the largest tile
+  int64_t volumes = 1;
 
   int64_t tiles() const {
-    return ceil_div(images, full.images) * ceil_div(rows, full.rows) *
+    return volumes * ceil_div(images, full.images) * ceil_div(rows, full.rows) *
            ceil_div(columns, full.columns);
   }
 
   PlaceTile tile(int64_t number) const {
     PlaceTile t;
     const auto take = [&](int64_t total, int64_t most, int64_t& first, int64_t& count) {
+      first = 0, count = total;
+      if (most == total) return;  // spares small images the divisions
       const int64_t pieces = ceil_div(total, most);
       first = std::exchange(number, number / pieces) % pieces * most;
       count = std::min(most, total - first);
@@ -117,17 +103,18 @@ struct Tiling2d {
     take(columns, full.columns, t.column, t.columns);
     take(rows, full.rows, t.row, t.rows);
     take(images, full.images, t.image, t.images);
+    t.volume = number;
     return t;
   }
 };
 
-struct Geometry : Sweeps, Tiling2d {
+struct Geometry : Sweeps, TileGrid {
   // A line of so many places is worth a tile of its own, if its columns then share their copies.
   static constexpr int64_t kLongLine = 96;
   Sharing by_rows{down, 0}, by_columns{across, 0};
 
   Geometry(const Sweeps& sweeps, int64_t images, int64_t tile_places, bool share_columns = false)
-      : Sweeps(sweeps), Tiling2d{images, down.places, across.places} {
+      : Sweeps(sweeps), TileGrid{images, down.places, across.places} {
     full.columns = even_share(columns, tile_places);
     full.rows = even_share(rows, tile_places / full.columns);
     full.images = even_share(images, tile_places / (full.columns * full.rows));
@@ -173,7 +160,8 @@ class Band {
         strip_(spread<T>(g_.strip_items())),
         size_(channels * g_.by_columns.phases * strip_),
         padding_(padding),
-        items_(size_) {}
+        items_(size_),
+        pieces_(g_.by_rows.phases * g_.by_columns.phases) {}
 
   const T* data() const { return items_.data(); }
   int64_t strip() const { return strip_; }
@@ -189,38 +177,74 @@ class Band {
         own[i] = i < phases ? start + i * strip_ : own[i - phases] + shift;
       }
     }
-    for (int64_t k = taps; k < channels * taps; ++k) offsets[k] = offsets[k - taps] + phases * strip_;
+    for (int64_t k = taps; k < channels * taps; ++k)
+      offsets[k] = offsets[k - taps] + phases * strip_;
   }
 
   // `x` is the first of the channels in image 0.
-  void gather(const PlaceTile t, const T* x, int64_t channels, int64_t image_step) {
+  void gather(const PlaceTile& t, const T* x, int64_t channels, int64_t image_step) {
+    move_to(t);
+    for (int64_t c = 0; c < channels; ++c) {
+      copy(c, 0, t.images, x + c * g_.pixels() + t.image * image_step, image_step);
+    }
+  }
+
+  void move_to(const PlaceTile& t) {
     // The padding is still in place if this tile differs from the last only in its first image.
-    const bool moved = t.images != last_.images || t.row != last_.row || t.column != last_.column;
-    if (!moved && t.image == last_.image && x == source_) return;
-    if (moved && (!source_ || meets_padding(t))) std::fill_n(items_.data(), size_, padding_);
-    last_ = t, source_ = x;
-    const Sweep down = g_.down, across = g_.across;
-    const int64_t rows = g_.phase_rows(t), line = g_.line_items(t), strips = g_.by_columns.phases;
-    for (int64_t tap = 0; tap < strips; ++tap) {
-      const auto [left, right] =
-          across.meeting(t.column, t.columns + g_.by_columns.extra, tap, 0, across.size);
-      for (int64_t phase = 0; phase < g_.by_rows.phases && left < right; ++phase) {
-        const auto [top, bottom] = down.meeting(t.row, rows, phase, 0, down.size);
-        const int64_t corner = down.pixel(t.row + top, phase) * across.size + t.image * image_step +
-                               across.pixel(t.column + left, tap);
-        for (int64_t channel = 0; channel < channels && top < bottom; ++channel) {
-          T* to = items_.data() + (channel * strips + tap) * strip_;
-          for (int64_t image = 0; image < t.images; ++image) {
-            copy_rows(to + (phase * rows + top) * line + image * t.columns + left, line,
-                      x + corner + channel * g_.pixels() + image * image_step,
-                      down.stride * across.size, bottom - top, right - left, across.stride);
-          }
+    if (t.images != t_.images || t.row != t_.row || t.column != t_.column) {
+      if (!t_.images || meets_padding(t)) std::fill_n(items_.data(), size_, padding_);
+      find_pieces(t);
+    }
+    t_ = t;
+  }
+
+  // Fills in a channel. The tile's images from `begin` to `end` are at `from`, and any others are
+  // padding. All copies of an image are made in turn, while it is in the L1 cache.
+  void copy(int64_t channel, int64_t begin, int64_t end, const T* from, int64_t image_step) {
+    const int64_t line = g_.line_items(t_), stride = g_.across.stride, columns = t_.columns;
+    const int64_t row_step = g_.down.stride * g_.across.size, items = g_.by_columns.phases * strip_;
+    const Piece *first = pieces_.data(), *last = first + count_;
+    if (end - begin < t_.images) std::fill_n(items_.data() + channel * items, items, padding_);
+    T* to = items_.data() + channel * items + begin * columns;
+    if (t_.rows == 1) {  // then the images make the longer loop
+      for (const Piece* p = first; p < last; ++p) {
+        for (int64_t row = 0; row < p->rows; ++row) {
+          copy_rows(to + p->to + row * line, columns, from + p->from + row * row_step, image_step,
+                    end - begin, p->columns, stride);
         }
+      }
+      return;
+    }
+    for (int64_t image = begin; image < end; ++image, to += columns, from += image_step) {
+      for (const Piece* p = first; p < last; ++p) {
+        copy_rows(to + p->to, line, from + p->from, row_step, p->rows, p->columns, stride);
       }
     }
   }
 
  private:
+  // What one phase of the rows and one of the columns meet in an image, and its place in the band.
+  struct Piece {
+    int64_t to, from, rows, columns;
+  };
+
+  void find_pieces(const PlaceTile& t) {
+    const Sweep &down = g_.down, &across = g_.across;
+    const int64_t rows = g_.phase_rows(t), columns = t.columns + g_.by_columns.extra;
+    count_ = 0;
+    for (int64_t i = 0; i < g_.by_rows.phases; ++i) {
+      const auto [top, bottom] = down.meeting(t.row, rows, i, 0, down.size);
+      for (int64_t j = 0; j < g_.by_columns.phases && top < bottom; ++j) {
+        const auto [left, right] = across.meeting(t.column, columns, j, 0, across.size);
+        if (left == right) continue;
+        pieces_[count_++] = {
+            j * strip_ + (i * rows + top) * g_.line_items(t) + left,
+            down.pixel(t.row + top, i) * across.size + across.pixel(t.column + left, j),
+            bottom - top, right - left};
+      }
+    }
+  }
+
   bool meets_padding(const PlaceTile& t) const {
     const auto meets = [](const Sweep& s, int64_t first, int64_t count) {
       return s.pixel(first, 0) < 0 || s.pixel(first, 0) + s.span(count) > s.size;
@@ -228,25 +252,13 @@ class Band {
     return meets(g_.down, t.row, t.rows) || meets(g_.across, t.column, t.columns);
   }
 
-  static void copy_rows(T* to, int64_t to_step, const T* from, int64_t from_step, int64_t rows,
-                        int64_t count, int64_t stride) {
-    if (stride == 1) {
-      for (; rows--; to += to_step, from += from_step) copy_run(to, from, count);
-    } else if (stride == 2) {
-      for (; rows--; to += to_step, from += from_step) copy_every_other(to, from, count);
-    } else {
-      for (; rows--; to += to_step, from += from_step) {
-        for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
-      }
-    }
-  }
-
   const Geometry& g_;
   int64_t strip_, size_;
   T padding_;
   Scratch<T> items_;
-  PlaceTile last_{};
-  const T* source_ = nullptr;
+  Scratch<Piece> pieces_;
+  int64_t count_ = 0;
+  PlaceTile t_{};
 };
 
 // Calls `f(begin, end)` on ranges of jobs: enough ranges to even out the threads' loads, and no

@@ -6,73 +6,81 @@
 
 #include <array>
 
-#include "_cpu/fused/filters.h"
+#include "_cpu/fused/lane_window.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
 
 template <class T>
-class Depthwise : Sweeps, Filters {
+class Depthwise : FilterSizes {
  public:
   // Takes the names of the arrays that have the pixels and the places.
   Depthwise(const FusedCall& call, std::string_view pixels, std::string_view places)
-      : Sweeps(flattened(Sweeps(call))),
-        Filters(call, *this, *call.array(pixels), *call.array(places)),
+      : FilterSizes(call, *call.array(pixels), *call.array(places)),
         call_(call),
-        images_(call.array(pixels)->shape[0]),
         blocks_(ceil_div(groups, kLanes<T>)) {}
 
-  // Larger groups do better as matrix products, and a vast window would take too much memory.
-  bool suits() const {
-    return 2 * groups >= kLanes<T> && groups > 1 && channels * filters <= 16 &&
-           double(down.span(1) + down.stride) * (across.span(1) + across.stride) <= 16 * kTile;
+  // Long rows fill the vectors of a band too, which needs no transposes and shares its loads among
+  // a group's filters.
+  bool beats_band() const {
+    if (!suits()) return false;
+    if (across.places < 24) return true;
+    return channels * filters == 1 && depth > 1 && 4 * groups >= 3 * blocks_ * kLanes<T>;
   }
 
+  // The matrix products of a transposed convolution are only as deep as a group has filters.
+  bool beats_products() const { return filters < 8 ? suits() : beats_band(); }
+
   void forward() const {
-    T* y = output<T>(call_, "y", images_ * y_step);
-    const T* x = input<T>(call_, "x", images_ * x_step);
-    const Tiling2d tiling = tiles_of_places();
+    T* y = output<T>(call_, "y", y_size);
+    const T* x = input<T>(call_, "x", x_size);
+    const TileGrid tiling = tiles_of_places();
     each_job(tiling, tiling.full.places() * depth * filters, [&] {
-      return [&, window = Window(*this, tiling.full), weights = Weights(*this, filters),
-              sums = Vectors(tiling.full.places())](const Block& block, const PlaceTile& t) mutable {
-        weights.read(block);
-        window.read(block, t, x);
-        for (int64_t f = 0; f < filters; ++f) {
-          convolve(sums.data(), window, &weights.taps[f * depth], weights.bias[f], t.places());
-          each_run(t, across.places, [&](int64_t here, int64_t there, int64_t length) {
-            block.write(y + t.image * y_step + f * places() + there, filters * places(),
-                        &sums[here], length);
-          });
-        }
-      };
+      return
+          [&, window = Window(*this, tiling.full), weights = Weights(*this, filters),
+           sums = Vectors(tiling.full.places())](const Block& block, const PlaceTile& t) mutable {
+            weights.read(block);
+            window.read(block, t, x);
+            for (int64_t f = 0; f < filters; ++f) {
+              convolve(sums.data(), window, &weights.taps[f * depth], weights.bias[f], t.places());
+              each_run(t, across.places, [&](int64_t here, int64_t there, int64_t length) {
+                block.write(y + y_steps.at(t, f) + there, filters * y_steps.channel, &sums[here],
+                            length);
+              });
+            }
+          };
     });
   }
 
   void transposed() const {
-    T* result = output<T>(call_, "y", images_ * x_step);
-    const T* given = input<T>(call_, "x", images_ * y_step);
-    Tiling2d tiling{images_, down.size, across.size, {.images = 1}};
+    T* result = output<T>(call_, "y", x_size);
+    const T* given = input<T>(call_, "x", y_size);
+    TileGrid tiling{deep.size, down.size, across.size, {.images = 1}, batch};
     PlaceTile& full = tiling.full;
     full.columns = Reach::run_length(across, widest() / across.stride);
     full.rows = Reach::run_length(down, kTile / (full.columns * down.stride));
     const int64_t area = Reach::most(down, full.rows) * Reach::most(across, full.columns);
     each_job(tiling, area * depth * filters, [&] {
-      return [&, rows = Reach(down), columns = Reach(across), weights = Weights(*this, channels),
-              values = Vectors(filters * area),
+      return [&, slices = Reach(deep), rows = Reach(down), columns = Reach(across),
+              weights = Weights(*this, channels), values = Vectors(area),
               sums = Vectors(full.places())](const Block& block, const PlaceTile& t) mutable {
         weights.read(block);
-        rows.move_to(t.row, t.rows), columns.move_to(t.column, t.columns);
-        const PlaceTile reach{t.image, 1, rows.first, rows.places, columns.first, columns.places};
-        for (int64_t f = 0; f < filters; ++f) read_places(&values[f * area], block, reach, given, f);
+        slices.move_to(t.image, 1), rows.move_to(t.row, t.rows),
+            columns.move_to(t.column, t.columns);
+        PlaceTile reach{0, 1, rows.first, rows.places, columns.first, columns.places, t.volume};
         for (int64_t c = 0; c < channels; ++c) {
           std::fill_n(sums.data(), t.places(), weights.bias[c]);
-          for (int64_t f = 0; f < filters; ++f) {
-            spread_out(sums.data(), t.columns, &values[f * area], rows, columns,
-                       &weights.taps[f * depth + c * down.taps * across.taps]);
+          for (int64_t k = 0; k < filters * deep.taps; ++k) {
+            const int64_t f = k / deep.taps, tap = k % deep.taps;
+            if (!slices[tap].count) continue;
+            reach.image = slices.first + slices[tap].place;
+            read_places(values.data(), block, reach, given, f);
+            spread_out(sums.data(), t.columns, values.data(), rows, columns,
+                       &weights.taps[f * depth + (c * deep.taps + tap) * down.taps * across.taps]);
           }
           each_run(t, across.size, [&](int64_t here, int64_t there, int64_t length) {
-            block.write(result + t.image * x_step + c * pixels() + there, channels * pixels(),
-                        &sums[here], length);
+            block.write(result + x_steps.at(t, c) + there, channels * x_steps.channel, &sums[here],
+                        length);
           });
         }
       };
@@ -80,9 +88,9 @@ class Depthwise : Sweeps, Filters {
   }
 
   void weight_backward() const {
-    const T* x = input<T>(call_, "x", images_ * x_step);
-    const T* g = input<T>(call_, "g", images_ * y_step);
-    const Tiling2d tiling = tiles_of_places();
+    const T* x = input<T>(call_, "x", x_size);
+    const T* g = input<T>(call_, "g", y_size);
+    const TileGrid tiling = tiles_of_places();
     const int64_t tiles = tiling.tiles(), parts = std::min(tiles, ceil_div(kWeightTasks, blocks_));
     const int64_t size = filters * depth;
     const Parts<T> totals(output<T>(call_, "dweight", groups * size), groups * size, parts);
@@ -111,13 +119,9 @@ class Depthwise : Sweeps, Filters {
  private:
   using V = Vector<T>;
   using Block = LaneBlock<T>;
+  using Vectors = LaneVectors<T>;
+  using Window = LaneWindow<T>;
   static constexpr int64_t kTile = 1024;  // pixels
-  static constexpr int kChains = 8;       // sums that run at once, to hide the latency of each
-
-  // With room for the vectors that transposes and chains touch past the end.
-  struct Vectors : Scratch<V> {
-    explicit Vectors(int64_t count) : Scratch<V>(count + kLanes<T> + kChains) {}
-  };
 
   struct Weights {
     const Vectors taps, bias;
@@ -143,87 +147,29 @@ class Depthwise : Sweeps, Filters {
     const T *weight_, *bias_;
   };
 
-  // The pixels that a tile of places meets, with the padding. Tap k at place p meets
-  // `pixels[corners[p] + offsets[k]]`.
-  struct Window {
-    const Depthwise& s;
-    const int64_t pitch, plane;
-    const Vectors pixels;
-    const Scratch<int64_t> corners, offsets;
+  // Larger groups do better as matrix products, and a vast window would take too much memory.
+  bool suits() const {
+    return 2 * groups >= kLanes<T> && groups > 1 && channels * filters <= 16 &&
+           double(deep.taps) * (down.span(1) + down.stride) * (across.span(1) + across.stride) <=
+               16 * kTile;
+  }
 
-    Window(const Depthwise& s, const PlaceTile& full)
-        : s(s),
-          pitch(s.across.span(full.columns)),
-          plane(s.down.span(full.rows) * pitch),
-          pixels(s.channels * plane),
-          corners(full.places() + kChains),
-          offsets(s.depth) {
-      int64_t* to = offsets.data();
-      for (int64_t c = 0; c < s.channels; ++c) {
-        for (int64_t i = 0; i < s.down.taps; ++i) {
-          for (int64_t j = 0; j < s.across.taps; ++j) {
-            *to++ = c * plane + i * s.down.dilation * pitch + j * s.across.dilation;
-          }
-        }
-      }
-    }
-
-    void read(const Block& block, const PlaceTile& t, const T* x) {
-      if (t.rows != last_.rows || t.columns != last_.columns) find_corners(t);
-      last_ = t;
-      const int64_t height = s.down.span(t.rows), width = s.across.span(t.columns);
-      const int64_t top = s.down.pixel(t.row, 0), start = s.across.pixel(t.column, 0);
-      const int64_t left = std::clamp<int64_t>(-start, 0, width);
-      const int64_t right = std::clamp(s.across.size - start, left, width);
-      for (int64_t c = 0; c < s.channels; ++c) {
-        const int64_t corner = t.image * s.x_step + c * s.pixels() + start + left;
-        for (int64_t row = 0; row < height; ++row) {
-          V* to = &pixels[c * plane + row * pitch];
-          const int64_t length = s.down.holds(top + row) ? right - left : 0;
-          if (length) {
-            block.read(to + left, x + corner + (top + row) * s.across.size, s.channels * s.pixels(),
-                       length);
-          }
-          clear(to, left), clear(to + left + length, width - left - length);
-        }
-      }
-    }
-
-   private:
-    // A call of memset would cost more than the few vectors of a border.
-    static void clear(V* to, int64_t count) {
-      for (volatile V* v = to; count--; ++v) *v = V{};
-    }
-
-    void find_corners(const PlaceTile& t) {
-      int64_t* to = corners.data();
-      for (int64_t i = 0; i < t.rows; ++i) {
-        for (int64_t j = 0; j < t.columns; ++j) *to++ = i * s.down.stride * pitch + j * s.across.stride;
-      }
-      std::fill_n(to, kChains, 0);
-    }
-
-    PlaceTile last_{};
-  };
-
-  int64_t pixels() const { return down.size * across.size; }
-  int64_t places() const { return down.places * across.places; }
   // The most pixels in a tile's row. A tile has several rows if neighbours meet the same ones.
   int64_t widest() const { return down.taps > 1 ? kTile / 8 : kTile / 2; }
 
-  Tiling2d tiles_of_places() const {
+  TileGrid tiles_of_places() const {
     // Neighbours both read the pixels between them, so a tile is at least a few windows long.
     const auto cut = [](const Sweep& s, int64_t pixels) {
       return even_share(s.places, std::max(pixels, 4 * (s.span(1) - 1)) / s.stride);
     };
-    Tiling2d tiling{images_, down.places, across.places, {.images = 1}};
+    TileGrid tiling{deep.places, down.places, across.places, {.images = 1}, batch};
     tiling.full.columns = cut(across, widest());
     tiling.full.rows = cut(down, kTile / across.span(tiling.full.columns));
     return tiling;
   }
 
   // Each task calls what `make_worker` gives it on its blocks and tiles.
-  void each_job(const Tiling2d& tiling, int64_t work, const auto& make_worker) const {
+  void each_job(const TileGrid& tiling, int64_t work, const auto& make_worker) const {
     const int64_t tiles = tiling.tiles();
     parallel_jobs(blocks_ * tiles, work, [&](int64_t begin, int64_t end) {
       auto worker = make_worker();
@@ -236,12 +182,13 @@ class Depthwise : Sweeps, Filters {
   // Calls `f(place in the tile, place in an image of this width, length)` on contiguous runs.
   static void each_run(const PlaceTile& t, int64_t width, const auto& f) {
     if (t.columns == width) return f(0, t.row * width, t.places());
-    for (int64_t i = 0; i < t.rows; ++i) f(i * t.columns, (t.row + i) * width + t.column, t.columns);
+    for (int64_t i = 0; i < t.rows; ++i)
+      f(i * t.columns, (t.row + i) * width + t.column, t.columns);
   }
 
   void read_places(V* to, const Block& block, const PlaceTile& t, const T* y, int64_t f) const {
     each_run(t, across.places, [&](int64_t here, int64_t there, int64_t length) {
-      block.read(to + here, y + t.image * y_step + f * places() + there, filters * places(), length);
+      block.read(to + here, y + y_steps.at(t, f) + there, filters * y_steps.channel, length);
     });
   }
 
@@ -315,7 +262,7 @@ class Depthwise : Sweeps, Filters {
   }
 
   const FusedCall& call_;
-  int64_t images_, blocks_;
+  int64_t blocks_;
 };
 
 }  // namespace
