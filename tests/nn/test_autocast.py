@@ -42,11 +42,11 @@ LAYERS = [
     ("ConvTranspose1d", (2, 3, 3), [(2, 2, 4)], "half"),
     ("ConvTranspose2d", (2, 3, 3, 2), [(2, 2, 3, 3)], "half"),
     ("PReLU", (), [(5, 4)], "half"),
-    ("RNN", (3, 2), [(2, 2, 3)], "half"),
-    ("LSTM", (3, 4, 2), [(3, 2, 3)], "half"),
-    ("GRU", (3, 4), [(3, 2, 3)], "half"),
-    ("LSTMCell", (3, 4), [(2, 3)], "half"),
-    ("GRUCell", (3, 4), [(2, 3)], "half"),
+    ("RNN", (3, 2), [(2, 2, 3)], "float32"),
+    ("LSTM", (3, 4, 2), [(3, 2, 3)], "float32"),
+    ("GRU", (3, 4), [(3, 2, 3)], "float32"),
+    ("LSTMCell", (3, 4), [(2, 3)], "float32"),
+    ("GRUCell", (3, 4), [(2, 3)], "float32"),
     ("MultiheadAttention", (2, 2), [(3, 2, 2)] * 3, "half"),
     ("BatchNorm2d", (2,), [(3, 2, 3, 3)], "same"),
     ("InstanceNorm1d", (2, 1e-5, 0.1, True, True), [(3, 2, 5)], "same"),
@@ -140,7 +140,7 @@ def test_blocks_nest_are_reusable_and_stay_in_their_thread():
     for _ in range(2):
         with pytest.raises(KeyError), block:
             note()
-            for inner in nn.autocast(enabled=False), nn.autocast(), nn.autocast(xt.float32):
+            for inner in nn.autocast(enabled=False), nn.autocast(xt.bfloat16), nn.autocast(xt.float32):
                 with inner:
                     note()
             thread = threading.Thread(target=note)
@@ -215,3 +215,61 @@ def test_training_follows_that_in_float32(half):
 def test_bad_arguments(args, error):
     with pytest.raises(error, match="autocast"):
         nn.autocast(*args)
+
+
+@pytest.mark.parametrize(("name", "args", "shapes", "kind"), LAYERS, ids=[x[0] for x in LAYERS])
+def test_layers_with_half_weights_run_too(name, args, shapes, kind):
+    layer = getattr(nn, name)(*args).to(dtype=xt.bfloat16)
+    inputs = [make(single(*shape, seed=k)).astype(xt.bfloat16) for k, shape in enumerate(shapes)]
+    expected = read(first(layer(*inputs)).detach().astype(xt.float32))
+    for dtype in xt.bfloat16, xt.float32:
+        with nn.autocast():
+            found = first(layer(*[x.astype(dtype) for x in inputs])).detach()
+        np.testing.assert_allclose(read(found.astype(xt.float32)), expected, atol=0.03)
+
+
+def test_half_running_statistics_move():
+    mean, variance = xt.zeros(3, dtype=xt.bfloat16), xt.ones(3, dtype=xt.bfloat16)
+    with nn.autocast():
+        F.batch_norm(xt.arange(12).reshape(4, 3).astype(xt.bfloat16), mean, variance, training=True)
+    assert mean.tolist() == pytest.approx([0.45, 0.55, 0.65], abs=0.005)
+
+
+def test_the_state_of_a_cell_keeps_small_steps():
+    cell, x = nn.LSTMCell(1, 1), xt.zeros(1, dtype=xt.float32)
+    cell.load_state_dict(
+        {k: 0 * p for k, p in cell.state_dict().items()} | {"bias_ih": [-4, 12, 1, 0]}
+    )
+    with nn.autocast(), no_grad():
+        _, c = cell(x, (x, x + 8))
+    assert c.item() == pytest.approx(8.01365, abs=1e-4)
+
+
+def test_a_block_for_one_device_leaves_the_other_alone():
+    x = xt.ones((2, 2), dtype=xt.float32, device="cpu")
+    with nn.autocast("cpu", xt.float16):
+        for inner in nn.autocast("cuda", enabled=False), nn.autocast("cuda"), nn.autocast("cpu"):
+            with copy.deepcopy(inner):
+                assert (x @ x).dtype == np.matmul(x, x).dtype == np.dot(x, x).dtype == xt.float16
+
+
+def test_a_decorated_generator_casts_only_while_it_runs():
+    x = xt.ones((2, 2), dtype=xt.float32)
+
+    @nn.autocast()
+    def products():
+        yield x @ x
+
+    steps = products()
+    assert (next(steps).dtype, (x @ x).dtype) == (xt.bfloat16, xt.float32)
+
+
+def test_a_long_block_holds_one_copy_of_a_weight():
+    layer, x = nn.Linear(256, 256, device="cpu"), xt.ones((1, 256), dtype=xt.float32, device="cpu")
+    before = xt.memory_stats().allocated
+    with nn.autocast():
+        for _ in range(9):
+            with no_grad():
+                layer(x)
+            vmap(xt.sum)(x)
+        assert xt.memory_stats().allocated - before < layer.weight.nbytes

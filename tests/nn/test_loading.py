@@ -146,27 +146,51 @@ def test_a_deleted_model_frees_its_memory_without_the_collector():
         gc.enable()
 
 
+def test_weights_that_are_saved_tied_are_loaded_as_one_unless_they_have_changed(tmp_path):
+    path, state = tmp_path / "weights", network().state_dict()
+    nn.save({"model": state, "best": state}, path)
+    loaded = nn.load(path)
+    assert xt.shares_memory(loaded["model"]["0.weight"], loaded["model"]["3.weight"])
+    assert not xt.shares_memory(loaded["model"]["0.weight"], loaded["best"]["0.weight"])
+    nn.save({"a": state["1.bias"], "b": state["1.bias"]}, path)
+    path.write_bytes(path.read_bytes()[:-4] + np.float32(7).tobytes())
+    assert [x[-1] == 7 for x in nn.load(path).values()] == [False, True]
+
+
+MODELS = {
+    "sizes": "nn.Sequential(*[copy.deepcopy(nn.Linear(n, n)) for n in [400, 768] * 30])",
+    "small": "nn.Sequential(*[nn.Linear(192, 192) for _ in range(1000)])",
+    "cast": "nn.Linear(6000, 6000).to(dtype='float16')",
+    "tied": "nn.ModuleList([layer := nn.Linear(4000, 4000), layer]); del layer",
+}
 RESIDENT = """
 import copy, os
-import xtensor as xt
 from xtensor import nn
 
 def resident(field):
     return next(int(s.split()[1]) for s in open("/proc/self/status") if s.startswith(field)) << 10
 
+path = os.environ["WEIGHTS"]
 nn.Linear(1, 1)
 start = resident("VmRSS")
 with nn.skip_init():
-    model = nn.Sequential(*[copy.deepcopy(nn.Linear(n, n)) for n in [400, 768] * 30])
-model.load_state_dict(nn.load(os.environ["WEIGHTS"]), assign=True)
+    exec("model = " + os.environ["MODEL"])
+if not os.path.exists(path):
+    raise SystemExit(nn.save(model.state_dict(), path))
+model.load_state_dict(nn.load(path), assign=True)
+later = bytearray(2**16)
 print((resident("VmHWM") - start) / sum(p.nbytes for p in model.parameters()))
+del model
+print((resident("VmRSS") - start) / 2**20)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer has memory of its own")
-def test_building_and_loading_takes_the_weights_once(tmp_path):
-    with xt.defaults(device="cpu"), nn.skip_init():
-        model = nn.Sequential(*[nn.Linear(n, n) for n in [400, 768] * 30])
-    nn.save(model.state_dict(), tmp_path / "weights")
-    assert 0.95 < float(run(RESIDENT, WEIGHTS=str(tmp_path / "weights"))) < 1.2
+@pytest.mark.parametrize("name", MODELS)
+def test_a_loaded_model_takes_its_weights_once_and_gives_them_back(tmp_path, name):
+    variables = {"WEIGHTS": str(tmp_path / "weights"), "MODEL": MODELS[name]}
+    run(RESIDENT, **variables)
+    peak, kept = map(float, run(RESIDENT, **variables).split())
+    (tmp_path / "weights").unlink()
+    assert 0.95 < peak < 1.2 and kept < 75

@@ -89,7 +89,8 @@ def test_a_bare_linear_layer(dtype, batch):
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_a_float16_input_does_not_overflow_on_the_way(dtype):
     weight = nn.QuantizedWeight(xt.full((20, 64), 2**-6, dtype=dtype))
-    y = F.linear(xt.full(64, 1000, dtype=xt.float16), weight)
+    with nn.autocast(xt.float16):
+        y = F.linear(xt.full(64, 1000, dtype=xt.float16), weight)
     assert (y.dtype, y.tolist()) == (xt.float16, [1000] * 20)
 
 

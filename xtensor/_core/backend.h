@@ -19,8 +19,8 @@ namespace xt {
 struct Block {
   char* data = nullptr;
   int64_t nbytes = 0;
-  void* handle = nullptr;  // the back end's own
-  bool zeroed = false;
+  void* handle = nullptr;              // the back end's own
+  bool zeroed = false, fresh = false;  // from the system, and not from a cache
 };
 
 // Positions, of any integer dtype, along one axis of the array that a gather reads or a scatter

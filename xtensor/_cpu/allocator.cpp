@@ -13,6 +13,9 @@
 
 #include "_core/error.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #ifdef XT_ADDRESS_SANITIZER
 #include <sanitizer/asan_interface.h>
 #endif
@@ -58,9 +61,26 @@ char* in_use(char* block, [[maybe_unused]] int64_t nbytes, [[maybe_unused]] int6
   return block;
 }
 
+// The bytes of small blocks, which come from `malloc`, and their most since its heap was trimmed.
+std::atomic<int64_t> heap_bytes, most_heap_bytes;
+
+// glibc keeps what is freed below the last block in use, as the weights of a deleted model are.
+void count_in_heap(int64_t change) {
+  const int64_t now = heap_bytes += change, most = most_heap_bytes;
+  if (now <= most && most - now < kBaseAllowance) return;
+  most_heap_bytes = now;
+#ifdef __GLIBC__
+  if (now < most) malloc_trim(0);
+#endif
+}
+
 // A large block has a small page in front of it, for the cache's link.
 char* system_allocate(int64_t nbytes) {
-  if (nbytes < kHugePage) return static_cast<char*>(std::aligned_alloc(kAlignment, nbytes));
+  if (nbytes < kHugePage) {
+    void* block = std::aligned_alloc(kAlignment, nbytes);
+    if (block) count_in_heap(nbytes);
+    return static_cast<char*>(block);
+  }
   const int64_t page = getpagesize(), kept = page + nbytes;
   void* mapped =
       mmap(nullptr, kept + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -77,8 +97,9 @@ char* system_allocate(int64_t nbytes) {
 
 void system_release(char* block, int64_t nbytes) {
   in_use(block, nbytes, nbytes);
-  if (nbytes < kHugePage) return std::free(block);
-  munmap(block - getpagesize(), getpagesize() + nbytes);
+  if (nbytes >= kHugePage) return void(munmap(block - getpagesize(), getpagesize() + nbytes));
+  std::free(block);
+  count_in_heap(-nbytes);
 }
 
 // Where a free block points to the next. Within a large one that was never written to, the link
@@ -260,7 +281,7 @@ char* allocate_fresh(SizeClass size) {
 
 }  // namespace
 
-char* allocate(int64_t nbytes, bool* zeroed) {
+char* allocate(int64_t nbytes, bool* zeroed, bool* fresh) {
   if (nbytes <= kLargestBlock) {
     const SizeClass size = classify(nbytes);
     if (zeroed) *zeroed = false;
@@ -268,6 +289,7 @@ char* allocate(int64_t nbytes, bool* zeroed) {
       return in_use(block, nbytes, size.nbytes);
     }
     if (zeroed) *zeroed = size.nbytes >= kHugePage;
+    if (fresh) *fresh = true;
     if (char* block = allocate_fresh(size)) return in_use(block, nbytes, size.nbytes);
   }
   fail(ErrorType::memory, "cannot allocate ", nbytes, " bytes on device cpu");
@@ -279,10 +301,13 @@ void release(char* block, int64_t nbytes) {
   system_release(block, size.nbytes);
 }
 
-bool clear_if_unused([[maybe_unused]] char* block, [[maybe_unused]] int64_t nbytes) {
+bool clear_if_unused([[maybe_unused]] char* block, [[maybe_unused]] int64_t nbytes,
+                     [[maybe_unused]] bool fresh) {
 #ifdef __linux__  // elsewhere such pages need not come back as zeros
-  constexpr int64_t kLeast = 256 << 10, kPage = 4096, kSamples = 4;
-  if (nbytes < kLeast) return false;
+  constexpr int64_t kPage = 4096, kSamples = 4;
+  // Asking the system takes as long as filling a small block, and one from the cache is seldom
+  // unused.
+  if (nbytes < (fresh ? 8 * kPage : 2 * kHugePage)) return false;
   char* const first = block + -reinterpret_cast<uintptr_t>(block) % kPage;
   char* const end = first + (block + nbytes - first) / kPage * kPage;
   const int64_t step = (end - first) / (2 * kSamples) / kPage * kPage;

@@ -5,14 +5,14 @@
 
 namespace xt::cpu {
 
-// A block aligned to 64 bytes. `zeroed` tells whether it came fresh from the system as zeros.
-// Throws a memory Error, but only after the cache has been emptied.
-char* allocate(int64_t nbytes, bool* zeroed = nullptr);
+// A block aligned to 64 bytes. `fresh` is set if it is not from the cache, and `zeroed` tells
+// whether it came as zeros. Throws a memory Error, but only after the cache has been emptied.
+char* allocate(int64_t nbytes, bool* zeroed = nullptr, bool* fresh = nullptr);
 void release(char* block, int64_t nbytes);
 
 // Zeroes a large block by giving its pages back to the system, if it seems that its last user
 // hardly wrote to it, and so that the next will not either. Says whether it did.
-bool clear_if_unused(char* block, int64_t nbytes);
+bool clear_if_unused(char* block, int64_t nbytes, bool fresh);
 
 // In bytes of whole blocks. `peak` is the most allocated since the cache was last emptied.
 struct MemoryStats {

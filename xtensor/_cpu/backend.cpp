@@ -8,13 +8,15 @@ namespace xt::cpu {
 
 Block CpuBackend::allocate(int64_t nbytes) {
   Block block{.nbytes = nbytes};
-  block.data = cpu::allocate(nbytes, &block.zeroed);
+  block.data = cpu::allocate(nbytes, &block.zeroed, &block.fresh);
   return block;
 }
 
 void CpuBackend::release(const Block& block) noexcept { cpu::release(block.data, block.nbytes); }
 
-bool CpuBackend::clear(const Block& block) { return clear_if_unused(block.data, block.nbytes); }
+bool CpuBackend::clear(const Block& block) {
+  return clear_if_unused(block.data, block.nbytes, block.fresh);
+}
 
 void CpuBackend::upload(char* to, const char* host, int64_t nbytes) {
   std::memcpy(to, host, nbytes);

@@ -18,21 +18,8 @@ NOT_RECORDING = Setting(muted, _earlier, next_layer_number)
 RECORDING = Setting(muted, _earlier, int)
 
 
-class _Mode(Setting):
+class Decorating(Setting):
     """A `with` block, or a decorator of functions and generators."""
-
-    _muting: ClassVar[Callable[[], int]]
-
-    def __new__(cls) -> Self:
-        self = super().__new__(cls)
-        self.__init__()  # type: ignore[misc]  # unpickling does not call it
-        return self
-
-    def __init__(self) -> None:
-        super().__init__(muted, _earlier, type(self)._muting)
-
-    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
-        return type(self), ()
 
     def __call__(self, function: _Function) -> _Function:
         def call(*args: Any, **options: Any) -> Any:
@@ -57,6 +44,21 @@ class _Mode(Setting):
         return cast(
             _Function, wraps(function)(generate if inspect.isgeneratorfunction(function) else call)
         )
+
+
+class _Mode(Decorating):
+    _muting: ClassVar[Callable[[], int]]
+
+    def __new__(cls) -> Self:
+        self = super().__new__(cls)
+        self.__init__()  # type: ignore[misc]  # unpickling does not call it
+        return self
+
+    def __init__(self) -> None:
+        super().__init__(muted, _earlier, type(self)._muting)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
 
 
 class no_grad(_Mode):

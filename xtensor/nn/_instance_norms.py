@@ -72,7 +72,6 @@ class _InstanceNorm(_RunningNorm):
         settings = eps, momentum, affine, track_running_stats
         super().__init__(num_features, *settings, device, dtype, bias=bias)
 
-    @autocast_mixed
     def forward(self, input: ArrayLike) -> Array:
         given = self._input(input)
         x = given if given.ndim == max(self._ranks) else given[None]

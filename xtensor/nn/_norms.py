@@ -7,7 +7,7 @@ from xtensor import _native
 from xtensor._namespace.common.dtypes import is_half, widened
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape, ShapeLike
 from xtensor._native import Array
-from xtensor.nn._autocast import autocast_if_cautious, autocast_mixed
+from xtensor.nn._autocast import autocast_if_cautious, autocast_mixed, is_autocast
 from xtensor.nn._checks import as_shape, integer, layer_input, number, optional_operand
 from xtensor.nn._fused import norms
 from xtensor.nn._module import Module
@@ -232,7 +232,7 @@ class _RunningNorm(_Norm):
 
     def _input(self, input: ArrayLike) -> Array:
         name = type(self).__name__
-        x = norm_input(name, input, self.weight, self.running_mean)
+        x = input if is_autocast(input) else norm_input(name, input, self.weight, self.running_mean)
         if x.ndim not in self._ranks:
             ranks = " or ".join(map(str, self._ranks))
             raise ValueError(f"{name}: input must have {ranks} axes, but has shape {x.shape}")
@@ -240,7 +240,6 @@ class _RunningNorm(_Norm):
 
 
 class _BatchNorm(_RunningNorm):
-    @autocast_mixed
     def forward(self, input: ArrayLike) -> Array:
         x, mean, variance = self._input(input), self.running_mean, self.running_var
         self._require_channels(x, self.num_features)
@@ -304,10 +303,8 @@ class GroupNorm(_Norm):
         self.eps, self.affine = number("GroupNorm", "eps", eps, 0), affine
         self._make_affine((num_channels,), affine, bias, device, dtype)
 
-    @autocast_if_cautious
-    @autocast_mixed
     def forward(self, input: ArrayLike) -> Array:
-        x = layer_input("GroupNorm", input, self.weight)
+        x = input if is_autocast(input) else layer_input("GroupNorm", input, self.weight)
         self._require_channels(x, self.num_channels)
         return group_norm(x, self.num_groups, self.weight, self.bias, self.eps)
 

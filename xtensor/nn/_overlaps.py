@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.common.slabs import slabs
 from xtensor._native import Array
 from xtensor.autograd._view_layouts import byte_range
 
@@ -23,12 +24,13 @@ def _span(x: Array) -> Span:
     return Span(str(x.device), first + low, first + high)
 
 
+def place_of(x: Array) -> tuple[object, ...]:
+    return x.device, _native.address(x), x.dtype, x.shape, x.strides
+
+
 def same_elements(x: object, y: object) -> bool:
     """Whether these are two arrays on the very same memory."""
-    if not (isinstance(x, Array) and isinstance(y, Array)):
-        return False
-    own, other = ((a.device, _native.address(a), a.dtype, a.shape, a.strides) for a in (x, y))
-    return own == other
+    return isinstance(x, Array) and isinstance(y, Array) and place_of(x) == place_of(y)
 
 
 def covers(x: Array, y: Array) -> bool:
@@ -99,4 +101,7 @@ def _after_both(x: Array, x_value: Array, y: Array, y_value: Array) -> Array:
 def _equal(x: Array, y: Array) -> bool:
     if x.itemsize == 1:  # float8 has no comparisons
         x, y = x.view(xt.uint8), y.view(xt.uint8)
-    return bool(xt.all((x == y) | ((x != x) & (y != y))))
+    return all(
+        xt.all((x[key] == y[key]) | ((x[key] != x[key]) & (y[key] != y[key])))
+        for key in slabs(x.shape, x.device)
+    )

@@ -8,11 +8,13 @@ from typing import Any, Self, SupportsIndex
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DType, DTypeLike, Shape
 from xtensor._native import Array
 from xtensor.autograd._implicit_detach import detach_for_leaf
 from xtensor.nn._checks import is_real_float
 
+_LEAST_UNFILLED = 2**15  # bytes; smaller zeros take their memory at once
 _fills = ContextVar("xtensor.fills", default=True)
 _earlier: ContextVar[Any] = ContextVar("xtensor.earlier_fills")
 
@@ -49,10 +51,7 @@ class Parameter(Array):
 
     def __deepcopy__(self, memo: Any, /) -> Self:
         own = detach_for_leaf("Parameter", self)
-        is_unfilled = not _fills.get() and not xt.any(own)
-        values = (
-            xt.zeros(own.shape, dtype=own.dtype, device=own.device) if is_unfilled else own.copy()
-        )
+        values = xt.zeros_like(own) if is_unfilled(own) else own.copy()
         twin = memo[id(self)] = self._holding(values, self.requires_grad)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
@@ -77,6 +76,13 @@ def new_parameter(
     """A parameter for `reset_parameters` to fill."""
     # Large arrays of zeros take no memory until they are written to.
     return Parameter._holding(xt.zeros(shape, dtype=parameter_dtype(name, dtype), device=device))
+
+
+def is_unfilled(x: Array) -> bool:
+    """Whether all its bytes are zero. New zeros then take less memory than a copy would."""
+    if x.device is not CPU or x.nbytes < _LEAST_UNFILLED or not x.is_contiguous:
+        return False
+    return not _native.has_layers(x) and not xt.any(x.view(xt.uint8))
 
 
 def skip_init() -> _native.Setting:

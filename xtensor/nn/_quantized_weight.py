@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import xtensor as xt
-from xtensor._namespace.common.dtypes import is_half, widened
+from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.types import ArrayLike, DType, Shape
 from xtensor._native import Array
+from xtensor.nn._autocast import is_autocast
 from xtensor.nn._checks import as_floating, layer_input
 from xtensor.nn._module import Module
 
@@ -69,9 +70,9 @@ class QuantizedWeight(Module):
         return self._scaled(self.values, self.scale)
 
     def _input(self, name: str, x: ArrayLike) -> Array:
-        """An input in `dtype`, or in a half type as under `autocast`: int8 serves for either."""
+        """An input in `dtype`, or in the one that `autocast` has chosen: int8 serves for any."""
         like = self.float_type
-        if isinstance(x, Array) and x.dtype != like.dtype and is_half(x.dtype):
+        if is_autocast(x) and x.dtype != like.dtype and is_autocast(like):
             like = like.astype(x.dtype)
         return layer_input(name, x, like)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
-from xtensor.nn._autocast import in_autocast_dtype
+from xtensor.nn._autocast import raised_by_autocast
 from xtensor.nn._checks import integer, layer_input, matching
 from xtensor.nn._fused.cells import Cell, Weights
 from xtensor.nn._fused.recurrent import run_layer
@@ -68,7 +68,8 @@ class _Recurrent(Module):
 
     def _input(self, given: Any, weight: Array, ndims: tuple[int, ...]) -> Array:
         name = type(self).__name__
-        x = layer_input(name, *[in_autocast_dtype(a, weight.device) for a in (given, weight)])
+        # A state that is rounded to a half type at each step stops growing.
+        x = layer_input(name, raised_by_autocast(given), raised_by_autocast(weight))
         if x.ndim not in ndims or x.shape[-1] != self.input_size:
             raise ValueError(
                 f"{name}: needs an input with {' or '.join(map(str, ndims))} axes, the last of "
@@ -92,7 +93,7 @@ class _Recurrent(Module):
             raise TypeError(f"{name}: hx must be one array; only an LSTM takes a pair")
         state = []
         for what, given, width in parts:
-            state.append(part := matching(name, what, in_autocast_dtype(given, x.device), x))
+            state.append(part := matching(name, what, raised_by_autocast(given), x))
             if part.shape != (*leading, width):
                 raise ValueError(
                     f"{name}: {what} has shape {part.shape}, but must be {(*leading, width)}"
@@ -119,7 +120,7 @@ def weights_of(layer: _Recurrent, cell: Cell, x: Array, suffix: str) -> Weights:
     for key, shape in layer._shapes(cell, x.shape[1]):
         weight = getattr(layer, key + suffix) if shape else None
         if weight is not None or (shape and len(shape) == 2):
-            weight = matching(name, key + suffix, in_autocast_dtype(weight, x.device), x)
+            weight = matching(name, key + suffix, raised_by_autocast(weight), x)
             if weight.shape != shape:
                 raise ValueError(f"{name}: {key}{suffix} has shape {weight.shape}, not {shape}")
         found.append(weight)

@@ -13,6 +13,7 @@ from xtensor._native import Array
 from xtensor.autograd._leaves import replace_contents
 from xtensor.nn._checks import is_real_float
 from xtensor.nn._overlaps import overlapping
+from xtensor.nn._parameter import is_unfilled
 
 if TYPE_CHECKING:
     from xtensor.nn._module import Module
@@ -23,6 +24,8 @@ def move_members(module: Module, device: xt.Device | None, dtype: DType | None) 
         if dtype is None or x.dtype.kind not in REAL_FLOATING_KINDS:
             return xt.asarray(x.detach(), device=device)
         wanted = widened(dtype) if id(x) in precise else dtype
+        if wanted != x.dtype and is_unfilled(x.detach()):
+            return xt.zeros(x.shape, dtype=wanted, device=device or x.device)
         return xt.asarray(x.detach(), dtype=wanted, device=device)
 
     precise = _precise_buffers(module)

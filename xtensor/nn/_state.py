@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._namespace.common.defaults import in_double
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS
 from xtensor._native import Array
 from xtensor.autograd._implicit_detach import detach_for_leaf
@@ -33,10 +34,10 @@ def _checked(name: str, key: str, value: Any, like: Array) -> Array:
     return x if hasattr(value, "dtype") else _converted(x, like)
 
 
+@in_double
 def _as_array(value: Any) -> Array:
     """Another library's array where it lies, or Python's numbers in their full precision."""
-    with xt.defaults(dtype=xt.float64):
-        return xt.asarray(value, device=None if hasattr(value, "__dlpack__") else "cpu")
+    return xt.asarray(value, device=None if hasattr(value, "__dlpack__") else "cpu")
 
 
 def _converted(x: Array, like: Array) -> Array:

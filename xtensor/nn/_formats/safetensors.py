@@ -2,12 +2,13 @@
 
 Arrays are stored under their dotted paths, so a flat state dict is a file that any library reads.
 The metadata holds the format's version and, as JSON, the containers and numbers round the arrays.
+Tied weights are stored under each of their names, and a note lets them be loaded as one.
 """
 
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -20,9 +21,11 @@ from xtensor._namespace.common.types import DType
 from xtensor._native import Array
 from xtensor.nn._formats.arrays import are_counts, read_values
 from xtensor.nn._formats.atomic_write import is_special, replacing
+from xtensor.nn._overlaps import place_of
 
 _FORMAT = "1"
 _LARGEST_HEADER = 100_000_000  # the format's own limit
+_PIECE = 2**20  # bytes are compared at a time
 _DTYPES = {
     "BOOL": "bool",
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
@@ -42,6 +45,7 @@ def write(state: Mapping[Any, Any], path: Path) -> None:
 
     arrays: dict[str, Array] = {}  # which keeps alive the memory that the addresses point to
     tree = json.dumps(_describe(state, (), arrays), separators=(",", ":"))
+    ties = dict(_ties(state, ""))
     arrays = {key: _native.export(x) for key, x in arrays.items()}
     specs = {
         key: safetensors.TensorSpec(
@@ -51,6 +55,8 @@ def write(state: Mapping[Any, Any], path: Path) -> None:
     }
     # "pt" says that names and layouts are PyTorch's. huggingface_hub refuses metadata without it.
     metadata = {"format": "pt", "xtensor_format": _FORMAT, "xtensor_tree": tree}
+    if ties:
+        metadata["xtensor_ties"] = json.dumps(ties)
     try:
         if is_special(path):
             # Not serialize_file, which would rename a file of its own over this one.
@@ -93,6 +99,19 @@ def _describe(value: Any, path: tuple[Any, ...], arrays: dict[str, Array]) -> An
     return {"array": key}
 
 
+def _ties(state: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    """The name of each array that is an earlier one of its dict again, and the name of that."""
+    first: dict[object, str] = {}
+    for name, value in state.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, Mapping):
+            yield from _ties(value, f"{key}.")
+        elif isinstance(value, Array) and value.size:
+            earlier = first.setdefault(place_of(value), key)
+            if earlier != key:
+                yield key, earlier
+
+
 class _Entry(NamedTuple):
     start: int
     end: int
@@ -113,7 +132,7 @@ def read(file: IO[bytes], device: xt.Device) -> dict[Any, Any]:
         raise ValueError(f"it has format {version}; upgrade xtensor to read it")
     entries = sorted(_entry(key, fields) for key, fields in header.items())
     _require_no_gaps(entries, size - file.tell())
-    found = {entry.key: _read_array(file, entry).to_device(device) for entry in entries}
+    found = _read_arrays(file, entries, _noted_ties(metadata), device)
     arrays = {key: found[key] for key in header}
     if "xtensor_tree" not in metadata:
         return arrays
@@ -162,6 +181,39 @@ def _require_no_gaps(entries: list[_Entry], nbytes: int) -> None:
     if end != nbytes:
         fault = "cut short" if nbytes < end else "damaged"
         raise ValueError(f"it is {fault}: its arrays take {end} bytes, but it has {nbytes}")
+
+
+def _noted_ties(metadata: dict[str, Any]) -> dict[str, str]:
+    try:
+        return {str(key): str(item) for key, item in json.loads(metadata["xtensor_ties"]).items()}
+    except (KeyError, ValueError, TypeError, AttributeError, RecursionError):
+        return {}  # the arrays are all there without it
+
+
+def _read_arrays(
+    file: IO[bytes], entries: list[_Entry], ties: dict[str, str], device: xt.Device
+) -> dict[str, Array]:
+    """A tie holds only if the bytes are still the same, as another tool may have changed some."""
+    base, by_key, found = file.tell(), {entry.key: entry for entry in entries}, dict[str, Array]()
+    for entry in sorted(entries, key=lambda entry: entry.key in ties):
+        other = by_key.get(ties.get(entry.key, entry.key))
+        if other and other.key in found and _are_alike(file, base, entry, other):
+            found[entry.key] = found[other.key].detach()
+        else:
+            file.seek(base + entry.start)
+            found[entry.key] = _read_array(file, entry).to_device(device)
+    return found
+
+
+def _are_alike(file: IO[bytes], base: int, a: _Entry, b: _Entry) -> bool:
+    def piece(entry: _Entry, offset: int) -> bytes:
+        file.seek(base + entry.start + offset)
+        return file.read(min(_PIECE, entry.end - entry.start - offset))
+
+    offsets = range(0, a.end - a.start, _PIECE)
+    return (a.dtype, a.shape) == (b.dtype, b.shape) and all(
+        piece(a, offset) == piece(b, offset) for offset in offsets
+    )
 
 
 def _read_array(file: IO[bytes], entry: _Entry) -> Array:
