@@ -11,6 +11,7 @@ from xtensor._cuda.management import (
     runtime_version,
     synchronize,
 )
+from xtensor._namespace.common import hints as _hints
 
 __all__ = [
     "MemoryStats",
@@ -23,3 +24,5 @@ __all__ = [
     "runtime_version",
     "synchronize",
 ]
+
+_hints.explain_absent_names(__name__, "torch.cuda")

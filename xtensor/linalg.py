@@ -2,6 +2,7 @@
 
 from numpy.linalg import LinAlgError
 
+from xtensor._namespace.common import hints as _hints
 from xtensor._namespace.standard.linalg import (
     LstsqResult,
     cross,
@@ -74,3 +75,5 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+_hints.explain_absent_names(__name__, "torch.linalg")

@@ -3,6 +3,7 @@
 The functions draw from a generator that all threads share; a `Generator` has a stream of its own.
 """
 
+from xtensor._namespace.common import hints as _hints
 from xtensor._namespace.common.public_names import publish as _publish
 from xtensor._namespace.extra.random_functions import (
     bernoulli,
@@ -51,3 +52,4 @@ __all__ = [
 ]
 
 _publish(__name__)
+_hints.explain_absent_names(__name__, "torch")

@@ -1,11 +1,11 @@
 """What PyTorch programs write, and the code that gives the same result in xtensor.
 
 Both sides are Python, which the tests run. `d` and `e` are axes, and `n` and `k` are counts. A
-comment becomes a remark in the error.
+comment becomes a remark in the error, and stands alone where there is no such code.
 """
 
 _OF_ONE = """abs acos asin atan ceil cos cosh exp expm1 floor isfinite isinf isnan log log10 log1p
-    log2 logical_not reciprocal rsqrt sign sin sinh sqrt square tan tanh tril triu trunc"""
+    log2 logical_not reciprocal rsqrt sign sin sinh sqrt square tan tanh trunc"""
 _OF_TWO = "allclose atan2 isclose logical_and logical_or maximum minimum"
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**", "remainder": "%"}
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
@@ -21,6 +21,8 @@ _CASTS = {
 }
 _LIKE_X = "dtype=x.dtype, device=x.device"
 _FLOAT32 = "dtype=xtensor.float32"
+_SCATTER_ADD = "xtensor.scatter_reduce(x, index, y, 'sum', axis=d)"
+_INDEX_ADD = "xtensor.index_add(x, rows, y, axis=d)"
 
 OF_ARRAYS = {
     # Shapes.
@@ -49,6 +51,7 @@ OF_ARRAYS = {
     "x.split([2, 3, 1], -1)": "xtensor.split(x, [2, 5], axis=-1)",
     "x.unbind(d)": "xtensor.unstack(x, axis=d)",
     "x.narrow(-1, k, n)": "x[..., k : k + n]",
+    "x.unfold(-1, k, n)": "xtensor.lib.stride_tricks.sliding_window_view(x, k, -1)[..., ::n, :]",
     "x.flip(d)": "xtensor.flip(x, axis=d)",
     "x.roll(n, d)": "xtensor.roll(x, n, axis=d)",
     # Dtypes, devices and copies.
@@ -63,17 +66,25 @@ OF_ARRAYS = {
     "x.is_cuda": "x.device.type == 'cuda'",
     "x.numpy()": "x.to_numpy()",
     "x.clone()": "x.copy()",
+    "x.new(2, 3)": f"xtensor.empty((2, 3), {_LIKE_X})",
     "x.new_zeros(shape)": f"xtensor.zeros(shape, {_LIKE_X})",
     "x.new_ones(shape)": f"xtensor.ones(shape, {_LIKE_X})",
     "x.new_full(shape, value)": f"xtensor.full(shape, value, {_LIKE_X})",
-    "x.new_tensor(floats)": f"xtensor.asarray(floats, {_LIKE_X})",
+    "x.new_tensor(floats)": f"xtensor.asarray(floats, {_LIKE_X}, copy=True).detach()",
     # Selections.
     "x.masked_fill(mask, value)": "xtensor.where(mask, value, x)",
     "x.masked_select(mask)": "x[mask]",
     "x.where(mask, y)": "xtensor.where(mask, x, y)",
-    "x.gather(d, index)": "xtensor.take_along_axis(x, index, axis=d)",
+    "x.gather(d, index)": (
+        "xtensor.take_along_axis(x, index, axis=d)"
+        "  # on the other axes, first cut x to the extents of index"
+    ),
     "x.index_select(d, rows)": "xtensor.take(x, rows, axis=d)",
     "x.scatter(d, index, y)": "x = x.copy(); xtensor.put_along_axis(x, index, y, axis=d)",
+    "x.scatter_add(d, index, y)": _SCATTER_ADD,
+    "x.index_add(d, rows, y)": _INDEX_ADD,
+    **{f"x.{name}(n)": f"xtensor.{name}(x, k=n)" for name in ("tril", "triu")},
+    "x.multinomial(n)": "xtensor.random.categorical(x, n, replace=False)",
     "x.topk(k, d)": "xtensor.top_k(x, k, axis=d)",
     "x.max(d).values": "x.max(axis=d)",
     "x.max(d).indices": "x.argmax(axis=d)",
@@ -110,20 +121,28 @@ OF_ARRAYS = {
     "x.addcdiv_(y, z)": "x += y / z",
     "x.masked_fill_(mask, value)": "x[...] = xtensor.where(mask, value, x)",
     "x.scatter_(d, index, y)": "xtensor.put_along_axis(x, index, y, axis=d)",
+    "x.scatter_add_(d, index, y)": f"x[...] = {_SCATTER_ADD}",
+    "x.index_add_(d, rows, y)": f"x[...] = {_INDEX_ADD}",
     "x.normal_(mean, std)": "x[...] = xtensor.random.normal(mean, std, x.shape, device=x.device)",
     "x.uniform_(low, high)": "x[...] = xtensor.random.uniform(low, high, x.shape, device=x.device)",
     # Gradients.
     "x.requires_grad_()": "x.requires_grad = True",
     "x.detach_()": "x = x.detach()",
     "x.grad_fn is None": "x.is_leaf",
+    "x.register_hook(hook)": (
+        "x.retain_grad()  # and read x.grad after the backward pass; to change a gradient on its "
+        "way, use xtensor.autograd.custom_vjp"
+    ),
 }
 
 _OF_THE_MODULE = {
-    "torch.tensor(floats)": f"xtensor.asarray(floats, {_FLOAT32})",
-    "torch.tensor(integers)": "xtensor.asarray(integers)",
+    "torch.tensor(x)": "xtensor.asarray(x, copy=True).detach()",
+    "torch.tensor(floats)": f"xtensor.asarray(floats, {_FLOAT32}, copy=True).detach()",
     "torch.FloatTensor(floats)": f"xtensor.asarray(floats, {_FLOAT32})",
     "torch.LongTensor(integers)": "xtensor.asarray(integers, dtype=xtensor.int64)",
     "torch.is_tensor(x)": "isinstance(x, xtensor.Array)",
+    "torch.view_as_complex(x)": "x[..., 0] + 1j * x[..., 1]  # a copy",
+    "torch.view_as_real(x)": "xtensor.stack([x.real, x.imag], axis=-1)  # a copy",
     "torch.float": "xtensor.float32",
     "torch.int": "xtensor.int32",
     "torch.device('cpu')": "xtensor.Device('cpu')",
@@ -138,6 +157,12 @@ _OF_THE_MODULE = {
     "torch.bernoulli(p)": "xtensor.random.bernoulli(p).astype(p.dtype)",
     "torch.multinomial(p, 1)": "xtensor.random.categorical(p)[..., None]",
     "torch.Generator": "xtensor.random.Generator",
+    "torch.distributions": "# draw with xtensor.random, and write out the log probabilities",
+    "torch.backends": "# leave the line out",
+    "torch.set_grad_enabled(flag)": (
+        "xtensor.autograd.enable_grad() if flag else xtensor.autograd.no_grad()"
+        "  # in a with statement"
+    ),
     "torch.no_grad": "xtensor.autograd.no_grad",
     "torch.enable_grad": "xtensor.autograd.enable_grad",
     "torch.inference_mode": "xtensor.autograd.no_grad",
@@ -181,3 +206,54 @@ _AMBIGUOUS = {
 }
 
 SPELLINGS = OF_ARRAYS | _OF_THE_MODULE | _AMBIGUOUS
+
+# Each of these is cited for a failed call whose positional arguments have the same types.
+BY_POSITION = {
+    **{
+        f"x.{name}(d, True)": f"x.{name}(axis=d, keepdims=True)"
+        for name in ("all", "any", "argmax", "argmin", "mean", "prod", "sum")
+    },
+    **{
+        line: ours
+        for m in ("max", "min")
+        for line, ours in {
+            f"torch.{m}(x, y)": f"xtensor.{m}imum(x, y)",
+            f"torch.{m}(x, d)": f"x.{m}(axis=d), x.arg{m}(axis=d)  # values and positions",
+            f"x.{m}(d, True)": f"x.{m}(axis=d, keepdims=True), x.arg{m}(axis=d, keepdims=True)",
+        }.items()
+    },
+    "torch.sort(x, d)": _AMBIGUOUS["x.sort(dim=d)"],
+    "torch.std(x, d)": _AMBIGUOUS["torch.std(x, dim=d)"],
+    "torch.var(x, d)": _AMBIGUOUS["torch.var(x, dim=d)"],
+    "torch.tril(x, n)": OF_ARRAYS["x.tril(n)"],
+    "torch.triu(x, n)": OF_ARRAYS["x.triu(n)"],
+}
+
+_NO_GROUP = "# leave the line out, and start the program with mpiexec"
+OF_SUBMODULES = {
+    "torch.autograd.grad(f(x).sum(), x, create_graph=True)[0]": (
+        "xtensor.autograd.grad(lambda x: f(x).sum())(x)"
+        "  # it stays tracked, as a gradient penalty needs, and adds to no grad"
+    ),
+    "torch.autograd.grad(f(x), x, grad_outputs=y, create_graph=True)": (
+        "xtensor.autograd.vjp(f, x)[1](y)"
+    ),
+    "torch.utils.checkpoint.checkpoint(f, x, use_reentrant=False)": (
+        "xtensor.autograd.checkpoint(f)(x)"
+    ),
+    "torch.autograd.Function": "xtensor.autograd.custom_vjp",
+    "torch.autograd.Variable(x)": "x.detach()",
+    "torch.autograd.Variable(x, requires_grad=True)": "x = x.detach(); x.requires_grad = True",
+    "torch.autograd.set_detect_anomaly": "# leave the line out",
+    "torch.linalg.norm(x, dim=d)": "xtensor.linalg.vector_norm(x, axis=d)",
+    "torch.linalg.norm(x, 1, (-2, -1))": "xtensor.linalg.matrix_norm(x, ord=1)",
+    "torch.cuda.amp.autocast": "xtensor.nn.autocast  # with 'cuda' as its first argument",
+    "torch.cuda.amp.GradScaler": "xtensor.nn.GradScaler",
+    "torch.cuda.manual_seed": "xtensor.random.seed  # it seeds every device",
+    "torch.cuda.manual_seed_all": "xtensor.random.seed  # it seeds every device",
+    "torch.distributed.init_process_group": _NO_GROUP,
+    "torch.distributed.destroy_process_group": _NO_GROUP,
+    "torch.distributed.get_rank": "xtensor.nn.distributed.rank",
+    "torch.distributed.get_world_size": "xtensor.nn.distributed.world_size",
+    "torch.distributed.ReduceOp": "# give all_reduce op='sum', 'mean', 'min' or 'max'",
+}

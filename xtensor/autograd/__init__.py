@@ -1,5 +1,6 @@
 """Derivatives and batches of any code on xtensor arrays."""
 
+from xtensor._namespace.common import hints as _hints
 from xtensor._namespace.common.public_names import publish as _publish
 
 # Importing these defines the rules.
@@ -46,3 +47,5 @@ __all__ = [
 ]
 
 _publish(__name__)
+_hints.explain_absent_names(__name__, "torch.autograd")
+_hints.explain_calls(__name__, "checkpoint", "grad")

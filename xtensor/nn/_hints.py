@@ -11,6 +11,7 @@ _OF_MODULES = {
     "model.half()": "model.to(dtype=xtensor.float16)",
     "model.type(dtype)": "model.to(dtype=dtype)",
     "model.register_module('head', layer)": "model.add_module('head', layer)",
+    "model._modules": "dict(model.named_children())  # a copy, which lists a shared child once",
     "model.register_full_backward_hook(hook)": (
         "model.register_forward_hook(lambda module, args, y: y.retain_grad())"
         "  # and read y.grad after the backward pass"

@@ -42,7 +42,7 @@ def test_each_spelling_exists_and_replaces_names_that_do_not():
         ("xt.concat([x, x], 1)", "axis=1"),
         ("xt.roll(x, 3, -1)", "axis=-1"),
         ("xt.diff(x, 2, 0)", "axis=0"),
-        ("xt.max(x, x)", "axis=..."),
+        ("xt.sum(x, x)", "axis=..."),
     ],
 )
 def test_an_option_by_position(call, hint):

@@ -1,11 +1,12 @@
 """Errors that give xtensor's spelling of what NumPy and PyTorch write differently."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from inspect import signature
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -79,6 +80,8 @@ _SPELLINGS = {
     "unique_values": "unique",
 }
 
+# Lines of PyTorch, and xtensor's. `_porting` fills this, since the layers may not import that.
+OF_PYTORCH: dict[str, str] = {}
 
 # The member that a line of PyTorch is about: `size` in `x.size(0)`, `values` in `x.max(d).values`.
 _MEMBER = re.compile(r"(?:.*\)|\w+)\.(\w+)")
@@ -91,17 +94,28 @@ def _member_in(code: str) -> str:
 def advice(spellings: Mapping[str, str], name: str, start: str = "") -> str:
     """What to write for the lines of PyTorch that begin with `start` and use `name`, if any.
 
-    `spellings` maps such lines to xtensor's, which may end in a comment.
+    `spellings` maps such lines to xtensor's, which may end in a comment, or be nothing else.
     """
-    return ", and ".join(
-        f"for PyTorch's {theirs} write {re.sub('  # (.*)', _as_remark, ours)}"
-        for theirs, ours in spellings.items()
-        if name in theirs and theirs.startswith(start) and _member_in(theirs) == name
+    return cite(
+        spellings,
+        lambda line: name in line and line.startswith(start) and _member_in(line) == name,
     )
 
 
-def _as_remark(comment: re.Match[str]) -> str:
-    return f" ({comment[1]})"
+def advice_on_path(path: str) -> str:
+    """What to write for the lines of `OF_PYTORCH` that begin with this dotted name, if any."""
+    return cite(OF_PYTORCH, re.compile(rf"{re.escape(path)}\b").match)
+
+
+def cite(spellings: Mapping[str, str], applies: Callable[[str], object]) -> str:
+    return ", and ".join(_worded(*pair) for pair in spellings.items() if applies(pair[0]))
+
+
+def _worded(theirs: str, ours: str) -> str:
+    code, _, remark = (part.strip() for part in ours.partition("#"))
+    if not code:
+        return f"for PyTorch's {theirs}, {remark}"
+    return f"for PyTorch's {theirs} write {code}" + (f" ({remark})" if remark else "")
 
 
 class _Absent:
@@ -133,6 +147,28 @@ def explain_absent_members(owner: type, spellings: Mapping[str, str]) -> None:
     """Give advice for the members that `spellings` uses. They stay absent, even for `dir`."""
     members = {name: _Absent(name, spellings) for name in map(_member_in, spellings)}
     _native.add_fallback(owner, type("AbsentMembers", (), {"__slots__": (), **members}))
+
+
+def explain_absent_names(module: str, counterpart: str) -> None:
+    """Give advice for the names that a module lacks, and that PyTorch's `counterpart` has."""
+
+    def refuse(name: str) -> NoReturn:
+        message = f"module {module!r} has no attribute {name!r}"
+        hint = advice_on_path(f"{counterpart}.{name}")
+        raise AttributeError(f"{message}; {hint}" if hint else message)
+
+    # Not in the module's source, where it would make a type checker accept every name.
+    vars(sys.modules[module])["__getattr__"] = refuse
+
+
+def explain_calls(module: str, *names: str) -> None:
+    """Make these functions of a module `explained`, and the constructors of these classes."""
+    members = vars(sys.modules[module])
+    for name in names:
+        if isinstance(members[name], type):
+            members[name].__init__ = explained(members[name].__init__)
+        else:
+            members[name] = explained(members[name])
 
 
 def explained(function: _Function) -> _Function:

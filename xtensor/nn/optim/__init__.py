@@ -1,5 +1,6 @@
 """Optimisers, which update parameters in place from their gradients."""
 
+from xtensor._namespace.common import hints as _hints
 from xtensor.nn._clipping import clip_grad_norm_, clip_grad_value_
 from xtensor.nn._lbfgs import LBFGS
 from xtensor.nn._optimizer import Optimizer
@@ -21,3 +22,5 @@ __all__ = [
     "clip_grad_value_",
     "lr_scheduler",
 ]
+
+_hints.explain_calls(__name__, "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "RMSprop")
