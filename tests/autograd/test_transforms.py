@@ -166,7 +166,7 @@ def test_a_custom_backward_may_write_and_residuals_may_be_any_plain_container():
 def test_pytorchs_grad_is_told_xtensors_way():
     x = variable(1.0)
     for outputs in x * x, [x * x]:
-        with pytest.raises(TypeError, match=r"grad\(f\)\(x\).*backward\(inputs="):
+        with pytest.raises(TypeError, match=r"takes a function.*grad\(lambda x: f\(x\)"):
             grad(outputs, x)
 
 

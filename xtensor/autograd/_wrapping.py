@@ -15,12 +15,8 @@ def named_like(function: Callable[..., Any], wrapper: Callable[..., Any]) -> Cal
 
 
 def require_function(name: str, function: object) -> None:
-    if callable(function):
-        return
-    raise TypeError(
-        f"{name}: takes a function, not a {type(function).__name__}. For PyTorch's "
-        "autograd.grad(y, x), write grad(f)(x) with y = f(x), or y.backward(inputs=[x]) and x.grad"
-    )
+    if not callable(function):
+        raise TypeError(f"{name}: takes a function, not {type(function).__name__}")
 
 
 def at_arguments(

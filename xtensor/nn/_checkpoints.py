@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import xtensor as xt
 from xtensor._namespace.common.defaults import resolve_device
+from xtensor._namespace.common.hints import explained
 from xtensor._namespace.common.types import DeviceLike
 from xtensor.nn._formats import archives, safetensors, shards
 from xtensor.nn._formats.detection import identify
@@ -32,6 +33,7 @@ def save(state: Mapping[Any, Any], path: str | os.PathLike[str]) -> None:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
+@explained
 def load(path: str | os.PathLike[str], device: DeviceLike | None = None) -> Any:
     """What `save` or `torch.save` wrote, or the arrays of a safetensors or `.npz` file by name.
 
