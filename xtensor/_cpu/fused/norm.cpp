@@ -1,6 +1,8 @@
 // The norms, all as one. The array is (runs, sets, length), and each set is standardised. Item i
 // has the weight and bias of channel i / plane % channels.
-#include "_cpu/fused/common.h"
+#include <atomic>
+
+#include "_cpu/fused/channel_columns.h"
 #include "_ops/moments.h"
 
 namespace xt::cpu::XT_ISA {
@@ -12,6 +14,7 @@ template <class T>
 struct Norm {
   using V = Vector<T>;
   using Standardiser = ops::Standardiser<T>;
+  using Columns = NormColumns<T>;
   int64_t runs, sets, length, channels, plane, size;
   bool centred;  // false for the RMS norm, which subtracts no mean
   bool fixed;    // the moments are given, and are not x's own
@@ -25,6 +28,12 @@ struct Norm {
         size(runs * sets * length),
         centred(call.integer("cut", "centred")),
         fixed(call.integer("cut", "fixed")) {}
+
+  // Whether the sets are channels whose planes are too short to be taken one at a time.
+  bool goes_by_columns() const {
+    const bool is_short = plane < 8 || (plane < (fixed ? 16 : 32) && runs >= 16);
+    return centred && sets == channels && length == plane && is_short;
+  }
 
   // Calls `f(start, count, channel)` on pieces of a set: each plane, or where those are single
   // items each run, whose channels then count up.
@@ -74,8 +83,44 @@ struct Norm {
         distances += across_lanes(first, kPlus), squares += across_lanes(second, kPlus);
       }
     });
-    const double shift = centred ? distances / count : 0;
-    return {pivot, shift, std::max(squares / count - shift * shift, 0.0), 1};
+    return about(pivot, distances, squares);
+  }
+
+  // Calls `finish(channel, its Measure)`. The mean of a few items serves as the pivot, which spares
+  // a pass. A channel whose spread does not reach that far is measured again, about its own mean.
+  void measure(const T* x, const Columns& columns, const auto& finish) const {
+    const Scratch<T> pivots(channels);
+    const Scratch<bool> done(channels);
+    const auto head = columns.head(32);
+    const double share = 1.0 / head.items_per_channel();
+    head.template sum<1>(
+        [=](int64_t, auto at) { return [=](int64_t item) { return std::array{at(x + item)}; }; },
+        [&](int64_t channel, auto sums) {
+          columns.set(channel, Columns::centre, pivots[channel] = sums[0] * share);
+        });
+    const auto powers = [=, read = columns.reader()](int64_t column, auto at) {
+      return [=, pivot = read(Columns::centre, column, at)](int64_t item) {
+        const V distance = at(x + item) - pivot;
+        return std::array{distance, distance * distance};
+      };
+    };
+    std::atomic<bool> again = false;
+    for (const bool last : {false, true}) {
+      columns.template sum<2>(powers, [&](int64_t channel, auto sums) {
+        if (last && done[channel]) return;
+        const Measure m = about(pivots[channel], sums[0], sums[1]);
+        done[channel] = last || !(m.shift * m.shift > m.variance);
+        if (done[channel]) return finish(channel, m);
+        columns.set(channel, Columns::centre, pivots[channel] = m.pivot + m.shift);
+        again.store(true, std::memory_order_relaxed);
+      });
+      if (!again) return;
+    }
+  }
+
+  Measure about(T pivot, double distances, double squares) const {
+    const double share = 1.0 / (runs * length), shift = centred ? distances * share : 0;
+    return {pivot, shift, std::max(squares * share - shift * shift, 0.0), 1};
   }
 
   // For sets whose squares overflow or underflow in `T`.
@@ -105,9 +150,10 @@ struct Norm {
     const T* biases = input<T>(call, "bias", n.channels);
     const double eps = call.real("eps"), momentum = call.real("momentum");
     const double count = n.runs * n.length;
-    const auto find = [=](int64_t set) {
-      if (n.fixed) return Standardiser::fixed(mean[set], variance[set], eps);
-      Measure m = n.measure(x, set);
+    const auto given = [=](int64_t set) {
+      return Standardiser::fixed(mean[set], variance[set], eps);
+    };
+    const auto measured = [=](int64_t set, Measure m) {
       if (!(m.variance + eps >= Standardiser::kLeast && m.variance <= Standardiser::kMost)) {
         m = n.measure_with_scaling(x, set);
       }
@@ -119,14 +165,69 @@ struct Norm {
       }
       return found;
     };
+    if (n.goes_by_columns()) {
+      const Columns columns(n.runs, n.channels, n.plane);
+      const auto note = [&](int64_t set, Standardiser by) {
+        standardisers[set] = by;
+        columns.set(set, Columns::scale, by.scale, by.centre, by.factor, by.offset,
+                    weights ? weights[set] : 1, biases ? biases[set] : 0);
+      };
+      if (n.fixed) {
+        columns.each_channel([&](int64_t set) { note(set, given(set)); });
+      } else {
+        n.measure(x, columns, [&](int64_t set, Measure m) { note(set, measured(set, m)); });
+      }
+      const auto read = columns.reader();
+      const auto standard = columns.standardiser(x);
+      return columns.each([=](int64_t column, auto at) {
+        const V weight = read(Columns::weight, column, at), bias = read(Columns::bias, column, at);
+        return [=, own = standard(column, at)](int64_t item) {
+          at.put(y + item, fma(own(item), weight, bias));
+        };
+      });
+    }
     parallel_each(n.sets, 2 * n.runs * n.length + 32, [=](int64_t set) {
-      const Standardiser by = standardisers[set] = find(set);
+      const Standardiser by = n.fixed ? given(set) : measured(set, n.measure(x, set));
+      standardisers[set] = by;
       n.each_piece(set, [=](int64_t start, int64_t count, int64_t channel) {
         const auto weight = n.along(weights, channel, 1), bias = n.along(biases, channel, 0);
         each_vector<T>(0, count, [=](auto at) {
           at.put(y + start, fma(standardised(at(x + start), by), weight(at), bias(at)));
         });
       });
+    });
+  }
+
+  void backward_by_columns(T* dx, T* sums, const T* g, const T* x,
+                           const Standardiser* standardisers, const T* weights) const {
+    const Columns columns(runs, channels, plane);
+    columns.each_channel([&](int64_t channel) {
+      const Standardiser by = standardisers[channel];
+      columns.set(channel, Columns::scale, by.scale, by.centre, by.factor, by.offset);
+    });
+    const auto read = columns.reader();
+    const auto standard = columns.standardiser(x);
+    const double share = 1.0 / (runs * length);
+    columns.template sum<2>(
+        [=](int64_t column, auto at) {
+          return [=, own = standard(column, at)](int64_t item) {
+            return std::array{at(g + item) * own(item), at(g + item)};
+          };
+        },
+        [&](int64_t channel, auto found) {
+          sums[channel] = found[0], sums[channels + channel] = found[1];
+          const T weight = weights ? weights[channel] : 1;
+          columns.set(channel, Columns::weight, weight, T(found[1] * weight * share),
+                      T(found[0] * weight * share));
+        });
+    columns.each([=, fixed = fixed](int64_t column, auto at) {
+      const V weight = read(Columns::weight, column, at), shift = read(Columns::shift, column, at);
+      const V slope = read(Columns::factor, column, at) * read(Columns::scale, column, at);
+      const V tilt = read(Columns::tilt, column, at);
+      return [=, own = standard(column, at)](int64_t item) {
+        const V direct = at(g + item) * weight;
+        at.put(dx + item, (fixed ? direct : fma(own(item), -tilt, direct - shift)) * slope);
+      };
     });
   }
 
@@ -138,9 +239,13 @@ struct Norm {
     const auto standardisers =
         reinterpret_cast<const Standardiser*>(input<T>(call, "standardisers", 4 * n.sets));
     const T* weights = input<T>(call, "weight", n.channels);
+    T* totals = output<T>(call, "sums", 2 * n.channels);
+    if (n.goes_by_columns()) {
+      return n.backward_by_columns(dx, totals, gradients, values, standardisers, weights);
+    }
     const int64_t most = n.size / std::max(kTaskItems, 8 * n.channels);
     const int64_t parts = std::clamp<int64_t>(most, 1, std::min(n.sets, kMaxParts));
-    const Parts<T> sums(output<T>(call, "sums", 2 * n.channels), 2 * n.channels, parts);
+    const Parts<T> sums(totals, 2 * n.channels, parts);
 
     const auto one_set = [=](int64_t set, T* dweight, T* dbias) {
       const Standardiser by = standardisers[set];

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import xtensor as xt
 from xtensor import _native
 from xtensor._core.fused import empty_like, empty_widened, fused_op
+from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.scaling import power_of_two_near
 from xtensor._native import Array
@@ -18,7 +19,7 @@ from xtensor.autograd._live import from_mask, mask_of
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.nn._fused.backward import pull_back
 
-_SHORT_PLANE = 8  # batch norm gathers each channel first, if it lies in shorter pieces than this
+_SHORT_PLANE = 8  # a GPU gathers each channel of a batch first, if it lies in shorter pieces
 
 
 class Cut(NamedTuple):
@@ -267,7 +268,11 @@ def _by_channel(
     momentum: float = 0.0,
 ) -> Array:
     runs, channels, plane = *x.shape[:2], math.prod(x.shape[2:])
-    gathered = plane < _SHORT_PLANE and runs > 1
+    if x.device is CPU and not x.is_contiguous and (last := xt.moveaxis(x, 1, -1)).is_contiguous:
+        rows = last.reshape(runs * plane, channels)
+        y = _by_channel(rows, weight, bias, eps, given, running, momentum)
+        return xt.moveaxis(y.reshape(last.shape), -1, 1)
+    gathered = plane < _SHORT_PLANE and runs > 1 and x.device is not CPU
     if gathered:
         x, runs, plane = xt.swapaxes(x, 0, 1), 1, runs * plane
     fixed = given is not _NONE
@@ -308,7 +313,7 @@ def batch_norm_eval(
     mean, variance = _for_kernel(mean, x), _for_kernel(variance, x)
     if x.ndim > 2:
         return _by_channel(x, weight, bias, eps, Moments(mean, variance))
-    # For the kernel, the columns would have to become rows and then columns again.
+    # These few steps are as quick as the CPU's kernel, and a GPU's would gather the columns first.
     scale = xt.rsqrt(variance + eps)
     y = (x - mean) * (scale if weight is None else scale * weight)
     return (y if bias is None else y + bias).astype(x.dtype, copy=False)
