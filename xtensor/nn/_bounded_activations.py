@@ -1,20 +1,11 @@
 """Cheap activations with bounded results. At a bound the gradient is 0, as in PyTorch."""
 
-import xtensor as xt
 from xtensor._namespace.common.types import ArrayLike
-from xtensor._native import Array, has_layers
+from xtensor._native import Array
 from xtensor.nn._activations import write_if_inplace
 from xtensor.nn._checks import as_floating, number
+from xtensor.nn._fused import activations
 from xtensor.nn._module import Module
-from xtensor.nn._precision import in_float32
-
-
-def _clamp(x: Array, low: float, high: float) -> Array:
-    """`clip`, which would let a gradient through at the bounds themselves."""
-    if not has_layers(x):
-        return xt.clip(x, low, high)
-    values = x.detach()
-    return xt.where((values > low) & (values < high), x, xt.clip(values, low, high))
 
 
 def _bounds(name: str, min_val: float, max_val: float) -> tuple[float, float]:
@@ -27,36 +18,26 @@ def hardtanh(
 ) -> Array:
     """`x`, brought within the bounds."""
     x = as_floating("hardtanh", input)
-    return write_if_inplace(x, _clamp(x, *_bounds("hardtanh", min_val, max_val)), inplace)
+    low, high = _bounds("hardtanh", min_val, max_val)
+    return write_if_inplace(x, activations.hardtanh(x, low=low, high=high), inplace)
 
 
 def relu6(input: ArrayLike, inplace: bool = False) -> Array:
     """`min(max(x, 0), 6)`."""
     x = as_floating("relu6", input)
-    return write_if_inplace(x, _clamp(x, 0.0, 6.0), inplace)
-
-
-@in_float32
-def _hardsigmoid(x: Array) -> Array:
-    return (_clamp(x, -3.0, 3.0) + 3) / 6
+    return write_if_inplace(x, activations.hardtanh(x, low=0.0, high=6.0), inplace)
 
 
 def hardsigmoid(input: ArrayLike, inplace: bool = False) -> Array:
     """0 up to -3, 1 from 3 on, and `(x + 3) / 6` between."""
     x = as_floating("hardsigmoid", input)
-    return write_if_inplace(x, _hardsigmoid(x), inplace)
-
-
-@in_float32
-def _softsign(x: Array) -> Array:
-    # Far from zero, the two terms of the quotient's derivative cancel, and infinity gives NaN.
-    values, divisor = x.detach(), 1 + abs(x)
-    return xt.where(abs(values) > 1, xt.sign(values) * (1 - 1 / divisor), x / divisor)
+    return write_if_inplace(x, activations.hardsigmoid(x), inplace)
 
 
 def softsign(input: ArrayLike) -> Array:
     """`x / (1 + abs(x))`."""
-    return _softsign(as_floating("softsign", input))
+    y: Array = activations.softsign(as_floating("softsign", input))
+    return y
 
 
 class Hardtanh(Module):

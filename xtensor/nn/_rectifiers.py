@@ -2,15 +2,14 @@
 
 import math
 
-import xtensor as xt
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._activations import write_if_inplace
 from xtensor.nn._autocast import autocast_if_cautious, autocast_to_half
 from xtensor.nn._checks import as_floating, integer, layer_input, matching, number
+from xtensor.nn._fused import activations
 from xtensor.nn._module import Module
 from xtensor.nn._parameter import fill, new_parameter
-from xtensor.nn._precision import in_float32
 
 # With these, standard normal inputs give outputs of mean 0 and variance 1 (Klambauer et al., 2017).
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -36,47 +35,30 @@ def prelu(input: ArrayLike, weight: ArrayLike) -> Array:
             f"prelu: weight has shape {slopes.shape}, but an input of shape {x.shape} needs one "
             f"slope, or one for each of its {channels} channels"
         )
-    shape = () if slopes.size == 1 else (channels, *[1] * (x.ndim - 2))
-    return xt.where(x > 0, x, x * slopes.reshape(shape))
-
-
-@in_float32
-def _softplus(x: Array, beta: float, threshold: float) -> Array:
-    if beta == 1:
-        return xt.where(x > threshold, x, xt.logaddexp(x, 0.0))
-    # The result is `x` to the last bit long before `beta * x` overflows.
-    linear_from = min(threshold, -2 * math.log(xt.finfo(x).eps))
-    scaled = x * beta
-    return xt.where(scaled > linear_from, x, xt.logaddexp(scaled, 0.0) / beta)
+    y: Array = activations.prelu(x, slopes)
+    return y
 
 
 @autocast_if_cautious
 def softplus(input: ArrayLike, beta: float = 1.0, threshold: float = 20.0) -> Array:
     """`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x` is above `threshold`."""
     x, beta = as_floating("softplus", input), _divisor("softplus", "beta", beta)
-    return _softplus(x, beta, number("softplus", "threshold", threshold))
-
-
-@in_float32
-def _selu(x: Array) -> Array:
-    return xt.where(x > 0, x * _SELU_SCALE, xt.expm1(x) * (_SELU_SCALE * _SELU_ALPHA))
+    threshold = number("softplus", "threshold", threshold)
+    y: Array = activations.softplus(x, beta=beta, threshold=threshold)
+    return y
 
 
 def selu(input: ArrayLike, inplace: bool = False) -> Array:
     """`1.0507 * elu(x, 1.6733)`, which keeps a mean of 0 and a variance of 1."""
     x = as_floating("selu", input)
-    return write_if_inplace(x, _selu(x), inplace)
-
-
-@in_float32
-def _celu(x: Array, alpha: float) -> Array:
-    return xt.where(x > 0, x, alpha * xt.expm1(x / alpha))
+    y = activations.elu(x, slope=_SELU_SCALE, depth=_SELU_SCALE * _SELU_ALPHA, width=1.0)
+    return write_if_inplace(x, y, inplace)
 
 
 def celu(input: ArrayLike, alpha: float = 1.0, inplace: bool = False) -> Array:
     """`x` where it is positive, and elsewhere `alpha * (exp(x / alpha) - 1)`."""
     x, alpha = as_floating("celu", input), _divisor("celu", "alpha", alpha)
-    return write_if_inplace(x, _celu(x, alpha), inplace)
+    return write_if_inplace(x, activations.elu(x, slope=1.0, depth=alpha, width=alpha), inplace)
 
 
 class PReLU(Module):
