@@ -1,6 +1,6 @@
-// Softmax and cross-entropy along the last axis.
+// Softmax and cross-entropy: row by row along the last axis, and else in strips of columns.
 #include "_core/error.h"
-#include "_cpu/fused/common.h"
+#include "_cpu/fused/softmax_columns.h"
 
 namespace xt::cpu::XT_ISA {
 namespace {
@@ -9,6 +9,7 @@ template <class T>
 struct Softmax {
   using V = Vector<T>;
   using M = Math<T>;
+  using S = Strip<T>;
 
   // Calls `f(row, its offset, its length)`. A row costs as much as a few vectors, however short.
   static void each_row(const Tensor& x, const auto& f) {
@@ -49,10 +50,25 @@ struct Softmax {
   }
 
   template <bool logarithm>
+  static void forward_strip(const S s, T* y, const T* x) {
+    alignas(64) T room[2][kStrip];
+    T *peaks = room[0], *totals = room[1];
+    s.template measure<logarithm>(x, peaks, totals, y);
+    s.each_item([=](int64_t row, auto at) {
+      at.put(s.in(y, row), logarithm ? S::shifted(at(s.in(x, row)), at(peaks)) - at(totals)
+                                     : at(s.in(y, row)) * at(totals));
+    });
+  }
+
+  template <bool logarithm>
   static void forward(const FusedCall& call) {
     const int64_t size = call.array("y")->size();
     T* results = output<T>(call, "y", size);
     const T* values = input<T>(call, "x", size);
+    if (const int axis = call.integer("axis"); S::width_of(*call.array("y"), axis) > 1) {
+      return S::each(*call.array("y"), axis,
+                     [=](S s) { forward_strip<logarithm>(s, results, values); });
+    }
     each_row(*call.array("y"), [=](int64_t, int64_t start, int64_t n) {
       T* y = results + start;
       const Row row(values + start, n, peak_of(values + start, n));
@@ -71,22 +87,48 @@ struct Softmax {
     });
   }
 
+  // The gradient of an item follows from the sum of these terms along its line.
+  template <bool logarithm>
+  static V term(V g, V y) {
+    return logarithm ? g : g * y;
+  }
+  template <bool logarithm>
+  static V gradient(V g, V y, V total) {
+    return logarithm ? fma(M::exp(y), -total, g) : y * (g - total);
+  }
+
+  template <bool logarithm>
+  static void backward_strip(const S s, T* dx, const T* g, const T* y) {
+    alignas(64) T room[kStrip];
+    T* totals = room;
+    s.sum(totals, [=](int64_t row, auto at) {
+      return term<logarithm>(at(s.in(g, row)), at(s.in(y, row)));
+    });
+    s.each_item([=](int64_t row, auto at) {
+      at.put(s.in(dx, row), gradient<logarithm>(at(s.in(g, row)), at(s.in(y, row)), at(totals)));
+    });
+  }
+
   template <bool logarithm>
   static void backward(const FusedCall& call) {
     const int64_t size = call.array("dx")->size();
     T* results = output<T>(call, "dx", size);
     const T *gradients = input<T>(call, "g", size), *values = input<T>(call, "y", size);
+    if (const int axis = call.integer("axis"); S::width_of(*call.array("dx"), axis) > 1) {
+      return S::each(*call.array("dx"), axis,
+                     [=](S s) { backward_strip<logarithm>(s, results, gradients, values); });
+    }
     each_row(*call.array("dx"), [=](int64_t, int64_t start, int64_t n) {
       const T *g = gradients + start, *y = values + start;
-      const T total = sum_along<T>(n, [=](auto at) { return logarithm ? at(g) : at(g) * at(y); });
+      const T total = sum_along<T>(n, [=](auto at) { return term<logarithm>(at(g), at(y)); });
       each_vector<T>(0, n, [=](auto at) {
-        at.put(results + start,
-               logarithm ? fma(M::exp(at(y)), -total, at(g)) : at(y) * (at(g) - total));
+        at.put(results + start, gradient<logarithm>(at(g), at(y), splat<V>(total)));
       });
     });
   }
 
-  // The arguments that both passes of the cross-entropy start with.
+  // The arguments that both passes of the cross-entropy start with. The classes are on axis 1,
+  // and each line along that counts as a row.
   struct Entropy {
     int64_t rows, classes, ignored;
     const T *logits, *weight;
@@ -94,7 +136,7 @@ struct Softmax {
     T own, spread;  // the shares of the target, and of every class
 
     explicit Entropy(const FusedCall& call)
-        : rows(call.array("logits")->shape[0]),
+        : rows(call.array("logits")->size() / call.array("logits")->shape[1]),
           classes(call.array("logits")->shape[1]),
           ignored(call.integer("ignored")),
           logits(input<T>(call, "logits", rows * classes)),
@@ -110,12 +152,60 @@ struct Softmax {
     }
   };
 
+  static void cross_entropy_strip(const S s, const Entropy e, T* losses, T* row_stats) {
+    alignas(64) T room[3][kStrip];
+    T *peaks = room[0], *rests = room[1], *costs = room[2];
+    s.template measure<true>(e.logits, peaks, rests);
+    if (e.spread != 0) {
+      s.sum(costs, [=](int64_t row, auto at) {
+        const V cost = at(rests) - S::shifted(at(s.in(e.logits, row)), at(peaks));
+        return e.weight ? weighted(splat<V>(e.weight[row]), cost) : cost;
+      });
+    }
+    for (int64_t i = 0, row = s.first; i < s.columns; ++i, ++row) {
+      const int64_t target = e.targets[row];
+      row_stats[2 * row] = peaks[i], row_stats[2 * row + 1] = rests[i];
+      T loss = 0;
+      if (target != e.ignored) {
+        const T share = e.share_of(target);
+        loss = weighted(share, rests[i] - S::shifted(s.in(e.logits, target)[i], peaks[i]));
+        if (e.spread != 0) loss += e.spread * costs[i];
+      }
+      losses[row] = loss;
+    }
+  }
+
+  // `all` is the share that smoothing gives to all classes together.
+  static void cross_entropy_backward_strip(const S s, const Entropy e, T all, T* dx,
+                                           const T* gradients, const T* row_stats) {
+    alignas(64) T room[3][kStrip];
+    T *peaks = room[0], *rests = room[1], *shares = room[2];
+    const T* g = gradients + s.first;
+    const int64_t* targets = e.targets + s.first;
+    for (int64_t i = 0, row = s.first; i < s.columns; ++i, ++row) {
+      peaks[i] = row_stats[2 * row], rests[i] = row_stats[2 * row + 1];
+      shares[i] = targets[i] == e.ignored ? 0 : e.share_of(targets[i]) + all;
+    }
+    s.each_item([=](int64_t row, auto at) {
+      const V p = M::exp(S::shifted(at(s.in(e.logits, row)), at(peaks)) - at(rests));
+      const T spread = e.weight && e.spread != 0 ? e.spread * e.weight[row] : e.spread;
+      at.put(s.in(dx, row), at(shares) == 0 ? V{} : at(g) * fma(p, at(shares), -spread));
+    });
+    for (int64_t i = 0; i < s.columns; ++i) {
+      if (shares[i] != 0) s.in(dx, targets[i])[i] -= g[i] * e.share_of(targets[i]);
+    }
+  }
+
   // `row_stats` has each row's peak and the log of its sum. The flag says that a row is ignored.
   static void cross_entropy(const FusedCall& call) {
     const Entropy e(call);
     T *losses = output<T>(call, "losses", e.rows),
       *row_stats = output<T>(call, "row_stats", 2 * e.rows);
     call.flag = std::count(e.targets, e.targets + e.rows, e.ignored) > 0;
+    if (call.array("logits")->ndim() > 2) {
+      return S::each(*call.array("logits"), 1,
+                     [&](S s) { cross_entropy_strip(s, e, losses, row_stats); });
+    }
     each_row(*call.array("logits"), [=](int64_t row, int64_t start, int64_t n) {
       const int64_t target = e.targets[row];
       losses[row] = row_stats[2 * row] = row_stats[2 * row + 1] = 0;
@@ -137,6 +227,11 @@ struct Softmax {
             *gradients = input<T>(call, "g", e.rows);
     const T* smoothed = e.spread == 0 ? nullptr : e.weight;
     const T all = e.spread * sum_along<T>(e.classes, [=](auto at) { return at(smoothed, 1); });
+    if (call.array("logits")->ndim() > 2) {
+      return S::each(*call.array("logits"), 1, [&](S s) {
+        cross_entropy_backward_strip(s, e, all, results, gradients, row_stats);
+      });
+    }
     each_row(*call.array("logits"), [=](int64_t row, int64_t start, int64_t n) {
       const int64_t target = e.targets[row];
       T* dx = results + start;

@@ -11,6 +11,8 @@ from xtensor._native import FLOATING, Array, ops, reductions
 
 # On a CPU the composite is quicker for many short rows, which leave most of a kernel's lanes idle.
 _SHORT_ROW, _MANY_ITEMS = 10, 2**14
+# The kernel for an earlier axis fills its lanes from the later axes, if they hold so many items.
+_MANY_COLUMNS = 16
 
 
 def peak_of(x: Array, axis: Axes) -> Array:
@@ -28,9 +30,16 @@ def subtract_peak(x: Array, peak: Array) -> Array:
     return ops.where((x == math.inf) & (x == peak), 0, x - peak)
 
 
+def goes_by_columns(x: Array, axis: int) -> bool:
+    """Whether a kernel takes this axis, which is not the last, where it lies."""
+    return x.device is CPU and math.prod(x.shape[axis + 1 :]) >= _MANY_COLUMNS
+
+
 def _supports(x: Array, *, axis: Axes) -> bool:
-    if axis != x.ndim - 1 or not x.ndim:
+    if type(axis) is not int or not 0 <= axis < x.ndim:
         return False
+    if axis < x.ndim - 1:
+        return goes_by_columns(x, axis)
     return x.shape[-1] >= _SHORT_ROW or x.size < _MANY_ITEMS or x.device is not CPU
 
 
