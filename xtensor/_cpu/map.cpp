@@ -1,9 +1,12 @@
 // Elementwise ops and copies on any layouts and dtypes, through contiguous loops.
 #include "_cpu/map.h"
 
+#include <cstring>
+
 #include "_cpu/backend.h"
 #include "_cpu/stage.h"
 #include "_cpu/walk.h"
+#include "_ops/element.h"
 
 namespace xt::cpu {
 namespace {
@@ -109,6 +112,49 @@ class TileRunner {
   Buffer buffers_[1 + kMaxArity];
 };
 
+// A copy whose inner axes are all short has no tile that is worth a call. The places of the items
+// in a block of those axes are listed once, and each block is then moved by the list.
+[[gnu::noinline]] void copy_blocks(const Walk& walk, int size) {
+  constexpr int64_t kMostItems = 256;
+  struct {
+    int64_t to, from;
+  } places[kMostItems];
+  places[0] = {0, 0};
+  int64_t items = 1;
+  int axis = 0;
+  for (; items * walk.extent(axis) <= kMostItems; items *= walk.extent(axis++)) {
+    for (int64_t i = items; i < items * walk.extent(axis); ++i) {
+      const auto [to, from] = places[i - items];
+      places[i] = {to + walk.stride(axis, 0), from + walk.stride(axis, 1)};
+    }
+  }
+  const auto move = [&]<class T>(T, int64_t begin, int64_t end) {
+    const int64_t count = items, to_step = walk.stride(axis, 0), from_step = walk.stride(axis, 1);
+    while (begin < end) {
+      Pointers at = walk.origin();
+      walk.seek(at, axis, begin);
+      const int64_t stop = std::min(end, begin + walk.extent(axis) - begin % walk.extent(axis));
+      for (char *to = at[0], *from = at[1]; begin < stop;
+           ++begin, to += to_step, from += from_step) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < count; ++i) {
+          std::memcpy(to + places[i].to, from + places[i].from, sizeof(T));
+        }
+      }
+    }
+  };
+  const int64_t grain = task_size(walk.size(), kGrain) / items;
+  parallel_ranges(walk.size(axis), grain, [&](int64_t begin, int64_t end) {
+    ops::visit_size(size, [&](auto item) { move(item, begin, end); });
+  });
+}
+
+bool has_only_small_tiles(const Walk& walk, bool transposed) {
+  const bool has_runs = walk.extent(0) >= 8 && walk.stride(0, 0) == walk.stride(0, 1);
+  return !transposed && !has_runs && walk.extent(0) * walk.extent(1) < kLongRow &&
+         walk.size() >= 1024;
+}
+
 [[gnu::noinline]] void map_tiles(const Kernel& kernel, const Tensor& out, const Tensor* const* in) {
   Operands operands{&out};
   operands.append(in, in + kernel.arity);
@@ -116,6 +162,9 @@ class TileRunner {
   walk.order_by(0);
   walk.merge();
   const auto [row_axis, transposed] = walk.choose_rows();
+  if (!kernel.loop && has_only_small_tiles(walk, transposed)) {
+    return copy_blocks(walk, itemsize(out.dtype));
+  }
   if (row_axis > 1) walk.swap_axes(1, row_axis);
 
   Stage stages[1 + kMaxArity];

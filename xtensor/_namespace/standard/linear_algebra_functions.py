@@ -7,6 +7,7 @@ from operator import index
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import distinct_axes, one_axis
+from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.dtypes import is_half, widened
 from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes, Scalar
@@ -87,11 +88,19 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     left, right = paired_vectors("vecdot", x1, x2, axis)
     if left.dtype.kind == "c":
         left = ops.conj(left)
-    if max(left.ndim, right.ndim) < _native.MAX_DIMS:
+    # Making matrices of the vectors takes a spare dimension.
+    if max(left.ndim, right.ndim) < _native.MAX_DIMS and not _are_columns(left, right):
         return as_result((left[..., None, :] @ right[..., None])[..., 0, 0])
-    # No dimension is left to make matrices of the vectors.
-    products = left * right
-    return reductions.sum(products, axis=-1, dtype=products.dtype)
+    dtype = _native.result_type((left, right))
+    products = convert(left, widened(dtype)) * right
+    return convert(reductions.sum(products, axis=-1, dtype=products.dtype), dtype)
+
+
+def _are_columns(left: Array, right: Array) -> bool:
+    """Whether these vectors lie side by side. On a CPU, matmul would gather each one alone."""
+    if left.shape != right.shape or left.size == left.shape[-1] or left.device is not CPU:
+        return False
+    return all(abs(x.strides[-1]) > x.itemsize for x in (left, right))
 
 
 def paired_vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: int) -> tuple[Array, Array]:
