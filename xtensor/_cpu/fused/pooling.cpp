@@ -118,6 +118,49 @@ struct Pooling {
     return spans;
   }
 
+  // For windows of uneven sizes: the best pixel of each column of a window, and then of those.
+  static void adaptive_maximum(const FusedCall& call) {
+    using Numbers = decltype(V{} < V{});
+    const Tensor& large = *call.array("x");
+    const int64_t images = count_images(large), width = large.shape.back();
+    const std::vector<ops::Window> down = spans_of(call, "down"), across = spans_of(call, "across");
+    const int64_t pixels = large.size() / images, places = down.size() * across.size();
+    T* y = output<T>(call, "y", images * places);
+    int32_t* sources = output<int32_t>(call, "sources", images * places);
+    const T* values = input<T>(call, "x", images * pixels);
+
+    parallel_jobs(images, pixels + 8 * places, [&](int64_t begin, int64_t end) {
+      const Scratch<T> peaks(width + kLanes<T>);
+      const Scratch<Item<Numbers>> starts(width + kLanes<T>);  // of the rows that have the peaks
+      for (int64_t image = begin, place = begin * places; image < end; ++image) {
+        const T* x = values + image * pixels;
+        for (const ops::Window rows : down) {
+          each_vector<T>(0, width, [&](auto at) {
+            V best = at(x + rows.start * width);
+            Numbers start = Numbers{} + Item<Numbers>(rows.start * width);
+            for (int64_t i = (rows.start + 1) * width; i < rows.stop * width; i += width) {
+              const Numbers wins = ~(at(x + i) <= best) & (best == best);
+              best = wins ? at(x + i) : best, start = wins ? Numbers{} + Item<Numbers>(i) : start;
+            }
+            store(&peaks[at.first], best), store(&starts[at.first], start);
+          });
+          for (const ops::Window columns : across) {
+            T best = peaks[columns.start];
+            for (int64_t j = columns.start; j < columns.stop; ++j) best = std::max(best, peaks[j]);
+            // The first NaN wins, or else the first of the largest.
+            int64_t first = 2 * pixels;
+            for (int64_t j = columns.start; j < columns.stop; ++j) {
+              const int rank = (peaks[j] == peaks[j]) * (2 - (peaks[j] == best));
+              first = std::min(first, rank * pixels + starts[j] + j);
+            }
+            sources[place] = first < pixels ? first : first - pixels;
+            y[place] = x[sources[place]], ++place;
+          }
+        }
+      }
+    });
+  }
+
   template <bool backward>
   static void average(const FusedCall& call) {
     const Tensor& large = *call.array(backward ? "dx" : "x");
@@ -171,6 +214,7 @@ struct Pooling {
   static constexpr NamedKernel kKernels[] = {
       {"max_pool2d", maximum},
       {"max_pool2d_backward", maximum_backward},
+      {"adaptive_max_pool2d", adaptive_maximum},
       {"avg_pool2d", average<false>},
       {"avg_pool2d_backward", average<true>},
   };

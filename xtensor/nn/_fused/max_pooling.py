@@ -8,9 +8,20 @@ import numpy as np
 
 import xtensor as xt
 from xtensor import _native
+from xtensor._core.fused import fused_op
 from xtensor._namespace.common.types import Shape
 from xtensor._native import Array
-from xtensor.nn._fused.pooling import best_taps, max_pool2d
+from xtensor.autograd._batch_rules import on_leading_axis
+from xtensor.autograd._batching import define_batching
+from xtensor.autograd._layers import define
+from xtensor.nn._fused.pooling import (
+    BY_SOURCES,
+    Windows,
+    adaptive_windows,
+    best_taps,
+    max_pool2d,
+    max_pool_results,
+)
 from xtensor.nn._fused.resampling import Table, resample
 from xtensor.nn._fused.sweeps import Sweep, sweeps, taps_of
 
@@ -121,9 +132,34 @@ def _evened(x: Array, grid: Shape) -> Array:
     return x
 
 
+def _as_blocks(x: Array, grid: Shape) -> tuple[Array, list[Sweep]]:
+    even = _evened(x, grid)
+    sizes = zip(even.shape[-len(grid) :], grid, strict=True)
+    return even, [_blocks(n, n // places) for n, places in sizes]
+
+
+@fused_op(
+    allocate=max_pool_results,
+    notes=("sources",),
+    supports=lambda x, down, across: down.size * across.size < 2**31,
+    exact=True,
+)
+def adaptive_max_pool2d(x: Array, *, down: Windows, across: Windows) -> Array:
+    """The kernel reads uneven windows where they lie, and notes what that of `max_pool2d` does."""
+    return _pooled(*_as_blocks(x, (down.places, across.places)), indexed=False)[0]
+
+
+define(adaptive_max_pool2d, BY_SOURCES)
+define_batching(adaptive_max_pool2d, on_leading_axis)
+
+
 def adaptive_maxima(x: Array, grid: Shape, indexed: bool) -> Array | tuple[Array, Array]:
-    rank, even = len(grid), _evened(x, grid)
-    axes = [_blocks(n, n // places) for n, places in zip(even.shape[-rank:], grid, strict=True)]
+    rank = len(grid)
+    if rank == 2 and not indexed and (x.shape[-2] % grid[0] or x.shape[-1] % grid[1]):
+        down, across = adaptive_windows(x, grid)
+        pooled: Array = adaptive_max_pool2d(x, down=down, across=across)[0]
+        return pooled
+    even, axes = _as_blocks(x, grid)
     if not indexed:
         return _pooled(even, axes, indexed=False)[0]
     y, indices = _with_indices(even, axes)

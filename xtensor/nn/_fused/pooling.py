@@ -49,7 +49,7 @@ def _backward_results(
     return {"dx": empty_like(g, (*g.shape[:-2], down.size, across.size))}
 
 
-def _max_pool_results(x: Array, down: Sweep, across: Sweep) -> dict[str, Array]:
+def max_pool_results(x: Array, down: Sweep | Windows, across: Sweep | Windows) -> dict[str, Array]:
     results = _pool_results(x, down, across)
     return results | {"sources": xt.empty(results["y"].shape, dtype=xt.int32, device=x.device)}
 
@@ -65,7 +65,7 @@ def best_taps(taps: Array, down: Sweep, across: Sweep) -> Array:
     return xt.argmax(best | xt.isnan(taps), axis=-3, keepdims=True)
 
 
-@fused_op(allocate=_max_pool_results, notes=("sources",), supports=_supports_maximum)
+@fused_op(allocate=max_pool_results, notes=("sources",), supports=_supports_maximum)
 def max_pool2d(x: Array, *, down: Sweep, across: Sweep) -> Array:
     """The kernel notes the pixel of its image that each maximum came from, or -1."""
     taps = taps_of(x, down, across, -math.inf)
@@ -73,7 +73,9 @@ def max_pool2d(x: Array, *, down: Sweep, across: Sweep) -> Array:
 
 
 @fused_op(outputs=("dx",), allocate=_backward_results)
-def max_pool2d_backward(g: Array, sources: Array, *, down: Sweep, across: Sweep) -> Array:
+def max_pool2d_backward(
+    g: Array, sources: Array, *, down: Sweep | Windows, across: Sweep | Windows
+) -> Array:
     images, pixels = math.prod(g.shape[:-2]), down.size * across.size
     starts = xt.arange(0, images * pixels, pixels, device=g.device)[:, None]
     places = xt.maximum(sources.reshape(images, -1), 0) + starts
@@ -101,15 +103,11 @@ def avg_pool2d_backward(g: Array, *, down: Windows, across: Windows) -> Array:
     return pull_back(lambda x: avg_pool2d.composite(x, down=down, across=across), g, anywhere)[0]
 
 
-define(
-    max_pool2d,
-    KernelDerivatives(
-        x=lambda g, sources, down, across: max_pool2d_backward(
-            g, sources, down=down, across=across
-        ),
-        masking=ACTIVATION,
-    ),
+BY_SOURCES = KernelDerivatives(
+    x=lambda g, sources, down, across: max_pool2d_backward(g, sources, down=down, across=across),
+    masking=ACTIVATION,
 )
+define(max_pool2d, BY_SOURCES)
 # Each of these linear maps is the other's derivative.
 define(
     avg_pool2d,
@@ -176,8 +174,12 @@ def averages(
     return _averaged(x, windows)
 
 
+def adaptive_windows(x: Array, size: Shape) -> list[Windows]:
+    axes = zip(x.shape[-len(size) :], size, strict=True)
+    return [Windows(n, m, step=n, reach=n + m - 1, scale=m) for n, m in axes]
+
+
 def adaptive_averages(x: Array, size: Shape) -> Array:
     if max(size) == 1:
         return xt.mean(x, axis=tuple(range(-len(size), 0)), keepdims=True)
-    axes = zip(x.shape[-len(size) :], size, strict=True)
-    return _averaged(x, [Windows(n, m, step=n, reach=n + m - 1, scale=m) for n, m in axes])
+    return _averaged(x, adaptive_windows(x, size))
