@@ -11,12 +11,24 @@ from xtensor import _native
 from xtensor.nn import functional as F
 from xtensor.nn._fused import attention, cross_entropy, filtering, max_pooling, norms, pooling
 
+_ACTIVATIONS = [
+    "mish",
+    "leaky_relu",
+    "elu",
+    "softplus",
+    "hardtanh",
+    "hardsigmoid",
+    "hardswish",
+    "softsign",
+]
 # What the first item of a case names. These take arguments that `functional` has already checked.
 FUNCTIONS = {
     "linear": F.linear,
     "relu": F.relu,
     "gelu": lambda x, tanh: F.gelu(x, approximate="tanh" if tanh else "none"),
     "silu": F.silu,
+    **{name: getattr(F, name) for name in _ACTIVATIONS},
+    "prelu": F.prelu,
     "softmax": F.softmax,
     "log_softmax": F.log_softmax,
     "cross_entropy": cross_entropy.row_losses,
@@ -30,6 +42,7 @@ FUNCTIONS = {
     "conv2d": filtering.convolve,
     "conv_transpose2d": filtering.convolve_transposed,
     "max_pool2d": max_pooling.maxima,
+    "adaptive_max_pool2d": F.adaptive_max_pool2d,
     "avg_pool2d": pooling.averages,
     "adaptive_avg_pool2d": pooling.adaptive_averages,
     "attention": attention.attend,
@@ -91,6 +104,8 @@ SMALL = [
     ("gelu", Of(3, 7), False),
     ("gelu", Of(3, 7), True),
     ("silu", Of(3, 7)),
+    *[(name, Of(3, 7)) for name in _ACTIVATIONS],
+    ("prelu", Of(3, 2, 4), Of(2)),
     ("softmax", Of(3, 7), -1),
     ("log_softmax", Of(3, 4, 2), 1),
     ("cross_entropy", Of(6, 5), class_targets(6, 5), Of(5, tracked=False), -100, 0.2),
@@ -108,6 +123,7 @@ SMALL = [
     ("conv_transpose2d", Of(1, 4, 2, 3), Of(4, 1, 2, 3), Of(2), (2, 1), (1, 0), (1, 2), 2, (3, 7)),
     ("max_pool2d", Of(2, 2, 5, 6), (3, 2), (2, 2), (1, 1), (1, 2), True),
     ("avg_pool2d", Of(2, 2, 5, 6), (3, 2), (2, 2), (1, 1), True, False, None),
+    ("adaptive_max_pool2d", Of(2, 2, 5, 3), (3, 4)),
     ("adaptive_avg_pool2d", Of(2, 2, 5, 3), (3, 4)),
     attention_case((2,), 5, 6, 3, 2, random_mask(5, 6)),
     attention_case((), 5, 4, 3, 2, Of(5, 4), True),

@@ -31,7 +31,7 @@ def _fused(case):
 def _losses(x):
     y = variable(x / 9 + 0.1)
     F.binary_cross_entropy(y, y.T), F.mse_loss(y, x), xt.special.gammaln(y).sum().backward()
-    F.dropout(y), xt.special.softmax(xt.concat([y] * 5), 0)
+    F.prelu(x, x[0]), F.dropout(y), xt.special.softmax(xt.concat([y] * 5), 0)
     xt.sum(F.log_softmax(y, -1) * x).backward()
 
 

@@ -67,7 +67,7 @@ def on_leading_axis(
     return layer.results(primitive(*map(layer.expanded, operands), **options))
 
 
-def _along_axis(layer: Batching, primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
+def along_axis(layer: Batching, primitive: AnyPrimitive, *operands: Any, **options: Any) -> Any:
     options["axis"] = one_axis(primitive.name, options["axis"], operands[0].ndim) + 1
     return on_leading_axis(layer, primitive, *operands, **options)
 
@@ -82,7 +82,7 @@ def _position_of_extreme(
     layer: Batching, primitive: AnyPrimitive, x: Array, *, axis: Any, keepdims: bool
 ) -> Any:
     if axis is not None:
-        return _along_axis(layer, primitive, x, axis=axis, keepdims=keepdims)
+        return along_axis(layer, primitive, x, axis=axis, keepdims=keepdims)
     found = primitive(_native.reshape(layer.expanded(x), shape=(layer.size, x.size)), axis=1)
     return layer.results(found.reshape(layer.size, *[1] * x.ndim) if keepdims else found)
 
@@ -230,7 +230,7 @@ def _product(layer: Batching, primitive: AnyPrimitive, a: Any, b: Any) -> Any:
 
 def _library(layer: Batching, primitive: AnyPrimitive, a: Array, **options: Any) -> Any:
     if "axis" in options:
-        return _along_axis(layer, primitive, a, **options)
+        return along_axis(layer, primitive, a, **options)
     if "axes" in options:
         options["axes"] = tuple([one_axis(primitive.name, i, a.ndim) + 1 for i in options["axes"]])
     return on_leading_axis(layer, primitive, a, **options)
@@ -322,7 +322,7 @@ define_batching("creation", CONSTANT)
 define_batching("draw", CONSTANT)
 define_batching("map", _native.map_batches)
 define_batching("reduce", _over_axes)
-define_batching("scan", _along_axis)
+define_batching("scan", along_axis)
 define_batching("view", take_view)
 define_batching("product", _product)
 define_batching("library", _library)
@@ -336,7 +336,7 @@ _OWN_RULES: dict[Rule, list[AnyPrimitive]] = {
     _alias: [_native.alias, _native.as_constant],
     _reshape: [_native.reshape],
     _element: [_native.element],
-    _along_axis: [
+    along_axis: [
         _native.sort,
         _native.argsort,
         _native.top_k,

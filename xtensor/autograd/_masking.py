@@ -91,10 +91,6 @@ def _reduction(ctx: MaskContext) -> LiveOperands:
     return dict.fromkeys(ctx.shapes, from_mask(mask))
 
 
-def along_last_axis(ctx: MaskContext) -> LiveOperands:
-    return dict.fromkeys(ctx.shapes, from_mask(ctx.lines(-1)))
-
-
 def rows_and_columns(live: Live | None, ndim: int) -> tuple[Array | None, Array | None]:
     """Masks of the rows and of the columns of a matrix product that have a live element."""
     rows, columns = live_lines(live, ndim, [-1]), live_lines(live, ndim, [-2])
@@ -127,5 +123,4 @@ SELECTION = Masking(by_derivative, selects=True, clears=False)
 # training step, so they are computed only if an elementwise rule asks.
 ACTIVATION = Masking(lambda ctx: by_derivative(ctx, spans=()), selects=True, clears=False)
 REDUCTION = Masking(_reduction)
-ROWS = Masking(along_last_axis)
 PRODUCT = Masking(_product, by_lines=True)  # of matrices `a` and `b`

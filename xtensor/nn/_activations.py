@@ -1,12 +1,10 @@
 """Activations, as functions and as modules. At a kink, the gradient is the one PyTorch chooses."""
 
-import math
 from typing import Literal
 
 import xtensor as xt
 from xtensor._core.fused import FusedOp
 from xtensor._namespace.common.arguments import along, one_axis, require_choice
-from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.types import ArrayLike, DTypeLike
 from xtensor._namespace.extra import softmax as fused
 from xtensor._native import Array, ops
@@ -16,10 +14,6 @@ from xtensor.nn._checks import as_floating, number
 from xtensor.nn._fused import activations
 from xtensor.nn._module import Module
 from xtensor.nn._precision import in_float32
-
-# If the axes after the softmax's hold this many elements, the composite is quicker on a CPU than
-# moving that axis last for the kernel, and back.
-_LONG_RUN = 16
 
 
 def write_if_inplace(x: Array, result: Array, inplace: bool) -> Array:
@@ -39,18 +33,13 @@ def leaky_relu(input: ArrayLike, negative_slope: float = 0.01, inplace: bool = F
     """`x` where it is positive, and elsewhere `negative_slope * x`."""
     x = as_floating("leaky_relu", input)
     slope = number("leaky_relu", "negative_slope", negative_slope)
-    return write_if_inplace(x, xt.where(x > 0, x, x * slope), inplace)
-
-
-@in_float32
-def _elu(x: Array, alpha: float) -> Array:
-    return xt.where(x > 0, x, alpha * xt.expm1(x))
+    return write_if_inplace(x, activations.leaky_relu(x, slope=slope), inplace)
 
 
 def elu(input: ArrayLike, alpha: float = 1.0, inplace: bool = False) -> Array:
     """`x` where it is positive, and elsewhere `alpha * (exp(x) - 1)`."""
     x, alpha = as_floating("elu", input), number("elu", "alpha", alpha)
-    return write_if_inplace(x, _elu(x, alpha), inplace)
+    return write_if_inplace(x, activations.elu(x, slope=1.0, depth=alpha, width=1.0), inplace)
 
 
 def gelu(input: ArrayLike, approximate: Literal["none", "tanh"] = "none") -> Array:
@@ -82,15 +71,10 @@ def silu(input: ArrayLike, inplace: bool = False) -> Array:
     return write_if_inplace(x, activations.silu(x), inplace)
 
 
-@in_float32
-def _mish(x: Array) -> Array:
-    return activations.gated(x, lambda x: xt.tanh(xt.logaddexp(x, 0.0)))
-
-
 def mish(input: ArrayLike, inplace: bool = False) -> Array:
     """`x * tanh(log(1 + exp(x)))`."""
     x = as_floating("mish", input)
-    return write_if_inplace(x, _mish(x), inplace)
+    return write_if_inplace(x, activations.mish(x), inplace)
 
 
 def sigmoid(input: ArrayLike) -> Array:
@@ -108,15 +92,10 @@ def tanh(input: ArrayLike) -> Array:
     return ops.tanh(as_floating("tanh", input))
 
 
-@in_float32
-def _hardswish(x: Array) -> Array:
-    return xt.where(x <= -3, 0, xt.where(x >= 3, x, x * ((x + 3) / 6)))
-
-
 def hardswish(input: ArrayLike, inplace: bool = False) -> Array:
     """0 up to -3, `x` from 3 on, and `x * (x + 3) / 6` between."""
     x = as_floating("hardswish", input)
-    return write_if_inplace(x, _hardswish(x), inplace)
+    return write_if_inplace(x, activations.hardswish(x), inplace)
 
 
 def hardshrink(input: ArrayLike, lambd: float = 0.5) -> Array:
@@ -144,7 +123,7 @@ def tanhshrink(input: ArrayLike) -> Array:
 def _along_axis(op: FusedOp, x: Array, axis: int) -> Array:
     """Either softmax. `axis` is not negative, and is moved last if the kernel is quicker."""
     last = x.ndim - 1
-    if axis == last or (x.device is CPU and math.prod(x.shape[axis + 1 :]) >= _LONG_RUN):
+    if axis == last or fused.goes_by_columns(x, axis):
         y: Array = op(x, axis=axis)
         return y
     return xt.swapaxes(op(xt.swapaxes(x, axis, last), axis=last), axis, last)

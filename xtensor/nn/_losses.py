@@ -16,7 +16,7 @@ from xtensor._namespace.common.conditions import holds_anywhere, holds_everywher
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS, widened
 from xtensor._namespace.common.types import ArrayLike, DType
-from xtensor._namespace.extra.softmax import log_softmax
+from xtensor._namespace.extra.softmax import goes_by_columns, log_softmax
 from xtensor._native import REAL_FLOATING, Array, reductions
 from xtensor.autograd._derivatives import Derivatives
 from xtensor.autograd._layers import define
@@ -241,6 +241,8 @@ def cross_entropy(
         x, weights = _wide(x), None if weights is None else _wide(weights)
     if x.ndim == 2:
         losses = row_losses(x, classes, weights, ignored, smoothing)
+    elif x.ndim > 2 and goes_by_columns(maps := xt.moveaxis(x, -1, 1), 1) and maps.is_contiguous:
+        losses = row_losses(maps, classes, weights, ignored, smoothing)
     else:
         rows = x.reshape(classes.size, x.shape[-1]), classes.reshape(-1)
         losses = row_losses(*rows, weights, ignored, smoothing).reshape(classes.shape)

@@ -27,7 +27,9 @@ def _softmax(logarithm: bool, plan: Plan, y: Tensor, x: Tensor, axis: int) -> No
     _run(plan, "Softmax", logarithm, y=y, x=x)
 
 
-def _softmax_backward(logarithm: bool, plan: Plan, dx: Tensor, g: Tensor, y: Tensor) -> None:
+def _softmax_backward(
+    logarithm: bool, plan: Plan, dx: Tensor, g: Tensor, y: Tensor, axis: int
+) -> None:
     _run(plan, "SoftmaxBackward", logarithm, dx=dx, g=g, y=y)
 
 

@@ -12,7 +12,7 @@ from xtensor.autograd._batch_rules import looping
 from xtensor.autograd._batching import Batching, define_batching
 from xtensor.autograd._derivatives import Derivatives, KernelDerivatives
 from xtensor.autograd._layers import define
-from xtensor.autograd._live import Live, from_mask, intersection, mask_of
+from xtensor.autograd._live import Live, from_mask, intersection, mask_of, with_ndim
 from xtensor.autograd._masking import LiveOperands, MaskContext, Masking
 from xtensor.nn._fused.backward import pull_back
 
@@ -49,8 +49,8 @@ define(
 
 
 def _results(logits: Array, *others: Any, **options: Any) -> dict[str, Array]:
-    rows = logits.shape[0]
-    return {"losses": empty_like(logits, rows), "row_stats": empty_widened(logits, (rows, 2))}
+    rows = logits.shape[:1] + logits.shape[2:]
+    return {"losses": empty_like(logits, rows), "row_stats": empty_widened(logits, (*rows, 2))}
 
 
 @fused_op(outputs=("losses",), allocate=_results, notes=("row_stats",), flag="any_ignored")
@@ -63,16 +63,21 @@ def cross_entropy(
     smoothing: float,
     smoothed: bool,
 ) -> Array:
-    """The kernel's flag says that a row is ignored. `smoothed` picks a GPU's kernel."""
+    """The kernel's flag says that a row is ignored. `smoothed` picks a GPU's kernel.
+
+    On a CPU further axes may follow that of the classes, and each line along it counts as a row.
+    """
     classes, skipped = logits.shape[1], target == ignored
     wrong = ((target < 0) | (target >= classes)) & ~skipped
     if holds_anywhere(wrong):
-        first = target[xt.argmax(wrong)]
+        first = target.reshape(-1)[xt.argmax(wrong)]
         raise IndexError(f"cross_entropy: class {first} is out of range for {classes} classes")
     if classes == 0:
         return xt.sum(logits, axis=1)
     costs = -log_softmax.composite(logits, axis=1)
-    costs = costs if weight is None else weighted(weight, costs)
+    costs = (
+        costs if weight is None else weighted(weight.reshape(-1, *[1] * (logits.ndim - 2)), costs)
+    )
     losses = xt.take_along_axis(costs, xt.where(skipped, 0, target)[:, None], axis=1)[:, 0]
     if smoothed:
         spread = smoothing / classes * xt.sum(costs, axis=1)
@@ -121,7 +126,7 @@ def _by_logits(
 
 def _mask_rows(ctx: MaskContext) -> LiveOperands:
     mask = mask_of(ctx.live)
-    return {"logits": from_mask(None if mask is None else mask[..., None])}
+    return {"logits": from_mask(None if mask is None else with_ndim(mask, len(ctx.shape))[:, None])}
 
 
 define(cross_entropy, KernelDerivatives(logits=_by_logits, masking=Masking(_mask_rows)))
