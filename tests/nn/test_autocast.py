@@ -113,7 +113,7 @@ def test_what_would_overflow_float16_runs_in_float32():
     h = xt.full(300, 300, dtype=xt.float16)
     with nn.autocast(xt.float16):
         assert (h**2)[0] == xt.sum(h) == h.sum() == xt.cumulative_sum(h)[-1] == 90000
-        assert xt.exp(h / 20)[0] == pytest.approx(np.exp(15))
+        assert xt.exp(h / 20)[0].item() == pytest.approx(np.exp(15))
         assert xt.sum(h[:2], dtype=xt.float16).dtype == xt.float16
 
 
@@ -140,7 +140,11 @@ def test_blocks_nest_are_reusable_and_stay_in_their_thread():
     for _ in range(2):
         with pytest.raises(KeyError), block:
             note()
-            for inner in nn.autocast(enabled=False), nn.autocast(xt.bfloat16), nn.autocast(xt.float32):
+            for inner in (
+                nn.autocast(enabled=False),
+                nn.autocast(xt.bfloat16),
+                nn.autocast(xt.float32),
+            ):
                 with inner:
                     note()
             thread = threading.Thread(target=note)

@@ -18,7 +18,7 @@ NOT_RECORDING = Setting(muted, _earlier, next_layer_number)
 RECORDING = Setting(muted, _earlier, int)
 
 
-class Decorating(Setting):
+class _Decorating(Setting):
     """A `with` block, or a decorator of functions and generators."""
 
     def __call__(self, function: _Function) -> _Function:
@@ -46,7 +46,7 @@ class Decorating(Setting):
         )
 
 
-class _Mode(Decorating):
+class _Mode(_Decorating):
     _muting: ClassVar[Callable[[], int]]
 
     def __new__(cls) -> Self:

@@ -19,7 +19,7 @@ from xtensor._namespace.common.dtypes import is_half
 from xtensor._namespace.common.types import DType, DTypeLike
 from xtensor._native import Array, Layer, ops, reductions
 from xtensor.autograd._layers import Passing
-from xtensor.autograd._mode import Decorating, muted
+from xtensor.autograd._mode import _Decorating, muted
 from xtensor.nn._parameter import Parameter
 
 _P = ParamSpec("_P")
@@ -88,7 +88,7 @@ _earlier: ContextVar[Any] = ContextVar("xtensor.earlier_autocast")
 _layer: ContextVar[Layer] = ContextVar("xtensor.autocast_layer")
 
 
-class autocast(Decorating):
+class autocast(_Decorating):
     """Mixed precision within a `with` block, a function or a generator, for this thread or task.
 
     Linear layers, convolutions, attention and matrix products cast their float32 operands to
