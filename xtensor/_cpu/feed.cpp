@@ -56,8 +56,8 @@ void FedRuns::fold(const ReduceLoops& steps, char* totals, const Lines& run, Til
   const int64_t lines = std::min(run.lines, !direct  ? run.lines
                                             : across ? ceil_div(kAcrossBytes, 64 * line_bytes) * 64
                                                      : kBlockItems / length);
-  const auto [line_step, item_step] = across ? std::pair{tile.column_stride, tile.row_stride}
-                                             : std::pair{tile.row_stride, tile.column_stride};
+  const int64_t line_step = across ? tile.column_stride : tile.row_stride;
+  const int64_t item_step = across ? tile.row_stride : tile.column_stride;
   const int64_t span =
       (run.lines - 1) * line_step + (run.length - 1) * item_step + setup_.stored_itemsize;
   // Windows would overlap without end if the runs that follow did not lie close by too.

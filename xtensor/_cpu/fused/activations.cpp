@@ -102,7 +102,7 @@ struct Activations {
   }
 
   static V hardtanh(V x, T low, T high) { return at_most(at_least(x, low), high); }
-  static V hardtanh_backward(V g, V x, T low, T high) { return (x > low) & (x < high) ? g : V{}; }
+  static V hardtanh_backward(V g, V x, T low, T high) { return ((x > low) & (x < high)) ? g : V{}; }
 
   static V hardsigmoid(V x) { return (hardtanh(x, -3, 3) + 3) / 6; }
   static V hardsigmoid_backward(V g, V x) { return hardtanh_backward(g / 6, x, -3, 3); }

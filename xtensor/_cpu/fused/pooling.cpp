@@ -151,7 +151,7 @@ struct Pooling {
             int64_t first = 2 * pixels;
             for (int64_t j = columns.start; j < columns.stop; ++j) {
               const int rank = (peaks[j] == peaks[j]) * (2 - (peaks[j] == best));
-              first = std::min(first, rank * pixels + starts[j] + j);
+              first = std::min<int64_t>(first, rank * pixels + starts[j] + j);
             }
             sources[place] = first < pixels ? first : first - pixels;
             y[place] = x[sources[place]], ++place;

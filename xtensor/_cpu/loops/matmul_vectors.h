@@ -113,6 +113,7 @@ class FirstLanes {
 template <class T, class Stored>
 struct Reader {
   static constexpr int kBytes = kLanes<T> * sizeof(Stored);
+  explicit Reader(int count) : count(count) {}
   static Lanes<T> whole(const char* from) { return load_widened<Stored>(from); }
   Lanes<T> first(const char* from) const { return load_first_widened<Stored>(from, count); }
   int count;
