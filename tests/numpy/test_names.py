@@ -16,6 +16,12 @@ from xtensor._numpy.calls import NATIVE
 
 MODULES = ["numpy", "numpy.linalg", "numpy.fft", "numpy.random", "numpy.testing"]
 
+# What NumPy 2.3 still lists as deprecated, and 2.4 has dropped.
+REMOVED = {"itemset", "newbyteorder", "ptp", "reshape.newshape", "corrcoef.bias", "corrcoef.ddof"}
+REMOVED |= {
+    f"{nan}{name}.interpolation" for nan in ("", "nan") for name in ("quantile", "percentile")
+}
+
 
 @pytest.mark.parametrize("name", MODULES)
 def test_every_name_resolves_and_pickles(name):
@@ -51,6 +57,7 @@ def test_a_native_function_takes_what_numpys_does(theirs):
         listed = inspect.signature(theirs).parameters.values()
     except ValueError:  # NumPy 2.3 has none for its builtins
         return
+    listed = [p for p in listed if f"{theirs.__name__}.{p.name}" not in REMOVED]
     signature = inspect.signature(ours)
     positional = [p for p in listed if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     named = [p for p in listed if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
@@ -61,9 +68,8 @@ def test_a_native_function_takes_what_numpys_does(theirs):
 
 
 def test_an_array_has_every_public_member_of_numpys():
-    assert [
-        name for name in dir(np.ndarray) if name[0] != "_" and not hasattr(xt.Array, name)
-    ] == []
+    public = [name for name in dir(np.ndarray) if name[0] != "_" and name not in REMOVED]
+    assert [name for name in public if not hasattr(xt.Array, name)] == []
 
 
 def test_arrays_print_as_numpys_only_once_the_module_is_imported():
