@@ -46,6 +46,8 @@ Ref run(Primitive* self, Args operands) { return apply_op(Op(self->row), operand
 
 // Layers see `out=` as the op and then an assignment, so that no rule of a map deals with a write.
 Ref apply_through_layers(Primitive* primitive, Args given, Array* out) {
+  DefaultFloat precision;
+  if (is_double(out)) precision.set(DType::float64);
   Bound all(given.data(), given.data() + given.size());
   all.push_back(object(out));
   const LayeredCall call(Args(all.begin(), all.size()), all.size());
@@ -96,6 +98,7 @@ Ref apply_op(Op op, Args operands, Array* out) {
 Ref invoke_op(Op op, Args operands, Array* out) {
   Primitive* primitive = primitives.elementwise[static_cast<int>(op)];
   return with_name(primitive, [&] {
+    const DefaultFloat precision(operands, out);
     if (!may_concern_a_layer(operands) && !(out && root_of(out)->slots))
       return apply_op(op, operands, out);
     return out ? apply_through_layers(primitive, operands, out) : dispatch(primitive, operands);

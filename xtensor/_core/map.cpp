@@ -133,8 +133,10 @@ DType Map::promote_and_broadcast() {
   if (!only_moves(op_)) require_computable(promoted);
   const DType dtype = lift(op_, promoted);
   if (computes_in(op_, dtype)) {
-    // A copy is a cast to its output, and a result of bools has no precision to set.
-    const bool keeps = op_ == Op::copy || result_dtype(op_, dtype) == DType::boolean;
+    // A copy is a cast to its output, a result of bools has no precision to set, and an output of
+    // doubles asks for theirs.
+    const bool keeps =
+        op_ == Op::copy || result_dtype(op_, dtype) == DType::boolean || is_double(out_);
     return keeps ? dtype : promotion.under_default(dtype);
   }
   std::string types;

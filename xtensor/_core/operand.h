@@ -58,6 +58,38 @@ bool is_number(PyObject* value);
 // Whether an operator should take `value`, and not leave it to that object's own method.
 bool is_operand(PyObject* value, bool in_place = false);
 
+inline bool is_double(const Array* x) { return x && real_part(x->tensor.dtype) == DType::float64; }
+
+// While it lives, the default float is another, for this thread or task.
+class DefaultFloat {
+ public:
+  DefaultFloat() = default;
+  DefaultFloat(const DefaultFloat&) = delete;
+  explicit DefaultFloat(DType dtype) { set(dtype); }
+  // Float64 if a list meets an array of doubles, so that its numbers are not rounded.
+  explicit DefaultFloat(Args operands, const Array* out = nullptr) {
+    for (PyObject* x : operands) {
+      if (PyType_HasFeature(Py_TYPE(x), Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS))
+          [[unlikely]] {
+        set_for_list(operands, out);
+        return;
+      }
+    }
+  }
+  ~DefaultFloat() {
+    if (token_) [[unlikely]]
+      reset();
+  }
+
+  void set(DType dtype);
+
+ private:
+  void set_for_list(Args operands, const Array* out);
+  void reset();
+
+  Ref token_;
+};
+
 // As in NumPy, each integer meets the floats on its own: int16, uint16 and float32 give float32.
 class Promotion {
  public:

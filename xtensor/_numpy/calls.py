@@ -1,8 +1,10 @@
 """The two ways in which a NumPy function runs: natively, or in NumPy on the same memory."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import wraps
+from inspect import unwrap
 from time import perf_counter
 from types import BuiltinFunctionType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -10,9 +12,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from xtensor import _native
+from xtensor._namespace.array.precision import rounded
 from xtensor._namespace.array.printing import host_values
-from xtensor._namespace.common.defaults import CPU, in_double
+from xtensor._namespace.common.defaults import CPU, call_in_double, current, in_double, others_used
+from xtensor._namespace.common.dtypes import DOUBLES
 from xtensor._namespace.extra.settings import defaults
+from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array, for_caller
 from xtensor._numpy import errors, small_calls
 from xtensor._numpy.callers import libraries
@@ -23,8 +28,13 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 # The modules whose functions only make, move or pick elements, and so meet no floating-point error.
 _WITHOUT_ARITHMETIC = """applying blocks choices conversion creation editing grids indexing
     inspection joining padding positions repetition sets shapes sorting"""
-# Those whose functions would put integers in the wrong place if they became float32.
+# Those whose functions would put even float32 in the wrong place, if they computed in that.
 _IN_DOUBLE = ("histograms", "padding", "quantiles")
+# Those whose functions make or view arrays, or call the user's code, are not rounded under the
+# default float32. Nor is `nextafter`, whose step that would undo.
+_UNROUNDED = "applying conversion creation grids inspection positions shapes nextafter piecewise"
+# These check `out` against the dtype of their result, and amplify no rounding.
+_PRODUCTS = ("dot", "einsum")
 # Each native function, by NumPy's own.
 NATIVE: dict[Any, Callable[..., Any]] = {}
 # How often, and for how long, each function has run in NumPy.
@@ -102,13 +112,47 @@ def _checked(function: _F, theirs: _F, args: tuple[Any, ...], options: dict[str,
 
 
 def _wrapped(function: _F, theirs: Callable[..., Any]) -> _F:
-    module = function.__module__.rpartition(".")[2]
+    module, name = function.__module__.rpartition(".")[2], theirs.__name__
     checks = () if module in _WITHOUT_ARITHMETIC.split() else errors.checks
+    # `vander` is the one function of `creation` that computes from an array.
+    rounds = name == "vander" or {module, name}.isdisjoint(_UNROUNDED.split())
+    may_round = others_used if rounds else ()
+    code = unwrap(function).__code__
+    positional = code.co_varnames[: code.co_argcount]
+    place = positional.index("dtype") if "dtype" in positional else sys.maxsize
+
+    def either_way(args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        try:
+            if checks:
+                return _checked(function, theirs, args, options)
+            return function(*args, **options)
+        except Declined:
+            pass
+        return in_numpy(theirs, args, options)
+
+    def in_single(args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """As under the default float64, and with the results rounded once."""
+        if not _native.needs_double(args, options):
+            result = either_way(args, options)
+            if type(result) is Array and result.dtype not in DOUBLES:
+                return result
+        else:
+            dtype = args[place] if place < len(args) else options.get("dtype")
+            is_asked = dtype is not None or "signature" in options or "sig" in options
+            if name in _PRODUCTS and not is_asked:
+                result = either_way(args, options)
+            else:
+                result = call_in_double(either_way, args, options)
+            if is_asked:
+                return result
+        return rounded(result, (*args, *options.values()), needs_array=True)
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
         try:
-            if checks:
+            if may_round and current.get()[0] is not float64:
+                result = in_single(args, options)
+            elif checks:
                 result = _checked(function, theirs, args, options)
             else:
                 result = function(*args, **options)

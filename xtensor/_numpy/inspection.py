@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.common.arguments import distinct_axes
-from xtensor._namespace.common.defaults import CPU
+from xtensor._namespace.common.defaults import CPU, default_float
 from xtensor._namespace.common.types import DType, Shape
 from xtensor._namespace.extra.strides import address_only_view
+from xtensor._namespace.standard.data_types import float64
 from xtensor._native import Array
 from xtensor._numpy.calls import native
+from xtensor._numpy.operands import is_held
 from xtensor._numpy.results import is_fortran
 
 __all__ = [
@@ -80,7 +83,13 @@ def _dtype_if_array(value: Any) -> Any:
 @native
 def result_type(*arrays_and_dtypes: Any) -> DType:
     """The dtype that arrays, dtypes and scalars promote to. Python's numbers give only a kind."""
-    return np.result_type(*map(_dtype_if_array, arrays_and_dtypes))
+    given = tuple(map(_dtype_if_array, arrays_and_dtypes))
+    found = np.result_type(*given)
+    if default_float() is float64 or found.kind not in "fc" or not is_held(found):
+        return found
+    # As for a result, which keeps NumPy's dtype if it comes from numbers alone.
+    typed = [x if isinstance(x, Number | np.generic) else np.result_type(x) for x in given]
+    return _native.result_type(typed) if any(isinstance(x, np.dtype) for x in typed) else found
 
 
 @native

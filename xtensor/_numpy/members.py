@@ -35,7 +35,9 @@ def _as_method(name: str) -> Callable[..., Any]:
 
 def clip(self: Array, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
     """The elements, brought within the bounds that are given."""
-    return for_caller(NATIVE[np.clip](self, min, max, out, **options))
+    if out is not None:  # even as None it would rule out the shortcut
+        options["out"] = out
+    return for_caller(NATIVE[np.clip](self, min, max, **options))
 
 
 def choose(self: Array, *choices: Any, out: Any = None, mode: Any = "raise") -> Any:

@@ -4,6 +4,9 @@ import operator
 import sys
 from typing import Any
 
+from xtensor._namespace.array.precision import rounded
+from xtensor._namespace.common.defaults import default_float
+from xtensor._namespace.standard.data_types import float64
 from xtensor._numpy import errors
 from xtensor._numpy.callers import follows_numpy, is_xtensors
 from xtensor._numpy.calls import host_copies, in_numpy, numpy_can_read
@@ -41,7 +44,8 @@ def operate(name: str, a: Any, b: Any, in_place: bool) -> Any:
     prefix = "i" * in_place
     function = divmod if name == "divmod" else getattr(operator, f"__{prefix}{_OPERATORS[name]}__")
     if numpy_can_read((a, b)):
-        return in_numpy(function, (a, b), {})
+        result = in_numpy(function, (a, b), {})
+        return result if default_float() is float64 else rounded(result, (a, b))
     if is_checked:
         function(*host_copies((a, b)))
     return NotImplemented

@@ -81,6 +81,8 @@ struct Function {
     Ref result = quickly(args, keywords);
     if (!unwrapped) return result ? std::move(result) : call(face, args, keywords);
     try {
+      // The wrapper sees to the precision of results under the default float32.
+      if (!result && default_float() != DType::float64) return call(face, args, keywords);
       if (!result) result = call(unwrapped, args, keywords);
     } catch (const PythonError&) {
       if (!PyErr_ExceptionMatches(declined)) throw;

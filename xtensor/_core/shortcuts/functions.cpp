@@ -8,6 +8,7 @@
 #include "_core/matmul.h"
 #include "_core/numpy/conversion.h"
 #include "_core/numpy/hooks.h"
+#include "_core/operand.h"
 #include "_core/shortcuts/shortcuts.h"
 
 namespace xt {
@@ -283,7 +284,14 @@ Ref append(Primitive*, const Slots& slots, const Slots&) {
   const Array* x = if_readable(slots[0]);
   if (!x) return {};
   Ref values = Ref::borrow(slots[1]);
-  if (PyFloat_CheckExact(values.get())) values = quick_array(make_tuple(slots[1]));
+  if (PyFloat_CheckExact(values.get())) {
+    ArrayRef item = quick_array(make_tuple(slots[1]));
+    if (!is_double(x) && default_float() != DType::float64) {
+      if (x->tensor.dtype != DType::float32) return {};
+      item = copy_as(item, DType::float32);
+    }
+    values = std::move(item);
+  }
   return join(make_tuple(slots[0], values.get()), 0,
               [](int ndim) { return ndim == 1 ? -1 : kMaxDims; });
 }

@@ -158,6 +158,8 @@ class Call {
 
   bool admits(DType dtype) const {
     if (dtype == DType::bfloat16 || is_storage_only(dtype)) return false;
+    // NumPy would widen it for an integer.
+    if (is_half(dtype) && default_float() != DType::float64) return false;
     if (has(Twin::kRounds)) return !is_floating(dtype) || real_part(dtype) == DType::float64;
     return !has(Twin::kScatters) || (!is_half(dtype) && kind(dtype) != Kind::complex);
   }

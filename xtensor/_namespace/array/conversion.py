@@ -3,6 +3,7 @@
 import math
 import sys
 from collections import deque
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from numbers import Number
@@ -12,8 +13,8 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._core.device import Device, device_holding, dlpack_device
-from xtensor._namespace.common.defaults import default_float, resolve_device
-from xtensor._namespace.common.dtypes import floating_dtype, widened
+from xtensor._namespace.common.defaults import call_in_double, default_float, resolve_device
+from xtensor._namespace.common.dtypes import DOUBLES, floating_dtype, widened
 from xtensor._namespace.common.limits import NESTING, first_leaf, retry_if_out_of_memory
 from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import PYTHON_SCALARS, DeviceLike, DType, DTypeLike
@@ -94,7 +95,33 @@ def as_operand(x: Any) -> Array:
 
 def beside(x: Array, other: Any, dtype: DType | None = None) -> Array:
     """`other` as an operand for `x`. Only objects that are no Array yet move to x's device."""
-    return other if isinstance(other, Array) else asarray(other, dtype=dtype, device=x.device)
+    if isinstance(other, Array):
+        return other
+    return (
+        among((x,), other, x.device)
+        if dtype is None
+        else asarray(other, dtype=dtype, device=x.device)
+    )
+
+
+def among(operands: Iterable[Any], x: Any, device: DeviceLike | None = None) -> Array:
+    """`as_array`, but Python's floats stay doubles if one of the operands is an array of those."""
+    if type(x) is Array:
+        return x
+    keeps = default_float() is not float64 and any(
+        isinstance(y, Array | np.ndarray) and y.dtype in DOUBLES for y in operands
+    )
+    if keeps:
+        return call_in_double(asarray, x, device=device)
+    return asarray(x) if device is None else asarray(x, device=device)
+
+
+def before_cast(x: Any, dtype: DTypeLike | None) -> Array:
+    """`as_array` of what is then cast to `dtype`, if one is given, and so must not be rounded."""
+    if type(x) is Array:
+        return x
+    keeps = dtype is not None and default_float() is not float64
+    return call_in_double(asarray, x) if keeps else asarray(x)
 
 
 def convert(
@@ -158,6 +185,8 @@ def _from_arrays(items: Any, ndim: int, dtype: DType | None, device: DeviceLike)
             if depth + getattr(first, "ndim", 0) >= ndim:
                 raise ValueError("asarray: items have unequal shapes, or a list contains itself")
     parts = [asarray(item, dtype=dtype, device=device) for item in items]
+    if dtype is None and default_float() is not float64 and any(x.dtype in DOUBLES for x in parts):
+        return call_in_double(_from_arrays, items, ndim, dtype, device)
     for part in parts:
         if part.shape != parts[0].shape:
             raise ValueError(f"asarray: items have unequal shapes {parts[0].shape}, {part.shape}")

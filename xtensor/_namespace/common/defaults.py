@@ -17,10 +17,24 @@ CPU = Device("cpu")  # `device is CPU` is quicker than a comparison with the nam
 _shared = [float64, CPU]
 current: ContextVar[list[Any]] = ContextVar("xtensor.defaults", default=_shared)
 
+# Empty until float32 is first made the default. Until then, no call need ask for that.
+others_used: set[DType] = set()
+
 
 def default_float() -> DType:
     dtype: DType = current.get()[0]
     return dtype
+
+
+def call_in_double(
+    function: Callable[_P, _Result], /, *args: _P.args, **options: _P.kwargs
+) -> _Result:
+    """Call a function under the default float64."""
+    token = current.set([float64, current.get()[1]])
+    try:
+        return function(*args, **options)
+    finally:
+        current.reset(token)
 
 
 def in_double(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
@@ -28,14 +42,9 @@ def in_double(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
 
     @wraps(function)
     def call(*args: _P.args, **options: _P.kwargs) -> _Result:
-        dtype, device = current.get()
-        if dtype == float64:
+        if current.get()[0] is float64:
             return function(*args, **options)
-        token = current.set([float64, device])
-        try:
-            return function(*args, **options)
-        finally:
-            current.reset(token)
+        return call_in_double(function, *args, **options)
 
     return call
 

@@ -2,8 +2,9 @@
 
 from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.types import DType
-from xtensor._namespace.standard.data_types import float32
+from xtensor._namespace.standard.data_types import complex128, float32, float64
 
+DOUBLES = frozenset({float64, complex128})
 # NumPy's codes for the kinds of dtypes. bfloat16 and most float8 types are a "V", as raw bytes are.
 REAL_FLOATING_KINDS = "fV"
 _FLOATING_KINDS = REAL_FLOATING_KINDS + "c"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import asarray, beside, convert
+from xtensor._namespace.array.conversion import among, asarray, beside, convert
 from xtensor._namespace.common.defaults import resolve_device
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.slabs import map_slabs
@@ -42,7 +42,7 @@ def isclose(
     """Whether `abs(x1 - x2) <= atol + rtol * abs(x2)`. An infinity is close only to itself."""
     device = resolve_device(next((x.device for x in (x1, x2) if isinstance(x, Array)), None))
     given: list[Any] = [
-        x if isinstance(x, Array | int | float | complex) else asarray(x, device=device)
+        x if isinstance(x, Array | int | float | complex) else among((x1, x2), x, device)
         for x in (x1, x2, rtol, atol)
     ]
     dtype = _native.common_dtype((*given[:2], 1.0))

@@ -4,6 +4,7 @@ import math
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, as_wide_float, beside, convert
+from xtensor._namespace.array.precision import rounded_once
 from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.scaling import (
     centred,
@@ -74,6 +75,10 @@ def cov(
     Sums are divided by `N - correction`. `fweights` count repeats of each observation, and
     `aweights` give their importance. One variable alone gives a 0-d array.
     """
+    if _native.needs_double((x, y, fweights, aweights), None):
+        return rounded_once(
+            cov, x, y, rowvar=rowvar, correction=correction, fweights=fweights, aweights=aweights
+        )
     given = _variables("cov", x, y, rowvar)
     rows = as_wide_float(shift_integers(given, 1))
     if fweights is None and aweights is None:
@@ -93,6 +98,8 @@ def cov(
 
 def corrcoef(x: ArrayLike, y: ArrayLike | None = None, /, *, rowvar: bool = True) -> Array:
     """Pearson's correlations of the rows of `x` and `y`, or without `rowvar` of their columns."""
+    if _native.needs_double((x, y), None):
+        return rounded_once(corrcoef, x, y, rowvar=rowvar)
     given = _variables("corrcoef", x, y, rowvar)
     rows = as_wide_float(shift_integers(given, 1))
     matrix = cov(rows / scale_of(rows, 1)).reshape(len(given), len(given))

@@ -4,6 +4,7 @@ from itertools import product
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
+from xtensor._namespace.array.precision import rounded_once
 from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.slabs import slab_size
 from xtensor._namespace.common.types import ArrayLike, DType
@@ -30,6 +31,9 @@ def einsum(subscripts: str, /, *operands: ArrayLike) -> Array:
         raise TypeError(f"einsum: subscripts must be a string, not {type(subscripts).__name__}")
     if not operands:
         raise ValueError("einsum: needs at least one operand")
+    # A product amplifies no rounding, so an array of integers alone calls for no doubles.
+    if _native.needs_double(operands, None) and not all(isinstance(x, Array) for x in operands):
+        return rounded_once(einsum, subscripts, *operands)
     first = as_array(next((x for x in operands if isinstance(x, Array)), operands[0]))
     arrays = [beside(first, x) for x in operands]
     dtype = _native.result_type(arrays)

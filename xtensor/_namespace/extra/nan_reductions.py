@@ -3,7 +3,7 @@
 import math
 
 from xtensor._core.primitive import primitive
-from xtensor._namespace.array.conversion import as_array, as_wide_float, convert
+from xtensor._namespace.array.conversion import as_array, as_wide_float, before_cast, convert
 from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.scaling import scale_of, scaled_back, shift_integers
@@ -29,6 +29,7 @@ def nansum(
     keepdims: bool = False,
 ) -> Array:
     """The sum of the elements that are not NaN."""
+    x = x if dtype is None else before_cast(x, dtype)
     return reductions.sum(filled(x, False), axis=axis, keepdims=keepdims, dtype=dtype)
 
 
@@ -134,7 +135,7 @@ def nanmean(
     keepdims: bool = False,
 ) -> Array:
     """The mean of the elements that are not NaN, or NaN if all are."""
-    if _lacks_nan(x := as_array(x), dtype):
+    if _lacks_nan(x := before_cast(x, dtype), dtype):
         return statistical_functions.mean(x, axis=axis, keepdims=keepdims)
     values, present, wanted = _values_and_mask(x, dtype)
     return convert(mean_of_present(values, present, axis=axis, keepdims=keepdims), wanted)
@@ -149,7 +150,7 @@ def _nan_spread(
     *,
     root: bool,
 ) -> Array:
-    if _lacks_nan(x := as_array(x), dtype):
+    if _lacks_nan(x := before_cast(x, dtype), dtype):
         if root:
             return statistical_functions.std(x, axis=axis, correction=correction, keepdims=keepdims)
         return statistical_functions.var(x, axis=axis, correction=correction, keepdims=keepdims)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import index
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array
+from xtensor._namespace.array.conversion import as_array, before_cast
 from xtensor._namespace.common.types import ArrayLike, DTypeLike
 from xtensor._namespace.standard.manipulation_functions import flatten_if_no_axis
 from xtensor._native import Array, reductions
@@ -18,13 +18,13 @@ def transpose(x: ArrayLike, /, axes: Sequence[int] | None = None) -> Array:
 
 def cumsum(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """`cumulative_sum`, except that with no axis it runs through the flattened array."""
-    x, axis = flatten_if_no_axis("cumsum", x, axis)
+    x, axis = flatten_if_no_axis("cumsum", before_cast(x, dtype), axis)
     return reductions.cumulative_sum(x, axis=axis, dtype=dtype)
 
 
 def cumprod(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Array:
     """`cumulative_prod`, except that with no axis it runs through the flattened array."""
-    x, axis = flatten_if_no_axis("cumprod", x, axis)
+    x, axis = flatten_if_no_axis("cumprod", before_cast(x, dtype), axis)
     return reductions.cumulative_prod(x, axis=axis, dtype=dtype)
 
 

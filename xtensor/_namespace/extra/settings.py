@@ -10,7 +10,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._core.device import all_devices
-from xtensor._namespace.common.defaults import current, default_float, resolve_device
+from xtensor._namespace.common.defaults import current, default_float, others_used, resolve_device
 from xtensor._namespace.common.types import DeviceLike, DTypeLike
 from xtensor._namespace.extra.memory_cache import memory_stats
 from xtensor._namespace.standard.constants import __array_api_version__, __version__
@@ -24,6 +24,7 @@ def _settings(dtype: DTypeLike | None, device: DeviceLike | None) -> list[Any]:
     chosen = default_float() if dtype is None else _native.as_dtype(dtype)
     if chosen not in (float32, float64):
         raise ValueError(f"the default dtype must be float32 or float64, not {chosen}")
+    others_used.update({chosen} - {float64})
     return [chosen, resolve_device(device)]
 
 

@@ -1,15 +1,24 @@
 """The functions of `xtensor.special`."""
 
 import math
+from collections.abc import Callable
 from typing import Literal, overload
 
 from xtensor import _native
 from xtensor._core.fused import FusedOp
 from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
+from xtensor._namespace.array.precision import rounded_once
 from xtensor._namespace.common.arguments import distinct_axes
-from xtensor._namespace.common.dtypes import floating_dtype, is_half, widened
+from xtensor._namespace.common.dtypes import (
+    floating_dtype,
+    is_floating,
+    is_half,
+    require_computable,
+    widened,
+)
 from xtensor._namespace.common.types import PYTHON_SCALARS, ArrayLike, Axes, DType
 from xtensor._namespace.extra import softmax as fused
+from xtensor._namespace.standard.data_types import float64
 from xtensor._namespace.standard.elementwise_functions import real
 from xtensor._namespace.standard.manipulation_functions import broadcast_arrays
 from xtensor._native import Array, ops, reductions
@@ -117,6 +126,9 @@ def logsumexp(
     A term whose weight in `b` is 0 is left out, whatever it is. A negative sum gives NaN, unless
     `return_sign` asks for a pair: the logarithm of the sum's magnitude, and its sign.
     """
+    if _native.needs_double((a, b), None):
+        itself: Callable[..., Array] = logsumexp
+        return rounded_once(itself, a, axis, b, keepdims, return_sign)
     a = as_array(a)
     if b is None:
         dtype = floating_dtype(a.dtype)
@@ -147,8 +159,11 @@ def logsumexp(
 def _over_axes(op: FusedOp, x: ArrayLike, axis: Axes | None) -> Array:
     x = as_array(x)
     axes = distinct_axes(op.name, axis, x.ndim)
-    x = convert(x, floating_dtype(x.dtype))
-    y: Array = op(x, axis=axes[0] if len(axes) == 1 else axes)
+    axis = axes[0] if len(axes) == 1 else axes
+    if not is_floating(x.dtype):  # float32 would lose the differences of large integers
+        return convert(op(convert(x, float64), axis=axis), floating_dtype(x.dtype))
+    require_computable(x.dtype)
+    y: Array = op(x, axis=axis)
     return y
 
 

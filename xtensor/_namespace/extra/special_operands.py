@@ -5,6 +5,7 @@ from typing import Any
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_result, asarray, convert
+from xtensor._namespace.array.precision import rounded_once
 from xtensor._namespace.common.dtypes import floating_dtype, widened
 from xtensor._namespace.common.types import PYTHON_SCALARS, DType
 from xtensor._native import Array, ops
@@ -24,6 +25,10 @@ def composed(
     That dtype is `working`, for a formula that magnifies its rounding errors, and by default the
     result's, with half types widened.
     """
+    if _native.needs_double((out, *operands), None):
+        return rounded_once(
+            composed, name, formula, operands, out, takes_complex=takes_complex, working=working
+        )
     device = next((x.device for x in (*operands, out) if isinstance(x, Array)), None)
     given = tuple(
         x if isinstance(x, Array) or type(x) in PYTHON_SCALARS else asarray(x, device=device)

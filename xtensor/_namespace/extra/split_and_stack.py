@@ -9,6 +9,7 @@ import numpy as np
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array
+from xtensor._namespace.array.precision import as_arrays
 from xtensor._namespace.common.arguments import along, one_axis
 from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
 from xtensor._namespace.common.types import ArrayLike
@@ -55,7 +56,7 @@ def array_split(
 
 
 def _at_least(ndim: int, arrays: Sequence[ArrayLike]) -> tuple[Array, ...]:
-    return tuple(x[(None,) * (ndim - x.ndim) + (...,)] for x in map(as_array, tuple(arrays)))
+    return tuple(x[(None,) * (ndim - x.ndim) + (...,)] for x in as_arrays(arrays))
 
 
 def hstack(arrays: Sequence[ArrayLike], /) -> Array:

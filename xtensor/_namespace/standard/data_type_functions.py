@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, convert
+from xtensor._namespace.array.conversion import before_cast, convert
 from xtensor._namespace.common.dtypes import is_float8, is_floating
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DType, DTypeLike
 from xtensor._native import Array
@@ -50,7 +50,7 @@ def astype(
 
     Floats are truncated to integers. A complex array casts only to complex or bool.
     """
-    return convert(as_array(x), _native.as_dtype(dtype), device=device, copy=copy or None)
+    return convert(before_cast(x, dtype), _native.as_dtype(dtype), device=device, copy=copy or None)
 
 
 def can_cast(from_: DTypeLike | Array, to: DTypeLike, /) -> bool:

@@ -3,7 +3,7 @@
 from math import inf
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, as_result, beside
+from xtensor._namespace.array.conversion import among, as_array, as_result, beside
 from xtensor._namespace.common.dtypes import is_floating
 from xtensor._namespace.common.shortcuts import Shortcut
 from xtensor._namespace.common.types import ArrayLike
@@ -116,7 +116,7 @@ def clip(
 
     The result has x's dtype, unless `x` holds integers and a bound is floating.
     """
-    x = as_array(x)
+    x = among((min, max, out), x)
     if x.dtype.kind in "iu":
         if not any(is_floating(_native.result_type((b,))) for b in (min, max) if b is not None):
             min, max = _integer_bound(x, min), _integer_bound(x, max)

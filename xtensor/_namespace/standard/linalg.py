@@ -9,7 +9,14 @@ from numpy.linalg import LinAlgError
 
 from xtensor import _native
 from xtensor._core.primitive import primitive
-from xtensor._namespace.array.conversion import as_array, as_wide_float, beside, convert
+from xtensor._namespace.array.conversion import (
+    among,
+    as_array,
+    as_wide_float,
+    before_cast,
+    beside,
+    convert,
+)
 from xtensor._namespace.common.arguments import (
     distinct_axes,
     require_choice,
@@ -52,12 +59,13 @@ def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
     """The sum of each matrix's diagonal, `offset` places above the main one."""
+    x = x if dtype is None else before_cast(x, dtype)
     return reductions.sum(_native.diagonal(x, offset=offset), axis=-1, dtype=dtype)
 
 
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The matrix of all products of two vectors' elements."""
-    x1 = as_array(x1)
+    x1 = among((x2,), x1)
     x2 = beside(x1, x2)
     if x1.ndim != 1 or x2.ndim != 1:
         raise ValueError(f"outer: needs two vectors, but the shapes are {x1.shape} and {x2.shape}")
@@ -137,7 +145,7 @@ def lstsq(x1: ArrayLike, x2: ArrayLike, /, rcond: ArrayLike | None = None) -> Ls
     Singular values up to `rcond` times the largest count as zero; the default is `matrix_rank`'s.
     `residuals` holds the sum of squared errors of each column, whatever the rank.
     """
-    x1 = as_array(x1)
+    x1 = among((x2,), x1)
     x2 = beside(x1, x2)
     require_stack("lstsq", x1, square=False)
     if x2.shape[-2:][:1] != x1.shape[-2:-1]:

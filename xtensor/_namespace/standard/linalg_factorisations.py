@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from numpy.linalg import LinAlgError
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, as_wide_float, beside, convert
+from xtensor._namespace.array.conversion import among, as_array, as_wide_float, beside, convert
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.conditions import holds_everywhere
 from xtensor._namespace.common.library_calls import library_primitive
@@ -139,7 +139,7 @@ def qr(x: ArrayLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> 
 
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The X with `x1 @ X == x2`, where `x2` is one vector or a stack of matrices."""
-    x1 = lapack_operand("solve", x1, square=True)
+    x1 = lapack_operand("solve", among((x2,), x1), square=True)
     x2 = beside(x1, x2)
     x2 = x2 if x2.dtype is float64 else as_wide_float(x2)
     if x2.shape[-2:][:1] != x1.shape[-1:]:

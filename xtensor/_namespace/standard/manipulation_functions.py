@@ -6,6 +6,7 @@ from typing import Never
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, beside
+from xtensor._namespace.array.precision import as_arrays
 from xtensor._namespace.common.arguments import along, distinct_axes, integers, one_axis
 from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.limits import ARRAY_BYTES, require_memory
@@ -70,7 +71,7 @@ def concat(arrays: Sequence[ArrayLike], /, *misplaced: Never, axis: int | None =
         raise misplaced_error("concat", misplaced)
     parts = tuple(arrays)  # `tuple` reads the length first, so a huge sequence fails at once
     if axis is None:
-        return _native.concat(*map(flat, parts), axis=0)
+        return _native.concat(*map(flat, as_arrays(parts)), axis=0)
     return _native.concat(parts, axis=axis)
 
 
@@ -80,7 +81,7 @@ def stack(arrays: Sequence[ArrayLike], /, *misplaced: Never, axis: int = 0) -> A
     """Join arrays of one shape along a new axis."""
     if misplaced:
         raise misplaced_error("stack", misplaced)
-    parts = [as_array(x) for x in tuple(arrays)]
+    parts = as_arrays(arrays)
     if not parts:
         raise ValueError("stack: needs at least one array")
     for part in parts:

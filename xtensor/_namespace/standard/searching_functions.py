@@ -4,7 +4,7 @@ import math
 from typing import Literal, Never, overload
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
+from xtensor._namespace.array.conversion import among, as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.dtypes import is_floating
@@ -73,7 +73,7 @@ def searchsorted(
     If `x1` is not sorted, `sorter` gives the positions that sort it.
     """
     require_choice("searchsorted", "side", side, "left", "right")
-    x1 = as_array(x1)
+    x1 = among((x2,), x1)
     if sorter is not None:
         sorter = beside(x1, sorter)
         if sorter.shape != x1.shape:

@@ -3,7 +3,7 @@
 from typing import Never
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, convert
+from xtensor._namespace.array.conversion import as_array, before_cast, convert
 from xtensor._namespace.common.arguments import require_option
 from xtensor._namespace.common.dtypes import floating_dtype, is_floating, is_half
 from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
@@ -26,6 +26,7 @@ def sum(
     """The sum, with an error that does not grow with the length. Integers widen to 64 bits."""
     if misplaced:
         raise misplaced_error("sum", misplaced)
+    x = x if dtype is None else before_cast(x, dtype)
     return reductions.sum(x, axis=axis, keepdims=keepdims, dtype=dtype)
 
 
@@ -41,6 +42,7 @@ def prod(
     """The product. Integers widen to 64 bits."""
     if misplaced:
         raise misplaced_error("prod", misplaced)
+    x = x if dtype is None else before_cast(x, dtype)
     return reductions.prod(x, axis=axis, keepdims=keepdims, dtype=dtype)
 
 
@@ -94,7 +96,7 @@ def mean(
     """
     if misplaced:
         raise misplaced_error("mean", misplaced)
-    x = as_array(x)
+    x = before_cast(x, dtype)
     if dtype is not None:
         x = convert(x, mean_dtype(x, dtype))
     return reductions.mean(x, axis=axis, keepdims=keepdims)
@@ -180,7 +182,7 @@ def cumulative_sum(
     """Running sums along an axis, after a leading 0 if asked. Only a vector needs no axis."""
     if misplaced:
         raise misplaced_error("cumulative_sum", misplaced)
-    x, axis = scan_arguments("cumulative_sum", x, axis)
+    x, axis = scan_arguments("cumulative_sum", before_cast(x, dtype), axis)
     return reductions.cumulative_sum(x, axis=axis, dtype=dtype, include_initial=include_initial)
 
 
@@ -196,5 +198,5 @@ def cumulative_prod(
     """Running products along an axis, after a leading 1 if asked. Only a vector needs no axis."""
     if misplaced:
         raise misplaced_error("cumulative_prod", misplaced)
-    x, axis = scan_arguments("cumulative_prod", x, axis)
+    x, axis = scan_arguments("cumulative_prod", before_cast(x, dtype), axis)
     return reductions.cumulative_prod(x, axis=axis, dtype=dtype, include_initial=include_initial)

@@ -5,6 +5,7 @@ from typing import Never
 
 from xtensor import _native
 from xtensor._namespace.array.conversion import as_array, beside
+from xtensor._namespace.array.precision import rounded_once
 from xtensor._namespace.common.arguments import along, one_axis
 from xtensor._namespace.common.hints import hides_misplaced, misplaced_error
 from xtensor._namespace.common.types import ArrayLike, Axes
@@ -45,6 +46,8 @@ def diff(
     """Differences of neighbours along an axis, taken `n` times, after extending either end."""
     if misplaced:
         raise misplaced_error("diff", misplaced)
+    if not (prepend is append is None) and _native.needs_double((x, prepend, append), None):
+        return rounded_once(diff, x, axis=axis, n=n, prepend=prepend, append=append)
     x = as_array(x)
     axis = one_axis("diff", axis, x.ndim)
     if index(n) < 0:
