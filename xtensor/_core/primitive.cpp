@@ -3,6 +3,7 @@
 
 #include "_core/binding.h"
 #include "_core/layer.h"
+#include "_core/operand.h"
 
 namespace xt {
 
@@ -250,6 +251,7 @@ Args bind(const Primitive* primitive, Args operands, PyObject* keywords, Bound& 
 Ref invoke(Primitive* primitive, Args args) {
   return with_name(primitive, [&] {
     const Args operands = args.first(args.size() - primitive->option_count());
+    const DefaultFloat precision(operands);
     return may_concern_a_layer(operands) ? dispatch(primitive, args)
                                          : primitive->run(primitive, args);
   });

@@ -31,6 +31,7 @@ struct Formula {
   Op op;
   std::vector<Pointer> operands;
   int weight;
+  DType default_float;  // under which the op was called
 
   void for_each_input(const auto& visit) const {
     if (input) visit(*input);
@@ -100,6 +101,7 @@ class Evaluation {
     }
     std::vector<Ref> operands;
     for (const Formula::Pointer& operand : formula.operands) operands.push_back(of(*operand));
+    const DefaultFloat precision(formula.default_float);
     ArrayRef result = to_array(apply(formula.op, operands, nullptr));
     return result->tensor.dtype == formula.dtype ? std::move(result)
                                                  : lazy_copy(result, formula.dtype, nullptr);
@@ -156,6 +158,7 @@ Ref map_selections(Op op, Args operands, Array* out) {
   if (out && (!out->is_unresolved || !formula_for(object(out), *mask))) return {};
 
   Formula formula{.op = op, .weight = weight_of(op)};
+  formula.default_float = is_double(out) ? DType::float64 : default_float();
   std::vector<Ref> stand_ins;
   for (PyObject* operand : operands) {
     formula.operands.push_back(formula_for(operand, *mask));

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import index
 
 from xtensor import _native
-from xtensor._namespace.array.conversion import as_array, as_result, beside, convert
+from xtensor._namespace.array.conversion import among, as_array, as_result, beside, convert
 from xtensor._namespace.common.arguments import distinct_axes, one_axis
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.dtypes import is_half, widened
@@ -27,7 +27,7 @@ def addmm(
     # A factor that is an Array is never skipped: its layers must see it used.
     scales, weighs = (isinstance(factor, Array) or factor != 1 for factor in (alpha, beta))
     if not isinstance(a, Array):
-        a = beside(b, a) if isinstance(b, Array) else as_array(a)
+        a = among((b, c), a, b.device if isinstance(b, Array) else None)
     b = beside(a, b)
     own = _native.result_type((a, b))
     if scales and is_half(own):  # the product may fit only once it is scaled
@@ -59,7 +59,7 @@ def _other_axes(x: Array, axes: tuple[int, ...]) -> tuple[int, ...]:
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, *, axes: int | Sequence[Axes] = 2) -> Array:
     """Sum products over pairs of axes: two lists of them, or x1's last and x2's first `axes`."""
-    x1 = as_array(x1)
+    x1 = among((x2,), x1)
     x2 = beside(x1, x2)
     if type(axes) is int or not isinstance(axes, Sequence):
         if index(axes) < 0:
@@ -105,7 +105,7 @@ def _are_columns(left: Array, right: Array) -> bool:
 
 def paired_vectors(name: str, x1: ArrayLike, x2: ArrayLike, axis: int) -> tuple[Array, Array]:
     """Both operands with that axis last. It must be equally long in both."""
-    x1 = as_array(x1)
+    x1 = among((x2,), x1)
     x2 = beside(x1, x2)
     if axis == -1 and x1.ndim and x2.ndim:
         left, right = x1, x2
