@@ -97,7 +97,7 @@ Ref invoke_with(Primitive* primitive, Objects... objects) {
 
 // Runs `body`, and puts the primitive's name in front of its errors.
 template <class Body>
-auto with_name(Primitive* primitive, const Body& body) {
+[[gnu::always_inline]] inline auto with_name(Primitive* primitive, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {

@@ -20,12 +20,16 @@ Array* if_ordinary(PyObject* value) {
   return x && x->tensor.ndim() && x->tensor.size() ? x : nullptr;
 }
 
-// Whether a function would pass this option on as it is.
-bool is_plain_option(std::string_view name, PyObject* value) {
-  const bool is_integers = PyLong_CheckExact(value) || PyTuple_CheckExact(value);
-  if (name == "axis") return is_integers || value == Py_None;
-  if (name == "shape") return is_integers;
-  if (name == "dtype") return plain_dtype(value).has_value();
+bool is_integers(PyObject* value) { return PyLong_CheckExact(value) || PyTuple_CheckExact(value); }
+
+// Whether a function would pass this option on as it is. The names of options are interned.
+bool is_plain_option(PyObject* name, PyObject* value) {
+  static PyObject *const shape = PyUnicode_InternFromString("shape"),
+                         *const axis = PyUnicode_InternFromString("axis"),
+                         *const dtype = PyUnicode_InternFromString("dtype");
+  if (name == axis) return is_integers(value) || value == Py_None;
+  if (name == shape) return is_integers(value);
+  if (name == dtype) return plain_dtype(value).has_value();
   return PyBool_Check(value);
 }
 
@@ -36,7 +40,7 @@ Ref call_primitive(Primitive* primitive, const Slots& slots, const Slots& defaul
   if (!std::all_of(slots, slots + count, if_ordinary)) return {};
   for (size_t k = 0; k < options.size(); ++k) {
     PyObject* value = slots[count + k];
-    if (value != defaults[count + k] && !is_plain_option(to_text(options[k]), value)) return {};
+    if (value != defaults[count + k] && !is_plain_option(options[k], value)) return {};
   }
   // Variances of integers and of complex numbers take further steps.
   if (primitive->family == Family::reduce && is_centred(Reduction(primitive->row)) &&
@@ -200,7 +204,7 @@ Ref filled_like(Primitive*, const Slots& slots, const Slots&) {
 // (shape, value), with the dtype that NumPy gives one of Python's numbers.
 Ref full(Primitive*, const Slots& slots, const Slots&) {
   static Primitive* const primitive = primitive_named("full");
-  if (!is_plain_option("shape", slots[0])) return {};
+  if (!is_integers(slots[0])) return {};
   if (!is_float_or_int(slots[1]) && !PyBool_Check(slots[1])) return {};
   const Ref dtype = to_python(*plain_dtype(object(Py_TYPE(slots[1]))));
   return invoke_with(primitive, slots[0], slots[1], dtype.get(), Py_None);
