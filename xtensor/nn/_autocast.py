@@ -15,6 +15,7 @@ from typing import Any, ParamSpec, Self, TypeGuard, TypeVar
 import xtensor as xt
 from xtensor import _native
 from xtensor._core.broadcasts import cast_distinct
+from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.dtypes import is_half
 from xtensor._namespace.common.types import DType, DTypeLike
 from xtensor._native import Array, Layer, ops, reductions
@@ -106,8 +107,8 @@ class autocast(_Decorating):
     ) -> None:
         kind = None
         if isinstance(device_type, xt.Device | str) and "float" not in str(device_type):
-            if (kind := _kind_of(device_type)) not in _DEVICE_TYPES:
-                raise ValueError(f"autocast: device_type must be 'cpu' or 'cuda', not {kind!r}")
+            kind = _kind_of(device_type)
+            require_choice("autocast", "device_type", kind, *_DEVICE_TYPES)
         elif device_type is not None:
             if dtype is not None:
                 raise TypeError("autocast: got a dtype twice")

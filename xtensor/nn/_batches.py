@@ -11,7 +11,7 @@ from xtensor import _native
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._namespace.extra.random_generator import Generator
 from xtensor._native import Array
-from xtensor.nn._checks import integer
+from xtensor.nn._checks import integer, require_generator
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,10 +58,7 @@ def batches(
     """
     if not arrays:
         raise TypeError("batches: needs at least one array")
-    if not isinstance(generator, Generator | None):
-        raise TypeError(
-            f"batches: generator must be an xtensor.random.Generator, not {generator!r}"
-        )
+    require_generator("batches", generator)
     size = integer("batches", "batch_size", batch_size, 1)
     held = tuple([xt.asarray(x) for x in arrays])
     if any(x.ndim == 0 or x.shape[0] != held[0].shape[0] for x in held):

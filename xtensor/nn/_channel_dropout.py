@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 
-import xtensor as xt
 from xtensor._namespace.common.types import ArrayLike
 from xtensor._native import Array
-from xtensor.nn._activations import write_if_inplace
 from xtensor.nn._checks import as_floating, number
-from xtensor.nn._fused import activations
+from xtensor.nn._layers import drop_at_random
 from xtensor.nn._module import Module
 
 # For each number of axes that a function takes, the axis of the channels.
@@ -23,12 +21,8 @@ def _drop_channels(name: str, input: ArrayLike, p: float, training: bool, inplac
     if (axis := _CHANNEL_AXES[name].get(x.ndim)) is None:
         ranks = " or ".join(map(str, _CHANNEL_AXES[name]))
         raise ValueError(f"{name}: input must have {ranks} axes, but has shape {x.shape}")
-    if not training or p == 0:
-        return x
-    shape = x.shape[: axis + 1] + (1,) * (x.ndim - axis - 1)
-    kept = xt.random.bernoulli(1 - p, shape, device=x.device)
-    y = activations.dropout(x, kept, scale=1 / (1 - p) if p < 1 else 0.0)
-    return write_if_inplace(x, y, inplace)
+    draws = x.shape[: axis + 1] + (1,) * (x.ndim - axis - 1)
+    return drop_at_random(x, draws, p, training, inplace)
 
 
 def dropout1d(

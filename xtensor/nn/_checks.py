@@ -11,6 +11,7 @@ from xtensor._namespace.common.conditions import holds_anywhere
 from xtensor._namespace.common.defaults import default_float
 from xtensor._namespace.common.dtypes import REAL_FLOATING_KINDS
 from xtensor._namespace.common.types import DType, Shape
+from xtensor._namespace.extra.random_generator import Generator
 from xtensor._native import Array
 
 PairLike: TypeAlias = int | Sequence[int]
@@ -145,10 +146,9 @@ def per_axis(name: str, what: str, x: Any, count: int, low: int = 1) -> tuple[in
     return tuple(values * (count // len(values)))
 
 
-def pair(name: str, what: str, x: Any, low: int = 1) -> tuple[int, int]:
-    """One integer for both height and width, or one for each."""
-    height, width = per_axis(name, what, x, 2, low)
-    return height, width
+def require_generator(name: str, generator: object) -> None:
+    if not isinstance(generator, Generator | None):
+        raise TypeError(f"{name}: generator must be an xtensor.random.Generator, not {generator!r}")
 
 
 def as_shape(name: str, what: str, x: Any) -> Shape:

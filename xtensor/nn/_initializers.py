@@ -9,7 +9,7 @@ from xtensor._namespace.common.dtypes import widened
 from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra.random_generator import Generator
 from xtensor._native import Array, is_readonly
-from xtensor.nn._checks import as_floating, integer, number
+from xtensor.nn._checks import as_floating, integer, number, require_generator
 from xtensor.nn._parameter import fill
 
 _Array = TypeVar("_Array", bound=Array)
@@ -74,10 +74,7 @@ class _Draws:
 
     def __init__(self, name: str, tensor: Array, generator: Generator | None) -> None:
         self.shape = _shape(name, tensor)
-        if not isinstance(generator, Generator | None):
-            raise TypeError(
-                f"{name}: generator must be an xtensor.random.Generator, not {generator!r}"
-            )
+        require_generator(name, generator)
         self._source: Any = xt.random if generator is None else generator
         self._dtype = widened(as_floating(name, tensor, "tensor").dtype)
         self._device = tensor.device

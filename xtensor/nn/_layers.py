@@ -7,7 +7,7 @@ from typing import Any, Self
 import xtensor as xt
 from xtensor._namespace.common.arguments import integers, one_axis
 from xtensor._namespace.common.conditions import holds_anywhere
-from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
+from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
 from xtensor.nn._activations import write_if_inplace
 from xtensor.nn._autocast import autocast_to_half
@@ -161,9 +161,14 @@ def dropout(
     It draws from the shared generator of `xtensor.random`.
     """
     x, p = as_floating("dropout", input), number("dropout", "p", p, 0, 1)
+    return drop_at_random(x, x.shape, p, training, inplace)
+
+
+def drop_at_random(x: Array, draws: Shape, p: float, training: bool, inplace: bool) -> Array:
+    """`dropout` of checked arguments, by a mask of the shape `draws` that broadcasts to `x`."""
     if not training or p == 0:
         return x
-    kept = xt.random.bernoulli(1 - p, x.shape, device=x.device)
+    kept = xt.random.bernoulli(1 - p, draws, device=x.device)
     scale = 1 / (1 - p) if p < 1 else 0.0
     return write_if_inplace(x, activations.dropout(x, kept, scale=scale), inplace)
 

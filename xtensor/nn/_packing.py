@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 import xtensor as xt
+from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike
 from xtensor._native import Array
 from xtensor.nn._checks import as_indices, integer, matching
@@ -235,10 +236,7 @@ def pad_sequence(
     padding_side: Literal["right", "left"] = "right",
 ) -> Array:
     """Arrays (length, ...) as one, (longest, batch, ...) or (batch, longest, ...)."""
-    if padding_side not in ("right", "left"):
-        raise ValueError(
-            f"pad_sequence: padding_side must be 'right' or 'left', not {padding_side!r}"
-        )
+    require_choice("pad_sequence", "padding_side", padding_side, "right", "left")
     arrays = _alike("pad_sequence", sequences)
     _require_fit("pad_sequence", padding_value, arrays[0])
     return _pad(arrays, batch_first, padding_value, padding_side == "left")

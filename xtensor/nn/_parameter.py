@@ -104,8 +104,8 @@ def fill_uniform(x: Array | None, low: float, high: float) -> None:
         fill(x, lambda: xt.random.uniform(low, high, x.shape, dtype=x.dtype, device=x.device))
 
 
-def fill_normal(x: Array, mean: float = 0.0, std: float = 1.0) -> None:
-    fill(x, lambda: xt.random.normal(mean, std, x.shape, dtype=x.dtype, device=x.device))
+def fill_normal(x: Array) -> None:
+    fill(x, lambda: xt.random.normal(0.0, 1.0, x.shape, dtype=x.dtype, device=x.device))
 
 
 def fill_by_fan_in(weight: Array, bias: Array | None) -> None:

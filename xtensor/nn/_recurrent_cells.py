@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from xtensor._namespace.common.arguments import require_choice
 from xtensor._namespace.common.types import ArrayLike, DeviceLike, DTypeLike, Shape
 from xtensor._native import Array
 from xtensor.nn._autocast import raised_by_autocast
@@ -17,8 +18,7 @@ Nonlinearity = Literal["tanh", "relu"]
 
 
 def plain_cell(name: str, nonlinearity: str) -> Cell:
-    if nonlinearity not in ("tanh", "relu"):
-        raise ValueError(f"{name}: nonlinearity must be 'tanh' or 'relu', not {nonlinearity!r}")
+    require_choice(name, "nonlinearity", nonlinearity, "tanh", "relu")
     return Cell.RELU if nonlinearity == "relu" else Cell.TANH
 
 

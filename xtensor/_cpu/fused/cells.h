@@ -6,7 +6,7 @@
 namespace xt::cpu::XT_ISA {
 namespace {
 
-enum class Cell { tanh, relu, lstm, gru };  // as in nn/_fused/recurrent.py
+enum class Cell { tanh, relu, lstm, gru };  // as in nn/_fused/cells.py
 
 constexpr int gates_of(Cell cell) { return cell == Cell::lstm ? 4 : cell == Cell::gru ? 3 : 1; }
 

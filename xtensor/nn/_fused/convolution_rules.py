@@ -14,43 +14,25 @@ from xtensor.nn._fused.convolution import axes_of, conv, conv_transpose, conv_we
 from xtensor.nn._fused.sweeps import Sweep
 
 
-def _parameter_gradients(
-    g: Array, at_places: Array, at_pixels: Array, wanted: Sequence[bool], **options: Any
-) -> tuple[Array | None, Array | None]:
-    by_weight = conv_weight_backward(at_places, at_pixels, **options) if wanted[1] else None
-    return by_weight, xt.sum(g, axis=(0, *range(2, g.ndim))) if wanted[2] else None
+def _gradients(transpose: Any) -> Joint:
+    def backward(
+        g: Array,
+        x: Array,
+        weight: Array,
+        deep: Sweep,
+        down: Sweep,
+        across: Sweep,
+        groups: int,
+        wanted: Sequence[bool],
+    ) -> Sequence[Array | None]:
+        dense = xt.ascontiguousarray(g)
+        options = {"deep": deep, "down": down, "across": across, "groups": groups}
+        at_places, at_pixels = (x, dense) if transpose is conv else (dense, x)
+        by_weight = conv_weight_backward(at_places, at_pixels, **options) if wanted[1] else None
+        by_bias = xt.sum(g, axis=(0, *range(2, g.ndim))) if wanted[2] else None
+        return transpose(dense, weight, None, **options) if wanted[0] else None, by_weight, by_bias
 
-
-def _backward(
-    g: Array,
-    x: Array,
-    weight: Array,
-    deep: Sweep,
-    down: Sweep,
-    across: Sweep,
-    groups: int,
-    wanted: Sequence[bool],
-) -> Sequence[Array | None]:
-    dense = xt.ascontiguousarray(g)
-    options = {"deep": deep, "down": down, "across": across, "groups": groups}
-    by_parameters = _parameter_gradients(g, dense, x, wanted, **options)
-    return conv_transpose(dense, weight, None, **options) if wanted[0] else None, *by_parameters
-
-
-def _transposed_backward(
-    g: Array,
-    x: Array,
-    weight: Array,
-    deep: Sweep,
-    down: Sweep,
-    across: Sweep,
-    groups: int,
-    wanted: Sequence[bool],
-) -> Sequence[Array | None]:
-    dense = xt.ascontiguousarray(g)
-    options = {"deep": deep, "down": down, "across": across, "groups": groups}
-    by_parameters = _parameter_gradients(g, x, dense, wanted, **options)
-    return conv(dense, weight, None, **options) if wanted[0] else None, *by_parameters
+    return Joint(("x", "weight", "bias"), backward)
 
 
 def _masking(transpose: Any) -> Masking:
@@ -73,7 +55,7 @@ def _masking(transpose: Any) -> Masking:
 define(
     conv,
     KernelDerivatives(
-        Joint(("x", "weight", "bias"), _backward),
+        _gradients(conv_transpose),
         masking=_masking(conv_transpose),
         forward=Forward.BILINEAR,
     ),
@@ -81,7 +63,7 @@ define(
 define(
     conv_transpose,
     Derivatives(
-        Joint(("x", "weight", "bias"), _transposed_backward),
+        _gradients(conv),
         half=Half.NATIVE,
         masking=_masking(conv),
         forward=Forward.BILINEAR,

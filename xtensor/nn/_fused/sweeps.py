@@ -8,8 +8,6 @@ import xtensor as xt
 from xtensor._namespace.common.types import Shape
 from xtensor._native import Array
 
-Pair = tuple[int, int]
-
 
 class Sweep(NamedTuple):
     """How a window of `taps` moves along one axis, and at how many places it stops.
