@@ -58,7 +58,9 @@ def parse() -> argparse.Namespace:
     args.rows = {group: rows for group, rows in chosen.items() if rows}
     if not args.rows:
         parser.error(f"no row's name contains {args.k!r}")
-    args.libraries = [n for n in args.libraries if any(takes_part(n, g) for g in args.rows)]
+    args.libraries = [
+        name for name in args.libraries if any(takes_part(name, g, args.device) for g in args.rows)
+    ]
     if not args.libraries:
         parser.error(f"none of these libraries takes part in {', '.join(args.rows)}")
     args.fused = [g for g in args.rows if (g in FUSED_GROUPS if args.fuse is None else args.fuse)]
@@ -78,7 +80,7 @@ def write_json(path: Path, header: dict[str, str], results: dict[str, list[Resul
 def run_group(
     group: str, args: argparse.Namespace, workers: dict[str, Worker], referee: Worker
 ) -> list[Result]:
-    workers = {name: worker for name, worker in workers.items() if takes_part(name, group)}
+    workers = {name: w for name, w in workers.items() if takes_part(name, group, args.device)}
     rows, fused = args.rows[group], group in args.fused
     if "xtensor" in workers:
         workers["xtensor"].call(Bench.set_fused, fused)

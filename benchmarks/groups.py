@@ -287,12 +287,14 @@ PROGRAM_GROUPS = ("compiled", "pyhpc")
 FUSED_GROUPS = (*PROGRAM_GROUPS, "libraries", "scripts")
 DEFAULT_GROUPS = {
     "cpu": [group for group in GROUPS if group not in ("nn", "bandwidth")],
-    "cuda": ["kernels", "matmul", "training", "nn", "bandwidth"],
+    "cuda": ["kernels", "matmul", "compiled", "training", "nn", "bandwidth"],
 }
 
 
-def takes_part(library: str, group: str) -> bool:
-    """Numba runs only programs that have a version for it, and those have none for PyTorch."""
+def takes_part(library: str, group: str, device: str) -> bool:
+    """Numba runs only programs that have a version for it. On the CPU those leave PyTorch out."""
+    if device == "cuda":
+        return library != "jax" or group in PROGRAM_GROUPS
     if group in ("scripts", "everyday"):
         return library in ("xtensor", "numpy")
     if group == "transforms" or library == "fused":

@@ -1,5 +1,6 @@
 """How each library is set up and called. One is imported only in the process that times it."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -120,11 +121,11 @@ def _torch() -> Library:
     )
 
 
-def _jax() -> Library:
+def _jax(platform: str = "cpu") -> Library:
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_platforms", platform)
     # Every result is awaited at once, so handing work to another thread only adds latency.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 
@@ -195,6 +196,14 @@ def _torch_cuda() -> Library:
     )
 
 
+def _jax_cuda() -> Library:
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the others need memory too
+    library = _jax("cuda")
+    import jax
+
+    return replace(library, description=f"{jax.__version__} on {jax.devices()[0].device_kind}")
+
+
 # The peers that compile a whole program at its first call.
 COMPILERS = ("jax", "numba")
 # By device and name.
@@ -208,5 +217,5 @@ LIBRARIES: dict[str, dict[str, Callable[[], Library]]] = {
         "jax": _jax,
         "numba": _numba,
     },
-    "cuda": {"xtensor": _xtensor_cuda, "cupy": _cupy, "torch": _torch_cuda},
+    "cuda": {"xtensor": _xtensor_cuda, "cupy": _cupy, "torch": _torch_cuda, "jax": _jax_cuda},
 }

@@ -3,9 +3,11 @@
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from benchmarks.checks import difference
 from benchmarks.compiled.program import Program
@@ -148,6 +150,15 @@ def _check(row: Row, workers: dict[str, Worker], referee: Worker) -> Result:
     return result
 
 
+def _call_each(
+    workers: dict[str, Worker], method: Callable[..., object], *args: object
+) -> dict[str, Future[Any]]:
+    """Libraries on a GPU compile and check side by side, as they leave the cores idle."""
+    on_a_gpu = sum(worker.device != "cpu" for worker in workers.values())
+    with ThreadPoolExecutor(max(on_a_gpu, 1)) as pool:
+        return {name: pool.submit(worker.call, method, *args) for name, worker in workers.items()}
+
+
 def _prepare(
     result: Result, workers: dict[str, Worker], method: Callable[..., Prepared], *args: object
 ) -> dict[str, float]:
@@ -156,9 +167,9 @@ def _prepare(
     An inaccurate peer is noted but still competes.
     """
     first = {}
-    for name, worker in workers.items():
+    for name, call in _call_each(workers, method, *args).items():
         try:
-            prepared = worker.call(method, *args)
+            prepared = call.result()
         except WorkError as error:
             result.faults[name] = f"raised {error}"
             continue
@@ -175,9 +186,9 @@ def _compare(
 ) -> Result:
     """NumPy cannot train, so xtensor's gradients and losses are checked against PyTorch's."""
     result, evidence = Result(row.name, 0), {}
-    for name, worker in workers.items():
+    for name, call in _call_each(workers, prepare, row).items():
         try:
-            found = worker.call(prepare, row)
+            found = call.result()
         except WorkError as error:
             result.faults[name], found = f"raised {error}", None
         if found:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib import import_module
 from multiprocessing.connection import Connection
+from operator import methodcaller
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -54,7 +55,7 @@ class Worker:
     def __init__(self, library: str, device: str = "cpu") -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._library = library
+        self._library, self.device = library, device
         self._process = context.Process(target=_serve, args=(library, device, theirs))
         self._process.start()
         theirs.close()
@@ -136,6 +137,8 @@ class Bench:
         self.library.stop_training()
         code, scope = self._bind(row, [self.array(x, seed) for seed, x in enumerate(row.inputs)])
         self._time(timeit.Timer(code, globals=scope))
+        if self.device != "cpu" and not (self.fuse or row.writes):
+            self.timer.timeit(1)  # which compiles or loads its kernels
 
         def check() -> Prepared:
             seconds, result = _timed(code, scope, row.writes)
@@ -236,9 +239,10 @@ class Bench:
     def _bind_program(self, program: Program | OceanProgram) -> tuple[str, str, dict[str, Any]]:
         """Set the timer. Return the statement before each call, the call, and their names."""
         inputs = [self.library.array(x) for x in program.generate()]
+        copy = methodcaller("clone" if self.name == "torch" else "copy")
         scope = {
             "run": self._fused(program.version(self.name, self.library.xp)),
-            "fresh": lambda: [x.copy() if i in program.writes else x for i, x in enumerate(inputs)],
+            "fresh": lambda: [copy(x) if i in program.writes else x for i, x in enumerate(inputs)],
         }
         setup = f"inputs = {self.library.expression('fresh()', {}, scope, False)}"
         code = self.library.expression("run(*inputs)", {}, scope, False)
