@@ -60,7 +60,7 @@ def costs() -> dict[str, tuple[Counter[str], float]]:
     from xtensor._cuda.gpu import Gpu
 
     xt._native.set_fuse_mode(0)  # each row says whether it is fused
-    Gpu.kernel = lambda self, source: None
+    Gpu.kernel = lambda self, source, name: None
     # Drawing real data would only take time.
     library = replace(
         LIBRARIES["cuda"]["xtensor"](), array=lambda x: xt.empty(x.shape, dtype=x.dtype)

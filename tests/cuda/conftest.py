@@ -71,8 +71,8 @@ def launched(monkeypatch, fresh_plans, eager):
 
     made, load, launcher, gemm = [], gpu.Gpu.kernel, driver.launcher, driver.gemm
 
-    def named(self, source):
-        return re.search("using Kernel = (.*);", source)[1], load(self, source)
+    def named(self, source, name):
+        return re.search("using Kernel = (.*);", source)[1], load(self, source, name)
 
     def noting_launcher(kernel, *grid):
         launch = launcher(kernel[1], *grid)

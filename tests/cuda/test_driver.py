@@ -120,7 +120,7 @@ ARGUMENTS = {
     "download": (0, ADDRESS, ADDRESS, 2**40),
     "copy_peer": (0, ADDRESS, 1, ADDRESS, 2**40),
     "clear": (0, ADDRESS, 2**40),
-    "load_kernel": (0, b"cubin"),
+    "load_kernel": (0, b"cubin", "xtensor_Map_add"),
     "is_capturing": (ADDRESS,),
     "run_on": (1, lambda words, stream: None, b""),
     "calling_library": (0,),

@@ -260,7 +260,9 @@ def test_sizes_and_scalars_need_no_other_kernel_and_repeats_no_plan(
 ):
     sources, kernel = [], gpu.Gpu.kernel
     arrays = [xt.ones(size) for size in (20_000, 20_000, 30_001)]
-    monkeypatch.setattr(gpu.Gpu, "kernel", lambda g, text: sources.append(text) or kernel(g, text))
+    monkeypatch.setattr(
+        gpu.Gpu, "kernel", lambda *given: sources.append(given[1]) or kernel(*given)
+    )
     for scale, x in enumerate(arrays):
         with everything_compiled():
             y = x * scale + 1

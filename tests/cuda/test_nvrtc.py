@@ -86,7 +86,7 @@ USES = [ops, accesses, reductions, scans, indexing, ordering, products]
 def sources(monkeypatch, fresh_plans, eager):
     """Collects the sources that calls ask for. Nothing is launched, and every count reads as 1."""
     found = set()
-    monkeypatch.setattr(gpu.Gpu, "kernel", lambda _, source: found.add(source))
+    monkeypatch.setattr(gpu.Gpu, "kernel", lambda _, source, name: found.add(source))
     monkeypatch.setattr(driver, "launcher", lambda *kernel: lambda *arguments: None)
     monkeypatch.setattr(driver, "gemm", lambda *product: lambda *arguments: None)
     monkeypatch.setattr(
@@ -111,7 +111,7 @@ def compile_all(sources, real_driver, request):
                 kernels = [random.Random(dtype.name).choice(own or kernels)]
             for source, capability in itertools.product(kernels, [(8, 0), (9, 0)]):
                 cubin = real_driver.compile_kernel(source, gpu.headers(), capability)
-                assert cubin.startswith(b"\x7fELF") and b".text.run\0" in cubin
+                assert cubin.startswith(b"\x7fELF") and b".text.xtensor_" in cubin
 
     return compile_them
 

@@ -237,11 +237,11 @@ def _checked(returned: tuple[Any, ...]) -> tuple[Any, ...]:
     return returned[1:]
 
 
-def load_kernel(index: int, binary: bytes) -> Any:
+def load_kernel(index: int, binary: bytes, name: str) -> Any:
     with cupy.cuda.Device(index):
         module = cupy.cuda.Module()
         module.load(binary)
-        return module.get_function("run")
+        return module.get_function(name)
 
 
 def launcher(kernel: Any, blocks: int, threads: int) -> Callable[[int, int, int], None]:

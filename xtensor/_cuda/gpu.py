@@ -49,14 +49,14 @@ class Gpu:
         self._kernels: dict[str, Any] = {}
         self._workspaces = _Workspaces()
 
-    def kernel(self, source: str) -> Any:
+    def kernel(self, source: str, name: str) -> Any:
         if source not in self._kernels:
             with timed():
                 binary = cached(
                     f"{_toolchain()} {self.capability} {source}",
                     lambda: driver.compile_kernel(source, headers(), self.capability),
                 )
-                self._kernels[source] = driver.load_kernel(self.index, binary)
+                self._kernels[source] = driver.load_kernel(self.index, binary, name)
         return self._kernels[source]
 
     def workspace(self) -> tuple[int, object]:

@@ -1,6 +1,7 @@
 """A plan: the launches of one call, worked out before any address is known."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -28,6 +29,13 @@ class KernelTooLargeError(ValueError):
 
 def blocks_for(threads: int) -> int:
     return ceil_div(threads, THREADS)
+
+
+def entry_name(kernel: str) -> str:
+    """What a profiler shows of a kernel: `xtensor_Map_add`, or `xtensor_Sets_Softmax`."""
+    family, job = re.findall(r"\w+", kernel + " _")[:2]
+    row = re.search(r"(?:table|folds)::(\w+)_", kernel)
+    return f"xtensor_{family}_{row[1] if row else job}".rstrip("_")
 
 
 class Plan:
@@ -85,13 +93,15 @@ class Plan:
         if 4 * len(references) > _MOST_PARAMETER_BYTES:
             raise KernelTooLargeError(f"a kernel cannot take {4 * len(references)} bytes")
         checks.append(f"sizeof(Kernel) == {4 * len(references)}")
+        entry = entry_name(kernel)
         loaded = self.gpu.kernel(
             f'#include "{header}.cuh"\n'
             f"using namespace xt::cuda;\n{self._definitions}"
             f"using Kernel = {kernel};\n"
             + "".join(f"static_assert({check});\n" for check in checks)
             + f'extern "C" __global__ void __launch_bounds__({THREADS}, {blocks_per_sm})\n'
-            "run(const __grid_constant__ Kernel kernel) { kernel(); }\n"
+            f"{entry}(const __grid_constant__ Kernel kernel) {{ kernel(); }}\n",
+            entry,
         )
         self._steps.append((driver.launcher(loaded, blocks, THREADS), True, tuple(references)))
 

@@ -22,12 +22,13 @@ KERNEL_FLAGS = [
         "-fvisibility=hidden",
     ),
 ]
+_SOURCES = "prelude.h", "simulated_tensor_cores.h", "compiler.py", "ptx.py"
 ENTRY = """
 extern __attribute__((visibility("hidden"))) char __ehdr_start[], _end[];
 extern "C" {
 __global__ char* image[] = {__ehdr_start, _end};
 __global__ unsigned long argument_bytes = sizeof(Kernel);
-__global__ void enter(const void* arguments) { run(*static_cast<const Kernel*>(arguments)); }
+__global__ void enter(const void* arguments) { (*static_cast<const Kernel*>(arguments))(); }
 }
 """
 
@@ -41,7 +42,7 @@ def _run(*arguments, source=None):
 
 @cache
 def version():
-    sources = [(HERE / name).read_text() for name in ("prelude.h", "compiler.py", "ptx.py")]
+    sources = [(HERE / name).read_text() for name in _SOURCES]
     return "".join([_run("--version"), *sources])
 
 
@@ -80,7 +81,7 @@ def _shared_library(compile_flags, link_flags, source):
 
 def build_kernel(source, headers):
     folder = _include_folder(tuple(headers.items()))
-    flags = [*KERNEL_FLAGS, "-I", folder, "-include", folder / "all.h"]
+    flags = [*KERNEL_FLAGS, "-I", folder, "-I", HERE, "-include", folder / "all.h"]
     return _shared_library(flags, ["-nostdlib"], source + ENTRY)
 
 

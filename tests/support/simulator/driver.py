@@ -176,9 +176,10 @@ def compile_kernel(source, headers, capability):
     return compiler.build_kernel(source, headers)
 
 
-def load_kernel(index, binary):
+def load_kernel(index, binary, name):
     compiler.machine()
     module = compiler.load(binary)
+    getattr(module, name)
     entry = [ctypes.cast(symbol, ctypes.c_void_p).value for symbol in (module.enter, module.image)]
     return index, entry, ctypes.c_size_t.in_dll(module, "argument_bytes").value
 

@@ -21,6 +21,15 @@ unsigned __ballot_sync(unsigned mask, int vote);
 void simulator_yield();
 }
 
+inline int __syncthreads_or(int vote) {
+  static int any;
+  __syncthreads();
+  any = 0;
+  __syncthreads();
+  any |= vote;
+  __syncthreads();
+  return any;
+}
 inline void __threadfence() {}
 inline unsigned __umulhi(unsigned a, unsigned b) { return (0ull + a) * b >> 32; }
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from xtensor._cuda.elementwise import copy
+from xtensor._cuda.fused import flash_attention
 from xtensor._cuda.fused.checks import pack_count
 from xtensor._cuda.fused.sets import Sets, run_sets
 from xtensor._cuda.matmul import for_blas, multiply
@@ -151,6 +152,9 @@ class _Attention:
 
 
 def _attend(plan: Plan, y: Tensor, row_stats: None, **arguments: Any) -> None:
+    if flash_attention.takes(plan, arguments["q"], arguments["v"]):
+        flash_attention.attend(plan, y=y, **arguments)
+        return
     a = _Attention(plan, **arguments)
     direct = _stack(y)
     out = direct or plan.temporary((math.prod(y.shape[:-2]), *y.shape[-2:]), y.dtype)
@@ -172,6 +176,9 @@ def _attend_backward(
     row_stats: None,
     **arguments: Any,
 ) -> None:
+    if flash_attention.takes(plan, arguments["q"], arguments["v"]):
+        flash_attention.attend(plan, dq=dq, dk=dk, dv=dv, g=g, y=y, **arguments)
+        return
     a = _Attention(plan, **arguments)
     g = a.operand(g)
     by_q, *results = dq.reshape(*a.q.shape), dk.reshape(*a.k.shape), dv.reshape(*a.v.shape)
