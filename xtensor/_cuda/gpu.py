@@ -43,9 +43,9 @@ class _Workspaces(threading.local):
 class Gpu:
     def __init__(self, index: int) -> None:
         self.index = index
-        _, _, self.capability, multiprocessors = driver.properties(index)
+        _, _, self.capability, self.multiprocessors = driver.properties(index)
         # These all run at once, and with a few loads in flight in each thread keep the memory busy.
-        self.resident_blocks = min(4 * multiprocessors, 1024)
+        self.resident_blocks = min(4 * self.multiprocessors, 1024)
         self._kernels: dict[str, Any] = {}
         self._workspaces = _Workspaces()
 

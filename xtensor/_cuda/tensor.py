@@ -78,6 +78,12 @@ def next_power_of_two(at_least: int) -> int:
     return 1 << max(at_least - 1, 0).bit_length()
 
 
+def divisor(n: int) -> tuple[int, int]:
+    """The members of the kernels' Divisor."""
+    shift = (n - 1).bit_length()
+    return (2**shift - n << 32) // n + 1, shift
+
+
 def dense_strides(shape: Dims, itemsize: int) -> Dims:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -219,9 +225,8 @@ class Walk:
         """The members of the kernels' Walk."""
         axes = self._padded()
         extents = [axis.extent for axis in axes]
-        shifts = [(extent - 1).bit_length() for extent in extents]
-        magics = [(2**s - n << 32) // n + 1 for n, s in zip(extents, shifts, strict=True)]
-        return extents + magics + shifts + [stride for axis in axes for stride in axis.strides]
+        divisors = [word for extent in extents for word in divisor(extent)]
+        return extents + divisors + [stride for axis in axes for stride in axis.strides]
 
 
 def lines_of(*tensors: Tensor, ordered: bool = True) -> Walk:

@@ -48,22 +48,31 @@ Fragment load_matrices(const void* row) {
 
 // Until its thread has waited for it, the target of a copy holds NaNs.
 struct Copies {
-  Pack<unsigned, 4>*targets[32], values[32];
-  int count;
+  struct {
+    Pack<unsigned, 4>*to, value;
+    unsigned group;
+  } ring[32];
+  unsigned started, finished, groups;
 };
 Copies copies[kThreads];
 
 inline void start_copy(void* to, const void* from, bool real) {
   using Bytes = Pack<unsigned, 4>;
   Copies& own = copies[threadIdx.x];
-  own.values[own.count] = real ? *static_cast<const Bytes*>(from) : Bytes{};
-  *(own.targets[own.count++] = static_cast<Bytes*>(to)) = {{~0u, ~0u, ~0u, ~0u}};
+  const Bytes value = real ? *static_cast<const Bytes*>(from) : Bytes{};
+  own.ring[own.started++ % 32] = {static_cast<Bytes*>(to), value, own.groups};
+  *static_cast<Bytes*>(to) = {{~0u, ~0u, ~0u, ~0u}};
 }
 
-inline void finish_copies() {
-  Copies& own = copies[threadIdx.x];
-  for (int i = 0; i < own.count; ++i) *own.targets[i] = own.values[i];
-  own.count = 0;
+inline void group_copies() { ++copies[threadIdx.x].groups; }
+
+template <int Latest>
+void finish_groups() {
+  for (Copies& own = copies[threadIdx.x]; own.finished != own.started; ++own.finished) {
+    const auto& copy = own.ring[own.finished % 32];
+    if (own.groups - copy.group <= Latest) return;
+    *copy.to = copy.value;
+  }
 }
 
 template <Half T>

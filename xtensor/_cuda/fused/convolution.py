@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from xtensor._cuda.elementwise import apply, copy
+from xtensor._cuda.fused import implicit_gemm
 from xtensor._cuda.fused.checks import dense
 from xtensor._cuda.fused.sweeps import Sweep
 from xtensor._cuda.matmul import multiply
@@ -106,9 +107,19 @@ class _Convolution:
         return self.matrices(room, piece)
 
 
+def _implicit(
+    plan: Plan, x: Tensor, y: Tensor, deep: Record, down: Record, across: Record, groups: int
+) -> implicit_gemm.ImplicitGemm | None:
+    given = plan, x, y, Sweep(**down), Sweep(**across), groups
+    return implicit_gemm.ImplicitGemm(*given) if implicit_gemm.takes(*given) else None
+
+
 def _convolve(
     plan: Plan, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, **options: Any
 ) -> None:
+    if direct := _implicit(plan, x, y, **options):
+        direct.convolve(weight, bias)
+        return
     c = _Convolution(plan, x, y, **options)
     filters = c.groups * c.filters
     weight = dense(weight, x.dtype, filters * c.depth).reshape(c.groups, c.filters, c.depth)
@@ -127,6 +138,9 @@ def _convolve(
 
 
 def _by_weight(plan: Plan, dweight: Tensor, g: Tensor, x: Tensor, **options: Any) -> None:
+    if direct := _implicit(plan, x, g, **options):
+        direct.by_weight(dweight)
+        return
     c = _Convolution(plan, x, g, **options)
     shape = c.groups, c.filters, c.depth
     out = dense(dweight, x.dtype, c.groups * c.filters * c.depth).reshape(*shape)

@@ -20,5 +20,10 @@ class Sweep(NamedTuple):
         return f"Sweep<{self.taps}, {self.stride}, {self.dilation}>"
 
     @property
+    def reach(self) -> int:
+        """A bound on how far from its image a window lies."""
+        return self.places * self.stride + self.taps * self.dilation + abs(self.padding)
+
+    @property
     def words(self) -> Dims:
         return self.size, self.padding, self.places

@@ -59,11 +59,20 @@ Bits<sizeof(T)> key_at(const char* address, Order order) {
   return order_key<T>(load<Bits<sizeof(T)>>(address), order);
 }
 
+// Divides numbers under 2**31 by a multiplication and a shift.
+struct Divisor {
+  i64 magic, shift;
+
+  unsigned quotient(unsigned n) const { return (__umulhi(n, magic) + n) >> shift; }
+};
+
 // An index space that N strided operands share, axis 0 innermost. Unless it is `Large`, it has
-// under 2**31 positions, and dividing one by an extent is a multiplication and a shift.
+// under 2**31 positions.
 template <int N, int Rank, bool Large>
 struct Walk {
-  i64 extent[Rank], magic[Rank], shift[Rank], stride[Rank][N];
+  i64 extent[Rank];
+  Divisor by_extent[Rank];
+  i64 stride[Rank][N];
 
   struct Place {
     i64 offset[N];
@@ -77,8 +86,7 @@ struct Walk {
     for (int axis = 0; axis < Rank; ++axis) {
       auto coordinate = rest;
       if (axis + 1 < Rank) {
-        rest = Large ? rest / u64(extent[axis])
-                     : (__umulhi(rest, magic[axis]) + unsigned(rest)) >> shift[axis];
+        rest = Large ? rest / u64(extent[axis]) : by_extent[axis].quotient(rest);
         coordinate -= rest * decltype(rest)(extent[axis]);
       }
       if (axis == 0) place.column = coordinate;

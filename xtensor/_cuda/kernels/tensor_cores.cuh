@@ -59,8 +59,14 @@ inline void start_copy(void* to, const void* from, bool real) {
                : "memory");
 }
 
-// Waits for the copies of this thread.
-inline void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+// Closes a group of this thread's copies.
+inline void group_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all but this thread's `Latest` groups.
+template <int Latest>
+void finish_groups() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Latest) : "memory");
+}
 
 // Two neighbours, rounded. A NaN loses its sign.
 template <Half T>

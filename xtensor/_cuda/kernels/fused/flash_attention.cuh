@@ -136,7 +136,7 @@ struct FlashAttention {
     start(stages[0], begin);
 #pragma unroll 1
     for (int first = begin, turn = 0; first < end; first += kStreamed, turn ^= 1) {
-      finish_copies();
+      group_copies(), finish_groups<0>();
       __syncthreads();
       start(stages[turn ^ 1], first + kStreamed);
       const Stage& stage = stages[turn];

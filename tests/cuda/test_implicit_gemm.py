@@ -1,0 +1,55 @@
+"""Convolution of half types on tensor cores, against the CPU in float64."""
+
+import numpy as np
+import pytest
+from arrays import BFLOAT16
+from fused_cases import Call, conv_case, each_of
+
+import xtensor as xt
+from xtensor._cuda.fused import implicit_gemm
+
+CASES = [
+    conv_case(3, 3, 7, 5, 3, padding=1),
+    conv_case(2, 8, (12, 10), 72, 3, padding=1),
+    conv_case(1, 20, (9, 11), 130, (2, 3), stride=(2, 1), padding=(2, 0), dilation=(2, 3)),
+    conv_case(5, 18, 6, 6, 3, stride=2, padding=1, groups=2),
+    conv_case(2, 40, (1, 150), 8, (1, 5)),
+    conv_case(3, 16, 14, 16, 1),
+]
+LARGE = [
+    conv_case(9, 64, 56, 64, 3, padding=1),
+    conv_case(8, 256, 7, 512, 3, padding=1),
+    conv_case(3, 3, 224, 64, 7, stride=2, padding=3),
+]
+
+
+def check(case, dtype):
+    call = Call(case, dtype)
+    found = call.results()
+    with xt.defaults(device="cpu"):
+        exact = Call(case, dtype, arrange=lambda x: x.astype(xt.float64)).results()
+    for got, want in zip(found, exact, strict=True):
+        # A result is rounded once, after sums in float32.
+        eps = float(xt.finfo(dtype).eps)
+        np.testing.assert_allclose(got.astype(float), want, 0.51 * eps, 1e-4 * abs(want).max())
+
+
+@each_of(CASES)
+@pytest.mark.parametrize("dtype", ["float16", BFLOAT16], ids=str)
+def test_values_and_gradients(case, dtype, launched):
+    check(case, dtype)
+    assert any(kernel[:9] == "Convolve<" for kernel in launched)
+    if dtype == BFLOAT16:
+        assert any(kernel[:22] == "ConvolveBackToWeights<" for kernel in launched)
+
+
+@each_of([CASES[0], CASES[3], CASES[5]])
+def test_a_batch_in_pieces(case, monkeypatch, fresh_plans):
+    monkeypatch.setattr(implicit_gemm, "SCRATCH_BYTES", 5000)
+    check(case, BFLOAT16)
+
+
+@pytest.mark.real_gpu
+@each_of(LARGE)
+def test_the_layers_of_a_real_network(case):
+    check(case, BFLOAT16)

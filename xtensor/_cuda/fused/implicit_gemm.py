@@ -1,0 +1,131 @@
+"""Plans for convolution of half types in kernels of our own, which store no patches."""
+
+from collections.abc import Iterator
+
+from xtensor._cuda.elementwise import copy
+from xtensor._cuda.fused.sweeps import Sweep
+from xtensor._cuda.plan import Member, Plan
+from xtensor._cuda.reductions import reduce
+from xtensor._cuda.tensor import FLOAT32, Tensor, c_type, ceil_div, divisor
+
+SCRATCH_BYTES = 2**26
+_PACK = 8  # items
+_LINES, _TERMS = 256, 32  # as in implicit_gemm.cuh
+_FEWEST_STEPS = 8  # that a block of the weights' gradient is worth
+_LARGEST = (
+    2**28
+)  # items of an image or a patch, and reach of a window: the kernels count in 32 bits
+_BLOCKS_PER_SM = 2
+
+
+def takes(plan: Plan, x: Tensor, y: Tensor, down: Sweep, across: Sweep, groups: int) -> bool:
+    """Groups of a few channels would be mostly padding."""
+    sizes = x.size // x.shape[0], y.size // y.shape[0], x.shape[1] * down.taps * across.taps
+    return (
+        plan.gpu.capability >= (8, 0)
+        and x.dtype.itemsize == 2
+        and (groups == 1 or x.shape[1] >= _PACK * groups)
+        and max(*sizes, down.reach, across.reach) <= _LARGEST
+    )
+
+
+def _padded(channels: int) -> int:
+    return ceil_div(channels, _PACK) * _PACK
+
+
+class _ChannelsLast:
+    """Room for `count` of the images of `x` with their channels last, in packs."""
+
+    def __init__(self, plan: Plan, x: Tensor, groups: int, count: int) -> None:
+        images, channels, *plane = x.shape
+        self._plan, self._channels = plan, channels // groups
+        self._source = x.reshape(images, groups, self._channels, plane[0] * plane[1])
+        make = plan.zeros if self._channels % _PACK else plan.temporary
+        self._room = make((count, plane[0] * plane[1], groups, _padded(self._channels)), x.dtype)
+
+    def fill(self, first: int, count: int) -> Tensor:
+        used = self._room.narrow(0, 0, count).narrow(3, 0, self._channels)
+        copy(self._plan, used.swap(1, 2).swap(2, 3), self._source.narrow(0, first, count))
+        return self._room
+
+
+class ImplicitGemm:
+    def __init__(
+        self, plan: Plan, x: Tensor, y: Tensor, down: Sweep, across: Sweep, groups: int
+    ) -> None:
+        """`y` is the result, or its gradient."""
+        self.plan, self.x, self.y = plan, x, y
+        self.down, self.across, self.groups = down, across, groups
+        self.channels, self.filters = x.shape[1] // groups, y.shape[1] // groups
+        self.plane = down.places * across.places
+        self.rows = 128 if -self.filters % 128 < 64 else 64
+        self.types = f"<{c_type(x.dtype)}, {self.rows}>"
+
+    def _pieces(self, items: int) -> tuple[int, Iterator[tuple[int, int]]]:
+        """The most images at once that take `items` each, and each piece's first and count."""
+        images = self.x.shape[0]
+        most = max(1, min(SCRATCH_BYTES // (2 * items), _LARGEST // self.plane))
+        step = ceil_div(images, ceil_div(images, most))
+        return step, ((first, min(step, images - first)) for first in range(0, images, step))
+
+    @property
+    def _image_items(self) -> int:
+        return self.down.size * self.across.size * self.groups * _padded(self.channels)
+
+    def _members(self, x: Tensor, images: int) -> dict[str, Member]:
+        down, across = self.down, self.across
+        return {
+            "x": x,
+            "down": down,
+            "across": across,
+            "groups": self.groups,
+            "packs": _padded(self.channels) // _PACK,
+            "filters": self.filters,
+            "places": images * self.plane,
+            "by_columns": divisor(across.places),
+            "by_rows": divisor(down.places),
+        }
+
+    def convolve(self, weight: Tensor, bias: Tensor | None) -> None:
+        filters = self.groups * self.filters
+        weights = _ChannelsLast(self.plan, weight, 1, filters).fill(0, filters)
+        most, pieces = self._pieces(self._image_items)
+        images = _ChannelsLast(self.plan, self.x, self.groups, most)
+        for first, count in pieces:
+            columns = ceil_div(count * self.plane, _LINES - self.rows)
+            self.plan.launch(
+                "fused/implicit_gemm",
+                f"Convolve{self.types}",
+                columns * self.groups * ceil_div(self.filters, self.rows),
+                _BLOCKS_PER_SM,
+                gemm=self._members(images.fill(first, count), count),
+                y=self.y.at(first),
+                weights=weights,
+                bias=bias,
+            )
+
+    def by_weight(self, out: Tensor) -> None:
+        plan, groups, taps = self.plan, self.groups, self.down.taps * self.across.taps
+        slope_items = self.plane * groups * _padded(self.filters)
+        most, pieces = self._pieces(max(self._image_items, slope_items))
+        images, slopes = (_ChannelsLast(plan, x, groups, most) for x in (self.x, self.y))
+        columns = ceil_div(taps * _padded(self.channels), _LINES - self.rows)
+        tiles = columns * groups * ceil_div(self.filters, self.rows)
+        room = _BLOCKS_PER_SM * plan.gpu.multiprocessors // tiles
+        parts = max(1, min(room, most * self.plane // (_FEWEST_STEPS * _TERMS)))
+        shape = parts, groups * self.filters, taps, _padded(self.channels)
+        totals = plan.temporary(shape, FLOAT32)
+        for first, count in pieces:
+            plan.launch(
+                "fused/implicit_gemm",
+                f"ConvolveBackToWeights{self.types}",
+                parts * tiles,
+                _BLOCKS_PER_SM,
+                gemm=self._members(images.fill(first, count), count),
+                totals=totals,
+                g=slopes.fill(first, count),
+                share=ceil_div(count * self.plane, parts * _TERMS) * _TERMS,
+                adds=first > 0,
+            )
+        out = out.reshape(1, groups * self.filters, self.channels, taps).swap(2, 3)
+        reduce(plan, "sum", "fold", FLOAT32, out, totals.narrow(3, 0, self.channels), (0,), 0)

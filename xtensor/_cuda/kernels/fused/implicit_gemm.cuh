@@ -1,0 +1,273 @@
+// Convolution of half types on tensor cores. Patches are gathered into shared memory, and are never
+// stored.
+//
+// Images come with their channels last, padded to packs of eight. A patch is then a run of packs
+// for each tap.
+#pragma once
+
+#include "tensor_cores.cuh"
+
+namespace xt::cuda {
+namespace {
+
+struct Sliding {
+  i64 size, taps, stride, padding, dilation, places;
+};
+
+// A block computes `Rows` filters times `256 - Rows` columns, and its warps lie two by four. The
+// operands pass through three stages of shared memory, each of which holds 32 terms of the sums.
+template <class T, int Rows>
+struct ImplicitGemm {
+  using Eight = Pack<T, 8>;
+
+  const Eight* x;  // (images, rows, columns, groups, packs)
+  Sliding down, across;
+  i64 groups, packs, filters;   // the last two are of one group
+  i64 places;                   // of all images
+  Divisor by_columns, by_rows;  // of the places
+
+  static constexpr int kColumns = 256 - Rows, kTerms = 32, kStages = 3;
+  static constexpr int kDown = Rows / 32, kAcross = kColumns / 64;  // fragments of a warp
+
+  using Stage = Eight[256 * kTerms / 8];
+  using Sums = Accumulator[kDown][2 * kAcross];
+
+  static int first_row() { return threadIdx.x / kWarp / 4 * (Rows / 2); }
+  static int first_column() { return threadIdx.x / kWarp % 4 * (kColumns / 4); }
+  int patch_packs() const { return down.taps * across.taps * packs; }
+
+  // A place's first pixel, or the way from there to a pack of its patch.
+  struct Spot {
+    int row, column, offset;
+  };
+  static constexpr int kNowhere = -(1 << 30);
+
+  Spot spot(int image, int row, int column, int pack) const {
+    const unsigned pixel = (image * unsigned(down.size) + row) * unsigned(across.size) + column;
+    return {row, column, int(pixel * unsigned(groups * packs) + pack)};
+  }
+  Spot window(int place, int group) const {
+    const int line = by_columns.quotient(place), image = by_rows.quotient(line);
+    const int row = (line - image * int(down.places)) * int(down.stride) - int(down.padding);
+    const int column =
+        (place - line * int(across.places)) * int(across.stride) - int(across.padding);
+    Spot found = spot(image, row, column, group * int(packs));
+    if (place >= places) found.row = kNowhere;
+    return found;
+  }
+  Spot tap(int row, int column, int pack) const {
+    Spot found = spot(0, row * int(down.dilation), column * int(across.dilation), pack);
+    if (row >= down.taps) found.column = kNowhere;
+    return found;
+  }
+  void start_patch(Eight* to, const Spot& window, const Spot& tap) const {
+    const bool inside = unsigned(window.row + tap.row) < unsigned(down.size) &&
+                        unsigned(window.column + tap.column) < unsigned(across.size);
+    start_copy(to, x + (inside ? unsigned(window.offset) + tap.offset : 0), inside);
+  }
+
+  // `start(stage)` begins to fill in the next terms. `fragment(stage, first line, first term)` has
+  // the filters as its lines up to `Rows`, and then the columns.
+  static void multiply(Sums& sums, int steps, auto start, auto fragment) {
+    __shared__ Stage stages[kStages];
+#pragma unroll
+    for (int i = 0; i < kStages - 1; ++i) {
+      if (i < steps) start(stages[i]);
+      group_copies();
+    }
+#pragma unroll 1
+    for (int step = 0, now = 0, last = kStages - 1; step < steps; ++step) {
+      finish_groups<kStages - 2>();
+      __syncthreads();
+      if (step + kStages - 1 < steps) start(stages[last]);
+      group_copies();
+#pragma unroll
+      for (int k = 0; k < kTerms; k += 16) {
+        Fragment b[kAcross];
+#pragma unroll
+        for (int n = 0; n < kAcross; ++n) {
+          b[n] = fragment(stages[now], Rows + first_column() + 16 * n, k);
+        }
+#pragma unroll
+        for (int m = 0; m < kDown; ++m) {
+          const Fragment a = fragment(stages[now], first_row() + 16 * m, k);
+#pragma unroll
+          for (int n = 0; n < 2 * kAcross; ++n) {
+            multiply_add<T>(sums[m][n], a, b[n / 2].words[n % 2], b[n / 2].words[n % 2 + 2]);
+          }
+        }
+      }
+      last = now, now = now + 1 == kStages ? 0 : now + 1;
+    }
+  }
+};
+
+// The columns are places, and the terms the items of a patch.
+template <class T, int Rows>
+struct Convolve {
+  using Gemm = ImplicitGemm<T, Rows>;
+  using Eight = typename Gemm::Eight;
+
+  Gemm gemm;
+  T* y;                  // (images, groups, filters, places)
+  const Eight* weights;  // (groups, filters, taps, packs)
+  const T* bias;
+
+  // A line is four packs, turned so that those of eight lines lie in different banks.
+  static int slot(int line, int pack) { return 4 * line + (pack ^ (line >> 1 & 3)); }
+  // Columns are dealt out so that a lane's sums are those of four neighbouring places.
+  static int dealt(int line) { return (line & ~14) | (line & 6) << 1 | (line & 8) >> 2; }
+
+  void write(const typename Gemm::Sums& sums, int group, int filter, int place) const {
+    const unsigned plane = gemm.down.places * gemm.across.places;
+    float shifts[2 * Gemm::kDown];
+#pragma unroll
+    for (int r = 0; r < 2 * Gemm::kDown; ++r) {
+      const i64 own = group * gemm.filters + smaller<i64>(filter + 8 * r, gemm.filters - 1);
+      shifts[r] = bias ? widen(bias[own]) : 0;
+    }
+    const auto at = [&](unsigned place) {
+      const unsigned image = gemm.by_rows.quotient(gemm.by_columns.quotient(place));
+      return y + ((image * gemm.groups + group) * gemm.filters + filter - image) * plane + place;
+    };
+#pragma unroll
+    for (int n = 0; n < Gemm::kAcross; ++n, place += 16) {
+      Pack<unsigned, 2> fours[2 * Gemm::kDown];
+#pragma unroll
+      for (int i = 0; i < 4 * Gemm::kDown; ++i) {
+        const float* pair = sums[i / 4][2 * n + i % 2] + (i & 2);
+        fours[i / 2].items[i % 2] =
+            narrow_pair<T>(pair[0] + shifts[i / 2], pair[1] + shifts[i / 2]);
+      }
+      const int count = plane % 4 ? 4 : 1;
+#pragma unroll 1
+      for (int i = 0; i < count && place + i < gemm.places; ++i) {
+        T* to = at(place + i);
+#pragma unroll
+        for (int r = 0; r < 2 * Gemm::kDown; ++r, to += 8 * i64{plane}) {
+          if (filter + 8 * r >= gemm.filters) break;
+          if (count == 1) {
+            *reinterpret_cast<Pack<unsigned, 2>*>(to) = fours[r];
+          } else {
+            to->bits = (i < 2 ? fours[r].items[0] : fours[r].items[1]) >> i % 2 * 16;
+          }
+        }
+      }
+    }
+  }
+
+  void operator()() const {
+    const unsigned tiles = (gemm.filters + Rows - 1) / Rows, groups = gemm.groups;
+    const int filter = blockIdx.x % tiles * Rows, group = blockIdx.x / tiles % groups;
+    const int place = blockIdx.x / tiles / groups * Gemm::kColumns;
+    const int line = threadIdx.x / 4, lane = threadIdx.x % kWarp, length = gemm.patch_packs();
+    const Eight* own[Rows / 64];
+#pragma unroll
+    for (int j = 0; j < Rows / 64; ++j) {
+      const i64 row = smaller<i64>(filter + line + 64 * j, gemm.filters - 1);
+      own[j] = weights + (group * gemm.filters + row) * length;
+    }
+    typename Gemm::Spot windows[Gemm::kAcross];
+#pragma unroll
+    for (int j = 0; j < Gemm::kAcross; ++j) {
+      windows[j] = gemm.window(place + dealt(line + 64 * j), group);
+    }
+    int next = threadIdx.x % 4, pack = next, row = 0, column = 0;
+    const auto start = [&](Eight* stage) {
+      for (; pack >= int(gemm.packs); pack -= int(gemm.packs)) {
+        if (++column == int(gemm.across.taps)) column = 0, ++row;
+      }
+      Eight* to = stage + slot(line, threadIdx.x % 4);
+#pragma unroll
+      for (int j = 0; j < Rows / 64; ++j) {
+        start_copy(to + 256 * j, own[j] + (next < length ? next : 0), next < length);
+      }
+      const auto tap = gemm.tap(row, column, pack);
+#pragma unroll
+      for (int j = 0; j < Gemm::kAcross; ++j) {
+        gemm.start_patch(to + 4 * Rows + 256 * j, windows[j], tap);
+      }
+      next += 4, pack += 4;
+    };
+    typename Gemm::Sums sums = {};
+    Gemm::multiply(sums, (length + 3) / 4, start, [&](const Eight* stage, int first, int term) {
+      return load_matrices<false>(stage + 4 * first + slot(lane % 16, term / 8 + lane / 16));
+    });
+    write(sums, group, filter + Gemm::first_row() + lane / 4,
+          place + Gemm::first_column() + lane % 4 * 4);
+  }
+};
+
+// The columns are the items of a patch, and the terms places. These are cut into parts, each of
+// which has sums of its own.
+template <class T, int Rows>
+struct ConvolveBackToWeights {
+  using Gemm = ImplicitGemm<T, Rows>;
+  using Eight = typename Gemm::Eight;
+
+  Gemm gemm;
+  float* totals;   // (parts, groups, filters, items of a patch)
+  const Eight* g;  // (places, groups, packs of filters)
+  i64 share;       // of the places, for each part
+  i64 adds;        // to the totals of earlier images
+
+  // A term is 32 packs, turned so that those of eight terms lie in different banks.
+  static int slot(int term, int pack) { return 32 * term + (pack ^ (term & 7)); }
+
+  void operator()() const {
+    const int length = 8 * gemm.patch_packs(), lane = threadIdx.x % kWarp;
+    const unsigned high = (gemm.filters + Rows - 1) / Rows, groups = gemm.groups;
+    const unsigned wide = (length + Gemm::kColumns - 1) / Gemm::kColumns;
+    const int filter = blockIdx.x % high * Rows, item = blockIdx.x / high % wide * Gemm::kColumns;
+    const int group = blockIdx.x / high / wide % groups, part = blockIdx.x / high / wide / groups;
+    const int filter_packs = (gemm.filters + 7) / 8, own = threadIdx.x % 8;
+    typename Gemm::Spot taps[Gemm::kAcross];
+#pragma unroll
+    for (int j = 0; j < Gemm::kAcross; ++j) {
+      const unsigned pack = item / 8 + own + 8 * j, packs = gemm.packs, columns = gemm.across.taps;
+      taps[j] = gemm.tap(pack / packs / columns, pack / packs % columns, pack % packs);
+    }
+    const int count = larger<i64>(smaller(share, gemm.places - part * share), 0);
+    int place = part * share + threadIdx.x / 8;
+    const auto start = [&](Eight* stage) {
+      Eight* to = stage + slot(threadIdx.x / 8, own);
+#pragma unroll
+      for (int j = 0; j < Rows / 64; ++j) {
+        const int pack = filter / 8 + own + 8 * j;
+        const bool inside = place < gemm.places && pack < filter_packs;
+        start_copy(to + 8 * j, g + (inside ? (place * groups + group) * filter_packs + pack : 0),
+                   inside);
+      }
+      const auto window = gemm.window(place, group);
+#pragma unroll
+      for (int j = 0; j < Gemm::kAcross; ++j) {
+        gemm.start_patch(to + Rows / 8 + 8 * j, window, taps[j]);
+      }
+      place += Gemm::kTerms;
+    };
+    typename Gemm::Sums sums = {};
+    const int steps = (count + Gemm::kTerms - 1) / Gemm::kTerms;
+    Gemm::multiply(sums, steps, start, [&](const Eight* stage, int first, int term) {
+      return load_matrices<true>(stage + 32 * term +
+                                 slot(lane / 16 * 8 + lane % 8, first / 8 + lane / 8 % 2));
+    });
+
+    float* matrix = totals + (i64{part} * groups + group) * gemm.filters * length;
+#pragma unroll
+    for (int r = 0; r < 2 * Gemm::kDown; ++r) {
+      const int row = filter + Gemm::first_row() + 8 * r + lane / 4;
+#pragma unroll
+      for (int n = 0; n < 2 * Gemm::kAcross; ++n) {
+        const int column = item + Gemm::first_column() + 8 * n + lane % 4 * 2;
+        if (row >= gemm.filters || column >= length) continue;
+        auto* to = reinterpret_cast<Pack<float, 2>*>(matrix + i64{row} * length + column);
+        const Pack<float, 2> before = adds ? *to : Pack<float, 2>{};
+        const float* pair = sums[r / 2][n] + r % 2 * 2;
+        *to = {{before.items[0] + pair[0], before.items[1] + pair[1]}};
+      }
+    }
+  }
+};
+
+}  // namespace
+}  // namespace xt::cuda
