@@ -18,7 +18,8 @@ from step_cases import ADAM, SGD
 
 import xtensor as xt
 from xtensor import _native, nn
-from xtensor._cuda.fused import KERNELS, attention, convolution
+from xtensor._cuda.fused import KERNELS, attention
+from xtensor._cuda.fused.convolver import Convolver
 from xtensor.nn._fused import steps
 
 HALVES = pytest.mark.parametrize("dtype", ["float16", BFLOAT16], ids=str)
@@ -41,18 +42,24 @@ SPLIT = [
     ("batch_norm_eval", Of(50, 3, 999), *running_moments(3), Of(3), Of(3), 1e-3),
 ]
 IN_PIECES = [
-    conv_case(5, 4, 6, 6, 3, padding=1, groups=2),
-    conv_case(2, 3, (30, 21), 5, (3, 2), stride=(2, 1), padding=(2, 1), dilation=(2, 1)),
+    conv_case(5, 6, 6, 12, 3, padding=1, groups=2),
+    conv_case(2, 3, (30, 21), 7, (3, 2), stride=(2, 1), padding=(2, 1), dilation=(2, 1)),
     attention_case((2, 3), 20, 20, 4, 6, causal=True),
     attention_case((3,), 9, 30, 4, 4, causal=True),
     attention_case((2, 2), 33, 13, 5, 3, random_mask(2, 1, 33, 13)),
     attention_case((2,), 3, 700, 4, 4, Of(3, 700, tracked=False)),
 ]
+DEPTHWISE = [
+    conv_case(3, 5, (9, 7), 5, 3, padding=1, groups=5),
+    conv_case(2, 4, (21, 6), 8, (3, 2), stride=(2, 1), padding=(2, 1), dilation=(2, 3), groups=2),
+    conv_case(1, 3, (1, 9000), 6, (1, 5), groups=3),
+]
+POINTWISE = [conv_case(3, 8, (16, 9), 5, 1), conv_case(2, 16, (1, 200), 8, 1)]
 
 
 @pytest.fixture
 def small_pieces(monkeypatch, fresh_plans):
-    monkeypatch.setattr(convolution, "SCRATCH_BYTES", 15_000)
+    monkeypatch.setattr(Convolver, "scratch_bytes", 15_000)
     monkeypatch.setattr(attention, "TILE_SCORES", 330)
     monkeypatch.setattr(attention, "CAUSAL_ROWS", 8)
 
@@ -73,6 +80,14 @@ def test_few_long_sets_are_shared_among_blocks(case, launched):
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.usefixtures("small_pieces")
 def test_products_in_pieces(case, dtype):
+    Call(case, dtype).check()
+
+
+@each_of(DEPTHWISE + POINTWISE)
+@pytest.mark.parametrize("dtype", [BFLOAT16, "float32", "float64"], ids=str)
+def test_convolutions_that_need_no_patches(case, dtype, launched):
+    Call(case, dtype).results()
+    assert not any(kernel[:8] == "Patches<" for kernel in launched)
     Call(case, dtype).check()
 
 

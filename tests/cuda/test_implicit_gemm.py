@@ -6,10 +6,10 @@ from arrays import BFLOAT16
 from fused_cases import Call, conv_case, each_of
 
 import xtensor as xt
-from xtensor._cuda.fused import implicit_gemm
+from xtensor._cuda.fused.convolver import Convolver
 
 CASES = [
-    conv_case(3, 3, 7, 5, 3, padding=1),
+    conv_case(3, 3, 7, 6, 3, padding=1),
     conv_case(2, 8, (12, 10), 72, 3, padding=1),
     conv_case(1, 20, (9, 11), 130, (2, 3), stride=(2, 1), padding=(2, 0), dilation=(2, 3)),
     conv_case(5, 18, 6, 6, 3, stride=2, padding=1, groups=2),
@@ -45,7 +45,7 @@ def test_values_and_gradients(case, dtype, launched):
 
 @each_of([CASES[0], CASES[3], CASES[5]])
 def test_a_batch_in_pieces(case, monkeypatch, fresh_plans):
-    monkeypatch.setattr(implicit_gemm, "SCRATCH_BYTES", 5000)
+    monkeypatch.setattr(Convolver, "scratch_bytes", 5000)
     check(case, BFLOAT16)
 
 

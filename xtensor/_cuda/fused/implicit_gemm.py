@@ -3,30 +3,16 @@
 from collections.abc import Iterator
 
 from xtensor._cuda.elementwise import copy
-from xtensor._cuda.fused.sweeps import Sweep
+from xtensor._cuda.fused.convolver import Convolver
 from xtensor._cuda.plan import Member, Plan
 from xtensor._cuda.reductions import reduce
 from xtensor._cuda.tensor import FLOAT32, Tensor, c_type, ceil_div, divisor
 
-SCRATCH_BYTES = 2**26
 _PACK = 8  # items
 _LINES, _TERMS = 256, 32  # as in implicit_gemm.cuh
 _FEWEST_STEPS = 8  # that a block of the weights' gradient is worth
-_LARGEST = (
-    2**28
-)  # items of an image or a patch, and reach of a window: the kernels count in 32 bits
+_MOST_PLACES = 2**28  # of a piece, which the kernels count in 32 bits
 _BLOCKS_PER_SM = 2
-
-
-def takes(plan: Plan, x: Tensor, y: Tensor, down: Sweep, across: Sweep, groups: int) -> bool:
-    """Groups of a few channels would be mostly padding."""
-    sizes = x.size // x.shape[0], y.size // y.shape[0], x.shape[1] * down.taps * across.taps
-    return (
-        plan.gpu.capability >= (8, 0)
-        and x.dtype.itemsize == 2
-        and (groups == 1 or x.shape[1] >= _PACK * groups)
-        and max(*sizes, down.reach, across.reach) <= _LARGEST
-    )
 
 
 def _padded(channels: int) -> int:
@@ -49,22 +35,26 @@ class _ChannelsLast:
         return self._room
 
 
-class ImplicitGemm:
-    def __init__(
-        self, plan: Plan, x: Tensor, y: Tensor, down: Sweep, across: Sweep, groups: int
-    ) -> None:
-        """`y` is the result, or its gradient."""
-        self.plan, self.x, self.y = plan, x, y
-        self.down, self.across, self.groups = down, across, groups
-        self.channels, self.filters = x.shape[1] // groups, y.shape[1] // groups
-        self.plane = down.places * across.places
-        self.rows = 128 if -self.filters % 128 < 64 else 64
-        self.types = f"<{c_type(x.dtype)}, {self.rows}>"
+class ImplicitGemm(Convolver):
+    def applies(self) -> bool:
+        """Groups of a few channels would be mostly padding."""
+        on_tensor_cores = self.plan.gpu.capability >= (8, 0) and self.x.dtype.itemsize == 2
+        is_wide = self.groups == 1 or self.channels >= _PACK
+        return on_tensor_cores and is_wide and self.fits_32_bits()
+
+    @property
+    def rows(self) -> int:
+        """Filters of a block."""
+        return 128 if -self.filters % 128 < 64 else 64
+
+    @property
+    def types(self) -> str:
+        return f"<{c_type(self.x.dtype)}, {self.rows}>"
 
     def _pieces(self, items: int) -> tuple[int, Iterator[tuple[int, int]]]:
         """The most images at once that take `items` each, and each piece's first and count."""
-        images = self.x.shape[0]
-        most = max(1, min(SCRATCH_BYTES // (2 * items), _LARGEST // self.plane))
+        images = self.images
+        most = max(1, min(self.scratch_bytes // (2 * items), _MOST_PLACES // self.plane))
         step = ceil_div(images, ceil_div(images, most))
         return step, ((first, min(step, images - first)) for first in range(0, images, step))
 
@@ -105,7 +95,7 @@ class ImplicitGemm:
             )
 
     def by_weight(self, out: Tensor) -> None:
-        plan, groups, taps = self.plan, self.groups, self.down.taps * self.across.taps
+        plan, groups, taps = self.plan, self.groups, self.taps
         slope_items = self.plane * groups * _padded(self.filters)
         most, pieces = self._pieces(max(self._image_items, slope_items))
         images, slopes = (_ChannelsLast(plan, x, groups, most) for x in (self.x, self.y))

@@ -13,7 +13,7 @@ template <int Taps, int Stride, int Dilation>
 struct Sweep {
   i64 size, padding, places;
 
-  static constexpr int kTaps = Taps;
+  static constexpr int kTaps = Taps, kStride = Stride, kDilation = Dilation;
   static constexpr int kUnroll = Taps <= 7 ? Taps : 1;
 
   i64 pixel(i64 place, int tap) const { return place * Stride - padding + i64{tap} * Dilation; }

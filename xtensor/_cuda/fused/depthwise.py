@@ -1,0 +1,73 @@
+"""Plans for convolution whose groups have only a few channels and filters."""
+
+from xtensor._cuda.fused.convolver import Convolver
+from xtensor._cuda.plan import THREADS, WARP, Member, blocks_for
+from xtensor._cuda.reductions import reduce
+from xtensor._cuda.tensor import Tensor, Walk, c_type, ceil_div, working_type
+
+_MOST_PAIRS = 16  # of a group's channels and filters
+_MOST_TAPS = 64  # which the kernels keep in registers
+_STRIP = 4
+_STRIPS_OF_A_THREAD = 8  # that its share of the merging is worth
+
+
+class Depthwise(Convolver):
+    def applies(self) -> bool:
+        few = self.channels * self.filters <= _MOST_PAIRS and self.taps <= _MOST_TAPS
+        return few and self.fits_32_bits()
+
+    @property
+    def _rows(self) -> int:
+        return _STRIP if self.down.places >= _STRIP else 1
+
+    def _walk(self, *outer: tuple[int, tuple[int, ...]]) -> Walk:
+        """Over the strips, within axes of these extents and strides. It adds a row and a column."""
+        down, across = self.down, self.across
+        zeros = (0,) * (len(outer[0][1]) - 1)
+        axes = [
+            *((extent, (*strides, 0, 0)) for extent, strides in outer),
+            (
+                ceil_div(down.places, self._rows),
+                (self._rows * across.places, *zeros, self._rows, 0),
+            ),
+            (across.places, (1, *zeros, 0, 1)),
+        ]
+        shape, strides = zip(*axes, strict=True)
+        return Walk(shape, list(zip(*strides, strict=True)))
+
+    def _launch(self, kernel: str, blocks: int, walk: Walk, **members: Member) -> None:
+        down, across = self.down, self.across
+        types = c_type(self.x.dtype), self._rows, self.channels, down.c_type, across.c_type
+        strips = {"x": self.x, "down": down.words, "across": across.words}
+        self.plan.launch(
+            "fused/depthwise",
+            f"{kernel}<{', '.join(map(str, types))}, {walk.c_type}>",
+            blocks,
+            **{"in": strips, **members, "walk": walk},
+        )
+
+    @property
+    def _images(self) -> tuple[int, tuple[int, int]]:
+        return self.images, (self.y.size // self.images, self.x.size // self.images)
+
+    def convolve(self, weight: Tensor, bias: Tensor | None) -> None:
+        pixels, filters = self.down.size * self.across.size, self.filters
+        walk = self._walk(
+            (self.images, (*self._images[1], 0)),
+            (self.groups, (filters * self.plane, self.channels * pixels, filters)),
+            (filters, (self.plane, 0, 1)),
+        )
+        arrays = {"y": self.y, "weights": weight, "bias": bias}
+        self._launch("Depthwise", blocks_for(walk.size), walk, **arrays, count=walk.size)
+
+    def by_weight(self, out: Tensor) -> None:
+        plan, walk = self.plan, self._walk(self._images)
+        pairs, working = out.size // self.taps, working_type(out.dtype)
+        room = ceil_div(4 * plan.gpu.resident_blocks, pairs)
+        parts = min(room, blocks_for(ceil_div(walk.size, _STRIPS_OF_A_THREAD)))
+        totals = plan.temporary((parts * THREADS // WARP, out.size), working)
+        sizes = {"count": walk.size, "pairs": pairs, "filters": self.filters}
+        self._launch(
+            "DepthwiseBackToWeights", parts * pairs, walk, totals=totals, g=self.y, **sizes
+        )
+        reduce(plan, "sum", "fold", working, out.reshape(1, out.size), totals, (0,), 0)
