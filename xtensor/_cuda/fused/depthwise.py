@@ -38,7 +38,7 @@ class Depthwise(Convolver):
     def _launch(self, kernel: str, blocks: int, walk: Walk, **members: Member) -> None:
         down, across = self.down, self.across
         types = c_type(self.x.dtype), self._rows, self.channels, down.c_type, across.c_type
-        strips = {"x": self.x, "down": down.words, "across": across.words}
+        strips: Member = {"x": self.x, "down": down.words, "across": across.words}
         self.plan.launch(
             "fused/depthwise",
             f"{kernel}<{', '.join(map(str, types))}, {walk.c_type}>",
