@@ -64,3 +64,23 @@ def test_a_sorted_copy_keeps_the_order_in_memory():
 def test_errors(error, match, call):
     with pytest.raises(error, match=match):
         call()
+
+
+@pytest.mark.parametrize(
+    ("values", "positions"),
+    [
+        ([1, np.nan, 1, 0.0, -0.0, np.nan, 3], [6, 0, 2, 3, 4, 1, 5]),
+        (np.int8([-128, 5, 127, 5]), [2, 1, 3, 0]),
+        (np.uint8([0, 255, 1]), [1, 2, 0]),
+        ([False, True, False], [1, 0, 2]),
+        ([complex(np.nan, 1), complex(1, np.nan), 1 + 1j, 1 + 2j, 2], [4, 3, 2, 1, 0]),
+    ],
+)
+def test_a_descending_sort_keeps_ties_in_order_and_nans_last(values, positions):
+    x, wanted = xnp.array(values), np.array(values)[positions]
+    assert xnp.argsort(x, descending=True).tolist() == positions
+    np.testing.assert_array_equal(xnp.sort(x, descending=True).tolist(), wanted)
+    x.sort(descending=True)
+    np.testing.assert_array_equal(x.tolist(), wanted)
+    with pytest.raises(ValueError, match="at the same time"):
+        xnp.sort(x, kind="stable", descending=True)

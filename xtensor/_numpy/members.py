@@ -71,10 +71,18 @@ def put(self: Array, indices: Any, values: Any, mode: Any = "raise") -> None:
 
 @explained
 def sort(
-    self: Array, axis: int = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    self: Array,
+    axis: int = -1,
+    kind: Any = None,
+    order: Any = None,
+    *,
+    stable: Any = None,
+    descending: Any = None,
 ) -> None:
     """Sort each line along an axis, in place."""
-    self[...] = NATIVE[np.sort](self, index(axis), kind, order, stable=stable)
+    self[...] = NATIVE[np.sort](
+        self, index(axis), kind, order, stable=stable, descending=descending
+    )
 
 
 @explained

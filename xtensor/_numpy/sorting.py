@@ -39,14 +39,14 @@ def _require_no_fields(order: Any) -> None:
         raise ValueError("Cannot specify order when the array has no fields.")
 
 
-def _sort_kind(kind: Any, order: Any, stable: Any) -> str:
+def _sort_kind(kind: Any, order: Any, stable: Any, descending: Any) -> str:
     """The kind's usual name. Only its first letter counts."""
     _require_no_fields(order)
     if kind is None:
         return "stable" if stable else "quicksort"
     if not isinstance(kind, str | bytes):
         raise TypeError(f"sort kind must be str, not {type(kind).__name__}")
-    if stable is not None:
+    if stable is not None or descending is not None:
         raise ValueError("`kind` and keyword parameters can't be provided at the same time")
     letter = (kind if isinstance(kind, str) else kind.decode())[:1].lower()
     if letter not in _KINDS:
@@ -75,6 +75,16 @@ def sorted_along(x: Array, axis: int) -> Array:
     return _native.take_along_axis(x, _native.argsort(x, axis=axis), axis=axis, trusted=True)
 
 
+def _descending_positions(x: Array, axis: int) -> Array:
+    """NumPy leaves NaNs last, where the standard's descending sort puts them first."""
+    keys = _native.as_constant(x)
+    return sorting_functions.argsort(~keys if x.dtype.kind in "biu" else -keys, axis=axis)
+
+
+def _descending_along(x: Array, axis: int) -> Array:
+    return _native.take_along_axis(x, _descending_positions(x, axis), axis=axis, trusted=True)
+
+
 @native
 def sort(
     a: Any,
@@ -83,11 +93,12 @@ def sort(
     order: Any = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Array:
     """A copy with each line along an axis in order, or with `axis=None` all the elements."""
     x, axis = flatten_if_no_axis("sort", operand(a), axis)
-    _sort_kind(kind, order, stable)
-    return _in_own_order(sorted_along, x, axis)
+    _sort_kind(kind, order, stable, descending)
+    return _in_own_order(_descending_along if descending else sorted_along, x, axis)
 
 
 @native
@@ -98,11 +109,14 @@ def argsort(
     order: Any = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Array:
     """The positions that sort each line. On the CPU, even an unstable sort leaves NumPy's ties."""
     x = operand(a)
     x, axis = flatten_if_no_axis("argsort", x if x.ndim else x[None], axis)
-    kind = _sort_kind(kind, order, stable)
+    kind = _sort_kind(kind, order, stable, descending)
+    if descending:
+        return _descending_positions(x, axis)
     if kind == "stable":
         return sorting_functions.argsort(x, axis=axis)
     return _along(partial(unstable_orders.unstable_argsort, kind=kind), x, axis)
