@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from calls import matrix
 from fused_cases import without_kernels
-from primitive_calls import PROGRAMS
+from primitive_calls import PROGRAMS, reachable
 from transform_checks import check_forward, check_vmap, floats_of
 
 import xtensor as xt
@@ -98,7 +98,7 @@ def places_of(call, accepts=lambda x: True):
     return [k for k, x in enumerate(call[0]) if isinstance(x, xt.Array) and accepts(x)]
 
 
-each_primitive = pytest.mark.parametrize("name", sorted(_native.registry))
+each_primitive = pytest.mark.parametrize("name", sorted(reachable()))
 
 
 @each_primitive
@@ -110,7 +110,7 @@ def test_it_has_rules_or_marks_and_an_example(name):
     assert examples()[name]
 
 
-@pytest.mark.parametrize("name", sorted(_native.registry.keys() - WITHOUT_ARRAYS))
+@pytest.mark.parametrize("name", sorted(reachable() - WITHOUT_ARRAYS))
 def test_vmap_equals_a_loop(name):
     primitive = _native.registry[name]
     for triple in examples()[name]:
@@ -145,8 +145,10 @@ def at_a_smooth_point(primitive, triple):
     """The first call, moved off its ties and steps, and for a map into its domain."""
     (operands, options), rng = triple[0], np.random.default_rng(0)
 
+    stays = primitive.family == "fused" and primitive.name != "max_pool2d"
+
     def moved(x):
-        if not isinstance(x, xt.Array) or not is_smooth(x) or primitive.family == "fused":
+        if not isinstance(x, xt.Array) or not is_smooth(x) or stays:
             return x
         noise = xt.asarray(rng.uniform(0.1, 0.9, x.shape), dtype=x.dtype, device=x.device)
         if primitive.family in ("map", "view", "write") and primitive.name not in (
@@ -166,7 +168,7 @@ def refusal(transform):
         return type(error)
 
 
-@pytest.mark.parametrize("name", sorted(_native.registry.keys() - WITHOUT_ARRAYS - NOT_DIFFERENCED))
+@pytest.mark.parametrize("name", sorted(reachable() - WITHOUT_ARRAYS - NOT_DIFFERENCED))
 def test_forward_mode_agrees_with_differences_and_with_reverse_mode(name):
     primitive = _native.registry[name]
     for call in map(partial(at_a_smooth_point, primitive), examples()[name]):

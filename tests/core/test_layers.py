@@ -9,7 +9,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 from calls import CALLS, matrix
-from primitive_calls import PROGRAMS
+from primitive_calls import PROGRAMS, reachable
 from recorder import Recorder
 
 import xtensor as xt
@@ -42,7 +42,7 @@ def test_a_layer_that_is_switched_on_sees_every_primitive():
     with recorder.layer:
         for program in PROGRAMS.values():
             program(x)
-    assert _native.registry.keys() - set(recorder.names) == set()
+    assert set(recorder.names) == reachable()
 
 
 @pytest.mark.parametrize(

@@ -280,6 +280,7 @@ def test_checking_a_list_exports_none_of_its_arrays():
     assert not _native.is_shared(x)
 
 
+@pytest.mark.usefixtures("on_the_cpu")
 def test_a_list_that_contains_itself_is_refused():
     items = [1.0]
     items += [items, items]

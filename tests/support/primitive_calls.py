@@ -81,6 +81,12 @@ def _op(name):
     return program
 
 
+def reachable():
+    """The primitives that programs reach on the default device. A GPU has no kernel for four."""
+    on_cpu_only = {"recurrence", "recurrence_backward", "attention_by_query", "adaptive_max_pool2d"}
+    return _native.registry.keys() - (set() if xt.empty(0).device == "cpu" else on_cpu_only)
+
+
 # Each takes a matrix like that of `calls.matrix`.
 PROGRAMS = {
     **CALLS,

@@ -1,11 +1,13 @@
 """Programs on several ranks of this machine."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-MPIEXEC = Path(sys.executable).with_name("mpiexec")  # from PyPI's mpich
+# PyPI's mpich puts it beside Python.
+MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 
 
 def start(ranks, *arguments):
