@@ -99,6 +99,22 @@ def test_a_nan_reaches_only_the_queries_that_see_it():
     assert np.argwhere(np.isnan(y)).tolist() == [[row, 5] for row in range(30, 40)]
 
 
+def test_a_weight_that_is_zero_without_any_mask():
+    values = draw(BFLOAT16, (), 20, 20, 16, 16)
+    values[0][:], values[1][1, 0] = 1, -np.inf
+    assert all(np.isfinite(x).all() for x in check(values))
+
+
+def test_what_all_keys_and_values_share_costs_the_gradients_no_accuracy():
+    q, k, v, g = draw(BFLOAT16, (), 32, 64, 64, 64)
+    check([q, (k + 3).astype(BFLOAT16), (v + 3).astype(BFLOAT16), g])
+
+
+def test_a_scaled_gradient_does_not_overflow_float16_on_the_way():
+    q, k, v, g = draw("float16", (), 16, 256, 64, 64)
+    assert all(np.isfinite(x).all() for x in check([q / 10, k, v, g * 4096]))
+
+
 @pytest.mark.parametrize(
     "arrange",
     [

@@ -15,6 +15,7 @@ CASES = [
     conv_case(5, 18, 6, 6, 3, stride=2, padding=1, groups=2),
     conv_case(2, 40, (1, 150), 8, (1, 5)),
     conv_case(3, 16, 14, 16, 1),
+    conv_case(2, 8, 5, 9, 1, dilation=2**27),
 ]
 LARGE = [
     conv_case(9, 64, 56, 64, 3, padding=1),
@@ -47,6 +48,18 @@ def test_values_and_gradients(case, dtype, launched):
 def test_a_batch_in_pieces(case, monkeypatch, fresh_plans):
     monkeypatch.setattr(Convolver, "scratch_bytes", 5000)
     check(case, BFLOAT16)
+
+
+def test_a_bias_is_added_before_the_sum_is_rounded():
+    weight = xt.asarray([256, 1, 0, 0, 0, 0, 0, 0], dtype=xt.bfloat16).reshape(1, 8, 1, 1)
+    x, bias = xt.ones((1, 8, 16, 8), dtype=xt.bfloat16), xt.full(3, -256, dtype=xt.bfloat16)
+    assert xt.all(xt.nn.functional.conv2d(x, xt.tile(weight, (3, 1, 1, 1)), bias) == 1)
+
+
+def test_an_image_too_large_for_a_piece_goes_by_rows(monkeypatch, launched):
+    monkeypatch.setattr(Convolver, "scratch_bytes", 900)
+    check(CASES[1], BFLOAT16)
+    assert not any(kernel[:8] == "Convolve" for kernel in launched)
 
 
 @pytest.mark.real_gpu

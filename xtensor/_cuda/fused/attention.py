@@ -177,7 +177,7 @@ def _attend_backward(
     **arguments: Any,
 ) -> None:
     if flash_attention.takes(plan, arguments["q"], arguments["v"]):
-        flash_attention.attend(plan, dq=dq, dk=dk, dv=dv, g=g, y=y, **arguments)
+        flash_attention.attend(plan, dq=dq, dk=dk, dv=dv, g=g, **arguments)
         return
     a = _Attention(plan, **arguments)
     g = a.operand(g)

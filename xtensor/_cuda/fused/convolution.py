@@ -17,23 +17,30 @@ METHODS: list[type[Convolver]] = [Depthwise, Pointwise, ImplicitGemm, Patches]
 
 
 def _method(
-    plan: Plan, x: Tensor, y: Tensor, deep: Record, down: Record, across: Record, groups: int
+    plan: Plan,
+    x: Tensor,
+    y: Tensor,
+    has_bias: bool,
+    deep: Record,
+    down: Record,
+    across: Record,
+    groups: int,
 ) -> Convolver:
     """Volumes come here as batches of images, so `deep` has nothing to tell."""
     methods = (method(plan, x, y, Sweep(**down), Sweep(**across), groups) for method in METHODS)
-    return next(method for method in methods if method.applies())
+    return next(method for method in methods if method.applies(has_bias))
 
 
 def _convolve(
     plan: Plan, y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, **options: Any
 ) -> None:
-    c = _method(plan, x, y, **options)
+    c = _method(plan, x, y, bias is not None, **options)
     filters = c.groups * c.filters
     c.convolve(dense(weight, x.dtype, filters * c.depth), dense(bias, x.dtype, filters))
 
 
 def _by_weight(plan: Plan, dweight: Tensor, g: Tensor, x: Tensor, **options: Any) -> None:
-    c = _method(plan, x, g, **options)
+    c = _method(plan, x, g, False, **options)
     c.by_weight(dense(dweight, x.dtype, c.groups * c.filters * c.depth))
 
 

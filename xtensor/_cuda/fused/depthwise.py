@@ -12,7 +12,7 @@ _STRIPS_OF_A_THREAD = 8  # that its share of the merging is worth
 
 
 class Depthwise(Convolver):
-    def applies(self) -> bool:
+    def applies(self, has_bias: bool) -> bool:
         few = self.channels * self.filters <= _MOST_PAIRS and self.taps <= _MOST_TAPS
         return few and self.fits_32_bits()
 

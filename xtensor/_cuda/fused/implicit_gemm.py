@@ -36,11 +36,13 @@ class _ChannelsLast:
 
 
 class ImplicitGemm(Convolver):
-    def applies(self) -> bool:
+    def applies(self, has_bias: bool) -> bool:
         """Groups of a few channels would be mostly padding."""
         on_tensor_cores = self.plan.gpu.capability >= (8, 0) and self.x.dtype.itemsize == 2
         is_wide = self.groups == 1 or self.channels >= _PACK
-        return on_tensor_cores and is_wide and self.fits_32_bits()
+        image_bytes = 2 * max(self._image_items, self._result_items)  # the least that a piece takes
+        fits = image_bytes <= 2 * self.scratch_bytes and self.fits_32_bits()
+        return on_tensor_cores and is_wide and fits
 
     @property
     def rows(self) -> int:
@@ -61,6 +63,10 @@ class ImplicitGemm(Convolver):
     @property
     def _image_items(self) -> int:
         return self.down.size * self.across.size * self.groups * _padded(self.channels)
+
+    @property
+    def _result_items(self) -> int:
+        return self.plane * self.groups * _padded(self.filters)
 
     def _members(self, x: Tensor, images: int) -> dict[str, Member]:
         down, across = self.down, self.across
@@ -96,8 +102,7 @@ class ImplicitGemm(Convolver):
 
     def by_weight(self, out: Tensor) -> None:
         plan, groups, taps = self.plan, self.groups, self.taps
-        slope_items = self.plane * groups * _padded(self.filters)
-        most, pieces = self._pieces(max(self._image_items, slope_items))
+        most, pieces = self._pieces(max(self._image_items, self._result_items))
         images, slopes = (_ChannelsLast(plan, x, groups, most) for x in (self.x, self.y))
         columns = ceil_div(taps * _padded(self.channels), _LINES - self.rows)
         tiles = columns * groups * ceil_div(self.filters, self.rows)

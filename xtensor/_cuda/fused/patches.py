@@ -41,7 +41,7 @@ class Patches(Convolver):
         places = self.images_at_once * self.rows * across.places
         self.pitch = ceil_div(places, _ALIGNMENT) * _ALIGNMENT
 
-    def applies(self) -> bool:
+    def applies(self, has_bias: bool) -> bool:
         return True
 
     def pieces(self) -> Iterator[_Piece]:

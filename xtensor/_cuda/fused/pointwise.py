@@ -10,28 +10,29 @@ _FEWEST_PLACES = 128  # of an image, that are worth a product of their own
 
 
 class Pointwise(Convolver):
-    def applies(self) -> bool:
+    def applies(self, has_bias: bool) -> bool:
         """The weight's gradient is first found for each image."""
         in_place = all(
             (axis.taps, axis.stride, axis.padding, axis.places) == (1, 1, 0, axis.size)
             for axis in (self.down, self.across)
         )
-        # Tensor cores want aligned rows.
-        aligned = self.x.dtype.itemsize > 2 or self.plane % 8 == self.channels % 8 == 0
+        # Tensor cores want aligned rows, and a half type would be rounded before the bias is added.
+        suits_halves = self.plane % 8 == self.channels % 8 == 0 and not has_bias
+        suits = self.x.dtype.itemsize > 2 or suits_halves
         parts = self.images * self.filters * self.channels * working_type(self.x.dtype).itemsize
         fits = self.plane >= _FEWEST_PLACES and parts <= self.scratch_bytes
-        return in_place and aligned and fits and self.groups == 1 and self.fits_32_bits()
+        return in_place and suits and fits and self.groups == 1 and self.fits_32_bits()
 
     def _matrices(self, x: Tensor) -> Tensor:
         return x.reshape(*x.shape[:2], self.plane)
 
     def convolve(self, weight: Tensor, bias: Tensor | None) -> None:
-        y, working = self._matrices(self.y), working_type(self.x.dtype)
+        y = self._matrices(self.y)
         weight = weight.reshape(self.filters, self.channels)
         weights = weight.broadcast_to((self.images, *weight.shape))
         multiply(self.plan, y, weights, self._matrices(self.x))
         if bias:
-            apply(self.plan, "add", working, working, y, y, bias.reshape(self.filters, 1))
+            apply(self.plan, "add", y.dtype, y.dtype, y, y, bias.reshape(self.filters, 1))
 
     def by_weight(self, out: Tensor) -> None:
         shape, working = (self.filters, self.channels), working_type(out.dtype)

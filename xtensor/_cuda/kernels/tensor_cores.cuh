@@ -21,11 +21,12 @@ using Accumulator = float[4];
 // `sums += a @ b.T`, where `left` and `right` are the halves of the 8 x 16 matrix `b`.
 template <Half T>
 void multiply_add(Accumulator& sums, const Fragment& a, unsigned left, unsigned right) {
-#define XT_MMA(type)                                                         \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
-      : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(left), "r"(right))
+#define XT_MMA(type)                                                                            \
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                           \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"           \
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                     \
+               : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(left), \
+                 "r"(right))
   if constexpr (is_same<T, BFloat16>) {
     XT_MMA("bf16");
   } else {

@@ -16,6 +16,7 @@ struct NoMask {};
 struct alignas(16) QueryNote {
   float base, factor;  // a weight is exp(score - base) * factor
   float mean;          // of the weights' gradients
+  float padding;       // so that all bytes that are copied have been written
 };
 
 // Rows are padded with zeros to `Width` items. A warp works on `Step` streamed rows at a time.
@@ -33,7 +34,7 @@ struct FlashAttention {
   i64 count, band;  // of the heads: in all, and those whose blocks take turns
   Heads heads;
 
-  static constexpr bool kMasked = !is_same<Mask, NoMask>, kHides = Causal || kMasked;
+  static constexpr bool kMasked = !is_same<Mask, NoMask>;
   static constexpr int kOwned = 16 * (kThreads / kWarp), kStreamed = Width <= 64 ? 64 : 32;
   static constexpr float kLog2E = 1.442695041f;
 
@@ -116,30 +117,38 @@ struct FlashAttention {
     }
   }
 
+  // All sweeps of a kernel share these.
+  template <bool Noted>
+  static auto& shared_stages() {
+    struct alignas(16) Stage {
+      Tile a, b;
+      QueryNote notes[Noted ? kStreamed : 1];
+    };
+    __shared__ Stage stages[2];
+    return stages;
+  }
+
   // Calls `f(a's rows, b's rows, their notes, the first's number)` on each step from `begin` to
   // `end`, while the next tile is on its way. The whole block must call this.
   template <Array A, Array B>
   void stream(unsigned head, int begin, int end, auto f) const {
-    struct alignas(16) Stage {
-      Tile a, b;
-      QueryNote notes[A == kQ ? kStreamed : 1];
-    };
-    __shared__ Stage stages[2];
+    auto& stages = shared_stages<A == kQ>();
     const char *a = matrix(A, head), *b = matrix(B, head);
-    const auto start = [&](Stage& stage, int first) {
+    const auto start = [&](auto& stage, int first) {
       if (first >= end) return;
       start_tile(stage.a, A, a, first), start_tile(stage.b, B, b, first);
       if (A != kQ || threadIdx.x >= kStreamed) return;
       const i64 query = smaller<int>(first + threadIdx.x, end - 1);
       start_copy(stage.notes + threadIdx.x, notes + head * queries + query, true);
     };
+    __syncthreads();  // an earlier call may still be reading
     start(stages[0], begin);
 #pragma unroll 1
     for (int first = begin, turn = 0; first < end; first += kStreamed, turn ^= 1) {
       group_copies(), finish_groups<0>();
       __syncthreads();
       start(stages[turn ^ 1], first + kStreamed);
-      const Stage& stage = stages[turn];
+      const auto& stage = stages[turn];
 #pragma unroll 1
       for (int i = 0; i < kStreamed && first + i < end; i += Step) {
         f(stage.a + i, stage.b + i, stage.notes + (A == kQ ? i : 0), first + i);
@@ -166,7 +175,7 @@ struct FlashAttention {
   // tensor core makes NaN if the other factor is not finite.
   static void mix(Sums& sums, Scores& weights, const T (*rows)[Width + 8], bool careful) {
     const int lane = threadIdx.x % kWarp;
-    if (kHides && careful) return mix_carefully(sums, weights, rows);
+    if (careful) return mix_carefully(sums, weights, rows);
 #pragma unroll
     for (int k = 0; k < Step / 16; ++k) {
       Fragment a;
@@ -201,7 +210,7 @@ struct FlashAttention {
   // Whether a first attempt has met something that is not finite. The whole block must call this.
   template <class... All>
   static bool needs_care(bool careful, All&... sums) {
-    if (!kHides || careful) return false;
+    if (careful) return false;
     float probe = 0;
     (each(sums, [&](float x, int, int) { probe = fma(x, 0.f, probe); }), ...);
     return __syncthreads_or(probe != 0);
@@ -233,80 +242,120 @@ struct FlashAttention {
   }
 
   static float power(float x, float base) { return quick_exp2((x - base) * kLog2E); }
-  static float base_of(float peak) { return peak == -kInf ? 0 : peak; }
-  // The gradient of a score, over `scale`.
-  static float slope(float weight, float by_weight, float mean) {
-    return weight == 0 ? 0 : weight * (by_weight - mean);
-  }
 
-  // Gives y, or `Backward` the gradient of the queries and their notes.
-  template <bool Backward>
-  void by_query() const {
-    const Task own = task(queries, true);
-    const int last = own.first + threadIdx.x / kWarp * 16 + 15;
-    const int end = Causal ? smaller<int>(keys, own.first + kOwned) : keys;
-    const char* mask = matrix(kMask, own.head);
-    Owned q, g;
-    float means[2] = {};
-    if constexpr (Backward) {
-      read(g, kG, own), read(q, kY, own);
+  // The softmax of this lane's two rows so far. The totals are its own share.
+  struct Running {
+    float peaks[2] = {-kInf, -kInf}, totals[2] = {};
+    float lower[2];  // the factors by which the last step has lowered earlier powers
+
+    float base(int r) const { return peaks[r] == -kInf ? 0 : peaks[r]; }
+
+    // Turns scores into their powers.
+    void take(Scores& p) {
+      const float before[2] = {peaks[0], peaks[1]};
+      each(p, [&](float x, int, int i) { peaks[i / 2] = fmax(peaks[i / 2], x); });
 #pragma unroll
-      for (int i = 0; i < Width / 2; ++i) {
-        const auto item = [&](const Owned& x) {
-          return widen(bit_cast<Pack<T, 2>>(x[i / 8].words[i / 2 % 4]).items[i % 2]);
-        };
-        means[i / 2 % 2] = fma(item(g), item(q), means[i / 2 % 2]);
+      for (int r = 0; r < 2; ++r) {
+        peaks[r] = across(peaks[r], [](float a, float b) { return fmax(a, b); });
+        totals[r] *= lower[r] = power(before[r], base(r));
       }
-      for (float& mean : means) mean = sum_across(mean);
-    }
-    read(q, kQ, own);
-
-    // A second attempt starts from the true peaks, so it finds the same weights to be zero as a
-    // plain softmax would.
-    float peaks[2] = {-kInf, -kInf}, totals[2];
-    Sums sums;
-#pragma unroll 1
-    for (bool careful = false;; careful = true) {
-      totals[0] = totals[1] = 0;
-      each(sums, [](float& x, int, int) { x = 0; });
-      stream<kK, kV>(own.head, 0, end, [&](auto k, auto v, auto, int first) {
-        if ((Causal && first > last) || last - 15 >= queries) return;
-        Scores p;
-        match(p, q, k);
-        score<false>(p, mask, own.first, first);
-        float higher[2] = {peaks[0], peaks[1]}, bases[2], lower[2];
-        each(p, [&](float x, int, int i) { higher[i / 2] = fmax(higher[i / 2], x); });
-#pragma unroll
-        for (int r = 0; r < 2; ++r) {
-          higher[r] = across(higher[r], [](float a, float b) { return fmax(a, b); });
-          bases[r] = base_of(higher[r]), lower[r] = power(peaks[r], bases[r]);
-          peaks[r] = higher[r], totals[r] *= lower[r];
-        }
-        each(sums, [&](float& x, int, int i) { x *= lower[i / 2]; });
-        each(p, [&](float& x, int, int i) { totals[i / 2] += x = power(x, bases[i / 2]); });
-        if constexpr (Backward) {
-          Scores by_p;
-          match(by_p, g, v);
-          each(p, [&](float& x, int n, int i) { x = slope(x, by_p[n][i], means[i / 2]); });
-        }
-        mix(sums, p, Backward ? k : v, careful);
-      });
-      if (!needs_care(careful, sums)) break;
+      each(p, [&](float& x, int, int i) { totals[i / 2] += x = power(x, base(i / 2)); });
     }
 
     // A query that may see no key gets weights of zero.
-    float factors[2];
+    float factor(int r) const {
+      const float total = sum_across(totals[r]);
+      return total == 0 ? 0 : 1 / total;
+    }
+  };
+
+  // Turns a score into its weight, and the weight's gradient into that of the product.
+  void differentiate(float& x, float& slope, const QueryNote& note) const {
+    x = x == -kInf ? 0 : power(x, note.base) * note.factor;
+    slope = x == 0 ? 0 : x * (slope - note.mean) * float(scale);
+  }
+
+  // Calls `f(scores, keys, values)` on each step that this warp's queries may see.
+  void each_score(const Task& own, const Owned& q, auto f) const {
+    const int first_query = own.first + threadIdx.x / kWarp * 16;
+    const int end = Causal ? smaller<int>(keys, own.first + kOwned) : keys;
+    const char* mask = matrix(kMask, own.head);
+    stream<kK, kV>(own.head, 0, end, [&](auto k, auto v, auto, int first) {
+      if ((Causal && first > first_query + 15) || first_query >= queries) return;
+      Scores x;
+      match(x, q, k);
+      score<false>(x, mask, own.first, first);
+      f(x, k, v);
+    });
+  }
+
+  void attend() const {
+    const Task own = task(queries, true);
+    Owned q;
+    read(q, kQ, own);
+    Running softmax;
+    Sums y;
+    // A second attempt starts from the true peaks, so it finds the same weights to be zero as a
+    // plain softmax would.
+#pragma unroll 1
+    for (bool careful = false;; careful = true) {
+      softmax.totals[0] = softmax.totals[1] = 0;
+      each(y, [](float& x, int, int) { x = 0; });
+      each_score(own, q, [&](Scores& p, auto, auto v) {
+        softmax.take(p);
+        each(y, [&](float& x, int, int i) { x *= softmax.lower[i / 2]; });
+        mix(y, p, v, careful);
+      });
+      if (!needs_care(careful, y)) break;
+    }
+    const float factors[2] = {softmax.factor(0), softmax.factor(1)};
+    each(y, [&](float& x, int, int i) { x *= factors[i / 2]; });
+    write(kY, own, y);
+  }
+
+  // The mean could be had from g and y without a sweep. But y is rounded, and a query's gradient
+  // would be off by that error times whatever its keys have in common.
+  void take_notes(QueryNote (&found)[2], const Task& own, const Owned& q, const Owned& g) const {
+    Running softmax;
+    float sums[2] = {};
+    each_score(own, q, [&](Scores& p, auto, auto v) {
+      Scores by_p;
+      match(by_p, g, v);
+      softmax.take(p);
+#pragma unroll
+      for (int r = 0; r < 2; ++r) sums[r] = softmax.lower[r] == 0 ? 0 : sums[r] * softmax.lower[r];
+      each(p, [&](float x, int n, int i) {
+        if (x != 0) sums[i / 2] = fma(x, by_p[n][i], sums[i / 2]);
+      });
+    });
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
-      const float total = sum_across(totals[r]);
-      factors[r] = total == 0 ? 0 : 1 / total;
+      const float factor = softmax.factor(r);
+      found[r] = {softmax.base(r), factor, sum_across(sums[r]) * factor};
       const int query = own.first + own_row(2 * r);
-      if (Backward && threadIdx.x % 4 == 0 && query < queries) {
-        notes[own.head * queries + query] = {base_of(peaks[r]), factors[r], means[r]};
-      }
+      if (threadIdx.x % 4 == 0 && query < queries) notes[own.head * queries + query] = found[r];
     }
-    each(sums, [&](float& x, int, int i) { x *= factors[i / 2] * (Backward ? float(scale) : 1); });
-    write(Backward ? kDq : kY, own, sums);
+  }
+
+  void by_query() const {
+    const Task own = task(queries, true);
+    Owned q, g;
+    read(q, kQ, own), read(g, kG, own);
+    QueryNote of[2];
+    take_notes(of, own, q, g);
+    Sums by_q;
+#pragma unroll 1
+    for (bool careful = false;; careful = true) {
+      each(by_q, [](float& x, int, int) { x = 0; });
+      each_score(own, q, [&](Scores& p, auto k, auto v) {
+        Scores by_p;
+        match(by_p, g, v);
+        each(p, [&](float& x, int n, int i) { differentiate(x, by_p[n][i], of[i / 2]); });
+        mix(by_q, by_p, k, careful);
+      });
+      if (!needs_care(careful, by_q)) break;
+    }
+    write(kDq, own, by_q);
   }
 
   void by_key() const {
@@ -325,28 +374,25 @@ struct FlashAttention {
         match(p, k, q), match(by_p, v, g);
         score<true>(p, mask, own.first, first);
         each(p, [&](float& x, int n, int i) {
-          const QueryNote note = of[own_column(n, i)];
-          x = x == -kInf ? 0 : power(x, note.base) * note.factor;
-          by_p[n][i] = slope(x, by_p[n][i], note.mean);
+          differentiate(x, by_p[n][i], QueryNote{of[own_column(n, i)]});
         });
         mix(by_v, p, g, careful), mix(by_k, by_p, q, careful);
       };
       stream<kQ, kG>(own.head, Causal ? own.first : 0, queries, step);
       if (!needs_care(careful, by_k, by_v)) break;
     }
-    each(by_k, [&](float& x, int, int) { x *= float(scale); });
     write(kDk, own, by_k), write(kDv, own, by_v);
   }
 };
 
 template <class Flash>
 struct Attend : Flash {
-  void operator()() const { this->template by_query<false>(); }
+  void operator()() const { this->attend(); }
 };
 
 template <class Flash>
 struct AttendBackToQueries : Flash {
-  void operator()() const { this->template by_query<true>(); }
+  void operator()() const { this->by_query(); }
 };
 
 template <class Flash>

@@ -56,9 +56,8 @@ struct ImplicitGemm {
     return found;
   }
   Spot tap(int row, int column, int pack) const {
-    Spot found = spot(0, row * int(down.dilation), column * int(across.dilation), pack);
-    if (row >= down.taps) found.column = kNowhere;
-    return found;
+    if (row >= down.taps) return {0, kNowhere};
+    return spot(0, row * int(down.dilation), column * int(across.dilation), pack);
   }
   void start_patch(Eight* to, const Spot& window, const Spot& tap) const {
     const bool inside = unsigned(window.row + tap.row) < unsigned(down.size) &&
