@@ -191,9 +191,8 @@ def _torch_cuda() -> Library:
         peak_bytes=peak,
         optimizer_options={"fused": True},
     )
-    return _on_gpu(
-        library, torch.cuda.synchronize, torch.cuda.get_device_name(), lambda x: x.numpy(force=True)
-    )
+    wait = torch._C._cuda_synchronize  # its public wrapper takes microseconds more than the others'
+    return _on_gpu(library, wait, torch.cuda.get_device_name(), lambda x: x.numpy(force=True))
 
 
 def _jax_cuda() -> Library:

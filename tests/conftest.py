@@ -41,12 +41,33 @@ def pytest_addoption(parser):
     parser.addoption("--share", type=int, default=1, help="run one in so many tests outside cuda/")
 
 
+def _fill_results_of_cublas(driver):
+    """Initcheck misses the writes of Hopper's bulk copies, and would report all their readers."""
+    plan_product = driver.gemm
+
+    def gemm(index, sizes, a, b, c, accumulate):
+        multiply, size = plan_product(index, sizes, a, b, c, accumulate), c.dtype.itemsize
+        shape, strides = (
+            (sizes[0], sizes[2], sizes[1] * size),
+            (c.between * size, c.leading * size, 1),
+        )
+
+        def filling(left, right, result, tf32):
+            driver.wrap(index, result, shape, strides, xt.uint8, None).fill(255)
+            multiply(left, right, result, tf32)
+
+        return multiply if accumulate else filling
+
+    driver.gemm = gemm
+
+
 def pytest_configure(config):
     os.environ.setdefault("XTENSOR_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
     if config.getoption("--device") != "cpu":
         simulator.install_unless_there_is_a_gpu()
     if config.getoption("--no-pool"):  # it would hide overruns from compute-sanitizer
         import_module("cupy").cuda.set_allocator(None)
+        _fill_results_of_cublas(import_module("xtensor._cuda.driver"))
     xt.set_defaults(device=config.getoption("--device"))
 
 

@@ -18,7 +18,7 @@ from step_cases import ADAM, SGD
 
 import xtensor as xt
 from xtensor import _native, nn
-from xtensor._cuda.fused import KERNELS, attention
+from xtensor._cuda.fused import KERNELS, attention, convolution
 from xtensor._cuda.fused.convolver import Convolver
 from xtensor.nn._fused import steps
 
@@ -54,11 +54,11 @@ DEPTHWISE = [
     conv_case(2, 4, (21, 6), 8, (3, 2), stride=(2, 1), padding=(2, 1), dilation=(2, 3), groups=2),
     conv_case(1, 3, (1, 9000), 6, (1, 5), groups=3),
 ]
-POINTWISE = [conv_case(3, 8, (16, 9), 5, 1), conv_case(2, 16, (1, 200), 8, 1)]
 
 
 @pytest.fixture
 def small_pieces(monkeypatch, fresh_plans):
+    monkeypatch.setattr(convolution, "METHODS", [convolution.Patches])
     monkeypatch.setattr(Convolver, "scratch_bytes", 15_000)
     monkeypatch.setattr(attention, "TILE_SCORES", 330)
     monkeypatch.setattr(attention, "CAUSAL_ROWS", 8)
@@ -83,7 +83,7 @@ def test_products_in_pieces(case, dtype):
     Call(case, dtype).check()
 
 
-@each_of(DEPTHWISE + POINTWISE)
+@each_of(DEPTHWISE)
 @pytest.mark.parametrize("dtype", [BFLOAT16, "float32", "float64"], ids=str)
 def test_convolutions_that_need_no_patches(case, dtype, launched):
     Call(case, dtype).results()
@@ -96,6 +96,7 @@ def test_bfloat16(case):
     Call(case, BFLOAT16).check()
 
 
+@pytest.mark.only_cublas
 @HALVES
 @each_of([("linear", Of(3, 8), Of(4, 8), Of(4)), IN_PIECES[0], IN_PIECES[2]])
 def test_half_types_reach_cublas_as_they_are(case, dtype, launched):

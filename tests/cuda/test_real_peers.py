@@ -86,7 +86,7 @@ def test_work_queued_on_a_producers_stream_is_seen(cupy, exchange):
         assert xt.min(exchange(producer)).item() == 200
 
 
-def on_stream(stream, function, **options):
+def on_stream(stream, function, /, **options):
     with stream:
         return function(**options)
 

@@ -1,6 +1,7 @@
 """Scalar maths where a GPU's instructions, compiler or library differ from the host's."""
 
 import re
+from fractions import Fraction
 
 import mpmath
 import numpy as np
@@ -212,3 +213,10 @@ def test_gammaln_among_its_negative_zeros(dtype):
     exact = exactly(lambda value: mpmath.loggamma(value).real, x)
     assert_matches(xt.special.gammaln(make(x)), Near(exact, dtype, 4))
     assert xt.all(xt.special.gammaln(make(poles.astype(dtype))) == np.inf)
+
+
+def test_whole_powers_in_double_precision_are_rounded_once():
+    bases = np.r_[2.0, 3, 5, 7, 10, -10, np.random.default_rng(0).uniform(-1.5, 1.5, 20)]
+    exponents = np.r_[-25:34, 100, -150]
+    found = xt.pow(xt.asarray(bases[:, None]), xt.asarray(exponents, dtype=xt.float64))
+    assert found.tolist() == [[float(Fraction(x) ** int(n)) for n in exponents] for x in bases]

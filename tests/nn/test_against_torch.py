@@ -17,6 +17,7 @@ from torch_twins import (
     compare,
     for_torch,
     grid,
+    need_recent_torch,
     normal,
     torch,
     twins,
@@ -67,7 +68,7 @@ LAYERS = [
     ("AvgPool2d", ((2, 3),), [{}, {"divisor_override": 5}], [IMAGES[0], IMAGES[:0]]),
     ("AdaptiveAvgPool2d", (), grid(output_size=[1, (3, 4), (None, 2), 9]), [IMAGES, IMAGES[0]]),
     ("BatchNorm1d", (3,), RUNNING, [ROWS, ROWS[..., 0]]),
-    ("BatchNorm2d", (4,), [{}, {"bias": False}, *RUNNING], [IMAGES, IMAGES[:1] + 5]),
+    ("BatchNorm2d", (4,), [{}, *RUNNING, {"bias": False}], [IMAGES, IMAGES[:1] + 5]),
     ("GroupNorm", (), grid(num_groups=[1, 2, 4], num_channels=[4], affine=BOTH), [IMAGES, ROWS[0]]),
     ("GroupNorm", (2, 4), [{"eps": 0.1, "bias": False}], [IMAGES]),
     ("LayerNorm", (4,), [{}, {"bias": False}, {"elementwise_affine": False}], [ROWS, ROWS[:0]]),
@@ -299,6 +300,7 @@ def shared_names():
 
 
 def test_arguments_have_the_names_places_and_defaults_of_torch():
+    need_recent_torch("some arguments")
     for own, other, name in shared_names():
         if inspect.isbuiltin(getattr(other, name)) or "max_pool" in name:  # no signature
             continue

@@ -19,8 +19,8 @@ NORMS = [
     ],
 ]
 SETTINGS = grid(affine=[False, True], track_running_stats=[False, True])
-SETTINGS += [{"affine": True, "bias": False, "eps": 0.1}]
 SETTINGS += grid(track_running_stats=[True], momentum=[0.7, None])
+SETTINGS += [{"affine": True, "bias": False, "eps": 0.1}]
 
 
 @pytest.mark.parametrize(("name", "shape"), NORMS, ids=str)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from arrays import make, read
-from torch_twins import assert_close, compare, grid, normal, torch, twins
+from torch_twins import assert_close, compare, grid, need_recent_torch, normal, torch, twins
 
 import xtensor as xt
 from xtensor.nn import functional as F
@@ -26,6 +26,8 @@ EACH_MODE = pytest.mark.parametrize(("rank", "mode"), MODES, ids=str)
 
 
 def both(**options):
+    if options.get("mode") == "lanczos":
+        need_recent_torch("the mode lanczos")
     return partial(F.interpolate, **options), partial(torch.nn.functional.interpolate, **options)
 
 

@@ -45,8 +45,16 @@ def for_torch(options):
     }
 
 
+def need_recent_torch(feature):
+    """For what an older PyTorch, such as that of a GPU's image, cannot be the oracle of."""
+    if torch.__version__ < "2.13":
+        pytest.skip(f"PyTorch {torch.__version__} may lack {feature}")
+
+
 def twins(name, args=(), options=None, dtype="float64"):
     """A module of each library, with the same random parameters."""
+    if name.startswith(("BatchNorm", "GroupNorm", "InstanceNorm")) and "bias" in (options or {}):
+        need_recent_torch(f"the bias option of {name}")
     own = getattr(nn, name)(*args, **(options or {})).to(dtype=dtype)
     other = getattr(torch.nn, name)(*args, **for_torch(options or {})).to(getattr(torch, dtype))
     for seed, x in enumerate(other.parameters()):

@@ -7,7 +7,7 @@ import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,6 +25,7 @@ library = cupy
 _PER_THREAD = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0"))
 _DEFAULT_STREAM = runtime.streamPerThread if _PER_THREAD else runtime.streamLegacy
 _UNREGISTERED_MEMORY = 0
+_OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 # cudaDataType, by the name of the dtype.
 _BLAS_TYPES = {
     "float32": 0,
@@ -38,6 +39,7 @@ _FULL_PRECISION_REDUCTIONS = 16  # CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCT
 # Far past any card's memory, and near enough to 2**63 for an allocator's rounding to overflow.
 _ABSURD_BYTES = 2**56
 _MAILBOX_WORDS = 128
+_NO_SWITCH = nullcontext()
 
 
 class _Mailbox(threading.local):
@@ -77,7 +79,10 @@ def allocate(index: int, nbytes: int) -> tuple[int, object]:
             return allocate(index, nbytes)
     try:
         memory = cupy.cuda.alloc(nbytes if nbytes < _ABSURD_BYTES else _ABSURD_BYTES)
-    except MemoryError as error:
+    except (MemoryError, runtime.CUDARuntimeError) as error:
+        # Without a pool, CuPy passes on the runtime's own error.
+        if getattr(error, "status", _OUT_OF_MEMORY) != _OUT_OF_MEMORY:
+            raise
         raise MemoryError(f"cannot allocate {nbytes} bytes on device cuda:{index}") from error
     return memory.ptr, memory
 
@@ -180,9 +185,14 @@ def synchronize(index: int) -> None:
         cupy.cuda.Device(index).synchronize()
 
 
+def _on(index: int) -> Any:
+    """A block within which the device is current. Switching costs as much as a small copy."""
+    return _NO_SWITCH if runtime.getDevice() == index else cupy.cuda.Device(index)
+
+
 def upload(index: int, to: int, host: int, nbytes: int) -> None:
     stream = current_stream(index)
-    with cupy.cuda.Device(index):
+    with _on(index):
         runtime.memcpyAsync(to, host, nbytes, runtime.memcpyHostToDevice, stream)
         # Pageable memory has been read when that call returns, but pinned memory has not.
         if device_of(host) is not None:
@@ -191,7 +201,7 @@ def upload(index: int, to: int, host: int, nbytes: int) -> None:
 
 def download(index: int, host: int, source: int, nbytes: int) -> None:
     stream = current_stream(index)
-    with cupy.cuda.Device(index):
+    with _on(index):
         runtime.memcpyAsync(host, source, nbytes, runtime.memcpyDeviceToHost, stream)
         runtime.streamSynchronize(stream)
 

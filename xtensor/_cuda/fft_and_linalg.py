@@ -71,11 +71,50 @@ def _factorise(name: str, compute: Callable[..., Any] | None, *arrays: Any, **op
     return _each(cupy.asarray, result)
 
 
+def _transposed(a: Any) -> Any:
+    """For where CuPy factorises the transpose. In LAPACK's order, equal rows cancel exactly."""
+    return a.swapaxes(-1, -2)
+
+
+def _inv(a: Any) -> Any:
+    cupy = driver.library
+    return cupy.ascontiguousarray(
+        _transposed(cupy.linalg.inv(cupy.ascontiguousarray(_transposed(a))))
+    )
+
+
+def _phases(vectors: Any) -> Any:
+    """Factors that make the first sizeable item of each column positive.
+
+    cuSOLVER's own signs depend on whether a matrix comes alone or in a stack.
+    """
+    cupy, sizes = driver.library, abs(vectors)
+    # At a share of the largest that no symmetry brings about, rounding decides nothing.
+    first = (sizes > 0.6 * sizes.max(axis=-2, keepdims=True)).argmax(axis=-2)
+    items = cupy.take_along_axis(vectors, first[..., None, :], -2)
+    return items.conj() / abs(items)
+
+
+def _eigh(a: Any, **options: Any) -> Any:
+    values, vectors = driver.library.linalg.eigh(a, **options)
+    return values, vectors * _phases(vectors) if vectors.size else vectors
+
+
+def _svd(a: Any, compute_uv: bool, **options: Any) -> Any:
+    found = driver.library.linalg.svd(a, compute_uv=compute_uv, **options)
+    if not compute_uv or not a.size:
+        return found
+    u, s, vh = found
+    left, paired = _phases(u), s.shape[-1]
+    right = _transposed(_phases(_transposed(vh)))
+    right[..., :paired, :] = _transposed(left[..., :paired]).conj()
+    return u * left, s, vh * right
+
+
 def _in_double(name: str, a: Any) -> Any:
     """As in NumPy. A determinant is the exponential of a sum, which magnifies its rounding."""
-    result = getattr(driver.library.linalg, name)(
-        a.astype(np.result_type(a.dtype, float), copy=False)
-    )
+    wide = _transposed(a).astype(np.result_type(a.dtype, float), copy=False)
+    result = getattr(driver.library.linalg, name)(wide)
     return _each(lambda x: x.astype(a.dtype if x.dtype.kind == "c" else a.real.dtype), result)
 
 
@@ -105,13 +144,15 @@ _ADAPTED: dict[str, Callable[..., Any]] = {
     **{f"fft.{name}n": partial(_along_axes, name) for name in ("fft", "ifft", "rfft")},
     "fft.irfftn": _irfftn,
     **{
-        f"linalg.{name}": partial(_factorise, name, None)
-        for name in ("cholesky", "eigh", "eigvalsh", "inv", "qr")
+        f"linalg.{name}": partial(_factorise, name, None) for name in ("cholesky", "eigvalsh", "qr")
     },
     **{
         f"linalg.{name}": partial(_factorise, name, partial(_in_double, name))
         for name in ("det", "slogdet")
     },
+    "linalg.inv": partial(_factorise, "inv", _inv),
+    "linalg.eigh": partial(_factorise, "eigh", _eigh),
+    "linalg.svd": _svd,
     "linalg.solve": partial(_factorise, "solve", _solve),
     **{f"linalg.{name}": partial(_matrix_by_matrix, name) for name in ("eig", "eigvals")},
 }

@@ -1,7 +1,7 @@
 """Matrix products: cuBLAS for floating dtypes, and a kernel of our own for the rest."""
 
+import ctypes
 import math
-import os
 
 from xtensor._cuda import driver
 from xtensor._cuda.elementwise import copy
@@ -12,6 +12,9 @@ BLAS_LIMIT = 2**31  # cuBLAS takes 32-bit sizes
 _TILE = 16
 # Copying so many bytes takes as long as one more call of cuBLAS.
 BYTES_OF_A_CALL = 2**23
+
+# For a name that is not set, `os.environ` takes several times as long.
+_getenv = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.pythonapi))
 
 
 def matmul(plan: Plan, out: Tensor, a: Tensor, b: Tensor) -> None:
@@ -44,8 +47,7 @@ def multiply(plan: Plan, out: Tensor, a: Tensor, b: Tensor, accumulate: bool = F
     right, left, result = (layout for x in (b, a, out) if (layout := _layout(x)))
     gemm = driver.gemm(plan.gpu.index, (batches, n, m, k), right, left, result, accumulate)
     if a.dtype == FLOAT32:
-        setting = os.environ.get
-        plan.call(lambda b, a, c: gemm(b, a, c, setting("XTENSOR_CUDA_TF32") == "1"), b, a, out)
+        plan.call(lambda b, a, c: gemm(b, a, c, _getenv(b"XTENSOR_CUDA_TF32") == b"1"), b, a, out)
     else:
         plan.call(gemm, b, a, out, False)
 

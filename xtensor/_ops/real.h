@@ -85,7 +85,9 @@ T atan2(T a, T b) {
 }
 template <Float T>
 T hypot(T a, T b) {
-  return T(::hypot(double{a}, double{b}));
+  // CUDA's own rounds the largest double up to infinity.
+  const double x = fabs(a), y = fabs(b);
+  return T(y < 0x1p-27 * x ? x : x < 0x1p-27 * y ? y : ::hypot(x, y));
 }
 
 // These two are allowed 3 ULP even in double, but logarithms only 1.
@@ -427,6 +429,22 @@ inline float power(float base, float exponent) {
   if (!sign_bit(base)) return result;
   if (exponent != rint(exponent)) return extreme ? result : float(kNaN);
   return half == rint(half) ? result : -result;
+}
+
+// CUDA's own misses results that are exact, such as 10**17. So whole exponents take products.
+inline double power(double base, double exponent) {
+  const double count = fabs(exponent);
+  if (count >= 1 && count < 1024 && count == rint(count)) {
+    Twofold<double> product{1}, factor{base};
+#pragma unroll 1
+    for (int bits = count; bits; bits >>= 1, factor = factor * factor) {
+      if (bits & 1) product = product * factor;
+    }
+    if (exponent < 0) product = Twofold<double>{1} / product;
+    const double result = product.high + product.low;
+    if (fabs(result) > 0x1p-900 && fabs(result) < 0x1p900) return result;
+  }
+  return pow(base, exponent);
 }
 #endif
 

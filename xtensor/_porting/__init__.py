@@ -37,7 +37,7 @@ _DROPPED_KEYWORDS = {
     **dict.fromkeys(("capturable", "foreach", "fused", "pin_memory"), "leave it out"),
     **dict.fromkeys(("device_ids", "output_device"), "leave it out, and call model.to(device)"),
 }
-_OTHER_KEYWORDS = {"as_tuple", "descending", "dim0", "dim1", "end_dim", "start_dim"}
+_OTHER_KEYWORDS = {"as_tuple", "dim0", "dim1", "end_dim", "start_dim"}
 # Functions that PyTorch gives integers after the first argument, and how many of them at least.
 _TAKE_INTEGERS = {
     **{"view": 1, "flatten": 1, "transpose": 2, "repeat": 2},

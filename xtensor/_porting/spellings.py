@@ -195,7 +195,6 @@ _AMBIGUOUS = {
     "x.std(dim=d)": "x.std(axis=d, ddof=1)",
     "x.var(dim=d)": "x.var(axis=d, ddof=1)",
     "x.sort(dim=d)": "xtensor.sort(x, axis=d), xtensor.argsort(x, axis=d)",
-    "x.argsort(descending=True)": "xtensor.argsort(x, descending=True)",
     "x.nonzero(as_tuple=True)": "x.nonzero()",
     "torch.std(x, dim=d)": "xtensor.std(x, axis=d, correction=1)",
     "torch.var(x, dim=d)": "xtensor.var(x, axis=d, correction=1)",

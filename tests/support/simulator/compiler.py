@@ -22,6 +22,8 @@ KERNEL_FLAGS = [
         "-fvisibility=hidden",
     ),
 ]
+# Each segment of a library is one of the 65,530 mappings that Linux allows a process.
+_KERNEL_LINK_FLAGS = ["-nostdlib", "-Wl,-z,noseparate-code,-z,norelro"]
 _SOURCES = "prelude.h", "simulated_tensor_cores.h", "compiler.py", "ptx.py"
 ENTRY = """
 extern __attribute__((visibility("hidden"))) char __ehdr_start[], _end[];
@@ -82,7 +84,7 @@ def _shared_library(compile_flags, link_flags, source):
 def build_kernel(source, headers):
     folder = _include_folder(tuple(headers.items()))
     flags = [*KERNEL_FLAGS, "-I", folder, "-I", HERE, "-include", folder / "all.h"]
-    return _shared_library(flags, ["-nostdlib"], source + ENTRY)
+    return _shared_library(flags, _KERNEL_LINK_FLAGS, source + ENTRY)
 
 
 def load(binary, mode=ctypes.DEFAULT_MODE):

@@ -26,7 +26,8 @@ _SOURCES = [
 ]
 _AS_IN_NUMPY = """
     abs arange asarray ascontiguousarray asfortranarray broadcast_to count_nonzero diagonal
-    empty_like exp eye identity isfinite log ones prod stack swapaxes tril where zeros
+    empty_like exp eye identity isfinite log ones prod stack swapaxes take_along_axis tril where
+    zeros
 """.split()  # noqa: SIM905
 _DTYPES = "float32", "float64", "complex64", "complex128", "int32", "uintp"
 

@@ -34,6 +34,7 @@ inline void __threadfence() {}
 inline unsigned __umulhi(unsigned a, unsigned b) { return (0ull + a) * b >> 32; }
 
 inline int __popc(unsigned a) { return __builtin_popcount(a); }
+inline int __clz(unsigned a) { return a ? __builtin_clz(a) : 32; }
 inline int __ffs(unsigned a) { return __builtin_ffs(a); }
 inline auto __ldg(const auto* address) { return *address; }
 

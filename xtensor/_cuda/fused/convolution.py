@@ -5,7 +5,7 @@ from typing import Any
 
 from xtensor._cuda.fused.checks import dense
 from xtensor._cuda.fused.convolver import Convolver
-from xtensor._cuda.fused.depthwise import Depthwise
+from xtensor._cuda.fused.direct import Direct
 from xtensor._cuda.fused.implicit_gemm import ImplicitGemm
 from xtensor._cuda.fused.patches import Patches
 from xtensor._cuda.fused.pointwise import Pointwise
@@ -13,7 +13,7 @@ from xtensor._cuda.fused.sweeps import Sweep
 from xtensor._cuda.plan import Plan
 from xtensor._cuda.tensor import Record, Tensor
 
-METHODS: list[type[Convolver]] = [Depthwise, Pointwise, ImplicitGemm, Patches]
+METHODS: list[type[Convolver]] = [Direct, Pointwise, ImplicitGemm, Patches]
 
 
 def _method(

@@ -15,9 +15,9 @@ _CACHED_BYTES = 2**25  # of keys and values, which the blocks of a head share
 # For each kernel, the streamed rows of a step and the blocks of a multiprocessor: with rows of up
 # to 64 items, and with wider ones.
 TUNING = {
-    "Attend": ((64, 2), (32, 1)),
+    "Attend": ((64, 2), (32, 2)),
     "AttendBackToQueries": ((32, 2), (32, 1)),
-    "AttendBackToKeys": ((64, 1), (16, 1)),
+    "AttendBackToKeys": ((16, 2), (16, 1)),
 }
 
 

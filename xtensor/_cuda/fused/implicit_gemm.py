@@ -1,4 +1,4 @@
-"""Plans for convolution of half types in kernels of our own, which store no patches."""
+"""Plans for convolution in kernels of our own, which store no patches."""
 
 from collections.abc import Iterator
 
@@ -6,17 +6,20 @@ from xtensor._cuda.elementwise import copy
 from xtensor._cuda.fused.convolver import Convolver
 from xtensor._cuda.plan import Member, Plan
 from xtensor._cuda.reductions import reduce
-from xtensor._cuda.tensor import FLOAT32, Tensor, c_type, ceil_div, divisor
+from xtensor._cuda.tensor import FLOAT32, WIDEST_ACCESS, Tensor, c_type, ceil_div, divisor
 
-_PACK = 8  # items
-_LINES, _TERMS = 256, 32  # as in implicit_gemm.cuh
+_LINES, _PACKS_OF_A_STEP = 256, 4  # as in implicit_gemm.cuh
 _FEWEST_STEPS = 8  # that a block of the weights' gradient is worth
 _MOST_PLACES = 2**28  # of a piece, which the kernels count in 32 bits
 _BLOCKS_PER_SM = 2
 
 
-def _padded(channels: int) -> int:
-    return ceil_div(channels, _PACK) * _PACK
+def _pack(x: Tensor) -> int:
+    return WIDEST_ACCESS // x.dtype.itemsize
+
+
+def _padded(channels: int, x: Tensor) -> int:
+    return ceil_div(channels, _pack(x)) * _pack(x)
 
 
 class _ChannelsLast:
@@ -26,8 +29,8 @@ class _ChannelsLast:
         images, channels, *plane = x.shape
         self._plan, self._channels = plan, channels // groups
         self._source = x.reshape(images, groups, self._channels, plane[0] * plane[1])
-        make = plan.zeros if self._channels % _PACK else plan.temporary
-        self._room = make((count, plane[0] * plane[1], groups, _padded(self._channels)), x.dtype)
+        make = plan.zeros if self._channels % _pack(x) else plan.temporary
+        self._room = make((count, plane[0] * plane[1], groups, _padded(self._channels, x)), x.dtype)
 
     def fill(self, first: int, count: int) -> Tensor:
         used = self._room.narrow(0, 0, count).narrow(3, 0, self._channels)
@@ -37,12 +40,14 @@ class _ChannelsLast:
 
 class ImplicitGemm(Convolver):
     def applies(self, has_bias: bool) -> bool:
-        """Groups of a few channels would be mostly padding."""
-        on_tensor_cores = self.plan.gpu.capability >= (8, 0) and self.x.dtype.itemsize == 2
-        is_wide = self.groups == 1 or self.channels >= _PACK
-        image_bytes = 2 * max(self._image_items, self._result_items)  # the least that a piece takes
-        fits = image_bytes <= 2 * self.scratch_bytes and self.fits_32_bits()
-        return on_tensor_cores and is_wide and fits
+        gpu, itemsize = self.plan.gpu, self.x.dtype.itemsize
+        # Without tensor cores, a few blocks lose to cuBLAS, which splits the sums.
+        blocks = self.y.size // (self.rows * (_LINES - self.rows))
+        gains = itemsize == 2 or (itemsize == 4 and 2 * blocks >= gpu.multiprocessors)
+        is_wide = self.groups == 1 or self.channels >= 8  # or else it would be mostly padding
+        least_piece = itemsize * max(self._image_items, self._result_items)
+        fits = least_piece <= 2 * self.scratch_bytes and self.fits_32_bits()
+        return gpu.capability >= (8, 0) and gains and is_wide and fits
 
     @property
     def rows(self) -> int:
@@ -56,17 +61,20 @@ class ImplicitGemm(Convolver):
     def _pieces(self, items: int) -> tuple[int, Iterator[tuple[int, int]]]:
         """The most images at once that take `items` each, and each piece's first and count."""
         images = self.images
-        most = max(1, min(self.scratch_bytes // (2 * items), _MOST_PLACES // self.plane))
+        most = max(
+            1,
+            min(self.scratch_bytes // (self.x.dtype.itemsize * items), _MOST_PLACES // self.plane),
+        )
         step = ceil_div(images, ceil_div(images, most))
         return step, ((first, min(step, images - first)) for first in range(0, images, step))
 
     @property
     def _image_items(self) -> int:
-        return self.down.size * self.across.size * self.groups * _padded(self.channels)
+        return self.down.size * self.across.size * self.groups * _padded(self.channels, self.x)
 
     @property
     def _result_items(self) -> int:
-        return self.plane * self.groups * _padded(self.filters)
+        return self.plane * self.groups * _padded(self.filters, self.x)
 
     def _members(self, x: Tensor, images: int) -> dict[str, Member]:
         down, across = self.down, self.across
@@ -75,7 +83,7 @@ class ImplicitGemm(Convolver):
             "down": down,
             "across": across,
             "groups": self.groups,
-            "packs": _padded(self.channels) // _PACK,
+            "packs": _padded(self.channels, self.x) // _pack(x),
             "filters": self.filters,
             "places": images * self.plane,
             "by_columns": divisor(across.places),
@@ -104,11 +112,12 @@ class ImplicitGemm(Convolver):
         plan, groups, taps = self.plan, self.groups, self.taps
         most, pieces = self._pieces(max(self._image_items, self._result_items))
         images, slopes = (_ChannelsLast(plan, x, groups, most) for x in (self.x, self.y))
-        columns = ceil_div(taps * _padded(self.channels), _LINES - self.rows)
+        columns = ceil_div(taps * _padded(self.channels, self.x), _LINES - self.rows)
         tiles = columns * groups * ceil_div(self.filters, self.rows)
+        terms = _PACKS_OF_A_STEP * _pack(self.x)
         room = _BLOCKS_PER_SM * plan.gpu.multiprocessors // tiles
-        parts = max(1, min(room, most * self.plane // (_FEWEST_STEPS * _TERMS)))
-        shape = parts, groups * self.filters, taps, _padded(self.channels)
+        parts = max(1, min(room, most * self.plane // (_FEWEST_STEPS * terms)))
+        shape = parts, groups * self.filters, taps, _padded(self.channels, self.x)
         totals = plan.temporary(shape, FLOAT32)
         for first, count in pieces:
             plan.launch(
@@ -119,7 +128,7 @@ class ImplicitGemm(Convolver):
                 gemm=self._members(images.fill(first, count), count),
                 totals=totals,
                 g=slopes.fill(first, count),
-                share=ceil_div(count * self.plane, parts * _TERMS) * _TERMS,
+                share=ceil_div(count * self.plane, parts * terms) * terms,
                 adds=first > 0,
             )
         out = out.reshape(1, groups * self.filters, self.channels, taps).swap(2, 3)

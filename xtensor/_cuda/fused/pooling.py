@@ -7,9 +7,10 @@ import numpy as np
 from xtensor._cuda.fused.checks import dense
 from xtensor._cuda.fused.sweeps import Sweep
 from xtensor._cuda.plan import Member, Plan, blocks_for
-from xtensor._cuda.tensor import Record, Tensor, Walk, c_type
+from xtensor._cuda.tensor import Record, Tensor, Walk, c_type, ceil_div
 
 _SOURCE = np.dtype(np.int32)
+_STRIP = 4  # pixels of a thread, going back
 
 
 def _walk(out: Tensor, x: Tensor) -> Walk:
@@ -23,22 +24,18 @@ def _walk(out: Tensor, x: Tensor) -> Walk:
 
 
 def _maximum(
-    kernel: str,
-    plan: Plan,
-    out: Tensor,
-    x: Tensor,
-    arrays: dict[str, Member],
-    down: Sweep,
-    across: Sweep,
+    plan: Plan, kernel: str, walk: Walk, down: Sweep, across: Sweep, **arrays: Tensor
 ) -> None:
-    walk = _walk(out, x)
-    members: dict[str, Member] = {"count": out.size, "down": down.words, "across": across.words}
+    """`kernel` lacks its last template arguments."""
     plan.launch(
         "fused/images",
-        f"{kernel}<{c_type(x.dtype)}, {down.c_type}, {across.c_type}, {walk.c_type}>",
-        blocks_for(out.size),
+        f"{kernel}, {down.c_type}, {across.c_type}, {walk.c_type}>",
+        blocks_for(walk.size),
+        0,
         **arrays,
-        **members,
+        count=walk.size,
+        down=down.words,
+        across=across.words,
         walk=walk,
     )
 
@@ -46,15 +43,23 @@ def _maximum(
 def _max_pool(
     plan: Plan, y: Tensor, sources: Tensor, x: Tensor, down: Record, across: Record
 ) -> None:
-    arrays: dict[str, Member] = {"y": y, "sources": dense(sources, _SOURCE, y.size), "x": x}
-    _maximum("MaxPool", plan, y, x, arrays, Sweep(**down), Sweep(**across))
+    kernel, sources = f"MaxPool<{c_type(x.dtype)}", dense(sources, _SOURCE, y.size)
+    _maximum(plan, kernel, _walk(y, x), Sweep(**down), Sweep(**across), y=y, sources=sources, x=x)
 
 
 def _max_pool_backward(
     plan: Plan, dx: Tensor, g: Tensor, sources: Tensor, down: Record, across: Record
 ) -> None:
-    arrays: dict[str, Member] = {"dx": dx, "g": g, "sources": dense(sources, _SOURCE, g.size)}
-    _maximum("MaxPoolBackward", plan, dx, g, arrays, Sweep(**down), Sweep(**across))
+    (rows, columns), places = dx.shape[-2:], g.shape[-2] * g.shape[-1]
+    images, strip = dx.size // (rows * columns), _STRIP if rows >= _STRIP else 1
+    walk = Walk(
+        (images, ceil_div(rows, strip), columns),
+        [(places, 0, 0), (rows * columns, strip * columns, 1), (0, strip, 0), (0, 0, 1)],
+    )
+    walk.small = True
+    g, sources = dense(g, dx.dtype, images * places), dense(sources, _SOURCE, g.size)
+    kernel = f"MaxPoolBackward<{c_type(g.dtype)}, {strip}"
+    _maximum(plan, kernel, walk, Sweep(**down), Sweep(**across), dx=dx, g=g, sources=sources)
 
 
 def _average(

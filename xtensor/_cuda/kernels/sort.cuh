@@ -63,6 +63,22 @@ struct SortShort {
 constexpr int kDigits = 256;
 static_assert(kDigits == kThreads);
 
+// The lanes whose `value` has this `bit` as this lane's has. The whole warp must call this.
+inline unsigned lanes_that_agree(unsigned value, unsigned bit) {
+#ifdef __CUDACC_RTC__  // which makes twice as many instructions of the C++
+  unsigned lanes;
+  asm volatile(
+      "{ .reg .pred set; .reg .b32 kept; and.b32 kept, %1, %2; setp.ne.u32 set, kept, 0;"
+      "vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
+      : "=r"(lanes)
+      : "r"(value), "r"(bit));
+  return lanes;
+#else
+  const unsigned set = __ballot_sync(~0u, value & bit);
+  return value & bit ? set : ~set;
+#endif
+}
+
 // Adds how often each digit occurs in one segment of a line to `counts`: (lines, bytes, digits).
 template <class T, Order Direction, class Lines>
 struct CountDigits {
@@ -106,7 +122,8 @@ struct CountDigits {
 
 // One pass, in one sweep (Adinets and Merrill). A block orders a tile by one byte, and learns from
 // the tiles before it where each digit's items go. With a `Position` type, those go along.
-template <class T, Order Direction, class Position, int Run, class Lines>
+// It is `Dense` if every line is contiguous.
+template <class T, Order Direction, class Position, int Run, int Back, bool Dense, class Lines>
 struct SortByDigit {
   // Items and positions, out and then in. Without positions to read, they count up; without items
   // to write, this is the last pass and positions are written as int64.
@@ -132,25 +149,45 @@ struct SortByDigit {
   static unsigned rank_in_warp(unsigned digit, unsigned* seen) {
     unsigned peers = ~0u;
 #pragma unroll
-    for (int bit = 0; bit < 8; ++bit) {
-      const bool set = digit & 1u << bit;
-      const unsigned those = __ballot_sync(~0u, set);
-      peers &= set ? those : ~those;
-    }
-    const unsigned before = __popc(peers & ((1u << threadIdx.x % kWarp) - 1));
-    const unsigned earlier = before ? 0 : atomicAdd(seen + digit, unsigned(__popc(peers)));
-    return shuffle(earlier, __ffs(peers) - 1) + before;
+    for (int bit = 0; bit < 8; ++bit) peers &= lanes_that_agree(digit, 1u << bit);
+    const unsigned lane = threadIdx.x % kWarp, last = 31 - __clz(peers);
+    const unsigned before = __popc(peers & ((1u << lane) - 1));
+    return shuffle(lane == last ? atomicAdd(seen + digit, before + 1) : 0, last) + before;
   }
 
-  // Where the items with this thread's digit go, for the tile that has `note`.
-  u64 look_back(const volatile u64* note) const {
-    for (u64 before = 0;;) {
-      note -= kDigits;
-      u64 found;
-      do found = *note;
-      while (found < own_tag());
-      before += found & ((u64{1} << kTagShift) - 1);
-      if (found >= running_tag()) return before;
+  template <class Item>
+  char* at(int k, const auto& start, i64 position) const {
+    return data[k] + start.offset[k] + position * (Dense ? i64{sizeof(Item)} : step[k]);
+  }
+
+  // This thread's items of a tile, a warp apart. Past the end, the last is read again.
+  template <class Item>
+  void read(Item (&items)[Run], int k, const auto& start, i64 first, int own, int count) const {
+    if (count == kTile) {
+#pragma unroll
+      for (int j = 0; j < Run; ++j)
+        items[j] = load<Item>(at<Item>(k, start, first + own + j * kWarp));
+    } else {
+#pragma unroll
+      for (int j = 0; j < Run; ++j) {
+        items[j] = load<Item>(at<Item>(k, start, first + smaller(own + j * kWarp, count - 1)));
+      }
+    }
+  }
+
+  // Where the items with this thread's digit go, for the tile that has `note`. It reads the notes
+  // of `Back` tiles at once, as each read is a trip to the cache.
+  u64 look_back(const volatile u64* note, int tile) const {
+    for (u64 before = 0;; note -= Back * kDigits, tile -= Back) {
+      u64 found[Back];
+#pragma unroll
+      for (int j = 0; j < Back; ++j) found[j] = j < tile ? note[-(j + 1) * kDigits] : 0;
+#pragma unroll
+      for (int j = 0; j < Back; ++j) {
+        while (found[j] < own_tag()) found[j] = note[-(j + 1) * kDigits];
+        before += found[j] & ((u64{1} << kTagShift) - 1);
+        if (found[j] >= running_tag()) return before;
+      }
     }
   }
 
@@ -171,16 +208,12 @@ struct SortByDigit {
     const int own = warp * (Run * kWarp) + threadIdx.x % kWarp;
 
     Key items[Run];
-    const char* in = data[2] + start.offset[2] + first * step[2];
-#pragma unroll
-    for (int j = 0; j < Run; ++j) {
-      items[j] = load<Key>(in + smaller(own + j * kWarp, count - 1) * step[2]);
-    }
+    read(items, 2, start, first, own, count);
     unsigned ranks[Run];  // with the digit in the low byte
 #pragma unroll
     for (int j = 0; j < Run; ++j) {
       // What lies past the end comes last, in a tile whose counts no other reads.
-      const unsigned digit = own + j * kWarp < count ? digit_of(items[j]) : 255;
+      const unsigned digit = digit_of(items[j]) | (j * kWarp < count - own ? 0 : 255);
       ranks[j] = rank_in_warp(digit, seen[warp]) << 8 | digit;
     }
     __syncthreads();
@@ -208,13 +241,12 @@ struct SortByDigit {
     Position positions[Run];
     if constexpr (kCarries) {
 #pragma unroll
-      for (int j = 0; j < Run; ++j) {
-        const i64 i = first + smaller(own + j * kWarp, count - 1);
-        positions[j] = data[3] ? load<Position>(data[3] + start.offset[3] + i * step[3]) : i;
-      }
+      for (int j = 0; j < Run; ++j) positions[j] = first + own + j * kWarp;
+      if (data[3]) read(positions, 3, start, first, own, count);
     }
     const u64* whole = counts + (i64{line} * sizeof(Key) + byte) * kDigits;
-    const u64 before = tile ? look_back(note) : block_scan<Sum<u64>>(whole[threadIdx.x]).before;
+    const u64 before =
+        tile ? look_back(note, tile) : block_scan<Sum<u64>>(whole[threadIdx.x]).before;
     *note = running_tag() | (before + total);
     shifts[threadIdx.x] = i64(before) - lower;
     __syncthreads();
@@ -225,9 +257,8 @@ struct SortByDigit {
       const int i = j * kThreads + threadIdx.x;
       const Key item = ordered.items[i];
       digits[j] = digit_of(item);
-      if (i < count && data[0]) {
-        store(data[0] + start.offset[0] + (shifts[digits[j]] + i) * step[0], item);
-      }
+      if (i < count && (data[0] || !kCarries))
+        store(at<Key>(0, start, shifts[digits[j]] + i), item);
     }
     if constexpr (kCarries) {
       __syncthreads();
@@ -238,8 +269,9 @@ struct SortByDigit {
       for (int j = 0; j < Run; ++j) {
         const int i = j * kThreads + threadIdx.x;
         if (i >= count) break;
-        char* out = data[1] + start.offset[1] + (shifts[digits[j]] + i) * step[1];
-        data[0] ? store(out, ordered.positions[i]) : store(out, i64(ordered.positions[i]));
+        const i64 place = shifts[digits[j]] + i;
+        data[0] ? store(at<Position>(1, start, place), ordered.positions[i])
+                : store(at<i64>(1, start, place), i64(ordered.positions[i]));
       }
     }
   }

@@ -45,7 +45,8 @@ _LARGEST = {dtype: finfo(dtype).max for dtype in (float32, float64)}
 def _affine(x: Array, scale: Array | float, shift: Array | float, dtype: DType) -> Array:
     if isinstance(scale, Array) or scale != 1:
         x = x * scale
-    if isinstance(shift, Array) or shift != 0:
+    # Adding 0 still matters to the -0.0 that a scale of 0 gives.
+    if isinstance(shift, Array) or shift != 0 or isinstance(scale, Array) or scale == 0:
         x = x + shift
     return as_result(convert(x, dtype))
 

@@ -19,6 +19,11 @@ struct Sweep {
   i64 pixel(i64 place, int tap) const { return place * Stride - padding + i64{tap} * Dilation; }
   bool holds(i64 pixel) const { return u64(pixel) < u64(size); }
 
+  // The most windows that reach over so many neighbouring pixels.
+  static constexpr i64 windows_over(int pixels) {
+    return (pixels - 1 + i64{Taps - 1} * Dilation) / Stride + 1;
+  }
+
   // The windows that reach over a pixel are those from `first_place` up to `place_after`.
   i64 first_place(i64 pixel) const {
     return u64(larger(pixel + padding - i64{Taps - 1} * Dilation + Stride - 1, 0ll)) / Stride;
@@ -91,8 +96,9 @@ struct MaxPool {
   }
 };
 
-// Each pixel gathers from the windows that chose it, so no atomics are needed.
-template <class T, class Down, class Across, class Space>
+// Each pixel gathers from the windows that chose it, so no atomics are needed. A thread takes a
+// strip of `Rows` pixels, one below the other, which share most of their windows.
+template <class T, int Rows, class Down, class Across, class Space>
 struct MaxPoolBackward {
   T* dx;
   const T* g;
@@ -100,23 +106,39 @@ struct MaxPoolBackward {
   i64 count;
   Down down;
   Across across;
-  Space walk;  // the image's results
+  Space walk;  // the image's results, and the strip
+
+  static constexpr i64 kHigh = Down::windows_over(Rows), kWide = Across::windows_over(1);
 
   void operator()() const {
     if (first_thread() >= count) return;
     const auto place = walk.at(first_thread());
-    const i64 row = place.offset[1], column = place.offset[2];
-    const int pixel = row * across.size + column;
-    const int left = across.first_place(column), right = across.place_after(column);
-    Working<T> total = 0;
-    for (int i = down.first_place(row); i < down.place_after(row); ++i) {
-      const i64 line = place.offset[0] + i * across.places;
-      for (int j = left; j < right; ++j) {
-        const auto slope = convert<Working<T>>(g[line + j]);
-        if (sources[line + j] == pixel) total += slope;
+    const i64 row = place.offset[2], column = place.offset[3];
+    const int top = down.first_place(row), high = down.place_after(row + Rows - 1) - top;
+    const int left = across.first_place(column), wide = across.place_after(column) - left;
+    const unsigned width = across.size, pixel = row * width + column;
+    const i64 corner = place.offset[0] + top * across.places + left;
+    Working<T> totals[Rows] = {};
+    const auto take = [&](int i, int j) {
+      const bool exists = i < high && j < wide;
+      const i64 result = corner + (i * across.places + j);
+      const unsigned source = exists ? sources[result] : -1;
+      const Working<T> slope = exists ? convert<Working<T>>(g[result]) : 0;
+#pragma unroll
+      for (int r = 0; r < Rows; ++r) totals[r] += source == pixel + r * width ? slope : 0;
+    };
+    if constexpr (kHigh <= 8 && kWide <= 4) {  // so that all loads are in flight at once
+#pragma unroll
+      for (int k = 0; k < kHigh * kWide; ++k) take(k / kWide, k % kWide);
+    } else {
+      for (int i = 0; i < high; ++i) {
+        for (int j = 0; j < wide; ++j) take(i, j);
       }
     }
-    dx[first_thread()] = convert<T>(total);
+#pragma unroll
+    for (int r = 0; r < Rows; ++r) {
+      if (row + r < down.size) dx[place.offset[1] + r * across.size] = convert<T>(totals[r]);
+    }
   }
 };
 

@@ -1,20 +1,22 @@
-"""Plans for convolution whose groups have only a few channels and filters."""
+"""Plans for convolution whose groups have only a few filters."""
 
 from xtensor._cuda.fused.convolver import Convolver
 from xtensor._cuda.plan import THREADS, WARP, Member, blocks_for
 from xtensor._cuda.reductions import reduce
 from xtensor._cuda.tensor import Tensor, Walk, c_type, ceil_div, working_type
 
-_MOST_PAIRS = 16  # of a group's channels and filters
+_MOST_FILTERS, _MOST_PAIRS = 4, 16  # of a group: its filters, or those times its channels
 _MOST_TAPS = 64  # which the kernels keep in registers
 _STRIP = 4
 _STRIPS_OF_A_THREAD = 8  # that its share of the merging is worth
 
 
-class Depthwise(Convolver):
+class Direct(Convolver):
     def applies(self, has_bias: bool) -> bool:
-        few = self.channels * self.filters <= _MOST_PAIRS and self.taps <= _MOST_TAPS
-        return few and self.fits_32_bits()
+        fills_the_card = self.y.size >= THREADS * self.plan.gpu.resident_blocks
+        is_short = self.channels * self.filters <= _MOST_PAIRS  # a thread goes through the channels
+        few = is_short or (self.filters <= _MOST_FILTERS and fills_the_card)
+        return few and self.taps <= _MOST_TAPS and self.fits_32_bits()
 
     @property
     def _rows(self) -> int:
@@ -40,7 +42,7 @@ class Depthwise(Convolver):
         types = c_type(self.x.dtype), self._rows, self.channels, down.c_type, across.c_type
         strips: Member = {"x": self.x, "down": down.words, "across": across.words}
         self.plan.launch(
-            "fused/depthwise",
+            "fused/direct",
             f"{kernel}<{', '.join(map(str, types))}, {walk.c_type}>",
             blocks,
             **{"in": strips, **members, "walk": walk},
@@ -58,7 +60,7 @@ class Depthwise(Convolver):
             (filters, (self.plane, 0, 1)),
         )
         arrays = {"y": self.y, "weights": weight, "bias": bias}
-        self._launch("Depthwise", blocks_for(walk.size), walk, **arrays, count=walk.size)
+        self._launch("Direct", blocks_for(walk.size), walk, **arrays, count=walk.size)
 
     def by_weight(self, out: Tensor) -> None:
         plan, walk = self.plan, self._walk(self._images)
@@ -67,7 +69,5 @@ class Depthwise(Convolver):
         parts = min(room, blocks_for(ceil_div(walk.size, _STRIPS_OF_A_THREAD)))
         totals = plan.temporary((parts * THREADS // WARP, out.size), working)
         sizes = {"count": walk.size, "pairs": pairs, "filters": self.filters}
-        self._launch(
-            "DepthwiseBackToWeights", parts * pairs, walk, totals=totals, g=self.y, **sizes
-        )
+        self._launch("DirectBackToWeights", parts * pairs, walk, totals=totals, g=self.y, **sizes)
         reduce(plan, "sum", "fold", working, out.reshape(1, out.size), totals, (0,), 0)

@@ -1,4 +1,4 @@
-// Convolution whose groups have so few channels that a matrix product would be mostly idle.
+// Convolution whose groups have so few filters that a matrix product would be mostly idle.
 #pragma once
 
 #include "fused/images.cuh"
@@ -31,7 +31,7 @@ struct Strips {
 };
 
 template <class T, int Rows, int Channels, class Down, class Across, class Space>
-struct Depthwise {
+struct Direct {
   Strips<T, Rows, Down, Across> in;
   T* y;
   const T *weights, *bias;
@@ -60,7 +60,7 @@ struct Depthwise {
 // A block takes one part of the strips for one channel of a filter. Each warp has totals of its
 // own.
 template <class T, int Rows, int Channels, class Down, class Across, class Space>
-struct DepthwiseBackToWeights {
+struct DirectBackToWeights {
   using W = Working<T>;
 
   Strips<T, Rows, Down, Across> in;
