@@ -47,10 +47,8 @@ def _fill_results_of_cublas(driver):
 
     def gemm(index, sizes, a, b, c, accumulate):
         multiply, size = plan_product(index, sizes, a, b, c, accumulate), c.dtype.itemsize
-        shape, strides = (
-            (sizes[0], sizes[2], sizes[1] * size),
-            (c.between * size, c.leading * size, 1),
-        )
+        batches, rows, columns, _ = sizes
+        shape, strides = (batches, columns, rows * size), (c.between * size, c.leading * size, 1)
 
         def filling(left, right, result, tf32):
             driver.wrap(index, result, shape, strides, xt.uint8, None).fill(255)

@@ -4,10 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Launches, waits and MiB, forward and backward. Tiled products launch as often as they need.
+# Launches, waits and MiB, forward and backward.
 MOST = {
-    "causal attention": (None, 0, 270),
-    "3x3 convolution": (None, 0, 400),
+    "causal attention": (3, 0, 50),
+    "3x3 convolution": (18, 0, 410),
     "linear": (6, 0, 70),
     "batch norm": (3, 0, 790),
     "max pooling": (2, 0, 590),
@@ -30,4 +30,4 @@ def test_the_counts_of_the_benchmark():
         assert found, name
         for cells in found:
             for cell, limit in zip(cells, limits, strict=True):
-                assert limit is None or int(cell.replace(",", "")) <= limit, (name, cells)
+                assert int(cell.replace(",", "")) <= limit, (name, cells)
