@@ -57,9 +57,18 @@ def a_fill_that_a_later_group_reads_in_part(xp, seed):
     return [buffer, xp.sum(buffer[1] + xp.sum(x * buffer[0], axis=0))]
 
 
+def a_border_that_is_copied_along(xp, seed):
+    x = xp.asarray(np.arange(12.0).reshape(ROWS, COLUMNS) ** 2)
+    for _ in range(5):
+        y = x.copy()
+        y[1:-1] = x[:-2] - x[2:] + xp.sum(x)
+        x = y
+    return [x]
+
+
 @pytest.mark.parametrize(
     ("program", "seeds"),
-    [(a_fill_that_a_later_group_reads_in_part, [0])]
+    [(a_fill_that_a_later_group_reads_in_part, [0]), (a_border_that_is_copied_along, [0])]
     + [(random_program, range(k, k + 40)) for k in range(0, 160, 40)],
 )
 def test_the_results_are_right_wherever_it_stops(

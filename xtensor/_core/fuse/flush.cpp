@@ -5,6 +5,7 @@
 #include "_core/fuse/batch.h"
 #include "_core/fuse/flush_sites.h"
 #include "_core/fuse/pending.h"
+#include "_core/fuse/resuming.h"
 
 namespace xt::fuse {
 namespace {
@@ -88,7 +89,8 @@ Graph subgraph(const Graph& graph, const std::vector<int>& chosen) {
 }
 
 // Runs a plan until it ends or should pause, and counts the steps that are `done`.
-void run_steps(Queue& queue, const Graph& graph, const Plan& plan, size_t& done) {
+void run_steps(Queue& queue, const Graph& graph, const Plan& plan, size_t& done,
+               const auto& may_pause) {
   struct Running {
     Queue& queue;
     ~Running() { queue.runner = 0; }
@@ -97,7 +99,8 @@ void run_steps(Queue& queue, const Graph& graph, const Plan& plan, size_t& done)
   const auto deadline = plan.steps.size() > 1 ? Clock::now() + kPauseInterval : Clock::time_point();
   while (done < plan.steps.size()) {
     run_batch(queue, graph, plan, done);
-    if (done == plan.steps.size() || find_hot_kernel(plan) || Clock::now() > deadline) return;
+    if (done == plan.steps.size()) return;
+    if ((find_hot_kernel(plan) || Clock::now() > deadline) && may_pause()) return;
   }
 }
 
@@ -130,17 +133,32 @@ void advance(Queue& queue, Goal goal = {}) {
   if (plan->rewritten && KernelScope::is_any_running()) return KernelScope::wait_for_all();
   if (plan->rewritten) queue.replace_graph(*plan->rewritten);
   size_t done = 0;
+  const auto done_nodes = [&] {
+    std::vector<char> is_done(queue.graph.nodes.size());
+    for (size_t k = 0; k < graph.nodes.size(); ++k) {
+      // Groups that would have computed a node again can read its result, if that is still there.
+      const bool is_kept = size_t(plan->store_ends[k]) <= done &&
+                           is_placed(queue.buffers[graph.buffer_of(graph.nodes[k].out)]);
+      is_done[goal.storage ? chosen[k] : k] = is_kept || size_t(plan->node_ends[k]) <= done;
+    }
+    return is_done;
+  };
+  // Each pause must leave a shorter queue, or there might be no end to them.
+  const auto may_pause = [&] {
+    const std::vector<char> is_done = done_nodes();
+    const size_t copies = 2 * endangered_writes(queue, is_done).size();
+    return !copies || size_t(std::ranges::count(is_done, true)) > copies;
+  };
   const auto retire = [&] {
     groups_run += done;
-    queue.retire([&](size_t node) {
-      if (!goal.storage) return size_t(plan->node_ends[node]) <= done;
-      const auto found = std::ranges::lower_bound(chosen, node);
-      return found != chosen.end() && size_t(*found) == node &&
-             size_t(plan->node_ends[found - chosen.begin()]) <= done;
-    });
+    if (!goal.storage && done == plan->steps.size())
+      return queue.retire([](size_t) { return true; });
+    const std::vector<char> is_done = done_nodes();
+    queue.replace_graph(remainder_of(queue.graph, is_done, endangered_writes(queue, is_done)));
+    queue.retire([](size_t) { return false; });
   };
   try {
-    run_steps(queue, graph, *plan, done);
+    run_steps(queue, graph, *plan, done, may_pause);
   } catch (...) {
     retire();
     throw;

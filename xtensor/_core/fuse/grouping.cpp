@@ -212,11 +212,10 @@ class Sweep {
     bool is_counted = is_stored;
     const auto fits = [&](int load) {
       const int group = demands_[load].group;
-      if (!restrict_to(space, region_of(load), part)) return false;
-      // This keeps the queue valid wherever a flush stops. Until the group has run, it needs that
-      // part of a stored node, while any other stays in the queue whole and would undo later
-      // writes.
-      if (first_to_store(is_stored ? part[0] : space[0]) > group) return false;
+      // The last test keeps the queue valid as it stands, wherever a flush is interrupted.
+      if (!restrict_to(space, region_of(load), part) || first_to_store(part[0]) > group) {
+        return false;
+      }
       const Conflict found = conflict(part, group, !is_stored);
       if (found == Conflict::same_group && demands_[load].top >= 0 && !is_counted) {
         ++conflicts_[demands_[load].top];

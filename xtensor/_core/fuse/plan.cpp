@@ -104,19 +104,14 @@ std::shared_ptr<Plan> make_plan(const Graph& given, Backend& backend, Liberties 
   plan->rewritten = std::move(grouping.rewritten);
   const Graph& graph = plan->rewritten ? *plan->rewritten : given;
   plan->node_ends.resize(graph.nodes.size());
+  plan->store_ends.resize(graph.nodes.size(), INT32_MAX);
   plan->buffer_ends.resize(graph.live.size());
-  std::vector<char> is_stored(graph.nodes.size());
   for (auto draft = grouping.groups.rbegin(); draft != grouping.groups.rend(); ++draft) {
     std::vector<BuiltGroup> cells = build_groups(graph, grouping, *draft);
     const size_t first = plan->steps.size(), end = first + cells.size();
-    // A node is done once it is stored. If the flush stops, later groups that would have computed
-    // it again read its result.
-    for (const Grouping::Term& term : draft->terms) {
-      const int buffer = graph.buffer_of(graph.nodes[term.node].out);
-      (is_stored[term.node] ? plan->buffer_ends[buffer] : plan->node_ends[term.node]) = end;
-    }
-    for (const Grouping::Store& store : draft->stores)
-      is_stored[draft->terms[store.term].node] = true;
+    for (const Grouping::Term& term : draft->terms) plan->node_ends[term.node] = end;
+    for (const Grouping::Store& x : draft->stores)
+      plan->store_ends[draft->terms[x.term].node] = end;
     for (auto& [group, addresses] : cells) {
       for (const Plan::Address& address : addresses) {
         if (address.buffer >= 0) plan->buffer_ends[address.buffer] = end;

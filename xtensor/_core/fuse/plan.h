@@ -27,8 +27,9 @@ struct Plan {
   std::optional<Graph> rewritten;  // the graph that it is for, if not the given one
   std::vector<Step> steps;
   std::vector<std::shared_ptr<GroupKernel>> kernels;  // those of the steps, each once
-  // After how many steps each node is done, and each buffer is no longer needed.
-  std::vector<int> node_ends, buffer_ends;
+  // After how many steps each node has been computed for the last time, and has been stored if it
+  // ever is, and each buffer is no longer needed.
+  std::vector<int> node_ends, store_ends, buffer_ends;
 };
 
 // Plans and their kernels are remembered, up to a bound.
