@@ -72,7 +72,7 @@ def test_one_tap_goes_to_cublas_as_it_lies(case, dtype, launched):
 
 def test_a_few_filters_over_many_channels(launched, monkeypatch):
     monkeypatch.setattr(the_gpu(), "resident_blocks", 1)
-    check(conv_case(3, 20, 9, 3, 3, padding=1), BFLOAT16)
+    check(conv_case(3, 20, 9, 3, 3, padding=1), "float32")
     assert any(call[:7] == "Direct<" for call in launched)
 
 

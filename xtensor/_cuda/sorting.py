@@ -41,7 +41,7 @@ def tuning(x: Tensor, positions: bool, resident_blocks: int) -> tuple[int, int, 
     # Smaller tiles spread a small array over more of the card.
     if x.size < 8 * THREADS * resident_blocks:
         return 4, 8, 3
-    return 16, 4, 2 if positions else 3
+    return 16, 4, 3
 
 
 def _radix_sort(plan: Plan, types: str, out: Tensor, x: Tensor, positions: bool) -> None:

@@ -87,7 +87,7 @@ Ref draw(const Slots& slots, bool is_uniform) {
   double* values = reinterpret_cast<double*>(x->tensor.data);
   (is_uniform ? fill_uniform : fill_gaussian)(values, count, advance(slots[0]));
   for (int64_t i = 0; i < count; ++i)
-    values[i] = *shift ? values[i] * scale + *shift : values[i] * scale;
+    values[i] = *shift || !scale ? values[i] * scale + *shift : values[i] * scale;
   return x;
 }
 

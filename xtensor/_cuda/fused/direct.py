@@ -15,7 +15,9 @@ class Direct(Convolver):
     def applies(self, has_bias: bool) -> bool:
         fills_the_card = self.y.size >= THREADS * self.plan.gpu.resident_blocks
         is_short = self.channels * self.filters <= _MOST_PAIRS  # a thread goes through the channels
-        few = is_short or (self.filters <= _MOST_FILTERS and fills_the_card)
+        # Tensor cores are quicker even when they are mostly idle.
+        is_narrow = self.filters <= _MOST_FILTERS and self.x.dtype.itemsize > 2
+        few = is_short or (is_narrow and fills_the_card)
         return few and self.taps <= _MOST_TAPS and self.fits_32_bits()
 
     @property
