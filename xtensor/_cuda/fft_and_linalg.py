@@ -72,11 +72,11 @@ def _factorise(name: str, compute: Callable[..., Any] | None, *arrays: Any, **op
 
 
 def _transposed(a: Any) -> Any:
-    """For where CuPy factorises the transpose. In LAPACK's order, equal rows cancel exactly."""
     return a.swapaxes(-1, -2)
 
 
 def _inv(a: Any) -> Any:
+    """CuPy factorises the transpose of what it is given. In LAPACK's order, equal rows cancel."""
     cupy = driver.library
     return cupy.ascontiguousarray(
         _transposed(cupy.linalg.inv(cupy.ascontiguousarray(_transposed(a))))
@@ -113,7 +113,7 @@ def _svd(a: Any, compute_uv: bool, **options: Any) -> Any:
 
 def _in_double(name: str, a: Any) -> Any:
     """As in NumPy. A determinant is the exponential of a sum, which magnifies its rounding."""
-    wide = _transposed(a).astype(np.result_type(a.dtype, float), copy=False)
+    wide = _transposed(a).astype(np.result_type(a.dtype, float), copy=False)  # as in `_inv`
     result = getattr(driver.library.linalg, name)(wide)
     return _each(lambda x: x.astype(a.dtype if x.dtype.kind == "c" else a.real.dtype), result)
 

@@ -7,6 +7,7 @@ from xtensor._cuda.tensor import INT64, Tensor, c_type, ceil_div, lines_of
 
 _LONGEST_SHORT = 2048  # as kItems in sort.cuh
 _DIGITS = 256
+_BLOCKS_PER_SM = 3
 _COUNTED_AT_ONCE = 8 * THREADS
 # From this length on, positions travel in 64 bits.
 WIDE_POSITIONS = 2**32
@@ -36,18 +37,13 @@ def _sort_short(plan: Plan, types: str, out: Tensor, x: Tensor, positions: bool)
     )
 
 
-def tuning(x: Tensor, positions: bool, resident_blocks: int) -> tuple[int, int, int]:
-    """A thread's items, the tiles that it looks back at once, and a multiprocessor's blocks."""
-    # Smaller tiles spread a small array over more of the card.
-    if x.size < 8 * THREADS * resident_blocks:
-        return 4, 8, 3
-    return 16, 4, 3
-
-
 def _radix_sort(plan: Plan, types: str, out: Tensor, x: Tensor, positions: bool) -> None:
     length, passes = x.shape[-1], x.dtype.itemsize
     count = x.size // length
-    run, back, blocks_per_sm = tuning(x, positions, plan.gpu.resident_blocks)
+    # A thread's items, and the tiles that it looks back at once. Smaller tiles spread a small array
+    # over more of the card.
+    run, back = (16, 4) if x.size >= 8 * THREADS * plan.gpu.resident_blocks else (4, 8)
+    dense = all(y.strides[-1] == y.dtype.itemsize for y in (x, out))
     tiles = ceil_div(length, run * THREADS)
     counts = plan.zeros((count * (passes + tiles), _DIGITS), INT64)
     notes = counts.at(count * passes)
@@ -83,12 +79,11 @@ def _radix_sort(plan: Plan, types: str, out: Tensor, x: Tensor, positions: bool)
         given = [tensor or x for tensor in (*target, *source)]
         lines = lines_of(*given, ordered=False)
         carried = c_type(position) if positions else "bool"
-        dense = all(y.strides[-1] == y.dtype.itemsize for y in (x, out))
         plan.launch(
             "sort",
             f"SortByDigit<{types}, {carried}, {run}, {back}, {int(dense)}, {lines.c_type}>",
             count * tiles,
-            blocks_per_sm,
+            _BLOCKS_PER_SM,
             data=(*target, *source),
             counts=counts,
             notes=notes,

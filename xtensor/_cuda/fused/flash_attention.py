@@ -14,7 +14,7 @@ _LONGEST = 2**30  # the kernels count rows in 32 bits
 _CACHED_BYTES = 2**25  # of keys and values, which the blocks of a head share
 # For each kernel, the streamed rows of a step and the blocks of a multiprocessor: with rows of up
 # to 64 items, and with wider ones.
-TUNING = {
+_TUNING = {
     "Attend": ((64, 2), (32, 2)),
     "AttendBackToQueries": ((32, 2), (32, 1)),
     "AttendBackToKeys": ((16, 2), (16, 1)),
@@ -44,7 +44,7 @@ def attend(plan: Plan, is_causal: int, scale: Word, **arrays: Tensor | None) -> 
     notes = plan.scratch(heads.size * queries * _NOTE_BYTES) if "g" in given else None
     padded = 16 * ceil_div(max(depth, width), 16)
     for kernel in ["AttendBackToQueries", "AttendBackToKeys"] if notes else ["Attend"]:
-        step, blocks_per_sm = TUNING[kernel][padded > 64]
+        step, blocks_per_sm = _TUNING[kernel][padded > 64]
         types = c_type(q.dtype), padded, step, c_type(mask.dtype) if mask else "NoMask", is_causal
         rows = keys if kernel == "AttendBackToKeys" else queries
         plan.launch(
