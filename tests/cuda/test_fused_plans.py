@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from arrays import BFLOAT16, read
+from attention_cases import check_spread
 from fused_cases import (
     SMALL,
     Call,
@@ -81,6 +82,14 @@ def test_few_long_sets_are_shared_among_blocks(case, launched):
 @pytest.mark.usefixtures("small_pieces")
 def test_products_in_pieces(case, dtype):
     Call(case, dtype).check()
+
+
+@pytest.mark.parametrize("poisoned", ["k", "g", "mask"])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.usefixtures("small_pieces")
+def test_a_nan_spreads_no_further_in_tiles(poisoned, dtype, launched):
+    check_spread(nn.functional.scaled_dot_product_attention, dtype, poisoned)
+    assert any(kernel[:12] == "AddNonFinite" for kernel in launched)
 
 
 @each_of(DEPTHWISE)

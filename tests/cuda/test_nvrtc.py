@@ -155,7 +155,9 @@ def test_the_kernels_of_nn(dtype, compile_all):
     for case in STEPS:
         after(case, 9, dtype, 0.1)
     x = xt.autograd.variable(xt.ones((4, 2, LONG), dtype=dtype))
-    for y in F.softmax(x[..., 1:], -1), F.batch_norm(x, None, None, training=True):
+    heads = x.reshape(2, -1, 64)[:, :4096]
+    attended = F.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+    for y in F.softmax(x[..., 1:], -1), F.batch_norm(x, None, None, training=True), attended[:, 1:]:
         y.backward(y.detach())
     compile_all(x.dtype)
 

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from arrays import make, read
+from arrays import BFLOAT16, make, read
+from attention_cases import check_spread, poisoned_case, reference
 from fused_cases import without_kernels
 
 import xtensor as xt
-from xtensor.autograd import vjp
+from xtensor.autograd import grad, vjp
 from xtensor.nn import functional as F
 
 
@@ -18,24 +19,6 @@ def by_composite(*args, **options):
 
 
 both_ways = pytest.mark.parametrize("attend", [F.scaled_dot_product_attention, by_composite])
-
-
-def reference(q, k, v, g, allowed):
-    """The result and gradients of one head, query by query, from only the keys that each sees."""
-    y, by_q, by_k, by_v = np.zeros(g.shape), *map(np.zeros_like, (q, k, v))
-    scale = q.shape[-1] ** -0.5
-    with np.errstate(all="ignore"):
-        for i, seen in enumerate(allowed):
-            if seen.any():
-                scores = k[seen] @ q[i] * scale
-                p = np.exp(scores - scores.max())
-                p /= p.sum()
-                y[i], slopes = p @ v[seen], v[seen] @ g[i]
-                slopes = p * (slopes - p @ slopes) * scale
-                by_q[i] = slopes @ k[seen]
-                by_k[seen] += slopes[:, None] * q[i]
-                by_v[seen] += p[:, None] * g[i]
-    return y, by_q, by_k, by_v
 
 
 def assert_close(found, expected):
@@ -76,6 +59,33 @@ def test_a_nan_reaches_only_what_sees_it(attend, length, kind, poisoned):
         (y, *pull_back(make(g))), reference(*operands, g, allowed), strict=True
     ):
         assert_close(found, expected)
+
+
+@both_ways
+@pytest.mark.parametrize("dtype", ["float64", "float16", BFLOAT16], ids=str)
+@pytest.mark.parametrize("poisoned", ["q", "k", "v", "g", "mask"])
+def test_a_nan_does_not_spread_through_queries_that_are_left_out(attend, dtype, poisoned):
+    check_spread(attend, dtype, poisoned)
+
+
+@pytest.mark.parametrize("poisoned", ["k", "v", "mask"])
+def test_nor_does_it_in_a_second_derivative(poisoned):
+    operands, g, mask, rows = poisoned_case(0, "float64", poisoned)
+
+    def curvatures(q, k, v, mask, rows):
+        def loss(*x):
+            return xt.sum(F.scaled_dot_product_attention(*x, make(mask))[make(rows)] ** 2)
+
+        def steepness(*x):
+            return sum(xt.sum(slopes * make(g[0])) for slopes in grad(loss, (0, 1, 2))(*x))
+
+        return grad(steepness, (1, 2))(*map(make, (q, k, v)))
+
+    q, k, v = operands
+    alone = curvatures(q[rows], k, v, mask[rows], rows[rows])
+    for found, expected in zip(curvatures(q, k, v, mask, rows), alone, strict=True):
+        assert np.isfinite(read(expected)).any()
+        assert_close(found, read(expected))
 
 
 @both_ways

@@ -220,6 +220,7 @@ struct Attention {
     });
   }
 
+  // A query whose factor in `row_stats` is zero is left out.
   static void backward(const FusedCall& call) {
     const Attention a(call);
     const Tensor &y = *call.array("y"), &g = *call.array("g");
@@ -274,7 +275,7 @@ struct Attention {
                 V weight = M::exp(score - zero) * factor;
                 V change = weight * scale * (load<V>(slope + i) - mean);
                 if (careful) {
-                  weight = score == -kInfinity<V> ? V{} : weight;
+                  weight = score == -kInfinity<V> || factor == 0 ? V{} : weight;
                   change = weight == 0 ? V{} : change;
                 }
                 store(weights + i, weight);

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from xtensor._cuda.elementwise import copy
 from xtensor._cuda.fused import flash_attention
-from xtensor._cuda.fused.checks import pack_count
+from xtensor._cuda.fused.checks import dense, pack_count
 from xtensor._cuda.fused.sets import Sets, run_sets
 from xtensor._cuda.matmul import for_blas, multiply
 from xtensor._cuda.plan import Member, Plan, blocks_for
-from xtensor._cuda.tensor import Dims, Tensor, Walk, Word, c_type, ceil_div, working_type
+from xtensor._cuda.tensor import BOOL, Dims, Tensor, Walk, Word, c_type, ceil_div, working_type
 
 TILE_SCORES = 2**23
 # Shorter tiles leave out more of the scores that causal queries may not see.
@@ -66,8 +66,9 @@ class _Attention:
         mask: Tensor | None,
         is_causal: int,
         scale: Word,
+        live: Tensor | None = None,
     ) -> None:
-        self.plan, self.mask, self.scale = plan, mask, scale
+        self.plan, self.mask, self.scale, self.live = plan, mask, scale, live
         self.q, self.k, self.v = map(self.operand, (q, k, v))
         self.causal, self.dtype = is_causal, self.q.dtype
         self.hides = bool(self.causal or self.mask)
@@ -99,30 +100,34 @@ class _Attention:
         same = self.dtype == self.working
         return wide, wide if same else self.plan.temporary((self._room,), self.dtype)
 
-    def _each_item(self, kernel: str, shape: Dims, arrays: dict[str, Member], **more: int) -> None:
+    def _each_item(self, kernel: str, shape: Dims, arrays: dict[str, Tensor], **more: int) -> None:
         count, (_, rows, columns) = math.prod(shape), shape
+        stacks = {name: _strided(x) for name, x in arrays.items()}
         sizes = {"count": count, "rows": rows, "columns": columns, **more}
         blocks = min(blocks_for(count), 16 * self.plan.gpu.resident_blocks)
         name = f"{kernel}<{c_type(self.dtype)}>"
-        self.plan.launch("fused/attention", name, blocks, **arrays, **sizes)
+        self.plan.launch("fused/attention", name, blocks, **stacks, **sizes)
 
     def mix(self, y: Tensor, weights: Tensor, v: Tensor) -> None:
-        """`y = weights @ v`, which nothing in a hidden value reaches."""
+        """`y = weights @ v`, which nothing in `v` reaches through a weight of zero."""
         multiply(self.plan, y, weights, v)
         if self.hides:
-            arrays: dict[str, Member] = {
-                "y": _strided(y),
-                "weights": _strided(weights),
-                "v": _strided(v),
-            }
+            arrays = {"y": y, "weights": weights, "v": v}
             self._each_item("SkipZeroWeights", y.shape, arrays, keys=v.shape[1])
 
+    def add_mix(self, sums: Tensor, weights: Tensor, x: Tensor, finite: Tensor) -> None:
+        """`sums += weights @ x` in the same way, given the `finite` copy of `x`."""
+        multiply(self.plan, sums, weights, finite, accumulate=True)
+        if self.hides:
+            arrays = {"sums": sums, "weights": weights, "x": x}
+            self._each_item("AddNonFinite", x.shape, arrays, keys=sums.shape[1])
+
     def finite(self, x: Tensor) -> Tensor:
-        """Queries or keys to multiply slopes by. One that is not finite has slopes of 0 or NaN."""
+        """If any key is hidden, `x` with zeros for what is not finite."""
         if not self.hides:
             return x
         out = self.plan.temporary(x.shape, x.dtype)
-        self._each_item("FiniteCopy", x.shape, {"out": out, "x": _strided(x)})
+        self._each_item("FiniteCopy", x.shape, {"out": out, "x": x})
         return out
 
     def weigh(self, tile: _Tile, scores: Tensor, weights: Tensor, *slopes: Tensor) -> None:
@@ -137,6 +142,7 @@ class _Attention:
             "scores": scores,
             "by_weights": slopes[0] if slopes else None,
             "mask": mask,
+            "live": self.live,
             "scale": self.scale,
             "causal": self.causal,
             "rows": tile.rows,
@@ -145,7 +151,7 @@ class _Attention:
             "mask_step": mask.strides[-1] if mask else 0,
             "mask_rows": rows,
         }
-        types = c_type(self.dtype), c_type(mask.dtype) if mask else "NoMask", int(bool(slopes))
+        types = c_type(self.dtype), flash_attention.mask_type(mask), int(bool(slopes))
         job = f"AttentionWeights<{', '.join(map(str, types))}, {rows.c_type}>"
         sets = Sets(1, tile.heads * tile.rows, tile.keys, tile.pitch)
         run_sets(self.plan, "attention", job, members, sets, pack_count(scores, weights))
@@ -173,9 +179,11 @@ def _attend_backward(
     dv: Tensor,
     g: Tensor,
     y: Tensor,
-    row_stats: None,
+    row_stats: Tensor | None,
     **arguments: Any,
 ) -> None:
+    if row_stats:
+        arguments["live"] = dense(row_stats, BOOL, math.prod(g.shape[:-1]))
     if flash_attention.takes(plan, arguments["q"], arguments["v"]):
         flash_attention.attend(plan, dq=dq, dk=dk, dv=dv, g=g, **arguments)
         return
@@ -186,14 +194,20 @@ def _attend_backward(
     summed = a.tiles[0].row > 0 or a.tiles[0].keys < a.k.shape[1]
     by_k, by_v = (plan.zeros(x.shape, a.working) for x in results) if summed else results
     (scores, weights), (by_weights, by_scores) = a.rooms(), a.rooms()
+    # A query or key that is not finite has slopes of 0 or NaN, so what it holds is not needed.
     q, k = a.finite(a.q), a.finite(a.k)
+    finite_g = a.finite(g) if summed else g
     for tile in a.tiles:
         slopes, by_tile = tile.queries_of(g), tile.scores_in(by_scores)
         multiply(plan, tile.scores_in(by_weights), slopes, tile.keys_of(a.v).swap(1, 2))
         a.weigh(tile, scores, weights, by_weights, by_scores)
         multiply(plan, tile.queries_of(by_q), by_tile, tile.keys_of(k))
         multiply(plan, tile.keys_of(by_k), by_tile.swap(1, 2), tile.queries_of(q), summed)
-        multiply(plan, tile.keys_of(by_v), tile.scores_in(weights).swap(1, 2), slopes, summed)
+        product = tile.keys_of(by_v), tile.scores_in(weights).swap(1, 2), slopes
+        if summed:
+            a.add_mix(*product, tile.queries_of(finite_g))
+        else:
+            a.mix(*product)
     if summed:
         copy(plan, results[0], by_k)
         copy(plan, results[1], by_v)

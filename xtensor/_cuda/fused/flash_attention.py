@@ -33,8 +33,10 @@ def takes(plan: Plan, q: Tensor, v: Tensor) -> bool:
     )
 
 
-def attend(plan: Plan, is_causal: int, scale: Word, **arrays: Tensor | None) -> None:
-    """Fill in `y`, or given `g` the three gradients."""
+def attend(
+    plan: Plan, is_causal: int, scale: Word, live: Tensor | None = None, **arrays: Tensor | None
+) -> None:
+    """Fill in `y`, or given `g` the three gradients, of the queries that are `live`."""
     given = {name: x if name == "mask" else _in_packs(plan, x) for name, x in arrays.items() if x}
     q, v, mask = given["q"], given["v"], given.get("mask")
     (*batch, queries, depth), (keys, width) = q.shape, v.shape[-2:]
@@ -45,7 +47,7 @@ def attend(plan: Plan, is_causal: int, scale: Word, **arrays: Tensor | None) -> 
     padded = 16 * ceil_div(max(depth, width), 16)
     for kernel in ["AttendBackToQueries", "AttendBackToKeys"] if notes else ["Attend"]:
         step, blocks_per_sm = _TUNING[kernel][padded > 64]
-        types = c_type(q.dtype), padded, step, c_type(mask.dtype) if mask else "NoMask", is_causal
+        types = c_type(q.dtype), padded, step, mask_type(mask), is_causal, int(bool(live))
         rows = keys if kernel == "AttendBackToKeys" else queries
         plan.launch(
             "fused/flash_attention",
@@ -64,7 +66,12 @@ def attend(plan: Plan, is_causal: int, scale: Word, **arrays: Tensor | None) -> 
             count=heads.size,
             band=min(heads.size, ceil_div(_CACHED_BYTES, 2 * keys * (depth + width))),
             heads=heads,
+            live=live,
         )
+
+
+def mask_type(mask: Tensor | None) -> str:
+    return c_type(mask.dtype) if mask else "NoMask"
 
 
 def _in_packs(plan: Plan, x: Tensor) -> Tensor:

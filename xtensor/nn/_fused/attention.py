@@ -8,6 +8,7 @@ from xtensor._core.broadcasts import cast_from, distinct
 from xtensor._core.fused import empty_like, fused_op
 from xtensor._namespace.common.defaults import CPU
 from xtensor._namespace.common.dtypes import widened
+from xtensor._namespace.common.types import Shape
 from xtensor._namespace.extra.softmax import peak_of
 from xtensor._native import Array
 from xtensor.autograd._batch_rules import on_leading_axis
@@ -89,6 +90,14 @@ def attention_backward(
     is_causal: bool,
     scale: float,
 ) -> tuple[Array, ...]:
+    """A query is left out if it has a zero in the last row of `row_stats`.
+
+    On a GPU that is the only row, of bools, and is there only if a selection follows the result.
+    """
+    if row_stats is not None:
+        live = row_stats[..., -1:, :].mT != 0
+        hidden = False if mask is None or mask.dtype == xt.bool else -math.inf
+        mask = live if mask is None else xt.where(live, mask, hidden)
     options = {"is_causal": is_causal, "scale": scale}
     return pull_back(lambda *qkv: attention.composite(*qkv, mask, **options), g, q, k, v)
 
@@ -105,6 +114,14 @@ def _backward(
     scale: float,
 ) -> Any:
     return attention_backward(g, q, k, v, mask, y, row_stats, is_causal=is_causal, scale=scale)
+
+
+def _leaving_out(row_stats: Array | None, rows: Array, shape: Shape) -> Array:
+    """The `row_stats` that tell `attention_backward` to keep only these rows of the result."""
+    *batch, queries, _ = shape
+    if row_stats is None:
+        return xt.ascontiguousarray(xt.broadcast_to(rows.mT, (*batch, 1, queries)))
+    return xt.concat([row_stats[..., :1, :], xt.where(rows.mT, row_stats[..., 1:, :], 0)], axis=-2)
 
 
 def _mask(ctx: MaskContext) -> LiveOperands:
@@ -145,7 +162,8 @@ def _mask(ctx: MaskContext) -> LiveOperands:
         ctx.clear("k", by_key.mask())
         ctx.clear("v", mask_of(by_value))
         ctx.clear("y", intersection(rows, columns))
-        ctx.clear("row_stats", None if rows is None else rows.mT)
+        if rows is not None:
+            saved["row_stats"] = _leaving_out(saved["row_stats"], rows, ctx.shape)
     return {"q": Live(seeing), "k": by_key, "v": by_value}
 
 

@@ -1,12 +1,12 @@
 // What attention does between its matrix products, on a tile of scores: (heads, rows, keys).
 #pragma once
 
+#include "atomic.cuh"
+#include "fused/attention_mask.cuh"
 #include "fused/softmax.cuh"
 
 namespace xt::cuda {
 namespace {
-
-struct NoMask {};
 
 // Turns scores into weights. `Backward`, it also turns the weights' gradient into the scores'.
 // The outputs may be the inputs.
@@ -17,6 +17,7 @@ struct AttentionWeights {
   T *weights, *by_scores;
   const W *scores, *by_weights;
   const char* mask;
+  const bool* live;  // for each query, or null if none is left out
   double scale;
   i64 causal;
   i64 rows, queries;  // of each head: in this tile, and in all
@@ -35,19 +36,16 @@ struct AttentionWeights {
 
   Set open(i64 set) const {
     const i64 row = first + set / rows * queries + set % rows;
-    return {mask + mask_rows.at(row).offset[0], causal ? row % queries + 1 : i64(~u64{0} >> 1)};
+    const i64 seen = causal ? row % queries + 1 : i64(~u64{0} >> 1);
+    return {mask + mask_rows.at(row).offset[0], Backward && live && !live[row] ? 0 : seen};
   }
   auto fetch(auto run) const { return run(scores, Backward ? by_weights : scores); }
 
   W score(const Set& set, i64 column, W raw) const {
     W value = raw * W(scale);
-    if constexpr (is_same<Mask, bool>) {
-      if (!load<bool>(set.mask + column * mask_step)) value = -kInf;
-    } else if constexpr (!is_same<Mask, NoMask>) {
-      const W added = convert<W>(load<Mask>(set.mask + column * mask_step));
-      value = added == -kInf ? added : value + added;
-    }
-    return column < set.seen ? value : W(-kInf);
+    bool seen = column < set.seen;
+    apply_mask<Mask>(value, seen, set.mask + column * mask_step);
+    return seen ? value : W(-kInf);
   }
 
   template <int N>
@@ -117,18 +115,39 @@ struct SkipZeroWeights {
   }
 };
 
-// A dense copy with zeros for what is not finite.
+// A copy with zeros for what is not finite.
 template <class T>
 struct FiniteCopy {
-  T* out;
-  Stack<T> x;
+  Stack<T> out, x;
   i64 count, rows, columns;
 
   void operator()() const {
     for (i64 i = first_thread(); i < count; i += all_threads()) {
-      const auto item =
-          convert<Working<T>>(x.at(i / columns / rows, i / columns % rows, i % columns));
-      out[i] = convert<T>(is_finite(item) ? item : 0);
+      const i64 head = i / columns / rows, row = i / columns % rows, column = i % columns;
+      const auto item = convert<Working<T>>(x.at(head, row, column));
+      out.at(head, row, column) = convert<T>(is_finite(item) ? item : 0);
+    }
+  }
+};
+
+// Adds to `sums` the terms of `weights @ x` that a FiniteCopy of `x` lacks, but for those of weight
+// zero. As none is finite, their order does not matter.
+template <class T>
+struct AddNonFinite {
+  Stack<Working<T>> sums;
+  Stack<T> weights, x;
+  i64 count, rows, columns, keys;
+
+  void operator()() const {
+    using W = Working<T>;
+    for (i64 i = first_thread(); i < count; i += all_threads()) {
+      const i64 head = i / columns / rows, row = i / columns % rows, column = i % columns;
+      const W item = convert<W>(x.at(head, row, column));
+      if (is_finite(item)) continue;
+      for (i64 key = 0; key < keys; ++key) {
+        const W weight = convert<W>(weights.at(head, key, row));
+        if (weight != 0) add_atomically(&sums.at(head, key, column), weight * item);
+      }
     }
   }
 };

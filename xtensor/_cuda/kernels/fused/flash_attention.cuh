@@ -5,12 +5,11 @@
 // own keys, so no sum is shared between blocks.
 #pragma once
 
+#include "fused/attention_mask.cuh"
 #include "tensor_cores.cuh"
 
 namespace xt::cuda {
 namespace {
-
-struct NoMask {};
 
 // What the pass over the queries learns of each, for the pass over the keys.
 struct alignas(16) QueryNote {
@@ -20,7 +19,8 @@ struct alignas(16) QueryNote {
 };
 
 // Rows are padded with zeros to `Width` items. A warp works on `Step` streamed rows at a time.
-template <class T, int Width, int Step, class Mask, bool Causal, class Heads>
+// A backward pass `Selects` if some queries are left out of it.
+template <class T, int Width, int Step, class Mask, bool Causal, bool Selects, class Heads>
 struct FlashAttention {
   enum Array { kQ, kK, kV, kY, kG, kDq, kDk, kDv, kMask, kArrays };
 
@@ -33,6 +33,7 @@ struct FlashAttention {
   i64 mask_step;
   i64 count, band;  // of the heads: in all, and those whose blocks take turns
   Heads heads;
+  const bool* live;  // (heads, queries), if it selects
 
   static constexpr bool kMasked = !is_same<Mask, NoMask>;
   static constexpr int kOwned = 16 * (kThreads / kWarp), kStreamed = Width <= 64 ? 64 : 32;
@@ -230,12 +231,7 @@ struct FlashAttention {
       if constexpr (kMasked) {
         const i64 offset = smaller<int>(query, queries - 1) * row_step[kMask] +
                            smaller<int>(key, keys - 1) * mask_step;
-        if constexpr (is_same<Mask, bool>) {
-          seen &= load<bool>(mask + offset);
-        } else {
-          const float added = convert<float>(load<Mask>(mask + offset));
-          seen &= added != -kInf, value += added;
-        }
+        apply_mask<Mask>(value, seen, mask + offset);
       }
       value = seen ? value : -kInf;
     });
@@ -271,7 +267,7 @@ struct FlashAttention {
 
   // Turns a score into its weight, and the weight's gradient into that of the product.
   void differentiate(float& x, float& slope, const QueryNote& note) const {
-    x = x == -kInf ? 0 : power(x, note.base) * note.factor;
+    x = x == -kInf || (Selects && note.factor == 0) ? 0 : power(x, note.base) * note.factor;
     slope = x == 0 ? 0 : x * (slope - note.mean) * float(scale);
   }
 
@@ -333,6 +329,7 @@ struct FlashAttention {
       const float factor = softmax.factor(r);
       found[r] = {softmax.base(r), factor, sum_across(sums[r]) * factor};
       const int query = own.first + own_row(2 * r);
+      if (Selects && query < queries && !live[own.head * queries + query]) found[r].factor = 0;
       if (threadIdx.x % 4 == 0 && query < queries) notes[own.head * queries + query] = found[r];
     }
   }
