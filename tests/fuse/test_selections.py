@@ -3,7 +3,7 @@
 import inspect
 
 import pytest
-from fused_programs import assert_same_outcome
+from fused_programs import assert_same_outcome, outcome
 from fusing import ALL
 
 import xtensor as xt
@@ -37,7 +37,11 @@ v1.__setitem__(m, c / 2); v1.__setitem__(m, xt.nan); v1.__setitem__(m, 2**70)
 m.__setitem__(m, c > 5)
 xt.broadcast_to(v0, (2, 3)).__setitem__(m, c); xt.broadcast_to(v0[0], (2, 3)).__setitem__(m, c)
 autograd.variable(c); c.detach(); setattr(c, "requires_grad", True) or c * 2
-c * autograd.variable(2.0); autograd.grad(xt.sum)(c)
+c * autograd.variable(2.0); autograd.grad(xt.sum)(c); autograd.vmap(xt.sin)(c)
+setattr(c, "requires_grad", True) or xt.sum(c * c).backward() or c.grad
+autograd.vjp(xt.sin, xt.ones(2))[1](c); autograd.jvp(xt.sin, (c,), (v0[m],))
+autograd.vmap(lambda row: v0[m])(v0); autograd.jacobian(lambda row: v0[m])(v0[0])
+setattr(w := autograd.variable(xt.ones(2)), "grad", c) or xt.sum(w).backward() or w.grad
 xt.defaults(dtype=xt.float32)(lambda: v1[m] + 0.1)()
 xt.defaults(dtype=xt.float32)(lambda: (v1[m] + 1) / 3)(); xt.fuse(enabled=False)(lambda: c + 1)()
 """
@@ -49,6 +53,12 @@ np.asarray(v0)[...] = 0; np.from_dlpack(m)[...] = True; memoryview(v0)[1, 1] = 0
 xt.from_dlpack(v0)[...] = 0; xt.copyto(v0, 7); v0.view(xt.int64)[...] = 0; scale += 1
 xt.put_along_axis(v0, v1, 0, axis=1); v0.real = 3; del v0, m
 with xt.fuse(enabled=False): v0[m] = 0
+"""
+
+BESIDE_A_TRACKED_SCALAR = """
+y[m] * s; s - y[m]; y[m].__isub__(s); xt.where(y[m] > 5, s, y[m]); xt.add(s, 1, out=y[m])
+y.__setitem__(m, y[m].__imul__(s)) or y; xt.concat([y[m], s[None]]); y[m] @ xt.stack([s, s])
+xt.stack([s, s, s])[v1[m] + 1]; xt.stack([s, s])[y[m] > 5]; y[m] * xt.stack([s, s])
 """
 
 SEEING = """
@@ -66,6 +76,15 @@ def cases(text):
 @pytest.mark.parametrize("use", cases(USES))
 def test_any_use(use):
     assert_same_outcome([*START, SEEING, "c = v0[m]", f"seen.append(see(({use})))"], ALL)
+
+
+@pytest.mark.parametrize("transform", ["grad(f)(2.0)", "jvp(f, (2.0,), (1.0,))", "vmap(f)(v0[0])"])
+@pytest.mark.parametrize("use", cases(BESIDE_A_TRACKED_SCALAR))
+def test_a_transform_sees_the_true_length(use, transform):
+    function = f"def f(s): y = v0.copy(); return xt.sum(({use}) ** 2)"
+    lines = [*START, SEEING, function, f"seen.append(see(autograd.{transform}))"]
+    assert not any(outcome(lines, ALL)[f"line {k}"] for k in range(len(lines)))
+    assert_same_outcome(lines, ALL)
 
 
 @pytest.mark.parametrize("write", cases(WRITES))
