@@ -1,6 +1,6 @@
 """A flush may stop after any group, for Ctrl-C or to pause, and what is left must still be right.
 
-The grouping is that of every device, but only here can a test stop it at a group of its choice.
+The grouping is that of every device, but only here can a test raise at a group of its choice.
 """
 
 import itertools

@@ -23,6 +23,21 @@ def test_random_programs_on_arrays_larger_than_the_cache():
 
 
 @pytest.mark.usefixtures("on_the_cpu")
+@pytest.mark.parametrize("steps", [1, 3])
+def test_random_programs_whose_flushes_pause(steps):
+    program = f"""
+        from fused_programs import TILED, TINY, check_programs
+        xt._native.set_loop_loader(lambda description: 0)
+        xt._native.set_fuse_pauses({steps})
+        for favourite in None, "stencil", "like_reductions":
+            check_programs(TINY, {ALL}, {EXAMPLES}, favourite)
+        check_programs(TILED, {ON}, {EXAMPLES / 5}, "stencil")
+        print(xt.fuse.report().groups > {EXAMPLES})
+    """
+    assert run_fused(program, mode="0") == "True"
+
+
+@pytest.mark.usefixtures("on_the_cpu")
 def test_random_programs_in_the_interpreter():
     program = f"""
         from fused_programs import TILED, TINY, check_programs

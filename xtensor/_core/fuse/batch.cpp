@@ -1,5 +1,7 @@
 #include "_core/fuse/batch.h"
 
+#include "_core/fuse/flush.h"
+
 namespace xt::fuse {
 namespace {
 
@@ -31,7 +33,8 @@ class Batch {
 
   bool is_full() const {
     if (end_ < plan_.steps.size() && plan_.steps[end_].continues) return false;
-    return end_ == plan_.steps.size() || end_ - first_ >= kMostSteps || work_ > kMostWork ||
+    return end_ == plan_.steps.size() ||
+           end_ - first_ >= std::min(kMostSteps, settings.pause_steps) || work_ > kMostWork ||
            allocated_ > std::max(kMostBytes, kMostBlocks * largest_) ||
            std::ranges::count_if(allocations_, [&](const Allocation& x) { return is_spare(x); }) >
                kMostSpareBlocks;

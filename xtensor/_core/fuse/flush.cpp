@@ -100,7 +100,8 @@ void run_steps(Queue& queue, const Graph& graph, const Plan& plan, size_t& done,
   while (done < plan.steps.size()) {
     run_batch(queue, graph, plan, done);
     if (done == plan.steps.size()) return;
-    if ((find_hot_kernel(plan) || Clock::now() > deadline) && may_pause()) return;
+    const bool is_due = done >= settings.pause_steps || Clock::now() > deadline;
+    if ((is_due || find_hot_kernel(plan)) && may_pause()) return;
   }
 }
 

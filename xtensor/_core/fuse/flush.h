@@ -10,6 +10,7 @@ struct Settings {
   bool everywhere = false;         // also outside its blocks
   bool everything = false;         // even tiny ops are deferred, and every group is compiled
   int64_t most_bytes = INT64_MAX;  // a larger result is refused at once, and so is not deferred
+  size_t pause_steps = SIZE_MAX;   // tests make a flush pause after so many steps
   int64_t scopes_ended = 0;
   PyObject* variable = nullptr;  // a ContextVar: whether a block has switched it on, or else None
 };

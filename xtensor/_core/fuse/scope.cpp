@@ -17,6 +17,12 @@ Ref set_fuse_mode(int64_t mode) {
   return to_python(old);
 }
 
+// A negative number leaves it to the clock.
+Ref set_fuse_pauses(int64_t steps) {
+  settings.pause_steps = steps < 0 ? SIZE_MAX : steps;
+  return none();
+}
+
 Ref set_up_fuse(PyObject* variable, PyObject* package_folder) {
   settings.variable = Py_NewRef(variable);
   set_package_folder(package_folder);
@@ -61,6 +67,7 @@ Ref fuse_counts(bool reset) {
 
 void bind_fuse(PyObject* module) {
   define_function<fuse::set_fuse_mode>(module, "set_fuse_mode");
+  define_function<fuse::set_fuse_pauses>(module, "set_fuse_pauses");
   define_function<fuse::set_up_fuse>(module, "set_up_fuse");
   define_function<fuse::begin_fuse_block>(module, "begin_fuse_block");
   define_function<fuse::end_fuse_block>(module, "end_fuse_block");
