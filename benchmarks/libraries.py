@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import partial
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from benchmarks.memory import pool_peak, resident_peak
+from benchmarks.memory import resident_peak
 from benchmarks.transforms import Kit, jax_functional
 
 
@@ -45,7 +44,13 @@ def _on_gpu(
         return f"({code}, wait())[0]"
 
     description = f"{library.xp.__version__} on {name}"
-    return replace(library, description=description, expression=expression, to_numpy=to_numpy)
+    return replace(
+        library,
+        description=description,
+        expression=expression,
+        to_numpy=to_numpy,
+        peak_bytes=lambda work: None,  # the host's memory says nothing of a GPU's
+    )
 
 
 def _xtensor() -> Library:
@@ -161,14 +166,7 @@ def _xtensor_cuda() -> Library:
 
     xp.set_defaults(device="cuda")
     name = xp.cuda.properties().name
-
-    def pool_size() -> int:
-        stats = xp.cuda.memory_stats()
-        return stats.allocated + stats.cached
-
-    peak = partial(pool_peak, empty=xp.cuda.empty_cache, size=pool_size)
-    library = replace(_xtensor(), peak_bytes=peak)
-    return _on_gpu(library, xp.cuda.synchronize, name, lambda x: np.asarray(x.to_device("cpu")))
+    return _on_gpu(_xtensor(), xp.cuda.synchronize, name, lambda x: np.asarray(x.to_device("cpu")))
 
 
 def _cupy() -> Library:
@@ -184,11 +182,9 @@ def _torch_cuda() -> Library:
     import torch
 
     torch.backends.cudnn.allow_tf32 = False  # float32 means float32, as it does for its matmul
-    peak = partial(pool_peak, empty=torch.cuda.empty_cache, size=torch.cuda.memory_reserved)
     library = replace(
         _torch(),
         array=lambda x: torch.tensor(x, device="cuda"),
-        peak_bytes=peak,
         optimizer_options={"fused": True},
     )
     wait = torch._C._cuda_synchronize  # its public wrapper takes microseconds more than the others'

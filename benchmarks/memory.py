@@ -26,14 +26,3 @@ def resident_peak(work: Callable[[], object]) -> int | None:
     before = _status()["VmRSS"]
     work()
     return max(_status()["VmHWM"] - before, 0)
-
-
-def pool_peak(
-    work: Callable[[], object], empty: Callable[[], object], size: Callable[[], int]
-) -> int:
-    """In bytes of a GPU's memory pool, which only grows until it is emptied."""
-    gc.collect()
-    empty()
-    before = size()
-    work()
-    return size() - before
