@@ -1,11 +1,12 @@
 """Operators, `out=`, and writes that overlap their inputs."""
 
 import operator
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from arrays import BOOL, DTYPES, LAYOUTS, Near, assert_matches, make, quiet, read, sample
-from elementwise_ops import BY_NAME, accepted, draw_operands, every_op
+from elementwise_ops import BY_NAME, accepted, draw_operands, every_op, floor_divide_as_python
 from hypothesis import given
 from hypothesis import strategies as st
 from records import Draw, call, compare, for_numpy, for_xtensor, outcome
@@ -32,12 +33,19 @@ def _may_hold(out, result):
     return "buifc".index(kinds[0]) <= "buifc".index(kinds[1])
 
 
+def _oracle(name, left):
+    """With NumPy's array or scalar on the left, an operator calls NumPy's ufunc."""
+    if name == "floor_divide" and isinstance(left, np.ndarray | np.generic):
+        return replace(BY_NAME[name], values=floor_divide_as_python)
+    return BY_NAME[name]
+
+
 @pytest.mark.parametrize("symbol", OPERATORS)
 @given(data=st.data())
 def test_operators_and_their_reflections(symbol, data):
     d, op = Draw(data), BY_NAME[OPERATORS[symbol]]
     operands = draw_operands(op, d)[:: d.choice([1, -1])]
-    compare(getattr(operator, f"__{symbol}__"), op, call(*operands))
+    compare(getattr(operator, f"__{symbol}__"), _oracle(op.name, operands[0]), call(*operands))
 
 
 @pytest.mark.parametrize("symbol", ARITHMETIC)
@@ -62,8 +70,9 @@ def test_in_place_operators(symbol, data):
 
 @given(data=st.data())
 def test_divmod(data):
-    d, quotient, rest = Draw(data), BY_NAME["floor_divide"], BY_NAME["remainder"]
+    d, rest = Draw(data), BY_NAME["remainder"]
     operands = draw_operands(rest, d)[:: d.choice([1, -1])]
+    quotient = _oracle("floor_divide", operands[0])
     compare(divmod, lambda x, y: (quotient(x, y), rest(x, y)), call(*operands))
 
 

@@ -37,7 +37,7 @@ OTHER_REFUSALS = {"check_grads": AssertionError, "load": OSError} | dict.fromkey
 # An order is a number of nested derivatives, and the cost rightly multiplies with each.
 FIXED = {("check_grads", "order"): 1}
 # These are not about arrays: the object protocol, and the hooks through which NumPy calls.
-_PLUMBING = {*dir(object), "__array_function__", "__array_ufunc__"} - {
+_PLUMBING = {*dir(object), "__array_function__", "__array_ufunc__", "_apply_ufunc"} - {
     *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__repr__", "__str__"),
     "__format__",
 }

@@ -9,11 +9,16 @@ from arrays import BOOL, DTYPES, Near, is_floating, wide, with_float16_rules
 PYTHON_SCALARS = [True, 0, 2, 3, -1, 127, 1000, 2**63, 2**70, 0.5, 2.0, -0.0, 0.1, 1e300, 1 - 2j]
 
 
+def floor_divide_as_python(a, b):
+    # NumPy's float64 is inexact near 2**53.
+    return a.astype(np.longdouble) // b if is_floating(a.dtype) else a // b
+
+
 def _floor_divide(a, b):
     """With an infinity, the standard wants the plain quotient."""
+    quotient = floor_divide_as_python(a, b)
     if not is_floating(a.dtype):
-        return a // b
-    quotient = a.astype(np.longdouble) // b  # NumPy's is inexact near 2**53
+        return quotient
     return np.where(np.isinf(a) | np.isinf(b), a / b, quotient)
 
 
@@ -158,7 +163,8 @@ def draw_operands(op, d, first=None):
     second = d.array([first.dtype] if form == "same" else dtypes, shape)
     if form == "python":
         second = d.choice(PYTHON_SCALARS[:7] + PYTHON_SCALARS[9:13])
-    elif form == "list" and 0 < second.size < 100:
+    # NumPy, which is the oracle, rounds a list that needs uint64 to floats.
+    elif form == "list" and 0 < second.size < 100 and second.dtype != np.uint64:
         second = second.tolist()
     elif form in ("scalar", "ndarray"):
         second = second.values[()]
