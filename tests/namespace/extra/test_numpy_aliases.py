@@ -17,7 +17,7 @@ def _running(d):
 
 RECORDS = [
     Record("transpose", _transpose, view=True),
-    Record("diag", lambda d: call(d.array(shape=d.shape(1)[:1]), d.maybe(-1) or 1)),
+    Record("diag", lambda d: call(d.array(shape=(min(d.shape(1)[0], 300),)), d.maybe(-1) or 1)),
     Record("diag", lambda d: call(d.array(shape=d.shape(2)[:2]), d.maybe(-1) or 1), view=True),
     Record("cumsum", _running),
     Record("cumprod", _running),

@@ -32,7 +32,8 @@ def _verify_empty(result, prototype, dtype):
 def _arange_arguments(d):
     count = d.choice([5, 0, 1, 2, 17, 100, -3])
     if d.flag():
-        start, step = d.integer(0, 20) + (count if count > 0 else 0), d.choice([1, -1])
+        step = d.choice([1, -1])
+        start = d.integer(0, 20) + max(-count * step, 0)  # so that every dtype holds the values
         return call(start, start + count * step, step, dtype=d.maybe(d.choice(DTYPES[:8])))
     start, step = d.choice([0, -3, 0.1, 1e6]), d.choice([1, 3, -2, 0.1, -0.25, 1e-3])
     stop = start + d.choice([count, 40_000]) * step + d.choice([0, 1])

@@ -32,6 +32,8 @@ def _many_axes(name, d):
 
 def _transform(name, x, **options):
     values, dtype = getattr(np.fft, name)(wide(x), **options), library_dtype(x)
+    if x.size == 0:  # NumPy pads an empty axis with whatever its memory holds
+        values[...] = 0
     dtype = np.result_type(dtype, 1j) if values.dtype.kind == "c" else real_dtype(dtype)
     return Near(values, dtype, 16, abs(values).max(initial=0) + abs(wide(x)).max(initial=0))
 
