@@ -21,7 +21,12 @@ REFUSALS = (
     RuntimeError,
 )
 # What the standard, the file system or a function's purpose asks for besides.
-OTHER_REFUSALS = {"check_grads": AssertionError, "load": OSError, "pop": KeyError} | dict.fromkeys(
+OTHER_REFUSALS = {
+    "check_grads": AssertionError,
+    "load": OSError,
+    "pop": KeyError,
+    "popitem": KeyError,
+} | dict.fromkeys(
     [
         "from_dlpack",
         "_set_shape",
