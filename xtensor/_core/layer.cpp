@@ -349,9 +349,10 @@ Ref dispatch(Primitive* primitive, Args given) {
     if (!layer->rules) fail(ErrorType::type, "a layer has no rules");
     const Ref rule = Ref::steal(PyObject_GetItem(Ref::borrow(layer->rules), object(primitive)));
     if (rule == Py_None) continue;
-    // A rule may note the shapes of its operands and results.
-    for (PyObject* operand : args.first(fuse::unresolved_count ? operand_count : 0)) {
-      if (Array* x = if_array(operand)) fuse::resolve(x);
+    if (fuse::unresolved_count) {  // a rule may note the shapes of its operands and results
+      for (PyObject* operand : args.first(operand_count)) {
+        if (Array* x = if_array(operand)) fuse::resolve(x);
+      }
     }
     Bound all{object(layer.get()), object(primitive)};
     all.append(args.data(), args.data() + args.size());

@@ -152,11 +152,9 @@ void advance(Queue& queue, Goal goal = {}) {
   };
   const auto retire = [&] {
     groups_run += done;
-    if (!goal.storage && done == plan->steps.size())
-      return queue.retire([](size_t) { return true; });
+    if (!goal.storage && done == plan->steps.size()) return queue.retire_all();
     const std::vector<char> is_done = done_nodes();
-    queue.replace_graph(remainder_of(queue.graph, is_done, endangered_writes(queue, is_done)));
-    queue.retire([](size_t) { return false; });
+    queue.retire_all_but(remainder_of(queue.graph, is_done, endangered_writes(queue, is_done)));
   };
   try {
     run_steps(queue, graph, *plan, done, may_pause);

@@ -203,9 +203,7 @@ void Queue::note_unreferenced(const Storage* storage) {
   const bool is_new = !std::exchange(histories_[find_buffer(storage)].is_kept, true);
   if (is_new) kept_bytes_ += storage->block.nbytes;
   if (is_placed(storage)) largest_kept_ = std::max(largest_kept_, storage->block.nbytes);
-  if (storage->writer == this && --live_results_ == 0 && !runner) {
-    retire([](size_t) { return true; });
-  }
+  if (storage->writer == this && --live_results_ == 0 && !runner) retire_all();
 }
 
 void Queue::release_unused() {

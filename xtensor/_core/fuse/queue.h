@@ -31,17 +31,10 @@ class Queue {
   void push(Node node, Use out, std::span<const Use> inputs);
   // Whether it should be run before it takes more.
   bool is_full() const;
-  // Takes out the nodes that `is_done` accepts by their number, and lets go of what only they
-  // used. With the last one goes the queue.
-  template <class Done>
-  void retire(const Done& is_done) {
-    size_t kept = 0;
-    for (size_t k = 0; k < graph.nodes.size(); ++k) {
-      if (!is_done(k)) graph.nodes[kept++] = graph.nodes[k];
-    }
-    graph.nodes.resize(kept);
-    release_unused();
-  }
+  // Takes out all nodes, and lets go of what they used. With that goes the queue.
+  void retire_all() { graph.nodes.clear(), release_unused(); }
+  // Keeps only the `rest` of a flush that stopped, and lets go of what that does not use.
+  void retire_all_but(Graph rest) { replace_graph(std::move(rest)), release_unused(); }
 
   // By one with the same effect, which may have further buffers for temporaries.
   void replace_graph(Graph other);

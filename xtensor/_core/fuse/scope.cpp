@@ -17,9 +17,8 @@ Ref set_fuse_mode(int64_t mode) {
   return to_python(old);
 }
 
-// A negative number leaves it to the clock.
 Ref set_fuse_pauses(int64_t steps) {
-  settings.pause_steps = steps < 0 ? SIZE_MAX : steps;
+  settings.pause_steps = steps;
   return none();
 }
 
