@@ -161,7 +161,8 @@ def _mask(ctx: MaskContext) -> LiveOperands:
         ctx.clear("q", rows)
         ctx.clear("k", by_key.mask())
         ctx.clear("v", mask_of(by_value))
-        ctx.clear("y", intersection(rows, columns))
+        if device is CPU:  # a GPU's backward pass does not read the result
+            ctx.clear("y", intersection(rows, columns))
         if rows is not None:
             saved["row_stats"] = _leaving_out(saved["row_stats"], rows, ctx.shape)
     return {"q": Live(seeing), "k": by_key, "v": by_value}
