@@ -31,7 +31,6 @@ def _maximum(
         "fused/images",
         f"{kernel}, {down.c_type}, {across.c_type}, {walk.c_type}>",
         blocks_for(walk.size),
-        0,
         **arrays,
         count=walk.size,
         down=down.words,
