@@ -83,7 +83,8 @@ def test_any_use(use):
 def test_a_transform_sees_the_true_length(use, transform):
     function = f"def f(s): y = v0.copy(); return xt.sum(({use}) ** 2)"
     lines = [*START, SEEING, function, f"seen.append(see(autograd.{transform}))"]
-    assert not any(outcome(lines, ALL)[f"line {k}"] for k in range(len(lines)))
+    found = outcome(lines, ALL)
+    assert not any(found[f"line {k}"] for k in range(len(lines)))
     assert_same_outcome(lines, ALL)
 
 

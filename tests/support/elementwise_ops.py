@@ -163,9 +163,10 @@ def draw_operands(op, d, first=None):
     second = d.array([first.dtype] if form == "same" else dtypes, shape)
     if form == "python":
         second = d.choice(PYTHON_SCALARS[:7] + PYTHON_SCALARS[9:13])
-    # NumPy, which is the oracle, rounds a list that needs uint64 to floats.
-    elif form == "list" and 0 < second.size < 100 and second.dtype != np.uint64:
-        second = second.tolist()
+    elif form == "list" and 0 < second.size < 100:
+        # NumPy, which is the oracle, rounds a list that mixes large and small uint64 to floats.
+        is_rounded = second.dtype == np.uint64 and np.asarray(second.tolist()).dtype.kind == "f"
+        second = second if is_rounded else second.tolist()
     elif form in ("scalar", "ndarray"):
         second = second.values[()]
     # Complex arithmetic on infinities is left to the implementation.
